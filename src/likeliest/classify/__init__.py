@@ -1,0 +1,1 @@
+"""Class models, calibration and explanation."""

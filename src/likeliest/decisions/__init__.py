@@ -1,0 +1,1 @@
+"""Losses, risks and thresholds. They need only probabilities."""

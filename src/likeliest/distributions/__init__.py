@@ -1,0 +1,1 @@
+"""One file per family, and the densities that are built from families."""

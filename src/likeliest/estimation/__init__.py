@@ -1,0 +1,1 @@
+"""Observations, priors, fits, intervals, goodness of fit and comparison."""

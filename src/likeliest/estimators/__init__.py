@@ -1,0 +1,1 @@
+"""The thin scikit-learn classes. No other package imports scikit-learn."""

@@ -1,0 +1,1 @@
+"""Mailboxes, message fields, the store and the spam filter."""

@@ -1,0 +1,1 @@
+"""Stable special functions, exact derivatives, and the block-and-thread runner."""

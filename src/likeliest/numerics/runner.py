@@ -1,0 +1,126 @@
+"""Run a function over cache-sized blocks on a pool of threads.
+
+Block edges depend on the data alone and results are added in block order, so no result depends
+on the number of threads.
+"""
+
+import contextvars
+import itertools
+import operator
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Large enough to hide the interpreter's share of a block, small enough to stay in cache.
+BLOCK_CELLS = 1 << 16
+
+# Held while the pool works. A nested or concurrent call finds it taken and runs in its own thread.
+_busy = threading.Lock()
+
+
+def row_blocks(rows: int, columns: int = 1, cells: int = BLOCK_CELLS) -> list[slice]:
+    """Slices of nearly equal length that cover `rows`, each with about `cells` cells or fewer.
+
+    >>> row_blocks(10, columns=2, cells=8)
+    [slice(0, 3, None), slice(3, 6, None), slice(6, 10, None)]
+    """
+    count = max(1, min(rows, -(-rows * columns // cells)))
+    return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+
+
+def thread_count() -> int:
+    """The threads to use: `LIKELIEST_THREADS`, or else the cores that this process may run on."""
+    if chosen := os.environ.get("LIKELIEST_THREADS"):
+        if not chosen.isdecimal() or int(chosen) < 1:
+            raise ValueError(f"LIKELIEST_THREADS is {chosen!r}, and must be 1 or more.")
+        return int(chosen)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def map_blocks(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`work` of every item, in order. Use it directly to fill an output array block by block."""
+    threads = min(len(items), thread_count()) if len(items) > 1 else 1
+    if threads == 1 or not _busy.acquire(blocking=False):
+        return [work(item) for item in items]
+    try:
+        with _single_threaded_blas():
+            return _share(work, items, threads)
+    finally:
+        _busy.release()
+
+
+def add_blocks(summarise: Callable[[Item], Result], items: Sequence[Item]) -> Result:
+    """One pass: the summaries of all items, merged with `+`.
+
+    >>> add_blocks(sum, [[1, 2], [3]])
+    6
+    """
+    # In rounds, so that large summaries (a covariance per class) do not pile up in memory.
+    rounds = (map_blocks(summarise, items[at : at + 256]) for at in range(0, len(items), 256))
+    return reduce(operator.add, itertools.chain.from_iterable(rounds))
+
+
+def _share(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    results: list[Any] = [None] * len(items)
+    failures: dict[int, BaseException] = {}
+    tickets = itertools.count()
+
+    def take_turns() -> None:
+        while not failures and (index := next(tickets)) < len(items):
+            try:
+                results[index] = work(items[index])
+            except BaseException as failure:
+                failures[index] = failure
+
+    # The copied context carries the caller's `np.errstate` into each thread.
+    others = [
+        _pool().submit(contextvars.copy_context().run, take_turns) for _ in range(threads - 1)
+    ]
+    take_turns()
+    wait(others)
+    if failures:
+        raise failures[min(failures)]
+    return results
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    # Freeing one large array makes glibc keep block-sized temporaries on its heap from then on.
+    # Otherwise it maps each afresh, and the page faults cost more than the arithmetic.
+    np.empty(30 << 20, np.uint8)
+    return ThreadPoolExecutor(max_workers=64, thread_name_prefix="likeliest")
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    from threadpoolctl import ThreadpoolController
+
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+@contextmanager
+def _single_threaded_blas() -> Iterator[None]:
+    before = [(library, library.get_num_threads()) for library in _blas_libraries()]
+    for library, _ in before:
+        library.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for library, threads in before:
+            library.set_num_threads(threads)
+
+
+if hasattr(os, "register_at_fork"):
+    # A forked child inherits the pool but none of its threads.
+    os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -1,0 +1,1 @@
+"""Maximisers of a batch of functions. They know no statistics."""

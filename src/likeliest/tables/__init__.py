@@ -1,0 +1,1 @@
+"""Users' arrays and frames as columns, and the runners of a pass over them."""

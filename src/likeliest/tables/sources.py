@@ -1,0 +1,132 @@
+"""The runners of a pass: data in memory, the batches of a Polars `LazyFrame`, Dask partitions.
+
+A computation sees only chunks, each a native array or frame with the number of its first row,
+and so is written once for all three.
+"""
+
+import operator
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+from likeliest.numerics.arrays import Integers
+
+Summary = TypeVar("Summary")
+
+BATCH_CELLS = 2_000_000
+
+
+class Source(ABC):
+    """Rows that can be read any number of times, a chunk at a time."""
+
+    @abstractmethod
+    def total(self, summarise: Callable[[Any, int], Summary]) -> Summary:
+        """One pass: `summarise(chunk, first_row)` of every chunk, merged in order with `+`.
+
+        Empty chunks are skipped, unless there are no rows at all. `summarise` may run in another
+        process, and more than once, so it must not change anything outside itself.
+        """
+
+    @cached_property
+    def rows(self) -> int:
+        """The number of rows."""
+        return self.total(lambda chunk, _: int(chunk.shape[0]))
+
+    def subsample(self, size: int, seed: int = 0) -> list[Any]:
+        """At most `size` rows as native pieces in row order, the same rows in every runner."""
+        return self.total(partial(_gather, subsample_rows(self.rows, size, seed)))
+
+
+@dataclass(frozen=True)
+class InMemory(Source):
+    """An array or an eager frame: one chunk, which its user cuts into blocks for the threads."""
+
+    data: Any
+
+    def total(self, summarise: Callable[[Any, int], Summary]) -> Summary:
+        return summarise(self.data, 0)
+
+
+@dataclass(frozen=True)
+class Batches(Source):
+    """A Polars `LazyFrame`, run again for each pass."""
+
+    frame: Any
+
+    def chunks(self) -> Iterator[tuple[Any, int]]:
+        """Each batch, with the number of its first row."""
+        batch_rows = max(1000, BATCH_CELLS // max(4, len(self.frame.collect_schema())))
+        first_row = 0
+        for batch in self.frame.collect_batches(chunk_size=batch_rows):
+            if len(batch):
+                yield batch, first_row
+                first_row += len(batch)
+        if not first_row:
+            yield self.frame.clear().collect(), 0
+
+    def total(self, summarise: Callable[[Any, int], Summary]) -> Summary:
+        return reduce(operator.add, (summarise(*chunk) for chunk in self.chunks()))
+
+
+@dataclass(frozen=True)
+class Partitions(Source):
+    """A Dask array, series or data frame. Only summaries leave the workers."""
+
+    collection: Any
+
+    @cached_property
+    def _parts(self) -> list[tuple[Any, int]]:
+        import dask
+
+        collection = self.collection
+        if hasattr(collection, "rechunk"):
+            whole_rows = dict.fromkeys(range(1, collection.ndim), -1)
+            parts = list(collection.rechunk(whole_rows).to_delayed().ravel())
+        else:
+            parts = collection.to_delayed()
+        lengths = dask.compute(*[dask.delayed(len)(part) for part in parts])
+        starts = np.cumsum([0, *lengths]).tolist()
+        filled = [(parts[i], starts[i]) for i, length in enumerate(lengths) if length]
+        return filled or [(parts[0], 0)]
+
+    def total(self, summarise: Callable[[Any, int], Summary]) -> Summary:
+        import dask
+
+        work = dask.delayed(summarise, pure=False)
+        merge = dask.delayed(partial(reduce, operator.add), pure=False)
+        level = [work(part, first_row) for part, first_row in self._parts]
+        while len(level) > 1:
+            level = [merge(level[at : at + 16]) for at in range(0, len(level), 16)]
+        summary: Summary = level[0].compute()
+        return summary
+
+
+def as_source(data: Any) -> Source:
+    """The runner that suits `data`. Neither Polars nor Dask is imported to find out."""
+    if isinstance(data, Source):
+        return data
+    if "polars" in sys.modules and isinstance(data, sys.modules["polars"].LazyFrame):
+        return Batches(data)
+    if hasattr(type(data), "__dask_graph__"):
+        return Partitions(data)
+    return InMemory(data)
+
+
+def subsample_rows(rows: int, size: int, seed: int = 0) -> Integers:
+    """Ascending row numbers: all of them, or one at random from each of `size` equal stretches."""
+    if rows <= size:
+        return np.arange(rows)
+    edges = np.arange(size + 1) * rows // size
+    within = np.random.default_rng(seed).random(size) * np.diff(edges)
+    return edges[:-1] + within.astype(np.intp)
+
+
+def _gather(wanted: Integers, chunk: Any, first_row: int) -> list[Any]:
+    start, stop = np.searchsorted(wanted, [first_row, first_row + chunk.shape[0]])
+    positions = wanted[start:stop] - first_row
+    return [chunk.take(positions) if hasattr(chunk, "iloc") else chunk[positions]]

@@ -1,0 +1,1 @@
+"""Tokens, and the evidence that they give."""
