@@ -1,1 +1,3 @@
+from .decisions.loss import Decisions as Decisions
+from .decisions.loss import Loss as Loss
 from .errors import FitError as FitError
