@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from likeliest.cli import spam
 from likeliest.cli.terminal import say
 
 app = typer.Typer(
@@ -15,6 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # Rich's help would take longer to load than everything else
 )
+app.add_typer(spam.app, name="spam")
 
 
 def main() -> None:

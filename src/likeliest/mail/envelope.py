@@ -1,0 +1,66 @@
+"""What delivery adds to a message: the envelope line, bookkeeping headers, and our verdict."""
+
+import hashlib
+import re
+
+VERDICT_HEADER = "X-Likeliest"
+MESSAGE_BYTES = 2 << 20
+# Enough to hold `MESSAGE_BYTES` after carriage returns and added headers have gone.
+RAW_BYTES = 4 * MESSAGE_BYTES
+
+# A header put before an indented line would swallow it, so such lines stay in front.
+_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?(?:From [^\n]*\n)?(?:[ \t][^\n]*\n)*+")
+_VERDICT = re.compile(
+    rb"(?:\r\n?|\n)%b[ \t]*:[^\r\n]*+(?:(?:\r\n?|\n)[ \t][^\r\n]*+)*+" % VERDICT_HEADER.encode(),
+    re.IGNORECASE,
+)
+_BOOKKEEPING = re.compile(
+    rb"\n(?:%b|status|lines|content-length|x-(?:status|keywords|uid|imap|imapbase|"
+    rb"mozilla-(?:status2?|keys)))[ \t]*:.*+(?:\n[ \t].*+)*+" % VERDICT_HEADER.encode(),
+    re.IGNORECASE,
+)
+_QUOTED_FROM = re.compile(rb"\n>++From ")
+_BLANK_LINE = {b"\n": re.compile(rb"\n\n"), b"\r\n": re.compile(rb"\r?\n\r?\n")}
+
+
+def stamped(message: bytes, verdict: str | None) -> bytes:
+    r"""The message with `verdict` as its only header of ours, and every other byte unchanged.
+
+    >>> stamped(b"x-LIKELIEST: ham\nTo: you\n\nHello\n", "spam")
+    b'X-Likeliest: spam\nTo: you\n\nHello\n'
+    """
+    start = _opening(message)
+    newline = b"\r\n" if message.endswith(b"\r", start, message.find(b"\n", start)) else b"\n"
+    rest = newline + message[start:]
+    blank = _BLANK_LINE[newline].search(rest)
+    end = blank.start() if blank else len(rest)
+    rest = _VERDICT.sub(b"", rest[:end]) + rest[end:]
+    if verdict is None:
+        return message[:start] + rest.removeprefix(newline)
+    return message[:start] + f"{VERDICT_HEADER}: {verdict}".encode() + (rest or newline)
+
+
+def as_sent(message: bytes) -> bytes:
+    """The one form that a message has, whichever mailbox, filter or system it came through.
+
+    Every line of it, the first too, follows a line feed.
+    """
+    message = message[:RAW_BYTES]
+    if b"\r" in message:
+        message = stamped(message, None).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    head, blank, body = (b"\n" + message[_opening(message) :]).partition(b"\n\n")
+    message = _BOOKKEEPING.sub(b"", head) + blank + body
+    if b">From " in message:
+        # The mbox formats quote such lines in different ways, and not all can be undone.
+        message = _QUOTED_FROM.sub(b"\nFrom ", message)
+    return message[:MESSAGE_BYTES].rstrip(b"\n")
+
+
+def fingerprint(sent: bytes) -> bytes:
+    """What tells a message from all others. A Message-ID would not: senders choose it."""
+    return hashlib.sha256(sent).digest()[:16]
+
+
+def _opening(message: bytes) -> int:
+    opening = _OPENING.match(message)
+    return opening.end() if opening else 0

@@ -1,0 +1,221 @@
+"""What the spam filter has learnt, in one SQLite file.
+
+Counts lie in sorted blobs, one for each range of hashes. One message then needs a few hundred
+short reads however large the store is, and a whole mailbox loads without a row for each token.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from likeliest.text.bags import TOKEN_BITS, Counts
+from likeliest.text.calibration import ScoreScale
+from likeliest.text.evidence import SAMPLE_TEXTS
+from likeliest.text.tokens import TOKENISER, Hashes
+
+FORMAT = 1
+READ_PATIENCE = 10.0  # seconds to wait for a lock; a delivery must not hang
+WRITE_PATIENCE = 120.0
+
+_APPLICATION = 0x4C4B5350  # "LKSP"
+_BUCKET_SHIFT = TOKEN_BITS - 15
+_RECORD = np.dtype([("token", "<u8"), ("seen", "<i4", 2)])
+_SCHEMA = (
+    f"PRAGMA application_id = {_APPLICATION}",
+    f"PRAGMA user_version = {FORMAT}",
+    "CREATE TABLE state (tokeniser, ham, spam, slope, intercept, unfitted)",
+    f"INSERT INTO state VALUES ({TOKENISER}, 0, 0, 0.0, 0.0, 0)",
+    "CREATE TABLE counts (bucket INTEGER PRIMARY KEY, records BLOB NOT NULL)",
+    "CREATE TABLE messages (fingerprint BLOB PRIMARY KEY, label INTEGER NOT NULL) WITHOUT ROWID",
+    "CREATE TABLE sample (fingerprint BLOB PRIMARY KEY, label INTEGER NOT NULL, tokens BLOB)",
+    "CREATE INDEX sample_order ON sample (label, fingerprint)",
+)
+
+
+class Store:
+    """The store within one transaction. Labels are 0 for ham and 1 for spam."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._sql = connection
+
+    def totals(self) -> tuple[int, int]:
+        """The numbers of ham and spam messages."""
+        ham, spam = self._sql.execute("SELECT ham, spam FROM state").fetchone()
+        return ham, spam
+
+    def size(self) -> int:
+        """The number of tokens."""
+        (size,) = self._sql.execute("SELECT total(length(records)) FROM counts").fetchone()
+        return int(size) // _RECORD.itemsize
+
+    def counts(self, near: Hashes | None = None) -> Counts:
+        """All counts, or those of the buckets that these tokens fall in."""
+        where = "" if near is None else f"WHERE bucket IN ({_listed(near)})"
+        rows = self._sql.execute(f"SELECT records FROM counts {where} ORDER BY bucket")
+        records = _unpacked(b"".join([blob for (blob,) in rows]), _RECORD)
+        tokens, seen = records["token"].astype(np.uint64), records["seen"].astype(np.int32)
+        if np.any(tokens[1:] <= tokens[:-1]) or seen.min(initial=0) < 0:
+            raise sqlite3.DatabaseError("its counts are malformed")
+        return Counts(tokens, seen, np.array(self.totals()))
+
+    def add(self, change: Counts) -> None:
+        """Add counts, which may be negative. Those of pruned tokens stop at zero."""
+        counts = self.counts(change.tokens) + change
+        np.maximum(counts.seen, 0, out=counts.seen)
+        self._sql.execute(f"DELETE FROM counts WHERE bucket IN ({_listed(change.tokens)})")
+        self._write(counts.only(counts.seen[:, 0] + counts.seen[:, 1] > 0))
+
+    def keep(self, counts: Counts) -> None:
+        """Hold these counts and no others, in the calibration sample too."""
+        self._sql.execute("DELETE FROM counts")
+        self._write(counts)
+        for fingerprint, blob in self._sql.execute(
+            "SELECT fingerprint, tokens FROM sample"
+        ).fetchall():
+            tokens = _unpacked(blob, np.dtype("<u8"))
+            kept = tokens[counts.look_up(tokens).any(axis=1)].tobytes()
+            self._sql.execute(
+                "UPDATE sample SET tokens = ? WHERE fingerprint = ?", (kept, fingerprint)
+            )
+
+    def label(self, fingerprint: bytes) -> int | None:
+        """The label that a message was learnt under, if any."""
+        query = "SELECT label FROM messages WHERE fingerprint = ?"
+        row = self._sql.execute(query, (fingerprint,)).fetchone()
+        return int(row[0]) if row else None
+
+    def record(self, messages: dict[bytes, Hashes], label: int | None) -> None:
+        """Note that these messages, by fingerprint, now have this label, or none."""
+        keys = [(fingerprint,) for fingerprint in messages]
+        for table in ("messages", "sample"):
+            self._sql.executemany(f"DELETE FROM {table} WHERE fingerprint = ?", keys)
+        self._sql.execute("UPDATE state SET unfitted = unfitted + ?", (len(messages),))
+        if label is None:
+            return
+        self._sql.executemany(f"INSERT INTO messages VALUES (?, {label:d})", keys)
+        # The lowest fingerprints are a random sample that no order of learning changes.
+        rows = self._sql.execute("SELECT fingerprint FROM sample WHERE label = ?", (label,))
+        held = [fingerprint for (fingerprint,) in rows]
+        chosen = set(sorted([*held, *messages])[: SAMPLE_TEXTS // 2])
+        self._sql.executemany(
+            "DELETE FROM sample WHERE fingerprint = ?", [(k,) for k in held if k not in chosen]
+        )
+        self._sql.executemany(
+            "INSERT INTO sample VALUES (?, ?, ?)",
+            [
+                (k, label, each.astype("<u8").tobytes())
+                for k, each in messages.items()
+                if k in chosen
+            ],
+        )
+
+    def sample(self, label: int) -> Sequence[Hashes]:
+        """The tokens of the messages that are kept for calibration."""
+        query = "SELECT tokens FROM sample WHERE label = ? ORDER BY fingerprint"
+        return [_unpacked(blob, np.dtype("<u8")) for (blob,) in self._sql.execute(query, (label,))]
+
+    def unfitted(self) -> int:
+        """The number of messages learnt or forgotten since the scale was set."""
+        return int(self._sql.execute("SELECT unfitted FROM state").fetchone()[0])
+
+    def scale(self) -> ScoreScale:
+        """The map from scores to log-odds."""
+        slope, intercept = self._sql.execute("SELECT slope, intercept FROM state").fetchone()
+        return ScoreScale(slope, np.array([0.0, intercept]))
+
+    def set_scale(self, slope: float, intercept: float) -> None:
+        """Replace that map."""
+        self._sql.execute(
+            "UPDATE state SET slope = ?, intercept = ?, unfitted = 0", (slope, intercept)
+        )
+
+    def shrink(self) -> None:
+        """Commit, and give the free pages back to the file system."""
+        self._sql.executescript("COMMIT; VACUUM")
+
+    def _write(self, counts: Counts) -> None:
+        records = np.empty(len(counts.tokens), _RECORD)
+        records["token"], records["seen"] = counts.tokens, counts.seen
+        sizes = np.bincount((counts.tokens >> _BUCKET_SHIFT).view(np.int64)) * _RECORD.itemsize
+        buckets, packed = np.flatnonzero(sizes), records.tobytes()
+        spans = np.stack([buckets, sizes.cumsum()[buckets], sizes[buckets]]).tolist()
+        self._sql.executemany(
+            "INSERT INTO counts VALUES (?, ?)",
+            ((bucket, packed[end - size : end]) for bucket, end, size in zip(*spans, strict=True)),
+        )
+        self._sql.execute("UPDATE state SET ham = ?, spam = ?", counts.totals.tolist())
+
+
+def default_path() -> Path:
+    """`LIKELIEST_SPAM_DB`, or else a file in the user's data folder."""
+    if chosen := os.environ.get("LIKELIEST_SPAM_DB"):
+        return Path(chosen)
+    from platformdirs import user_data_path
+
+    return user_data_path("likeliest", appauthor=False) / "spam.db"
+
+
+@contextmanager
+def opened(path: Path, write: bool = False, create: bool = False) -> Iterator[Store]:
+    """One transaction: other processes see all that it changes or nothing, also after a crash."""
+    if create and not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+    if not path.is_file():
+        raise FileNotFoundError(
+            f"There is no spam store at {path}. Make one with `likeliest spam learn`."
+        )
+    patience = WRITE_PATIENCE if write else READ_PATIENCE
+    try:
+        with closing(sqlite3.connect(path.absolute(), patience, isolation_level=None)) as sql:
+            sql.execute("PRAGMA cache_spill = OFF")  # readers then wait for the commit alone
+            sql.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            if sql.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+                _check_versions(sql, path)
+                yield Store(sql)
+            elif write:
+                path.chmod(0o600)
+                yield Store(_furnished(sql))
+            else:  # its first learner has yet to commit
+                with closing(sqlite3.connect(":memory:")) as empty:
+                    yield Store(_furnished(empty))
+            sql.commit()
+    except sqlite3.OperationalError as problem:
+        raise OSError(f"Cannot use the spam store {path}: {problem}.") from None
+    except sqlite3.DatabaseError as problem:
+        raise ValueError(
+            f"The spam store {path} is damaged or is no store ({problem}). Restore it from a "
+            "backup, or move it away and learn your mail again."
+        ) from None
+
+
+def _furnished(sql: sqlite3.Connection) -> sqlite3.Connection:
+    for statement in _SCHEMA:
+        sql.execute(statement)
+    return sql
+
+
+def _check_versions(sql: sqlite3.Connection, path: Path) -> None:
+    if sql.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
+        raise ValueError(f"{path} is another program's database, not a spam store.")
+    if sql.execute("PRAGMA user_version").fetchone() != (FORMAT,) or sql.execute(
+        "SELECT tokeniser FROM state"
+    ).fetchone() != (TOKENISER,):
+        raise ValueError(
+            f"The spam store {path} has a format or tokeniser of a later release. Upgrade likeliest."
+        )
+
+
+def _listed(tokens: Hashes) -> str:
+    buckets: Iterable[int] = np.flatnonzero(np.bincount((tokens >> _BUCKET_SHIFT).view(np.int64)))
+    return ",".join(map(str, np.asarray(buckets).tolist()))
+
+
+def _unpacked(blob: bytes, kind: np.dtype[np.generic]) -> np.ndarray:
+    if len(blob) % kind.itemsize:
+        raise sqlite3.DatabaseError("a record is cut short")
+    return np.frombuffer(blob, kind)
