@@ -76,7 +76,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Iterable[str | None]) -> NDArray[Any]:
         """The likeliest class of each text."""
-        return self.classes_.take(self._fitted().logits(_texts(X)).argmax(axis=1))
+        best: Integers = self._fitted().logits(_texts(X)).argmax(axis=1)
+        return self.classes_[best]
 
     def explain(self, X: Iterable[str | None], top: int | None = 10) -> list[list[Clue]]:
         """For each text, the tokens that did most for its likeliest class against the runner-up."""

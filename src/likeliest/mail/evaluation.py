@@ -12,7 +12,7 @@ from likeliest.decisions.loss import Loss
 from likeliest.mail.envelope import as_sent, fingerprint
 from likeliest.mail.mailboxes import Mail, read_mail
 from likeliest.mail.spam_filter import LABELS, SpamFilter, Verdict
-from likeliest.mail.store import opened
+from likeliest.mail.store import UNKNOWN, opened
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def judge(spam_filter: SpamFilter, ham: Mail, spam: Mail) -> SpamEvaluation:
     """The mistakes of a filter as it stands."""
     classes = _distinct(ham, spam, fewest=1)
     with opened(spam_filter.path) as store:
-        learnt = sum(store.label(key) is not None for key in itertools.chain(*classes))
+        learnt = sum(store.label(key) != UNKNOWN for key in itertools.chain(*classes))
     verdicts = [list(spam_filter.classify_all(each.values())) for each in classes]
     return _summary(verdicts, spam_filter.loss, learnt)
 

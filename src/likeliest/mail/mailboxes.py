@@ -36,7 +36,7 @@ _INDEXES = re.compile(r"\..*|.*\.(msf|dat|sqlite|db)|dovecot.*|subscriptions|mai
 
 
 def read_mail(mail: Mail) -> Iterator[Letter]:
-    """Every message, in order. Bytes are one message; a string is a path, and "-" standard input."""
+    """Every message, in order. Bytes are a message, a string is a path, "-" is standard input."""
     if isinstance(mail, Letter):
         yield mail
     elif isinstance(mail, str | os.PathLike):

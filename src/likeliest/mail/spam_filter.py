@@ -1,7 +1,6 @@
 """The spam filter: learn from mail, and give each message the verdict of least risk."""
 
 import itertools
-import logging
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,10 +12,11 @@ import numpy as np
 
 from likeliest.decisions.loss import Loss
 from likeliest.errors import unknown
+from likeliest.mail.defaults import KEPT_TOKENS, LOSSES
 from likeliest.mail.envelope import as_sent, fingerprint, stamped
 from likeliest.mail.fields import RECIPE, message_bags, message_tokens
 from likeliest.mail.mailboxes import Letter, Mail, read_mail
-from likeliest.mail.store import Store, default_path, opened
+from likeliest.mail.store import UNKNOWN, Store, default_path, opened
 from likeliest.mail.workers import map_in_order
 from likeliest.numerics.arrays import Floats
 from likeliest.text.bags import Bags, Counts, blocks
@@ -25,14 +25,15 @@ from likeliest.text.evidence import Clue, strongest
 from likeliest.text.tokens import Hashes
 
 LABELS = ("ham", "spam")
-KEPT_TOKENS = 1_000_000
 
 _COMMIT_TOKENS = 1 << 23  # bounds the memory of learning, and the time that others wait
 _REFIT_SHARE = 0.02
 _CAUTION = 4.0
 
 
-def spam_loss(lost: float = 20.0, missed: float = 1.0, unsure: float = 0.2) -> Loss:
+def spam_loss(
+    lost: float = LOSSES["lost"], missed: float = LOSSES["missed"], unsure: float = LOSSES["unsure"]
+) -> Loss:
     """The losses of good mail called spam, of spam called ham, and of either called unsure."""
     if min(lost, missed, unsure) < 0:
         raise ValueError(f"Losses must be 0 or more, and they are {lost}, {missed} and {unsure}.")
@@ -79,14 +80,14 @@ class SpamFilter:
     """A filter that keeps what it learns in the SQLite file at `path`, by default the user's own.
 
     Mail is a message as bytes or as an `email` object, the path of a mailbox, file or folder, or
-    any iterable of these. With `processes` above 1, forked workers share a large mailbox.
+    any iterable of these. A large mailbox is shared among `processes`; None is one per core.
     """
 
     def __init__(
         self,
         path: str | os.PathLike[str] | None = None,
         loss: Loss | None = None,
-        processes: int = 1,
+        processes: int | None = 1,
     ) -> None:
         self.path = default_path() if path is None else Path(path).expanduser()
         self.loss = loss or spam_loss()
@@ -100,7 +101,7 @@ class SpamFilter:
 
     def forget(self, mail: Mail) -> Changes:
         """Undo the learning of mail. Messages that were never learnt count as `unchanged`."""
-        return self._relabel(mail, None)
+        return self._relabel(mail, UNKNOWN)
 
     def classify(self, message: Mail) -> Verdict:
         """The verdict on one message."""
@@ -125,11 +126,13 @@ class SpamFilter:
         try:
             return stamped(message, str(self.classify(message)))
         except Exception as problem:  # whatever went wrong, the mail must go on
+            import logging
+
             logging.getLogger("likeliest").warning("The message has no verdict. %s", problem)
             return stamped(message, None)
 
     def explain(self, message: Mail, top: int | None = 15) -> list[Clue]:
-        """The tokens that moved the log-odds of spam most. `seen` holds their ham and spam counts."""
+        """The tokens that moved the log-odds of spam most. `seen` counts ham, then spam."""
         found = list(message_tokens([as_sent(_only(message).message)]))
         tokens, _ = Bags.of(found, 1).distinct()
         counts, scale = self._knowledge(tokens)
@@ -166,39 +169,49 @@ class SpamFilter:
         for letter, action, probability, log_odds in zip(batch, *columns, strict=True):
             yield Verdict(action, probability, log_odds, letter.source, letter.number)
 
-    def _relabel(self, mail: Mail, label: int | None) -> Changes:
-        parsed = map_in_order(_fingerprinted, _batches(mail), self.processes)
-        messages = itertools.chain.from_iterable(each for _, each in parsed)
-        tally: Counter[str] = Counter()
+    def _relabel(self, mail: Mail, label: int) -> Changes:
+        parsed = (each for _, each in map_in_order(_parsed, _batches(mail), self.processes))
+        transaction = partial(opened, self.path, write=True, create=label != UNKNOWN)
+        formerly: Counter[int] = Counter()
         # Messages are parsed outside the transactions, so that the lock is held briefly.
-        for group in blocks(messages, lambda each: len(each[1]), _COMMIT_TOKENS, most=1 << 15):
-            with opened(self.path, write=True, create=label is not None) as store:
-                tally += _apply(store, group, label)
-        with opened(self.path, write=True, create=label is not None) as store:
+        for group in blocks(parsed, lambda each: len(each[1].keys), _COMMIT_TOKENS):
+            with transaction() as store:
+                formerly.update(_apply(store, group, label))
+        with transaction() as store:
             # Measured on the rarer class, whose every message still moves the calibration.
             if store.unfitted() > _REFIT_SHARE * min(store.totals()):
                 _calibrate(store)
-        return Changes(**tally)
+        unchanged = formerly.pop(label, 0)
+        if label == UNKNOWN:
+            return Changes(forgotten=formerly.total(), unchanged=unchanged)
+        return Changes(added=formerly[UNKNOWN], moved=formerly[1 - label], unchanged=unchanged)
 
 
-def _apply(store: Store, group: Sequence[tuple[bytes, Hashes]], label: int | None) -> Counter[str]:
-    before = {key: was for key, _ in group if (was := store.label(key)) != label}
-    changed = {key: tokens for key, tokens in group if key in before}
+def _apply(store: Store, group: Sequence[tuple[list[bytes], Bags]], label: int) -> list[int]:
+    """Give these messages this label. Returns the label that each had."""
+    changed: set[bytes] = set()
+    formerly, parts = [], []
+    for keys, bags in group:
+        for key in keys:
+            formerly.append(label if key in changed else store.label(key))
+            if formerly[-1] != label:
+                changed.add(key)
+        was = np.array(formerly[-len(keys) :])
+        leaving, joining = (np.where(was != label, each, UNKNOWN) for each in (was, label))
+        if leaving.max() != UNKNOWN:
+            parts.append(-bags.counted(leaving, 2))
+        if joining.max() != UNKNOWN:
+            parts.append(bags.counted(joining, 2))
     if changed:
-        leaving = [(changed[key], was) for key, was in before.items() if was is not None]
-        joining = [] if label is None else [(tokens, label) for tokens in changed.values()]
-        store.add(-_counted(leaving) + _counted(joining))
-        store.record(changed, label)
-    kinds = (
-        "forgotten" if label is None else "added" if was is None else "moved"
-        for was in before.values()
-    )
-    return Counter(kinds, unchanged=len(group) - len(changed))
-
-
-def _counted(messages: Sequence[tuple[Hashes, int]]) -> Counts:
-    totals = np.bincount([label for _, label in messages], minlength=2)
-    return Counts.of([tokens << 16 | label for tokens, label in messages], totals)
+        store.add(Counts.merged(parts))
+        wanted = store.record(changed, label)
+        for keys, bags in group:
+            chosen = np.array([key in wanted for key in keys])
+            sampled = zip(itertools.compress(keys, chosen), bags.separated(chosen), strict=True)
+            for key, tokens in dict(sampled).items():
+                store.add_to_sample(key, label, tokens)
+                wanted.remove(key)
+    return formerly
 
 
 def _calibrate(store: Store) -> None:
@@ -234,6 +247,6 @@ def _scores(counts: Counts, batch: Sequence[Letter]) -> Floats:
     return RECIPE.scores(_bags(batch), counts)
 
 
-def _fingerprinted(batch: Sequence[Letter]) -> list[tuple[bytes, Hashes]]:
+def _parsed(batch: Sequence[Letter]) -> tuple[list[bytes], Bags]:
     sent = [as_sent(letter.message) for letter in batch]
-    return list(zip(map(fingerprint, sent), message_bags(sent).separated(), strict=True))
+    return list(map(fingerprint, sent)), message_bags(sent)

@@ -6,18 +6,20 @@ short reads however large the store is, and a whole mailbox loads without a row 
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
 
+from likeliest.numerics.arrays import Integers
 from likeliest.text.bags import TOKEN_BITS, Counts
 from likeliest.text.calibration import ScoreScale
 from likeliest.text.evidence import SAMPLE_TEXTS
 from likeliest.text.tokens import TOKENISER, Hashes
 
 FORMAT = 1
+UNKNOWN = -1  # the label of a message that is not learnt
 READ_PATIENCE = 10.0  # seconds to wait for a lock; a delivery must not hang
 WRITE_PATIENCE = 120.0
 
@@ -64,7 +66,7 @@ class Store:
 
     def add(self, change: Counts) -> None:
         """Add counts, which may be negative. Those of pruned tokens stop at zero."""
-        counts = self.counts(change.tokens) + change
+        counts = Counts.merged([self.counts(change.tokens), change])
         np.maximum(counts.seen, 0, out=counts.seen)
         self._sql.execute(f"DELETE FROM counts WHERE bucket IN ({_listed(change.tokens)})")
         self._write(counts.only(counts.seen[:, 0] + counts.seen[:, 1] > 0))
@@ -82,36 +84,32 @@ class Store:
                 "UPDATE sample SET tokens = ? WHERE fingerprint = ?", (kept, fingerprint)
             )
 
-    def label(self, fingerprint: bytes) -> int | None:
-        """The label that a message was learnt under, if any."""
+    def label(self, fingerprint: bytes) -> int:
+        """The label that a message was learnt under, or `UNKNOWN`."""
         query = "SELECT label FROM messages WHERE fingerprint = ?"
         row = self._sql.execute(query, (fingerprint,)).fetchone()
-        return int(row[0]) if row else None
+        return int(row[0]) if row else UNKNOWN
 
-    def record(self, messages: dict[bytes, Hashes], label: int | None) -> None:
-        """Note that these messages, by fingerprint, now have this label, or none."""
+    def record(self, messages: Collection[bytes], label: int) -> set[bytes]:
+        """Note the new label of these fingerprints. Returns those that the sample has room for."""
         keys = [(fingerprint,) for fingerprint in messages]
         for table in ("messages", "sample"):
             self._sql.executemany(f"DELETE FROM {table} WHERE fingerprint = ?", keys)
         self._sql.execute("UPDATE state SET unfitted = unfitted + ?", (len(messages),))
-        if label is None:
-            return
+        if label == UNKNOWN:
+            return set()
         self._sql.executemany(f"INSERT INTO messages VALUES (?, {label:d})", keys)
         # The lowest fingerprints are a random sample that no order of learning changes.
         rows = self._sql.execute("SELECT fingerprint FROM sample WHERE label = ?", (label,))
-        held = [fingerprint for (fingerprint,) in rows]
+        held = {fingerprint for (fingerprint,) in rows}
         chosen = set(sorted([*held, *messages])[: SAMPLE_TEXTS // 2])
-        self._sql.executemany(
-            "DELETE FROM sample WHERE fingerprint = ?", [(k,) for k in held if k not in chosen]
-        )
-        self._sql.executemany(
-            "INSERT INTO sample VALUES (?, ?, ?)",
-            [
-                (k, label, each.astype("<u8").tobytes())
-                for k, each in messages.items()
-                if k in chosen
-            ],
-        )
+        self._sql.executemany("DELETE FROM sample WHERE fingerprint = ?", zip(held - chosen))
+        return chosen - held
+
+    def add_to_sample(self, fingerprint: bytes, label: int, tokens: Hashes) -> None:
+        """Keep a message's tokens for calibration."""
+        row = fingerprint, label, tokens.astype("<u8").tobytes()
+        self._sql.execute("INSERT INTO sample VALUES (?, ?, ?)", row)
 
     def sample(self, label: int) -> Sequence[Hashes]:
         """The tokens of the messages that are kept for calibration."""
@@ -140,7 +138,7 @@ class Store:
     def _write(self, counts: Counts) -> None:
         records = np.empty(len(counts.tokens), _RECORD)
         records["token"], records["seen"] = counts.tokens, counts.seen
-        sizes = np.bincount((counts.tokens >> _BUCKET_SHIFT).view(np.int64)) * _RECORD.itemsize
+        sizes = _bucket_sizes(counts.tokens) * _RECORD.itemsize
         buckets, packed = np.flatnonzero(sizes), records.tobytes()
         spans = np.stack([buckets, sizes.cumsum()[buckets], sizes[buckets]]).tolist()
         self._sql.executemany(
@@ -205,14 +203,15 @@ def _check_versions(sql: sqlite3.Connection, path: Path) -> None:
     if sql.execute("PRAGMA user_version").fetchone() != (FORMAT,) or sql.execute(
         "SELECT tokeniser FROM state"
     ).fetchone() != (TOKENISER,):
-        raise ValueError(
-            f"The spam store {path} has a format or tokeniser of a later release. Upgrade likeliest."
-        )
+        raise ValueError(f"The spam store {path} was made by a later release. Upgrade likeliest.")
+
+
+def _bucket_sizes(tokens: Hashes) -> Integers:
+    return np.bincount((tokens >> _BUCKET_SHIFT).view(np.int64))
 
 
 def _listed(tokens: Hashes) -> str:
-    buckets: Iterable[int] = np.flatnonzero(np.bincount((tokens >> _BUCKET_SHIFT).view(np.int64)))
-    return ",".join(map(str, np.asarray(buckets).tolist()))
+    return ",".join(map(str, np.flatnonzero(_bucket_sizes(tokens)).tolist()))
 
 
 def _unpacked(blob: bytes, kind: np.dtype[np.generic]) -> np.ndarray:

@@ -1,24 +1,29 @@
-"""Share batches of mail among processes. Parsing holds the interpreter's lock, so threads cannot."""
+"""Share batches of mail among processes. Threads would queue for the interpreter."""
 
 import itertools
+import os
 import signal
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 
+from likeliest.numerics.runner import thread_count
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WORTH_FORKING = 4  # batches
+_MOST_USEFUL = 8  # with more workers, the process that reads the mailbox cannot keep up
 
 _work: Callable[[Any], Any]  # set in each worker
 
 
 def map_in_order(
-    work: Callable[[Item], Result], items: Iterable[Item], processes: int
+    work: Callable[[Item], Result], items: Iterable[Item], processes: int | None
 ) -> Iterator[tuple[Item, Result]]:
     """Each item with its result, while only a few items are in memory.
 
@@ -27,6 +32,7 @@ def map_in_order(
     """
     # Freeing one large array makes glibc keep the temporaries of a batch on its heap.
     np.empty(30 << 20, np.uint8)
+    processes = processes or min(thread_count(), _MOST_USEFUL)
     rest = iter(items)
     first = list(itertools.islice(rest, _WORTH_FORKING))
     items = itertools.chain(first, rest)
@@ -47,8 +53,6 @@ def map_in_order(
 
 
 def _begin(work: Callable[[Any], Any]) -> None:
-    import os
-    import threading
     from multiprocessing import parent_process
 
     def follow_parent() -> None:

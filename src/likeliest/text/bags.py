@@ -1,12 +1,13 @@
 """Which tokens each text holds, and in how many texts of each class a token has been seen.
 
-A token is 45 bits of hash and 3 bits that name its field. With the number of a text or a class
+A token is 45 bits of hash and 3 bits that name its field. With the number of a text
 in 16 further bits it makes one key, so that a single sort groups, orders and removes repeats.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self, TypeVar
 
 import numpy as np
@@ -16,9 +17,12 @@ from likeliest.numerics.arrays import Floats, Integers, Mask
 from likeliest.text.tokens import Hashes, Tokens
 
 Item = TypeVar("Item")
+Cell = TypeVar("Cell", bound=np.generic)
 
 TOKEN_BITS = 48
 FIELDS = 8
+
+_SHIFT = np.uint64(64 - TOKEN_BITS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,36 +35,41 @@ class Bags:
     @classmethod
     def of(cls, found: Iterable[tuple[int, Tokens]], size: int, repeats: bool = False) -> Self:
         """From tokens and their fields. A token counts once in a text, unless `repeats`."""
-        keys = np.concatenate([keyed(field, tokens) for field, tokens in found])
-        keys.sort()
-        return cls(keys if repeats else keys[_changes(keys)], size)
+        keys = _sorted(np.concatenate([keyed(field, tokens) for field, tokens in found]))
+        return cls(keys if repeats else keys.compress(_changes(keys)), size)
 
     @classmethod
     def gathered(cls, texts: Sequence[Hashes]) -> Self:
         """The inverse of `separated`."""
         numbers = np.repeat(np.arange(len(texts), dtype=np.uint64), list(map(len, texts)))
-        return cls(np.sort(np.concatenate([numbers[:0], *texts]) << 16 | numbers), len(texts))
+        return cls(_sorted(np.concatenate(texts) << _SHIFT | numbers), len(texts))
 
-    def separated(self) -> list[Hashes]:
-        """The sorted tokens of each text."""
-        by_text = np.sort(self.keys << TOKEN_BITS | self.keys >> 16)
-        edges = np.searchsorted(by_text, np.arange(self.size + 1, dtype=np.uint64) << TOKEN_BITS)
-        by_text &= (1 << TOKEN_BITS) - 1
-        return [by_text[edges[text] : edges[text + 1]] for text in range(self.size)]
-
-    def labelled(self, labels: Integers) -> Hashes:
-        """The keys with each text's class in place of its number."""
-        return self.keys >> 16 << 16 | labels.astype(np.uint64)[_numbers(self.keys)]
+    def separated(self, chosen: Mask) -> list[Hashes]:
+        """The sorted tokens of each chosen text."""
+        keys = self.keys.compress(chosen.take(_numbers(self.keys)))
+        tokens = keys.take(np.argsort(keys.astype(np.uint16), kind="stable")) >> _SHIFT
+        ends = np.bincount(_numbers(keys), minlength=self.size)[chosen].cumsum()
+        return cut(tokens, ends)
 
     def distinct(self) -> tuple[Hashes, Integers]:
         """The different tokens, and the number of keys that each has."""
-        tokens = self.keys >> 16
+        tokens = self.keys >> _SHIFT
         starts = np.flatnonzero(_changes(tokens))
-        return tokens[starts], np.diff(starts, append=len(tokens))
+        return tokens.take(starts), np.diff(starts, append=len(tokens))
+
+    def counted(self, labels: Integers, classes: int) -> "Counts":
+        """The counts by class. A text whose label is -1 is left out."""
+        kept = labels >= 0
+        keys = self.keys if kept.all() else self.keys.compress(kept.take(_numbers(self.keys)))
+        tokens, runs = Bags(keys, self.size).distinct()
+        cells = np.repeat(np.arange(len(tokens)) * classes, runs) + labels.take(_numbers(keys))
+        seen = np.bincount(cells, minlength=len(tokens) * classes).astype(np.int32)
+        totals = np.bincount(labels[kept], minlength=classes)
+        return Counts(tokens, seen.reshape(-1, classes), totals)
 
     def add_up(self, values: Floats, runs: Integers, fields: int) -> Floats:
         """Sums as [field, text, column] of values given as [distinct token, column]."""
-        cells = (self.keys >> 16 & FIELDS - 1).view(np.int64) * self.size + _numbers(self.keys)
+        cells = (self.keys >> _SHIFT & FIELDS - 1).view(np.int64) * self.size + _numbers(self.keys)
         shape = fields * self.size, len(runs)
         if values.shape[1] > 2:
             from scipy.sparse import csc_array  # too slow to load for the spam filter
@@ -81,16 +90,25 @@ class Counts:
     totals: Integers
 
     @classmethod
-    def of(cls, labelled: Sequence[Hashes], totals: Integers) -> Self:
-        """From keys that hold classes, as `Bags.labelled` gives them."""
-        keys = np.concatenate([np.empty(0, np.uint64), *labelled])
-        keys.sort()
-        starts = np.flatnonzero(_changes(keys))
-        cells = keys[starts]
-        first = _changes(cells >> 16)
-        seen = np.zeros((np.count_nonzero(first), len(totals)), np.int32)
-        seen[first.cumsum() - 1, _numbers(cells)] = np.diff(starts, append=len(keys))
-        return cls(cells[first] >> 16, seen, totals)
+    def none(cls, classes: int) -> Self:
+        """The counts of no texts."""
+        return cls(np.empty(0, np.uint64), np.empty((0, classes), np.int32), np.zeros(classes, int))
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        """The sum of one or more counts."""
+        every = np.concatenate([part.tokens for part in parts])
+        order = np.argsort(every, kind="stable")  # only has to merge the sorted runs
+        first = _changes(every := every.take(order))
+        rows = np.empty_like(order)
+        rows[order] = first.cumsum() - 1
+        seen = np.zeros((np.count_nonzero(first), len(parts[0].totals)), np.int32)
+        # Rows are assigned as single items of bytes, which is several times faster.
+        row = np.dtype((np.void, seen.itemsize * seen.shape[1]))
+        places = cut(rows, np.cumsum([len(part.tokens) for part in parts]))
+        for part, own in zip(parts, places, strict=True):
+            seen.view(row).put(own, (seen.take(own, axis=0) + part.seen).view(row))
+        return cls(every.compress(first), seen, np.sum([part.totals for part in parts], axis=0))
 
     @cached_property
     def sums(self) -> Integers:
@@ -98,24 +116,12 @@ class Counts:
         sums: Integers = self.seen.sum(axis=0)
         return sums
 
-    def __add__(self, other: Self) -> Self:
-        if not len(self.tokens):
-            return type(self)(other.tokens, other.seen, self.totals + other.totals)
-        both = np.append(self.tokens, other.tokens)
-        order = np.argsort(both, kind="stable")  # merges two sorted runs in linear time
-        both = both[order]
-        first = _changes(both)
-        seen = np.concatenate([self.seen, other.seen]).take(order, axis=0)
-        twice = np.flatnonzero(~first)
-        seen[twice - 1] += seen[twice]
-        return type(self)(both[first], seen.compress(first, axis=0), self.totals + other.totals)
-
     def __neg__(self) -> Self:
         return type(self)(self.tokens, -self.seen, -self.totals)
 
     def only(self, kept: Mask) -> Self:
         """The counts of some of the tokens."""
-        return type(self)(self.tokens[kept], self.seen.compress(kept, axis=0), self.totals)
+        return type(self)(self.tokens.compress(kept), self.seen.compress(kept, axis=0), self.totals)
 
     def look_up(self, tokens: Hashes) -> NDArray[np.int32]:
         """The counts of these tokens as [token, class], with zeros for those never seen."""
@@ -148,6 +154,19 @@ def blocks(
             block, weight = [], 0
     if block:
         yield block
+
+
+def cut(values: NDArray[Cell], ends: Integers) -> list[NDArray[Cell]]:
+    """The consecutive pieces of an array that end at these offsets."""
+    return [values[start:end] for start, end in pairwise([0, *ends.tolist()])]
+
+
+def _sorted(keys: Hashes) -> Hashes:
+    # Hashes are spread evenly, so a radix sort of their top bits leaves little to finish. That is
+    # up to five times as fast as NumPy's default sort.
+    keys = keys.take(np.argsort((keys >> 48).astype(np.uint16), kind="stable"))
+    keys.sort(kind="stable")
+    return keys
 
 
 def _numbers(keys: Hashes) -> Integers:

@@ -39,7 +39,7 @@ class ScoreScale:
 
 def log_posterior(logits: Floats) -> Floats:
     """Each row of logits, shifted so that its probabilities sum to 1."""
-    shifted = logits - logits.max(axis=1, keepdims=True)
+    shifted: Floats = logits - logits.max(axis=1, keepdims=True)
     shifted -= np.log(np.exp(shifted).sum(axis=1, keepdims=True))
     return shifted
 

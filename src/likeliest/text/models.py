@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from likeliest.numerics.arrays import Floats, Integers
 from likeliest.numerics.runner import map_blocks
-from likeliest.text.bags import Bags, Counts, blocks
+from likeliest.text.bags import Bags, Counts, blocks, cut
 from likeliest.text.calibration import ScoreScale
 from likeliest.text.evidence import SAMPLE_TEXTS, Clue, Recipe, strongest
 from likeliest.text.tokens import TOKENISER, Hashes, Tokens, Words, grams, normalised, shapes
@@ -37,21 +37,18 @@ class TextModel(ABC):
     @classmethod
     def blank(cls, classes: NDArray[Any], smoothing: float) -> Self:
         """A model that has seen nothing."""
-        return cls(classes, Counts.of([], np.zeros(len(classes), int)), smoothing, TOKENISER)
+        return cls(classes, Counts.none(len(classes)), smoothing, TOKENISER)
 
     def taught(self, texts: Sequence[str], labels: Integers) -> Self:
         """The model that has also seen these texts."""
 
-        def labelled(rows: slice) -> Hashes:
-            return self._bags(texts[rows]).labelled(labels[rows])
+        def counted(rows: slice) -> Counts:
+            return self._bags(texts[rows]).counted(labels[rows], len(self.classes))
 
         counts = self.counts
         # In rounds, so that memory grows with the vocabulary and not with the text.
-        for spans in blocks(self._spans(texts), lambda _: 1, 128):
-            totals = np.bincount(
-                labels[spans[0].start : spans[-1].stop], minlength=len(self.classes)
-            )
-            counts += Counts.of(map_blocks(labelled, spans), totals)
+        for spans in blocks(self._spans(texts), lambda _: 1, 64):
+            counts = Counts.merged([counts, *map_blocks(counted, spans)])
         return replace(self, counts=counts)
 
     def logits(self, texts: Sequence[str]) -> Floats:
@@ -145,11 +142,6 @@ class TextSample:
     ends: Integers
     tokens: Hashes
 
-    def texts(self) -> list[Hashes]:
-        """The tokens of each text."""
-        ends = self.ends.tolist()
-        return [self.tokens[start:end] for start, end in zip([0, *ends], ends, strict=False)]
-
 
 @dataclass(frozen=True, eq=False)
 class EvidenceText(TextModel):
@@ -167,7 +159,9 @@ class EvidenceText(TextModel):
         def resampled(label: int) -> tuple[TextSample, Floats]:
             rows = np.flatnonzero(labels == label)
             sample = self._resampled(label, texts, rows, checksums[rows])
-            return sample, self._recipe().held_out(sample.texts(), label, model.counts)
+            return sample, self._recipe().held_out(
+                cut(sample.tokens, sample.ends), label, model.counts
+            )
 
         samples, scores = zip(*map_blocks(resampled, range(len(self.classes))), strict=True)
         return replace(model, samples=samples, scale=ScoreScale.fit(scores, model.counts.totals))
@@ -178,14 +172,16 @@ class EvidenceText(TextModel):
         held: dict[int, Hashes] = {}
         if self.samples:
             sample = self.samples[label]
-            held = dict(zip(sample.checksums.tolist(), sample.texts(), strict=True))
+            held = dict(
+                zip(sample.checksums.tolist(), cut(sample.tokens, sample.ends), strict=True)
+            )
         size = max(SAMPLE_TEXTS // len(self.classes), 10)
         lowest = np.union1d(np.array(list(held), int), checksums)[:size]
         new = np.isin(checksums, [each for each in lowest.tolist() if each not in held])
         fresh = dict(zip(checksums[new].tolist(), (texts[row] for row in rows[new]), strict=True))
         for block in blocks(fresh, lambda checksum: len(fresh[checksum]), 1 << 18):
             bags = self._bags([fresh[checksum] for checksum in block])
-            held.update(zip(block, bags.separated(), strict=True))
+            held.update(zip(block, bags.separated(np.ones(len(block), bool)), strict=True))
         tokens = [held[checksum] for checksum in lowest.tolist()]
         ends = np.cumsum(list(map(len, tokens)), dtype=int)
         return TextSample(lowest, ends, np.concatenate([np.empty(0, np.uint64), *tokens]))

@@ -119,7 +119,7 @@ def grams(texts: Sequence[str]) -> Tokens:
     whole = "".join(padded)
     points = _code_points(whole).astype(np.uint64)
     owners = np.repeat(np.arange(len(padded)), list(map(len, padded)))
-    twos = points[:-1] << 21 | points[1:]
+    twos = points[:-1] << np.uint64(21) | points[1:]
     starts = np.flatnonzero(owners[:-3] == owners[3:])
     hashes = (scrambled(twos[:-2]) + twos[2:])[starts]
     return Tokens(hashes, owners[starts], lambda i: whole[starts[i] : starts[i] + 4])
