@@ -22,6 +22,7 @@ app.add_typer(spam.app, name="spam")
 def main() -> None:
     """Run a command. Bad input ends in one message and exit status 1, with no traceback."""
     try:
+        spam.take_shortcut(sys.argv[1:])
         app(prog_name="likeliest")
     except BrokenPipeError:
         # The reader, such as `head`, has seen enough. Python would complain again at exit.

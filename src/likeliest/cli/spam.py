@@ -43,6 +43,12 @@ ExitCodes = Annotated[bool, typer.Option("--exit-codes", help=HELP["exit_codes"]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
 
+def take_shortcut(arguments: list[str]) -> None:
+    """Run `spam filter` and exit, if that is what the arguments ask, before Typer reads them."""
+    if arguments[:2] == ["spam", "filter"]:
+        sys.exit(spam_delivery.run(arguments[2:]))
+
+
 class _WithExitCodes(TyperCommand):
     """A mistyped option must not exit with 2 where that means "unsure"."""
 

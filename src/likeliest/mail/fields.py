@@ -7,10 +7,10 @@ import numpy as np
 from likeliest.mail.mime import read_content
 from likeliest.text.bags import Bags
 from likeliest.text.evidence import Recipe
-from likeliest.text.tokens import Tokens, Words, shapes
+from likeliest.text.tokens import Tokens, Words, lengths, shapes
 
 RECIPE = Recipe(
-    {"body": 1.0, "header": 0.5, "structure": 0.4, "subject": 0.3, "link": 0.3, "shape": 0.3},
+    {"body": 1.0, "header": 0.5, "structure": 0.4, "subject": 0.3, "link": 0.3, "shape": 0.5},
     strength=0.05,
 )
 BODY, HEADER, STRUCTURE, SUBJECT, LINK, SHAPE = range(6)
@@ -29,6 +29,7 @@ def message_tokens(messages: Sequence[bytes]) -> Iterator[tuple[int, Tokens]]:
     yield BODY, body
     yield BODY, body.pairs()
     yield SHAPE, shapes(bodies)
+    yield SHAPE, lengths(bodies)
 
     # A header's name is the word that opens its line. The first is made up, for stray words.
     headers = Words([f"headers{content.headers}" for content in contents], inside="_-.")
@@ -45,6 +46,4 @@ def message_tokens(messages: Sequence[bytes]) -> Iterator[tuple[int, Tokens]]:
     yield SUBJECT, subject
     yield SUBJECT, subject.pairs()
 
-    links = Words([content.links for content in contents]).tokens
-    yield LINK, links
-    yield LINK, links.pairs()
+    yield LINK, Words([content.links for content in contents]).tokens

@@ -32,8 +32,12 @@ _NOT_BASE64 = bytes(c for c in range(256) if not (bytes([c]).isalnum() or c in b
 # Python has these among its text codecs. No mail reader does, and punycode is quadratic.
 _NOT_CHARSETS = re.compile("puny|idna|escape", re.I)
 
-_UNSEEN = re.compile(r"<(?:!--.*?(?:-->|\Z)|(style|script)\b.*?(?:</\1|\Z)[^>]*+>?)", re.I | re.S)
-_INLINE_TAG = re.compile(r"</?(?:[abius]|font|span|em|strong|small|big|wbr)\b[^<>]*+>", re.I)
+# Markup that does not split a word on the screen: inline tags, comments, styles and scripts.
+_SEAMLESS = re.compile(
+    r"<(?:/?(?:font|[abius]|span|em|strong|small|big|wbr)\b[^<>]*+>"
+    r"|!--.*?(?:-->|\Z)|(style|script)\b.*?(?:</\1|\Z)[^>]*+>?)",
+    re.I | re.S | re.A,
+)
 _TAG = re.compile(r"<[a-zA-Z/!?][^<>]*+>")
 _LONG_NUMBER = re.compile(r"&#\d{9,}")
 _URL = re.compile(r"://([^\s\"'<>]{1,200})")
@@ -137,8 +141,8 @@ def _header_text(value: bytes) -> str:
 
 
 def _visible(markup: str) -> str:
-    """The text of some HTML. Comments and inline tags do not split a word, as on the screen."""
+    """The text that some HTML shows."""
     if markup.count("<") > HTML_TAGS:
         markup = "<".join(markup.split("<", HTML_TAGS)[:-1])
-    text = _TAG.sub(" ", _INLINE_TAG.sub("", _UNSEEN.sub("", markup)))
+    text = _TAG.sub(" ", _SEAMLESS.sub("", markup))
     return html.unescape(_LONG_NUMBER.sub("", text.replace("&nbsp;", " ")))

@@ -17,6 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WORTH_FORKING = 4  # batches
+_AHEAD = 32  # batches, so that workers go on while the caller writes to the store
 _MOST_USEFUL = 8  # with more workers, the process that reads the mailbox cannot keep up
 
 _work: Callable[[Any], Any]  # set in each worker
@@ -46,7 +47,7 @@ def map_in_order(
     with ProcessPoolExecutor(processes, get_context("fork"), _begin, (work,)) as pool:
         for item in items:
             waiting.append((item, pool.submit(_run, item)))
-            if len(waiting) > 3 * processes:
+            if len(waiting) > _AHEAD:
                 oldest, future = waiting.popleft()
                 yield oldest, future.result()
         yield from ((item, future.result()) for item, future in waiting)

@@ -14,12 +14,21 @@ from likeliest.numerics.runner import map_blocks
 from likeliest.text.bags import Bags, Counts, blocks, cut
 from likeliest.text.calibration import ScoreScale
 from likeliest.text.evidence import SAMPLE_TEXTS, Clue, Recipe, strongest
-from likeliest.text.tokens import TOKENISER, Hashes, Tokens, Words, grams, normalised, shapes
+from likeliest.text.tokens import (
+    TOKENISER,
+    Hashes,
+    Tokens,
+    Words,
+    grams,
+    lengths,
+    normalised,
+    shapes,
+)
 
 TEXT_CHARACTERS = 1 << 20
 GRAM_CHARACTERS = 200  # long texts have words enough
 
-FIELD_WEIGHTS = {"words": 1.0, "characters": 1.0, "shape": 0.5}
+FIELD_WEIGHTS = {"words": 1.0, "characters": 1.0, "shape": 0.7}
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +154,7 @@ class TextSample:
 
 @dataclass(frozen=True, eq=False)
 class EvidenceText(TextModel):
-    """Word evidence on words, word pairs, character 4-grams and shapes, with calibration."""
+    """Word evidence on words, word pairs, character 4-grams, shapes and length, calibrated."""
 
     samples: tuple[TextSample, ...] = ()
     scale: ScoreScale | None = None
@@ -192,6 +201,7 @@ class EvidenceText(TextModel):
         yield 0, words.pairs()
         yield 1, grams([text[:GRAM_CHARACTERS] for text in texts])
         yield 2, shapes(texts)
+        yield 2, lengths(texts)
 
     def _recipe(self) -> Recipe:
         return Recipe(FIELD_WEIGHTS, self.smoothing)

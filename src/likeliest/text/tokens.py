@@ -84,7 +84,9 @@ class Words:
             alone = kinds == _ALONE
             begins = in_word[1:] & in_word[:-1] & (block.octets[1:] >> 6 != 0b10)
             cuts = np.flatnonzero(begins & (alone[1:] | alone[:-1])) + 1
-            self._starts, ends = (np.sort(np.append(each, cuts)) for each in (self._starts, ends))
+            self._starts, ends = (
+                np.sort(np.append(each, cuts), kind="stable") for each in (self._starts, ends)
+            )
         self.tokens = block.spans(block.octets, self._starts, ends)
 
     @cached_property
@@ -111,6 +113,22 @@ def shapes(texts: Sequence[str]) -> Tokens:
     inked = drawn != ord(" ")
     edges = np.flatnonzero(inked[1:] != inked[:-1]) + 1
     return block.spans(drawn, edges[::2], edges[1::2])
+
+
+def lengths(texts: Sequence[str]) -> Tokens:
+    """One token for each text: its length, to within a factor of 1.4.
+
+    >>> lengths(["x" * 100]).spell(0)
+    'about 108 characters'
+    """
+    sizes = np.fromiter(map(len, texts), float, len(texts))
+    steps = np.frexp(sizes**2)[1]  # exact, where a logarithm could round either way
+    hashes = scrambled(~steps.astype(np.uint64))
+    return Tokens(
+        hashes,
+        np.arange(len(texts)),
+        lambda i: f"about {2 ** (steps[i] / 2 - 0.25):.0f} characters",
+    )
 
 
 def grams(texts: Sequence[str]) -> Tokens:
@@ -172,22 +190,22 @@ class _Block:
     def spans(self, octets: Octets, starts: Integers, ends: Integers) -> Tokens:
         """The tokens that lie between these offsets, hashed eight bytes at a time."""
         eights: Hashes = np.ndarray(len(octets) - 7, "<u8", octets, strides=(1,))
-        lengths = ends - starts
-        hashes = eights[starts] & _FIRST_BYTES.take(lengths, mode="clip")
-        longer = np.flatnonzero(lengths > 8)
+        sizes = ends - starts
+        hashes = eights[starts] & _FIRST_BYTES.take(sizes, mode="clip")
+        longer = np.flatnonzero(sizes > 8)
         for done in range(8, WORD_BYTES, 8):
-            left = lengths[longer] - done
+            left = sizes[longer] - done
             more = eights[starts[longer] + done] & _FIRST_BYTES.take(left, mode="clip")
             hashes[longer] = scrambled(hashes[longer]) ^ more
             longer = longer[left > 8]
-        sizes = np.diff(np.searchsorted(starts, self._bounds))
+        per_text = np.diff(np.searchsorted(starts, self._bounds))
 
         def spell(index: int) -> str:
             return (
                 octets[starts[index] : ends[index]][:WORD_BYTES].tobytes().decode(errors="ignore")
             )
 
-        return Tokens(scrambled(hashes), np.repeat(np.arange(len(sizes)), sizes), spell)
+        return Tokens(scrambled(hashes), np.repeat(np.arange(len(per_text)), per_text), spell)
 
 
 def _code_points(text: str) -> NDArray[np.uint32]:
