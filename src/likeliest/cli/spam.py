@@ -1,6 +1,7 @@
 """`likeliest spam`: learn from mail, and judge it."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -45,6 +46,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
 def take_shortcut(arguments: list[str]) -> None:
     """Run `spam filter` and exit, if that is what the arguments ask, before Typer reads them."""
+    if arguments[:1] == ["spam"]:
+        # Mail needs no threads for linear algebra, and idle ones spin at every start.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if arguments[:2] == ["spam", "filter"]:
         sys.exit(spam_delivery.run(arguments[2:]))
 

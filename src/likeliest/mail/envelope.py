@@ -2,20 +2,22 @@
 
 import hashlib
 import re
+from codecs import BOM_UTF8
 
 VERDICT_HEADER = "X-Likeliest"
 MESSAGE_BYTES = 2 << 20
 # Enough to hold `MESSAGE_BYTES` after carriage returns and added headers have gone.
 RAW_BYTES = 4 * MESSAGE_BYTES
 
+_ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?(?:From [^\n]*\n)?")
 # A header put before an indented line would swallow it, so such lines stay in front.
-_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?(?:From [^\n]*\n)?(?:[ \t][^\n]*\n)*+")
+_OPENING = re.compile(_ENVELOPE.pattern + rb"(?:[ \t][^\n]*+\n?)*+")
 _VERDICT = re.compile(
     rb"(?:\r\n?|\n)%b[ \t]*:[^\r\n]*+(?:(?:\r\n?|\n)[ \t][^\r\n]*+)*+" % VERDICT_HEADER.encode(),
     re.IGNORECASE,
 )
 _BOOKKEEPING = re.compile(
-    rb"\n(?:%b|status|lines|content-length|x-(?:status|keywords|uid|imap|imapbase|"
+    rb"\n(?=[xslc])(?:%b|status|lines|content-length|x-(?:status|keywords|uid|imap|imapbase|"
     rb"mozilla-(?:status2?|keys)))[ \t]*:.*+(?:\n[ \t].*+)*+" % VERDICT_HEADER.encode(),
     re.IGNORECASE,
 )
@@ -29,15 +31,17 @@ def stamped(message: bytes, verdict: str | None) -> bytes:
     >>> stamped(b"x-LIKELIEST: ham\nTo: you\n\nHello\n", "spam")
     b'X-Likeliest: spam\nTo: you\n\nHello\n'
     """
-    start = _opening(message)
+    start = _skipped(_OPENING, message)
     newline = b"\r\n" if message.endswith(b"\r", start, message.find(b"\n", start)) else b"\n"
     rest = newline + message[start:]
-    blank = _BLANK_LINE[newline].search(rest)
-    end = blank.start() if blank else len(rest)
+    end = header_end(rest, newline)
     rest = _VERDICT.sub(b"", rest[:end]) + rest[end:]
     if verdict is None:
         return message[:start] + rest.removeprefix(newline)
-    return message[:start] + f"{VERDICT_HEADER}: {verdict}".encode() + (rest or newline)
+    header = f"{VERDICT_HEADER}: {verdict}".encode()
+    if message[:start].removeprefix(BOM_UTF8)[-1:] not in b"\n":  # it is all one unfinished line
+        header = newline + header
+    return message[:start] + header + (rest or newline)
 
 
 def as_sent(message: bytes) -> bytes:
@@ -48,12 +52,18 @@ def as_sent(message: bytes) -> bytes:
     message = message[:RAW_BYTES]
     if b"\r" in message:
         message = stamped(message, None).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    head, blank, body = (b"\n" + message[_opening(message) :]).partition(b"\n\n")
-    message = _BOOKKEEPING.sub(b"", head) + blank + body
-    if b">From " in message:
-        # The mbox formats quote such lines in different ways, and not all can be undone.
-        message = _QUOTED_FROM.sub(b"\nFrom ", message)
+    message = b"\n" + message[_skipped(_ENVELOPE, message) :]
+    end = header_end(message)
+    message = _BOOKKEEPING.sub(b"", message[:end]) + message[end:]
+    # The mbox formats quote "From " lines in different ways, and not all can be undone.
+    message = _QUOTED_FROM.sub(b"\nFrom ", message)
     return message[:MESSAGE_BYTES].rstrip(b"\n")
+
+
+def header_end(message: bytes, newline: bytes = b"\n") -> int:
+    """The offset of the line end before the first blank line, or else the length."""
+    blank = _BLANK_LINE[newline].search(message)
+    return blank.start() if blank else len(message)
 
 
 def fingerprint(sent: bytes) -> bytes:
@@ -61,6 +71,6 @@ def fingerprint(sent: bytes) -> bytes:
     return hashlib.sha256(sent).digest()[:16]
 
 
-def _opening(message: bytes) -> int:
-    opening = _OPENING.match(message)
-    return opening.end() if opening else 0
+def _skipped(pattern: re.Pattern[bytes], message: bytes) -> int:
+    found = pattern.match(message)
+    return found.end() if found else 0

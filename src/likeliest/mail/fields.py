@@ -9,11 +9,21 @@ from likeliest.text.bags import Bags
 from likeliest.text.evidence import Recipe
 from likeliest.text.tokens import Tokens, Words, lengths, shapes
 
+SHAPE_CHARACTERS = 2000  # a text shows its style early
+
 RECIPE = Recipe(
-    {"body": 1.0, "header": 0.5, "structure": 0.4, "subject": 0.3, "link": 0.3, "shape": 0.5},
+    {
+        "body": 1.0,
+        "shape": 0.5,
+        "header": 0.6,
+        "header shape": 0.3,
+        "structure": 0.3,
+        "subject": 0.4,
+        "link": 0.3,
+    },
     strength=0.05,
 )
-BODY, HEADER, STRUCTURE, SUBJECT, LINK, SHAPE = range(6)
+BODY, SHAPE, HEADER, HEADER_SHAPE, STRUCTURE, SUBJECT, LINK = range(len(RECIPE.fields))
 
 
 def message_bags(messages: Sequence[bytes]) -> Bags:
@@ -25,25 +35,25 @@ def message_tokens(messages: Sequence[bytes]) -> Iterator[tuple[int, Tokens]]:
     """The same tokens in reading order, each kind with its field."""
     contents = [read_content(message) for message in messages]
     bodies = [content.body for content in contents]
-    body = Words(bodies).tokens
-    yield BODY, body
-    yield BODY, body.pairs()
-    yield SHAPE, shapes(bodies)
+    yield from _with_pairs(BODY, Words(bodies).tokens)
+    yield SHAPE, shapes([body[:SHAPE_CHARACTERS] for body in bodies])
     yield SHAPE, lengths(bodies)
 
     # A header's name is the word that opens its line. The first is made up, for stray words.
-    headers = Words([f"headers{content.headers}" for content in contents], inside="_-.")
+    heads = [f"start{content.headers}" for content in contents]
+    headers = Words(heads, inside="_-.")
     openers = np.flatnonzero(headers.open_lines)
     names = headers.tokens[np.repeat(openers, np.diff(openers, append=len(headers.open_lines)))]
     yield HEADER, names.joined(headers.tokens, ": ")
+    yield HEADER_SHAPE, shapes(heads).pairs()
     yield STRUCTURE, headers.tokens[openers].pairs()
+    parts = Words([content.structure for content in contents], inside="_-./+")
+    yield from _with_pairs(STRUCTURE, parts.tokens)
 
-    parts = Words([content.structure for content in contents], inside="_-./+").tokens
-    yield STRUCTURE, parts
-    yield STRUCTURE, parts.pairs()
-
-    subject = Words([f"{content.subject}\n{content.sender}" for content in contents]).tokens
-    yield SUBJECT, subject
-    yield SUBJECT, subject.pairs()
-
+    subjects = [f"{content.subject}\n{content.sender}" for content in contents]
+    yield from _with_pairs(SUBJECT, Words(subjects).tokens)
     yield LINK, Words([content.links for content in contents]).tokens
+
+
+def _with_pairs(field: int, tokens: Tokens) -> list[tuple[int, Tokens]]:
+    return [(field, tokens), (field, tokens.pairs())]

@@ -5,11 +5,13 @@ import io
 import os
 import re
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, NamedTuple, SupportsBytes, TypeAlias
+from typing import NamedTuple, SupportsBytes, TypeAlias
 
 from likeliest.mail.envelope import RAW_BYTES
+from likeliest.text.bags import blocks
 
 
 class Letter(NamedTuple):
@@ -23,13 +25,16 @@ class Letter(NamedTuple):
 Source: TypeAlias = bytes | SupportsBytes | Letter | str | os.PathLike[str]
 Mail: TypeAlias = Source | Iterable[Source]
 
-_CHUNK = 1 << 20
+BATCH_BYTES = 2 << 20
+
+_CHUNK = 1 << 18
 _OVERLAP = 2048  # longer than any match of `_ENVELOPE`
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
 # A line of prose may start with "From ". An envelope has a date, or a header on the next line.
 _ENVELOPE = re.compile(
     rb"\nFrom (?=.{0,300} \w{3},? +\w+ +\w+ [\d ]*\d:\d\d|.{0,300}\n[A-Za-z][\w-]{0,70}:[ \t])"
 )
+_BINARY = re.compile(rb"[\0-\6]")
 _HEADER = re.compile(rb"From |[!-9;-~]+[ \t]*:")
 # What mail programs keep beside their messages.
 _INDEXES = re.compile(r"\..*|.*\.(msf|dat|sqlite|db)|dovecot.*|subscriptions|maildirsize")
@@ -43,13 +48,20 @@ def read_mail(mail: Mail) -> Iterator[Letter]:
         yield from _read_path(os.fspath(mail))
     elif isinstance(mail, bytes | bytearray | SupportsBytes):
         yield Letter(bytes(mail))
-    elif isinstance(mail, io.BufferedIOBase):
-        yield from _read_stream(io.BufferedReader(mail), "", single=False)
+    elif isinstance(mail, io.BufferedReader):
+        yield from _read_stream(mail, "", single=False)
+    elif isinstance(mail, io.BufferedIOBase):  # these cannot all look ahead
+        yield from _read_plain(mail, "", single=False)
     elif isinstance(mail, Iterable):
         for each in mail:
             yield from read_mail(each)
     else:
         raise ValueError(f"Cannot read mail from {mail!r}. Give a message as bytes, or a path.")
+
+
+def batches(mail: Mail) -> Iterator[list[Letter]]:
+    """The same messages, in lists of a size that suits array steps."""
+    return blocks(read_mail(mail), lambda letter: len(letter.message), BATCH_BYTES)
 
 
 def check_path(name: str) -> None:
@@ -68,7 +80,8 @@ def _read_path(name: str) -> Iterator[Letter]:
             yield from _read_stream(stream, name, single=False)
         return
     for file in _files(path) if path.is_dir() else [path]:
-        single = file.suffix.lower() == ".eml" or file.parent.name in ("cur", "new")
+        in_maildir = file.parent.name in ("cur", "new") and bool(_delivered(file.parent.parent))
+        single = in_maildir or file.suffix.lower() == ".eml"
         with file.open("rb") as stream:
             yield from _read_stream(stream, str(file), single)
 
@@ -78,14 +91,19 @@ def _files(folder: Path) -> Iterator[Path]:
 
     The hidden subfolders of a Maildir stay out: `.Junk` must not be learnt with the inbox.
     """
-    delivered = [folder / name for name in ("cur", "new") if (folder / name).is_dir()]
-    for entry in delivered or sorted(folder.iterdir()):
+    for entry in _delivered(folder) or sorted(folder.iterdir()):
         if _INDEXES.fullmatch(entry.name):
             continue
         if entry.is_file():
             yield entry
         elif entry.is_dir() and not (entry.is_symlink() and _encloses(entry, folder)):
             yield from _files(entry)
+
+
+def _delivered(folder: Path) -> list[Path]:
+    """The two folders of messages, if this is a Maildir."""
+    both = [folder / "cur", folder / "new"]
+    return both if all(each.is_dir() for each in both) else []
 
 
 def _encloses(link: Path, folder: Path) -> bool:
@@ -105,10 +123,10 @@ def _read_stream(stream: io.BufferedReader, source: str, single: bool) -> Iterat
     yield from _read_plain(stream, source, single)
 
 
-def _read_plain(stream: IO[bytes], source: str, single: bool) -> Iterator[Letter]:
+def _read_plain(stream: io.BufferedIOBase, source: str, single: bool) -> Iterator[Letter]:
     held = stream.read(_OVERLAP)
-    start = held.removeprefix(b"\xef\xbb\xbf").lstrip()
-    if b"\0" in start[:512] and not _HEADER.match(start):
+    start = held.removeprefix(BOM_UTF8).lstrip()
+    if _BINARY.search(start) and not _HEADER.match(start):
         raise ValueError(
             f"{source} is not mail: it starts with binary data. Give an mbox (plain, gzip, bzip2 "
             "or xz), a Maildir, .eml files or a folder of them."
@@ -120,7 +138,7 @@ def _read_plain(stream: IO[bytes], source: str, single: bool) -> Iterator[Letter
         yield Letter(held + stream.read(RAW_BYTES), source)
 
 
-def _split_mbox(held: bytes, stream: IO[bytes]) -> Iterator[bytes]:
+def _split_mbox(held: bytes, stream: io.BufferedIOBase) -> Iterator[bytes]:
     searched = 0
     while True:
         chunk = stream.read(_CHUNK)

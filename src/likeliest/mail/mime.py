@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from likeliest.mail.envelope import header_end
 from likeliest.text.tokens import normalised
 
 HEADER_BYTES = 1 << 16
@@ -21,7 +22,9 @@ MIME_DEPTH = 12
 MIME_PARTS = 100
 
 _VALUE = rb"[ \t]*:(.*+(?:\n[ \t].*+)*+)"
-_HEADERS = re.compile(rb"\n(subject|from|content-(?:type|transfer-encoding))" + _VALUE, re.I)
+_HEADERS = re.compile(
+    rb"\n(?=[sfc])(subject|from|content-(?:type|transfer-encoding))" + _VALUE, re.I
+)
 _MEDIA_TYPE = re.compile(rb"[\w.+-]{1,40}/[\w.+-]{1,80}")
 _BOUNDARY = re.compile(rb'boundary\s*+=\s*+(?:"([^"\n]{1,200})"|([^\s;"]{1,200}))', re.I)
 _CHARSET = re.compile(rb"charset\s*+=\s*+[\"']?([\w.:-]{1,40})", re.I)
@@ -80,7 +83,8 @@ def read_content(sent: bytes) -> Content:
 
 
 def _split(entity: bytes) -> tuple[bytes, dict[bytes, bytes], bytes]:
-    head, _, body = entity.partition(b"\n\n")
+    end = header_end(entity)
+    head, body = entity[:end], entity[end + 2 :]
     if b":" not in head[:100]:  # bare text, with no headers
         head, body = b"", entity
     head = head[:HEADER_BYTES]

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,22 +12,19 @@ import numpy as np
 from likeliest.decisions.loss import Loss
 from likeliest.errors import unknown
 from likeliest.mail.defaults import KEPT_TOKENS, LOSSES
-from likeliest.mail.envelope import as_sent, fingerprint, stamped
+from likeliest.mail.envelope import as_sent, stamped
 from likeliest.mail.fields import RECIPE, message_bags, message_tokens
-from likeliest.mail.mailboxes import Letter, Mail, read_mail
-from likeliest.mail.store import UNKNOWN, Store, default_path, opened
+from likeliest.mail.learning import calibrate, relabel
+from likeliest.mail.mailboxes import Letter, Mail, batches, read_mail
+from likeliest.mail.store import UNKNOWN, default_path, opened
 from likeliest.mail.workers import map_in_order
 from likeliest.numerics.arrays import Floats
-from likeliest.text.bags import Bags, Counts, blocks
+from likeliest.text.bags import Bags, Counts
 from likeliest.text.calibration import ScoreScale, log_posterior
 from likeliest.text.evidence import Clue, strongest
 from likeliest.text.tokens import Hashes
 
 LABELS = ("ham", "spam")
-
-_COMMIT_TOKENS = 1 << 23  # bounds the memory of learning, and the time that others wait
-_REFIT_SHARE = 0.02
-_CAUTION = 4.0
 
 
 def spam_loss(
@@ -97,11 +93,14 @@ class SpamFilter:
         """Learn mail as "ham" or "spam". A message counts once, under its latest label."""
         if label not in LABELS:
             raise unknown("label", label, LABELS)
-        return self._relabel(mail, LABELS.index(label))
+        code = LABELS.index(label)
+        was = relabel(self.path, mail, code, self.processes)
+        return Changes(added=was[UNKNOWN], moved=was[1 - code], unchanged=was[code])
 
     def forget(self, mail: Mail) -> Changes:
         """Undo the learning of mail. Messages that were never learnt count as `unchanged`."""
-        return self._relabel(mail, UNKNOWN)
+        was = relabel(self.path, mail, UNKNOWN, self.processes)
+        return Changes(forgotten=was[0] + was[1], unchanged=was[UNKNOWN])
 
     def classify(self, message: Mail) -> Verdict:
         """The verdict on one message."""
@@ -109,16 +108,16 @@ class SpamFilter:
 
     def classify_all(self, mail: Mail) -> Iterator[Verdict]:
         """The verdicts on any amount of mail, in order, from the store as it is at the start."""
-        batches = _batches(mail)
-        first = list(itertools.islice(batches, 2))
-        if len(first) == 1:
+        rest = batches(mail)
+        first = list(itertools.islice(rest, 2))
+        if len(first) == 1:  # little mail needs little of the store
             bags = _bags(first[0])
             counts, scale = self._knowledge(bags.distinct()[0])
             yield from self._verdicts(first[0], scale.logits(RECIPE.scores(bags, counts)))
             return
         counts, scale = self._knowledge(None)
         work = partial(_scores, counts)
-        for batch, scores in map_in_order(work, itertools.chain(first, batches), self.processes):
+        for batch, scores in map_in_order(work, itertools.chain(first, rest), self.processes):
             yield from self._verdicts(batch, scale.logits(scores))
 
     def filter(self, message: bytes) -> bytes:
@@ -136,7 +135,7 @@ class SpamFilter:
         found = list(message_tokens([as_sent(_only(message).message)]))
         tokens, _ = Bags.of(found, 1).distinct()
         counts, scale = self._knowledge(tokens)
-        weights = scale.slope * RECIPE.shares(tokens, counts)[:, 1]
+        weights = scale.slopes[1] * RECIPE.shares(tokens, counts)[:, 1]
         return strongest(found, list(RECIPE.fields), tokens, weights, counts, top)
 
     def stats(self) -> StoreStats:
@@ -154,7 +153,7 @@ class SpamFilter:
             kept[np.argsort(-counts.seen.sum(axis=1), kind="stable")[:keep]] = True
             if not kept.all():
                 store.keep(counts.only(kept))
-                _calibrate(store)
+                calibrate(store)
             store.shrink()
         return int(np.sum(~kept))
 
@@ -169,63 +168,6 @@ class SpamFilter:
         for letter, action, probability, log_odds in zip(batch, *columns, strict=True):
             yield Verdict(action, probability, log_odds, letter.source, letter.number)
 
-    def _relabel(self, mail: Mail, label: int) -> Changes:
-        parsed = (each for _, each in map_in_order(_parsed, _batches(mail), self.processes))
-        transaction = partial(opened, self.path, write=True, create=label != UNKNOWN)
-        formerly: Counter[int] = Counter()
-        # Messages are parsed outside the transactions, so that the lock is held briefly.
-        for group in blocks(parsed, lambda each: len(each[1].keys), _COMMIT_TOKENS):
-            with transaction() as store:
-                formerly.update(_apply(store, group, label))
-        with transaction() as store:
-            # Measured on the rarer class, whose every message still moves the calibration.
-            if store.unfitted() > _REFIT_SHARE * min(store.totals()):
-                _calibrate(store)
-        unchanged = formerly.pop(label, 0)
-        if label == UNKNOWN:
-            return Changes(forgotten=formerly.total(), unchanged=unchanged)
-        return Changes(added=formerly[UNKNOWN], moved=formerly[1 - label], unchanged=unchanged)
-
-
-def _apply(store: Store, group: Sequence[tuple[list[bytes], Bags]], label: int) -> list[int]:
-    """Give these messages this label. Returns the label that each had."""
-    changed: set[bytes] = set()
-    formerly, parts = [], []
-    for keys, bags in group:
-        for key in keys:
-            formerly.append(label if key in changed else store.label(key))
-            if formerly[-1] != label:
-                changed.add(key)
-        was = np.array(formerly[-len(keys) :])
-        leaving, joining = (np.where(was != label, each, UNKNOWN) for each in (was, label))
-        if leaving.max() != UNKNOWN:
-            parts.append(-bags.counted(leaving, 2))
-        if joining.max() != UNKNOWN:
-            parts.append(bags.counted(joining, 2))
-    if changed:
-        store.add(Counts.merged(parts))
-        wanted = store.record(changed, label)
-        for keys, bags in group:
-            chosen = np.array([key in wanted for key in keys])
-            sampled = zip(itertools.compress(keys, chosen), bags.separated(chosen), strict=True)
-            for key, tokens in dict(sampled).items():
-                store.add_to_sample(key, label, tokens)
-                wanted.remove(key)
-    return formerly
-
-
-def _calibrate(store: Store) -> None:
-    fewest = min(store.totals())
-    if not fewest:
-        store.set_scale(0.0, 0.0)
-        return
-    counts = store.counts()
-    held_out = [RECIPE.held_out(store.sample(label), label, counts) for label in (0, 1)]
-    scale = ScoreScale.fit(held_out, counts.totals)
-    # A handful of messages says little about the rest of their class, so hold back towards 0.5.
-    trust = fewest / (fewest + _CAUTION)
-    store.set_scale(trust * scale.slope, trust * float(scale.intercepts[1] - scale.intercepts[0]))
-
 
 def _only(message: Mail) -> Letter:
     letters = list(itertools.islice(read_mail(message), 2))
@@ -235,18 +177,9 @@ def _only(message: Mail) -> Letter:
     return letters[0]
 
 
-def _batches(mail: Mail) -> Iterator[list[Letter]]:
-    return blocks(read_mail(mail), lambda letter: len(letter.message), 1 << 20)
-
-
 def _bags(batch: Sequence[Letter]) -> Bags:
     return message_bags([as_sent(letter.message) for letter in batch])
 
 
 def _scores(counts: Counts, batch: Sequence[Letter]) -> Floats:
     return RECIPE.scores(_bags(batch), counts)
-
-
-def _parsed(batch: Sequence[Letter]) -> tuple[list[bytes], Bags]:
-    sent = [as_sent(letter.message) for letter in batch]
-    return list(map(fingerprint, sent)), message_bags(sent)

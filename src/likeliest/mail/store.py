@@ -6,7 +6,7 @@ short reads however large the store is, and a whole mailbox loads without a row 
 
 import os
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -19,12 +19,13 @@ from likeliest.text.evidence import SAMPLE_TEXTS
 from likeliest.text.tokens import TOKENISER, Hashes
 
 FORMAT = 1
+SAMPLE_MESSAGES = SAMPLE_TEXTS // 2  # of each label
 UNKNOWN = -1  # the label of a message that is not learnt
 READ_PATIENCE = 10.0  # seconds to wait for a lock; a delivery must not hang
 WRITE_PATIENCE = 120.0
 
 _APPLICATION = 0x4C4B5350  # "LKSP"
-_BUCKET_SHIFT = TOKEN_BITS - 15
+_BUCKET_SHIFT = TOKEN_BITS - 14
 _RECORD = np.dtype([("token", "<u8"), ("seen", "<i4", 2)])
 _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION}",
@@ -57,7 +58,9 @@ class Store:
     def counts(self, near: Hashes | None = None) -> Counts:
         """All counts, or those of the buckets that these tokens fall in."""
         where = "" if near is None else f"WHERE bucket IN ({_listed(near)})"
-        rows = self._sql.execute(f"SELECT records FROM counts {where} ORDER BY bucket")
+        rows = self._sql.execute(
+            f"SELECT CAST(records AS BLOB) FROM counts {where} ORDER BY bucket"
+        )
         records = _unpacked(b"".join([blob for (blob,) in rows]), _RECORD)
         tokens, seen = records["token"].astype(np.uint64), records["seen"].astype(np.int32)
         if np.any(tokens[1:] <= tokens[:-1]) or seen.min(initial=0) < 0:
@@ -90,26 +93,24 @@ class Store:
         row = self._sql.execute(query, (fingerprint,)).fetchone()
         return int(row[0]) if row else UNKNOWN
 
-    def record(self, messages: Collection[bytes], label: int) -> set[bytes]:
-        """Note the new label of these fingerprints. Returns those that the sample has room for."""
-        keys = [(fingerprint,) for fingerprint in messages]
+    def record(self, messages: Mapping[bytes, Hashes | None], label: int) -> None:
+        """Note the new label of these fingerprints. Those with tokens may join the sample."""
         for table in ("messages", "sample"):
-            self._sql.executemany(f"DELETE FROM {table} WHERE fingerprint = ?", keys)
+            self._sql.executemany(f"DELETE FROM {table} WHERE fingerprint = ?", zip(messages))
         self._sql.execute("UPDATE state SET unfitted = unfitted + ?", (len(messages),))
         if label == UNKNOWN:
-            return set()
-        self._sql.executemany(f"INSERT INTO messages VALUES (?, {label:d})", keys)
+            return
+        self._sql.executemany(f"INSERT INTO messages VALUES (?, {label:d})", zip(messages))
         # The lowest fingerprints are a random sample that no order of learning changes.
         rows = self._sql.execute("SELECT fingerprint FROM sample WHERE label = ?", (label,))
         held = {fingerprint for (fingerprint,) in rows}
-        chosen = set(sorted([*held, *messages])[: SAMPLE_TEXTS // 2])
+        offered = {key: tokens for key, tokens in messages.items() if tokens is not None}
+        chosen = set(sorted([*held, *offered])[:SAMPLE_MESSAGES])
         self._sql.executemany("DELETE FROM sample WHERE fingerprint = ?", zip(held - chosen))
-        return chosen - held
-
-    def add_to_sample(self, fingerprint: bytes, label: int, tokens: Hashes) -> None:
-        """Keep a message's tokens for calibration."""
-        row = fingerprint, label, tokens.astype("<u8").tobytes()
-        self._sql.execute("INSERT INTO sample VALUES (?, ?, ?)", row)
+        self._sql.executemany(
+            f"INSERT INTO sample VALUES (?, {label:d}, ?)",
+            ((key, offered[key].astype("<u8").tobytes()) for key in sorted(chosen - held)),
+        )
 
     def sample(self, label: int) -> Sequence[Hashes]:
         """The tokens of the messages that are kept for calibration."""
@@ -123,7 +124,7 @@ class Store:
     def scale(self) -> ScoreScale:
         """The map from scores to log-odds."""
         slope, intercept = self._sql.execute("SELECT slope, intercept FROM state").fetchone()
-        return ScoreScale(slope, np.array([0.0, intercept]))
+        return ScoreScale(np.full(2, slope), np.array([0.0, intercept]))
 
     def set_scale(self, slope: float, intercept: float) -> None:
         """Replace that map."""
@@ -133,7 +134,8 @@ class Store:
 
     def shrink(self) -> None:
         """Commit, and give the free pages back to the file system."""
-        self._sql.executescript("COMMIT; VACUUM")
+        self._sql.commit()
+        self._sql.execute("VACUUM")
 
     def _write(self, counts: Counts) -> None:
         records = np.empty(len(counts.tokens), _RECORD)
@@ -158,7 +160,9 @@ def default_path() -> Path:
 
 
 @contextmanager
-def opened(path: Path, write: bool = False, create: bool = False) -> Iterator[Store]:
+def opened(
+    path: Path, write: bool = False, create: bool = False, patient: bool = False
+) -> Iterator[Store]:
     """One transaction: other processes see all that it changes or nothing, also after a crash."""
     if create and not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -167,7 +171,7 @@ def opened(path: Path, write: bool = False, create: bool = False) -> Iterator[St
         raise FileNotFoundError(
             f"There is no spam store at {path}. Make one with `likeliest spam learn`."
         )
-    patience = WRITE_PATIENCE if write else READ_PATIENCE
+    patience = WRITE_PATIENCE if write or patient else READ_PATIENCE
     try:
         with closing(sqlite3.connect(path.absolute(), patience, isolation_level=None)) as sql:
             sql.execute("PRAGMA cache_spill = OFF")  # readers then wait for the commit alone
@@ -200,9 +204,10 @@ def _furnished(sql: sqlite3.Connection) -> sqlite3.Connection:
 def _check_versions(sql: sqlite3.Connection, path: Path) -> None:
     if sql.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
         raise ValueError(f"{path} is another program's database, not a spam store.")
-    if sql.execute("PRAGMA user_version").fetchone() != (FORMAT,) or sql.execute(
-        "SELECT tokeniser FROM state"
-    ).fetchone() != (TOKENISER,):
+    current = sql.execute("PRAGMA user_version").fetchone() == (FORMAT,)
+    if current and not (state := sql.execute("SELECT tokeniser FROM state").fetchone()):
+        raise sqlite3.DatabaseError("its totals are gone")
+    if not current or state != (TOKENISER,):
         raise ValueError(f"The spam store {path} was made by a later release. Upgrade likeliest.")
 
 

@@ -11,13 +11,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from likeliest.numerics.runner import thread_count
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_WORTH_FORKING = 4  # batches
-_AHEAD = 32  # batches, so that workers go on while the caller writes to the store
+_WORTH_FORKING = 3  # batches
+_AHEAD = 24  # batches, so that workers go on while the caller writes to the store
 _MOST_USEFUL = 8  # with more workers, the process that reads the mailbox cannot keep up
 
 _work: Callable[[Any], Any]  # set in each worker
@@ -31,6 +29,8 @@ def map_in_order(
     Workers are forked, so they share what `work` refers to and need no guard in the main script.
     Forking is dependable on Linux alone; elsewhere this process does the work.
     """
+    from likeliest.numerics.runner import thread_count  # not needed to filter one message
+
     # Freeing one large array makes glibc keep the temporaries of a batch on its heap.
     np.empty(30 << 20, np.uint8)
     processes = processes or min(thread_count(), _MOST_USEFUL)

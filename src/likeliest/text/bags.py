@@ -44,12 +44,20 @@ class Bags:
         numbers = np.repeat(np.arange(len(texts), dtype=np.uint64), list(map(len, texts)))
         return cls(_sorted(np.concatenate(texts) << _SHIFT | numbers), len(texts))
 
-    def separated(self, chosen: Mask) -> list[Hashes]:
-        """The sorted tokens of each chosen text."""
-        keys = self.keys.compress(chosen.take(_numbers(self.keys)))
-        tokens = keys.take(np.argsort(keys.astype(np.uint16), kind="stable")) >> _SHIFT
-        ends = np.bincount(_numbers(keys), minlength=self.size)[chosen].cumsum()
-        return cut(tokens, ends)
+    def only(self, chosen: Mask) -> Self:
+        """The bags of some of the texts, numbered anew."""
+        if chosen.all():
+            return self
+        keys = (
+            self.keys.compress(chosen.take(_numbers(self.keys))) if chosen.any() else self.keys[:0]
+        )
+        keys -= np.cumsum(~chosen, dtype=np.uint64).take(_numbers(keys))
+        return type(self)(keys, int(chosen.sum()))
+
+    def separated(self) -> list[Hashes]:
+        """The sorted tokens of each text."""
+        tokens = self.keys.take(np.argsort(self.keys.astype(np.uint16), kind="stable")) >> _SHIFT
+        return cut(tokens, np.bincount(_numbers(self.keys), minlength=self.size).cumsum())
 
     def distinct(self) -> tuple[Hashes, Integers]:
         """The different tokens, and the number of keys that each has."""
@@ -60,12 +68,11 @@ class Bags:
     def counted(self, labels: Integers, classes: int) -> "Counts":
         """The counts by class. A text whose label is -1 is left out."""
         kept = labels >= 0
-        keys = self.keys if kept.all() else self.keys.compress(kept.take(_numbers(self.keys)))
-        tokens, runs = Bags(keys, self.size).distinct()
-        cells = np.repeat(np.arange(len(tokens)) * classes, runs) + labels.take(_numbers(keys))
+        bags, labels = self.only(kept), labels[kept]
+        tokens, runs = bags.distinct()
+        cells = np.repeat(np.arange(len(tokens)) * classes, runs) + labels.take(_numbers(bags.keys))
         seen = np.bincount(cells, minlength=len(tokens) * classes).astype(np.int32)
-        totals = np.bincount(labels[kept], minlength=classes)
-        return Counts(tokens, seen.reshape(-1, classes), totals)
+        return Counts(tokens, seen.reshape(-1, classes), np.bincount(labels, minlength=classes))
 
     def add_up(self, values: Floats, runs: Integers, fields: int) -> Floats:
         """Sums as [field, text, column] of values given as [distinct token, column]."""
@@ -97,18 +104,22 @@ class Counts:
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
         """The sum of one or more counts."""
+        totals = np.sum([part.totals for part in parts], axis=0)
+        parts = [part for part in parts if len(part.tokens)] or parts[:1]
+        if len(parts) == 1:
+            return cls(parts[0].tokens, parts[0].seen, totals)
         every = np.concatenate([part.tokens for part in parts])
         order = np.argsort(every, kind="stable")  # only has to merge the sorted runs
         first = _changes(every := every.take(order))
         rows = np.empty_like(order)
         rows[order] = first.cumsum() - 1
-        seen = np.zeros((np.count_nonzero(first), len(parts[0].totals)), np.int32)
+        seen = np.zeros((np.count_nonzero(first), len(totals)), np.int32)
         # Rows are assigned as single items of bytes, which is several times faster.
         row = np.dtype((np.void, seen.itemsize * seen.shape[1]))
         places = cut(rows, np.cumsum([len(part.tokens) for part in parts]))
         for part, own in zip(parts, places, strict=True):
             seen.view(row).put(own, (seen.take(own, axis=0) + part.seen).view(row))
-        return cls(every.compress(first), seen, np.sum([part.totals for part in parts], axis=0))
+        return cls(every.compress(first), seen, totals)
 
     @cached_property
     def sums(self) -> Integers:

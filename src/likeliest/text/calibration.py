@@ -1,4 +1,4 @@
-"""Turn scores into log-odds with one slope, and one intercept for each class."""
+"""Turn scores into log-odds with a slope and an intercept for each class."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,13 +8,20 @@ import numpy as np
 
 from likeliest.numerics.arrays import Floats, Integers
 
+_SLOPE_PULL = 20.0
+
 
 @dataclass(frozen=True, eq=False)
 class ScoreScale:
     """A logistic map from scores to probabilities. For two classes it has two free numbers."""
 
-    slope: float
+    slopes: Floats
     intercepts: Floats
+
+    @classmethod
+    def flat(cls, classes: int) -> Self:
+        """The map that finds all classes equally likely, whatever the scores."""
+        return cls(np.zeros(classes), np.zeros(classes))
 
     @classmethod
     def fit(cls, held_out: Sequence[Floats], totals: Integers) -> Self:
@@ -22,19 +29,19 @@ class ScoreScale:
         classes, scores = len(totals), np.concatenate(held_out)
         labels = np.repeat(np.arange(classes), list(map(len, held_out)))
         if np.count_nonzero(totals) < 2 or not len(labels):
-            return cls(0.0, np.zeros(classes))
+            return cls.flat(classes)
         weights = totals[labels] / np.bincount(labels)[labels]
         # Laplace's rule of succession keeps the slope finite when no held-out text is misplaced.
         doubt = 1 / (totals[labels, None] + 2)
         targets = np.where(labels[:, None] == np.arange(classes), 1 - doubt, doubt / (classes - 1))
-        best = _maximise(scores, targets, weights)
-        if best[0] < 0:  # a few texts can point the wrong way, and then say nothing
-            best = _maximise(0 * scores, targets, weights)
-        return cls(float(best[0]), best[1:])
+        slopes, intercepts = _maximise(scores, targets, weights)
+        if slopes.min() < 0:  # a few texts can point the wrong way, and then say nothing
+            slopes, intercepts = _maximise(0 * scores, targets, weights)
+        return cls(slopes, intercepts)
 
     def logits(self, scores: Floats) -> Floats:
         """Log probabilities as [text, class], but for a constant in each row."""
-        return self.slope * scores + self.intercepts
+        return self.slopes * scores + self.intercepts
 
 
 def log_posterior(logits: Floats) -> Floats:
@@ -45,26 +52,31 @@ def log_posterior(logits: Floats) -> Floats:
 
 
 def _maximise(scores: Floats, targets: Floats, weights: Floats) -> Floats:
-    """The slope and the intercepts, by Newton's method on a concave log-likelihood."""
-    ridge = 1e-3  # pins the intercepts' common level, and any slope that the scores leave free
+    """The slopes and the intercepts, as two rows, by Newton's method on a concave objective."""
+    classes = scores.shape[1]
+    features = np.stack([scores, np.ones_like(scores)], axis=1)
+    # A slight ridge pins what the scores leave free, and the slopes are drawn to their mean.
+    penalty = 1e-3 * np.eye(2 * classes)
+    penalty[:classes, :classes] += _SLOPE_PULL * weights.mean() * (np.eye(classes) - 1 / classes)
 
     def judge(point: Floats) -> tuple[float, Floats]:
-        logs = log_posterior(point[0] * scores + point[1:])
-        return weights @ np.vecdot(targets, logs) - ridge * point @ point / 2, np.exp(logs)
+        logs = log_posterior(point[:classes] * scores + point[classes:])
+        return weights @ np.vecdot(targets, logs) - point @ penalty @ point / 2, np.exp(logs)
 
-    point = np.zeros(1 + scores.shape[1])
+    point = np.zeros(2 * classes)
     value, proba = judge(point)
     for _ in range(100):
-        mass, missed = weights[:, None] * proba, weights[:, None] * (targets - proba)
-        centred = scores - np.vecdot(proba, scores)[:, None]
-        gradient = np.append(np.vdot(missed, scores), missed.sum(axis=0)) - ridge * point
-        curvature = np.diag(np.append(np.vdot(mass, centred**2), mass.sum(axis=0)) + ridge)
-        curvature[0, 1:] = curvature[1:, 0] = (mass * centred).sum(axis=0)
-        curvature[1:, 1:] -= mass.T @ proba
+        missed = weights[:, None] * (targets - proba)
+        gradient = np.einsum("tc,tfc->fc", missed, features).ravel() - penalty @ point
+        expected = proba[:, None] * features
+        weighted = weights[:, None, None] * expected
+        own = np.einsum("tfc,tgc->fgc", weighted, features)
+        curvature = penalty + np.block([[np.diag(each) for each in row] for row in own])
+        curvature -= weighted.reshape(len(scores), -1).T @ expected.reshape(len(scores), -1)
         step = np.linalg.solve(curvature, gradient)
         if step @ gradient < 1e-10 * weights.sum():
             break
         while (trial := judge(point + step))[0] < value:
             step /= 2
         point, (value, proba) = point + step, trial
-    return point
+    return point.reshape(2, classes)

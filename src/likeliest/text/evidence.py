@@ -67,7 +67,7 @@ class Recipe:
 
     def _log_odds(self, seen: NDArray[np.int32], totals: Integers) -> Floats:
         """Each class against the rest, as [token, class]. Of two classes, only the second."""
-        texts = (seen @ np.ones(len(totals)))[:, None]
+        texts = np.einsum("tc->t", seen)[:, None].astype(float)  # `sum` is slow along short rows
         if len(totals) == 2:
             seen, own = seen[:, 1:], totals[1:]
         else:

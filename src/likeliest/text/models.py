@@ -190,7 +190,7 @@ class EvidenceText(TextModel):
         fresh = dict(zip(checksums[new].tolist(), (texts[row] for row in rows[new]), strict=True))
         for block in blocks(fresh, lambda checksum: len(fresh[checksum]), 1 << 18):
             bags = self._bags([fresh[checksum] for checksum in block])
-            held.update(zip(block, bags.separated(np.ones(len(block), bool)), strict=True))
+            held.update(zip(block, bags.separated(), strict=True))
         tokens = [held[checksum] for checksum in lowest.tolist()]
         ends = np.cumsum(list(map(len, tokens)), dtype=int)
         return TextSample(lowest, ends, np.concatenate([np.empty(0, np.uint64), *tokens]))
@@ -207,16 +207,16 @@ class EvidenceText(TextModel):
         return Recipe(FIELD_WEIGHTS, self.smoothing)
 
     def _sums(self, bags: Bags) -> Floats:
-        return self._scale().slope * self._recipe().scores(bags, self.counts)
+        return self._scale().slopes * self._recipe().scores(bags, self.counts)
 
     def _shares(self, tokens: Hashes) -> Floats:
-        return self._scale().slope * self._recipe().shares(tokens, self.counts)
+        return self._scale().slopes * self._recipe().shares(tokens, self.counts)
 
     def _baseline(self) -> Floats:
         return self._scale().intercepts
 
     def _scale(self) -> ScoreScale:
-        return self.scale or ScoreScale(0.0, np.zeros(len(self.classes)))
+        return self.scale or ScoreScale.flat(len(self.classes))
 
 
 def _prepared(text: str) -> str:

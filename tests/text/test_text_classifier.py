@@ -1,0 +1,155 @@
+import csv
+import hashlib
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import BernoulliNB, MultinomialNB
+
+import likeliest as lk
+from likeliest.text import models
+
+METHODS = ["evidence", "multinomial", "bernoulli"]
+
+
+def topics(rows, classes=3, seed=0):
+    """Texts whose classes overlap, so that probabilities are far from 0 and 1."""
+    random = np.random.default_rng(seed)
+    labels = random.choice(classes, rows, p=np.arange(1, classes + 1) / sum(range(classes + 1)))
+    words = random.normal(labels[:, None] * 10, 20, (rows, 8)).astype(int) + 200
+    return [" ".join(f"w{word}" for word in row) for row in words], labels
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize(
+    ("method", "peer"), [("multinomial", MultinomialNB), ("bernoulli", BernoulliNB)]
+)
+def test_textbook_models_equal_scikit_learns(method, peer, classes):
+    texts, labels = topics(200, classes)
+    new = [*topics(50, classes, seed=1)[0], "", "unseen W200 w200"]
+    words = CountVectorizer(token_pattern=r"\w+").fit(texts)
+    expected = peer(alpha=0.5).fit(words.transform(texts), labels)
+    model = lk.TextClassifier(method, smoothing=0.5).fit(texts, labels)
+    np.testing.assert_allclose(
+        model.predict_proba(new), expected.predict_proba(words.transform(new)), rtol=1e-9
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_partial_fits_in_any_order_equal_one_fit(method, monkeypatch):
+    monkeypatch.setattr(models, "SAMPLE_TEXTS", 90)
+    texts, labels = topics(300)
+    pieces = lk.TextClassifier(method)
+    for rows in np.array_split(np.argsort(labels), 7):
+        pieces.partial_fit([texts[row] for row in rows], labels[rows], classes=[0, 1, 2])
+        assert pieces.predict_proba(texts[:1])[0, labels[rows].max() + 1 :].sum() == 0
+    whole = lk.TextClassifier(method).fit(texts, labels)
+    np.testing.assert_allclose(pieces.predict_proba(texts), whole.predict_proba(texts))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_probabilities_come_true_as_often_as_they_say(classes):
+    model = lk.TextClassifier().fit(*topics(3000, classes))
+    texts, labels = topics(6000, classes, seed=1)
+    proba, happened = model.predict_proba(texts), labels[:, None] == np.arange(classes)
+    for fifth in np.array_split(np.argsort(proba, axis=None), 5):
+        assert happened.flat[fifth].mean() == pytest.approx(proba.flat[fifth].mean(), abs=0.04)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_order_of_chinese_characters_matters(method):
+    model = lk.TextClassifier(method).fit(
+        ["我要牛奶", "喝牛奶吧", "我要奶牛", "养奶牛吧"] * 3, list("aabb") * 3
+    )
+    assert model.predict(["牛奶很好", "奶牛很好"]).tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_clues_add_up_to_the_log_odds(method):
+    model = lk.TextClassifier(method).fit(*topics(300, 2))
+    texts = ["w225 w230 w230", "w228 w215"]
+    odds = np.diff(model.predict_log_proba(texts))[:, 0]
+    assert odds.min() > 0
+    rest = odds - [sum(clue.weight for clue in clues) for clues in model.explain(texts, top=None)]
+    assert rest[0] == pytest.approx(rest[1])
+
+
+def test_every_kind_of_column_gives_the_same_answer():
+    texts, labels = topics(60)
+    expected = lk.TextClassifier().fit(["", *texts[1:]], labels).predict_proba(["", *texts[1:]])
+    gapped = [None, *texts[1:]]
+    for column in (
+        np.array(["", *texts[1:]]),
+        pd.Series(gapped, index=range(60, 0, -1)),
+        pd.Series(gapped, dtype="string"),
+        pd.Series(gapped, dtype="category"),
+        pl.Series(gapped),
+        pl.DataFrame({"text": gapped}),
+    ):
+        model = lk.TextClassifier().fit(column, pl.Series(labels))
+        np.testing.assert_array_equal(model.predict_proba(column), expected)
+
+
+@given(
+    st.lists(st.text(st.characters(), max_size=30), min_size=2, max_size=6),
+    st.sampled_from(METHODS),
+)
+def test_any_text_gets_probabilities_that_do_not_depend_on_its_neighbours(texts, method):
+    model = lk.TextClassifier(method).fit(texts, np.arange(len(texts)) % 2)
+    proba = model.predict_proba(texts)
+    assert proba.sum(axis=1) == pytest.approx(1)
+    assert model.predict_proba(texts[-1:])[0] == pytest.approx(proba[-1])
+    assert len(model.explain(texts)) == len(texts)
+
+
+def test_it_works_in_a_search_and_keeps_no_text():
+    texts, labels = topics(200)
+    texts = [f"confidential {text}" for text in texts]
+    search = GridSearchCV(lk.TextClassifier(), {"method": METHODS}, cv=2, error_score="raise")
+    saved = pickle.dumps(search.fit(texts, labels).best_estimator_)
+    assert b"confid" not in saved
+    np.testing.assert_array_equal(pickle.loads(saved).predict(texts), search.predict(texts))
+    assert search.predict_proba([]).shape == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("options", "texts", "labels", "cause"),
+    [
+        ({}, "ab", [0, 1], r"write \[text\]"),
+        ({}, ["a", 3], [0, 1], "Text 1 is of type int"),
+        ({}, ["a", "b"], [0, 1, 1], "2 texts and 3 labels"),
+        ({}, ["a", "b"], [0, 0], "needs 2 to"),
+        ({}, ["a", "b"], ["x", None], "Label 1 is missing"),
+        ({}, ["a", "b"], [0.5, 1.5], "continuous"),
+        ({"method": "bernouli"}, ["a", "b"], [0, 1], "Did you mean 'bernoulli'"),
+        ({"smoothing": 0}, ["a", "b"], [0, 1], "above 0"),
+    ],
+)
+def test_bad_input_is_named(options, texts, labels, cause):
+    model = lk.TextClassifier(**options)
+    with pytest.raises(ValueError, match=cause):
+        model.fit(texts, labels)
+    with pytest.raises(NotFittedError):
+        model.predict(["a"])
+
+
+def test_it_ranks_real_sms_better_than_bernoulli_naive_bayes(shared):
+    with (shared / "mail" / "sms.csv").open(encoding="utf-8", newline="") as file:
+        rows = {row["text"]: row["label"] for row in reversed(list(csv.DictReader(file)))}
+    train, test = (
+        [text for text in rows if hashlib.sha256(text.encode()).digest()[0] % 2 == odd]
+        for odd in (0, 1)
+    )
+    model = lk.TextClassifier().fit(train, [rows[text] for text in train])
+    area = roc_auc_score([rows[text] for text in test], model.predict_proba(test)[:, 1])
+    peers = json.loads((shared / "mail" / "baselines.json").read_text())["corpora"]["sms"]
+    assert 100 * (1 - area) < peers["results"]["BernoulliNB"]["one_minus_auc_pct"]
