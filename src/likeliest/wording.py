@@ -3,6 +3,7 @@
 import html
 import unicodedata
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from numbers import Integral, Real
 
 
@@ -73,3 +74,40 @@ def _width(text: str) -> int:
         return len(text)
     wide = sum(unicodedata.east_asian_width(each) in "WF" for each in text)
     return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows under a header, for the terminal or a page."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
+class Page(str):
+    """Lines and tables: plain text when printed, and HTML in a notebook."""
+
+    html: str
+
+    @classmethod
+    def of(cls, *parts: str | Table) -> "Page":
+        """The parts, one under another."""
+        page = cls(
+            "\n".join(
+                printable(p) if isinstance(p, str) else f"\n{text_table(p.header, p.rows)}\n"
+                for p in parts
+            ).strip("\n")
+        )
+        page.html = "".join(
+            f"<p>{html.escape(printable(p))}</p>"
+            if isinstance(p, str)
+            else html_table(p.header, p.rows)
+            for p in parts
+        )
+        return page
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return self.html

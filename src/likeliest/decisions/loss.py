@@ -174,7 +174,7 @@ def _posterior(proba: ArrayLike, classes: int) -> Floats:
     if not sound.all() or posterior.min(initial=0) < 0:
         row = int(np.argmin(sound & (posterior.min(axis=1) >= 0)))
         raise ValueError(
-            f"Probabilities must be 0 or more and sum to 1, but row {row} is "
+            f"Probabilities must be 0 or more and sum to 1, but row {row + 1} is "
             f"{posterior[row].tolist()}."
         )
     return posterior

@@ -17,6 +17,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from likeliest.numerics.arrays import Floats
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -50,12 +52,13 @@ def thread_count() -> int:
 
 def map_blocks(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`work` of every item, in order. Use it directly to fill an output array block by block."""
-    threads = min(len(items), thread_count()) if len(items) > 1 else 1
-    if threads == 1 or not _busy.acquire(blocking=False):
+    if not _busy.acquire(blocking=False):
         return [work(item) for item in items]
     try:
         with _single_threaded_blas():
-            return _share(work, items, threads)
+            if len(items) < 2:
+                return [work(item) for item in items]
+            return _share(work, items, min(len(items), thread_count()))
     finally:
         _busy.release()
 
@@ -69,6 +72,18 @@ def add_blocks(summarise: Callable[[Item], Result], items: Sequence[Item]) -> Re
     # In rounds, so that large summaries (a covariance per class) do not pile up in memory.
     rounds = (map_blocks(summarise, items[at : at + 256]) for at in range(0, len(items), 256))
     return reduce(operator.add, itertools.chain.from_iterable(rounds))
+
+
+def map_elements(function: Callable[[Any], Any], x: Floats) -> Any:
+    """An elementwise function of an array of any shape. A number gives a number."""
+    flat, result = x.reshape(-1), np.empty(x.size)
+
+    def fill(block: slice) -> None:
+        result[block] = function(flat[block])
+
+    if x.size:
+        map_blocks(fill, row_blocks(x.size))
+    return result.reshape(x.shape)[()]
 
 
 def _share(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:

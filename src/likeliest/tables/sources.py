@@ -7,13 +7,14 @@ and so is written once for all three.
 import operator
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
 
+from likeliest.errors import unknown
 from likeliest.numerics.arrays import Integers
 
 Summary = TypeVar("Summary")
@@ -37,9 +38,13 @@ class Source(ABC):
         """The number of rows."""
         return self.total(lambda chunk, _: int(chunk.shape[0]))
 
-    def subsample(self, size: int, seed: int = 0) -> list[Any]:
-        """At most `size` rows as native pieces in row order, the same rows in every runner."""
-        return self.total(partial(_gather, subsample_rows(self.rows, size, seed)))
+    def only(self, names: Sequence[str]) -> "Source":
+        """The same rows, sparing a stream the reading of any other columns."""
+        return self
+
+    def subsample(self, size: int, seed: int = 0) -> Any:
+        """At most `size` rows as one chunk, in order. Every runner gives the same rows."""
+        return joined(self.total(partial(_gather, subsample_rows(self.rows, size, seed))))
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,9 @@ class Batches(Source):
     """A Polars `LazyFrame`, run again for each pass."""
 
     frame: Any
+
+    def only(self, names: Sequence[str]) -> "Batches":
+        return Batches(self.frame.select(_present(names, self.frame.collect_schema().names())))
 
     def chunks(self) -> Iterator[tuple[Any, int]]:
         """Each batch, with the number of its first row."""
@@ -78,6 +86,34 @@ class Partitions(Source):
     """A Dask array, series or data frame. Only summaries leave the workers."""
 
     collection: Any
+
+    @classmethod
+    def beside(cls, columns: Mapping[str, Any]) -> "Partitions":
+        """Dask series or one-dimensional arrays, partitioned alike, as the columns of one frame."""
+        if not all(
+            hasattr(type(each), "__dask_graph__") and each.ndim == 1 for each in columns.values()
+        ):
+            raise ValueError(
+                "With streamed data, give every per-row argument as a column of table=."
+            )
+        import dask.dataframe as dd
+
+        series = [
+            each if hasattr(each, "to_frame") else dd.from_dask_array(each)
+            for each in columns.values()
+        ]
+        if len({each.npartitions for each in series}) > 1:
+            raise ValueError(
+                "The Dask arguments are partitioned differently. Give them as columns of table=."
+            )
+        return cls(
+            dd.map_partitions(
+                partial(_side_by_side, list(columns)), *series, align_dataframes=False
+            )
+        )
+
+    def only(self, names: Sequence[str]) -> "Partitions":
+        return Partitions(self.collection[_present(names, list(self.collection.columns))])
 
     @cached_property
     def _parts(self) -> list[tuple[Any, int]]:
@@ -124,6 +160,27 @@ def subsample_rows(rows: int, size: int, seed: int = 0) -> Integers:
     edges = np.arange(size + 1) * rows // size
     within = np.random.default_rng(seed).random(size) * np.diff(edges)
     return edges[:-1] + within.astype(np.intp)
+
+
+def joined(chunks: Sequence[Any]) -> Any:
+    """Arrays, series or frames of one kind, one after another."""
+    if len(chunks) == 1:
+        return chunks[0]
+    library = sys.modules[type(chunks[0]).__module__.partition(".")[0]]
+    return library.concat(chunks)
+
+
+def _present(names: Sequence[str], available: list[str]) -> list[str]:
+    for name in names:
+        if name not in available:
+            raise unknown("column", name, available)
+    return list(dict.fromkeys(names))
+
+
+def _side_by_side(names: list[str], *parts: Any) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame({name: part.array for name, part in zip(names, parts, strict=True)})
 
 
 def _gather(wanted: Integers, chunk: Any, first_row: int) -> list[Any]:

@@ -1,0 +1,95 @@
+"""Each family of one variable beside SciPy's version of it, for the tests and the benchmarks."""
+
+import numpy as np
+from scipy import stats
+
+
+class _ZeroInflated:
+    def __init__(self, zero_prob, rate):
+        self.zero_prob, self.counts = zero_prob, stats.poisson(rate)
+
+    def logpmf(self, k):
+        return np.log(self.zero_prob * (k == 0) + (1 - self.zero_prob) * self.counts.pmf(k))
+
+    def sf(self, k):
+        return np.where(k < 0, 1, (1 - self.zero_prob) * self.counts.sf(k))
+
+    def cdf(self, k):
+        return 1 - self.sf(k)
+
+    def stats(self):
+        k = np.arange(200)
+        mean = k @ np.exp(self.logpmf(k))
+        return mean, (k - mean) ** 2 @ np.exp(self.logpmf(k))
+
+
+# name: (a typical member's parameters, SciPy's distribution for any parameters)
+TWINS = {
+    "normal": ({"mean": 3, "sd": 2}, lambda mean, sd: stats.norm(mean, sd)),
+    "lognormal": ({"meanlog": 1, "sdlog": 0.6}, lambda meanlog, sdlog: stats.lognorm(sdlog, scale=np.exp(meanlog))),
+    "exponential": ({"rate": 0.4}, lambda rate: stats.expon(scale=1 / rate)),
+    "rayleigh": ({"scale": 3}, lambda scale: stats.rayleigh(scale=scale)),
+    "gamma": ({"shape": 2.5, "rate": 0.5}, lambda shape, rate: stats.gamma(shape, scale=1 / rate)),
+    "inverse_gamma": ({"shape": 5, "scale": 8}, lambda shape, scale: stats.invgamma(shape, scale=scale)),
+    "weibull": ({"shape": 1.7, "scale": 4}, lambda shape, scale: stats.weibull_min(shape, scale=scale)),
+    "loglogistic": ({"shape": 5, "scale": 3}, lambda shape, scale: stats.fisk(shape, scale=scale)),
+    "beta": ({"a": 2, "b": 3.5}, lambda a, b: stats.beta(a, b)),
+    "logistic": ({"loc": 2, "scale": 1.5}, lambda loc, scale: stats.logistic(loc, scale)),
+    "cauchy": ({"loc": 2, "scale": 1.5}, lambda loc, scale: stats.cauchy(loc, scale)),
+    "laplace": ({"loc": 2, "scale": 1.5}, lambda loc, scale: stats.laplace(loc, scale)),
+    "gumbel": ({"loc": 2, "scale": 1.5}, lambda loc, scale: stats.gumbel_r(loc, scale)),
+    "student_t": ({"df": 4.5, "loc": 2, "scale": 1.5}, lambda df, loc, scale: stats.t(df, loc, scale)),
+    "inverse_gaussian": ({"mean": 3, "shape": 7}, lambda mean, shape: stats.invgauss(mean / shape, scale=shape)),
+    "gev": ({"loc": 2, "scale": 1.5, "shape": 0.15}, lambda loc, scale, shape: stats.genextreme(-shape, loc, scale)),
+    "generalized_pareto": ({"loc": 0, "scale": 2, "shape": 0.2}, lambda loc, scale, shape: stats.genpareto(shape, loc, scale)),
+    "pareto": ({"shape": 4.5, "scale": 2}, lambda shape, scale: stats.pareto(shape, scale=scale)),
+    "uniform": ({"low": 1, "high": 4}, lambda low, high: stats.uniform(low, high - low)),
+    "von_mises": ({"loc": 0.5, "kappa": 4}, lambda loc, kappa: stats.vonmises(kappa, loc)),
+    "bernoulli": ({"p": 0.3}, lambda p: stats.bernoulli(p)),
+    "binomial": ({"n": 20, "p": 0.3}, lambda n, p: stats.binom(n, p)),
+    "poisson": ({"rate": 6}, lambda rate: stats.poisson(rate)),
+    "geometric": ({"p": 0.2}, lambda p: stats.geom(p, loc=-1)),
+    "negative_binomial": ({"mean": 8, "size": 2.5}, lambda mean, size: stats.nbinom(size, size / (size + mean)) if size < 1e9 else stats.poisson(mean)),
+    "zero_inflated_poisson": ({"zero_prob": 0.2, "rate": 6}, _ZeroInflated),
+}  # fmt: skip
+
+
+def given(name):
+    """The `fixed` argument that a fit of this family cannot do without."""
+    return {"n": 20} if name == "binomial" else {}
+
+
+def log_density(twin, x):
+    return twin.logpmf(x) if hasattr(twin, "logpmf") else twin.logpdf(x)
+
+
+def loglik(name, params, lower, upper=None, weights=1.0, window=None):
+    """SciPy's log-likelihood of values that may be censored, weighted and truncated."""
+    twin = TWINS[name][1](**params)
+
+    def between(low, high):
+        low, high = np.broadcast_arrays(low, high)
+        if name == "von_mises":  # SciPy's cdf keeps rising past one turn; ours wraps
+            centre = params["loc"]
+            low, high = (
+                np.where(
+                    np.isinf(x),
+                    centre + np.sign(x) * np.pi,
+                    (x - centre + np.pi) % (2 * np.pi) - np.pi + centre,
+                )
+                for x in (low, high)
+            )
+            return np.log((twin.cdf(high) - twin.cdf(low)) % (1 + 1e-15))
+        return np.log(
+            np.where(
+                twin.cdf(low) < 0.5, twin.cdf(high) - twin.cdf(low), twin.sf(low) - twin.sf(high)
+            )
+        )
+
+    with np.errstate(all="ignore"):
+        terms = log_density(twin, lower)
+        if upper is not None:
+            terms = np.where(lower == upper, terms, between(lower, upper))
+        if window is not None:
+            terms = terms - between(window[0] - hasattr(twin, "logpmf"), window[1])
+        return float(np.sum(weights * terms))

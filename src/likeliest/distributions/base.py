@@ -1,0 +1,113 @@
+"""What every distribution is: an immutable value with parameters, a density and a sampler."""
+
+import dataclasses
+import inspect
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Self, dataclass_transform
+
+import numpy as np
+
+from likeliest.numerics.arrays import Real
+
+
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
+class Distribution(ABC):
+    """A subclass declares its parameters as annotated fields, and is made a frozen dataclass."""
+
+    name: ClassVar[str]
+    discrete: ClassVar[bool] = False  # whether `pdf` is a mass
+
+    def __init_subclass__(cls) -> None:
+        for name in {"mean", "variance"} & (inspect.get_annotations(cls).keys() - vars(cls)):
+            setattr(cls, name, dataclasses.field())  # or the property would be its default
+        dataclasses.dataclass(cls, frozen=True, eq=False, repr=False)
+        if "name" not in vars(cls):
+            cls.name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
+
+    @classmethod
+    def unchecked(cls, params: Mapping[str, Any]) -> Self:
+        """An instance whose parameters are taken on trust. They may be jets."""
+        made = object.__new__(cls)
+        vars(made).update(params)
+        return made
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The parameters, by name."""
+        return {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}  # type: ignore[arg-type]
+
+    @abstractmethod
+    def logpdf(self, x: Any) -> Real:
+        """The log of the density (of the mass, for counts and categories)."""
+
+    def pdf(self, x: Any) -> Real:
+        """The density (the mass, for counts and categories). It is 0 outside the support."""
+        return np.exp(self.logpdf(x))
+
+    @cached_property
+    def mean(self) -> Real:
+        """The expected value: infinite or NaN where the tails are too heavy for one."""
+        return self._moment(0)
+
+    @cached_property
+    def variance(self) -> Real:
+        """The variance, by coordinate if there are several."""
+        return self._moment(1)
+
+    def sample(self, n: int, seed: int | np.random.Generator | None = 0) -> Any:
+        """`n` independent draws. The same seed gives the same draws; `None` gives fresh ones."""
+        if not isinstance(n, int | np.integer) or n < 0:
+            raise ValueError(f"The number of draws must be a whole number, 0 or more, not {n!r}.")
+        with np.errstate(all="ignore"):
+            return self.draw(np.random.default_rng(seed), (int(n), *self.batch_shape))
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        """The shape of the parameters, where arrays of them stand for many distributions."""
+        return ()
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        """Random values, for `sample`."""
+
+    @abstractmethod
+    def moments(self) -> tuple[Real, Real]:
+        """The mean and the variance."""
+
+    def _moment(self, which: int) -> Real:
+        with np.errstate(all="ignore"):
+            return frozen(self.moments()[which])
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Distribution) or type(self) is not type(other):
+            return False
+        return all(map(_same, self.params.values(), other.params.values()))
+
+    def __hash__(self) -> int:
+        return hash((type(self), *(each for each in self.params.values() if np.isscalar(each))))
+
+    def __repr__(self) -> str:
+        listed = ", ".join(f"{name}={_brief(value)}" for name, value in self.params.items())
+        return f"{type(self).__name__}({listed})"
+
+
+def frozen(value: Any) -> Real:
+    """A private copy that cannot change: a float, or a read-only array of floats."""
+    array = np.array(value, dtype=float)
+    array.flags.writeable = False
+    return array if array.ndim else np.float64(array)
+
+
+def _same(a: Any, b: Any) -> bool:
+    arrays = isinstance(a, np.ndarray) or isinstance(b, np.ndarray)
+    return np.array_equal(a, b) if arrays else bool(a == b)
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        text = np.array2string(value, separator=", ", precision=6, threshold=24)
+        return " ".join(text.split())
+    return f"{value:.10g}" if isinstance(value, float) else repr(value)

@@ -1,0 +1,108 @@
+"""The Dirichlet family, for shares of a whole. It is also the conjugate prior of probabilities."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from likeliest.distributions.base import frozen
+from likeliest.distributions.family import Params
+from likeliest.distributions.multivariate import Multivariate, Summarise, Sums
+from likeliest.numerics.arrays import Floats, Mask, Real
+
+
+class Dirichlet(Multivariate):
+    """f(x) is proportional to the product of x_i^(concentration_i - 1), where the x_i sum to 1.
+
+    As a prior on categories, `concentration` may be a dict by category.
+
+    >>> Dirichlet(concentration=[1, 3]).mean.tolist()
+    [0.25, 0.75]
+    """
+
+    concentration: Real
+
+    needs = "above 0 and sum to 1"
+
+    def __post_init__(self) -> None:
+        given, values = self.concentration, self.values
+        if values.ndim != 1 or len(values) < 2 or not ((values > 0) & (values < np.inf)).all():
+            raise ValueError(f"A dirichlet needs two or more concentrations above 0, not {given}.")
+        kept = (
+            dict(zip(given, values.tolist(), strict=True)) if isinstance(given, Mapping) else values
+        )
+        object.__setattr__(self, "concentration", kept)
+
+    @property
+    def values(self) -> Real:
+        """The concentrations as a vector."""
+        given = self.concentration
+        return frozen(list(given.values()) if isinstance(given, Mapping) else given)
+
+    @property
+    def dimension(self) -> int:
+        return len(self.concentration)
+
+    @classmethod
+    def possible(cls, columns: Floats) -> Mask:
+        inside: Mask = (columns > 0).all(axis=0) & (np.abs(columns.sum(axis=0) - 1) < 1e-6)
+        return inside
+
+    def as_data(self) -> Sums:
+        """The imaginary counts whose likelihood this density is."""
+        return Sums(0.0, self.values - 1)
+
+    def joint_log_density(self, *shares: Real) -> Real:
+        """The log density as a prior. Shares may be jets, or 0 where the concentration is 1."""
+        pairs = zip(shares, self.values, strict=True)
+        return sum(np.log(share) * (a - 1) for share, a in pairs if a != 1) + self._constant()
+
+    def expect(self, columns: Floats) -> tuple[Floats, Summarise]:
+        logs = np.log(columns)
+        return (self.values - 1) @ logs + self._constant(), lambda w: Sums(w.sum(), logs @ w)
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        return rng.dirichlet(self.values, size)
+
+    def moments(self) -> tuple[Real, Real]:
+        mean = self.values / self.values.sum()
+        return mean, mean * (1 - mean) / (self.values.sum() + 1)
+
+    @classmethod
+    def start(cls, columns: Floats, weights: Floats) -> Self:
+        mean, mean_log = (each @ weights / weights.sum() for each in (columns, np.log(columns)))
+        gap = mean @ (np.log(mean) - mean_log)
+        if not gap > 1e-13:
+            raise ValueError("all rows are equal, so the concentrations grow without limit.")
+        return cls(mean * (len(mean) - 1) / (2 * gap))
+
+    def maximise(self, summary: Sums, fixed: Params) -> Params:
+        """Newton's method. The Hessian is a diagonal plus a constant, so it needs no solver."""
+        a = self.values
+        for _ in range(50):
+            slope, bend = _slope(a, summary.total / summary.weight), special.zeta(2, a)
+            shift = (slope / bend).sum() / (1 / special.zeta(2, a.sum()) - (1 / bend).sum())
+            step = (slope + shift) / bend
+            a = a + step / max(1, 2 * (-step / a).max())
+            if np.abs(step / a).max() < 1e-11:
+                break
+        return {"concentration": a}
+
+    def score(self, summary: Sums) -> Params:
+        return {
+            "concentration": summary.weight * _slope(self.values, summary.total / summary.weight)
+        }
+
+    def directions(self) -> Iterator[tuple[str, Real]]:
+        return (("concentration", row) for row in np.diag(self.values))
+
+    def units(self) -> Params:
+        return {"concentration": self.values}
+
+    def _constant(self) -> Real:
+        return special.gammaln(self.values.sum()) - special.gammaln(self.values).sum()
+
+
+def _slope(a: Floats, mean_log: Floats) -> Real:
+    return special.psi(a.sum()) - special.psi(a) + mean_log

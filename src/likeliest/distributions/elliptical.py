@@ -1,0 +1,125 @@
+"""What the multivariate normal and t share: a centre, a scatter matrix, and their EM steps."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from likeliest.distributions.base import frozen
+from likeliest.distributions.family import Params
+from likeliest.distributions.multivariate import Multivariate, Summarise
+from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.ellipsoid import Distances, Ellipsoid, SingularError
+from likeliest.numerics.moments import Moments
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """Moments of the rows, each weighted by its pull on the centre."""
+
+    weight: float  # what the scatter is divided by
+    moments: Moments
+    tail_slopes: Real = 0.0  # for the t: the log-likelihood's two derivatives by 1 / df
+
+    def __add__(self, other: "Scatter") -> "Scatter":
+        return Scatter(
+            self.weight + other.weight,
+            self.moments + other.moments,
+            self.tail_slopes + other.tail_slopes,
+        )
+
+    def around(self, centre: Floats) -> Floats:
+        """The sum of products of deviations from a centre."""
+        gap = self.moments.origin - centre + self.moments.offset
+        return self.moments.scatter + np.outer(self.moments.weight * gap, gap)
+
+
+class Elliptical(Multivariate):
+    """The density depends on a row only through its Mahalanobis distance."""
+
+    marginalises = True
+    roles: ClassVar[tuple[str, str]]  # the names of the centre and of the matrix
+
+    def __post_init__(self) -> None:
+        centre, matrix = (frozen(getattr(self, name)) for name in self.roles)
+        if centre.ndim != 1 or np.shape(matrix) != 2 * centre.shape:
+            raise ValueError(
+                f"A {self.name} needs a vector and a square matrix of its size, not shapes "
+                f"{np.shape(centre)} and {np.shape(matrix)}."
+            )
+        sizes = np.sqrt(np.abs(np.outer(matrix.diagonal(), matrix.diagonal())))
+        if not (np.isfinite(centre).all() and (np.abs(matrix - matrix.T) <= 1e-9 * sizes).all()):
+            raise ValueError(f"The {self.roles[1]} of {self.name} must be finite and symmetric.")
+        vars(self).update(zip(self.roles, (centre, matrix), strict=True))
+        try:
+            _ = self.ellipsoid
+        except SingularError as singular:
+            singular.args = (
+                f"The {self.roles[1]} of {self.name} must be positive definite, but column "
+                f"{singular.column + 1} has no variance of its own.",
+            )
+            raise
+
+    @cached_property
+    def ellipsoid(self) -> Ellipsoid:
+        """The centre and the matrix, factorised."""
+        return Ellipsoid(*(getattr(self, name) for name in self.roles))
+
+    @property
+    def dimension(self) -> int:
+        return len(self.ellipsoid.centre)
+
+    @abstractmethod
+    def radial(self, rows: Distances) -> Real:
+        """The log density of each row."""
+
+    def scatter(self, rows: Distances, weights: Floats) -> Scatter:
+        """The summary of measured rows."""
+        return Scatter(weights.sum(), self._moments(rows, weights, weights))
+
+    def expect(self, columns: Floats) -> tuple[Floats, Summarise]:
+        rows = self.ellipsoid.measure(columns)
+        return self.radial(rows), lambda weights: self.scatter(rows, weights)
+
+    def maximise(self, summary: Scatter, fixed: Params) -> Params:
+        centre = fixed.get(self.roles[0], summary.moments.mean)
+        matrix = summary.around(centre) / summary.weight
+        return dict(zip(self.roles, (centre, (matrix + matrix.T) / 2), strict=True))
+
+    def score(self, summary: Scatter) -> Params:
+        centre, precision, moments = (
+            self.ellipsoid.centre,
+            self.ellipsoid.precision,
+            summary.moments,
+        )
+        by_centre = precision @ (moments.weight * (moments.origin - centre + moments.offset))
+        by_matrix = (
+            precision @ summary.around(centre) @ precision - summary.weight * precision
+        ) / 2
+        return dict(zip(self.roles, (by_centre, by_matrix), strict=True))
+
+    def directions(self) -> Iterator[tuple[str, Real]]:
+        axes = self.ellipsoid.root.T
+        yield from ((self.roles[0], axis) for axis in axes)
+        for i, j in zip(*np.triu_indices(len(axes)), strict=True):
+            yield self.roles[1], (np.outer(axes[i], axes[j]) + np.outer(axes[j], axes[i])) / 2
+
+    def units(self) -> Params:
+        # A mean at a large offset cannot settle more finely than the doubles there.
+        sd, grain = self.ellipsoid.sd, 1e7 * np.spacing(np.abs(self.ellipsoid.centre))
+        return dict(zip(self.roles, (np.maximum(sd, grain), np.outer(sd, sd)), strict=True))
+
+    def _moments(self, rows: Distances, weights: Floats, pulls: Floats) -> Moments:
+        pulled = rows.deviations * pulls
+        products = pulled @ rows.deviations.T + rows.unseen_scatter(weights)
+        total = np.full(self.dimension, pulls.sum())
+        return Moments.about(total, self.ellipsoid.centre, pulled.sum(axis=1), products)
+
+
+def rough_moments(columns: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean, and a diagonal matrix of the variances, whatever cells are missing."""
+    moments = Moments.of(columns.T, np.zeros(len(weights), np.intp), 1, weights, full=False)[0]
+    return moments.mean, np.diag(np.nan_to_num(moments.scatter / moments.weight))

@@ -1,0 +1,41 @@
+"""The exponential family of waiting times."""
+
+import numpy as np
+
+from likeliest.distributions.domains import NON_NEGATIVE, POSITIVE
+from likeliest.distributions.family import Family, Params, parameter
+from likeliest.distributions.summary import Summary
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.tails import either_tail
+
+
+class Exponential(Family):
+    """F(x) = 1 - exp(-rate x).
+
+    >>> Exponential(rate=0.5).mean.item()
+    2.0
+    """
+
+    rate: Real = parameter(POSITIVE)
+
+    support = NON_NEGATIVE
+    takes_jets = True
+
+    def log_density(self, x: Real) -> Real:
+        return np.log(self.rate) - self.rate * x
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        return either_tail(self.rate * -x, True, upper)
+
+    def inverse_cdf(self, p: Real) -> Real:
+        return -np.log1p(-p) / self.rate
+
+    def moments(self) -> tuple[Real, Real]:
+        return 1 / self.rate, 1 / self.rate**2
+
+    def mean_log_density(self, data: Summary) -> Real:
+        return self.log_density(data.mean)
+
+    @classmethod
+    def estimate(cls, data: Summary, fixed: Params) -> Params:
+        return {"rate": 1 / data.mean}

@@ -1,0 +1,188 @@
+"""Families of one variable: their parameters, and the hooks by which they are fitted."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from likeliest.distributions.base import frozen
+from likeliest.distributions.domains import REAL, Domain
+from likeliest.distributions.summary import Summary
+from likeliest.distributions.univariate import Univariate
+from likeliest.errors import unknown
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import value_of
+from likeliest.numerics.rows import Rows
+
+Params = dict[str, Real]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A parameter's domain, and what a search for it should know."""
+
+    domain: Domain = REAL
+    unit: str | None = None  # the parameter in whose units this one is measured
+    per: str | None = None  # search its ratio to this parameter, which straightens a ridge
+    floor: float = -np.inf  # below this the likelihood is unbounded
+    kind: str = "smooth"  # "kink" in the likelihood; "end" of the support; "given", not estimated
+    usual: float | None = None  # what a given parameter is, unless `fixed` says otherwise
+    limit: str | None = None  # what the family turns into at the edge that a search can reach
+
+
+def parameter(domain: Domain = REAL, default: Any = dataclasses.MISSING, **hints: Any) -> Any:
+    """Declare a field of a family as a parameter. The hints are those of `Parameter`."""
+    return dataclasses.field(default=default, metadata={"parameter": Parameter(domain, **hints)})
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A proper distribution on the edge of a family, which no search reaches in finite steps.
+
+    It has some parameters `fixed`. If the rest then have an irregular likelihood, the fit is made
+    `via` another family, and `back` translates its parameters.
+    """
+
+    words: str
+    fixed: Mapping[str, float]
+    via: "type[Family] | None" = None
+    back: Callable[[Params], Params] = dict
+
+
+class Family(Univariate):
+    """A distribution of one number that can be fitted. It needs parameters and `log_density`.
+
+    The hooks here make a fit faster or surer. All have defaults.
+    """
+
+    aliases: ClassVar[Mapping[str, tuple[str, Callable[[Real], Real]]]] = {}  # name: (for, convert)
+    other_starts: ClassVar[Sequence[Mapping[str, float]]] = ()  # shapes worth a second search
+    advice: ClassVar[str] = ""  # what to try when values lie outside the support
+
+    def __post_init__(self) -> None:
+        for name, spec in self.parameters().items():
+            value = frozen(getattr(self, name))
+            if not np.all(inside := spec.domain.contains(value)):
+                bad = np.ravel(value)[np.argmin(inside)]
+                raise ValueError(f"The {name} of {self.name} must be {spec.domain}, not {bad:g}.")
+            object.__setattr__(self, name, value)
+
+    @classmethod
+    @cache
+    def parameters(cls) -> dict[str, Parameter]:
+        """The declared parameters, in order."""
+        fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+        return {each.name: each.metadata.get("parameter", Parameter()) for each in fields}
+
+    @classmethod
+    def resolved(cls, given: Mapping[str, Real]) -> Params:
+        """Values by parameter, with an alias such as `variance` turned into what it stands for."""
+        params = {}
+        for key, value in given.items():
+            name, convert = cls.aliases.get(key, (key, None))
+            if name not in cls.parameters():
+                raise unknown(f"{cls.name} parameter", key, [*cls.parameters(), *cls.aliases])
+            params[name] = value if convert is None else convert(value)
+        return params
+
+    def reported(self) -> Params:
+        """The parameters as a fit reports them."""
+        return {name: getattr(self, name) for name in self.parameters()}
+
+    def presented(self) -> Any:
+        """This member as a fit hands it to its user."""
+        return self
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return np.broadcast_shapes(*map(np.shape, self.params.values()))
+
+    @cached_property
+    def plain(self) -> Self:
+        """The same distribution, without derivatives."""
+        return self.unchecked({name: value_of(getattr(self, name)) for name in self.parameters()})
+
+    def total_log_density(self, rows: Rows) -> Real:
+        """The log-likelihood of exact values."""
+        return rows.total(self.log_density(rows.x))
+
+    def total_log_tail(self, rows: Rows, upper: bool) -> Real:
+        """The log-likelihood of values known only to lie above, or at or below, `rows.x`."""
+        return rows.total(self.log_tail_anywhere(rows.x, upper))
+
+    @classmethod
+    def support_given(cls, fixed: Params) -> Domain:
+        """The values that data may take when these parameters are fixed."""
+        return cls.support
+
+    @classmethod
+    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
+        """The weighted sums whose means complete this family's `Summary`."""
+        return ()
+
+    def mean_log_density(self, data: Summary) -> Real:
+        """The mean log density from a summary alone, for a family that has a sufficient one."""
+        raise NotImplementedError
+
+    @classmethod
+    def estimate(cls, data: Summary, fixed: Params) -> Params | None:
+        """The maximum-likelihood estimate from exact values, where it has a closed form."""
+        return None
+
+    @classmethod
+    def start(cls, rows: Rows, fixed: Params) -> Params:
+        """A rough estimate from which to search."""
+        data = cls.summary_of(rows)
+        return cls.estimate(data, fixed) or cls.estimate(data, {}) or cls._guess(rows, data, fixed)
+
+    def widened(self) -> Params:
+        """Changes that give the data more room, for a start under which some are impossible."""
+        return {}
+
+    @classmethod
+    def limits(cls, fixed: Params) -> Sequence[Limit]:
+        """The limits to try when a search finds no maximum."""
+        return ()
+
+    @classmethod
+    def in_doubt(cls, found: Params) -> Real:
+        """Whether a maximum is of a kind that a higher one elsewhere often beats."""
+        return False
+
+    @classmethod
+    def peaks_at_data(cls, free: Sequence[str]) -> bool:
+        """Whether the likelihood may have a peak in `loc` near every value."""
+        return False
+
+    def irregular_se(self, weight: Real) -> Params:
+        """Standard errors from exact values, for the parameters that have no Hessian."""
+        return {}
+
+    @classmethod
+    def summary_of(cls, rows: Rows) -> Summary:
+        """The summary of one block."""
+        many = rows.x.ndim > 1
+        low, high = rows.x.min(axis=-1, keepdims=many), rows.x.max(axis=-1, keepdims=many)
+        about = Summary(rows.weight, low, high, np.clip(rows.mean(rows.x), low, high))
+        return about._replace(statistics=[s / rows.weight for s in cls.statistics(rows, about)])
+
+    @classmethod
+    def _guess(cls, rows: Rows, data: Summary, fixed: Params) -> Params:
+        """Try the data's centre, spread and their reciprocals on each parameter in turn."""
+
+        def merit(params: Params) -> Real:
+            return np.fmax(cls.unchecked(params).total_log_density(rows), -np.inf)
+
+        spread = rows.mean(np.abs(rows.x - data.mean))
+        offers = data.mean, spread, 1 / data.mean, 1 / spread, data.low - spread, data.high + spread
+        best = {name: spec.domain.middle for name, spec in cls.parameters().items()} | fixed
+        for name, spec in 2 * [each for each in cls.parameters().items() if each[0] not in fixed]:
+            for offer in offers:
+                offer = np.where(spec.domain.contains(offer), offer, best[name])[()]
+                best[name] = np.where(merit(best | {name: offer}) > merit(best), offer, best[name])[
+                    ()
+                ]
+        return best

@@ -1,0 +1,59 @@
+"""The Gumbel family of maxima."""
+
+import numpy as np
+
+from likeliest.distributions.domains import POSITIVE, REAL
+from likeliest.distributions.family import Params, parameter
+from likeliest.distributions.location_scale import LocationScale
+from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.rows import Rows
+from likeliest.numerics.tails import log_extreme_tail
+
+
+class Gumbel(LocationScale):
+    """F(x) = exp(-exp(-(x - loc) / scale)).
+
+    >>> Gumbel(loc=3, scale=2).logcdf(3).item()
+    -1.0
+    """
+
+    loc: Real = parameter(REAL, unit="scale")
+    scale: Real = parameter(POSITIVE)
+
+    def standard_density(self, z: Real) -> Real:
+        mirrored = -z
+        return mirrored - np.exp(mirrored)
+
+    def standard_tail(self, z: Real, upper: bool) -> Real:
+        return log_extreme_tail(-z, not upper)
+
+    def standard_quantile(self, p: Real) -> Real:
+        return -np.log(-np.log(p))
+
+    def moments(self) -> tuple[Real, Real]:
+        return self.loc + np.euler_gamma * self.scale, (np.pi * self.scale) ** 2 / 6
+
+    @classmethod
+    def start(cls, rows: Rows, fixed: Params) -> Params:
+        shift, stretch = fit_minima(rows, -rows.x, fixed.get("scale"))
+        return {"loc": -shift, "scale": stretch}
+
+
+def fit_minima(rows: Rows, y: Floats, stretch: Real | None) -> tuple[Real, Real]:
+    """The shift and stretch of a smallest-extreme-value law, nearly exactly.
+
+    Given the stretch, the shift has a closed form, which leaves Newton's method one unknown.
+    """
+    top = y.max(axis=-1, keepdims=y.ndim > 1)
+    unit = rows.mean(top - y)
+    y = (y - top) / unit  # at most 0, so that exp cannot overflow; its mean is -1
+    if stretch is None:
+        relative = np.sqrt(6 * (rows.mean(y, y) - 1)) / np.pi
+        for _ in range(3):
+            tilt = np.exp(y / relative)
+            tilted, total = tilt * y, rows.total(tilt)
+            mean = rows.total(tilted) / total
+            slope = (rows.total(tilted, y) / total - mean * mean) / (relative * relative)
+            relative = relative + (mean + 1 - relative) / (1 + slope)
+        stretch = relative * unit
+    return top + stretch * np.log(rows.mean(np.exp(y * (unit / stretch)))), stretch

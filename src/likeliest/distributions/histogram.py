@@ -1,0 +1,55 @@
+"""The histogram as a density."""
+
+from functools import cached_property
+
+import numpy as np
+
+from likeliest.distributions.base import frozen
+from likeliest.distributions.multivariate import checked_probabilities
+from likeliest.distributions.univariate import Univariate
+from likeliest.numerics.arrays import Floats, Real
+
+
+class Histogram(Univariate):
+    """Bin i runs from edges[i] up to edges[i + 1], and holds probs[i] evenly. The last is closed.
+
+    >>> Histogram(edges=[0, 1, 3], probs=[0.5, 0.5]).pdf(2).item()
+    0.25
+    """
+
+    edges: Real
+    probs: Real
+
+    def __post_init__(self) -> None:
+        edges, probs = frozen(self.edges), checked_probabilities(self.probs, "probs of a histogram")
+        if np.shape(edges) != (len(probs) + 1,) or not (
+            (np.diff(edges) > 0).all() and np.isfinite(edges).all()
+        ):
+            raise ValueError("A histogram needs finite, rising edges, one more than it has bins.")
+        vars(self).update(edges=edges, probs=probs)
+
+    @property
+    def ends(self) -> tuple[Real, Real]:
+        return self.edges[0], self.edges[-1]
+
+    def log_density(self, x: Real) -> Real:
+        heights = np.log(self.probs / np.diff(self.edges))
+        return self.within(x, x, heights[np.searchsorted(self.edges[1:-1], x, "right")])
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        above = np.append(self.probs[::-1].cumsum()[::-1], 0)
+        return np.log(np.minimum(np.interp(x, self.edges, above if upper else self._below), 1))
+
+    def inverse_cdf(self, p: Real) -> Real:
+        i = np.searchsorted(self._below[1:-1], p)
+        return self.edges[i] + (p - self._below[i]) / self.probs[i] * np.diff(self.edges)[i]
+
+    def moments(self) -> tuple[Real, Real]:
+        widths = np.diff(self.edges)
+        centres = self.edges[:-1] + widths / 2
+        mean = self.probs @ centres
+        return mean, self.probs @ ((centres - mean) ** 2 + widths**2 / 12)
+
+    @cached_property
+    def _below(self) -> Floats:
+        return np.append(0, self.probs.cumsum())

@@ -1,0 +1,171 @@
+"""The Gaussian kernel density, in one dimension or several."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from likeliest.distributions.base import frozen
+from likeliest.distributions.multivariate import map_rows
+from likeliest.distributions.univariate import Univariate
+from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.kernel_sums import Line, log_kernel_sum, log_sum_exp
+from likeliest.numerics.runner import row_blocks
+from likeliest.numerics.special import LOG_ROOT_2PI
+from likeliest.numerics.tails import log_difference
+
+
+class KernelDensity(Univariate):
+    """A normal bump on every point, with standard deviation `bandwidth` (one per column).
+
+    What would spill past `bounds`, a pair (low, high), is reflected back inside.
+
+    >>> round(KernelDensity([0.0], bandwidth=2).logpdf(100).item(), 3)
+    -1251.612
+    """
+
+    points: Real
+    bandwidth: Real
+    weights: Real = None
+    bounds: Real = None
+
+    name = "kde"
+
+    def __post_init__(self) -> None:
+        points, bandwidth = frozen(self.points), frozen(self.bandwidth)
+        if points.ndim not in (1, 2) or not points.size or not np.isfinite(points.sum()):
+            raise ValueError("A kernel density needs finite points: a vector, or one row each.")
+        columns = points.shape[1:]
+        if bandwidth.shape not in ((), columns) or not np.all(
+            (bandwidth > 0) & (bandwidth < np.inf)
+        ):
+            raise ValueError(f"The bandwidth must be above 0, once or per column, not {bandwidth}.")
+        vars(self).update(
+            points=points, bandwidth=bandwidth, bounds=checked_bounds(self.bounds, columns)
+        )
+        if self.weights is not None:
+            vars(self).update(weights=frozen(self.weights))
+            if self.weights.shape != points.shape[:1] or not (self.weights > 0).all():
+                raise ValueError("A kernel density needs one weight above 0 for each point.")
+        if self.bounds is not None and np.any((points < self.ends[0]) | (points > self.ends[1])):
+            raise ValueError(f"Some points lie outside the bounds {self.bounds.tolist()}.")
+
+    @property
+    def dimension(self) -> int:
+        """The number of columns."""
+        return 1 if self.points.ndim == 1 else int(self.points.shape[1])
+
+    @property
+    def ends(self) -> tuple[Real, Real]:
+        return (-np.inf, np.inf) if self.bounds is None else tuple(self.bounds)
+
+    def logpdf(self, x: ArrayLike) -> Real:
+        if self.points.ndim == 1:
+            with np.errstate(all="ignore"):
+                self._line.prepare()
+            return super().logpdf(x)
+        (points, weights), (low, high) = self._mirrored, self.ends
+        centre, widths = self.points.mean(axis=0), self.bandwidth + np.zeros(self.dimension)
+        scaled, log_weights = (
+            ((points - centre) / widths).T,
+            0 if weights is None else np.log(weights),
+        )
+
+        def of_block(columns: Floats) -> Floats:
+            sums = log_kernel_sum(scaled, log_weights, ((columns.T - centre) / widths).T)
+            outside = ((low > columns.T) | (high < columns.T) | np.isinf(columns.T)).any(axis=1)
+            if self.bounds is not None:  # a missing cell's mirror images would count twice
+                sums[np.isnan(columns).any(axis=0)] = np.nan
+            return np.where(
+                outside, -np.inf, sums - (np.log(widths) + LOG_ROOT_2PI) @ ~np.isnan(columns)
+            )
+
+        return map_rows(of_block, x, self.dimension) - self._log_weight
+
+    def log_density(self, x: Real) -> Real:
+        sums = self._line.log_sum(np.ravel(x)).reshape(np.shape(x))
+        sums -= self._log_weight + np.log(self.bandwidth) + LOG_ROOT_2PI
+        return sums if self.bounds is None else self.within(x, x, sums)
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        if self.points.ndim > 1:
+            raise ValueError("Only a kernel density of one variable has tails and quantiles.")
+        line, at, sign = self._line.thinned, np.ravel(x), -1 if upper else 1
+        beyond = special.log_ndtr(sign * (self.ends[upper] - line.points) / self.bandwidth)
+        log_weights, tails = 0 if line.weights is None else np.log(line.weights), np.empty(len(at))
+        for part in row_blocks(len(at), len(line.points)):
+            each = special.log_ndtr(sign * (at[part, None] - line.points) / self.bandwidth)
+            tails[part] = log_sum_exp(log_difference(each, beyond) + log_weights)
+        return np.minimum(tails - self._log_weight, 0).reshape(np.shape(x))
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        shares = None if self.weights is None else self.weights / self.weights.sum()
+        centres = rng.choice(self.points, size, p=shares)
+        x, (low, high) = centres + self.bandwidth * rng.standard_normal(centres.shape), self.ends
+        while np.any((x < low) | (x > high)):
+            x = np.where(x < low, 2 * low - x, np.where(x > high, 2 * high - x, x))
+        return x
+
+    def moments(self) -> tuple[Real, Real]:
+        # Each point and mirror image is a normal, cut off at the bounds.
+        points, weights = self._mirrored
+        centre, h = self.points.mean(axis=0), self.bandwidth
+        a, b = (np.clip((end - points) / h, -40, 40) for end in self.ends)
+        mass, (at_a, at_b) = (
+            special.ndtr(b) - special.ndtr(a),
+            np.exp(-np.square([a, b]) / 2 - LOG_ROOT_2PI),
+        )
+        shares = mass if points.ndim == 1 else mass.prod(axis=1, keepdims=True)
+        shares = (shares.T * (1 if weights is None else weights)).T / np.exp(self._log_weight)
+        first, second = np.nan_to_num([(at_a - at_b) / mass, 1 + (a * at_a - b * at_b) / mass])
+        gap = points - centre
+        mean = (shares * (gap + h * first)).sum(axis=0)
+        return centre + mean, (shares * (gap * (gap + 2 * h * first) + h * h * second)).sum(
+            axis=0
+        ) - mean**2
+
+    @cached_property
+    def _log_weight(self) -> float:
+        return float(np.log(len(self.points) if self.weights is None else self.weights.sum()))
+
+    @cached_property
+    def _line(self) -> Line:
+        return Line(*self._mirrored, self.bandwidth)
+
+    @cached_property
+    def _mirrored(self) -> tuple[Floats, Floats | None]:
+        """The points and their weights, with those mirror images that can matter."""
+        if self.bounds is None:
+            return self.points, self.weights
+        points, origins = self.points.reshape(len(self.points), -1), np.arange(len(self.points))
+        limits = np.broadcast_arrays(*self.bounds, self.bandwidth, np.zeros(self.dimension))
+        for j, (low, high, width, _) in enumerate(zip(*limits, strict=True)):
+            x, images, sources = points[:, j], [points], [origins]
+            for first, second in ((low, high), (high, low)):
+                image, wall, reach = x, first, np.abs(x - first).min() + 10 * width
+                while np.isfinite(wall):
+                    image = 2 * wall - image
+                    if not (near := np.abs(image - first) < reach).any():
+                        break
+                    images.append(points[near])
+                    images[-1][:, j] = image[near]
+                    sources.append(origins[near])
+                    wall = wall + (first - second)
+            points, origins = np.concatenate(images), np.concatenate(sources)
+        weights = None if self.weights is None else self.weights[origins]
+        return points.reshape(-1, *self.points.shape[1:]), weights
+
+
+def checked_bounds(bounds: Any, columns: tuple[int, ...]) -> Floats | None:
+    """(low, high) as an array. Each is a number, one per column, or None for no bound."""
+    if bounds is None:
+        return None
+    if len(bounds) != 2:
+        raise ValueError("Give bounds as (low, high), with None for an end that is open.")
+    low, high = (np.broadcast_to(np.array(end, dtype=float), columns) for end in bounds)
+    checked: Floats = frozen([np.fmax(low, -np.inf), np.fmin(high, np.inf)])
+    if not np.all(checked[0] < checked[1]):
+        raise ValueError(f"The low bound must be below the high one, but they are {bounds}.")
+    return checked

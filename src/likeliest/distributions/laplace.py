@@ -1,0 +1,44 @@
+"""The Laplace family."""
+
+import numpy as np
+
+from likeliest.distributions.domains import POSITIVE, REAL
+from likeliest.distributions.family import Params, parameter
+from likeliest.distributions.location_scale import LocationScale
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import value_of
+from likeliest.numerics.rows import Rows
+from likeliest.numerics.special import LOG_2
+from likeliest.numerics.tails import either_tail
+
+
+class Laplace(LocationScale):
+    """f(x) = exp(-|x - loc| / scale) / (2 scale). The estimate of loc is the median.
+
+    >>> Laplace(loc=1, scale=0.5).pdf(1).item()
+    1.0
+    """
+
+    loc: Real = parameter(REAL, unit="scale", kind="kink")
+    scale: Real = parameter(POSITIVE)
+
+    def standard_density(self, z: Real) -> Real:
+        return -LOG_2 - np.abs(z)
+
+    def standard_tail(self, z: Real, upper: bool) -> Real:
+        above = value_of(z) > 0
+        return either_tail(z * np.where(above, -1.0, 1.0) - LOG_2, above, upper)
+
+    def standard_quantile(self, p: Real) -> Real:
+        return np.where(p < 0.5, np.log(2 * p), -np.log(2 - 2 * p))
+
+    def moments(self) -> tuple[Real, Real]:
+        return self.loc, 2 * self.scale**2
+
+    @classmethod
+    def start(cls, rows: Rows, fixed: Params) -> Params:
+        loc = fixed["loc"] if "loc" in fixed else rows.quantiles(0.5)[0]
+        return {"loc": loc, "scale": rows.mean(np.abs(rows.x - loc))}
+
+    def irregular_se(self, weight: Real) -> Params:
+        return {"loc": self.scale / np.sqrt(weight)}  # from the expected information

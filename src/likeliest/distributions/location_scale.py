@@ -1,0 +1,142 @@
+"""Families in which x, or log x, is a standard variable z that is shifted and stretched."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from likeliest.distributions.domains import POSITIVE
+from likeliest.distributions.family import Family, Params
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import Jet, chain, value_of
+from likeliest.numerics.rows import Rows
+
+# Numbers for our own variables, apart from those of the parameters, which start at 0.
+_Z, _STRETCH = -1, -2
+
+
+class LocationScale(Family):
+    """A family gives the law of z. The derivatives by location and scale are shared."""
+
+    takes_jets = True
+
+    @abstractmethod
+    def standard_density(self, z: Real) -> Real:
+        """The log density of z."""
+
+    @abstractmethod
+    def standard_tail(self, z: Real, upper: bool) -> Real:
+        """A log tail of z."""
+
+    @abstractmethod
+    def standard_quantile(self, p: Real) -> Real:
+        """The quantile of z."""
+
+    def placement(self) -> tuple[Real, Real]:
+        """The shift and the stretch."""
+        return vars(self)["loc"], vars(self)["scale"]
+
+    def standardise(self, x: Real) -> Real:
+        """z, from x."""
+        shift, stretch = self.placement()
+        return (x - shift) / stretch
+
+    def restore(self, z: Real) -> Real:
+        """x, from z."""
+        shift, stretch = self.placement()
+        return shift + stretch * z
+
+    def log_density(self, x: Real) -> Real:
+        return self.standard_density(self.standardise(x)) - np.log(self.placement()[1])
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        return self.standard_tail(self.standardise(x), upper)
+
+    def inverse_cdf(self, p: Real) -> Real:
+        return self.restore(self.standard_quantile(p))
+
+    def total_log_density(self, rows: Rows) -> Real:
+        z = self.plain.standardise(rows.x)
+        return self._total(rows, z, self.standard_density) - self._total_log_stretch(rows, z)
+
+    def total_log_tail(self, rows: Rows, upper: bool) -> Real:
+        if type(self).ends is not Family.ends:  # some rows may lie beyond this member's support
+            return super().total_log_tail(rows, upper)
+        z = self.plain.standardise(rows.x)
+        return self._total(rows, z, lambda at: self.standard_tail(at, upper))
+
+    @classmethod
+    def start(cls, rows: Rows, fixed: Params) -> Params:
+        return cls.match_quartiles(rows, rows.quantiles(0.25, 0.5, 0.75), {})
+
+    @classmethod
+    def match_quartiles(cls, rows: Rows, quartiles: list[Real], shape: Params) -> Params:
+        """The location and scale that give these quartiles. Outliers cannot spoil them."""
+        lower, middle, upper = map(cls.unchecked(shape).standard_quantile, (0.25, 0.5, 0.75))
+        scale = (quartiles[2] - quartiles[0]) / (upper - lower)
+        if not np.all(scale > 0):
+            scale = np.where(scale > 0, scale, rows.mean(np.abs(rows.x - quartiles[1])))
+        return shape | {"loc": quartiles[1] - scale * middle, "scale": scale}
+
+    def widened(self) -> Params:
+        return {"scale": 4 * self.placement()[1]}
+
+    def _total_log_stretch(self, rows: Rows, z: Real) -> Real:
+        return np.log(self.placement()[1]) * rows.weight
+
+    def _total(self, rows: Rows, z: Real, function: Callable[[Real], Real]) -> Real:
+        """The sum of function(z). Rows are differentiated by z alone, and then summed."""
+        shift, stretch = self.placement()
+        if not isinstance(shift, Jet) and not isinstance(stretch, Jet):
+            return rows.total(function(z))
+        terms = function(Jet.variable(z, _Z))
+        if not isinstance(terms, Jet):
+            return rows.total(terms)
+        # Other parameter values turn each z into z * a + b, with a and b the same for all rows.
+        inner: dict[int, Any] = {i: Jet.variable(0.0, i) for i in terms.first}
+        inner[_STRETCH], inner[_Z] = (
+            value_of(stretch) / stretch,
+            (value_of(shift) - shift) / stretch,
+        )
+        sums = rows.total(terms)
+        sums.first[_STRETCH] = rows.total(z, terms.first[_Z])
+        for (i, j), entry in terms.second.items():
+            if i == j == _Z:
+                times_z = entry * z
+                sums.second[_STRETCH, _Z] = rows.total(times_z)
+                sums.second[_STRETCH, _STRETCH] = rows.total(times_z, z)
+            elif i == _Z:
+                sums.second[_STRETCH, j] = rows.total(z, entry)
+        return chain(sums.value, inner, sums.first, sums.second)
+
+
+class LogLocationScale(LocationScale):
+    """The same for log x, by default with z = shape log(x / scale)."""
+
+    support = POSITIVE
+    advice = "If zeros lie below a detection limit, give them as censored."
+
+    def placement(self) -> tuple[Real, Real]:
+        return np.log(vars(self)["scale"]), 1 / vars(self)["shape"]
+
+    def standardise(self, x: Real) -> Real:
+        return np.log(x / vars(self)["scale"]) * vars(self)["shape"]
+
+    def restore(self, z: Real) -> Real:
+        return np.exp(super().restore(z))
+
+    def log_density(self, x: Real) -> Real:
+        return super().log_density(x) - np.log(x)
+
+    def log_density_at_edge(self, x: Real) -> Real:
+        shape, scale = vars(self)["shape"], vars(self)["scale"]
+        return np.where(shape == 1, -np.log(scale), np.sign(1 - shape) * np.inf)
+
+    def widened(self) -> Params:
+        return {"shape": vars(self)["shape"] / 4}
+
+    def _total_log_stretch(self, rows: Rows, z: Real) -> Real:
+        shift, stretch = self.plain.placement()
+        total_log_x = shift * rows.weight + stretch * rows.total(z)
+        return super()._total_log_stretch(rows, z) + total_log_x

@@ -1,0 +1,110 @@
+"""A weighted mixture of distributions, of one variable or of several."""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from likeliest.distributions.base import Distribution
+from likeliest.distributions.multivariate import checked_probabilities
+from likeliest.distributions.univariate import Univariate
+from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.jets import branch, value_of
+from likeliest.numerics.special import log1mexp
+
+
+class Mixture(Univariate):
+    """f(x) = the sum of weights[k] times the density of components[k]. Weights default to equal.
+
+    >>> from likeliest import Normal
+    >>> Mixture([Normal(0, 1), Normal(10, 1)], [0.75, 0.25]).mean.item()
+    2.5
+    """
+
+    components: Sequence[Any]
+    weights: Real = None
+
+    def __post_init__(self) -> None:
+        parts = tuple(self.components)
+        if not parts or not all(
+            isinstance(part, Distribution) and not part.batch_shape for part in parts
+        ):
+            raise ValueError("The components of a mixture are distributions, such as Normal(0, 1).")
+        if len({(part.discrete, getattr(part, "dimension", 1)) for part in parts}) > 1:
+            raise ValueError(
+                "A mixture cannot join masses with densities, or different dimensions."
+            )
+        given = np.full(len(parts), 1 / len(parts)) if self.weights is None else self.weights
+        weights = checked_probabilities(given, "weights of a mixture")
+        if len(weights) != len(parts):
+            raise ValueError(f"There are {len(parts)} components but {len(weights)} weights.")
+        vars(self).update(components=parts, weights=weights)
+
+    @property
+    def discrete(self) -> bool:  # type: ignore[override]
+        return bool(self.components[0].discrete)
+
+    @property
+    def takes_jets(self) -> bool:  # type: ignore[override]
+        return all(part.takes_jets for part in self.components)
+
+    @property
+    def dimension(self) -> int:
+        """The number of columns."""
+        return int(getattr(self.components[0], "dimension", 1))
+
+    @property
+    def ends(self) -> tuple[Real, Real]:
+        if not all(isinstance(part, Univariate) for part in self.components):
+            raise ValueError("Only a mixture of one numeric variable has tails and quantiles.")
+        lows, highs = zip(*(part.ends for part in self.components), strict=True)
+        return reduce(np.minimum, lows), reduce(np.maximum, highs)
+
+    def logpdf(self, x: ArrayLike) -> Real:
+        return special.logsumexp(self._joint(x), axis=-1)
+
+    def responsibilities(self, x: ArrayLike) -> Floats:
+        """The probability that each row came from each component, as [row, component]."""
+        with np.errstate(invalid="ignore"):
+            shares: Floats = special.softmax(self._joint(x), axis=-1)
+        return shares
+
+    def log_density(self, x: Real) -> Real:
+        return reduce(
+            np.logaddexp, self.weighted([part.log_density_anywhere(x) for part in self.components])
+        )
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        def summed(side: bool) -> Real:
+            tails = [part.log_tail_anywhere(x, side) for part in self.components]
+            return reduce(np.logaddexp, self.weighted(tails))
+
+        # A sum near 1 has lost the digits that tell it from 1, so there the other tail is used.
+        tail = summed(upper)
+        return branch(value_of(tail) < -1e-3, lambda: tail, lambda: log1mexp(summed(not upper)))
+
+    def weighted(self, logs: Sequence[Real]) -> list[Real]:
+        """Each component's log probability of something, plus the log of its weight."""
+        return [log + np.log(weight) for log, weight in zip(logs, self.weights, strict=True)]
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        counts = rng.multinomial(size[0], self.weights)
+        draws = [
+            part.draw(rng, (count,)) for part, count in zip(self.components, counts, strict=True)
+        ]
+        return rng.permutation(np.concatenate(draws))
+
+    def moments(self) -> tuple[Real, Real]:
+        means, variances = (
+            np.array(each)
+            for each in zip(*(part.moments() for part in self.components), strict=True)
+        )
+        mean = self.weights @ means
+        return mean, self.weights @ (variances + (means - mean) ** 2)
+
+    def _joint(self, x: ArrayLike) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.stack(self.weighted([part.logpdf(x) for part in self.components]), axis=-1)

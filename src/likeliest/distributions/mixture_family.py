@@ -1,0 +1,197 @@
+"""A mixture of one variable as an ordinary family, with numbered parameters such as `sd2`.
+
+Censoring, truncation, priors, groups and every solver then apply to mixtures unchanged.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from functools import cache, cached_property, reduce
+from typing import Any, ClassVar
+
+import numpy as np
+
+from likeliest.distributions.domains import FRACTION, Domain
+from likeliest.distributions.family import Family, Limit, Parameter, Params
+from likeliest.distributions.mixture import Mixture
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import Jet, value_of
+from likeliest.numerics.rows import Rows
+
+
+class MixtureFamily(Family):
+    """The weights are held as shares: component k takes `share{k}` of what those before left."""
+
+    parts: ClassVar[tuple[type[Family], ...]]
+    shared: ClassVar[tuple[str, ...]]  # parameters that all components have in common
+    complete_data: ClassVar[bool]  # give the curvature of EM's Q in place of the likelihood's
+
+    @classmethod
+    def numbered(cls, name: str, k: int) -> str:
+        """The name here of a parameter of component k, counted from 0."""
+        return name if name in cls.shared else f"{name}{k + 1}"
+
+    @classmethod
+    def own(cls, params: Params, k: int) -> Params:
+        """Those of some numbered parameters that belong to component k, by their own names."""
+        names = {name: cls.numbered(name, k) for name in cls.parts[k].parameters()}
+        return {name: params[full] for name, full in names.items() if full in params}
+
+    @classmethod
+    def join(cls, components: Sequence[Params], weights: Sequence[Real]) -> Params:
+        """Numbered parameters, from those of the components and their weights."""
+        params = {
+            cls.numbered(name, k): value
+            for k, own in enumerate(components)
+            for name, value in own.items()
+        }
+        shares = {
+            f"share{k + 1}": weight / sum(weights[k:]) for k, weight in enumerate(weights[:-1])
+        }
+        return shares | params
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        """The same distribution, by components."""
+        left, weights = np.float64(1), []
+        for k in range(len(self.parts) - 1):
+            weights.append(left * vars(self)[f"share{k + 1}"])
+            left = left * (1 - vars(self)[f"share{k + 1}"])
+        components = [part.unchecked(self.own(vars(self), k)) for k, part in enumerate(self.parts)]
+        return Mixture.unchecked({"components": components, "weights": [*weights, left]})
+
+    def __getattr__(self, name: str) -> Real:
+        """`weight2`, and aliases such as `variance2`."""
+        stem = name.rstrip("0123456789")
+        if name in self.aliases or (stem == "weight" and stem != name):
+            k = int(name[len(stem) :] or 1) - 1
+            return (
+                self.mixture.weights[k]
+                if stem == "weight"
+                else getattr(self.mixture.components[k], stem)
+            )
+        raise AttributeError(name)
+
+    def reported(self) -> Params:
+        params = {}
+        for k, (part, weight) in enumerate(
+            zip(self.mixture.components, self.mixture.weights, strict=True)
+        ):
+            params[f"weight{k + 1}"] = weight
+            params |= {self.numbered(name, k): value for name, value in part.reported().items()}
+        return params
+
+    def presented(self) -> Mixture:
+        return Mixture(self.mixture.components, self.mixture.weights)
+
+    @property
+    def ends(self) -> tuple[Real, Real]:
+        return self.mixture.ends
+
+    def log_density(self, x: Real) -> Real:
+        return self.mixture.log_density(x)
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        return self.mixture.log_tail(x, upper)
+
+    def total_log_density(self, rows: Rows) -> Real:
+        """Louis's identity, which leaves a single matrix product for the full Hessian."""
+        logs = self.mixture.weighted(
+            [part.log_density_anywhere(rows.x) for part in self.mixture.components]
+        )
+        top = reduce(np.maximum, map(value_of, logs))
+        terms = [np.exp(value_of(log) - top) for log in logs]
+        total = sum(terms)
+        result = Jet(rows.total(top + np.log(total)), {}, {})
+        scores: dict[int, Real] = {}
+        for log, term in zip(logs, terms, strict=True):
+            if isinstance(log, Jet):
+                share = term / total
+                # The part's density relative to its value now, whose derivatives the mixture sums.
+                relative = log if self.complete_data else log.through(0.0, 1.0, 1.0)
+                weighted = Jet(0.0, relative.first, relative.second).each(
+                    lambda entry, r=share: _times(r, entry)
+                )  # type: ignore[misc]
+                result += rows.total(weighted)
+                scores |= {i: scores.get(i, 0.0) + entry for i, entry in weighted.first.items()}
+        if scores and not self.complete_data:
+            order = sorted(scores)
+            stacked = np.stack([scores[i] for i in order], axis=-2)
+            products = (
+                stacked if rows.weights is None else stacked * rows.weights[..., None, :]
+            ) @ stacked.mT
+            if stacked.ndim > 2:
+                products = np.moveaxis(products, 0, -1)[..., None]
+            pairs = {
+                (i, j): products[a, b]
+                for a, i in enumerate(order)
+                for b, j in enumerate(order)
+                if i <= j
+            }
+            result -= Jet(0.0, {}, pairs)
+        return result if scores else result.value
+
+    @classmethod
+    def support_given(cls, fixed: Params) -> Domain:
+        supports = [part.support_given(cls.own(fixed, k)) for k, part in enumerate(cls.parts)]
+        lowest = min(supports, key=lambda each: (each.low, not each.closed[0]))
+        highest = max(supports, key=lambda each: (each.high, each.closed[1]))
+        return Domain(lowest.low, highest.high, (lowest.closed[0], highest.closed[1]), cls.discrete)
+
+    @classmethod
+    def limits(cls, fixed: Params) -> Sequence[Limit]:
+        return [
+            Limit(
+                f"component {k + 1}: {limit.words}",
+                {cls.numbered(name, k): at for name, at in limit.fixed.items()},
+            )
+            for k, part in enumerate(cls.parts)
+            for limit in part.limits(cls.own(fixed, k))
+            if limit.via is None
+        ]
+
+
+@cache
+def mixture_family(
+    parts: tuple[type[Family], ...], shared: tuple[str, ...] = (), complete_data: bool = False
+) -> type[MixtureFamily]:
+    """The family of mixtures of these components."""
+
+    def numbered(name: str | None, k: int) -> Any:
+        return name if name is None or name in shared else f"{name}{k + 1}"
+
+    specs = {f"share{k + 1}": Parameter(FRACTION) for k in range(len(parts) - 1)}
+    aliases = {}
+    for k, part in enumerate(parts):
+        for name, spec in part.parameters().items():
+            unit = numbered(spec.unit, k) if spec.unit in part.parameters() else None
+            specs[numbered(name, k)] = dataclasses.replace(
+                spec, unit=unit, per=numbered(spec.per, k)
+            )
+        for alias, (name, convert) in part.aliases.items():
+            aliases[alias if name in shared else numbered(alias, k)] = numbered(name, k), convert
+    settings = {
+        "__annotations__": dict.fromkeys(specs, Real),
+        "name": mixture_name(parts),
+        "discrete": parts[0].discrete,
+        "takes_jets": all(part.takes_jets for part in parts),
+        "aliases": aliases,
+        "parts": parts,
+        "shared": shared,
+        "complete_data": complete_data,
+    }
+    fields = {name: dataclasses.field(metadata={"parameter": spec}) for name, spec in specs.items()}
+    return type("FlatMixture", (MixtureFamily,), settings | fields)
+
+
+def mixture_name(parts: Sequence[Any]) -> str:
+    """Such as "mixture of 2 normal", or "mixture of normal and gamma"."""
+    names = [part.name for part in parts]
+    return (
+        f"mixture of {f'{len(names)} {names[0]}' if len(set(names)) == 1 else ' and '.join(names)}"
+    )
+
+
+def _times(share: Real, entry: Real) -> Real:
+    """A component has no derivatives, and no say, at a value that it cannot produce."""
+    product = share * entry
+    return np.where(share == 0, 0.0, product) if np.isnan(product.sum()) else product

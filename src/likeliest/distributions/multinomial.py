@@ -1,0 +1,81 @@
+"""The multinomial family, for rows of counts."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from likeliest.distributions.domains import COUNTS
+from likeliest.distributions.family import Params
+from likeliest.distributions.multivariate import (
+    Multivariate,
+    Summarise,
+    Sums,
+    checked_probabilities,
+    simplex_directions,
+)
+from likeliest.numerics.arrays import Floats, Mask, Real
+
+
+class Multinomial(Multivariate):
+    """P(x) = (sum x)! times the product of probs_i^x_i / x_i!, given each row's own total.
+
+    `trials` is the total used by `sample`, `mean` and `variance`. A fit sets it to the mean total.
+
+    >>> round(Multinomial(probs=[0.5, 0.5]).pdf([1, 1]).item(), 12)
+    0.5
+    """
+
+    probs: Real
+    trials: int = 1
+
+    discrete = True
+    needs = "whole and 0 or more"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "probs", checked_probabilities(self.probs, "probs of multinomial"))
+
+    @property
+    def params(self) -> Params:
+        return {"probs": self.probs}
+
+    @property
+    def dimension(self) -> int:
+        return len(self.probs)
+
+    @classmethod
+    def possible(cls, columns: Floats) -> Mask:
+        inside: Mask = COUNTS.contains(columns).all(axis=0)
+        return inside
+
+    def expect(self, columns: Floats) -> tuple[Floats, Summarise]:
+        orders = special.gammaln(columns.sum(axis=0) + 1) - special.gammaln(columns + 1).sum(axis=0)
+        log_mass = orders + special.xlogy(columns, self.probs[:, None]).sum(axis=0)
+        return log_mass, lambda weights: Sums(weights.sum(), columns @ weights)
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        return rng.multinomial(self.trials, self.probs, size)
+
+    def moments(self) -> tuple[Real, Real]:
+        return self.trials * self.probs, self.trials * self.probs * (1 - self.probs)
+
+    @classmethod
+    def start(cls, columns: Floats, weights: Floats) -> Self:
+        counts = columns @ weights
+        return cls((counts + 1) / (counts + 1).sum(), round(counts.sum() / weights.sum()))
+
+    def maximise(self, summary: Sums, fixed: Params) -> Params:
+        return {"probs": summary.total / summary.total.sum()}
+
+    def score(self, summary: Sums) -> Params:
+        return {"probs": np.where(self.probs > 0, summary.total / self.probs, 0)}
+
+    def directions(self) -> Iterator[tuple[str, Real]]:
+        return (("probs", move) for move in simplex_directions(self.probs))
+
+    def units(self) -> Params:
+        return {"probs": np.sqrt(self.probs) + 1e-6}
+
+    def at(self, coordinates: Mapping[str, Real]) -> Self:
+        return type(self)(coordinates["probs"], self.trials)

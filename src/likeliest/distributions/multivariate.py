@@ -1,0 +1,125 @@
+"""Families of several variables: what EM needs from each, alone or as a mixture's component."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from likeliest.distributions.base import Distribution
+from likeliest.distributions.family import Params
+from likeliest.numerics.arrays import Floats, Mask, Real
+from likeliest.numerics.moments import by_columns
+from likeliest.numerics.runner import map_blocks, row_blocks
+from likeliest.tables.columns import as_floats
+
+Summarise = Callable[[Floats], Any]  # from the rows' weights to a summary that adds
+
+
+class Multivariate(Distribution):
+    """A distribution of rows. Its hooks take a block as [column, row]."""
+
+    needs: ClassVar[str] = "finite"  # what `possible` asks of a row, in words
+    marginalises: ClassVar[bool] = False  # whether a row may lack some cells
+
+    @property
+    @abstractmethod
+    def dimension(self) -> int:
+        """The number of columns."""
+
+    def logpdf(self, x: ArrayLike) -> Real:
+        def of_block(columns: Floats) -> Floats:
+            inside = np.where(self.possible(columns), self.expect(columns)[0], -np.inf)
+            return (
+                inside
+                if self.marginalises
+                else np.where(np.isnan(columns).any(axis=0), np.nan, inside)
+            )
+
+        return map_rows(of_block, x, self.dimension)
+
+    @classmethod
+    def possible(cls, columns: Floats) -> Mask:
+        """Whether each row lies in the support."""
+        inside: Mask = ~np.isinf(columns).any(axis=0)
+        return inside
+
+    @classmethod
+    @abstractmethod
+    def start(cls, columns: Floats, weights: Floats) -> Self:
+        """A rough estimate."""
+
+    @abstractmethod
+    def expect(self, columns: Floats) -> tuple[Floats, Summarise]:
+        """The E-step: each row's log density, and a way to summarise the rows once weighted."""
+
+    @abstractmethod
+    def maximise(self, summary: Any, fixed: Params) -> Params:
+        """The M-step: better `coordinates`, given a summary."""
+
+    @abstractmethod
+    def score(self, summary: Any) -> Params:
+        """The slopes of the log-likelihood by `coordinates`, from a summary made at this point."""
+
+    @abstractmethod
+    def directions(self) -> Iterator[tuple[str, Real]]:
+        """The independent ways in which coordinates can move, each about one unit long."""
+
+    @abstractmethod
+    def units(self) -> Params:
+        """The size of a large change in each coordinate."""
+
+    def coordinates(self) -> Params:
+        """The parameters, in the form in which EM's steps are combined."""
+        return self.params
+
+    def at(self, coordinates: Mapping[str, Real]) -> Self:
+        """The member with these coordinates."""
+        return type(self)(**coordinates)
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """The weighted sum of some statistic of the rows."""
+
+    weight: float
+    total: Floats
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(self.weight + other.weight, self.total + other.total)
+
+
+def map_rows(function: Callable[[Floats], Floats], x: ArrayLike, dimension: int) -> Real:
+    """One number per row, from a function of [column, row] blocks. One row gives a number."""
+    values = as_floats(x, "the rows")
+    if dimension == 1 and values.shape[-1:] != (1,):
+        values = values[..., None]
+    if values.shape[-1:] != (dimension,):
+        raise ValueError(f"Expected rows of {dimension} columns, but got shape {values.shape}.")
+    rows = values.reshape(-1, dimension)
+    with np.errstate(all="ignore"):
+        parts = map_blocks(lambda part: function(by_columns(rows[part])), row_blocks(*rows.shape))
+    return np.concatenate(parts).reshape(values.shape[:-1])[()]
+
+
+def simplex_directions(probs: Floats) -> Iterator[Floats]:
+    """Moves of probability to each entry from the largest. An entry at 0 is on the boundary."""
+    largest = probs.argmax()
+    for i in np.flatnonzero(probs > 1e-9):
+        if i != largest:
+            move = np.zeros(len(probs))
+            move[[i, largest]] = probs[i], -probs[i]
+            yield move
+
+
+def checked_probabilities(probs: ArrayLike, what: str) -> Floats:
+    """A read-only vector of probabilities, rescaled to sum to 1 within rounding."""
+    values = np.array(probs, dtype=float)
+    if values.ndim != 1 or not (values >= 0).all() or not abs(values.sum() - 1) < 1e-6:
+        raise ValueError(f"The {what} must be 0 or more and sum to 1, but they are {values}.")
+    if abs(values.sum() - 1) > 1e-14:
+        values /= values.sum()
+    values.flags.writeable = False
+    return values

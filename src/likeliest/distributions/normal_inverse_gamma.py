@@ -1,0 +1,63 @@
+"""The joint conjugate prior of a normal's mean and variance."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from likeliest.distributions.base import Distribution, frozen
+from likeliest.distributions.inverse_gamma import InverseGamma
+from likeliest.distributions.normal import Normal
+from likeliest.distributions.student_t import StudentT
+from likeliest.numerics.arrays import Real
+
+
+class NormalInverseGamma(Distribution):
+    """The variance is InverseGamma(shape, scale); given it, the mean is normal around `mean`.
+
+    `count` says how many observations the belief in `mean` is worth: its variance is
+    variance / count.
+    """
+
+    mean: Real
+    count: Real
+    shape: Real
+    scale: Real
+
+    covers: ClassVar = ("mean", "variance")
+
+    def __post_init__(self) -> None:
+        for name, value in self.params.items():
+            object.__setattr__(self, name, frozen(value))
+        if not (np.isfinite(self.mean) and 0 < self.count < np.inf):
+            raise ValueError("A normal-inverse-gamma needs a finite mean and a count above 0.")
+        InverseGamma(self.shape, self.scale)
+
+    def joint_log_density(self, mean: Real, variance: Real) -> Real:
+        """The log density at a mean and a variance, which may be jets."""
+        given = Normal.unchecked({"mean": self.mean, "sd": np.sqrt(variance / self.count)})
+        return self._variances.log_density_anywhere(variance) + given.log_density(mean)
+
+    def logpdf(self, x: ArrayLike) -> Real:
+        """The log density at rows of (mean, variance)."""
+        mean, variance = np.moveaxis(np.asarray(x, dtype=float), -1, 0)
+        with np.errstate(all="ignore"):
+            return np.where(variance > 0, self.joint_log_density(mean, variance), -np.inf)[()]
+
+    def predictive(self) -> StudentT:
+        """The distribution of the next observation."""
+        return StudentT(
+            2 * self.shape, self.mean, np.sqrt(self.scale / self.shape * (1 + 1 / self.count))
+        )
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        variance = self._variances.draw(rng, size)
+        return np.stack([rng.normal(self.mean, np.sqrt(variance / self.count)), variance], axis=-1)
+
+    def moments(self) -> tuple[Real, Real]:
+        expected, spread = self._variances.moments()
+        return [self.mean, expected], [expected / self.count, spread]
+
+    @property
+    def _variances(self) -> InverseGamma:
+        return InverseGamma.unchecked({"shape": self.shape, "scale": self.scale})

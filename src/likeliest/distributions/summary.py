@@ -1,0 +1,45 @@
+"""The fixed-size summary from which some families are fitted."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import branch
+
+
+class Summary(NamedTuple):
+    """Exact values, reduced by two passes.
+
+    The first finds the weight, range and mean. The second averages the family's `statistics`,
+    which it centres on that mean, so that they neither cancel nor overflow, and simply add.
+    """
+
+    weight: Real
+    low: Real
+    high: Real
+    mean: Real
+    statistics: Sequence[Real] = ()
+
+    def pick(self, index: Any) -> "Summary":
+        """The summaries of some of the targets."""
+        fields = self.weight[index], self.low[index], self.high[index], self.mean[index]
+        return Summary(*fields, [each[index] for each in self.statistics])
+
+    @property
+    def range(self) -> Real:
+        """A unit in which deviations can be squared safely. It is never 0."""
+        return np.maximum(self.high - self.low, np.finfo(float).tiny)
+
+    @property
+    def narrow(self) -> Real:
+        """Whether the values are so close, for their size, that their logarithms would cancel."""
+        return self.high < 1.5 * self.low
+
+    def log_ratio(self, x: Real) -> Real:
+        """log(x / mean), with all its digits."""
+        centre = self.mean
+        return branch(
+            self.narrow, lambda: np.log1p((x - centre) / centre), lambda: np.log(x) - np.log(centre)
+        )

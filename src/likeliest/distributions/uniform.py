@@ -1,0 +1,69 @@
+"""The uniform family."""
+
+import numpy as np
+
+from likeliest.distributions.domains import REAL, Domain
+from likeliest.distributions.family import Family, Params, parameter
+from likeliest.distributions.summary import Summary
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import value_of
+
+
+class Uniform(Family):
+    """f(x) = 1 / (high - low) from low to high. The estimates are the extreme values.
+
+    >>> Uniform(low=2, high=6).pdf(3).item()
+    0.25
+    """
+
+    low: Real = parameter(REAL, kind="end", unit="width")
+    high: Real = parameter(REAL, kind="end", unit="width")
+
+    takes_jets = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not np.all(self.low < self.high):
+            raise ValueError(
+                f"The low of uniform ({self.low}) must be below its high ({self.high})."
+            )
+
+    @property
+    def width(self) -> Real:
+        """high - low."""
+        return self.high - self.low
+
+    @property
+    def ends(self) -> tuple[Real, Real]:
+        return value_of(self.low), value_of(self.high)
+
+    def log_density(self, x: Real) -> Real:
+        return self.within(value_of(x), value_of(x), -np.log(self.width))
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        return np.log((self.high - x if upper else x - self.low) / self.width)
+
+    def inverse_cdf(self, p: Real) -> Real:
+        return self.low + p * self.width
+
+    def moments(self) -> tuple[Real, Real]:
+        return (self.low + self.high) / 2, self.width**2 / 12
+
+    @classmethod
+    def support_given(cls, fixed: Params) -> Domain:
+        ends = fixed.get("low", -np.inf), fixed.get("high", np.inf)
+        return Domain(*ends, closed=("low" in fixed, "high" in fixed))
+
+    def mean_log_density(self, data: Summary) -> Real:
+        return self.within(data.low, data.high, -np.log(self.width))
+
+    @classmethod
+    def estimate(cls, data: Summary, fixed: Params) -> Params:
+        return {"low": data.low, "high": data.high}
+
+    def widened(self) -> Params:
+        return {"low": self.low - np.abs(self.width), "high": self.high + np.abs(self.width)}
+
+    def irregular_se(self, weight: Real) -> Params:
+        spread = self.width * np.sqrt(weight / (weight + 2)) / (weight + 1)
+        return {"low": spread, "high": spread}

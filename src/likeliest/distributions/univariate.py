@@ -1,0 +1,177 @@
+"""Distributions of one number: the public functions, and numerical defaults behind them."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from likeliest.distributions.base import Distribution
+from likeliest.distributions.domains import REAL, Domain
+from likeliest.numerics import quadrature
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.inversion import first_reaching
+from likeliest.numerics.jets import branch, value_of
+from likeliest.numerics.runner import map_elements
+from likeliest.numerics.tails import constant_where, either_tail, log_difference
+
+
+class Univariate(Distribution):
+    """`log_density` is the one hook needed. Each other replaces a slower, general default.
+
+    Hooks get values inside the support, and run with NumPy's floating-point warnings off.
+    """
+
+    support: ClassVar[Domain] = REAL  # all that any distribution of this class can take
+    takes_jets: ClassVar[bool] = False  # if not, derivatives come from finite differences
+
+    def logpdf(self, x: ArrayLike) -> Real:
+        return self._map(self.log_density_anywhere, x)
+
+    def logcdf(self, x: ArrayLike) -> Real:
+        """log P(X <= x), exact far into the tail."""
+        return self._map(lambda at: self.log_tail_anywhere(at, False), x)
+
+    def logsf(self, x: ArrayLike) -> Real:
+        """log P(X > x), exact far into the tail."""
+        return self._map(lambda at: self.log_tail_anywhere(at, True), x)
+
+    def cdf(self, x: ArrayLike) -> Real:
+        """P(X <= x)."""
+        return np.exp(self.logcdf(x))
+
+    def sf(self, x: ArrayLike) -> Real:
+        """P(X > x)."""
+        return np.exp(self.logsf(x))
+
+    def quantile(self, p: ArrayLike) -> Real:
+        """The smallest x with P(X <= x) >= p."""
+        levels = np.asarray(p, dtype=float)
+        if np.any(outside := (levels < 0) | (levels > 1)):
+            raise ValueError(f"A probability lies between 0 and 1, not at {levels[outside][0]:g}.")
+
+        def at(level: Real) -> Real:
+            low, high = self.ends
+            inner = np.clip(self.inverse_cdf(level), low, high)
+            return np.where(level == 0, low, np.where(level == 1, high, inner))
+
+        return self._map(at, levels)
+
+    def _map(self, function: Callable[[Real], Real], x: ArrayLike) -> Real:
+        values = np.asarray(x, dtype=float)
+
+        def missing_stays_missing(at: Real) -> Real:
+            return branch(np.isnan(at), lambda: at, lambda: function(at))
+
+        with np.errstate(all="ignore"):
+            if shape := self.batch_shape:
+                values = np.broadcast_to(values, np.broadcast_shapes(values.shape, shape))
+                return missing_stays_missing(values) + np.zeros(values.shape)
+            return map_elements(missing_stays_missing, values)
+
+    @abstractmethod
+    def log_density(self, x: Real) -> Real:
+        """The log of the density, or of the mass."""
+
+    def log_density_at_edge(self, x: Real) -> Real:
+        """Its limit at an open end of the support."""
+        return -np.inf
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        """log P(X > x) if `upper`, or else log P(X <= x). By default, from the density."""
+        if self.batch_shape:
+            return self._each_member(lambda member, at: member.log_tail(at, upper), x)
+        if self.discrete:
+            return quadrature.summed_tail(self.log_density_anywhere, x, self.ends, upper)
+        above = x > self._mode
+        known = quadrature.outward_tail(self.log_density_anywhere, x, above, self.ends)
+        return either_tail(known, above, upper)
+
+    def inverse_cdf(self, p: Real) -> Real:
+        """The quantile. By default, by bisection."""
+        level = np.log(p) * (1 + 1e-12 * self.discrete)  # a count's own cdf must give that count
+        low, high = (end + np.zeros_like(p) for end in self.ends)
+
+        def reached(x: Real) -> Real:
+            return self.log_tail_anywhere(x, False) >= level
+
+        return first_reaching(reached, low - self.discrete, high, self.discrete)
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        return self.quantile(rng.random(size))
+
+    def moments(self) -> tuple[Real, Real]:
+        if self.batch_shape:
+            return tuple(self._each_member(lambda one, _, i=i: one.moments()[i], 0) for i in (0, 1))  # type: ignore[misc]
+        centre = 0.0 if self.discrete else self._mode
+        return quadrature.moments(self.log_density_anywhere, centre, self.ends, self.discrete)
+
+    @property
+    def ends(self) -> tuple[Real, Real]:
+        """The least and the greatest value that this member can take."""
+        return self.support.low, self.support.high
+
+    def within(self, least: Real, most: Real, log_density: Real) -> Real:
+        """A log density, or -infinity where values stray past this member's `ends`."""
+        low, high = self.ends
+        return branch((least >= low) & (most <= high), lambda: log_density, lambda: -np.inf)
+
+    def log_density_anywhere(self, x: Real) -> Real:
+        """`log_density` for any number, inside the support or not."""
+        at, support = value_of(x), self.support
+
+        def outside() -> Real:
+            on_edge = np.isfinite(at) & ((at == support.low) | (at == support.high))
+            return branch(on_edge, lambda: self.log_density_at_edge(at), lambda: -np.inf)
+
+        return branch(support.contains(at), lambda: self.log_density(x), outside)
+
+    def log_tail_anywhere(self, x: Real, upper: bool) -> Real:
+        """`log_tail` for any number."""
+        low, high = self.ends
+        x = np.floor(x) if self.discrete else x
+        before, past = x < low if self.discrete else x <= low, x >= high
+        inner = self.log_tail(x, upper)
+        return constant_where(before, past, inner) if upper else constant_where(past, before, inner)
+
+    def log_between(self, lower: Real, upper: Real) -> Real:
+        """log P(lower < X <= upper)."""
+        tail = self.log_tail_anywhere
+        before = tail(lower, False)
+
+        def from_below() -> Real:
+            through = tail(upper, False)
+            # Two tails that agree in six digits leave ten; the midpoint rule then does better.
+            gap = value_of(through) - value_of(before)
+            thin = (gap < -1e-6 * np.expm1(value_of(before))) & (not self.discrete)
+            low, high = self.ends
+            return branch(
+                thin & (lower > low) & (upper < high),
+                lambda: self.log_density((lower + upper) / 2) + np.log(upper - lower),
+                lambda: log_difference(through, before),
+            )
+
+        far_up = value_of(before) > -1e-3
+        return branch(
+            far_up, lambda: log_difference(tail(lower, True), tail(upper, True)), from_below
+        )
+
+    @cached_property
+    def _mode(self) -> float:
+        return quadrature.mode(self.log_density_anywhere, self.ends)
+
+    def _each_member(self, function: Callable[[Self, Real], Real], x: Real) -> Real:
+        """The numerical defaults take one member at a time."""
+        at, *values = np.broadcast_arrays(x, *self.params.values())
+        members, which = np.unique(
+            np.stack(values, -1).reshape(at.size, -1), axis=0, return_inverse=True
+        )
+        result = np.empty(at.shape)
+        for index, row in enumerate(members):
+            here = (which == index).reshape(at.shape)
+            result[here] = function(
+                self.unchecked(dict(zip(self.params, row, strict=True))), at[here]
+            )
+        return result

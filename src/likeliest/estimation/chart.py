@@ -1,0 +1,82 @@
+"""Coordinates around a starting point, in which a solver need not know any units."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from likeliest.distributions.family import Family, Params
+from likeliest.numerics.arrays import Floats
+from likeliest.numerics.jets import Jet
+
+Bounds = Mapping[str, tuple[float, float]]
+
+
+class Chart:
+    """Point 0 is `origin`. A step of 1 moves a location by one scale, or a scale by a factor e.
+
+    `origin` has every parameter, with one value per function in the batch.
+    """
+
+    def __init__(
+        self, family: type[Family], origin: Params, free: Sequence[str], bounds: Bounds
+    ) -> None:
+        self.family, self.origin, self.free = family, origin, tuple(free)
+        self.specs = [family.parameters()[name] for name in free]
+        shape = len(next(iter(origin.values()))), len(free)
+        self.units, self.resolution = np.ones(shape), np.full(shape, 4e-16)
+        self.low, self.high = np.full(shape, -np.inf), np.full(shape, np.inf)
+        self.bounds: list[tuple[float, float]] = []
+        self._partners: list[int | None] = []
+        for i, (name, spec) in enumerate(zip(free, self.specs, strict=True)):
+            domain, at = spec.domain, origin[name]
+            if domain.low == -np.inf and domain.high == np.inf:
+                unit = (
+                    getattr(family.unchecked(origin), spec.unit)
+                    if spec.unit
+                    else np.maximum(np.abs(at), 1)
+                )
+                self.units[:, i], self.resolution[:, i] = unit, np.spacing(np.abs(at)) / unit
+            elif domain.high < np.inf:
+                self.resolution[:, i] = np.spacing(at) / (domain.high - at) + 4e-16
+            low, high = bounds.get(name, (-np.inf, np.inf))
+            low, high = max(low, domain.low, spec.floor), min(high, domain.high)
+            self.bounds.append((low, high))
+            if spec.limit or name in bounds or spec.floor > -np.inf:
+                for edges, edge in ((self.low, low), (self.high, high)):
+                    distance = domain.coordinate(np.float64(edge)) - domain.coordinate(at)
+                    edges[:, i] = distance / self.units[:, i]
+            tied = spec.per in free and name not in bounds
+            self._partners.append(self.free.index(spec.per) if spec.per and tied else None)
+
+    def params(self, steps: Sequence[Any], index: Any) -> Params:
+        """The parameters of the functions at `index`, moved by one step per free parameter."""
+        params = {name: values[index] for name, values in self.origin.items()}
+        for i, (name, spec, partner) in enumerate(
+            zip(self.free, self.specs, self._partners, strict=True)
+        ):
+            step = steps[i] if partner is None else steps[i] + steps[partner]
+            if spec.domain.low == -np.inf:
+                step = step * self.units[index, i]
+            params[name] = spec.domain.move(params[name], step)
+        return params
+
+    def member(self, points: Floats, which: Any, index: Any, jets: bool) -> Family:
+        """The distribution at `points[index]`, which belong to the functions `which[index]`."""
+        steps = [points[index, i] for i in range(len(self.free))]
+        if jets:
+            steps = [Jet.variable(step, i) for i, step in enumerate(steps)]
+        return self.family.unchecked(self.params(steps, which[index]))
+
+    def arrive(self, points: Floats) -> tuple[Params, Floats]:
+        """The parameters at each function's point, and their slopes as [function, name, step]."""
+        count, size = points.shape
+        index = 0 if count == 1 else slice(None)  # plain numbers are quicker than arrays of one
+        moved = self.params([Jet.variable(points[index, i], i) for i in range(size)], index)
+        params, slopes = dict(self.origin), np.zeros((count, size, size))
+        for i, (name, (low, high)) in enumerate(zip(self.free, self.bounds, strict=True)):
+            for j, slope in moved[name].first.items():
+                slopes[:, i, j] = slope
+            inner = np.where(points[:, i] >= self.high[:, i], high, moved[name].value)
+            params[name] = np.where(points[:, i] <= self.low[:, i], low, inner)
+        return params, slopes

@@ -1,0 +1,192 @@
+"""One local search from a given start, for a batch of targets."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likeliest.distributions.family import Params
+from likeliest.estimation.chart import Chart
+from likeliest.estimation.corners import best_corner
+from likeliest.estimation.objective import Objective
+from likeliest.numerics.arrays import Floats, Integers, Mask
+from likeliest.solvers.newton import inverse_curvature, newton
+from likeliest.solvers.numerical import falls_away
+from likeliest.solvers.problem import Landscape, Solution, Trace
+
+Solver = Callable[[Landscape, Floats], Solution]
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """Where the search of each target ended. Errors follow the order of the family's parameters."""
+
+    params: Params
+    value: Floats
+    converged: Mask
+    se: Floats  # NaN where there is none
+    correlation: Floats
+    boundary: NDArray[Any]  # None, or words
+    trace: Trace
+
+    def pick(self, index: Any) -> "Estimates":
+        """The estimates of some of the targets."""
+        arrays = self.value, self.converged, self.se, self.correlation, self.boundary
+        return Estimates(pick(self.params, index), *(each[index] for each in arrays), self.trace)  # type: ignore[call-arg]
+
+    def replaced(self, places: Integers, other: "Estimates", wanted: Mask) -> "Estimates":
+        """These, with `other[j]` at `places[j]` wherever `wanted[j]`."""
+
+        def merged(ours: NDArray[Any], theirs: NDArray[Any]) -> NDArray[Any]:
+            both = ours.copy()
+            both[places[wanted]] = theirs[wanted]
+            return both
+
+        if not wanted.any():
+            return self
+        params = {name: merged(values, other.params[name]) for name, values in self.params.items()}
+        fields = "value", "converged", "se", "correlation", "boundary"
+        arrays = {name: merged(getattr(self, name), getattr(other, name)) for name in fields}
+        trace = other.trace if places[0] == 0 and wanted[0] else self.trace
+        return Estimates(params, **arrays, trace=trace)
+
+    def improved(self, places: Integers, other: "Estimates") -> "Estimates":
+        """The better of two searches: a checked maximum beats none, and then the higher wins."""
+        ours, checked = self.value[places], self.converged[places]
+        higher = other.value > np.where(checked, ours + 1e-11 * np.abs(ours), ours)
+        return self.replaced(
+            places, other, np.where(checked == other.converged, higher, other.converged)
+        )
+
+
+def pick(params: Params, index: Any) -> Params:
+    """The parameters of some of the targets."""
+    return {name: values[index] for name, values in params.items()}
+
+
+def climb(
+    objective: Objective,
+    targets: Integers,
+    start: Params,
+    free: Sequence[str],
+    solver: Solver = newton,
+) -> Estimates:
+    """Maximise over the `free` parameters. A start that rules out some data is widened first."""
+    found = _climb(objective, targets, start, free, solver)
+    if found.converged.all() or not len(stuck := np.flatnonzero(found.value == -np.inf)):
+        return found
+    params = pick(start, stuck)
+    for attempt in range(60):
+        if attempt:
+            cramped = ~np.isfinite(objective.value(params, targets[stuck]))
+            if not cramped.any():
+                break
+        changes = objective.family.unchecked(params).widened()
+        changes = {name: changes[name] for name in free if name in changes}
+        if not changes:
+            return found
+        params |= {
+            name: np.where(cramped, new, params[name]) if attempt else new
+            for name, new in changes.items()
+        }
+    return found.improved(stuck, _climb(objective, targets[stuck], params, free, solver))
+
+
+def smooth_climb(
+    objective: Objective, targets: Integers, start: Params, free: Sequence[str], solver: Solver
+) -> Estimates:
+    """Maximise over parameters in which the objective has two derivatives."""
+    family = objective.family
+    for name in objective.bounds.keys() & set(free):
+        start = start | {name: np.clip(start[name], *objective.bounds[name])}
+    chart = Chart(family, start, free, objective.bounds)
+    landscape = objective.landscape(chart, targets)
+    found = solver(landscape, np.zeros(chart.low.shape))
+    converged = found.converged if family.takes_jets else falls_away(landscape, found)
+    params, slopes = chart.arrive(found.point)
+    boundary = np.full(len(targets), None)
+    for target, i in zip(*np.nonzero(found.held), strict=True):
+        at, limit = params[free[i]][target], chart.specs[i].limit
+        edge = limit if limit and at in (0, np.inf) else "the edge of its allowed range"
+        words = f"{free[i]} {'-> infinity' if at == np.inf else f'= {at:.10g}'} ({edge})"
+        boundary[target] = f"{boundary[target]}; {words}" if boundary[target] else words
+        slopes[target, i] = 0
+    errors = _errors(objective, free, slopes, found.covariance)
+    return Estimates(params, found.value, converged, *errors, boundary, found.trace)
+
+
+def _climb(
+    objective: Objective, targets: Integers, start: Params, free: Sequence[str], solver: Solver
+) -> Estimates:
+    rough = [name for name in objective.rough if name in free]
+    smooth = [name for name in free if name not in rough]
+    found = smooth_climb(objective, targets, start, smooth, solver)
+    # The corners lie along the axes, so a point that no single parameter can improve is a maximum.
+    active = np.flatnonzero(found.value > -np.inf) if rough else np.arange(0)
+    for cycle in range(100):
+        if not len(active):
+            break
+        params, moved = pick(found.params, active), np.zeros(len(active), bool)
+        if cycle > 1:  # between corners, a joint step saves many cycles
+            joint = smooth_climb(objective, targets[active], params, free, _few_steps)
+            params = joint.params
+        for name in rough:
+            params[name], shifted = best_corner(objective, targets[active], params, name)
+            moved |= shifted
+        active = active[moved]
+        if len(active):
+            again = smooth_climb(objective, targets[active], pick(params, moved), smooth, solver)
+            found = found.replaced(active, again, np.ones(len(active), bool))
+            active = active[again.value > -np.inf]
+    found.converged[active] = False
+    return found
+
+
+def with_corner_errors(
+    objective: Objective, targets: Integers, found: Estimates, name: str
+) -> Estimates:
+    """Errors for a parameter with many small corners, whose curvature is their average."""
+    free, count = objective.free, len(targets)
+    chart = Chart(objective.family, found.params, free, {})
+    slopes, which, i = (
+        objective.landscape(chart, targets).slopes,
+        np.arange(count),
+        free.index(name),
+    )
+    step = np.zeros((count, len(free)))
+    step[:, i] = objective.weight[targets] ** -0.25
+    hessian = slopes(0 * step, which).hessian
+    secant = (slopes(step, which).gradient - slopes(-step, which).gradient) / (2 * step[:, [i]])
+    hessian[:, i, i] = secant[:, i]
+    covariance, concave = inverse_curvature(np.nan_to_num(hessian), np.zeros(step.shape, bool))
+    se, correlation = _errors(objective, free, chart.arrive(0 * step)[1], covariance)
+    return found.replaced(
+        which, dataclasses.replace(found, se=se, correlation=correlation), concave
+    )
+
+
+def _few_steps(landscape: Landscape, start: Floats) -> Solution:
+    return newton(landscape, start, evaluations=12)
+
+
+def _errors(
+    objective: Objective, free: Sequence[str], slopes: Floats, covariance: Floats
+) -> tuple[Floats, Floats]:
+    """Standard errors and correlations, which unlike a covariance cannot underflow."""
+    sizes = np.abs(slopes).max(axis=2, initial=0)
+    directions = slopes / np.maximum(sizes, 5e-324)[:, :, None]
+    scaled = directions @ covariance @ directions.mT
+    roots = np.sqrt(scaled.diagonal(0, 1, 2))
+    roots = np.where(roots > 0, roots, np.nan)
+    se, correlation = sizes * roots, scaled / (roots[:, :, None] * roots[:, None, :])
+    names = list(objective.family.parameters())
+    if len(free) == len(names):
+        return se, correlation
+    places = np.array([names.index(name) for name in free], dtype=np.intp)
+    all_se = np.full((len(se), len(names)), np.nan)
+    all_correlation = np.full((len(se), len(names), len(names)), np.nan)
+    all_se[:, places], all_correlation[:, places[:, None], places] = se, correlation
+    return all_se, all_correlation

@@ -1,0 +1,59 @@
+"""Maximise over one parameter in which the objective has corners or cliffs, by its slope's sign."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from likeliest.distributions.family import Params
+from likeliest.estimation.chart import Chart
+from likeliest.estimation.objective import Objective
+from likeliest.numerics.arrays import Floats, Integers, Mask
+
+
+def best_corner(
+    objective: Objective, targets: Integers, params: Params, name: str
+) -> tuple[Floats, Mask]:
+    """The best value of one parameter with the others held, and whether it had to move."""
+    count = len(targets)
+    at, flat = params[name], 1e-11 * objective.weight[targets]
+    chart = Chart(objective.family, params, [name], {})
+    unit = np.abs(chart.arrive(np.zeros((count, 1)))[1][:, 0, 0])
+    grain = 1e-17 * unit
+
+    def slope(x: Floats) -> Floats:
+        """NaN where the data are impossible."""
+        there = Chart(objective.family, params | {name: x}, [name], {})
+        there.units[:] = chart.units
+        found = objective.landscape(there, targets).slopes(np.zeros((count, 1)), np.arange(count))
+        return np.where(found.value > -np.inf, found.gradient[:, 0], np.nan)
+
+    nudge = np.maximum(np.spacing(np.abs(at)), grain)
+    side = np.where(slope(at + nudge) > flat, 1.0, np.where(slope(at - nudge) < -flat, -1.0, 0.0))
+    if not side.any():
+        return at, side != 0
+    near = _last(lambda x: side * slope(x) > flat, at, side * 1e-3 * unit, grain)
+    # Between two middle values a Laplace likelihood is level. Take the centre, as a median does.
+    far = _last(lambda x: side * slope(x) > -flat, near, side * 1e-9 * unit, 1e5 * grain)
+    level = (np.abs(far - near) > 1e-9 * unit) & np.isfinite(far)
+    best = np.where(level, (near + far) / 2, near)
+    return best, ~(np.abs(best - at) < 1e-10 * unit)
+
+
+def _last(holds: Callable[[Floats], Mask], start: Floats, step: Floats, grain: Floats) -> Floats:
+    """The last point, from `start` in the direction of `step`, at which something still holds."""
+    near, far = start, start + step
+    for _ in range(25):
+        if not (onward := holds(far) & (step != 0)).any():
+            break
+        step = step * 8
+        near, far = np.where(onward, far, near), np.where(onward, far + step, far)
+    else:
+        near = np.where(onward, np.sign(step) * np.inf, near)
+    while (
+        open_ := (np.abs(far - near) > grain)
+        & ((middle := (near + far) / 2) != near)
+        & (middle != far)
+    ).any():
+        onward = holds(np.where(open_, middle, near))
+        near, far = np.where(open_ & onward, middle, near), np.where(open_ & ~onward, middle, far)
+    return near

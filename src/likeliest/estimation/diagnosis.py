@@ -1,0 +1,82 @@
+"""Why a target has no estimate, in words, with what to try."""
+
+import numpy as np
+
+from likeliest.distributions.family import Params
+from likeliest.estimation.blocks import Kind
+from likeliest.estimation.chart import Chart
+from likeliest.estimation.climb import Estimates, pick
+from likeliest.estimation.objective import Objective, SampleObjective
+from likeliest.wording import counted
+
+
+def bad_data(objective: SampleObjective, target: int) -> str | None:
+    """What is wrong with a target's rows, if anything."""
+    census, family = objective.sample.census, objective.family
+    if (fault := census.faults.get(target)) is None:
+        if census.weight[target] > 0:
+            return None
+        if census.missing[target]:
+            return f"no values are left, as {counted(census.missing[target], 'is', 'are')} missing."
+        return "there are no rows, or none with a weight above 0."
+    shown = (
+        f"{fault.lower:.15g}"
+        if fault.lower == fault.upper
+        else f"({fault.lower:.15g}, {fault.upper:.15g}]"
+    )
+    which = f"(first at row {fault.row}: {shown})"
+    if fault.cause == "order":
+        return f"in {counted(fault.count, 'row')} the lower end is above the upper end {which}."
+    some = counted(fault.count, "value lies", "values lie")
+    if fault.cause == "window":
+        return f"{some} outside the truncation limits, where none can be seen {which}."
+    if fault.lower == fault.upper and np.isinf(fault.lower):
+        remedy = "Leave it out, or give it as censored."
+        return f"an infinite value cannot be fitted {which}. {remedy}"
+    needs = f"{family.name} needs values that are {objective.sample.support}"
+    return f"{some} outside the support {which}, and {needs}. {family.advice}".strip()
+
+
+def no_maximum(objective: SampleObjective, found: Estimates, target: int) -> str:
+    """The likeliest reason why the search of a target with sound rows failed."""
+    census = objective.sample.census
+    weight = census.weight[target] - census.weight_of(Kind.ANYTHING)[target]
+    for kind, side in ((Kind.ABOVE, "right"), (Kind.BELOW, "left")):
+        if census.weight_of(kind)[target] == weight:
+            return (
+                f"all observations are {side}-censored, so the likelihood keeps rising as the "
+                "distribution moves beyond them. Give a prior, or wait for an observed value."
+            )
+    if census.weight_of(Kind.EXACT)[target] == weight and census.low[target] == census.high[target]:
+        return (
+            f"all values are equal ({census.low[target]:.15g}), so the likelihood grows without "
+            "limit as the spread shrinks. Fix a parameter, give a prior, or give rounded values "
+            "as intervals with censored()."
+        )
+    reason = where_it_went(objective, pick(found.params, [target]), target)
+    if census.truncated:
+        return (
+            f"{reason} Truncated data often suit a simpler family, such as pareto or exponential."
+        )
+    return f"{reason} Tied values and too few observed ones are the usual causes."
+
+
+def where_it_went(objective: Objective, end: Params, target: int) -> str:
+    """Describe the place at which a search gave up."""
+    remedy = "Fix a parameter, give a prior, or try another model."
+    targets = np.array([target])
+    if not np.isfinite(objective.value(end, targets)[0]):
+        return (
+            "no parameters were found that make the data possible. Check `fixed`, or give a start."
+        )
+    chart = Chart(objective.family, end, objective.free, objective.bounds)
+    slopes = objective.landscape(chart, targets).slopes(np.zeros(chart.low.shape), np.arange(1))
+    reached = ", ".join(f"{name} = {end[name][0]:.4g}" for name in objective.free)
+    if np.abs(slopes.gradient).max(initial=0) < 1e-4 * objective.weight[target]:
+        return (
+            f"the likelihood has no single maximum: it is level, or keeps rising towards a limit "
+            f"that is not a proper fit (the search ended at {reached}). {remedy}"
+        )
+    return (
+        f"the likelihood is unbounded, and has no maximum (the search ended at {reached}). {remedy}"
+    )

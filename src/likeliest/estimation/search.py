@@ -1,0 +1,230 @@
+"""The whole search for a maximum: closed form or starts, second tries, and the family's limits."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from likeliest.distributions.family import Limit, Params
+from likeliest.errors import unknown
+from likeliest.estimation import conjugate
+from likeliest.estimation.blocks import Blocks
+from likeliest.estimation.chart import Chart
+from likeliest.estimation.climb import (
+    Estimates,
+    Solver,
+    climb,
+    pick,
+    smooth_climb,
+    with_corner_errors,
+)
+from likeliest.estimation.objective import Objective, SampleObjective
+from likeliest.estimation.starts import highest_peaks, is_inside, rough_estimate
+from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.solvers.annealing import anneal
+from likeliest.solvers.gradient import gradient_ascent
+from likeliest.solvers.newton import newton
+from likeliest.solvers.problem import Landscape, Solution, Trace
+
+METHODS = ("auto", "closed_form", "newton", "gradient", "em", "annealing")
+
+_FEW_ROWS = 60  # below this, a second peak is common enough to look for
+
+
+def check_method(method: str, applicable: list[str], case: str) -> None:
+    """Refuse a method that does not apply, naming those that do."""
+    if method not in METHODS:
+        raise unknown("method", method, METHODS)
+    if method != "auto" and method not in applicable:
+        listed = ", ".join(map(repr, ["auto", *applicable]))
+        raise ValueError(f"The method {method!r} does not apply to {case}. Use one of: {listed}.")
+
+
+def solver_for(method: str, reach: Real, seed: int) -> Solver:
+    """The solver behind a method's name."""
+    if method == "annealing":
+        return partial(anneal, reach=reach, seed=seed)
+    return gradient_ascent if method == "gradient" else newton
+
+
+def search(
+    objective: SampleObjective, method: str = "auto", start: Params | None = None, seed: int = 0
+) -> Estimates:
+    """The best maximum of each target. `converged` says which have one."""
+    family, census = objective.family, objective.sample.census
+    targets = np.arange(objective.sample.size)
+    exact = _closed_form(objective)
+    by_median = bool(objective.rough) and census.plain and objective.prior is None
+    applicable = ["closed_form"] * (exact is not None or by_median)
+    applicable += [] if objective.rough else ["newton", "gradient", "annealing"]
+    check_method(method, applicable, f"this {family.name} fit")
+
+    if exact is not None and method in ("auto", "closed_form"):
+        smooth = [name for name in objective.free if name not in objective.rough]
+        found = smooth_climb(objective, targets, exact, smooth, _check_only)
+        np.logical_and(
+            found.converged, is_inside(family, exact, objective.fixed), out=found.converged
+        )
+    else:
+        found = _from_starts(objective, method, start or {}, seed)
+        if objective.rough:
+            trace = Trace("closed_form" if by_median else "bisection", found.trace.values)
+            found = dataclasses.replace(found, trace=trace)
+
+    found = with_limits(objective, found)
+    return _with_irregular_errors(objective, found) if objective.rough else found
+
+
+def with_limits(objective: SampleObjective, found: Estimates) -> Estimates:
+    """Put one of the family's limits in place of each search that it beats."""
+    family, weight = objective.family, objective.weight
+    for limit in family.limits(objective.fixed):
+        doubtful = ~found.converged
+        if limit.via is not None:
+            doubtful |= (weight <= _FEW_ROWS) | family.in_doubt(found.params)
+        if doubtful.any() and (edge := _at_limit(objective, limit, found.params)) is not None:
+            # A search that was heading for the limit ends just below it, or above by rounding.
+            reached = edge.value >= found.value - 1e-9 * (np.abs(edge.value) + 1e-3 * weight)
+            found = found.replaced(
+                np.arange(len(weight)), edge, doubtful & edge.converged & reached
+            )
+    return found
+
+
+def retry(objective: Objective, targets: Integers, found: Estimates, solver: Solver) -> Estimates:
+    """Search again from where a search stalled, with units that suit that place."""
+    if found.converged.all():
+        return found
+    stalled = np.flatnonzero(~found.converged & (found.value > -np.inf))
+    if not len(stalled):
+        return found
+    again = climb(objective, targets[stalled], pick(found.params, stalled), objective.free, solver)
+    return found.improved(stalled, again)
+
+
+def _closed_form(objective: SampleObjective) -> Params | None:
+    family, fixed = objective.family, objective.fixed
+    if not objective.sample.census.plain:
+        return None
+    if objective.prior is not None:
+        exact = conjugate.mode(objective)
+    else:
+        exact = family.estimate(objective.summary, fixed) if objective.free else {}
+    return None if exact is None else _for_each(exact | fixed, objective)
+
+
+def _from_starts(objective: SampleObjective, method: str, given: Params, seed: int) -> Estimates:
+    family, fixed, free, sample = (
+        objective.family,
+        objective.fixed,
+        objective.free,
+        objective.sample,
+    )
+    targets = np.arange(sample.size)
+    # A corner sits on a data value, so its start should see them all.
+    pilot = sample if objective.rough and sample.blocks is not None else sample.pilot()
+    small = objective if pilot is sample else dataclasses.replace(objective, sample=pilot)
+    values = pilot.stand_ins()
+    own = rough_estimate(family, values, fixed, sample.support)
+    start = rough_estimate(family, values, fixed | given, sample.support) if given else own
+
+    if method in ("gradient", "annealing") or (method == "newton" and given):
+        solver = solver_for(method, _reach(objective, values, start), seed)
+        return retry(objective, targets, climb(objective, targets, start, free, solver), solver)
+
+    found = retry(small, targets, climb(small, targets, start, free), newton)
+    shapes = [each for each in family.other_starts if not each.keys() & fixed.keys()]
+    if objective.prior is not None:
+        shapes.append(objective.prior.centre(family))
+    tied = [name for name in free if objective.prior is None or name not in objective.prior.names]
+    peaks = "loc" in free and family.peaks_at_data(tied)
+    if shapes or given or peaks:
+        doubtful = (
+            ~found.converged | (sample.census.rows <= _FEW_ROWS) | family.in_doubt(found.params)
+        )
+        some = np.flatnonzero(doubtful | bool(given or peaks or objective.prior))
+        if len(some):
+            others = [
+                rough_estimate(family, values.take(some), fixed | dict(each), sample.support)
+                for each in shapes
+            ]
+            others += [pick(own, some)] if given else []
+            others += highest_peaks(small, values, found.params, some) if peaks else []
+            found = best_of(partial(climb, small, free=free), some, others, found)
+    if small is objective:
+        return found
+    start = {name: np.where(found.converged, found.params[name], start[name]) for name in start}
+    return retry(objective, targets, climb(objective, targets, start, free), newton)
+
+
+def best_of(
+    run: Callable[[Integers, Params], Estimates],
+    targets: Integers,
+    starts: list[Params],
+    found: Estimates,
+) -> Estimates:
+    """Search from several more starts per target, all in one batch."""
+    joined = {name: np.concatenate([start[name] for start in starts]) for name in found.params}
+    ends = run(np.tile(targets, len(starts)), joined)
+    for first in range(0, len(ends.value), len(targets)):
+        found = found.improved(targets, ends.pick(slice(first, first + len(targets))))
+    return found
+
+
+def _reach(objective: Objective, values: Blocks, start: Params) -> Floats:
+    """How far annealing should look: over the range of the data, and a few factors of e."""
+    chart = Chart(objective.family, start, objective.free, {})
+    reach = np.full(chart.units.shape, 3.0)
+    if "loc" in objective.free:
+        i, ends = (
+            objective.free.index("loc"),
+            values.total(lambda b: b.rows.quantiles(0.02, 0.98), 2),
+        )
+        farthest = np.abs(ends - start["loc"][:, None]).max(axis=1)
+        reach[:, i] = np.maximum(3, farthest / chart.units[:, i])
+    return reach
+
+
+def _at_limit(objective: SampleObjective, limit: Limit, near: Params) -> Estimates | None:
+    if limit.via is not None:
+        if objective.prior is not None:
+            return None
+        edge = search(dataclasses.replace(objective, family=limit.via, fixed=dict(limit.fixed)))
+        count, size = len(edge.value), len(objective.family.parameters())
+        se, correlation = np.full((count, size), np.nan), np.full((count, size, size), np.nan)
+        params = _for_each(limit.back(edge.params), objective)
+        edge = dataclasses.replace(edge, params=params, se=se, correlation=correlation)
+    elif (
+        any(objective.fixed.get(name, at) != at for name, at in limit.fixed.items())
+        or limit.fixed.keys() <= objective.fixed.keys()
+    ):
+        return None
+    else:
+        fixed = objective.fixed | {name: np.float64(at) for name, at in limit.fixed.items()}
+        held = dataclasses.replace(objective, fixed=fixed)
+        edge = climb(
+            held, np.arange(objective.sample.size), _for_each(near | fixed, held), held.free
+        )
+    return dataclasses.replace(edge, boundary=np.full(len(edge.value), limit.words, dtype=object))
+
+
+def _with_irregular_errors(objective: SampleObjective, found: Estimates) -> Estimates:
+    specs, census = objective.family.parameters(), objective.sample.census
+    known = objective.family.unchecked(found.params).irregular_se(census.weight)
+    for name in objective.rough:
+        if census.plain and objective.prior is None:
+            found.se[:, list(specs).index(name)] = known.get(name, np.nan)
+        elif specs[name].kind != "end":
+            found = with_corner_errors(objective, np.arange(len(found.value)), found, name)
+    return found
+
+
+def _check_only(landscape: Landscape, start: Floats) -> Solution:
+    checked = newton(landscape, start, evaluations=0)
+    return dataclasses.replace(checked, point=start, trace=Trace("closed_form", checked.value[:1]))
+
+
+def _for_each(params: Params, objective: SampleObjective) -> Params:
+    zeros = np.zeros(objective.sample.size)
+    return {name: params[name] + zeros for name in objective.family.parameters()}

@@ -1,0 +1,108 @@
+"""What can stand in for a family: a mixture, a kernel density or a histogram to be fitted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from likeliest.distributions.catalogue import family_named
+from likeliest.distributions.family import Family
+from likeliest.distributions.multivariate import Multivariate
+from likeliest.errors import unknown
+
+COVARIANCES = ("full", "shared", "diagonal", "spherical")
+BANDWIDTH_RULES = ("scott", "silverman", "plugin", "cv")
+MOST_COMPONENTS = 200
+
+
+@dataclass(frozen=True)
+class MixtureSpec:
+    """Made by `mixture`. Each candidate is a tuple of component families."""
+
+    candidates: tuple[tuple[Any, ...], ...]
+    covariance: str
+    starts: int
+
+
+@dataclass(frozen=True)
+class KernelSpec:
+    """Made by `kde`."""
+
+    bandwidth: Any
+    bounds: Any
+
+
+@dataclass(frozen=True)
+class HistogramSpec:
+    """Made by `histogram`."""
+
+    bins: Any
+
+
+def mixture(
+    family: Any,
+    components: int | Sequence[int] | None = None,
+    *,
+    covariance: str = "full",
+    starts: int = 10,
+) -> MixtureSpec:
+    """A mixture to fit: of one family `components` times, or of a list of families.
+
+    Given a range of `components`, the fit chooses by BIC. For normals, `covariance` is "full",
+    "shared", "diagonal" or "spherical". EM runs from `starts` seeded starts.
+    """
+    if covariance not in COVARIANCES:
+        raise unknown("covariance", covariance, COVARIANCES)
+    if isinstance(family, list | tuple):
+        if components not in (None, len(family)):
+            raise ValueError(f"There are {len(family)} families, but {components} components.")
+        counts, parts = [1], tuple(map(family_named, family))
+    else:
+        counts, parts = np.atleast_1d(np.asarray(components)).tolist(), (family_named(family),)
+    if not counts or not all(
+        isinstance(k, int) and 1 <= k * len(parts) <= MOST_COMPONENTS for k in counts
+    ):
+        raise ValueError(
+            f"Give from 1 to {MOST_COMPONENTS} components, or a range, not {components!r}."
+        )
+    if not any(all(issubclass(part, kind) for part in parts) for kind in (Family, Multivariate)):
+        raise ValueError(
+            "The components must all be families of one number, or all of several. A mixture of "
+            "categoricals is itself categorical."
+        )
+    if len({part.discrete for part in parts}) > 1:
+        raise ValueError("A mixture cannot join masses (counts) with densities.")
+    if covariance != "full" and {part.name for part in parts} not in (
+        {"normal"},
+        {"multivariate_normal"},
+    ):
+        raise ValueError(f"covariance={covariance!r} applies to mixtures of normals only.")
+    if starts < 1:
+        raise ValueError(f"EM needs at least one start, not {starts}.")
+    return MixtureSpec(tuple(parts * k for k in counts), covariance, starts)
+
+
+def kde(bandwidth: Any = "scott", *, bounds: Any = None) -> KernelSpec:
+    """A Gaussian kernel density to fit.
+
+    `bandwidth` is the kernel's standard deviation (one, or one per column), or a rule: "scott",
+    "silverman", "plugin" or "cv". `bounds=(low, high)` keeps all the density inside them.
+    """
+    if isinstance(bandwidth, str) and bandwidth not in BANDWIDTH_RULES:
+        raise unknown("bandwidth rule", bandwidth, BANDWIDTH_RULES)
+    return KernelSpec(bandwidth, bounds)
+
+
+def histogram(bins: Any = None) -> HistogramSpec:
+    """A histogram to fit. `bins` is their number, their edges, or None for Freedman and Diaconis."""
+    return HistogramSpec(bins)
+
+
+def specified(family: Any) -> Any:
+    """A family's class, or one of the specs above, from anything that names one."""
+    if isinstance(family, MixtureSpec | KernelSpec | HistogramSpec):
+        return family
+    if isinstance(family, str) and family in ("kde", "histogram"):
+        return kde() if family == "kde" else histogram()
+    return family_named(family, others=("kde", "histogram"))

@@ -1,0 +1,76 @@
+"""Starting points from the data, so that no user has to give one."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from likeliest.distributions.domains import Domain
+from likeliest.distributions.family import Family, Params
+from likeliest.estimation.blocks import Block, Blocks
+from likeliest.estimation.objective import SampleObjective
+from likeliest.numerics.arrays import Floats, Integers, Mask, Real
+from likeliest.numerics.rows import Rows
+
+
+def rough_estimate(family: type[Family], values: Blocks, held: Params, support: Domain) -> Params:
+    """A start for every target of `Sample.stand_ins`, with the `held` parameters as given."""
+    names = list(family.parameters())
+
+    def guess(prepare: Callable[[Rows], Rows], blocks: Blocks) -> Floats:
+        def terms(block: Block) -> Sequence[Real]:
+            found = family.start(prepare(block.rows), held) | held
+            return [found[name] for name in names]
+
+        return blocks.total(terms, len(names))
+
+    table = guess(lambda rows: rows, values)
+    if not (sound := is_inside(family, dict(zip(names, table.T, strict=True)), held)).all():
+        # Equal values give no scale, yet with censoring or a prior they may still have a fit.
+        again = np.flatnonzero(~sound)
+        table[again] = guess(lambda rows: _spread_out(rows, support), values.take(again))
+    return dict(zip(names, table.T, strict=True))
+
+
+def is_inside(family: type[Family], params: Params, held: Params) -> Mask:
+    """Whether a search can start from each target's parameters."""
+    inside: Mask = np.ones(len(next(iter(params.values()))), bool)
+    for name, spec in family.parameters().items():
+        if name not in held:
+            value, domain = params[name], spec.domain
+            inside &= (
+                domain.contains(value)
+                if spec.limit
+                else (value > domain.low) & (value < domain.high)
+            )
+            if spec.unit:
+                inside &= getattr(family.unchecked(params), spec.unit) > 0
+    return inside
+
+
+def highest_peaks(
+    objective: SampleObjective, values: Blocks, start: Params, targets: Integers
+) -> list[Params]:
+    """Starts at those data values that make the best `loc`."""
+    count = int(
+        np.clip(objective.sample.census.rows.max(), 2, max(16, min(1024, 1e6 // len(targets))))
+    )
+    levels = (np.arange(count) + 0.5) / count
+    places = values.take(targets).total(lambda block: block.rows.quantiles(*levels), count)
+    trials = {name: np.repeat(each[targets], count) for name, each in start.items()}
+    merit = objective.value(trials | {"loc": places.ravel()}, np.repeat(targets, count))
+    best = np.argsort(-merit.reshape(places.shape))[:, :8]
+    others = {name: each[targets] for name, each in start.items()}
+    return [others | {"loc": loc} for loc in np.take_along_axis(places, best, axis=1).T]
+
+
+def _spread_out(rows: Rows, support: Domain) -> Rows:
+    x = rows.x
+    if support.whole:
+        sides = [np.clip(x + step, support.low, support.high) for step in (-1, 2)]
+    elif support.low == -np.inf or support.closed[0]:
+        gap = np.where(x == 0, 1, np.abs(x)) / 4
+        sides = [np.clip(x + step, support.low, support.high) for step in (-gap, gap)]
+    else:
+        sides = [support.move(x, step) for step in (-0.3, 0.3)]
+    weights = None if rows.weights is None else np.tile(rows.weights, 3)
+    return Rows(np.concatenate([x, *sides], axis=-1), weights)

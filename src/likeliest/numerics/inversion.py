@@ -1,0 +1,39 @@
+"""Invert a rising function by bisection over the doubles themselves, so no scale need be known."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likeliest.numerics.arrays import Floats, Mask, Real
+
+_MAGNITUDE = np.int64(0x7FFF_FFFF_FFFF_FFFF)
+
+
+def first_reaching(reached: Callable[[Floats], Mask], low: Real, high: Real, whole: bool) -> Floats:
+    """The smallest x in (low, high] with `reached(x)`, or `high`. If `whole`, x is an integer.
+
+    >>> float(first_reaching(lambda x: x * x >= 1e-200, np.float64(0), np.inf, whole=False))
+    1e-100
+    """
+    below, above = (_rank(each) for each in np.broadcast_arrays(low, high))
+    while True:
+        middle = (below >> 1) + (above >> 1) + (below & above & 1)
+        settled = middle == below
+        if whole:
+            settled |= np.floor(_number(above)) - np.floor(_number(below)) <= 1
+        if settled.all():
+            return np.floor(_number(above)) if whole else _number(above)
+        beyond = reached(_number(middle))
+        below = np.where(beyond | settled, below, middle)
+        above = np.where(beyond & ~settled, middle, above)
+
+
+def _rank(x: Real) -> NDArray[np.int64]:
+    bits = np.array(x, dtype=np.float64).view(np.int64)
+    return np.where(bits < 0, -(bits & _MAGNITUDE), bits)
+
+
+def _number(rank: NDArray[np.int64]) -> Floats:
+    number: Floats = np.copysign(np.asarray(np.abs(rank)).view(np.float64), rank)
+    return number

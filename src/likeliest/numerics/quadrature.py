@@ -1,0 +1,104 @@
+"""Tails and moments from a log density alone, at whatever scale it lives."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.runner import row_blocks
+from likeliest.numerics.tails import either_tail
+
+LogDensity = Callable[[Real], Real]
+Ends = tuple[Real, Real]
+
+# The trapezoid rule in the log of the distance: equally exact at every scale within these.
+_SPACING = 0.2
+_LOG_DISTANCES = np.arange(-90, 90, _SPACING)
+_MOST_TERMS = 1 << 24
+
+
+def mode(log_density: LogDensity, ends: Ends) -> float:
+    """A point of highest density, by zooming in from a grid that spans all magnitudes."""
+    low, high = ends
+    centre = float(np.clip(0.0, low, high))
+    grid = np.concatenate([_nodes(np.array(centre), end)[0] for end in ends if end != centre])
+    for _ in range(8):
+        grid = np.unique(grid[(grid > low) & (grid < high)])
+        best = int(np.nan_to_num(log_density(grid), nan=-np.inf).argmax())
+        centre = float(grid[best])
+        grid = np.append(
+            np.linspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], 65), centre
+        )
+    return centre
+
+
+def outward_tail(log_density: LogDensity, x: Real, above: Real, ends: Ends) -> Floats:
+    """log of the integral from each x to the upper end where `above`, and else to the lower."""
+    at, tails = np.ravel(x), np.empty(np.size(x))
+    for end, side in zip(ends, (~np.ravel(above), np.ravel(above)), strict=True):
+        chosen = np.flatnonzero(side)
+        for block in row_blocks(len(chosen), len(_LOG_DISTANCES)):
+            nodes, log_weights = _nodes(at[chosen[block], None], end)
+            terms = np.nan_to_num(
+                log_density(nodes) + log_weights, nan=-np.inf, posinf=-np.inf, neginf=-np.inf
+            )
+            tails[chosen[block]] = special.logsumexp(terms, axis=-1)
+    return np.minimum(tails, 0).reshape(np.shape(x))
+
+
+def summed_tail(log_mass: LogDensity, x: Real, ends: Ends, upper: bool) -> Real:
+    """A log tail of a distribution on whole numbers, by adding up its masses."""
+    finite = np.where(np.abs(x) < _MOST_TERMS / 2, x, ends[0])
+    counts, masses = _masses(log_mass, ends, np.max(finite, initial=0))
+    index = np.clip(np.searchsorted(counts, x), 0, len(counts) - 1)
+    below = np.logaddexp.accumulate(masses)[index]
+    beyond = np.append(np.logaddexp.accumulate(masses[:0:-1])[::-1], -np.inf)[index]
+    return either_tail(np.minimum(below, beyond), beyond < below, upper)
+
+
+def moments(log_density: LogDensity, centre: float, ends: Ends, whole: bool) -> tuple[Real, Real]:
+    """The mean and variance. Each is infinite if its terms have not died away by the last node."""
+    if whole:
+        nodes, log_masses = _masses(log_density, ends, 0)
+    else:
+        (left, left_weights), (right, right_weights) = (
+            _nodes(np.array(centre), end) for end in ends
+        )
+        nodes = np.concatenate([left[::-1], right])
+        log_masses = log_density(nodes) + np.concatenate([left_weights[::-1], right_weights])
+    masses = np.nan_to_num(np.exp(log_masses), posinf=0)
+
+    def expected(values: Floats) -> Real:
+        terms = values * masses
+        alive = (np.abs(terms[[0, -1]]) > 1e-4 * np.abs(terms).max()) & np.isinf(ends)
+        return terms.sum() + (np.sign(terms[[0, -1]][alive]) * np.inf).sum()
+
+    mean = centre + expected(nodes - centre)
+    return mean, expected((nodes - mean) ** 2) if np.isfinite(mean) else np.inf
+
+
+def _nodes(start: Floats, end: float) -> tuple[Floats, Floats]:
+    """Nodes from `start` towards `end`, and the logs of their weights."""
+    if np.isinf(end):
+        return start + np.sign(end) * np.exp(_LOG_DISTANCES), _LOG_DISTANCES + np.log(_SPACING)
+    length, t = end - start, _LOG_DISTANCES
+    nodes = np.where(t < 0, start + length * special.expit(t), end - length * special.expit(-t))
+    return nodes, np.log(np.abs(length) * _SPACING) + special.log_expit(t) + special.log_expit(-t)
+
+
+def _masses(log_mass: LogDensity, ends: Ends, reach: float) -> tuple[Floats, Floats]:
+    """Masses from the lowest count to well past `reach`, until what is left no longer matters."""
+    size = 2 * int(reach - ends[0]) + 64
+    while size <= _MOST_TERMS:
+        counts = np.arange(ends[0], min(ends[0] + size, ends[1] + 1), dtype=float)
+        masses = log_mass(counts)
+        faded = masses[-1] <= masses[size // 2 :].max(initial=-np.inf) - 40 or masses[-1] < -750
+        heavy = size > _MOST_TERMS / 16
+        if counts[-1] >= ends[1] or ((faded or heavy) and special.logsumexp(masses) > -1e-6):
+            return counts, masses
+        size *= 4
+    raise ValueError(
+        f"The first {_MOST_TERMS:,} masses do not add up to 1. Check the constant in the family's "
+        "log_density, or give the family a log_tail."
+    )

@@ -1,0 +1,74 @@
+"""Weighted sums and order statistics of a block of values, for one target or for many at once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.jets import Jet
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Values along the last axis, with their frequency weights (None: all 1).
+
+    A vector serves one target and gives plain numbers. A matrix holds a line per target and
+    gives a column, which broadcasts against the values as that target's parameters do.
+    """
+
+    x: Floats
+    weights: Floats | None = None
+
+    @cached_property
+    def weight(self) -> Real:
+        """The sum of the weights."""
+        if self.weights is None:
+            return np.float64(self.x.shape[-1])
+        return self.weights.sum(axis=-1, keepdims=self.weights.ndim > 1)
+
+    def total(self, terms: Real, factor: Floats | None = None) -> Real:
+        """The weighted sum of `terms`, or of `terms * factor`. The terms may be a jet."""
+        if isinstance(terms, Jet):
+            return terms.each(self.total)
+        if getattr(terms, "shape", ())[-1:] != self.x.shape[-1:]:
+            return terms * (self.weight if factor is None else self.total(factor))
+        if self.weights is not None:
+            return self._weighted(terms if factor is None else terms * factor, self.weights)
+        if factor is None:
+            return np.add.reduce(terms, axis=-1, keepdims=terms.ndim > 1)
+        return _dot(terms, factor)
+
+    def mean(self, terms: Real, factor: Floats | None = None) -> Real:
+        """The weighted mean of `terms`, or of `terms * factor`."""
+        return self.total(terms, factor) / self.weight
+
+    def quantiles(self, *levels: float) -> list[Real]:
+        """Weighted quantiles. One that falls between two values is their midpoint."""
+        if self.weights is None:
+            ordered, count = np.sort(self.x), self.x.shape[-1]
+            sides = [(-int(-level * count // 1) - 1, int(level * count)) for level in levels]
+            found = [(ordered[..., [low]] + ordered[..., [high]]) / 2 for low, high in sides]
+        else:
+            x, weights = np.broadcast_arrays(self.x, self.weights)
+            order = x.argsort()
+            ordered = np.take_along_axis(x, order, -1)
+            reached = np.take_along_axis(weights, order, -1).cumsum(axis=-1) / self.weight
+
+            def first_past(level: float) -> Floats:
+                return np.take_along_axis(ordered, (reached > level).argmax(-1, keepdims=True), -1)
+
+            found = [(first_past(at - 1e-13) + first_past(at + 1e-13)) / 2 for at in levels]
+        return found if ordered.ndim > 1 else [each[0] for each in found]
+
+    @staticmethod
+    def _weighted(terms: Floats, weights: Floats) -> Real:
+        total = _dot(terms, weights)
+        if np.isnan(total).any():
+            # A row of weight 0 does not exist, even where its term is infinite.
+            return _dot(np.where(weights == 0, 0.0, terms), weights)
+        return total
+
+
+def _dot(a: Floats, b: Floats) -> Real:
+    return a.dot(b) if a.ndim == b.ndim == 1 else np.vecdot(a, b)[:, None]

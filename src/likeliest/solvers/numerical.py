@@ -1,0 +1,61 @@
+"""Slopes for functions that give only their values, such as a user's own likelihood."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from likeliest.numerics.arrays import Floats, Integers, Mask
+from likeliest.numerics.differences import STEP, differenced
+from likeliest.numerics.jets import Jet
+from likeliest.solvers.problem import Landscape, Slopes, Solution, entries
+
+Values = Callable[[Floats, Integers], Floats]
+
+
+def numerical_slopes(
+    values: Values, points: Floats, which: Integers, low: Floats, high: Floats
+) -> Slopes:
+    """Finite differences, each with a step that suits that coordinate's curvature."""
+    size = points.shape[1]
+    here = values(points, which)
+    steps = [_step(values, points, which, here, i, low[:, i], high[:, i]) for i in range(size)]
+    jet = differenced(
+        lambda *at: values(np.stack(at, axis=1), which) if at else here,
+        [Jet.variable(points[:, i], i) for i in range(size)],
+        steps,
+        list(zip(low.T, high.T, strict=True)),
+    )
+    return Slopes.unpack(np.stack(np.broadcast_arrays(*entries(jet, size)), axis=1), size)
+
+
+def falls_away(landscape: Landscape, found: Solution) -> Mask:
+    """Whether the function is clearly lower one standard error away, on every side.
+
+    With no known units, a short Newton step cannot tell a peak from an asymptote. This can.
+    """
+    which, falls = np.arange(len(found.point)), found.converged.copy()
+    for i in range(found.point.shape[1]):
+        stride = found.covariance[:, i] / np.sqrt(found.covariance[:, i, i, None])
+        for probe in (found.point - stride, found.point + stride):
+            inside = ((probe >= landscape.low) & (probe <= landscape.high)).all(axis=1)
+            there = landscape.values(np.where(inside[:, None], probe, found.point), which)
+            falls &= ~inside | ~(there > found.value - 1e-4)
+    return falls
+
+
+def _step(
+    values: Values, points: Floats, which: Integers, here: Floats, i: int, low: Floats, high: Floats
+) -> Floats:
+    """A step over which the function bends by about a millionth of its size."""
+    step, wanted = np.minimum(STEP, (high - low) / 8), STEP**2 * np.maximum(np.abs(here), 1)
+    for _ in range(8):
+        probes = np.stack([points] * 3)
+        centre = np.clip(points[:, i], low + 2.5 * step, high - 2.5 * step)
+        probes[:, :, i] = centre + step * np.array([[-2], [0], [2]])
+        down, middle, up = (values(probe, which) for probe in probes)
+        bend = np.abs(down - 2 * middle + up) / 4
+        factor = np.where(np.isfinite(bend), np.clip(np.sqrt(wanted / bend), 0.01, 30), 0.05)
+        step, before = np.minimum(step * factor, np.minimum(0.02, (high - low) / 8)), step
+        if (np.abs(np.log(step / before)) < 2).all():
+            break
+    return step

@@ -1,0 +1,84 @@
+"""What every solver is given, and what every solver returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from likeliest.numerics.arrays import Floats, Integers, Mask, Real
+from likeliest.numerics.jets import Jet
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Slopes(NamedTuple):
+    """Values, gradients and Hessians, one of each per function in the batch."""
+
+    value: Floats
+    gradient: Floats
+    hessian: Floats
+
+    @classmethod
+    def unpack(cls, packed: Floats, size: int) -> "Slopes":
+        """From rows of `entries`."""
+        hessian = packed[:, 1 + size :].reshape(len(packed), size, size)
+        return cls(packed[:, 0], packed[:, 1 : 1 + size], hessian)
+
+
+def entries(jet: Real, size: int) -> list[Real]:
+    """A jet in `size` variables as a flat list: value, gradient, Hessian."""
+    if not isinstance(jet, Jet):
+        return [jet] + [0.0] * (size + size * size)
+    first, second, variables = jet.first.get, jet.second.get, range(size)
+    hessian = [second((i, j) if i < j else (j, i), 0.0) for i in variables for j in variables]
+    return [jet.value, *[first(i, 0.0) for i in variables], *hessian]
+
+
+@dataclass(frozen=True)
+class Landscape:
+    """A batch of functions to maximise, in coordinates where a step of 1 is a large one.
+
+    `values` and `slopes` take points, a row each, and the number of the function at each point.
+    The other fields have a row per function.
+    """
+
+    values: Callable[[Floats, Integers], Floats]
+    slopes: Callable[[Floats, Integers], Slopes]
+    low: Floats
+    high: Floats
+    weight: Floats  # the number of terms in each function, which sets its rounding noise
+    resolution: Floats  # the smallest step that changes anything
+
+
+@dataclass(frozen=True)
+class Trace:
+    """How a solver got there: the objective after each of its steps."""
+
+    method: str
+    values: Floats
+
+    def plot(self, path: Any = None) -> "Figure":
+        """The objective against the step, saved to `path` if one is given."""
+        from likeliest.report.fits import trace_figure
+
+        return trace_figure(self, path)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Where each function's search ended, and whether that point was checked as a maximum."""
+
+    point: Floats
+    value: Floats
+    converged: Mask
+    covariance: Floats  # the inverse of minus the Hessian; 0 for coordinates held at a bound
+    held: Mask
+    trace: Trace  # of the first function
+
+
+def finite(at: Slopes) -> Mask:
+    """Whether each value and all its derivatives are finite."""
+    sound: Mask = np.isfinite(at.value + at.gradient.sum(axis=1) + at.hessian.sum(axis=(1, 2)))
+    return sound

@@ -1,0 +1,107 @@
+"""Tails far beyond the smallest double, against mpmath."""
+
+import mpmath as mp
+import numpy as np
+import pytest
+
+import likeliest as lk
+
+mp.mp.dps = 60
+
+
+def upper_gamma(a, x):
+    return mp.gammainc(a, x, mp.inf, regularized=True)
+
+
+def lower_gamma(a, x):
+    return mp.gammainc(a, 0, x, regularized=True)
+
+
+def lower_beta(a, b, x):
+    return mp.betainc(a, b, 0, x, regularized=True)
+
+
+def wald(x, sign):
+    root = mp.sqrt(7 / x)
+    return mp.ncdf(sign * root * (x / 3 - 1)) + sign * mp.exp(mp.mpf(14) / 3) * mp.ncdf(
+        -root * (x / 3 + 1)
+    )
+
+
+def von_mises(x):
+    area = mp.quad(
+        lambda t: mp.exp(2000 * (mp.cos(t) - mp.cos(x))), [x, x + 0.001, x + 0.01, x + 0.1, mp.pi]
+    )
+    return area * mp.exp(2000 * mp.cos(x)) / (2 * mp.pi * mp.besseli(0, 2000))
+
+
+CASES = [
+    (lk.Normal(0, 1), "logsf", 100, lambda x: mp.ncdf(-x)),
+    (lk.LogNormal(0, 1), "logcdf", 1e-40, lambda x: mp.ncdf(mp.log(x))),
+    (lk.Exponential(2), "logcdf", 1e-300, lambda x: -mp.expm1(-2 * x)),
+    (lk.Rayleigh(1), "logcdf", 1e-200, lambda x: -mp.expm1(-x * x / 2)),
+    (lk.Gamma(2.5, 1), "logsf", 3000, lambda x: upper_gamma(2.5, x)),
+    (lk.Gamma(300, 1), "logcdf", 2, lambda x: lower_gamma(300, x)),
+    (lk.Gamma(1e4, 1), "logsf", 1.5e4, lambda x: upper_gamma(10_000, x)),
+    (lk.Gamma(0.01, 1), "logsf", 1e-30, lambda x: upper_gamma(0.01, x)),
+    (lk.InverseGamma(4, 1), "logcdf", 1e-4, lambda x: upper_gamma(4, 1 / x)),
+    (lk.InverseGamma(4, 1), "logsf", 1e100, lambda x: lower_gamma(4, 1 / x)),
+    (lk.Weibull(20, 1), "logcdf", 1e-30, lambda x: -mp.expm1(-(x**20))),
+    (lk.LogLogistic(20, 1), "logsf", 1e30, lambda x: 1 / (1 + x**20)),
+    (lk.Beta(200, 3), "logcdf", 1e-4, lambda x: lower_beta(200, 3, x)),
+    (lk.Beta(2, 900), "logsf", 0.75, lambda x: lower_beta(900, 2, 1 - x)),
+    (lk.Logistic(0, 1), "logsf", 2000, lambda x: 1 / (1 + mp.exp(x))),
+    (lk.Cauchy(0, 1), "logsf", 1e200, lambda x: mp.atan(1 / x) / mp.pi),
+    (lk.Cauchy(0, 1), "logpdf", 1e200, lambda x: 1 / (mp.pi * (1 + x * x))),
+    (lk.Laplace(0, 1), "logcdf", -2000, lambda x: mp.exp(x) / 2),
+    (lk.Gumbel(0, 1), "logsf", 2000, lambda x: -mp.expm1(-mp.exp(-x))),
+    (lk.StudentT(5, 0, 1), "logsf", 1e200, lambda x: lower_beta(2.5, 0.5, 5 / (5 + x * x)) / 2),
+    (
+        lk.StudentT(2000, 0, 1),
+        "logcdf",
+        -70,
+        lambda x: lower_beta(1000, 0.5, 2000 / (2000 + x * x)) / 2,
+    ),
+    (lk.InverseGaussian(3, 7), "logsf", 1e5, lambda x: wald(x, -1)),
+    (lk.InverseGaussian(3, 7), "logcdf", 1e-3, lambda x: wald(x, 1)),
+    (
+        lk.GEV(0, 1, 0.1),
+        "logsf",
+        1e60,
+        lambda x: -mp.expm1(-((1 + mp.mpf(0.1) * x) ** (-1 / mp.mpf(0.1)))),
+    ),
+    (lk.GeneralizedPareto(0, 1, 0.25), "logsf", 1e200, lambda x: (1 + x / 4) ** -4),
+    (lk.Pareto(9, 1), "logsf", 1e200, lambda x: x**-9),
+    (lk.VonMises(0, 2000), "logsf", 1.5, von_mises),
+    (lk.Binomial(5000, 0.25), "logsf", 4000, lambda k: lower_beta(k + 1, 5000 - k, 0.25)),
+    (lk.Poisson(3), "logsf", 500, lambda k: lower_gamma(k + 1, 3)),
+    (lk.Poisson(5000), "logcdf", 10, lambda k: upper_gamma(k + 1, 5000)),
+    (lk.Geometric(0.5), "logsf", 5000, lambda k: 2 ** -(k + 1)),
+    (lk.NegativeBinomial(2, 2), "logsf", 3000, lambda k: lower_beta(k + 1, 2, 0.5)),
+    (lk.ZeroInflatedPoisson(0.5, 3), "logsf", 500, lambda k: lower_gamma(k + 1, 3) / 2),
+]
+
+
+@pytest.mark.parametrize(
+    ("member", "function", "x", "exact"), CASES, ids=lambda it: str(it)[:24] * (not callable(it))
+)
+def test_far_tails_hold_in_log_space(member, function, x, exact):
+    assert getattr(member, function)(x) == pytest.approx(float(mp.log(exact(mp.mpf(x)))), rel=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("member", "x", "density"),
+    [
+        (lk.Gamma(1, 3), 0, 3),
+        (lk.Gamma(0.5, 3), 0, np.inf),
+        (lk.Weibull(1, 4), 0, 0.25),
+        (lk.Weibull(2, 4), 0, 0),
+        (lk.Beta(1, 3), 0, 3),
+        (lk.Beta(1, 3), 1, 0),
+        (lk.GeneralizedPareto(0, 2, -1), 2, 0.5),
+        (lk.Poisson(0), 0, 1),
+        (lk.Binomial(4, 1), 4, 1),
+    ],
+)
+def test_density_at_an_end_of_the_support_is_its_limit(member, x, density):
+    assert member.pdf(x) == pytest.approx(density)

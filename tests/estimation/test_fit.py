@@ -1,0 +1,178 @@
+"""The three outcomes of a fit, its arguments, groups and rankings."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from scipy import stats
+
+import likeliest as lk
+
+X = lk.Gamma(3, 0.5).sample(200, seed=1)
+
+
+def test_rayleigh_theta_is_n_over_the_sum_of_squares():
+    fit = lk.fit([12, 17, 20, 24, 25, 30, 32, 50], "rayleigh")
+    assert fit.distribution.theta == pytest.approx(8 / 6458, rel=1e-14)
+    assert "0.00123877" in fit.summary(truth=lk.Rayleigh(theta=0.001))
+    assert lk.fit(X, lk.Rayleigh, fixed={"theta": 0.125}).params == {"scale": 2}
+
+
+def test_criteria_count_only_what_is_estimated():
+    fit = lk.fit([*X, np.nan, None], "gamma", fixed={"shape": 3})
+    assert (fit.n, fit.missing, list(fit.se)) == (200, 2, ["rate"])
+    assert (fit.aic, fit.bic) == pytest.approx((2 - 2 * fit.loglik, np.log(200) - 2 * fit.loglik))
+    assert "2 missing values left out" in fit.summary()
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table, dict])
+def test_every_per_row_argument_may_name_a_column(frame):
+    rng = np.random.default_rng(2)
+    data = {
+        "t": X,
+        "e": rng.random(200) < 0.8,
+        "w": rng.integers(1, 4, 200),
+        "in": X / 3,
+        "g": ["a", "b"] * 100,
+    }
+    named = lk.fit(
+        lk.right_censored("t", "e"),
+        "weibull",
+        weights="w",
+        truncation=("in", None),
+        by="g",
+        table=frame(data),
+    )
+    alone = lk.fit(
+        lk.right_censored(X[1::2], data["e"][1::2]),
+        "weibull",
+        weights=data["w"][1::2],
+        truncation=(X[1::2] / 3, None),
+    )
+    assert named["b"].params == pytest.approx(alone.params)
+
+
+def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
+    x, results = lk.StudentT(4, 1, 2).sample(300_000), []
+    for threads in ("1", "3"):
+        monkeypatch.setenv("LIKELIEST_THREADS", threads)
+        results.append([lk.fit(x, family).params for family in ("student_t", "normal", "laplace")])
+    assert results[0] == results[1]
+    assert results[0][2]["loc"] == np.median(x)
+
+
+@pytest.mark.parametrize(
+    ("x", "family", "settings", "cause"),
+    [
+        ([], "normal", {}, "no rows"),
+        ([np.nan], "normal", {}, "1 is missing"),
+        ([1, 2, np.inf], "normal", {}, "infinite value.*row 3"),
+        ([3, 0, 2, 0], "gamma", {}, r"2 values lie outside the support \(first at row 2.*above 0"),
+        ([1, 2.5], "poisson", {}, "row 2: 2.5.*whole"),
+        ([1, "two"], "normal", {}, "row 2 holds 'two'"),
+        ([1, 2, 3], "gama", {}, "Did you mean 'gamma'"),
+        ([1, 2, 3], "gamma", {"weights": [1, 1]}, "3 rows of data but 2 weights"),
+        ([1, 2, 3], "gamma", {"weights": [1, -1, 1]}, "row 2 has -1"),
+        ([1, 2, 3], "gamma", {"by": [1, 2]}, "lengths differ"),
+        ([1, 2, 3], "gamma", {"fixed": {"scale": 1}}, "Unknown gamma parameter 'scale'"),
+        ([1, 2, 3], "gamma", {"fixed": {"shape": -1}}, "must be above 0"),
+        ([1, 2, 3], "gamma", {"truncation": (2, None)}, "outside the truncation"),
+        ([1, 2, 3], "binomial", {}, "needs its n"),
+        ([1, 2, 3], "weibull", {"method": "closed_form"}, "Use one of: 'auto', 'newton'"),
+        ([1, 2, 3], "uniform", {"method": "gradient"}, "Use one of: 'auto', 'closed_form'"),
+        ("y", "gamma", {"table": {"x": [1, 2]}}, "Unknown column 'y'"),
+        ([[1, 2], [3, 4]], "normal", {}, "multivariate"),
+        (lk.censored([1, 5], [2, 4]), "normal", {}, "lower end is above the upper"),
+        (lk.censored([1, 1.5], [3, 2]), "normal", {}, "no single maximum|unbounded"),
+        (lk.censored([None, 2], [2, None]), "normal", {}, "no single maximum"),
+        (lk.right_censored([1, 2], [1, 2]), "weibull", {}, "row 2 has 2"),
+        (lk.right_censored([1, 2], [0, 0]), "weibull", {}, "all observations are right-censored"),
+        (lk.right_censored([5, 2], [1, 0]), "weibull", {"truncation": (3, None)}, "row 2"),
+    ],
+)
+def test_bad_input_names_its_cause(x, family, settings, cause):
+    with pytest.raises(ValueError, match=cause):
+        lk.fit(x, family, **settings)
+
+
+@pytest.mark.parametrize("family", ["normal", "lognormal", "gamma", "inverse_gamma", "weibull", "loglogistic", "beta", "logistic", "cauchy", "laplace", "gumbel", "student_t", "inverse_gaussian", "gev", "pareto", "uniform", "von_mises"])  # fmt: skip
+@pytest.mark.parametrize("count", [1, 7])
+def test_equal_values_have_no_estimate(family, count):
+    with pytest.raises(lk.FitError, match="all values are equal"):
+        lk.fit([0.1] * count, family)
+
+
+@pytest.mark.parametrize(
+    ("x", "family", "words", "loglik"),
+    [
+        ([0, 0, 0], "negative_binomial", "mean = 0", 0),
+        ([0, 0, 0], "zero_inflated_poisson", "rate = 0", 0),
+        ([0, 0, 0], "geometric", "p = 1", 0),
+        ([1, 1], "bernoulli", "p = 1", 0),
+        (lk.censored([0, None], [0, 3]), "poisson", "rate = 0", 0),
+        (
+            [1, 2, 3],
+            "zero_inflated_poisson",
+            "zero_prob = 0 (Poisson)",
+            stats.poisson.logpmf([1, 2, 3], 2).sum(),
+        ),
+        (np.arange(8) * np.pi / 4, "von_mises", "kappa = 0", -8 * np.log(2 * np.pi)),
+        ([0, 6, 8, 9, 9.5, 9.8, 9.9, 10], "gev", "shape -> -1", -8 * (1 + np.log(10 - 62.2 / 8))),
+    ],
+)
+def test_a_proper_limit_is_a_named_boundary(x, family, words, loglik):
+    fit = lk.fit(x, family)
+    assert fit.boundary.startswith(words)
+    assert fit.loglik == pytest.approx(loglik, abs=1e-9)
+
+
+def test_a_group_that_fails_stops_no_other():
+    x, site = (
+        [*X[:40], 5, 5, 1, -2, np.nan, 3],
+        ["a"] * 40 + ["tied", "tied", "bad", "bad", "gone", None],
+    )
+    fits = lk.fit(x, "weibull", by=site)
+    table = {row["group"]: row for row in fits.table().to_dicts()}
+    assert table["a"]["shape"] == pytest.approx(stats.weibull_min.fit(X[:40], floc=0)[0], rel=1e-4)
+    assert (table["a"]["error"], table["tied"]["shape"], fits.missing, list(fits)) == (
+        None,
+        None,
+        1,
+        ["a"],
+    )
+    for group, cause in {"tied": "equal", "bad": "row 44", "gone": "missing"}.items():
+        assert cause in table[group]["error"]
+        with pytest.raises(lk.FitError, match=cause):
+            fits[group]
+
+
+def test_compare_ranks_the_families_that_suit_the_support():
+    ranking = lk.compare(lk.LogNormal(0, 1).sample(3000))
+    table = ranking.table()
+    assert ranking.best.family == "lognormal"
+    assert table["aic"].is_sorted()
+    assert table["weight"].sum() == pytest.approx(1)
+    assert not {"beta", "poisson", "von_mises"} & set(table["family"])
+    assert "gamma" not in lk.compare(X - 5).table()["family"]
+
+
+def test_compare_never_ranks_a_mass_against_a_density():
+    counts = lk.NegativeBinomial(6, 1.8).sample(2000)
+    assert lk.compare(counts).best.family == "negative_binomial"
+    assert all(fit.distribution.discrete for fit in lk.compare(counts))
+    assert not any(fit.distribution.discrete for fit in lk.compare(counts + 1, "continuous"))
+    with pytest.raises(ValueError, match="cannot be ranked"):
+        lk.compare(counts, ["poisson", "normal"])
+
+
+def test_compare_lists_failures_and_takes_incomplete_data():
+    assert "outside the support" in lk.compare(X, ["beta", "gamma"]).failures["beta"]
+    x = lk.Weibull(4, 10).sample(4000)
+    x = x[x > 3]
+    ranking = lk.compare(
+        lk.right_censored(np.minimum(x, 13), x < 13), truncation=(3, None), criterion="bic"
+    )
+    assert ranking.best.family == "weibull"
+    by_site = lk.compare(np.r_[X, -X], ["gamma", "normal"], by=np.repeat(["up", "down"], 200))
+    assert (by_site["up"].best.family, by_site["down"].best.family) == ("gamma", "normal")

@@ -1,0 +1,197 @@
+"""Intervals and tests of fit, against exact theory and SciPy."""
+
+import numpy as np
+import pytest
+from accuracy_fits import coverage, sweep_once
+from scipy import optimize, stats
+from twins import TWINS
+
+import likeliest as lk
+from likeliest.estimation.nonparametric_cdf import empirical_cdf
+
+HALF_CHI2 = stats.chi2.ppf(0.95, 1) / 2
+X = lk.Weibull(1.8, 50).sample(60, seed=1)
+
+
+def test_profile_interval_of_a_normal_mean_has_its_closed_form():
+    fit = lk.fit(X, "normal")
+    half = X.std() * np.sqrt(np.expm1(2 * HALF_CHI2 / len(X)))
+    expected = pytest.approx((X.mean() - half, X.mean() + half), rel=1e-6)
+    assert fit.interval("mean") == expected
+    assert fit.interval(quantile=0.5) == expected
+    assert fit.interval(lambda it: it.mean) == expected
+
+
+def test_profile_interval_follows_a_monotone_function():
+    fit = lk.fit(X, "weibull")
+    assert fit.interval(function=lambda it: it.shape**-3) == pytest.approx(
+        np.array(fit.interval("shape"))[::-1] ** -3, rel=1e-5
+    )
+    rayleigh = lk.fit(X, "rayleigh")
+    assert rayleigh.interval("theta") == pytest.approx(
+        0.5 / np.array(rayleigh.interval("scale"))[::-1] ** 2
+    )
+
+
+def test_wald_interval_and_covariance_of_a_normal():
+    fit, sd = lk.fit(X, "normal"), X.std()
+    np.testing.assert_allclose(fit.covariance, np.diag([sd**2 / 60, sd**2 / 120]), atol=1e-12)
+    se = sd * np.sqrt(1 / 60 + stats.norm.ppf(0.9) ** 2 / 120)
+    expected = stats.norm.interval(0.8, X.mean() + sd * stats.norm.ppf(0.9), se)
+    assert fit.interval(quantile=0.9, level=0.8, method="wald") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_bootstrap_interval_matches_scipys(weighted):
+    values, counts = np.unique(X.round(-1), return_counts=True)
+    fit = lk.fit(values, "normal", weights=counts) if weighted else lk.fit(X.round(-1), "normal")
+    expected = stats.bootstrap(
+        (X.round(-1),), np.std, method="percentile", rng=0
+    ).confidence_interval
+    assert fit.interval("sd", method="bootstrap") == pytest.approx(expected, rel=0.03)
+
+
+def test_ends_of_the_support_get_their_exact_intervals():
+    x = lk.Uniform(0, 10).sample(12, seed=2)
+    fit = lk.fit(x, "uniform", fixed={"low": 0})
+    assert fit.interval("high") == pytest.approx((x.max(), x.max() * 0.05 ** (-1 / 12)), rel=1e-6)
+    both = lk.fit(x, "uniform")
+    assert both.interval("low") == pytest.approx(
+        (x.min() - np.ptp(x) * (0.05 ** (-1 / 11) - 1), x.min()), rel=1e-6
+    )
+    low, high = both.interval(quantile=0.5)
+    half = np.ptp(x) * (0.05 ** (-1 / 11) - 1) / 2
+    assert (low, high) == pytest.approx(
+        (x.min() + np.ptp(x) / 2 + np.array([-half, half])), rel=1e-4
+    )
+    assert "fails for low and high" in both.summary()
+    with pytest.raises(ValueError, match="not valid at an end"):
+        both.interval("low", method="wald")
+
+
+def test_intervals_on_a_boundary_reach_it():
+    assert lk.fit([0] * 9, "poisson").interval("rate") == pytest.approx(
+        (0, HALF_CHI2 / 9), rel=1e-6
+    )
+    assert lk.fit([1] * 9, "bernoulli").interval("p") == pytest.approx(
+        (np.exp(-HALF_CHI2 / 9), 1), rel=1e-6
+    )
+    counts = np.array([4, 5, 3, 4, 6, 5, 4, 3, 5, 4, 4, 5])
+    fit = lk.fit(counts, "negative_binomial")
+
+    def fall(size):
+        return fit.loglik - stats.nbinom.logpmf(counts, size, size / (size + counts.mean())).sum()
+
+    assert fit.interval("size") == pytest.approx(
+        (optimize.brentq(lambda s: fall(s) - HALF_CHI2, 1, 1e3), np.inf), rel=1e-5
+    )
+
+
+def test_interval_of_a_count_quantile_spans_the_likelihood_region():
+    x = lk.NegativeBinomial(20, 3).sample(80, seed=3)
+    fit = lk.fit(x, "negative_binomial")
+    mean, size = np.meshgrid(np.linspace(14, 28, 150), np.linspace(1.2, 7, 150))
+    twins = stats.nbinom(size[..., None], (size / (size + mean))[..., None])
+    plausible = twins.ppf(0.9)[twins.logpmf(x).sum(axis=-1) > fit.loglik - HALF_CHI2]
+    assert fit.interval(quantile=0.9) == (plausible.min(), plausible.max())
+
+
+def test_changed_data_are_noticed():
+    x = X.copy()
+    fit = lk.fit(x, "weibull")
+    x *= 2
+    with pytest.raises(ValueError, match="changed since the fit"):
+        fit.interval("shape")
+
+
+def test_profile_intervals_cover():
+    for share in coverage("weibull", 100).values():
+        assert share == pytest.approx(0.95, abs=3 * np.sqrt(0.95 * 0.05 / 100))
+
+
+@pytest.mark.parametrize("name", TWINS)
+def test_no_silent_miss_on_random_samples(name):
+    assert {sweep_once(name, 0), sweep_once(name, 1, incomplete=True)} <= {"maximum", "boundary"}
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [("kolmogorov_smirnov", "ks"), ("anderson_darling", "ad"), ("cramer_von_mises", "cvm")],
+)
+def test_goodness_of_fit_matches_scipys_bootstrap(ours, theirs):
+    fit = lk.fit(X, "gumbel")
+    expected = stats.goodness_of_fit(stats.gumbel_r, X, statistic=theirs, n_mc_samples=400, rng=0)
+    found = fit.goodness_of_fit(replicates=1999)[ours]
+    assert found.statistic == pytest.approx(expected.statistic, rel=1e-6)
+    assert found.p_value == pytest.approx(expected.pvalue, abs=0.08)
+
+
+def censor(x, how, rng):
+    if how == "right":
+        limits = rng.uniform(20, 150, len(x))
+        return lk.right_censored(np.minimum(x, limits), x <= limits), None
+    if how == "left":
+        return lk.censored(np.where(x < 25, np.nan, x), np.maximum(x, 25)), None
+    if how == "binned":
+        return lk.censored(x // 15 * 15, x // 15 * 15 + 15), None
+    return x[x > 20], (20, None)
+
+
+@pytest.mark.parametrize("how", ["right", "left", "binned", "truncated"])
+def test_p_values_are_uniform_under_the_model_and_small_otherwise(how):
+    rng = np.random.default_rng(4)
+
+    def p_value(truth, n):
+        data, window = censor(truth.sample(n, rng), how, rng)
+        return (
+            lk.fit(data, "weibull", truncation=window)
+            .goodness_of_fit(39, rng.integers(1000))["cramer_von_mises"]
+            .p_value
+        )
+
+    assert np.mean([p_value(lk.Weibull(1.8, 50), 60) for _ in range(40)]) == pytest.approx(
+        0.5, abs=0.14
+    )
+    assert p_value(lk.Mixture([lk.Gamma(40, 1.2), lk.Gamma(90, 1)]), 300) < 0.03
+
+
+def test_chi_square_tells_poisson_from_overdispersed_counts():
+    rng = np.random.default_rng(5)
+    p_values = [
+        lk.fit(rng.poisson(4, 150), "poisson").goodness_of_fit(99)["chi_square"].p_value
+        for _ in range(40)
+    ]
+    assert np.mean(p_values) == pytest.approx(0.5, abs=0.14)
+    assert (
+        lk.fit(rng.negative_binomial(2, 0.3, 150), "poisson")
+        .goodness_of_fit()["chi_square"]
+        .p_value
+        < 0.01
+    )
+
+
+def test_likelihood_ratio_test_halves_the_p_value_on_an_edge():
+    simple, full = lk.fit(X, "exponential"), lk.fit(X, "weibull")
+    statistic = 2 * (full.loglik - simple.loglik)
+    assert lk.likelihood_ratio_test(simple, full).p_value == pytest.approx(
+        stats.chi2.sf(statistic, 1)
+    )
+    counts = lk.NegativeBinomial(5, 12).sample(100)
+    edge = lk.likelihood_ratio_test(lk.fit(counts, "poisson"), lk.fit(counts, "negative_binomial"))
+    assert edge.p_value == pytest.approx(stats.chi2.sf(edge.statistic, 1) / 2)
+    with pytest.raises(ValueError, match="not a regular special case"):
+        lk.likelihood_ratio_test(simple, lk.fit(X, "lognormal"))
+    with pytest.raises(ValueError, match="different data"):
+        lk.likelihood_ratio_test(simple, lk.fit(X + 1, "weibull"))
+
+
+def test_kaplan_meier_and_turnbull_match_scipy():
+    time, event = X.round(), np.arange(60) % 3 > 0
+    expected = stats.ecdf(stats.CensoredData.right_censored(time, ~event)).cdf
+    name, at, cdf = empirical_cdf(lk.fit(lk.right_censored(time, event), "weibull").observations())
+    assert name == "Kaplan-Meier"
+    np.testing.assert_allclose(cdf, expected.evaluate(at))
+    mirrored = lk.censored(np.where(event, -time, np.nan), -time - 1e-9 * ~event)
+    name, at, cdf = empirical_cdf(lk.fit(mirrored, "normal").observations())
+    assert name == "Turnbull"
+    np.testing.assert_allclose(cdf, 1 - expected.evaluate(-at - 0.5), atol=1e-6)
