@@ -37,6 +37,9 @@ def test_a_message_is_the_same_from_every_source(invented, as_mbox, tmp_path):
     for module in (gzip, bz2, lzma):
         (tmp_path / module.__name__).write_bytes(module.compress(as_mbox(messages)))
     (tmp_path / "windows").write_bytes(b"\xef\xbb\xbf" + as_mbox(messages).replace(b"\n", b"\r\n"))
+    (tmp_path / "mac").write_bytes(as_mbox(messages).replace(b"\n", b"\r"))
+    (tmp_path / "new").mkdir()
+    (tmp_path / "new" / "no maildir").write_bytes(as_mbox(messages))
     (tmp_path / "files" / "deep").mkdir(parents=True)
     (tmp_path / "files" / "deep" / "loop").symlink_to(tmp_path / "files")
     (tmp_path / "files" / "a.eml").write_bytes(messages[0].replace(b"\n", b"\r\n"))

@@ -77,7 +77,7 @@ def test_scores_follow_the_formula(classes):
     scores = RECIPE.scores(bags(["a e e h unseen"]), bags(TEXTS).counted(labels, classes))
     for label in range(classes == 2, classes):
         w = np.array([log_odds(word, label) for word in "aeh"])
-        assert scores[0, label] == pytest.approx(0.7 * sum(w * abs(w)) / (sum(abs(w)) + 5))
+        assert scores[0, label] == pytest.approx(0.7 * sum(w * abs(w)) / (sum(abs(w)) + 5 + 0.25))
 
 
 @pytest.mark.parametrize("classes", [2, 3])

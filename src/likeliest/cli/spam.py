@@ -149,7 +149,10 @@ def explain(
     unsure: Unsure = LOSSES["unsure"],
     as_json: Json = False,
 ) -> None:
-    """Show the tokens that decided each message, and what each adds to the log-odds of spam."""
+    """Show the tokens that decided each message.
+
+    A token's weight is what it adds to the log-odds of spam.
+    """
     from likeliest.mail.mailboxes import read_mail
 
     spam_filter = open_filter(db, lost, missed, unsure)

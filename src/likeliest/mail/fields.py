@@ -35,7 +35,7 @@ def message_tokens(messages: Sequence[bytes]) -> Iterator[tuple[int, Tokens]]:
     """The same tokens in reading order, each kind with its field."""
     contents = [read_content(message) for message in messages]
     bodies = [content.body for content in contents]
-    yield from _with_pairs(BODY, Words(bodies).tokens)
+    yield from _with_pairs(BODY, Words(bodies))
     yield SHAPE, shapes([body[:SHAPE_CHARACTERS] for body in bodies])
     yield SHAPE, lengths(bodies)
 
@@ -48,12 +48,14 @@ def message_tokens(messages: Sequence[bytes]) -> Iterator[tuple[int, Tokens]]:
     yield HEADER_SHAPE, shapes(heads).pairs()
     yield STRUCTURE, headers.tokens[openers].pairs()
     parts = Words([content.structure for content in contents], inside="_-./+")
-    yield from _with_pairs(STRUCTURE, parts.tokens)
+    yield from _with_pairs(STRUCTURE, parts)
 
     subjects = [f"{content.subject}\n{content.sender}" for content in contents]
-    yield from _with_pairs(SUBJECT, Words(subjects).tokens)
+    yield from _with_pairs(SUBJECT, Words(subjects))
     yield LINK, Words([content.links for content in contents]).tokens
 
 
-def _with_pairs(field: int, tokens: Tokens) -> list[tuple[int, Tokens]]:
-    return [(field, tokens), (field, tokens.pairs())]
+def _with_pairs(field: int, words: Words) -> list[tuple[int, Tokens]]:
+    # Single characters mostly tell the language, and would condemn the first good mail in it.
+    longer = words.tokens[np.flatnonzero(~words.alone)]
+    return [(field, longer), (field, words.tokens.pairs())]

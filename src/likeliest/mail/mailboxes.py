@@ -139,10 +139,10 @@ def _read_plain(stream: io.BufferedIOBase, source: str, single: bool) -> Iterato
 
 
 def _split_mbox(held: bytes, stream: io.BufferedIOBase) -> Iterator[bytes]:
-    searched = 0
+    searched, old_mac = 0, b"\n" not in held  # there, lines end in a carriage return alone
     while True:
         chunk = stream.read(_CHUNK)
-        held, start = held + chunk, 0
+        held, start = (held + chunk).replace(b"\r", b"\n") if old_mac else held + chunk, 0
         for envelope in _ENVELOPE.finditer(held, searched):
             yield held[start : envelope.start() + 1]
             start = envelope.start() + 1

@@ -75,17 +75,9 @@ class Store:
         self._write(counts.only(counts.seen[:, 0] + counts.seen[:, 1] > 0))
 
     def keep(self, counts: Counts) -> None:
-        """Hold these counts and no others, in the calibration sample too."""
+        """Hold these counts and no others."""
         self._sql.execute("DELETE FROM counts")
         self._write(counts)
-        for fingerprint, blob in self._sql.execute(
-            "SELECT fingerprint, tokens FROM sample"
-        ).fetchall():
-            tokens = _unpacked(blob, np.dtype("<u8"))
-            kept = tokens[counts.look_up(tokens).any(axis=1)].tobytes()
-            self._sql.execute(
-                "UPDATE sample SET tokens = ? WHERE fingerprint = ?", (kept, fingerprint)
-            )
 
     def label(self, fingerprint: bytes) -> int:
         """The label that a message was learnt under, or `UNKNOWN`."""

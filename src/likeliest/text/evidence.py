@@ -16,6 +16,7 @@ from likeliest.text.bags import FIELDS, Bags, Counts, blocks, keyed
 from likeliest.text.tokens import Hashes, Tokens
 
 DAMPING = 5.0
+NOVELTY = 0.25  # further damping for each token never seen: strange text deserves doubt
 SAMPLE_TEXTS = 2000  # the texts kept for calibration, shared evenly among the classes
 
 
@@ -43,9 +44,7 @@ class Recipe:
         if without is not None:
             totals = totals - (np.arange(len(totals)) == without)
             seen[:, without] = np.maximum(seen[:, without] - 1, 0)
-        odds = self._log_odds(seen, totals)
-        sizes = np.abs(odds)
-        sums = bags.add_up(np.hstack([odds * sizes, sizes]), runs, len(self.fields))
+        sums = bags.add_up(np.hstack(self._terms(seen, totals)), runs, len(self.fields))
         pull, mass = np.split(sums, 2, axis=2)
         shares = zip(self.fields.values(), pull / (mass + DAMPING), strict=True)
         return _every_class(np.sum([weight * share for weight, share in shares], axis=0))
@@ -58,15 +57,15 @@ class Recipe:
 
     def shares(self, tokens: Hashes, counts: Counts) -> Floats:
         """What each token of one text adds to its scores, as [token, class]."""
-        odds = self._log_odds(counts.look_up(tokens), counts.totals)
+        pull, sizes = self._terms(counts.look_up(tokens), counts.totals)
         fields = (tokens % FIELDS).astype(int)
-        mass = np.full((FIELDS, odds.shape[1]), DAMPING)
-        np.add.at(mass, fields, np.abs(odds))
+        mass = np.full((FIELDS, pull.shape[1]), DAMPING)
+        np.add.at(mass, fields, sizes)
         weights = np.array(list(self.fields.values()))[fields, None]
-        return _every_class(weights * odds * np.abs(odds) / mass[fields])
+        return _every_class(weights * pull / mass[fields])
 
-    def _log_odds(self, seen: NDArray[np.int32], totals: Integers) -> Floats:
-        """Each class against the rest, as [token, class]. Of two classes, only the second."""
+    def _terms(self, seen: NDArray[np.int32], totals: Integers) -> tuple[Floats, Floats]:
+        """The terms of the score's two sums, as [token, class]. Of two classes, only the second."""
         texts = np.einsum("tc->t", seen)[:, None].astype(float)  # `sum` is slow along short rows
         if len(totals) == 2:
             seen, own = seen[:, 1:], totals[1:]
@@ -77,8 +76,9 @@ class Recipe:
         # Robinson's estimate: the observed share counts for `texts`, and one half for `strength`.
         half = self.strength / 2
         trust = texts / np.maximum(rate + elsewhere, 1e-300)
-        odds: Floats = np.log((half + trust * rate) / (half + trust * elsewhere))
-        return odds
+        odds = np.log((half + trust * rate) / (half + trust * elsewhere))
+        sizes = np.abs(odds)
+        return odds * sizes, sizes + NOVELTY * (texts == 0)
 
 
 def strongest(

@@ -41,7 +41,8 @@ class Tokens:
     spell: Callable[[int], str]
 
     def __getitem__(self, chosen: Integers) -> Self:
-        return type(self)(self.hashes[chosen], self.texts[chosen], lambda i: self.spell(chosen[i]))
+        hashes, texts = self.hashes.take(chosen), self.texts.take(chosen)
+        return type(self)(hashes, texts, lambda i: self.spell(chosen[i]))
 
     def joined(self, other: Self, between: str = " ") -> Self:
         """Each token together with its opposite number in `other`."""
@@ -92,7 +93,7 @@ class Words:
     @cached_property
     def alone(self) -> Mask:
         """Which words are single characters that stand by themselves."""
-        alone: Mask = self._kinds[self._starts] == _ALONE
+        alone: Mask = self._kinds.take(self._starts) == _ALONE
         return alone
 
     @cached_property
