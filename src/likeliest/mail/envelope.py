@@ -11,14 +11,14 @@ RAW_BYTES = 4 * MESSAGE_BYTES
 
 _ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?(?:From [^\n]*\n)?")
 # A header put before an indented line would swallow it, so such lines stay in front.
-_OPENING = re.compile(_ENVELOPE.pattern + rb"(?:[ \t][^\n]*+\n?)*+")
+_OPENING = re.compile(_ENVELOPE.pattern + rb"(?:[ \t][^\n]*+\n?)*")
 _VERDICT = re.compile(
-    rb"(?:\r\n?|\n)%b[ \t]*:[^\r\n]*+(?:(?:\r\n?|\n)[ \t][^\r\n]*+)*+" % VERDICT_HEADER.encode(),
+    rb"(?:\r\n?|\n)%b[ \t]*:[^\r\n]*+(?:(?:\r\n?|\n)[ \t][^\r\n]*+)*" % VERDICT_HEADER.encode(),
     re.IGNORECASE,
 )
 _BOOKKEEPING = re.compile(
     rb"\n(?=[xslc])(?:%b|status|lines|content-length|x-(?:status|keywords|uid|imap|imapbase|"
-    rb"mozilla-(?:status2?|keys)))[ \t]*:.*+(?:\n[ \t].*+)*+" % VERDICT_HEADER.encode(),
+    rb"mozilla-(?:status2?|keys)))[ \t]*:.*+(?:\n[ \t].*+)*" % VERDICT_HEADER.encode(),
     re.IGNORECASE,
 )
 _QUOTED_FROM = re.compile(rb"\n>++From ")

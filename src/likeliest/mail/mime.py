@@ -21,7 +21,7 @@ HTML_TAGS = 20_000
 MIME_DEPTH = 12
 MIME_PARTS = 100
 
-_VALUE = rb"[ \t]*:(.*+(?:\n[ \t].*+)*+)"
+_VALUE = rb"[ \t]*:(.*+(?:\n[ \t].*+)*)"
 _HEADERS = re.compile(
     rb"\n(?=[sfc])(subject|from|content-(?:type|transfer-encoding))" + _VALUE, re.I
 )

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from likeliest.numerics.arrays import Floats, Integers
+from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.text.bags import FIELDS, Bags, Counts, blocks, keyed
 from likeliest.text.tokens import Hashes, Tokens
 
@@ -44,7 +44,8 @@ class Recipe:
         if without is not None:
             totals = totals - (np.arange(len(totals)) == without)
             seen[:, without] = np.maximum(seen[:, without] - 1, 0)
-        sums = bags.add_up(np.hstack(self._terms(seen, totals)), runs, len(self.fields))
+        terms = self._terms(seen, totals)
+        sums = bags.add_up(terms.reshape(len(terms), 2 * terms.shape[2]), runs, len(self.fields))
         pull, mass = np.split(sums, 2, axis=2)
         shares = zip(self.fields.values(), pull / (mass + DAMPING), strict=True)
         return _every_class(np.sum([weight * share for weight, share in shares], axis=0))
@@ -57,28 +58,38 @@ class Recipe:
 
     def shares(self, tokens: Hashes, counts: Counts) -> Floats:
         """What each token of one text adds to its scores, as [token, class]."""
-        pull, sizes = self._terms(counts.look_up(tokens), counts.totals)
+        pull, sizes = self._terms(counts.look_up(tokens), counts.totals).swapaxes(0, 1)
         fields = (tokens % FIELDS).astype(int)
         mass = np.full((FIELDS, pull.shape[1]), DAMPING)
         np.add.at(mass, fields, sizes)
         weights = np.array(list(self.fields.values()))[fields, None]
         return _every_class(weights * pull / mass[fields])
 
-    def _terms(self, seen: NDArray[np.int32], totals: Integers) -> tuple[Floats, Floats]:
-        """The terms of the score's two sums, as [token, class]. Of two classes, only the second."""
-        texts = np.einsum("tc->t", seen)[:, None].astype(float)  # `sum` is slow along short rows
+    def _terms(self, seen: NDArray[np.int32], totals: Integers) -> Floats:
+        """The terms of both sums, as [token, sum, class]. Of two classes, only the second."""
+        texts, every = np.einsum("tc->t", seen), totals.sum()  # `sum` is slow along short rows
         if len(totals) == 2:
-            seen, own = seen[:, 1:], totals[1:]
-        else:
-            own = totals
-        rate = seen / np.maximum(own, 1)
-        elsewhere = (texts - seen) / np.maximum(totals.sum() - own, 1)
+            return self._weighed(seen[:, 1], texts, totals[1], every)[:, :, None]
+        # Most tokens are absent from most classes, and weigh the same against each of those.
+        terms = np.repeat(self._weighed(0, texts, 0, every)[:, :, None], len(totals), axis=2)
+        rows, classes = np.divmod(np.flatnonzero(seen != 0), len(totals))
+        terms[rows, :, classes] = self._weighed(
+            seen[rows, classes], texts[rows], totals[classes], every
+        )
+        return terms
+
+    def _weighed(self, inside: Real, texts: Real, size: Real, every: int) -> Floats:
+        """For tokens in `inside` of a class's `size` texts, and in `texts` of `every` text."""
+        rate, elsewhere = (
+            inside / np.maximum(size, 1),
+            (texts - inside) / np.maximum(every - size, 1),
+        )
         # Robinson's estimate: the observed share counts for `texts`, and one half for `strength`.
         half = self.strength / 2
         trust = texts / np.maximum(rate + elsewhere, 1e-300)
         odds = np.log((half + trust * rate) / (half + trust * elsewhere))
         sizes = np.abs(odds)
-        return odds * sizes, sizes + NOVELTY * (texts == 0)
+        return np.stack([odds * sizes, sizes + NOVELTY * (texts == 0)], axis=1)
 
 
 def strongest(

@@ -4,6 +4,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -28,7 +29,7 @@ from likeliest.text.tokens import (
 TEXT_CHARACTERS = 1 << 20
 GRAM_CHARACTERS = 200  # long texts have words enough
 
-FIELD_WEIGHTS = {"words": 1.0, "characters": 1.0, "shape": 0.7}
+FIELD_WEIGHTS = {"words": 1.0, "characters": 1.0, "shape": 0.5}
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +174,9 @@ class EvidenceText(TextModel):
             )
 
         samples, scores = zip(*map_blocks(resampled, range(len(self.classes))), strict=True)
-        return replace(model, samples=samples, scale=ScoreScale.fit(scores, model.counts.totals))
+        # As a block, where BLAS has one thread: more only hinder on matrices as small as these.
+        (scale,) = map_blocks(partial(ScoreScale.fit, scores), [model.counts.totals])
+        return replace(model, samples=samples, scale=scale)
 
     def _resampled(
         self, label: int, texts: Sequence[str], rows: Integers, checksums: Integers
