@@ -1,3 +1,4 @@
+from .decisions.evaluation import evaluate as evaluate
 from .decisions.loss import Decisions as Decisions
 from .decisions.loss import Loss as Loss
 from .distributions.base import Distribution as Distribution
@@ -24,6 +25,7 @@ from .distributions.gumbel import Gumbel as Gumbel
 from .distributions.histogram import Histogram as Histogram
 from .distributions.inverse_gamma import InverseGamma as InverseGamma
 from .distributions.inverse_gaussian import InverseGaussian as InverseGaussian
+from .distributions.johnson_su import JohnsonSU as JohnsonSU
 from .distributions.kernel_density import KernelDensity as KernelDensity
 from .distributions.laplace import Laplace as Laplace
 from .distributions.logistic import Logistic as Logistic
@@ -58,5 +60,9 @@ from .estimation.result import Fit as Fit
 from .estimation.specs import histogram as histogram
 from .estimation.specs import kde as kde
 from .estimation.specs import mixture as mixture
+from .estimators.bayes import BayesClassifier as BayesClassifier
+from .estimators.bayes import NaiveBayes as NaiveBayes
+from .estimators.minimum_risk import MinimumRisk as MinimumRisk
+from .estimators.minimum_risk import risk_scorer as risk_scorer
 from .estimators.text import TextClassifier as TextClassifier
 from .mail.spam_filter import SpamFilter as SpamFilter

@@ -119,7 +119,9 @@ class KernelDensity(Univariate):
         )
         shares = mass if points.ndim == 1 else mass.prod(axis=1, keepdims=True)
         shares = (shares.T * (1 if weights is None else weights)).T / np.exp(self._log_weight)
-        first, second = np.nan_to_num([(at_a - at_b) / mass, 1 + (a * at_a - b * at_b) / mass])
+        first, second = np.where(
+            mass > 0, [(at_a - at_b) / mass, 1 + (a * at_a - b * at_b) / mass], 0
+        )
         gap = points - centre
         mean = (shares * (gap + h * first)).sum(axis=0)
         return centre + mean, (shares * (gap * (gap + 2 * h * first) + h * h * second)).sum(

@@ -30,7 +30,9 @@ class Summary(NamedTuple):
     @property
     def range(self) -> Real:
         """A unit in which deviations can be squared safely. It is never 0."""
-        return np.maximum(self.high - self.low, np.finfo(float).tiny)
+        return (self.high - self.low) + (self.high == self.low) * (
+            np.abs(self.low) + (self.low == 0)
+        )
 
     @property
     def narrow(self) -> Real:

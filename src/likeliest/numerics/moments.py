@@ -34,7 +34,7 @@ class Moments:
 
     @classmethod
     def of(
-        cls, x: NDArray[Any], codes: Integers, targets: int, weights: Floats | None, full: bool
+        cls, x: Any, codes: Integers, targets: int, weights: Floats | None, full: bool
     ) -> "Moments":
         """One pass over rows that each belong to one target (-1: to none).
 
@@ -84,6 +84,12 @@ class Moments:
             self.weight[targets], self.origin[targets], self.offset[targets], self.scatter[targets]
         )
 
+    def placed(self, order: Integers) -> "Moments":
+        """The targets in another order, where -1 is a new one with no rows."""
+        return Moments(
+            *(padded(each, order) for each in (self.weight, self.origin, self.offset, self.scatter))
+        )
+
     def pooled(self) -> "Moments":
         """All targets as one, with no axis of targets."""
         weight = self.weight.sum(axis=0)
@@ -92,6 +98,11 @@ class Moments:
         pulls = self.weight * gaps
         between = pulls.T @ gaps if self.full else (pulls * gaps).sum(axis=0)
         return Moments.about(weight, origin, pulls.sum(axis=0), self.scatter.sum(axis=0) + between)
+
+
+def padded(array: Floats, order: Integers) -> Floats:
+    """`array[order]`, with zeros for -1."""
+    return np.concatenate([array, np.zeros_like(array[:1])])[order]
 
 
 def by_columns(x: NDArray[Any]) -> Floats:
@@ -105,6 +116,8 @@ def _stretch(
     x: NDArray[Any], codes: Integers, targets: int, weights: Floats | None, full: bool
 ) -> Moments:
     columns = x.shape[1]
+    if not (x.flags.c_contiguous or x.flags.f_contiguous):
+        x = x.copy(order="K")
     weight, origin, sums = np.zeros((3, targets, columns))
     products = np.zeros((targets, columns, columns) if full else (targets, columns))
     # NumPy sorts short keys by radix. Rows of no target wrap around to the end.
@@ -115,13 +128,7 @@ def _stretch(
     edges = keys[order].searchsorted(np.arange(targets + 1, dtype=keys.dtype)).tolist()
     for target in range(targets):
         if len(rows := order[edges[target] : edges[target + 1]]):
-            own = (
-                x.T.take(rows, axis=1).T
-                if x.flags.f_contiguous
-                else x[rows]
-                if x.strides[0] < x.strides[1]
-                else x.take(rows, axis=0)
-            )
+            own = x.take(rows, axis=0) if x.flags.c_contiguous else x.T.take(rows, axis=1).T
             found = _sums(by_columns(own), None if weights is None else weights[rows], full)
             weight[target], origin[target], sums[target], products[target] = found
     return Moments.about(weight, origin, sums, products)

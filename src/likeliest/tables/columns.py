@@ -37,9 +37,10 @@ def as_array(data: Any) -> NDArray[Any]:
     """Any array-like as a NumPy array, with no copy where none is needed."""
     if isinstance(data, np.ma.MaskedArray):
         return np.where(data.mask, np.nan if data.dtype.kind in "biuf" else None, data.data)  # type: ignore[arg-type]
-    if isinstance(data, list | tuple) and any(isinstance(each, str) for each in data[:1000]):
-        return np.array(data, dtype=object)  # NumPy would turn NaN into the text "nan"
-    return np.asarray(data)
+    array = np.asarray(data)
+    if array.dtype.kind == "U" and isinstance(data, list | tuple):
+        return np.array(data, dtype=object)  # NumPy has turned any numbers and NaN into text
+    return array
 
 
 def as_floats(data: Any, what: str) -> Floats:

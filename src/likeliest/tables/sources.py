@@ -33,6 +33,14 @@ class Source(ABC):
         process, and more than once, so it must not change anything outside itself.
         """
 
+    def map(self, function: Callable[[Any, int], Any]) -> Any:
+        """`function(chunk, first_row)`, which gives an array with an entry per row, of all rows."""
+        return joined(self.total(lambda *chunk: [function(*chunk)]))
+
+    @abstractmethod
+    def head(self) -> Any:
+        """A chunk that shows the columns and their types. It may have no rows."""
+
     @cached_property
     def rows(self) -> int:
         """The number of rows."""
@@ -56,6 +64,9 @@ class InMemory(Source):
     def total(self, summarise: Callable[[Any, int], Summary]) -> Summary:
         return summarise(self.data, 0)
 
+    def head(self) -> Any:
+        return self.data
+
 
 @dataclass(frozen=True)
 class Batches(Source):
@@ -66,6 +77,9 @@ class Batches(Source):
     def only(self, names: Sequence[str]) -> "Batches":
         return Batches(self.frame.select(_present(names, self.frame.collect_schema().names())))
 
+    def head(self) -> Any:
+        return self.frame.clear().collect()
+
     def chunks(self) -> Iterator[tuple[Any, int]]:
         """Each batch, with the number of its first row."""
         batch_rows = max(1000, BATCH_CELLS // max(4, len(self.frame.collect_schema())))
@@ -75,7 +89,7 @@ class Batches(Source):
                 yield batch, first_row
                 first_row += len(batch)
         if not first_row:
-            yield self.frame.clear().collect(), 0
+            yield self.head(), 0
 
     def total(self, summarise: Callable[[Any, int], Summary]) -> Summary:
         return reduce(operator.add, (summarise(*chunk) for chunk in self.chunks()))
@@ -88,28 +102,42 @@ class Partitions(Source):
     collection: Any
 
     @classmethod
-    def beside(cls, columns: Mapping[str, Any]) -> "Partitions":
-        """Dask series or one-dimensional arrays, partitioned alike, as the columns of one frame."""
-        if not all(
-            hasattr(type(each), "__dask_graph__") and each.ndim == 1 for each in columns.values()
-        ):
-            raise ValueError(
-                "With streamed data, give every per-row argument as a column of table=."
-            )
+    def beside(cls, columns: Mapping[str, Any], table: Any = None) -> "Partitions":
+        """Dask vectors, partitioned alike, as the columns of one frame, after those of `table`."""
+        given = [*([] if table is None else [table]), *columns.values()]
+        if not all(hasattr(type(each), "__dask_graph__") for each in given):
+            raise ValueError("With streamed data, give every per-row argument as a column.")
         import dask.dataframe as dd
 
-        series = [
-            each if hasattr(each, "to_frame") else dd.from_dask_array(each)
-            for each in columns.values()
-        ]
-        if len({each.npartitions for each in series}) > 1:
+        frames = [dd.from_dask_array(each) if hasattr(each, "rechunk") else each for each in given]
+        if len({each.npartitions for each in frames}) > 1:
             raise ValueError(
-                "The Dask arguments are partitioned differently. Give them as columns of table=."
+                "The Dask arguments are partitioned differently. Give them as columns."
             )
+        join = partial(_side_by_side, list(columns))
         return cls(
             dd.map_partitions(
-                partial(_side_by_side, list(columns)), *series, align_dataframes=False
+                join, *frames, meta=join(*(each._meta for each in frames)), align_dataframes=False
             )
+        )
+
+    def map(self, function: Callable[[Any, int], Any]) -> Any:
+        """A Dask array with the same partitions. Nothing is computed until that is."""
+        collection, like = self.collection, function(self.head(), 0)
+        if not hasattr(collection, "rechunk"):
+            return collection.map_partitions(function, 0, meta=like, enforce_metadata=False)
+        rows = collection.rechunk({1: -1})
+        chunks = (rows.chunks[0], *((size,) for size in like.shape[1:]))
+        return rows.map_blocks(
+            function, 0, chunks=chunks, meta=like, drop_axis=[1] * (like.ndim == 1)
+        )
+
+    def head(self) -> Any:
+        collection = self.collection
+        return (
+            np.empty((0, *collection.shape[1:]), collection.dtype)
+            if hasattr(collection, "rechunk")
+            else collection._meta
         )
 
     def only(self, names: Sequence[str]) -> "Partitions":
@@ -180,7 +208,9 @@ def _present(names: Sequence[str], available: list[str]) -> list[str]:
 def _side_by_side(names: list[str], *parts: Any) -> Any:
     import pandas as pd
 
-    return pd.DataFrame({name: part.array for name, part in zip(names, parts, strict=True)})
+    table = parts[0] if len(parts) > len(names) else pd.DataFrame(index=parts[0].index)
+    columns = zip(names, parts[-len(names) :], strict=True)
+    return table.assign(**{name: part.array for name, part in columns})
 
 
 def _gather(wanted: Integers, chunk: Any, first_row: int) -> list[Any]:

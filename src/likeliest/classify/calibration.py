@@ -1,0 +1,134 @@
+"""Weights for the pieces of evidence, fitted so that predictions on held-out rows are right.
+
+The log posterior is the log prior, plus a weighted sum of the experts' terms, plus a bias. Weights
+are 0 or more, so evidence is never turned around.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from likeliest.classify.expert import Expert, Labelled
+from likeliest.numerics.arrays import Floats, Integers
+from likeliest.solvers.newton import newton
+from likeliest.solvers.problem import Landscape, Slopes
+
+FOLDS = 5
+_OWN_WEIGHTS = 150  # an expert with more parts than this gets one weight for them all
+_LIKENESS = 8.0  # how firmly the columns' weights are drawn towards their mean
+_LEAST = 1e-9  # so that an impossible class stays impossible
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The fitted weights, and the held-out scores that they gave, from which risks are estimated."""
+
+    weights: Sequence[Floats]  # by expert and part
+    bias: Floats
+    scores: Floats  # [class, row]
+    codes: Integers
+    row_weights: Floats
+
+
+def calibrate(
+    rows: Labelled,
+    learn: Callable[[Labelled], Sequence[Expert]],
+    sizes: list[int],
+    joint: list[bool],
+) -> Calibration:
+    """From distinct rows in a canonical order. `sizes` counts each expert's parts."""
+    # Dealt out at random within each class, so that every fold holds its share of each.
+    order = np.lexsort((np.random.default_rng(0).random(len(rows.codes)), rows.codes))
+    folds = np.empty(len(order), np.intp)
+    folds[order] = np.arange(len(order)) % FOLDS
+    # The only row of a class cannot be predicted from the others.
+    folds[np.bincount(rows.codes)[rows.codes] == 1] = -1
+    widths = [size if size <= _OWN_WEIGHTS else 1 for size in sizes]
+    terms = np.zeros((sum(widths), len(rows.classes), len(folds)))
+    for fold in np.unique(folds[folds >= 0]):
+        held = np.flatnonzero(folds == fold)
+        block, experts = rows.features.cut(held), learn(rows.cut(np.flatnonzero(folds != fold)))
+        for expert, size, width, end in zip(experts, sizes, widths, np.cumsum(widths), strict=True):
+            own = (
+                expert.terms(block) if size == width else expert.scorer(np.ones(size))(block)[None]
+            )
+            terms[end - width : end, :, held] = np.nan_to_num(
+                own - own.max(axis=1, keepdims=True), nan=0, neginf=-1e3
+            )
+    used = folds >= 0
+    terms, codes, row_weights = (
+        np.ascontiguousarray(terms[:, :, used]),
+        rows.codes[used],
+        rows.each[used],
+    )
+    found = _fit(
+        terms, codes, row_weights, np.log(rows.counts), ~np.repeat(joint, widths).astype(bool)
+    )
+    weights, bias = found[: len(terms)], found[len(terms) :]
+    each = [
+        own + np.zeros(size)
+        for own, size in zip(np.split(weights, np.cumsum(widths)[:-1]), sizes, strict=False)
+    ]
+    return Calibration(
+        each, bias, np.tensordot(weights, terms, 1) + bias[:, None], codes, row_weights
+    )
+
+
+def _fit(
+    terms: Floats,
+    codes: Integers,
+    row_weights: Floats,
+    log_prior: Floats,
+    alike: np.typing.NDArray[np.bool_],
+) -> Floats:
+    """Penalised conditional likelihood, which is concave, by Newton's method."""
+    parts, classes, rows = terms.shape
+    size, flat = parts + classes, terms.reshape(parts, classes * rows)
+    truth = (codes == np.arange(classes)[:, None]) * row_weights
+    usual = np.append(np.where(alike, 1 / np.sqrt(max(alike.sum(), 1)), 0.1), np.zeros(classes))
+    penalty, tied = np.eye(size), np.flatnonzero(alike)
+    penalty[np.ix_(tied, tied)] += _LIKENESS * (np.eye(len(tied)) - 1 / max(len(tied), 1))
+
+    def slopes(points: Floats, _: Integers) -> Slopes:
+        point = points[0]
+        logits = (point[:parts] @ flat).reshape(classes, rows) + (log_prior + point[parts:])[
+            :, None
+        ]
+        logits -= logits.max(axis=0)
+        proba = np.exp(logits)
+        total = proba.sum(axis=0)
+        proba /= total
+        expected, pull = proba * row_weights, penalty @ (point - usual)
+        value = (
+            (truth * np.maximum(logits, -1e300)).sum()
+            - row_weights @ np.log(total)
+            - pull @ (point - usual) / 2
+        )
+        gradient = np.append(flat @ (truth - expected).ravel(), (truth - expected).sum(axis=1))
+        roots = np.sqrt(expected)
+        spread = terms - np.einsum("pkn,kn->pn", terms, proba)[:, None]
+        spread *= roots
+        mixed, flattened = np.einsum("pkn,kn->pk", spread, roots), spread.reshape(flat.shape)
+        information = np.block(
+            [
+                [flattened @ flattened.T, mixed],
+                [mixed.T, np.diag(expected.sum(axis=1)) - expected @ proba.T],
+            ]
+        )
+        return Slopes(np.array([value]), (gradient - pull)[None], -(information + penalty)[None])
+
+    low = np.append(np.full(parts, _LEAST), np.full(classes, -np.inf))[None]
+    landscape = Landscape(
+        lambda *at: slopes(*at).value,
+        slopes,
+        low,
+        np.full((1, size), np.inf),
+        np.array([row_weights.sum() + 1]),
+        np.zeros((1, size)),
+    )
+    # From almost no trust in the evidence, where the likelihood is far from saturated.
+    start = np.maximum(
+        usual / (1 + np.abs(usual[:parts] @ flat).sum() / max(flat.shape[1], 1)), low[0]
+    )
+    return newton(landscape, start[None], evaluations=100).point[0]  # type: ignore[no-any-return]

@@ -1,0 +1,217 @@
+"""Any distribution per class, on one column or on several: given, or fitted by `fit`."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from likeliest.classify.expert import Densities, Expert, Labelled, Learner, cells_in, column_names
+from likeliest.classify.joint_normal import JointNormalLearner, usual_strength
+from likeliest.distributions.catalogue import family_named
+from likeliest.distributions.mixture import Mixture
+from likeliest.distributions.multivariate_normal import MultivariateNormal
+from likeliest.distributions.normal_inverse_wishart import NormalInverseWishart
+from likeliest.distributions.summary import Summary
+from likeliest.errors import FitError
+from likeliest.estimation.fitting import fit
+from likeliest.estimation.specs import KernelSpec
+from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.numerics.moments import Moments
+from likeliest.tables.features import Features, Schema
+
+BY_THE_MEAN = ("poisson", "geometric", "exponential")
+
+
+@dataclass(frozen=True, eq=False)
+class ClassDensities(Expert):
+    """One distribution per class, all of the same numeric columns."""
+
+    columns: Integers
+    members: Sequence[Any]
+
+    def parts(self, schema: Schema) -> list[str]:
+        return (
+            column_names(schema, schema.numeric[self.columns])
+            if len(self.columns) == 1
+            else ["numeric columns"]
+        )
+
+    def terms(self, block: Features) -> Floats:
+        if not len(self.columns):
+            return np.zeros((1, len(self.members), len(block)))
+        x = block.some_columns(self.columns)
+        logs = np.array([np.ravel(member.logpdf(x.T)) for member in self.members])
+        # NaN is a missing value, or a row with gaps that its distribution cannot integrate out.
+        return np.where(np.isnan(logs).any(axis=0), 0.0, logs)[None]
+
+    def cells(self, block: Features) -> tuple[Real, int]:
+        return cells_in(block, self.columns)
+
+    def densities(self, schema: Schema) -> Densities:
+        return [(schema.numeric[self.columns], self.members)] * bool(len(self.columns))
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnLearner(Learner):
+    """Fits one column in each class. Smoothing mixes in that many rows' worth of the pooled fit."""
+
+    column: int
+    family: Any
+    smoothing: float
+
+    adds = False
+
+    def learn(self, rows: Labelled) -> Expert:
+        x, columns = rows.features.columns[self.column], np.array([self.column])
+        name = column_names(rows.features.schema, rows.features.schema.numeric[columns])[0]
+        settings = {"weights": rows.weights, "table": {name: x}}
+        if np.fmin.reduce(x) == np.fmax.reduce(x) or np.isnan(x).all():
+            return ClassDensities(columns[:0], [None] * len(rows.classes))
+        pooled = fit(name, self.family, **settings).distribution if self.smoothing else None
+        fits, members = fit(name, self.family, by=rows.codes, **settings), []
+        for code, label in enumerate(rows.classes.tolist()):
+            if code in fits and pooled is not None:
+                share = self.smoothing / (self.smoothing + fits[code].n)
+                members.append(Mixture([fits[code].distribution, pooled], [1 - share, share]))
+            elif code in fits:
+                members.append(fits[code].distribution)
+            elif pooled is not None or code not in fits.failures:
+                members.append(pooled or fit(name, self.family, **settings).distribution)
+            else:
+                raise FitError(
+                    f"Class {label!r} has no fit in column {name!r}: {fits.failures[code]} Or use smoothing='auto'."
+                )
+        return ClassDensities(columns, members)
+
+
+@dataclass(frozen=True, eq=False)
+class JointLearner(Learner):
+    """Fits all numeric columns together in each class. Smoothing is a prior on each covariance."""
+
+    density: Any
+    smoothing: float
+
+    adds = False
+
+    def learn(self, rows: Labelled) -> Expert:
+        normal = JointNormalLearner("full", usual_strength(rows.features.numbers.shape[1])).learn(
+            rows
+        )
+        x, members = rows.features.columns[normal.kept].T, []
+        if not len(normal.kept):
+            return ClassDensities(normal.kept, [None] * len(rows.classes))
+        for code, (mean, cov) in enumerate(zip(*normal.estimates, strict=True)):
+            own = rows.codes == code
+            try:
+                members.append(
+                    self._fit(
+                        x[own], None if rows.weights is None else rows.weights[own], mean, cov
+                    )
+                )
+            except FitError as problem:
+                if not self.smoothing and own.any():
+                    raise FitError(
+                        f"Class {rows.classes.tolist()[code]!r} has no fit. {problem} Or use smoothing='auto'."
+                    ) from None
+                members.append(MultivariateNormal(mean, cov))
+        return ClassDensities(normal.kept, members)
+
+    def _fit(self, x: Floats, weights: Floats | None, mean: Floats, cov: Floats) -> Any:
+        density, prior, size = self.density, None, len(mean)
+        if self.smoothing and isinstance(density, KernelSpec) and density.bandwidth == "scott":
+            rows = max(len(x) if weights is None else weights.sum(), 1)
+            density = dataclasses.replace(
+                density, bandwidth=np.sqrt(cov.diagonal()) * rows ** (-1 / (size + 4))
+            )
+            density = (
+                dataclasses.replace(density, bandwidth=density.bandwidth[0])
+                if size == 1
+                else density
+            )
+        elif self.smoothing and hasattr(getattr(density, "candidates", [[density]])[0][0], "roles"):
+            parts = max(map(len, getattr(density, "candidates", [[density]])))
+            prior = NormalInverseWishart(
+                mean,
+                0.01,
+                size + self.smoothing,
+                cov * (size + self.smoothing) / parts ** (2 / size),
+            )
+        return fit(x, density, weights=weights, prior=prior).distribution
+
+
+@dataclass(frozen=True, eq=False)
+class MeanColumns(Expert):
+    """Columns of a family that the mean alone determines, so that their experts add."""
+
+    family: str
+    columns: Integers
+    smoothing: float
+    moments: Moments
+
+    def parts(self, schema: Schema) -> list[str]:
+        return column_names(schema, schema.numeric[self.columns])
+
+    def terms(self, block: Features) -> Floats:
+        x = _checked(block, self.columns, self.family)
+        logs = self._members.log_density(x[:, None]) + np.zeros(
+            (*self.moments.weight.T.shape, len(block))
+        )
+        return np.where(np.isnan(x[:, None]) | self._silent[:, None, None], 0.0, logs)
+
+    def cells(self, block: Features) -> tuple[Real, int]:
+        return cells_in(block, self.columns)
+
+    def densities(self, schema: Schema) -> Densities:
+        ((name, values),) = self._members.params.items()
+        return [
+            (
+                schema.numeric[[column]],
+                [self._members.unchecked({name: value}) for value in values[j, :, 0]],
+            )
+            for j, column in enumerate(self.columns)
+        ]
+
+    def __add__(self, other: Self) -> Self:
+        return dataclasses.replace(self, moments=self.moments + other.moments)
+
+    def placed(self, order: Integers) -> Self:
+        return dataclasses.replace(self, moments=self.moments.placed(order))
+
+    @cached_property
+    def _silent(self) -> Any:
+        return self.moments.pooled().squares == 0
+
+    @cached_property
+    def _members(self) -> Any:
+        """One distribution, with parameters as [column, class, 1]."""
+        weight, pooled = self.moments.weight, self.moments.pooled().mean
+        extra = np.where(weight > 0, self.smoothing, 1)
+        mean = ((weight * self.moments.mean + extra * pooled) / (weight + extra)).T[:, :, None]
+        family = family_named(self.family)
+        return family.unchecked(family.estimate(Summary(weight, 0, np.inf, mean), {}))
+
+
+@dataclass(frozen=True, eq=False)
+class MeanColumnsLearner(Learner):
+    """Learns `MeanColumns`."""
+
+    family: str
+    columns: Integers
+    smoothing: float
+
+    def learn(self, rows: Labelled) -> Expert:
+        moments = rows.moments(
+            lambda block: _checked(block, self.columns, self.family), len(self.columns)
+        )
+        return MeanColumns(self.family, self.columns, self.smoothing, moments)
+
+
+def _checked(block: Features, columns: Integers, family: str) -> Floats:
+    x, support = block.some_columns(columns), family_named(family).support
+    block.refuse(
+        ~support.contains(x) & ~np.isnan(x), x, f"{family} needs values that are {support}", columns
+    )
+    return x

@@ -1,0 +1,139 @@
+"""Why a row got its class: the share of the log-odds that each piece of evidence gave."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from likeliest.classify.expert import column_names
+from likeliest.classify.model import Model
+from likeliest.classify.word_counts import WordCounts
+from likeliest.numerics.arrays import Floats
+from likeliest.numerics.runner import row_blocks
+from likeliest.tables.columns import Labels
+from likeliest.tables.features import Features
+from likeliest.wording import Page, Table
+
+if TYPE_CHECKING:
+    import polars as pl
+    from matplotlib.figure import Figure
+
+_MOST_CELLS = 20_000_000  # beyond this, a block of counts is explained as one part
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """`shares[i]` adds up to log P(of[i] | row i) - log P(against[i] | row i)."""
+
+    parts: Sequence[str]
+    shares: Floats  # [row, part]
+    of: Labels
+    against: Labels
+
+    @property
+    def log_odds(self) -> Floats:
+        """The sum of each row's shares."""
+        total: Floats = self.shares.sum(axis=1)
+        return total
+
+    def table(self) -> "pl.DataFrame":
+        """A line per row: the two classes, their log-odds, and a column per part."""
+        import polars as pl
+
+        columns = {
+            "of": self.of.tolist(),
+            "against": self.against.tolist(),
+            "log_odds": self.log_odds,
+        }
+        for name, shares in zip(self.parts, self.shares.T, strict=True):
+            columns[f"{name} (column)" if name in columns else name] = shares
+        return pl.DataFrame(columns, strict=False)
+
+    def largest(self, row: int = 0, most: int = 12) -> list[tuple[str, float]]:
+        """One row's largest shares, and then the rest as one."""
+        order = np.argsort(-np.abs(self.shares[row]), kind="stable")
+        named = [(self.parts[i], float(self.shares[row, i])) for i in order[:most]]
+        rest = [(f"{len(order) - most} others", float(self.shares[row, order[most:]].sum()))]
+        return named + rest * (len(order) > most)
+
+    def summary(self, rows: int = 3) -> Page:
+        """The first few rows in words."""
+        parts: list[Any] = []
+        for row in range(min(rows, len(self.shares))):
+            parts += [
+                f"Row {row + 1}: {self.of[row]} against {self.against[row]}, log-odds {self.log_odds[row]:.3f}"
+            ]
+            parts += [Table(["evidence", "share"], self.largest(row))]
+        return Page.of(
+            *parts, *[f"See table() for all {len(self.shares)} rows."] * (len(self.shares) > rows)
+        )
+
+    def plot(self, row: int = 0, path: Any = None) -> "Figure":
+        """One row's shares as bars, saved to `path` if one is given."""
+        from likeliest.report.classifiers import explanation_figure
+
+        return explanation_figure(self, row, path)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary().html
+
+
+def explain(model: Model, features: Features, of: Any = None, against: Any = None) -> Explanation:
+    """By default, each row's most probable class is set against its runner-up."""
+    if len(model.classes) < 2 or not len(features):
+        raise ValueError("An explanation needs two classes, and at least one row.")
+    logs, rows = model.log_posterior(features), np.arange(len(features))
+    if against is not None:
+        logs[:, model.code_of(against)] = np.nan
+    first = np.nanargmax(logs, axis=1) if of is None else np.full(len(rows), model.code_of(of))
+    logs[rows, first] = np.nan
+    second = (
+        np.argsort(-logs, axis=1)[:, 0]
+        if against is None
+        else np.full(len(rows), model.code_of(against))
+    )
+    width = 1 if features.sparse else len(model.schema.names)
+    blocks = row_blocks(len(rows), width * len(model.classes))
+    with np.errstate(all="ignore"):
+        found = [
+            _shares(model, features.cut(part), first[part], second[part], len(rows))
+            for part in blocks
+        ]
+    shares = np.concatenate([np.array(each[1]).T for each in found])
+    return Explanation(found[0][0], shares, model.classes[first], model.classes[second])
+
+
+def _shares(
+    model: Model, block: Features, first: Any, second: Any, all_rows: int
+) -> tuple[list[str], list[Floats]]:
+    rows = np.arange(len(block))
+
+    def odds(scores: Floats) -> Floats:
+        full = np.broadcast_to(scores, (*scores.shape[:-1], len(rows)))
+        return full[..., first, rows] - full[..., second, rows]
+
+    names, shares = ["prior"], [odds(np.log(model.priors)[:, None])]
+    for expert, weights in zip(model.experts, model.weights, strict=True):
+        own, parts = weights[:, None] * odds(expert.terms(block)), expert.parts(model.schema)
+        if (
+            isinstance(expert, WordCounts)
+            and all_rows * len(expert.columns) <= _MOST_CELLS
+            and np.isfinite(own).all()
+        ):
+            each = weights[0] * expert.by_column(block, first, second).toarray().T
+            parts = column_names(model.schema, model.schema.numeric[expert.columns])
+            own, parts = (
+                (np.vstack([each, own - each.sum(axis=0)]), [*parts, "all absent"])
+                if expert.form == "bernoulli"
+                else (each, parts)
+            )
+        names += parts
+        shares += list(own)
+    if model.calibration is not None:
+        names.append("calibration")
+        shares.append(odds(model.bias(block)))
+    return names, shares

@@ -1,0 +1,257 @@
+"""Columns of categories, and numeric columns cut into bins: tables of frequencies by class."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from likeliest.classify.expert import Densities, Expert, Labelled, Learner, cells_in, column_names
+from likeliest.distributions.categorical import Categorical
+from likeliest.distributions.histogram import Histogram
+from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.numerics.moments import padded
+from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
+from likeliest.tables.columns import Labels, positions, union
+from likeliest.tables.features import Coded, Features, Schema
+
+MOST_CATEGORIES = 1_000_000
+_MOST_CELLS = 100_000_000  # categories times classes
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """The known labels of each categorical column. Slots are laid out as in `Coded`."""
+
+    labels: Sequence[Labels]
+
+    @cached_property
+    def starts(self) -> Integers:
+        """Each column's first slot, which stands for missing or unseen."""
+        return Coded(None, self.labels).starts
+
+    def slots(self, block: Features) -> Integers:
+        """Each cell's slot, as [row, column]."""
+        assert block.coded is not None
+        return self.translation(block.coded).take(block.coded.slots())
+
+    def translation(self, coded: Coded) -> Integers:
+        """Our slot for each slot of some coded columns."""
+        if self not in coded.cache:
+            columns = zip(coded.labels, self.labels, self.starts, strict=False)
+            coded.cache[self] = np.concatenate(
+                [np.roll(_matched(theirs, ours), 1) + 1 + start for theirs, ours, start in columns]
+            )
+        found: Integers = coded.cache[self]
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """Edges for some numeric columns. A value beyond the ends counts as in the nearest bin."""
+
+    columns: Integers
+    edges: Sequence[Floats]
+
+    @cached_property
+    def starts(self) -> Integers:
+        """Each column's first slot, which stands for missing."""
+        return np.cumsum([0, *map(len, self.edges)])
+
+    @cached_property
+    def log_widths(self) -> Floats:
+        """By slot, with 0 for missing."""
+        return np.concatenate([np.log(np.append(1, np.diff(each))) for each in self.edges])
+
+    def slots(self, block: Features) -> Integers:
+        """Each cell's slot, as [row, column]."""
+        values = block.some_columns(self.columns)
+        # Comparing with every edge beats a binary search, as there are few and no branches.
+        places = np.array(
+            [
+                (x >= edges[1:-1, None]).sum(axis=0, dtype=np.uint8)
+                for x, edges in zip(np.ascontiguousarray(values), self.edges, strict=True)
+            ]
+        )
+        places += 1
+        if block.gappy:
+            places[np.isnan(values)] = 0
+        slots: Integers = places.T + self.starts[:-1]
+        return slots
+
+
+@dataclass(frozen=True, eq=False)
+class Frequencies(Expert):
+    """`counts` is [slot, class]. Smoothing adds to every count, or if `pooled` is spread as they are."""
+
+    layout: Levels | Bins
+    smoothing: float
+    pooled: bool
+    counts: Floats
+
+    def parts(self, schema: Schema) -> list[str]:
+        return column_names(schema, self._places(schema))
+
+    def terms(self, block: Features) -> Floats:
+        return self._logs[self.layout.slots(block).T].transpose(0, 2, 1)
+
+    def log_likelihoods(self) -> Floats:
+        """That of the counted rows, by binned column."""
+        assert isinstance(self.layout, Bins)
+        logs = self._logs - self.layout.log_widths[:, None]
+        return np.add.reduceat(np.vecdot(self.counts, logs), self.layout.starts[:-1])
+
+    def cells(self, block: Features) -> tuple[Real, int]:
+        if isinstance(self.layout, Bins):
+            return cells_in(block, self.layout.columns)
+        starts = self.layout.starts
+        varied = np.diff(starts) > 2
+        return (self.layout.slots(block) != starts[:-1]) @ (varied * 1.0), int(varied.sum())
+
+    def common(self, block: Features) -> Real:
+        if isinstance(self.layout, Levels):
+            return 0.0
+        edges, values = self.layout.edges, block.some_columns(self.layout.columns)
+        low, high = np.array([each[[0, -1]] for each in edges]).T[:, :, None]
+        outside = ((values < low) | (values > high)).any(axis=0)
+        return np.where(
+            outside, -np.inf, -self.layout.log_widths[self.layout.slots(block)].sum(axis=1)
+        )
+
+    def scorer(self, weights: Floats) -> Callable[[Features], Floats]:
+        from scipy import sparse
+
+        layout, table = (
+            self.layout,
+            self._logs * weights.repeat(np.diff(self.layout.starts))[:, None],
+        )
+        ones = np.ones(0)
+
+        def score(block: Features) -> Floats:
+            nonlocal ones
+            slots = layout.slots(block)
+            if slots.size < 2000:
+                summed: Floats = table[slots].sum(axis=1)
+                return summed.T
+            # Adding rows of the table is a product with a one-hot matrix, which SciPy has in C.
+            hot, own = sparse.csr_array((len(slots), len(table))), ones
+            if len(own) < slots.size:
+                ones = own = np.ones(slots.size)
+            hot.data, hot.indices = own[: slots.size], slots.ravel()
+            hot.indptr = np.arange(0, slots.size + 1, slots.shape[1])
+            return np.ascontiguousarray((hot @ table).T)
+
+        return score
+
+    def densities(self, schema: Schema) -> Densities:
+        layout, found = self.layout, []
+        for j, probs in enumerate(np.split(np.exp(self._logs), layout.starts[1:-1])):
+            if isinstance(layout, Bins):
+                members: list[Any] = [Histogram(layout.edges[j], each) for each in probs[1:].T]
+            else:
+                members = [
+                    Categorical.over(layout.labels[j], each)
+                    if len(each)
+                    else Categorical({None: 1})
+                    for each in probs[1:].T
+                ]
+            found.append((self._places(schema)[[j]], members))
+        return found  # type: ignore[return-value]
+
+    def __add__(self, other: Self) -> Self:
+        ours, theirs = self.layout, other.layout
+        if isinstance(ours, Bins) or isinstance(theirs, Bins):
+            return dataclasses.replace(self, counts=self.counts + other.counts)
+        levels = _checked(
+            Levels(list(map(union, ours.labels, theirs.labels))), self.counts.shape[1]
+        )
+        counts = np.zeros((levels.starts[-1], self.counts.shape[1]))
+        for each, labels in ((self, ours.labels), (other, theirs.labels)):
+            counts[levels.translation(Coded(None, labels))] += each.counts
+        return dataclasses.replace(self, layout=levels, counts=counts)
+
+    def placed(self, order: Integers) -> Self:
+        return dataclasses.replace(self, counts=padded(self.counts.T, order).T)
+
+    def _places(self, schema: Schema) -> Integers:
+        layout = self.layout
+        return schema.categorical if isinstance(layout, Levels) else schema.numeric[layout.columns]
+
+    @cached_property
+    def _logs(self) -> Floats:
+        starts, counts = self.layout.starts[:-1], self.counts.copy()
+        counts[starts] = 0
+
+        def by_column(values: Floats) -> Floats:
+            return np.add.reduceat(values, starts).repeat(np.diff(self.layout.starts), axis=0)
+
+        overall = counts.sum(axis=1, keepdims=True)
+        shares = overall / by_column(overall)
+        counts += self.smoothing * (shares if self.pooled else 1)
+        counts[starts] = 0
+        logs = np.log(np.where(by_column(counts) > 0, counts / by_column(counts), shares))
+        logs[overall[:, 0] == 0] = 0  # missing, or a bin that no row fell in
+        return logs
+
+
+@dataclass(frozen=True, eq=False)
+class FrequenciesLearner(Learner):
+    """Learns `Frequencies` of some bins, or with none of all the categorical columns."""
+
+    bins: Bins | None
+    smoothing: float
+    pooled: bool
+
+    def learn(self, rows: Labelled) -> Frequencies:
+        classes, bins, coded = len(rows.classes), self.bins, rows.features.coded
+        starts = bins.starts if bins else _checked(coded, classes).starts
+
+        def count(part: slice) -> Floats:
+            slots = bins.slots(rows.features.cut(part)) if bins else coded.slots(part)  # type: ignore[union-attr]
+            slots += (rows.codes[part] * starts[-1])[:, None]
+            weights = None if rows.weights is None else rows.weights[part].repeat(slots.shape[1])
+            return np.bincount(
+                slots.ravel("K" if weights is None else "C"), weights, classes * starts[-1]
+            ).astype(float)
+
+        parts = row_blocks(
+            len(rows.codes), len(starts) - 1, max(2 * BLOCK_CELLS, 4 * classes * starts[-1])
+        )
+        counts = add_blocks(count, parts).reshape(classes, -1).T
+        if bins:
+            return Frequencies(bins, self.smoothing, self.pooled, counts)
+        # A label that occurs only at weight 0 was never seen.
+        seen = counts.any(axis=1)
+        seen[starts[:-1]] = True
+        labels = [
+            each[kept[1:]]
+            for each, kept in zip(coded.labels, np.split(seen, starts[1:-1]), strict=True)
+        ]  # type: ignore[union-attr]
+        return Frequencies(Levels(labels), self.smoothing, self.pooled, counts[seen])
+
+
+def _checked(columns: Any, classes: int) -> Any:
+    most = max(map(len, columns.labels))
+    if most > MOST_CATEGORIES or columns.starts[-1] * classes > _MOST_CELLS:
+        raise ValueError(
+            f"A column has {most:,} categories. The limit is {MOST_CATEGORIES:,} in a column, and "
+            f"{_MOST_CELLS:,} for all categories times classes. Leave out identifiers."
+        )
+    return columns
+
+
+def _matched(labels: Labels, known: Labels) -> Integers:
+    """Positions among known labels. Codes that were saved as text still match as numbers."""
+    places = positions(labels, known)
+    if labels.dtype.kind != known.dtype.kind and (places < 0).all():
+        return positions(
+            *(
+                np.char.lower(each.astype(str))
+                if each.dtype.kind != "f"
+                else np.char.mod("%g", each)
+                for each in (labels, known)
+            )
+        )
+    return places

@@ -1,0 +1,290 @@
+"""A trained classifier: priors and experts, and everything that follows from their scores."""
+
+import dataclasses
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from likeliest.classify.calibration import Calibration
+from likeliest.classify.expert import Densities, Expert, NoSpread
+from likeliest.classify.word_counts import WordCounts
+from likeliest.errors import FitError, unknown
+from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.moments import padded
+from likeliest.numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
+from likeliest.solvers.fixed_point import iterate
+from likeliest.tables.columns import Labels, positions, union
+from likeliest.tables.features import Features, Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Class c scores log P(c) plus its experts' terms, weighted if the model is calibrated."""
+
+    schema: Schema
+    classes: Labels
+    counts: Floats
+    experts: tuple[Expert, ...]
+    calibration: Calibration | None = None
+    given_priors: Any = None
+
+    @cached_property
+    def priors(self) -> Floats:
+        """The class probabilities before any feature is seen."""
+        given, labels = self.given_priors, self.classes.tolist()
+        if given is None or isinstance(given, str):
+            if given not in (None, "uniform"):
+                raise unknown("kind of priors", given, ["uniform"])
+            shares = self.counts if given is None else np.ones(len(labels))
+            return shares / shares.sum()  # type: ignore[no-any-return]
+        if isinstance(given, Mapping):
+            by_text = {str(label): value for label, value in given.items()}
+            if len(given) != len(labels) or not all(
+                label in given or str(label) in by_text for label in labels
+            ):
+                raise ValueError(
+                    f"Give one prior for each of the classes {labels}, not for {list(given)}."
+                )
+            given = [given.get(label, by_text.get(str(label))) for label in labels]
+        values = np.asarray(given, dtype=float)
+        if (
+            values.shape != (len(labels),)
+            or not (values >= 0).all()
+            or not abs(values.sum() - 1) < 1e-6
+        ):
+            raise ValueError(
+                f"The priors of {labels} must be 0 or more and sum to 1, not {values.tolist()}."
+            )
+        return values / values.sum()  # type: ignore[no-any-return]
+
+    @cached_property
+    def weights(self) -> Sequence[Floats]:
+        """The weight of each part of each expert."""
+        if self.calibration is not None:
+            return self.calibration.weights
+        return [np.ones(len(expert.parts(self.schema))) for expert in self.experts]
+
+    def with_priors(self, priors: Any) -> "Model":
+        """The same class models under other priors."""
+        model = dataclasses.replace(self, given_priors=priors)
+        _ = model.priors
+        return model
+
+    def checked(self) -> "Model":
+        """This model, if it can predict."""
+        try:
+            for expert in self.experts:
+                expert.check()
+        except NoSpread as problem:
+            name = self.schema.names[self.schema.numeric[problem.column]]
+            where = (
+                "the classes"
+                if problem.code is None
+                else f"class {self.classes.tolist()[problem.code]!r}"
+            )
+            raise FitError(
+                f"Column {name!r} has no spread of its own within {where}, so its variance has no "
+                "maximum-likelihood estimate. Use smoothing='auto', or leave the column out."
+            ) from None
+        return self
+
+    def for_classes(self, classes: Labels) -> "Model":
+        """The same model with more classes, of which it has seen no rows."""
+        order = positions(classes, self.classes)[:-1]
+        experts = tuple(expert.placed(order) for expert in self.experts)
+        return dataclasses.replace(
+            self, classes=classes, counts=padded(self.counts, order), experts=experts
+        )
+
+    def merged(self, other: "Model") -> "Model":
+        """The model of both models' rows."""
+        ours, theirs = self.schema, other.schema
+        if list(ours.names) != list(theirs.names) or not np.array_equal(
+            ours.numeric, theirs.numeric
+        ):
+            raise ValueError(
+                "The two models have different columns, or read them as different types."
+            )
+        if not all(getattr(expert, "exact", True) for expert in (*self.experts, *other.experts)):
+            raise ValueError(
+                "A joint normal with missing cells cannot be merged exactly. Use fit, or NaiveBayes."
+            )
+        a, b = (each.for_classes(union(self.classes, other.classes)) for each in (self, other))
+        return dataclasses.replace(
+            a, counts=a.counts + b.counts, experts=tuple(map(operator.add, a.experts, b.experts))
+        )
+
+    def scores(self, block: Features) -> Floats:
+        """The log-likelihood of each class as [class, row], give or take a constant per row."""
+        scores: Real = 0.0
+        for number, scorer in enumerate(self._scorers):
+            scores = scores + scorer(block) if number else scorer(block)
+        if self.calibration is not None:
+            scores += self.bias(block)
+        return scores if self.experts else np.zeros((len(self.classes), len(block)))  # type: ignore[no-any-return]
+
+    def bias(self, block: Features) -> Real:
+        """Calibration's correction. It belongs to the evidence, and fades as cells go missing."""
+        assert self.calibration is not None
+        seen, used = zip(*(expert.cells(block) for expert in self.experts), strict=True)
+        return self.calibration.bias[:, None] * (sum(seen) / max(sum(used), 1))
+
+    def map(
+        self,
+        features: Features,
+        finish: Callable[[Features, Floats], Any],
+        shape: tuple[int, ...] = (),
+        dtype: Any = float,
+    ) -> Any:
+        """`finish(block, scores)` of every block, as one array with an entry of `shape` per row."""
+        rows, width = features.numbers.shape
+        width = (
+            features.numbers.nnz // max(rows, 1)
+            if features.sparse and self._sparse
+            else len(self.schema.names)
+        )
+        result, _ = np.empty((rows, *shape), dtype), self._scorers
+
+        def fill(part: slice) -> None:
+            block = features.cut(part)
+            result[part] = finish(block, self.scores(block))
+
+        with np.errstate(all="ignore"):
+            if rows == 1:
+                fill(slice(0, 1))
+            elif rows:
+                map_blocks(fill, row_blocks(rows, width + len(self.classes), 3 * BLOCK_CELLS))
+        return result
+
+    def posterior(self, features: Features) -> Floats:
+        """P(class | row), as [row, class]."""
+
+        def finish(block: Features, scores: Floats) -> Floats:
+            proba = np.exp(self.relative(block, scores), out=scores)
+            proba /= np.add.reduce(proba)
+            return proba.T
+
+        return self.map(features, finish, self.classes.shape)  # type: ignore[no-any-return]
+
+    def log_posterior(self, features: Features) -> Floats:
+        """Its log, which stays finite where the probability rounds to 0."""
+
+        def finish(block: Features, scores: Floats) -> Floats:
+            logs = self.relative(block, scores)
+            # Leaving out the best class's 1 keeps the digits of a probability that is nearly 1.
+            others = np.where(logs < 0, np.exp(logs), 0).sum(axis=0) + ((logs == 0).sum(axis=0) - 1)
+            return (logs - np.log1p(others)).T  # type: ignore[no-any-return]
+
+        return self.map(features, finish, self.classes.shape)  # type: ignore[no-any-return]
+
+    def predict(self, features: Features) -> Labels:
+        """The most probable class of each row."""
+        return self.classes[
+            self.map(features, lambda *both: self.relative(*both).argmax(axis=0), dtype=np.intp)
+        ]  # type: ignore[no-any-return]
+
+    def log_likelihood_ratio(self, features: Features, of: Any = None) -> Floats:
+        """log p(x | 1) - log p(x | 2), where class 1 is `of`, or else the first."""
+        if len(self.classes) != 2:
+            raise ValueError(
+                f"A likelihood ratio is between two classes, and there are {len(self.classes)}."
+            )
+        first = 0 if of is None else self.code_of(of)
+
+        def finish(block: Features, scores: Floats) -> Real:
+            ratio = scores[first] - scores[1 - first]
+            self.relative(block, scores)
+            return ratio
+
+        return self.map(features, finish)  # type: ignore[no-any-return]
+
+    def log_evidence(self, features: Features) -> Floats:
+        """log p(x): the log density of each row over all classes."""
+        self.densities("The evidence")
+
+        def finish(block: Features, _: Floats) -> Real:
+            joint = sum(each.terms(block).sum(axis=0) + each.common(block) for each in self.experts)
+            return special.logsumexp(joint + self._log_priors + np.zeros(len(block)), axis=0)
+
+        return self.map(features, finish)  # type: ignore[no-any-return]
+
+    def estimate_priors(self, features: Features) -> Floats:
+        """The class shares of unlabelled rows, by EM with the class models held fixed."""
+        ratios = self.with_priors("uniform").posterior(features)
+        if not len(ratios):
+            raise ValueError("There are no rows from which to estimate priors.")
+
+        def step(priors: Floats) -> tuple[float, Floats, Floats] | None:
+            mixed = ratios @ priors
+            return (
+                (
+                    np.log(mixed).sum(),
+                    priors * (1 / mixed @ ratios) / len(mixed),
+                    np.ones(len(priors)),
+                )
+                if priors.min() >= 0
+                else None
+            )
+
+        with np.errstate(all="ignore"):
+            found: Floats = iterate(
+                step, np.full(len(self.classes), 1 / len(self.classes)), tolerance=1e-9
+            ).point[0]
+        return found / found.sum()  # type: ignore[no-any-return]
+
+    def densities(self, needed_for: str | None = None) -> Densities:
+        """The fitted distributions. If they are `needed_for` something, they must be the whole model."""
+        complement = any(
+            isinstance(each, WordCounts) and each.form == "complement" for each in self.experts
+        )
+        if needed_for and (self.calibration is not None or complement):
+            raise ValueError(
+                f"{needed_for} needs a model that is a density. Use calibrate=False, and not the complement form."
+            )
+        with np.errstate(all="ignore"):
+            return [
+                each for expert in self.checked().experts for each in expert.densities(self.schema)
+            ]
+
+    def code_of(self, label: Any) -> int:
+        """A class's position."""
+        if label not in (labels := self.classes.tolist()):
+            raise unknown("class", label, labels)
+        return int(labels.index(label))
+
+    def relative(self, block: Features, scores: Floats) -> Floats:
+        """Scores and priors as log-odds against each row's best class, in place."""
+        scores += self._log_priors
+        top = np.maximum.reduce(scores)
+        if not np.isfinite(np.add.reduce(top)) and not (sound := np.isfinite(top)).all():
+            row = sound.argmin()
+            why = "is impossible in every class" if top[row] == -np.inf else "has no finite density"
+            raise ValueError(
+                f"Row {block.places[row] + 1} {why}, so it has no posterior. Check its values, or use smoothing."
+            )
+        scores -= top
+        return scores
+
+    @cached_property
+    def _scorers(self) -> list[Callable[[Features], Floats]]:
+        with np.errstate(all="ignore"):
+            return [
+                each.scorer(weights)
+                for each, weights in zip(self.checked().experts, self.weights, strict=True)
+            ]
+
+    @cached_property
+    def _log_priors(self) -> Floats:
+        return np.log(self.priors)[:, None]
+
+    @cached_property
+    def _sparse(self) -> bool:
+        return all(isinstance(each, WordCounts) for each in self.experts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

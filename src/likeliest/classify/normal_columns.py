@@ -1,0 +1,188 @@
+"""Independent normal columns, warped first where that suits them better."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from likeliest.classify.expert import (
+    Densities,
+    Expert,
+    Labelled,
+    Learner,
+    NoSpread,
+    cells_in,
+    column_names,
+)
+from likeliest.distributions.categorical import Categorical
+from likeliest.distributions.johnson_su import JohnsonSU
+from likeliest.distributions.normal import Normal
+from likeliest.numerics.arrays import Floats, Integers, Mask, Real
+from likeliest.numerics.moments import Moments
+from likeliest.numerics.special import LOG_ROOT_2PI
+from likeliest.tables.features import Features, Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Warp:
+    """Some numeric columns, each as asinh((x - centre) / width), or as it is if its width is 0."""
+
+    columns: Integers
+    centre: Floats
+    width: Floats
+
+    @classmethod
+    def none(cls, columns: Integers) -> Self:
+        """The columns as they are."""
+        return cls(columns, np.zeros(len(columns)), np.zeros(len(columns)))
+
+    def __call__(self, block: Features) -> Floats:
+        values = block.some_columns(self.columns)
+        if not len(bent := self._bent):
+            return values
+        values = values.copy()
+        values[bent] = np.arcsinh(self._relative(values))
+        return values
+
+    def __getitem__(self, some: Mask | Integers) -> "Warp":
+        return Warp(self.columns[some], self.centre[some], self.width[some])
+
+    def log_slopes(self, block: Features) -> Floats:
+        """Each row's log Jacobian."""
+        stretch = np.hypot(1, self._relative(block.some_columns(self.columns)))
+        total: Floats = -np.nansum(np.log(stretch * self.width[self._bent, None]), axis=0)
+        return total
+
+    @cached_property
+    def _bent(self) -> Integers:
+        return np.flatnonzero(self.width)
+
+    def _relative(self, values: Floats) -> Floats:
+        return (values[self._bent] - self.centre[self._bent, None]) / self.width[self._bent, None]
+
+
+def smoothed(moments: Moments, strength: float) -> tuple[Floats, Floats]:
+    """Class means and variances, with `strength` imaginary rows of the pooled column in each class."""
+    pooled, weight = moments.pooled(), moments.weight
+    seen = np.maximum(pooled.weight, 1e-300)
+    # Mostly the spread within classes: that between them would blur classes that lie far apart.
+    typical = (moments.squares.sum(axis=0) + 1e-3 * pooled.squares) / seen
+    empty, doubt = weight == 0, strength / 20
+    mean = np.where(empty, pooled.mean, moments.mean)
+    mean = mean + (pooled.mean - mean) * (doubt / (weight + doubt + empty))
+    variance = (moments.squares + strength * typical) / (weight + strength + empty)
+    return mean, np.where(empty, pooled.squares / seen, variance)
+
+
+@dataclass(frozen=True, eq=False)
+class NormalColumns(Expert):
+    """A column that is constant over all classes says nothing, and is passed over."""
+
+    warp: Warp
+    smoothing: float
+    moments: Moments
+
+    def parts(self, schema: Schema) -> list[str]:
+        return column_names(schema, schema.numeric[self.warp.columns])
+
+    def terms(self, block: Features) -> Floats:
+        mean, variance, varies = self._fitted
+        z = (self.warp(block)[:, None] - mean.T[:, :, None]) / np.sqrt(variance.T)[:, :, None]
+        terms = z * z * -0.5 - (np.log(variance.T) / 2 + LOG_ROOT_2PI)[:, :, None]
+        terms[~varies] = 0
+        return np.where(np.isnan(terms), 0.0, terms) if block.gappy else terms
+
+    def cells(self, block: Features) -> tuple[Real, int]:
+        return cells_in(block, self.warp.columns[self._fitted[2]])
+
+    def common(self, block: Features) -> Real:
+        return self.warp.log_slopes(block)
+
+    def scorer(self, weights: Floats) -> Callable[[Features], Floats]:
+        """The sum over columns is a quadratic, and so two matrix products."""
+        mean, variance, varies = self._fitted
+        precision = weights * varies / variance
+        centre = np.take_along_axis(mean, precision.argmax(axis=0)[None], axis=0)[0]
+        gap = mean - centre
+        # Expanding the square would cancel in a column whose classes are very far apart.
+        distant = np.flatnonzero((precision * gap * gap).max(axis=0) > 1e6)
+        exact = precision[:, distant, None] / -2
+        precision[:, distant] = 0
+        peaks = -(precision * gap * gap + weights * varies * np.log(variance)) / 2
+        linear, square, constant = precision * gap, precision / -2, peaks.sum(axis=1, keepdims=True)
+
+        def score(block: Features) -> Floats:
+            values = self.warp(block)
+            deviations, base = values - centre[:, None], constant
+            if block.gappy:
+                absent = np.isnan(deviations)
+                np.putmask(deviations, absent, 0)
+                base = peaks @ ~absent
+            scores: Floats = linear @ deviations + base
+            squares = square @ np.square(deviations, out=deviations)
+            if squares.min() < -1e5:
+                # Far out, a column that is alike in the leading classes must cancel exactly.
+                for row in np.flatnonzero((scores + squares).max(axis=0) < -1e5):
+                    best, far = (
+                        (scores + squares)[:, row].argmax(),
+                        np.nan_to_num(values[:, row] - centre),
+                    )
+                    squares[:, row] = (square - square[best]) @ far**2 + (
+                        linear - linear[best]
+                    ) @ far
+                    scores[:, row] = base[:, min(row, base.shape[1] - 1)]
+            scores += squares
+            if len(distant):
+                scores += np.nansum(exact * (values[distant] - mean[:, distant, None]) ** 2, axis=1)
+            return scores
+
+        return score
+
+    def densities(self, schema: Schema) -> Densities:
+        (mean, variance, varies), warp = self._fitted, self.warp
+
+        def one(j: int, loc: float, sd: float) -> Real:
+            if warp.width[j]:
+                return JohnsonSU(warp.centre[j], warp.width[j], loc, sd)
+            return Normal(loc, sd) if varies[j] else Categorical({float(loc): 1.0})
+
+        return [
+            (
+                schema.numeric[[column]],
+                [one(j, *each) for each in zip(mean[:, j], np.sqrt(variance[:, j]), strict=True)],
+            )
+            for j, column in enumerate(warp.columns)
+        ]
+
+    def check(self) -> None:
+        _ = self._fitted
+
+    def __add__(self, other: Self) -> Self:
+        return dataclasses.replace(self, moments=self.moments + other.moments)
+
+    def placed(self, order: Integers) -> Self:
+        return dataclasses.replace(self, moments=self.moments.placed(order))
+
+    @cached_property
+    def _fitted(self) -> tuple[Floats, Floats, Mask]:
+        mean, variance = smoothed(self.moments, self.smoothing)
+        varies = self.moments.pooled().squares > 0
+        for code, j in np.argwhere((variance == 0) & varies):
+            raise NoSpread(code, self.warp.columns[j])
+        return mean, np.where(varies, variance, 1), varies
+
+
+@dataclass(frozen=True, eq=False)
+class NormalColumnsLearner(Learner):
+    """Learns `NormalColumns`."""
+
+    warp: Warp
+    smoothing: float
+
+    def learn(self, rows: Labelled) -> Expert:
+        return NormalColumns(
+            self.warp, self.smoothing, rows.moments(self.warp, len(self.warp.columns))
+        )

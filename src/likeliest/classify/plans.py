@@ -1,0 +1,221 @@
+"""A classifier's settings, checked, and the learners that they call for."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from likeliest.classify.choosing import CATEGORY_STRENGTH, NUMBER_STRENGTH, choose, embed
+from likeliest.classify.class_densities import (
+    BY_THE_MEAN,
+    ColumnLearner,
+    JointLearner,
+    MeanColumnsLearner,
+)
+from likeliest.classify.expert import Labelled, Learner
+from likeliest.classify.frequencies import FrequenciesLearner
+from likeliest.classify.joint_normal import JointNormalLearner, usual_strength
+from likeliest.classify.normal_columns import NormalColumnsLearner, Warp
+from likeliest.classify.shapes import ShapesLearner
+from likeliest.classify.word_counts import FORMS, WordCountsLearner
+from likeliest.distributions.family import Family
+from likeliest.errors import unknown
+from likeliest.estimation.specs import COVARIANCES, HistogramSpec, specified
+from likeliest.numerics.arrays import Integers
+from likeliest.tables.features import Schema
+
+_DENSE_COLUMNS = 500  # under "auto", a wider sparse matrix is taken for counts of words
+_ADDITIVE = ("normal", "categorical", *FORMS, *BY_THE_MEAN)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Plan(ABC):
+    """The settings that both classifiers have."""
+
+    priors: Any = None
+    smoothing: Any = "auto"
+    calibrate: bool = True
+
+    def __post_init__(self) -> None:
+        amount = self.smoothing
+        if amount != "auto" and not (
+            isinstance(amount, int | float | np.number) and 0 <= amount < np.inf
+        ):
+            raise ValueError(
+                f"The smoothing is 'auto' or a number of imaginary rows, not {amount!r}."
+            )
+
+    @property
+    @abstractmethod
+    def chooses(self) -> bool:
+        """Whether anything is chosen from a sample of the rows."""
+
+    @property
+    @abstractmethod
+    def additive(self) -> bool:
+        """Whether models of separate rows can be merged into exactly the model of all."""
+
+    @abstractmethod
+    def learners(self, schema: Schema, sparse: bool, sample: Labelled | None) -> list[Learner]:
+        """The learners for a table. There is a sample if the plan `chooses`."""
+
+    def is_label(self, name: Any) -> bool:
+        """Whether a column is to be read as categories even if it holds numbers."""
+        return False
+
+    def is_count(self, name: Any) -> bool:
+        """Whether a column is to be read as numbers even if it holds booleans."""
+        return False
+
+    def strength(self, usual: float) -> float:
+        """The smoothing, given what "auto" means here."""
+        return usual if self.smoothing == "auto" else float(self.smoothing)
+
+    def _categories(self, schema: Schema) -> list[Learner]:
+        learner = FrequenciesLearner(
+            None, self.strength(CATEGORY_STRENGTH), self.smoothing == "auto"
+        )
+        return [learner] * bool(len(schema.categorical))
+
+    def _chosen(self, sample: Labelled, columns: Integers, joint: bool) -> list[Learner]:
+        if sample.features.sparse and len(columns) > _DENSE_COLUMNS:
+            return [WordCountsLearner("multinomial", columns, self.strength(0.1))]
+        choice = choose(sample, columns)
+        learners: list[Learner] = []
+        if len(choice.normal.columns):
+            learners.append(NormalColumnsLearner(choice.normal, self.strength(NUMBER_STRENGTH)))
+        if len(choice.bins.columns):
+            learners.append(
+                FrequenciesLearner(
+                    choice.bins, self.strength(CATEGORY_STRENGTH), self.smoothing == "auto"
+                )
+            )
+        if joint and (embedding := embed(sample, choice)):
+            learners.append(ShapesLearner(embedding))
+        return learners
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class NaivePlan(Plan):
+    """Independent columns. One family covers the numeric columns; a dict names columns singly."""
+
+    families: Any = "auto"
+
+    @property
+    def chooses(self) -> bool:
+        return isinstance(self.families, Mapping) or self.families == "auto"
+
+    @property
+    def additive(self) -> bool:
+        given = self.families.values() if isinstance(self.families, Mapping) else [self.families]
+        return not self.calibrate and all(
+            getattr(each, "name", each) in _ADDITIVE for each in given
+        )
+
+    def is_label(self, name: Any) -> bool:
+        return self._family(name) == "categorical"
+
+    def is_count(self, name: Any) -> bool:
+        return self._family(name) not in ("categorical", "auto", "normal")
+
+    def learners(self, schema: Schema, sparse: bool, sample: Labelled | None) -> list[Learner]:
+        groups: dict[Any, Any] = {}
+        if isinstance(self.families, Mapping):
+            for name in self.families.keys() - set(schema.names):
+                raise unknown("column", name, schema.names)
+            for place in schema.categorical:
+                if self._family(name := schema.names[place]) not in ("auto", "categorical"):
+                    raise ValueError(
+                        f"Column {name!r} holds labels, so it cannot be {self._family(name)}."
+                    )
+            for column, place in enumerate(schema.numeric):
+                groups.setdefault(self._family(schema.names[place]), []).append(column)
+        elif len(schema.numeric):
+            groups[self._family(None)] = np.arange(len(schema.numeric))
+        learners = self._categories(schema)
+        for family, columns in ((family, np.asarray(each)) for family, each in groups.items()):
+            if family == "auto":
+                if sample is None:
+                    name = schema.names[schema.numeric[columns[0]]]
+                    raise ValueError(
+                        f"To learn in batches, give every numeric column a family, also {name!r}."
+                    )
+                learners += self._chosen(sample, columns, joint=False)
+            elif family == "normal":
+                learners.append(
+                    NormalColumnsLearner(Warp.none(columns), self.strength(NUMBER_STRENGTH))
+                )
+            elif family in FORMS:
+                learners.append(
+                    WordCountsLearner(family, columns, self.strength(0.1 if sparse else 0.5))
+                )
+            elif family in BY_THE_MEAN:
+                learners.append(MeanColumnsLearner(family, columns, self.strength(1)))
+            else:
+                learners += [ColumnLearner(column, family, self.strength(1)) for column in columns]
+        return learners
+
+    def _family(self, name: Any) -> Any:
+        given = (
+            self.families.get(name, "auto") if isinstance(self.families, Mapping) else self.families
+        )
+        if isinstance(given, str) and given in ("auto", *_ADDITIVE):
+            return given
+        family = specified(given)
+        return family.name if getattr(family, "name", None) in _ADDITIVE else family
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class JointPlan(Plan):
+    """One density of all numeric columns per class. Categories stay independent beside it."""
+
+    density: Any = "auto"
+    covariance: str = "full"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.covariance not in COVARIANCES:
+            raise unknown("covariance", self.covariance, COVARIANCES)
+        if self.covariance != "full" and not self._normal:
+            raise ValueError(
+                f"covariance={self.covariance!r} goes with density='multivariate_normal'; for a mixture, give it to mixture()."
+            )
+
+    @property
+    def chooses(self) -> bool:
+        return self.density == "auto" and self.calibrate
+
+    @property
+    def additive(self) -> bool:
+        return not self.calibrate and self._normal
+
+    def learners(self, schema: Schema, sparse: bool, sample: Labelled | None) -> list[Learner]:
+        learners, width = self._categories(schema), len(schema.numeric)
+        if self.chooses:
+            assert sample is not None
+            return learners + self._chosen(sample, np.arange(width), joint=True)
+        if not width:
+            return learners
+        if self._normal:
+            return [
+                *learners,
+                JointNormalLearner(self.covariance, self.strength(usual_strength(width))),
+            ]
+        # Without calibration there are no weights for a blend, so "auto" is its best single density.
+        density = specified("multivariate_t" if self.density == "auto" else self.density)
+        leader = getattr(density, "candidates", [[density]])[0][0]
+        if not isinstance(density, HistogramSpec) and not (
+            isinstance(leader, type) and issubclass(leader, Family)
+        ):
+            return [*learners, JointLearner(density, self.strength(1))]
+        if width > 1:
+            raise ValueError(
+                f"That density is of one column, and there are {width}. Use NaiveBayes, or a multivariate density."
+            )
+        return [*learners, ColumnLearner(0, density, self.strength(1))]
+
+    @property
+    def _normal(self) -> bool:
+        return getattr(self.density, "name", self.density) in ("multivariate_normal", "normal")

@@ -1,0 +1,179 @@
+"""Three joint views of the classes, which the default classifier blends with naive Bayes.
+
+They are one normal shape for all classes, a Student t per class, and a mixture of t per class.
+All come from one pass that gathers the moments of clusters within each class.
+"""
+
+import dataclasses
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from likeliest.classify.expert import Expert, Labelled, Learner
+from likeliest.classify.frequencies import Levels
+from likeliest.classify.joint_normal import shrinkage_target, shrunk, usual_strength
+from likeliest.classify.normal_columns import Warp
+from likeliest.estimation.em_starts import clusters
+from likeliest.numerics.arrays import Floats, Integers
+from likeliest.numerics.ellipsoid import Ellipsoid, Ellipsoids
+from likeliest.numerics.moments import Moments
+from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
+from likeliest.tables.features import Features, Schema
+
+_DF = 8
+_FLOOR = 0.01  # added to variances, in units of each column's own
+_ROWS_PER_CLUSTER = 30
+_FEWEST_IN_CLUSTER = 4  # distinct rows, so that a saved centre is no one's record
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """A row as a point: warped numbers, and then indicators of common categories, standardised."""
+
+    warp: Warp
+    levels: Levels | None
+    indicated: Integers  # the slots of `levels` that get an indicator
+    shift: Floats
+    scale: Floats
+
+    def __call__(self, block: Features) -> Floats:
+        points = self.warp(block)
+        if self.levels is not None and len(self.indicated):
+            owners = self.levels.starts.searchsorted(self.indicated, "right") - 1
+            slots = self.levels.slots(block).T[owners]
+            absent = slots == self.levels.starts[owners, None]
+            points = np.concatenate(
+                [points, np.where(absent, np.nan, slots == self.indicated[:, None])]
+            )
+        return np.divide(points - self.shift[:, None], self.scale[:, None], order="C")
+
+
+@dataclass(frozen=True, eq=False)
+class Shapes(Expert):
+    """Cluster i belongs to class `owners[i]`, in ascending order, and every class has one."""
+
+    embedding: Embedding
+    owners: Integers
+    moments: Moments
+    absent: Floats  # [cluster, column]: the weight of the missing cells, which hold its centre
+
+    def parts(self, schema: Schema) -> list[str]:
+        return ["joint: shared shape", "joint: class shape", "joint: clusters"]
+
+    def terms(self, block: Features) -> Floats:
+        shapes, shares = self._fitted
+        classes = self.owners[-1] + 1
+        points = self.embedding(block)
+        squared, log_volumes, size = shapes.measure(points, bool(np.isnan(points.sum())))
+        logs = squared
+        logs[:classes] *= -0.5
+        heavy = np.log1p(squared[classes:] / _DF, out=logs[classes:])
+        heavy *= -(_DF + size) / 2
+        logs -= log_volumes
+        terms, each = np.empty((3, classes, len(block))), logs[2 * classes :] + shares
+        terms[:2] = logs[: 2 * classes].reshape(2, classes, -1)
+        for code, own in enumerate(np.split(each, np.flatnonzero(np.diff(self.owners)) + 1)):
+            top = own.max(axis=0)
+            terms[2, code] = top + np.log(np.exp(own - top).sum(axis=0))
+        return terms
+
+    def __add__(self, other: Self) -> Self:
+        return dataclasses.replace(
+            self, moments=self.moments + other.moments, absent=self.absent + other.absent
+        )
+
+    @cached_property
+    def _fitted(self) -> tuple[Ellipsoids, Floats]:
+        """The ellipsoids of the three views, and each cluster's log share of its class."""
+        cells, size = self.moments, self.absent.shape[1]
+        weight, floor = cells.weight[:, 0], np.full(size, _FLOOR)
+        total = weight.sum()
+        # Missing cells were put at the centre, so the spread that they lack is given back.
+        usual = cells.squares.sum(axis=0) / np.maximum(total - self.absent.sum(axis=0), 1)
+        cells = dataclasses.replace(
+            cells, scatter=cells.scatter + (self.absent * usual)[:, :, None] * np.eye(size)
+        )
+        each = [cells[self.owners == code].pooled() for code in range(self.owners[-1] + 1)]
+        classes = Moments(
+            *(np.array(field) for field in zip(*(vars(one).values() for one in each), strict=True))
+        )
+
+        def within(moments: Moments) -> Floats:
+            return moments.scatter.sum(axis=0) / max(total - len(moments.weight), 1)  # type: ignore[no-any-return]
+
+        shared, doubt = within(classes), size / (size + total)
+        shared = (1 - doubt) * shared + np.diag(doubt * shared.diagonal() + floor)
+        views = [
+            (classes.mean, [shared] * len(each)),
+            (
+                classes.mean,
+                shrunk(classes, shrinkage_target(shared, 0 * floor), usual_strength(size)),
+            ),
+            (cells.mean, shrunk(cells, shrinkage_target(within(cells), floor), size + 2)),
+        ]
+        members = [
+            Ellipsoid(*pair) for means, covs in views for pair in zip(means, covs, strict=True)
+        ]
+        shares = (weight + 1e-3) / np.bincount(self.owners, weight + 1e-3)[self.owners]
+        return Ellipsoids(members), np.log(shares)[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class ShapesLearner(Learner):
+    """Learns `Shapes`, once `prepared` has placed the clusters."""
+
+    embedding: Embedding
+    owners: Integers | None = None
+    centres: Floats | None = None
+
+    def prepared(self, rows: Labelled) -> "ShapesLearner":
+        points, weights = self.embedding(rows.features).T, rows.each
+        rng, most = np.random.default_rng(0), max(3, 32 // len(rows.classes))
+        owners, centres = [], []
+        for code in range(len(rows.classes)):
+            x, w = points[rows.codes == code], weights[rows.codes == code]
+            seen = ~np.isnan(x)
+            centre = w @ np.nan_to_num(x) / np.maximum(w @ seen, 1e-300)
+            found = [centre]
+            if (count := min(len(x) // _ROWS_PER_CLUSTER, most)) > 1:
+                x = np.where(seen, x, centre)
+                members = clusters(x, w, count, rng, standardise=False) == np.arange(count)[:, None]
+                members = members[members.sum(axis=1) >= _FEWEST_IN_CLUSTER] * w
+                found = list(members @ x / members.sum(axis=1, keepdims=True))
+            owners += [code] * len(found)
+            centres += found
+        return ShapesLearner(self.embedding, np.array(owners), np.array(centres))
+
+    def learn(self, rows: Labelled) -> Expert:
+        owners, centres = self.owners, self.centres
+        assert owners is not None
+        assert centres is not None
+        # A hair's preference for earlier centres settles ties the same way in any units.
+        nearness = -(centres * centres).sum(axis=1) / 2 - 1e-9 * np.arange(len(owners))
+
+        def of_block(part: slice) -> Shapes:
+            block = rows.cut(part)
+            points, lacking = self.embedding(block.features).T, np.zeros(centres.shape)
+            absent = np.isnan(points)
+            gappy = absent.any()
+            merit = (np.where(absent, 0, points) if gappy else points) @ centres.T + nearness
+            if gappy:
+                merit += absent @ (centres * centres).T / 2
+            np.putmask(merit, block.codes[:, None] != owners, -np.inf)
+            nearest = merit.argmax(axis=1)
+            if gappy:
+                points = np.where(absent, centres[nearest], points)
+                lacking = ((nearest == np.arange(len(owners))[:, None]) * block.each) @ absent
+            return Shapes(
+                self.embedding,
+                owners,
+                Moments.of(points, nearest, len(owners), block.weights, True),
+                lacking,
+            )
+
+        with np.errstate(all="ignore"):
+            return add_blocks(
+                of_block, row_blocks(len(rows.codes), sum(centres.shape), 16 * BLOCK_CELLS)
+            )

@@ -1,0 +1,125 @@
+"""How good held-out probabilities were, and what the decisions made on them cost."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from likeliest.decisions.loss import Decisions, Loss
+from likeliest.numerics.arrays import Floats, Integers
+from likeliest.tables.columns import Labels, factorise, positions
+from likeliest.wording import Page, Table, counted
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """Made by `evaluate`."""
+
+    proba: Floats
+    codes: Integers
+    classes: Labels
+    loss: Loss
+    weights: Floats
+
+    @cached_property
+    def decisions(self) -> Decisions:
+        """The action of least risk for each row."""
+        return self.loss.decide(self.proba, self.classes)
+
+    @cached_property
+    def losses(self) -> Floats:
+        """What every action would have cost, as [row, action]."""
+        matrix = self.loss.matrix(self.classes, len(self.codes))
+        return np.broadcast_to(matrix, (len(self.codes), *matrix.shape[-2:]))[
+            np.arange(len(self.codes)), :, self.codes
+        ]
+
+    def figures(self) -> dict[str, Any]:
+        """Means over the rows, and the count of each action under each true class."""
+
+        def mean(values: Any) -> Any:
+            return np.average(values, axis=0, weights=self.weights)
+
+        rows, choices, actions = (
+            np.arange(len(self.codes)),
+            self.decisions.choices,
+            self.loss.actions,
+        )
+        incurred, constant = self.losses[rows, choices], mean(self.losses)
+        counts = np.zeros((len(actions), len(self.classes)))
+        np.add.at(counts, (choices, self.codes), self.weights)
+        return {
+            "n": float(self.weights.sum()),
+            "error": float(mean(self.proba.argmax(axis=1) != self.codes)),
+            "log_loss": float(-mean(np.log(np.maximum(self.proba[rows, self.codes], 1e-15)))),
+            "predicted_risk": float(mean(self.decisions.risk)),
+            "realised_risk": float(mean(incurred)),
+            "realised_risk_se": float(
+                np.sqrt(mean((incurred - mean(incurred)) ** 2) / max(self.weights.sum(), len(rows)))
+            ),
+            "best_constant_action": actions[constant.argmin()],
+            "best_constant_risk": float(constant.min()),
+            "actions": {
+                action: dict(zip(self.classes.tolist(), line, strict=True))
+                for action, line in zip(actions, counts.tolist(), strict=True)
+            },
+        }
+
+    def summary(self) -> Page:
+        """The figures as two tables."""
+        found = self.figures()
+        measures = [
+            ["error rate", found["error"]],
+            ["log-loss", found["log_loss"]],
+            ["predicted risk", found["predicted_risk"]],
+            ["realised risk", found["realised_risk"]],
+            ["its standard error", found["realised_risk_se"]],
+            [
+                f"risk of always choosing {found['best_constant_action']}",
+                found["best_constant_risk"],
+            ],
+        ]
+        header = ["action", *(f"true {label}" for label in self.classes.tolist())]
+        lines = [[action, *by_class.values()] for action, by_class in found["actions"].items()]
+        title = f"{counted(found['n'], 'row')} in {counted(len(self.classes), 'class', 'classes')}"
+        return Page.of(
+            title,
+            Table(["measure", "value"], [[name, f"{value:.4f}"] for name, value in measures]),
+            Table(header, lines),
+        )
+
+    def plot(self, path: Any = None) -> "Figure":
+        """Reliability, ROC, and risk against reject rate, saved to `path` if one is given."""
+        from likeliest.report.classifiers import evaluation_figure
+
+        return evaluation_figure(self, path)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary().html
+
+
+def evaluate(
+    proba: Any, y: Any, classes: Any, loss: Loss | None = None, sample_weight: Any = None
+) -> Evaluation:
+    """Score probabilities for rows that the model has not seen. With no loss, a mistake costs 1."""
+    classes, (labels, codes) = np.asarray(classes), factorise(y)
+    codes, proba = positions(labels, classes)[codes], np.asarray(proba, dtype=float)
+    if len(codes) != len(proba) or not len(codes):
+        raise ValueError(f"There are {len(proba)} rows of probabilities but {len(codes)} labels.")
+    if codes.min() < 0:
+        raise ValueError(
+            f"The label of row {codes.argmin() + 1} is missing, or not among {classes.tolist()}."
+        )
+    weights = (
+        np.ones(len(codes)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    )
+    found = Evaluation(proba, codes, classes, loss or Loss.zero_one(classes), weights)
+    _ = found.decisions
+    return found

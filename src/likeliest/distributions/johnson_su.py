@@ -1,0 +1,46 @@
+"""Johnson's SU distribution: a normal after the skew or the heavy tails have been warped away."""
+
+import numpy as np
+
+from likeliest.distributions.domains import POSITIVE, REAL
+from likeliest.distributions.family import Family, parameter
+from likeliest.distributions.normal import Normal
+from likeliest.numerics.arrays import Real
+
+
+class JohnsonSU(Family):
+    """asinh((X - centre) / width) is normal with mean `loc` and standard deviation `scale`.
+
+    Far from the centre it is a lognormal, and near it a normal.
+
+    >>> JohnsonSU(centre=3, width=2, loc=0, scale=1).cdf(3).item()
+    0.5
+    """
+
+    centre: Real = parameter(REAL, unit="width")
+    width: Real = parameter(POSITIVE)
+    loc: Real = parameter(REAL, unit="scale")
+    scale: Real = parameter(POSITIVE)
+
+    takes_jets = True
+
+    def log_density(self, x: Real) -> Real:
+        u = (x - self.centre) / self.width
+        return self._normal.log_density(np.arcsinh(u)) - np.log(self.width) - 0.5 * np.log1p(u * u)
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        return self._normal.log_tail(np.arcsinh((x - self.centre) / self.width), upper)
+
+    def inverse_cdf(self, p: Real) -> Real:
+        return self.centre + self.width * np.sinh(self._normal.inverse_cdf(p))
+
+    def moments(self) -> tuple[Real, Real]:
+        spread = np.exp(self.scale**2)
+        variance = np.expm1(self.scale**2) * (spread * np.cosh(2 * self.loc) + 1) / 2
+        return self.centre + self.width * np.sqrt(spread) * np.sinh(
+            self.loc
+        ), self.width**2 * variance
+
+    @property
+    def _normal(self) -> Normal:
+        return Normal.unchecked({"mean": self.loc, "sd": self.scale})

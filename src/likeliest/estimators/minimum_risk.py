@@ -1,0 +1,93 @@
+"""Decisions of least risk around any scikit-learn classifier."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from likeliest.decisions.loss import Decisions, Loss
+
+
+class MinimumRisk(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """`predict` gives the action of least risk, and `score` minus the mean loss.
+
+    With no loss, the actions are the classes and every mistake costs 1: the MAP rule.
+    """
+
+    def __init__(self, estimator: Any, loss: Loss | None = None) -> None:
+        self.estimator = estimator
+        self.loss = loss
+
+    def fit(self, X: Any, y: Any, **settings: Any) -> Self:
+        """Fit a copy of the classifier. Keywords such as `sample_weight` are passed on to it."""
+        if not hasattr(self.estimator, "predict_proba"):
+            raise ValueError(
+                f"{self.estimator} gives no probabilities. Wrap it in CalibratedClassifierCV."
+            )
+        fitted = clone(self.estimator).fit(X, y, **settings)
+        _checked(self.loss, fitted).matrix(fitted.classes_)
+        self.estimator_ = fitted
+        return self
+
+    def decide(self, X: Any) -> Decisions:
+        """Each row's action, with its risk and the risks of the others."""
+        return _checked(self.loss, self).decide(self.predict_proba(X), self.classes_)
+
+    def predict(self, X: Any) -> Any:
+        """The action of least risk for each row."""
+        if self.loss is None:
+            best = self.predict_proba(X).argmax(axis=1)
+            return self.classes_[best]
+        return self.decide(X).actions
+
+    def predict_proba(self, X: Any) -> Any:
+        """The classifier's own probabilities."""
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Minus the mean loss of the actions taken."""
+        return _score(self.loss, self, X, y, sample_weight)
+
+    @property
+    def classes_(self) -> Any:
+        """The classifier's classes."""
+        return self.estimator_.classes_
+
+    @property
+    def n_features_in_(self) -> Any:
+        """The classifier's number of features."""
+        return self.estimator_.n_features_in_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
+
+
+def risk_scorer(loss: Loss | None = None) -> Any:
+    """For `scoring=` in a search: minus the mean loss of deciding on any classifier's probabilities."""
+    return partial(_score, loss)
+
+
+def _score(loss: Loss | None, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    proba, truth = estimator.predict_proba(X), np.ravel(y)
+    if loss is None:  # this way, a class that the classifier never saw is just a mistake
+        losses = estimator.classes_[proba.argmax(axis=1)] != truth
+    else:
+        loss = _checked(loss, estimator)
+        losses = loss.incurred(loss.decide(proba, estimator.classes_).actions, truth)
+    return -float(np.average(losses, weights=sample_weight))
+
+
+def _checked(loss: Any, estimator: Any) -> Loss:
+    return (
+        Loss.zero_one(estimator.classes_)
+        if loss is None
+        else loss
+        if isinstance(loss, Loss)
+        else Loss(loss)
+    )

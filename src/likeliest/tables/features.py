@@ -1,0 +1,314 @@
+"""A table of features as numbers and coded labels, read without copying it whole."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from likeliest.numerics.arrays import Floats, Integers
+from likeliest.numerics.moments import by_columns
+from likeliest.numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
+from likeliest.tables.columns import Labels, as_array, as_floats, as_frame, factorise, is_missing
+
+MOST_COLUMNS = 50_000  # of a dense table
+_COPIED_CELLS = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A matrix whose rows are made when they are asked for."""
+
+    shape: tuple[int, int]
+    fetch: Callable[[Any], Any]
+
+    @classmethod
+    def of_columns(cls, columns: Sequence[Any], rows: int, dtype: Any) -> "View":
+        """Vectors side by side."""
+        if not columns:
+            return cls((rows, 0), lambda part: np.empty((rows, 0), dtype)[part])
+        return cls(
+            (rows, len(columns)), lambda part: np.array([each[part] for each in columns], dtype).T
+        )
+
+    @property
+    def size(self) -> int:
+        """The number of cells."""
+        return self.shape[0] * self.shape[1]
+
+    def __getitem__(self, rows: Any) -> Any:
+        return self.fetch(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """Columns of labels. In column j, the cell `low + i` stands for `labels[j][i]`."""
+
+    cells: Any
+    labels: Sequence[Labels]
+    low: int = 0  # the cell `low - 1` is missing
+    cache: dict[Any, Any] = field(default_factory=dict)
+
+    @cached_property
+    def starts(self) -> Integers:
+        """Where each column's slots begin: first one for missing, then one per label."""
+        return np.cumsum([0, *(len(labels) + 1 for labels in self.labels)])
+
+    def slots(self, rows: Any = np.s_[:]) -> Integers:
+        """Each cell's slot, as [row, column]."""
+        slots: Integers = np.add(
+            self.cells[rows], self.starts[:-1] + (1 - self.low), dtype=np.intp, casting="unsafe"
+        )
+        return slots
+
+    def cut(self, rows: Any) -> "Coded":
+        """Some of the rows."""
+        part = Coded(self.cells[rows], self.labels, self.low, self.cache)
+        vars(part)["starts"] = self.starts
+        return part
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Rows of features. `numbers` is a matrix, a `View` or a sparse matrix, with NaN for missing."""
+
+    schema: "Schema"
+    numbers: Any
+    coded: Coded | None = None
+    places: Any = None  # each row's number in the whole table, from 0
+
+    def __len__(self) -> int:
+        return int(self.numbers.shape[0])
+
+    @property
+    def sparse(self) -> bool:
+        """Whether the numbers are a SciPy sparse matrix."""
+        return hasattr(self.numbers, "indptr")
+
+    def cut(self, rows: Any) -> "Features":
+        """Some of the rows, in memory."""
+        numbers = sparse_rows(self.numbers, rows) if self.sparse else self.numbers[rows]
+        places = (
+            self.places[rows]
+            if isinstance(rows, slice)
+            else np.take(self.places, rows)
+            if not isinstance(self.places, range)
+            else rows + self.places.start
+        )
+        return Features(self.schema, numbers, self.coded and self.coded.cut(rows), places)
+
+    @cached_property
+    def columns(self) -> Floats:
+        """The numbers of a block, as [column, row]. Infinity is refused."""
+        columns = by_columns(self.numbers.toarray() if self.sparse else self.numbers[:])
+        vars(self)["gappy"] = gappy = not np.isfinite(np.add.reduce(columns, axis=None))
+        if gappy:
+            self.refuse(np.isinf(columns), columns, "a feature must be finite, or missing")
+        return columns
+
+    @cached_property
+    def gappy(self) -> bool:
+        """Whether `columns` may hold NaN."""
+        return self.columns is not None and bool(vars(self)["gappy"])
+
+    def some_columns(self, wanted: Integers) -> Floats:
+        """`columns`, for some of the numeric columns, in order."""
+        return self.columns if len(wanted) == self.numbers.shape[1] else self.columns[wanted]
+
+    def refuse(self, bad: Any, values: Floats, why: str, wanted: Any = np.s_[:]) -> None:
+        """Stop at the first of some [column, row] cells that is bad, if any is."""
+        if bad.any():
+            row, column = np.argwhere(bad.T)[0]
+            name = self.schema.names[self.schema.numeric[wanted][column]]
+            raise ValueError(
+                f"Row {self.places[row] + 1} of column {name!r} is {values[column, row]:g}, but {why}."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """A table's columns, and which are numbers. Unnamed columns go by their positions."""
+
+    names: Sequence[Any]
+    numeric: Integers
+    categorical: Integers
+    named: bool
+
+    @classmethod
+    def of(
+        cls,
+        data: Any,
+        as_labels: Callable[[Any], bool],
+        as_counts: Callable[[Any], bool],
+        leave_out: Sequence[str],
+    ) -> "Schema":
+        """Text, categories and booleans are labels, unless the two tests of a name say otherwise."""
+        if (frame := as_frame(data)) is not None:
+            types = {name: kind for name, kind in frame.schema.items() if name not in leave_out}
+            names: Sequence[Any] = list(types)
+            numeric = [
+                kind.is_numeric()
+                or type(kind).__name__ in ("Date", "Datetime", "Duration")
+                or (kind.is_boolean() and as_counts(name))
+                or (
+                    type(kind).__name__ == "Object"
+                    and _all_numbers(frame.get_column(name).to_list())
+                )
+                for name, kind in types.items()
+            ]
+        else:
+            table = _matrix(data)
+            names = range(table.shape[1])
+            if hasattr(table, "indptr") and (len(names) > 500 or not any(map(as_labels, names))):
+                return cls(names, np.arange(len(names)), np.arange(0), False)
+            numeric = [
+                table.dtype.kind in "iuf"
+                or (table.dtype.kind == "b" and as_counts(j))
+                or (table.dtype.kind == "O" and _all_numbers(table[:, j].tolist()))
+                for j in names[: MOST_COLUMNS + 1]
+            ]
+        if not 0 < len(names) <= MOST_COLUMNS:
+            raise ValueError(
+                f"A table needs from 1 to {MOST_COLUMNS:,} feature columns, and this has {len(names):,}. Give wide counts as a sparse matrix."
+            )
+        kept = np.array(
+            [
+                is_number and not as_labels(name)
+                for name, is_number in zip(names, numeric, strict=True)
+            ]
+        )
+        return cls(
+            names,
+            np.flatnonzero(kept),
+            np.flatnonzero(~kept),
+            frame is not None and all(isinstance(name, str) for name in names),
+        )
+
+    def read(self, data: Any, first_row: int = 0) -> Features:
+        """Features from a frame, by name, or from a matrix, by position."""
+        frame = None if type(data) is np.ndarray else as_frame(data)
+        if frame is None:
+            table = _matrix(data)
+            self._check_width(table.shape[1])
+            rows, whole = table.shape[0], table if table.dtype.kind in "biuf" else None
+
+            def column(j: int) -> Any:
+                return table[:, [j]].toarray()[:, 0] if hasattr(table, "indptr") else table[:, j]
+
+        else:
+            names = self._names_in(frame.columns)
+            rows, whole = len(frame), None
+            if len(frame) * len(names) <= _COPIED_CELLS and not len(self.categorical):
+                chosen = data if frame.columns == names else frame.select(names).to_native()
+                whole = plain if (plain := np.asarray(chosen)).dtype.kind in "iuf" else None
+
+            def column(j: int) -> Any:
+                return frame.get_column(names[j]).to_native()
+
+        places = range(first_row, first_row + rows)
+        if whole is not None and not len(self.categorical):
+            return Features(self, whole, None, places)
+        numbers = [_as_numbers(column(j), self.names[j]) for j in self.numeric]
+        coded = _small_integers(whole) if type(whole) is np.ndarray and not numbers else None
+        if coded is None and len(self.categorical):
+            labels, codes = zip(
+                *(_compact(*factorise(column(j))) for j in self.categorical), strict=True
+            )
+            coded = Coded(View.of_columns(codes, rows, np.intp), labels)
+        return Features(self, View.of_columns(numbers, rows, float), coded, places)
+
+    def _names_in(self, available: list[Any]) -> list[Any]:
+        if not self.named:
+            available = available if not set(self.names) <= set(available) else list(self.names)
+            self._check_width(len(available))
+            return available
+        if (
+            absent := [name for name in self.names if name not in set(available)][:10]
+            if available != self.names
+            else []
+        ):
+            raise ValueError(
+                f"The table lacks columns that the model was trained on: {', '.join(map(repr, absent))}."
+            )
+        return list(self.names)
+
+    def _check_width(self, width: int) -> None:
+        if width != len(self.names):
+            raise ValueError(
+                f"X has {width} features, but the model is expecting {len(self.names)} features as input."
+            )
+
+
+def sparse_rows(matrix: Any, rows: Any) -> Any:
+    """Rows of a CSR matrix. A run of rows shares its memory."""
+    if not isinstance(rows, slice):
+        return matrix[rows]
+    pointers = matrix.indptr[rows.start : None if rows.stop is None else rows.stop + 1]
+    part = type(matrix)((len(pointers) - 1, matrix.shape[1]), dtype=matrix.dtype)
+    cells = slice(pointers[0], pointers[-1])
+    part.data, part.indices, part.indptr = (
+        matrix.data[cells],
+        matrix.indices[cells],
+        pointers - pointers[0],
+    )
+    return part
+
+
+def _matrix(data: Any) -> Any:
+    if type(data) is not np.ndarray:
+        sparse = sys.modules.get("scipy.sparse")
+        if sparse is not None and sparse.issparse(data) and data.ndim == 2:
+            return data.tocsr()
+        data = as_array(data)
+    if data.ndim != 2:
+        raise ValueError(
+            f"Expected a table, with a row per case and a column per feature, but got shape "
+            f"{data.shape}. Reshape your data: one feature is x.reshape(-1, 1), and one row [x]."
+        )
+    if data.dtype.kind == "c":
+        raise ValueError("Complex data not supported: features are real numbers or labels.")
+    return data
+
+
+def _all_numbers(cells: list[Any]) -> bool:
+    return all(
+        is_missing(cell) or (isinstance(cell, Number) and not isinstance(cell, bool))
+        for cell in cells
+    )
+
+
+def _as_numbers(column: Any, name: Any) -> Any:
+    array = as_array(column)
+    if array.dtype.kind in "mM":  # dates and durations count in days
+        return (array - (np.datetime64(0, "D") if array.dtype.kind == "M" else 0)) / np.timedelta64(
+            1, "D"
+        )
+    return array if array.dtype.kind in "biuf" else as_floats(array, f"column {name!r}")
+
+
+def _compact(labels: Labels, codes: Integers) -> tuple[Labels, Any]:
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise ValueError("A column of categories holds infinity, which is not a label.")
+    return labels, codes.astype(np.min_scalar_type(-len(labels) - 1))
+
+
+def _small_integers(table: Any) -> Coded | None:
+    """Whole numbers in a short range are their own codes."""
+
+    def extent(part: slice) -> tuple[float, float]:
+        block = table[part]
+        whole = block.dtype.kind != "f" or (block == np.floor(block)).all()
+        return (float(block.min()), float(block.max())) if whole else (-np.inf, np.inf)
+
+    if not table.size:
+        return None
+    ends = np.array(map_blocks(extent, row_blocks(*table.shape, 4 * BLOCK_CELLS)))
+    low, high = ends.min(), ends.max()
+    if not (high - low < 4096 and abs(low) < 1e15):
+        return None
+    return Coded(
+        table, [np.arange(int(low), int(high) + 1).astype(table.dtype)] * table.shape[1], int(low)
+    )
