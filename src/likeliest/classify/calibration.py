@@ -62,9 +62,8 @@ def calibrate(
         rows.codes[used],
         rows.each[used],
     )
-    found = _fit(
-        terms, codes, row_weights, np.log(rows.counts), ~np.repeat(joint, widths).astype(bool)
-    )
+    log_prior = np.log(np.bincount(codes, row_weights, len(rows.classes)) + 1e-300)
+    found = _fit(terms, codes, row_weights, log_prior, ~np.repeat(joint, widths).astype(bool))
     weights, bias = found[: len(terms)], found[len(terms) :]
     each = [
         own + np.zeros(size)

@@ -40,9 +40,22 @@ def shrunk(moments: Moments, target: Floats, strength: float) -> Floats:
 
 def informative(moments: Moments) -> Integers:
     """The columns that are neither constant nor a combination of those before."""
-    total = moments.pooled().scatter
-    sd = np.sqrt(np.where(total.diagonal() > 0, total.diagonal(), np.inf))
-    return np.flatnonzero(independent_columns(total / sd / sd[:, None], 1e-12))
+    # Judged within the classes: over all rows, distant classes make any columns look collinear.
+    within, means = moments.scatter.sum(axis=0), moments.mean[moments.weight[:, 0] > 0]
+    sd = np.sqrt(np.where(within.diagonal() > 0, within.diagonal(), 1))
+    correlation = within / sd / sd[:, None]
+    kept = independent_columns(correlation, 1e-12)
+    slopes = (
+        np.linalg.solve(correlation[np.ix_(kept, kept)], correlation[np.ix_(kept, ~kept)])
+        * sd[~kept]
+        / sd[kept, None]
+    )
+    left = means[:, ~kept] - means[:, kept] @ slopes
+    noise = 1e-14 * np.abs(means).max(axis=0) + 1e-7 * (
+        np.ptp(means, axis=0) + np.sqrt(within.diagonal() / moments.weight[:, 0].sum())
+    )
+    kept[~kept] = np.ptp(left, axis=0) > noise[~kept] + noise[kept] @ np.abs(slopes)
+    return np.flatnonzero(kept)
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,6 +54,8 @@ def no_maximum(objective: SampleObjective, found: Estimates, target: int) -> str
             "as intervals with censored()."
         )
     reason = where_it_went(objective, pick(found.params, [target]), target)
+    if objective.family.name == "von_mises" and not census.plain:
+        return f"{reason} On a circle an open end has no fixed place, so give both ends."
     if census.truncated:
         return (
             f"{reason} Truncated data often suit a simpler family, such as pareto or exponential."

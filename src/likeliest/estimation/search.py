@@ -138,7 +138,9 @@ def _from_starts(objective: SampleObjective, method: str, given: Params, seed: i
     if objective.prior is not None:
         shapes.append(objective.prior.centre(family))
     tied = [name for name in free if objective.prior is None or name not in objective.prior.names]
-    peaks = "loc" in free and family.peaks_at_data(tied)
+    # Truncation bends a likelihood upwards between its corners, so that each may be a peak.
+    cornered = "loc" in objective.rough and sample.census.truncated
+    peaks = "loc" in free and (family.peaks_at_data(tied) or cornered)
     if shapes or given or peaks:
         doubtful = (
             ~found.converged | (sample.census.rows <= _FEW_ROWS) | family.in_doubt(found.params)

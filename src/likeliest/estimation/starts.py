@@ -7,9 +7,11 @@ import numpy as np
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family, Params
 from likeliest.estimation.blocks import Block, Blocks
+from likeliest.estimation.climb import pick, smooth_climb
 from likeliest.estimation.objective import SampleObjective
 from likeliest.numerics.arrays import Floats, Integers, Mask, Real
 from likeliest.numerics.rows import Rows
+from likeliest.solvers.newton import newton
 
 
 def rough_estimate(family: type[Family], values: Blocks, held: Params, support: Domain) -> Params:
@@ -57,10 +59,12 @@ def highest_peaks(
     levels = (np.arange(count) + 0.5) / count
     places = values.take(targets).total(lambda block: block.rows.quantiles(*levels), count)
     trials = {name: np.repeat(each[targets], count) for name, each in start.items()}
-    merit = objective.value(trials | {"loc": places.ravel()}, np.repeat(targets, count))
-    best = np.argsort(-merit.reshape(places.shape))[:, :8]
-    others = {name: each[targets] for name, each in start.items()}
-    return [others | {"loc": loc} for loc in np.take_along_axis(places, best, axis=1).T]
+    trials["loc"], owners = places.ravel(), np.repeat(targets, count)
+    if objective.rough:
+        smooth = [name for name in objective.free if name not in objective.rough]
+        trials = smooth_climb(objective, owners, trials, smooth, newton).params
+    best = np.argsort(-objective.value(trials, owners).reshape(places.shape))[:, :8]
+    return [pick(trials, rank + count * np.arange(len(targets))) for rank in best.T]
 
 
 def _spread_out(rows: Rows, support: Domain) -> Rows:

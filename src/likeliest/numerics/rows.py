@@ -31,8 +31,10 @@ class Rows:
         """The weighted sum of `terms`, or of `terms * factor`. The terms may be a jet."""
         if isinstance(terms, Jet):
             return terms.each(self.total)
-        if getattr(terms, "shape", ())[-1:] != self.x.shape[-1:]:
+        if getattr(terms, "shape", ())[-1:] != self.x.shape[-1:]:  # the same in every row
             return terms * (self.weight if factor is None else self.total(factor))
+        if factor is not None and getattr(factor, "shape", ())[-1:] != self.x.shape[-1:]:
+            return self.total(terms) * factor
         if self.weights is not None:
             return self._weighted(terms if factor is None else terms * factor, self.weights)
         if factor is None:

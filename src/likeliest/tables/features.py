@@ -170,9 +170,14 @@ class Schema:
                 or (table.dtype.kind == "O" and _all_numbers(table[:, j].tolist()))
                 for j in names[: MOST_COLUMNS + 1]
             ]
-        if not 0 < len(names) <= MOST_COLUMNS:
+        if not names:
+            shape = np.shape(data)[0], 0
             raise ValueError(
-                f"A table needs from 1 to {MOST_COLUMNS:,} feature columns, and this has {len(names):,}. Give wide counts as a sparse matrix."
+                f"There are 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+            )
+        if len(names) > MOST_COLUMNS:
+            raise ValueError(
+                f"A table may have {MOST_COLUMNS:,} feature columns, and this has {len(names):,}. Give wide counts as a sparse matrix."
             )
         kept = np.array(
             [

@@ -1,0 +1,87 @@
+"""Classifiers, beside scikit-learn's."""
+
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from sklearn import naive_bayes
+from sklearn.datasets import make_classification
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+from sklearn.ensemble import HistGradientBoostingClassifier
+from timing import Race
+
+import likeliest as lk
+
+PLAIN, ADD_ONE = {"smoothing": 0, "calibrate": False}, {"smoothing": 1, "calibrate": False}
+same = partial(np.allclose, atol=1e-9)
+
+
+def fit_and_predict(name, ours, peer, x, y, musts):
+    few = x[:1000]
+
+    def agree(a, b):
+        return same(a.predict_proba(few), b.predict_proba(few))
+
+    yield Race(
+        f"{name}: fit",
+        "scikit-learn",
+        partial(ours.fit, x, y),
+        partial(peer.fit, x, y),
+        agree,
+        musts[0],
+    )
+    ours.fit(x, y), peer.fit(x, y)
+    for what, rows, must in zip(("predict_proba", "one row"), (x, x[:1]), musts[1:], strict=False):
+        calls = partial(ours.predict_proba, rows), partial(peer.predict_proba, rows)
+        yield Race(f"{name}: {what}", "scikit-learn", *calls, same, must)
+
+
+def races():
+    rng = np.random.default_rng(0)
+    y = rng.integers(5, size=1_000_000)
+    x = rng.normal(size=(1_000_000, 50)) + y[:, None] / 8
+    ours, peer = lk.NaiveBayes("normal", **PLAIN), naive_bayes.GaussianNB(var_smoothing=0)
+    yield from fit_and_predict("Gaussian naive Bayes, 1,000,000 x 50", ours, peer, x, y, (6, 12, 3))
+
+    x, ours = x[:500_000, :32].copy(), lk.BayesClassifier("multivariate_normal", **PLAIN)
+    yield from fit_and_predict(
+        "QDA, 500,000 x 32", ours, QuadraticDiscriminantAnalysis(), x, y[:500_000], (8, 3)
+    )
+
+    x, ours = (
+        (rng.integers(8, size=(1_000_000, 20)) + y[:, None]) % 10,
+        lk.NaiveBayes("categorical", **ADD_ONE),
+    )
+    yield from fit_and_predict(
+        "categorical naive Bayes, 1,000,000 x 20", ours, naive_bayes.CategoricalNB(), x, y, (10, 5)
+    )
+
+    words = (200_000 * rng.random((400_000, 40)) ** 3).astype(np.int32)
+    x = sparse.csr_matrix(
+        (np.ones(words.size), words.ravel(), np.arange(0, words.size + 1, 40)), (400_000, 200_000)
+    )
+    x.sum_duplicates()
+    ours, y = lk.NaiveBayes("multinomial", **ADD_ONE), rng.integers(20, size=400_000)
+    yield from fit_and_predict(
+        "multinomial naive Bayes, sparse 400,000 x 200,000",
+        ours,
+        naive_bayes.MultinomialNB(),
+        x,
+        y,
+        (2, 2),
+    )
+
+    for rows in (1000, 200_000):
+        x, y = make_classification(2 * rows, 20, n_informative=10, random_state=0)
+
+        def accuracy(model, x=x, y=y, rows=rows):
+            return model.fit(x[:rows], y[:rows]).score(x[rows:], y[rows:])
+
+        yield Race(
+            f"default BayesClassifier, {rows:,} x 20: fit and predict",
+            "gradient boosting",
+            partial(accuracy, lk.BayesClassifier()),
+            partial(accuracy, HistGradientBoostingClassifier()),
+            lambda ours, theirs: ours > theirs - 0.01,
+            1,
+        )
