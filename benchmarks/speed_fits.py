@@ -32,11 +32,10 @@ def beside_scipy(truth, n, must):
     x, (peer, params) = truth.sample(n, seed=1), SCIPY[truth.name]
 
     def ours():
-        fit = lk.fit(x, truth.name)
-        return fit.loglik, fit.se
+        return lk.fit(x, truth.name).loglik
 
     def agree(found, theirs):
-        return -1e-3 < found[0] - loglik(truth.name, params(*theirs), x) < 0.1
+        return -1e-3 < found - loglik(truth.name, params(*theirs), x) < 0.1
 
     return Race(f"{truth.name} fit, n = {n:,}", "SciPy", ours, lambda: peer(x), agree, must)
 

@@ -14,7 +14,7 @@ from likeliest.errors import FitError
 from likeliest.estimation.em import Model
 from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.numerics.ellipsoid import Ellipsoid, Ellipsoids, SingularError, independent_columns
-from likeliest.numerics.moments import Moments
+from likeliest.numerics.moments import Moments, times
 from likeliest.numerics.special import LOG_ROOT_2PI
 from likeliest.solvers.fixed_point import iterate
 from likeliest.tables.features import Features, Schema
@@ -98,7 +98,7 @@ class JointNormal(Expert):
         def score(block: Features) -> Floats:
             if block.gappy or not near:
                 return self.terms(block)[0] * weights[0]  # type: ignore[no-any-return]
-            return slopes @ (block.some_columns(self.kept) - centre[:, None]) - base  # type: ignore[no-any-return]
+            return times(slopes, block.some_columns(self.kept) - centre[:, None]) - base  # type: ignore[no-any-return]
 
         return score
 

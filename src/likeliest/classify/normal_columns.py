@@ -21,7 +21,7 @@ from likeliest.distributions.categorical import Categorical
 from likeliest.distributions.johnson_su import JohnsonSU
 from likeliest.distributions.normal import Normal
 from likeliest.numerics.arrays import Floats, Integers, Mask, Real
-from likeliest.numerics.moments import Moments
+from likeliest.numerics.moments import Moments, times
 from likeliest.numerics.special import LOG_ROOT_2PI
 from likeliest.tables.features import Features, Schema
 
@@ -106,6 +106,9 @@ class NormalColumns(Expert):
         mean, variance, varies = self._fitted
         precision = weights * varies / variance
         centre = np.take_along_axis(mean, precision.argmax(axis=0)[None], axis=0)[0]
+        # Values this near 0, for their spread, lose no more than 1e-12 by staying as they are.
+        if as_given := (precision * mean * mean).max() < 2500:
+            centre = 0 * centre
         gap = mean - centre
         # Expanding the square would cancel in a column whose classes are very far apart.
         distant = np.flatnonzero((precision * gap * gap).max(axis=0) > 1e6)
@@ -116,13 +119,12 @@ class NormalColumns(Expert):
 
         def score(block: Features) -> Floats:
             values = self.warp(block)
-            deviations, base = values - centre[:, None], constant
+            deviations, base = values if as_given else values - centre[:, None], constant
             if block.gappy:
                 absent = np.isnan(deviations)
-                np.putmask(deviations, absent, 0)
-                base = peaks @ ~absent
-            scores: Floats = linear @ deviations + base
-            squares = square @ np.square(deviations, out=deviations)
+                deviations, base = np.where(absent, 0, deviations), peaks @ ~absent
+            scores: Floats = times(linear, deviations) + base
+            squares = times(square, np.square(deviations))
             if squares.min() < -1e5:
                 # Far out, a column that is alike in the leading classes must cancel exactly.
                 for row in np.flatnonzero((scores + squares).max(axis=0) < -1e5):

@@ -98,6 +98,9 @@ class WordCounts(Expert):
             self.form == "multinomial"
         )
 
+    def check(self) -> None:
+        _ = self._tables
+
     def __add__(self, other: Self) -> Self:
         return dataclasses.replace(
             self, counts=self.counts + other.counts, chances=self.chances + other.chances

@@ -43,7 +43,8 @@ class Domain:
         if self.high == np.inf:
             if self.low == -np.inf:
                 return step + origin
-            return np.exp(step) * (origin - self.low) + self.low
+            grown = np.exp(step)
+            return grown * origin if self.low == 0 else grown * (origin - self.low) + self.low
         if self.low == -np.inf:
             return self.high - np.exp(-step) * (self.high - origin)
         odds = np.exp(step) * ((origin - self.low) / (self.high - origin))

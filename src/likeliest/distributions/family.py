@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from likeliest.distributions.summary import Summary
 from likeliest.distributions.univariate import Univariate
 from likeliest.errors import unknown
 from likeliest.numerics.arrays import Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.jets import value_of
 from likeliest.numerics.rows import Rows
 
@@ -100,7 +101,7 @@ class Family(Univariate):
     def batch_shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(*map(np.shape, self.params.values()))
 
-    @cached_property
+    @cached
     def plain(self) -> Self:
         """The same distribution, without derivatives."""
         return self.unchecked({name: value_of(getattr(self, name)) for name in self.parameters()})

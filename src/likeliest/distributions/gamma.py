@@ -62,7 +62,7 @@ class Gamma(Family):
         gap = branch(
             about.narrow,
             lambda: rows.total(log_gap(rows.x, about.mean)),
-            lambda: np.log(about.mean) * rows.weight - rows.total(np.log(rows.x)),
+            lambda: np.log(about.mean) * rows.weight - rows.total_log_within(about.low, about.high),
         )
         return (gap,)
 

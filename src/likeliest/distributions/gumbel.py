@@ -45,15 +45,16 @@ def fit_minima(rows: Rows, y: Floats, stretch: Real | None) -> tuple[Real, Real]
     Given the stretch, the shift has a closed form, which leaves Newton's method one unknown.
     """
     top = y.max(axis=-1, keepdims=y.ndim > 1)
-    unit = rows.mean(top - y)
-    y = (y - top) / unit  # at most 0, so that exp cannot overflow; its mean is -1
+    y = y - top  # at most 0, so that exp cannot overflow
     if stretch is None:
-        relative = np.sqrt(6 * (rows.mean(y, y) - 1)) / np.pi
+        unit = -rows.mean(y)
+        relative = y / unit  # its mean is -1
+        guess = np.sqrt(6 * (rows.mean(relative, relative) - 1)) / np.pi
         for _ in range(3):
-            tilt = np.exp(y / relative)
-            tilted, total = tilt * y, rows.total(tilt)
+            tilt = np.exp(relative / guess)
+            tilted, total = tilt * relative, rows.total(tilt)
             mean = rows.total(tilted) / total
-            slope = (rows.total(tilted, y) / total - mean * mean) / (relative * relative)
-            relative = relative + (mean + 1 - relative) / (1 + slope)
-        stretch = relative * unit
-    return top + stretch * np.log(rows.mean(np.exp(y * (unit / stretch)))), stretch
+            slope = (rows.total(tilted, relative) / total - mean * mean) / (guess * guess)
+            guess = guess + (mean + 1 - guess) / (1 + slope)
+        stretch = guess * unit
+    return top + stretch * np.log(rows.mean(np.exp(y / stretch))), stretch

@@ -71,7 +71,8 @@ class InverseGaussian(Family):
     @classmethod
     def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
         deviation = rows.x - about.mean
-        return rows.total(deviation / about.mean, deviation / rows.x), rows.total(np.log(rows.x))
+        deviance = rows.total(deviation / about.mean, deviation / rows.x)
+        return deviance, rows.total_log_within(about.low, about.high)
 
     def mean_log_density(self, data: Summary) -> Real:
         deviance = self.shape / data.mean * _deviance(data, self.mean)

@@ -9,6 +9,7 @@ import numpy as np
 from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.family import Family, Params
 from likeliest.numerics.arrays import Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.jets import Jet, chain, value_of
 from likeliest.numerics.rows import Rows
 
@@ -57,14 +58,12 @@ class LocationScale(Family):
         return self.restore(self.standard_quantile(p))
 
     def total_log_density(self, rows: Rows) -> Real:
-        z = self.plain.standardise(rows.x)
-        return self._total(rows, z, self.standard_density) - self._total_log_stretch(rows, z)
+        return self._total(rows, self.standard_density) - np.log(self._placed[1]) * rows.weight
 
     def total_log_tail(self, rows: Rows, upper: bool) -> Real:
         if type(self).ends is not Family.ends:  # some rows may lie beyond this member's support
             return super().total_log_tail(rows, upper)
-        z = self.plain.standardise(rows.x)
-        return self._total(rows, z, lambda at: self.standard_tail(at, upper))
+        return self._total(rows, lambda at: self.standard_tail(at, upper))
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
@@ -82,12 +81,16 @@ class LocationScale(Family):
     def widened(self) -> Params:
         return {"scale": 4 * self.placement()[1]}
 
-    def _total_log_stretch(self, rows: Rows, z: Real) -> Real:
-        return np.log(self.placement()[1]) * rows.weight
+    @cached
+    def _placed(self) -> tuple[Real, Real]:
+        return self.placement()
 
-    def _total(self, rows: Rows, z: Real, function: Callable[[Real], Real]) -> Real:
+    def _standardised(self, rows: Rows) -> Real:
+        return self.standardise(rows.x)
+
+    def _total(self, rows: Rows, function: Callable[[Real], Real]) -> Real:
         """The sum of function(z). Rows are differentiated by z alone, and then summed."""
-        shift, stretch = self.placement()
+        (shift, stretch), z = self._placed, self.plain._standardised(rows)
         if not isinstance(shift, Jet) and not isinstance(stretch, Jet):
             return rows.total(function(z))
         terms = function(Jet.variable(z, _Z))
@@ -95,10 +98,8 @@ class LocationScale(Family):
             return rows.total(terms)
         # Other parameter values turn each z into z * a + b, with a and b the same for all rows.
         inner: dict[int, Any] = {i: Jet.variable(0.0, i) for i in terms.first}
-        inner[_STRETCH], inner[_Z] = (
-            value_of(stretch) / stretch,
-            (value_of(shift) - shift) / stretch,
-        )
+        inner[_STRETCH] = factor = value_of(stretch) / stretch
+        inner[_Z] = (shift - value_of(shift)) / -value_of(stretch) * factor
         sums = rows.total(terms)
         sums.first[_STRETCH] = rows.total(z, terms.first[_Z])
         for (i, j), entry in terms.second.items():
@@ -136,7 +137,10 @@ class LogLocationScale(LocationScale):
     def widened(self) -> Params:
         return {"shape": vars(self)["shape"] / 4}
 
-    def _total_log_stretch(self, rows: Rows, z: Real) -> Real:
-        shift, stretch = self.plain.placement()
-        total_log_x = shift * rows.weight + stretch * rows.total(z)
-        return super()._total_log_stretch(rows, z) + total_log_x
+    def total_log_density(self, rows: Rows) -> Real:
+        return super().total_log_density(rows) - rows.total_log
+
+    def _standardised(self, rows: Rows) -> Real:
+        z = rows.logs * (1 / self.placement()[1])
+        first = self.standardise(rows.first)
+        return np.add(z, first, out=z) if np.ndim(first) == 0 else z + first

@@ -5,7 +5,7 @@ Censoring, truncation, priors, groups and every solver then apply to mixtures un
 
 import dataclasses
 from collections.abc import Sequence
-from functools import cache, cached_property, reduce
+from functools import cache, reduce
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from likeliest.distributions.domains import FRACTION, Domain
 from likeliest.distributions.family import Family, Limit, Parameter, Params
 from likeliest.distributions.mixture import Mixture
 from likeliest.numerics.arrays import Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.jets import Jet, value_of
 from likeliest.numerics.rows import Rows
 
@@ -49,7 +50,7 @@ class MixtureFamily(Family):
         }
         return shares | params
 
-    @cached_property
+    @cached
     def mixture(self) -> Mixture:
         """The same distribution, by components."""
         left, weights = np.float64(1), []

@@ -14,6 +14,7 @@ from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LocationScale
 from likeliest.distributions.summary import Summary
 from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import branch
 from likeliest.numerics.rows import Rows
 from likeliest.numerics.special import (
     LOG_ROOT_2PI,
@@ -61,8 +62,10 @@ class Normal(StandardNormal):
     @classmethod
     def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
         deviation = rows.x - about.mean
-        deviation *= 1 / about.range
-        return rows.total(deviation), rows.total(deviation, deviation)
+        # The mean's own rounding error shows only in values that lie far from 0 for their range.
+        far = np.abs(about.mean) > 100 * about.range
+        offset = branch(far, lambda: rows.total(deviation) / about.range, lambda: 0.0)
+        return offset, rows.squares(deviation, about.range)
 
     def mean_log_density(self, data: Summary) -> Real:
         squares = _mean_square(data, self.mean) * (data.range / self.sd) ** 2

@@ -69,8 +69,7 @@ class Rayleigh(Family):
 
     @classmethod
     def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
-        relative = rows.x * (1 / about.high)
-        return rows.total(relative, relative), rows.total(np.log(rows.x, out=relative))
+        return rows.squares(rows.x, about.high), rows.total_log_within(about.low, about.high)
 
     def mean_log_density(self, data: Summary) -> Real:
         square, mean_log_x = data.statistics

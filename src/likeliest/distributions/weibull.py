@@ -39,5 +39,5 @@ class Weibull(LogLocationScale):
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
         given = 1 / fixed["shape"] if "shape" in fixed else None
-        shift, stretch = fit_minima(rows, np.log(rows.x), given)
-        return {"shape": 1 / stretch, "scale": np.exp(shift)}
+        shift, stretch = fit_minima(rows, rows.logs, given)
+        return {"shape": 1 / stretch, "scale": rows.first * np.exp(shift)}

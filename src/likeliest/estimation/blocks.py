@@ -117,7 +117,7 @@ def pack(
     groups: Integers | None,
     *,
     truncation: bool = False,
-    longest: int = BLOCK_CELLS,
+    longest: int = 2 * BLOCK_CELLS,
 ) -> list[Block]:
     """Blocks of at most `longest` rows per target. Small groups of like size share a block."""
 

@@ -1,7 +1,6 @@
 """The first pass over a sample: what each target holds."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from likeliest.distributions.summary import Summary
 from likeliest.estimation.blocks import Block, Kind
 from likeliest.estimation.screening import Fault, Screened
 from likeliest.numerics.arrays import Floats, Integers
+from likeliest.numerics.caching import cached
 
 _ROWS, _SUM, _WINDOWS = len(Kind), len(Kind) + 1, len(Kind) + 2
 
@@ -50,7 +50,7 @@ class Census:
         low, high = np.minimum(self.low, later.low), np.maximum(self.high, later.high)
         return Census(self.sums + later.sums, low, high, self.missing + later.missing, faults)
 
-    @cached_property
+    @cached
     def weight(self) -> Floats:
         """n: the sum of the weights of all rows."""
         total: Floats = self.sums[:, :_ROWS].sum(axis=1)
@@ -65,12 +65,12 @@ class Census:
         """The weight of the rows of one kind."""
         return self.sums[:, kind]
 
-    @cached_property
+    @cached
     def censored(self) -> bool:
         """Whether any row is not exact."""
         return bool(self.sums[:, 1:_ROWS].any())
 
-    @cached_property
+    @cached
     def truncated(self) -> bool:
         """Whether any row could have gone unseen."""
         return bool(self.sums[:, _WINDOWS].any())
@@ -80,7 +80,7 @@ class Census:
         """Whether all rows are exact and untruncated."""
         return not self.censored and not self.truncated
 
-    @cached_property
+    @cached
     def exact(self) -> Summary:
         """The exact values' summary, so far without a family's statistics."""
         weight = self.sums[:, Kind.EXACT]

@@ -56,7 +56,7 @@ class Chart:
             zip(self.free, self.specs, self._partners, strict=True)
         ):
             step = steps[i] if partner is None else steps[i] + steps[partner]
-            if spec.domain.low == -np.inf:
+            if spec.domain.low == -np.inf and spec.domain.high == np.inf:
                 step = step * self.units[index, i]
             params[name] = spec.domain.move(params[name], step)
         return params
@@ -68,15 +68,20 @@ class Chart:
             steps = [Jet.variable(step, i) for i, step in enumerate(steps)]
         return self.family.unchecked(self.params(steps, which[index]))
 
-    def arrive(self, points: Floats) -> tuple[Params, Floats]:
-        """The parameters at each function's point, and their slopes as [function, name, step]."""
-        count, size = points.shape
-        index = 0 if count == 1 else slice(None)  # plain numbers are quicker than arrays of one
-        moved = self.params([Jet.variable(points[index, i], i) for i in range(size)], index)
-        params, slopes = dict(self.origin), np.zeros((count, size, size))
-        for i, (name, (low, high)) in enumerate(zip(self.free, self.bounds, strict=True)):
+    def arrive(self, points: Floats) -> Params:
+        """The parameters at each function's point. One on a bound is exactly that bound."""
+        params = self.params(list(points.T), slice(None))
+        if np.count_nonzero((points <= self.low) | (points >= self.high)):
+            for i, (name, (low, high)) in enumerate(zip(self.free, self.bounds, strict=True)):
+                inner = np.where(points[:, i] >= self.high[:, i], high, params[name])
+                params[name] = np.where(points[:, i] <= self.low[:, i], low, inner)
+        return params
+
+    def slopes(self, points: Floats) -> Floats:
+        """How fast the free parameters move there, as [function, parameter, coordinate]."""
+        moved = self.params([Jet.variable(step, i) for i, step in enumerate(points.T)], slice(None))
+        slopes = np.zeros((*points.shape, len(self.free)))
+        for i, name in enumerate(self.free):
             for j, slope in moved[name].first.items():
                 slopes[:, i, j] = slope
-            inner = np.where(points[:, i] >= self.high[:, i], high, moved[name].value)
-            params[name] = np.where(points[:, i] <= self.low[:, i], low, inner)
-        return params, slopes
+        return slopes

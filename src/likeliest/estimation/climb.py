@@ -1,9 +1,8 @@
 """One local search from a given start, for a batch of targets."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +10,9 @@ from numpy.typing import NDArray
 from likeliest.distributions.family import Params
 from likeliest.estimation.chart import Chart
 from likeliest.estimation.corners import best_corner
-from likeliest.estimation.objective import Objective
+from likeliest.estimation.objective import Objective, SampleObjective
 from likeliest.numerics.arrays import Floats, Integers, Mask
+from likeliest.numerics.caching import cached
 from likeliest.solvers.newton import inverse_curvature, newton
 from likeliest.solvers.numerical import falls_away
 from likeliest.solvers.problem import Landscape, Solution, Trace
@@ -20,22 +20,40 @@ from likeliest.solvers.problem import Landscape, Solution, Trace
 Solver = Callable[[Landscape, Floats], Solution]
 
 
+class Errors(NamedTuple):
+    """By target, in the order of the family's parameters. NaN where there is none."""
+
+    se: Floats
+    correlation: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """Where the search of each target ended. Errors follow the order of the family's parameters."""
+    """Where the search of each target ended. Most searches are never asked for their errors."""
 
     params: Params
     value: Floats
     converged: Mask
-    se: Floats  # NaN where there is none
-    correlation: Floats
     boundary: NDArray[Any]  # None, or words
     trace: Trace
+    find_errors: Callable[[], Errors]
+
+    @cached
+    def errors(self) -> Errors:
+        """Standard errors and correlations, which unlike a covariance cannot underflow."""
+        with np.errstate(all="ignore"):
+            return self.find_errors()
 
     def pick(self, index: Any) -> "Estimates":
         """The estimates of some of the targets."""
-        arrays = self.value, self.converged, self.se, self.correlation, self.boundary
-        return Estimates(pick(self.params, index), *(each[index] for each in arrays), self.trace)  # type: ignore[call-arg]
+        return Estimates(
+            pick(self.params, index),
+            self.value[index],
+            self.converged[index],
+            self.boundary[index],
+            self.trace,
+            lambda: Errors(*(each[index] for each in self.errors)),
+        )
 
     def replaced(self, places: Integers, other: "Estimates", wanted: Mask) -> "Estimates":
         """These, with `other[j]` at `places[j]` wherever `wanted[j]`."""
@@ -47,11 +65,14 @@ class Estimates:
 
         if not wanted.any():
             return self
-        params = {name: merged(values, other.params[name]) for name, values in self.params.items()}
-        fields = "value", "converged", "se", "correlation", "boundary"
-        arrays = {name: merged(getattr(self, name), getattr(other, name)) for name in fields}
-        trace = other.trace if places[0] == 0 and wanted[0] else self.trace
-        return Estimates(params, **arrays, trace=trace)
+        return Estimates(
+            {name: merged(values, other.params[name]) for name, values in self.params.items()},
+            merged(self.value, other.value),
+            merged(self.converged, other.converged),
+            merged(self.boundary, other.boundary),
+            other.trace if places[0] == 0 and wanted[0] else self.trace,
+            lambda: Errors(*map(merged, self.errors, other.errors)),
+        )
 
     def improved(self, places: Integers, other: "Estimates") -> "Estimates":
         """The better of two searches: a checked maximum beats none, and then the higher wins."""
@@ -106,16 +127,18 @@ def smooth_climb(
     landscape = objective.landscape(chart, targets)
     found = solver(landscape, np.zeros(chart.low.shape))
     converged = found.converged if family.takes_jets else falls_away(landscape, found)
-    params, slopes = chart.arrive(found.point)
-    boundary = np.full(len(targets), None)
-    for target, i in zip(*np.nonzero(found.held), strict=True):
+    params, boundary = chart.arrive(found.point), np.empty(len(targets), object)
+    for target, i in zip(*found.held.nonzero(), strict=True):
         at, limit = params[free[i]][target], chart.specs[i].limit
         edge = limit if limit and at in (0, np.inf) else "the edge of its allowed range"
         words = f"{free[i]} {'-> infinity' if at == np.inf else f'= {at:.10g}'} ({edge})"
         boundary[target] = f"{boundary[target]}; {words}" if boundary[target] else words
-        slopes[target, i] = 0
-    errors = _errors(objective, free, slopes, found.covariance)
-    return Estimates(params, found.value, converged, *errors, boundary, found.trace)
+
+    def errors() -> Errors:
+        slopes = np.where(found.held[:, :, None], 0, chart.slopes(found.point))
+        return _errors(objective, free, slopes, found.covariance)
+
+    return Estimates(params, found.value, converged, boundary, found.trace, errors)
 
 
 def _climb(
@@ -124,8 +147,10 @@ def _climb(
     rough = [name for name in objective.rough if name in free]
     smooth = [name for name in free if name not in rough]
     found = smooth_climb(objective, targets, start, smooth, solver)
+    if not rough:
+        return found
     # The corners lie along the axes, so a point that no single parameter can improve is a maximum.
-    active = np.flatnonzero(found.value > -np.inf) if rough else np.arange(0)
+    active = np.flatnonzero(found.value > -np.inf)
     for cycle in range(100):
         if not len(active):
             break
@@ -145,27 +170,32 @@ def _climb(
     return found
 
 
-def with_corner_errors(
-    objective: Objective, targets: Integers, found: Estimates, name: str
-) -> Estimates:
-    """Errors for a parameter with many small corners, whose curvature is their average."""
-    free, count = objective.free, len(targets)
+def rough_errors(objective: SampleObjective, found: Estimates) -> Errors:
+    """Errors where some parameters have corners or cliffs, and so no Hessian."""
+    (se, correlation), census = found.errors, objective.sample.census
+    specs, free, targets = (
+        objective.family.parameters(),
+        objective.free,
+        np.arange(len(found.value)),
+    )
+    if census.plain and objective.prior is None:
+        se, known = se.copy(), objective.family.unchecked(found.params).irregular_se(census.weight)
+        for name in objective.rough:
+            se[:, list(specs).index(name)] = known.get(name, np.nan)
+        return Errors(se, correlation)
+    if any(specs[name].kind == "end" for name in free):
+        return Errors(se, correlation)
+    # Many small corners add up to a curvature, which a wide difference of the score measures.
     chart = Chart(objective.family, found.params, free, {})
-    slopes, which, i = (
-        objective.landscape(chart, targets).slopes,
-        np.arange(count),
-        free.index(name),
-    )
-    step = np.zeros((count, len(free)))
-    step[:, i] = objective.weight[targets] ** -0.25
-    hessian = slopes(0 * step, which).hessian
-    secant = (slopes(step, which).gradient - slopes(-step, which).gradient) / (2 * step[:, [i]])
-    hessian[:, i, i] = secant[:, i]
-    covariance, concave = inverse_curvature(np.nan_to_num(hessian), np.zeros(step.shape, bool))
-    se, correlation = _errors(objective, free, chart.arrive(0 * step)[1], covariance)
-    return found.replaced(
-        which, dataclasses.replace(found, se=se, correlation=correlation), concave
-    )
+    slopes, origin = objective.landscape(chart, targets).slopes, np.zeros(chart.low.shape)
+    hessian = slopes(origin, targets).hessian
+    for i in map(free.index, objective.rough):
+        step = origin + (np.arange(len(free)) == i) * census.weight[:, None] ** -0.25
+        change = slopes(step, targets).gradient - slopes(-step, targets).gradient
+        hessian[:, i, i] = change[:, i] / (2 * step[:, i])
+    covariance, concave = inverse_curvature(np.nan_to_num(hessian), np.zeros(origin.shape, bool))
+    covariance[~concave] = np.nan
+    return _errors(objective, free, chart.slopes(origin), covariance)
 
 
 def _few_steps(landscape: Landscape, start: Floats) -> Solution:
@@ -174,8 +204,7 @@ def _few_steps(landscape: Landscape, start: Floats) -> Solution:
 
 def _errors(
     objective: Objective, free: Sequence[str], slopes: Floats, covariance: Floats
-) -> tuple[Floats, Floats]:
-    """Standard errors and correlations, which unlike a covariance cannot underflow."""
+) -> Errors:
     sizes = np.abs(slopes).max(axis=2, initial=0)
     directions = slopes / np.maximum(sizes, 5e-324)[:, :, None]
     scaled = directions @ covariance @ directions.mT
@@ -184,9 +213,9 @@ def _errors(
     se, correlation = sizes * roots, scaled / (roots[:, :, None] * roots[:, None, :])
     names = list(objective.family.parameters())
     if len(free) == len(names):
-        return se, correlation
+        return Errors(se, correlation)
     places = np.array([names.index(name) for name in free], dtype=np.intp)
     all_se = np.full((len(se), len(names)), np.nan)
     all_correlation = np.full((len(se), len(names), len(names)), np.nan)
     all_se[:, places], all_correlation[:, places[:, None], places] = se, correlation
-    return all_se, all_correlation
+    return Errors(all_se, all_correlation)

@@ -17,7 +17,7 @@ def best_corner(
     count = len(targets)
     at, flat = params[name], 1e-11 * objective.weight[targets]
     chart = Chart(objective.family, params, [name], {})
-    unit = np.abs(chart.arrive(np.zeros((count, 1)))[1][:, 0, 0])
+    unit = np.abs(chart.slopes(np.zeros((count, 1)))[:, 0, 0])
     grain = 1e-17 * unit
 
     def slope(x: Floats) -> Floats:

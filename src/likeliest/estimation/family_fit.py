@@ -1,7 +1,6 @@
 """The fit of a family of one variable, which keeps its objective for intervals and tests."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from likeliest.estimation.observations import Columns
 from likeliest.estimation.profile import Measure
 from likeliest.estimation.result import Fit, Posterior, Quantity, wald
 from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.differences import differenced
 from likeliest.numerics.jets import Jet
 from likeliest.numerics.special import LOG_ROOT_2PI
@@ -58,21 +58,21 @@ class FamilyFit(Fit):
                 f"The usual large-sample theory fails for {which}: use profile intervals.",
             )
 
-    @cached_property
+    @cached
     def found(self) -> Estimates:
         """The estimates of this target alone."""
         return self._found.pick([self.target])
 
-    @cached_property
+    @cached
     def se(self) -> dict[str, float]:  # type: ignore[override]
         loadings = self._loadings(self._jets.reported())
         return {name: self._spread(row) for name, row in loadings.items()}
 
-    @cached_property
+    @cached
     def correlation(self) -> Floats:  # type: ignore[override]
         return self._correlation(self._jets.reported())
 
-    @cached_property
+    @cached
     def derived(self) -> dict[str, tuple[float, float]]:  # type: ignore[override]
         shown = {name: getattr(self._jets, name) for name in self.member.aliases if name == "theta"}
         return {
@@ -80,7 +80,7 @@ class FamilyFit(Fit):
             for name, row in self._loadings(shown).items()
         }
 
-    @cached_property
+    @cached
     def bayes(self) -> Posterior | None:  # type: ignore[override]
         objective, prior = self.objective, self.objective.prior
         if prior is None:
@@ -183,7 +183,7 @@ class FamilyFit(Fit):
                 list(
                     1e-3
                     * np.minimum(
-                        self.found.se[0],
+                        self.found.errors.se[0],
                         30 * np.abs([getattr(self.member, n) or np.inf for n in names]),
                     )
                 ),
@@ -197,13 +197,13 @@ class FamilyFit(Fit):
             low, high = max(low, spec.domain.low), min(high, spec.domain.high)
         return float(low), float(high)
 
-    @cached_property
+    @cached
     def _jets(self) -> Family:
         """The member, with slopes by each free parameter in units of its standard error."""
         params = self.member.params
         for i, name in enumerate(params):
             if name in self.objective.free:
-                params[name] = Jet(params[name], {i: self.found.se[0, i]}, {})
+                params[name] = Jet(params[name], {i: self.found.errors.se[0, i]}, {})
         return self.member.unchecked(params)
 
     def _loadings(self, jets: dict[str, Real]) -> dict[str, Floats]:
@@ -227,9 +227,9 @@ class FamilyFit(Fit):
         unit = np.reshape(rows, (len(rows), len(self._links)))
         return unit @ self._links @ unit.T
 
-    @cached_property
+    @cached
     def _links(self) -> Floats:
-        links = np.nan_to_num(self.found.correlation[0])
+        links = np.nan_to_num(self.found.errors.correlation[0])
         np.fill_diagonal(links, 1)
         return links
 

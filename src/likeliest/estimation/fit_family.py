@@ -73,7 +73,7 @@ def solve(
 
     def columns() -> dict[str, Any]:
         names, loglik = list(found.params), found.value
-        errors = {f"{name}_se": found.se[:, names.index(name)] for name in objective.free}
+        errors = {f"{name}_se": found.errors.se[:, names.index(name)] for name in objective.free}
         boundary = [
             None if target in failed else words for target, words in enumerate(found.boundary)
         ]

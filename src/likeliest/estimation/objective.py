@@ -4,7 +4,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from likeliest.estimation.chart import Bounds, Chart
 from likeliest.estimation.priors import Prior
 from likeliest.estimation.sample import Sample
 from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.jets import branch
 from likeliest.numerics.rows import Rows
 from likeliest.solvers.numerical import numerical_slopes
@@ -44,18 +45,18 @@ class Objective(ABC):
     def likelihood(self, members: Members, targets: Integers, size: int) -> Floats:
         """The log-likelihoods of these targets, as `entries` in `size` variables."""
 
-    @cached_property
+    @cached
     def free(self) -> tuple[str, ...]:
         """The parameters to estimate."""
         return tuple(name for name in self.family.parameters() if name not in self.fixed)
 
-    @cached_property
+    @cached
     def rough(self) -> tuple[str, ...]:
         """Those of them in which the objective has corners or cliffs."""
         specs, kinks = self.family.parameters(), self.prior.kinks(self.family) if self.prior else ()
         return tuple(name for name in self.free if specs[name].kind != "smooth" or name in kinks)
 
-    @cached_property
+    @cached
     def bounds(self) -> Bounds:
         """Limits on the parameters, beyond those of their domains."""
         bounds = dict(self.prior.bounds(self.family)) if self.prior else {}
@@ -105,7 +106,7 @@ class SampleObjective(Objective):
     def weight(self) -> Floats:
         return self.sample.census.weight
 
-    @cached_property
+    @cached
     def summary(self) -> Summary:
         """The summary of each target's exact values."""
         about, statistics = self.sample.census.exact, self.family.statistics

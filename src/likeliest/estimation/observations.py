@@ -165,7 +165,11 @@ def bind(x: Any, weights: Any, truncation: Any, by: Any, table: Any) -> tuple[Re
     ends = (x.first, x.second) if isinstance(x, Censored) else (x, None)
     arguments = [*ends, weights, *(truncation or (None, None)), by]
     source = as_source(table)
-    lazy = [i for i, each in enumerate(arguments) if not isinstance(as_source(each), InMemory)]
+    lazy = [
+        i
+        for i, each in enumerate(arguments)
+        if each is not None and not isinstance(as_source(each), InMemory)
+    ]
     if table is None and lazy == [0]:
         source, arguments[0] = as_source(ends[0]), _Chunk
     elif table is None and lazy:

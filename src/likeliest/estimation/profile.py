@@ -116,8 +116,8 @@ class ParameterPath(_Path):
             objective.bounds,
         )
         self.unit, self.bounds = chart.units[0, 0], chart.bounds[0]
-        se = found.se[0, list(found.params).index(name)] / abs(
-            chart.arrive(np.zeros((1, 1)))[1].item()
+        se = found.errors.se[0, list(found.params).index(name)] / abs(
+            chart.slopes(np.zeros((1, 1))).item()
         )
         self.step = min(se, 0.5) if se > 0 else 0.1 / np.sqrt(objective.weight[target])
         far = 1e12 if self.domain.low == -np.inf else 100.0
@@ -164,8 +164,10 @@ class _FunctionPath(_Path):
             )
         chart = Chart(objective.family, found.params, self.free, objective.bounds)
         places = [list(found.params).index(name) for name in self.free]
-        slopes = np.abs(chart.arrive(np.zeros(chart.low.shape))[1][0].diagonal())
-        spread = np.nan_to_num(found.se[0, places] / slopes, nan=objective.weight[target] ** -0.5)
+        slopes = np.abs(chart.slopes(np.zeros(chart.low.shape))[0].diagonal())
+        spread = np.nan_to_num(
+            found.errors.se[0, places] / slopes, nan=objective.weight[target] ** -0.5
+        )
         self.strides = list(np.minimum(0.01 * spread, 1e-3))
         gradient = self._jet(chart, np.zeros(chart.low.shape), np.arange(1)).first
         self.scale = (

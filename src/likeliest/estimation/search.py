@@ -12,12 +12,13 @@ from likeliest.estimation import conjugate
 from likeliest.estimation.blocks import Blocks
 from likeliest.estimation.chart import Chart
 from likeliest.estimation.climb import (
+    Errors,
     Estimates,
     Solver,
     climb,
     pick,
+    rough_errors,
     smooth_climb,
-    with_corner_errors,
 )
 from likeliest.estimation.objective import Objective, SampleObjective
 from likeliest.estimation.starts import highest_peaks, is_inside, rough_estimate
@@ -73,7 +74,9 @@ def search(
             found = dataclasses.replace(found, trace=trace)
 
     found = with_limits(objective, found)
-    return _with_irregular_errors(objective, found) if objective.rough else found
+    if objective.rough:
+        return dataclasses.replace(found, find_errors=partial(rough_errors, objective, found))
+    return found
 
 
 def with_limits(objective: SampleObjective, found: Estimates) -> Estimates:
@@ -109,8 +112,10 @@ def _closed_form(objective: SampleObjective) -> Params | None:
         return None
     if objective.prior is not None:
         exact = conjugate.mode(objective)
+    elif not objective.free:
+        exact = {}
     else:
-        exact = family.estimate(objective.summary, fixed) if objective.free else {}
+        exact = family.estimate(objective.summary, fixed)
     return None if exact is None else _for_each(exact | fixed, objective)
 
 
@@ -196,7 +201,7 @@ def _at_limit(objective: SampleObjective, limit: Limit, near: Params) -> Estimat
         count, size = len(edge.value), len(objective.family.parameters())
         se, correlation = np.full((count, size), np.nan), np.full((count, size, size), np.nan)
         params = _for_each(limit.back(edge.params), objective)
-        edge = dataclasses.replace(edge, params=params, se=se, correlation=correlation)
+        edge = dataclasses.replace(edge, params=params, find_errors=lambda: Errors(se, correlation))
     elif (
         any(objective.fixed.get(name, at) != at for name, at in limit.fixed.items())
         or limit.fixed.keys() <= objective.fixed.keys()
@@ -209,17 +214,6 @@ def _at_limit(objective: SampleObjective, limit: Limit, near: Params) -> Estimat
             held, np.arange(objective.sample.size), _for_each(near | fixed, held), held.free
         )
     return dataclasses.replace(edge, boundary=np.full(len(edge.value), limit.words, dtype=object))
-
-
-def _with_irregular_errors(objective: SampleObjective, found: Estimates) -> Estimates:
-    specs, census = objective.family.parameters(), objective.sample.census
-    known = objective.family.unchecked(found.params).irregular_se(census.weight)
-    for name in objective.rough:
-        if census.plain and objective.prior is None:
-            found.se[:, list(specs).index(name)] = known.get(name, np.nan)
-        elif specs[name].kind != "end":
-            found = with_corner_errors(objective, np.arange(len(found.value)), found, name)
-    return found
 
 
 def _check_only(landscape: Landscape, start: Floats) -> Solution:

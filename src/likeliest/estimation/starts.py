@@ -1,6 +1,7 @@
 """Starting points from the data, so that no user has to give one."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from likeliest.distributions.family import Family, Params
 from likeliest.estimation.blocks import Block, Blocks
 from likeliest.estimation.climb import pick, smooth_climb
 from likeliest.estimation.objective import SampleObjective
-from likeliest.numerics.arrays import Floats, Integers, Mask, Real
+from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.numerics.rows import Rows
 from likeliest.solvers.newton import newton
 
@@ -33,19 +34,19 @@ def rough_estimate(family: type[Family], values: Blocks, held: Params, support: 
     return dict(zip(names, table.T, strict=True))
 
 
-def is_inside(family: type[Family], params: Params, held: Params) -> Mask:
+def is_inside(family: type[Family], params: Params, held: Params) -> Any:
     """Whether a search can start from each target's parameters."""
-    inside: Mask = np.ones(len(next(iter(params.values()))), bool)
+    inside: Any = np.True_
     for name, spec in family.parameters().items():
         if name not in held:
             value, domain = params[name], spec.domain
-            inside &= (
+            inside = inside & (
                 domain.contains(value)
                 if spec.limit
                 else (value > domain.low) & (value < domain.high)
             )
             if spec.unit:
-                inside &= getattr(family.unchecked(params), spec.unit) > 0
+                inside = inside & (getattr(family.unchecked(params), spec.unit) > 0)
     return inside
 
 

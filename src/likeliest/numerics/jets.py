@@ -46,11 +46,17 @@ class Jet:
         return Jet(
             linear(self.value),
             {key: linear(entry) for key, entry in self.first.items()},
-            {key: linear(entry) for key, entry in self.second.items()},
+            {key: linear(entry) for key, entry in self.second.items()} if self.second else {},
         )
 
     def through(self, value: Real, slope: Real, curvature: Real) -> "Jet":
         """f(self), given f and its two derivatives at `self.value`."""
+        if len(self.first) == 1:  # the usual case, without the general rule's loops
+            ((i, inner),) = self.first.items()
+            bend = _times(_times(curvature, inner), inner)
+            if self.second:
+                bend = bend + _times(slope, self.second[i, i])
+            return Jet(value, {i: _times(slope, inner)}, {(i, i): bend})
         return chain(value, (self,), {0: slope}, {(0, 0): curvature})
 
     def __add__(self, other: Real) -> "Jet":
@@ -84,9 +90,12 @@ class Jet:
 
     def __rtruediv__(self, other: Real) -> "Jet":
         if self.inverse is not None:
-            return self.inverse * other
+            return self.inverse if isinstance(other, int) and other == 1 else self.inverse * other
         # Dividing by the value first keeps 1 / value**3 from overflowing in small units.
-        quotient: Jet = (self / self.value).through(ONE, -1.0, 2.0) * (other / self.value)
+        relative, ratio = self / self.value, other / self.value
+        if isinstance(ratio, Jet):
+            return relative.through(ONE, -1.0, 2.0) * ratio
+        quotient = relative.through(ratio, -ratio, 2 * ratio)
         if isinstance(other, int) and other == 1:
             quotient.inverse = self
         return quotient

@@ -101,7 +101,7 @@ class Line:
         places -= cells
         sums: Floats = logs.take(cells, mode="clip") + places * slopes.take(cells, mode="clip")
         if len(left := np.flatnonzero(np.isnan(sums))):
-            sums[left] = self._outlying(x[left])
+            sums[left] = self._rim._outlying(x[left])
         return sums
 
     @cached_property
@@ -119,6 +119,21 @@ class Line:
             return Line(np.sort(self.points), None, self.bandwidth)
         order = self.points.argsort()
         return Line(self.points[order], self.weights[order], self.bandwidth)
+
+    @cached_property
+    def _rim(self) -> "Line":
+        """Without the points deep inside the grid's best stretch, which no other query can feel."""
+        start, logs, _ = self._grid
+        breaks = np.flatnonzero(np.isnan(logs))
+        longest = np.diff(breaks).argmax()
+        low, high = (
+            start
+            + (breaks[longest : longest + 2] / CELLS_PER_BANDWIDTH + [16, -16]) * self.bandwidth
+        )
+        kept = np.flatnonzero((self.points < low) | (self.points > high))
+        return Line(
+            self.points[kept], None if self.weights is None else self.weights[kept], self.bandwidth
+        )
 
     def _outlying(self, x: Floats) -> Floats:
         first, last, distance = self._ordered._windows(x)

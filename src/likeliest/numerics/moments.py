@@ -1,5 +1,6 @@
 """Weighted means and scatter of several columns, for several targets, in a form that adds."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -42,8 +43,8 @@ class Moments:
         """
         rows, columns = x.shape
         # Each target's share of a stretch should fill a block, yet leave work for every thread.
-        cells = max(BLOCK_CELLS, min(BLOCK_CELLS * max(targets, 4), x.size // 4))
-        cells = min(max(cells, full * 256 * columns * targets), columns << 18)
+        cells = max(BLOCK_CELLS, min(2 * BLOCK_CELLS * max(targets, 2), x.size // 4))
+        cells = min(max(cells, full * 256 * columns * targets), columns << 18, 1 << 21)
 
         def stretch(part: slice) -> Moments:
             return _stretch(
@@ -112,6 +113,13 @@ def by_columns(x: NDArray[Any]) -> Floats:
     return np.ascontiguousarray(x.T, dtype=float)
 
 
+def times(matrix: Floats, columns: Floats) -> Floats:
+    """`matrix @ columns`, in the order in which BLAS is quickest for this block's layout."""
+    if columns.strides[0] < columns.strides[1]:
+        return np.ascontiguousarray((columns.T @ np.ascontiguousarray(matrix.T)).T)
+    return matrix @ columns
+
+
 def _stretch(
     x: NDArray[Any], codes: Integers, targets: int, weights: Floats | None, full: bool
 ) -> Moments:
@@ -138,13 +146,11 @@ def _sums(x: Floats, weights: Floats | None, full: bool) -> tuple[Any, Any, Any,
     """Weight, origin, sums and products of one target's own copy of its rows."""
     origin = x[:, 0 if weights is None else weights.argmax()].copy()
     each = _ones()[: x.shape[1]] if weights is None else weights
-    if np.isnan(origin.sum()):
-        origin = np.where(
-            np.isnan(origin), np.fmax.reduce(x, axis=1, initial=-np.finfo(float).max), origin
-        )
-    x -= np.where(np.isinf(origin), 0, origin)[:, None]
-    weight, sums = each.sum(), x @ each
-    if np.isnan(sums.sum()):
+    if math.isnan(origin.dot(origin)):
+        origin = np.where(np.isnan(origin), np.nan_to_num(np.fmax.reduce(x, axis=1)), origin)
+    x -= origin[:, None]
+    weight, sums = len(each) if weights is None else each.sum(), x @ each
+    if math.isnan(sums.dot(sums)):
         absent = np.isnan(x)
         if full:
             absent[:] = absent.any(axis=0)

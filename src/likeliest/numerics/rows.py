@@ -1,11 +1,11 @@
 """Weighted sums and order statistics of a block of values, for one target or for many at once."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.jets import Jet
 
 
@@ -20,25 +20,61 @@ class Rows:
     x: Floats
     weights: Floats | None = None
 
-    @cached_property
+    @cached
     def weight(self) -> Real:
         """The sum of the weights."""
         if self.weights is None:
             return np.float64(self.x.shape[-1])
         return self.weights.sum(axis=-1, keepdims=self.weights.ndim > 1)
 
+    @cached
+    def first(self) -> Real:
+        """Each target's first value."""
+        return self.x[0] if self.x.ndim == 1 else self.x[:, :1]
+
+    @cached
+    def logs(self) -> Floats:
+        """log(x / first), kept for every later pass. The ratio saves the digits of close values."""
+        ratios: Floats = self.x / self.first
+        return np.log(ratios, out=ratios)
+
+    @cached
+    def total_log(self) -> Real:
+        """The weighted sum of log x."""
+        return self.total(self.logs) + self.weight * np.log(self.first)
+
+    def total_log_within(self, low: Real, high: Real) -> Real:
+        """The same for one pass, given the range. A product of 16 values needs just one log."""
+        count = self.x.size - self.x.size % 16
+        if (
+            self.weights is not None
+            or self.x.ndim > 1
+            or count < 1024
+            or not 1e-19 < low <= high < 1e19
+        ):
+            return self.total(np.log(self.x))
+        products = np.multiply.reduce(self.x[:count].reshape(16, -1))
+        return np.log(products).sum() + np.log(self.x[count:]).sum()
+
+    def squares(self, values: Floats, unit: Real) -> Real:
+        """The weighted sum of (values / unit)². Only extreme units are divided out beforehand."""
+        if np.ndim(unit) == 0 and 1e-100 < unit < 1e100:
+            return self.total(values, values) / (unit * unit)
+        scaled = values / unit
+        return self.total(scaled, scaled)
+
     def total(self, terms: Real, factor: Floats | None = None) -> Real:
         """The weighted sum of `terms`, or of `terms * factor`. The terms may be a jet."""
-        if isinstance(terms, Jet):
-            return terms.each(self.total)
-        if getattr(terms, "shape", ())[-1:] != self.x.shape[-1:]:  # the same in every row
-            return terms * (self.weight if factor is None else self.total(factor))
-        if factor is not None and getattr(factor, "shape", ())[-1:] != self.x.shape[-1:]:
+        if type(terms) is not np.ndarray or terms.shape[-1:] != self.x.shape[-1:]:
+            if isinstance(terms, Jet):
+                return terms.each(self.total)
+            return terms * (self.weight if factor is None else self.total(factor))  # a constant
+        if factor is not None and getattr(factor, "shape", ())[-1:] != terms.shape[-1:]:
             return self.total(terms) * factor
         if self.weights is not None:
             return self._weighted(terms if factor is None else terms * factor, self.weights)
         if factor is None:
-            return np.add.reduce(terms, axis=-1, keepdims=terms.ndim > 1)
+            return np.add.reduce(terms) if terms.ndim == 1 else terms.sum(axis=-1, keepdims=True)
         return _dot(terms, factor)
 
     def mean(self, terms: Real, factor: Floats | None = None) -> Real:

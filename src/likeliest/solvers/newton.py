@@ -5,6 +5,8 @@ vanishes there, the Hessian is negative definite, and the next step would be tin
 tells a peak from a function that creeps up towards an asymptote.
 """
 
+from typing import Any
+
 import numpy as np
 
 from likeliest.numerics.arrays import Floats, Mask
@@ -17,16 +19,15 @@ _FLAT = 1e-12
 
 def newton(landscape: Landscape, start: Floats, evaluations: int = 300) -> Solution:
     """Climb from `start`. Directions of upward curvature are mirrored, and steps are bounded."""
-    count, size = start.shape
+    count = len(start)
     which, point = np.arange(count), start.copy()
     low, high, weight = landscape.low, landscape.high, landscape.weight
     resolution = landscape.resolution
     value, gradient, hessian = first = landscape.slopes(point, which)
     radius = np.where(finite(first), 2.0, 0.0)
-    if not radius.all():
+    if np.count_nonzero(radius) < count:
         value[radius == 0], gradient[radius == 0], hessian[radius == 0] = -np.inf, 0, 0
-    ends, values, converged = np.empty((count, size)), np.empty(count), np.zeros(count, bool)
-    covariance, held_at_end = np.empty((count, size, size)), np.empty((count, size), bool)
+    finished: list[tuple[Any, ...]] = []
     history = [value[0]]
 
     for left in range(evaluations, -1, -1):
@@ -34,23 +35,21 @@ def newton(landscape: Landscape, start: Floats, evaluations: int = 300) -> Solut
         inverse, concave = inverse_curvature(hessian, held)
         direction = np.matvec(inverse, gradient)
         gain = np.vecdot(gradient, direction)
-        length = np.abs(direction).max(axis=1, initial=0)
+        length = np.maximum.reduce(np.abs(direction), axis=1, initial=0)
         grain = np.vecdot(np.abs(hessian.diagonal(0, 1, 2)), resolution * resolution)
-        peak = concave & (gain <= _GAIN * weight + grain) & (radius > 0)
-        if peak.any():
-            peak &= (np.abs(direction) <= _STEP + resolution).all(axis=1)
-            peak &= inverse.diagonal(0, 1, 2).max(axis=1, initial=0) * np.abs(value) < 1 / _FLAT
-        stop = peak | (radius < 1e-14) | (length == 0) | (left == 0)
-        if stop.any():
-            done = which[stop]
-            last = np.minimum(np.maximum(point + direction, low), high)
-            ends[done], values[done] = np.where(peak[:, None], last, point)[stop], value[stop]
-            converged[done], covariance[done], held_at_end[done] = (
-                peak[stop],
-                inverse[stop],
-                held[stop],
+        peak = concave & (gain <= _GAIN * weight + grain)
+        if np.count_nonzero(peak):
+            vague = inverse.diagonal(0, 1, 2) * np.abs(value)[:, None] > 1 / _FLAT
+            peak &= ~np.logical_or.reduce(vague | (np.abs(direction) > _STEP + resolution), axis=1)
+            peak &= radius > 0
+        stop = peak | (radius < 1e-14) | (length == 0) if left else np.ones(len(peak), bool)
+        if stopped := np.count_nonzero(stop):
+            last = np.where(
+                peak[:, None], np.minimum(np.maximum(point + direction, low), high), point
             )
-            if stop.all():
+            found = which, last, value, peak, inverse, held
+            finished.append(found if stopped == len(stop) else tuple(each[stop] for each in found))
+            if stopped == len(stop):
                 break
             state = which, point, value, gradient, hessian, direction, length, grain, radius
             which, point, value, gradient, hessian, direction, length, grain, radius = (
@@ -67,7 +66,7 @@ def newton(landscape: Landscape, start: Floats, evaluations: int = 300) -> Solut
         promised = np.maximum(np.vecdot(gradient, trial - point), 0)
         better = finite(there) & (there.value >= value + 1e-4 * promised - noise)
         radius = np.where(better, np.maximum(radius, 2 * taken), taken / 4)
-        if better.all():
+        if np.count_nonzero(better) == len(better):
             point, (value, gradient, hessian) = trial, there
         else:
             for ours, theirs in zip(
@@ -76,9 +75,11 @@ def newton(landscape: Landscape, start: Floats, evaluations: int = 300) -> Solut
                 ours[better] = theirs[better]
         if which[0] == 0 and better[0]:
             history.append(value[0])
-    return Solution(
-        ends, values, converged, covariance, held_at_end, Trace("newton", np.array(history))
-    )
+    if len(finished) > 1:
+        joined = [np.concatenate(each) for each in zip(*finished, strict=True)]
+        finished = [tuple(each[joined[0].argsort()] for each in joined)]
+    _, point, value, converged, covariance, held = finished[0]
+    return Solution(point, value, converged, covariance, held, Trace("newton", np.array(history)))
 
 
 def inverse_curvature(hessian: Floats, held: Mask) -> tuple[Floats, Mask]:
@@ -86,7 +87,7 @@ def inverse_curvature(hessian: Floats, held: Mask) -> tuple[Floats, Mask]:
     size = hessian.shape[1]
     # Scaled to a unit diagonal, the eigenvalues say nothing about the coordinates' units.
     scale = (np.abs(hessian.diagonal(0, 1, 2)) + 1e-300) ** -0.5
-    any_held = held.any()
+    any_held = np.count_nonzero(held)
     if any_held:
         scale[held] = 0
     outer = scale[:, :, None] * scale[:, None, :]
@@ -95,4 +96,4 @@ def inverse_curvature(hessian: Floats, held: Mask) -> tuple[Floats, Mask]:
         scaled += held[:, :, None] * np.eye(size)
     roots, vectors = np.linalg.eigh(scaled)
     inverse = (vectors / np.maximum(np.abs(roots), 1e-14)[:, None, :]) @ vectors.mT
-    return inverse * outer, (roots > 10 * _FLAT).all(axis=1)
+    return inverse * outer, np.logical_and.reduce(roots > 10 * _FLAT, axis=1)

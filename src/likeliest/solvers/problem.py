@@ -80,5 +80,5 @@ class Solution:
 
 def finite(at: Slopes) -> Mask:
     """Whether each value and all its derivatives are finite."""
-    sound: Mask = np.isfinite(at.value + at.gradient.sum(axis=1) + at.hessian.sum(axis=(1, 2)))
+    sound: Mask = np.isfinite(at.value + np.vecdot(at.gradient, np.add.reduce(at.hessian, axis=1)))
     return sound

@@ -3,13 +3,13 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from numbers import Number
 from typing import Any
 
 import numpy as np
 
 from likeliest.numerics.arrays import Floats, Integers
+from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import by_columns
 from likeliest.numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
 from likeliest.tables.columns import Labels, as_array, as_floats, as_frame, factorise, is_missing
@@ -52,7 +52,7 @@ class Coded:
     low: int = 0  # the cell `low - 1` is missing
     cache: dict[Any, Any] = field(default_factory=dict)
 
-    @cached_property
+    @cached
     def starts(self) -> Integers:
         """Where each column's slots begin: first one for missing, then one per label."""
         return np.cumsum([0, *(len(labels) + 1 for labels in self.labels)])
@@ -100,16 +100,17 @@ class Features:
         )
         return Features(self.schema, numbers, self.coded and self.coded.cut(rows), places)
 
-    @cached_property
+    @cached
     def columns(self) -> Floats:
         """The numbers of a block, as [column, row]. Infinity is refused."""
         columns = by_columns(self.numbers.toarray() if self.sparse else self.numbers[:])
-        vars(self)["gappy"] = gappy = not np.isfinite(np.add.reduce(columns, axis=None))
+        cells = columns.ravel("K")
+        vars(self)["gappy"] = gappy = not cells.dot(cells) < np.inf  # the quickest full read
         if gappy:
             self.refuse(np.isinf(columns), columns, "a feature must be finite, or missing")
         return columns
 
-    @cached_property
+    @cached
     def gappy(self) -> bool:
         """Whether `columns` may hold NaN."""
         return self.columns is not None and bool(vars(self)["gappy"])
