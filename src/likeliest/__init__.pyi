@@ -65,4 +65,6 @@ from .estimators.bayes import NaiveBayes as NaiveBayes
 from .estimators.minimum_risk import MinimumRisk as MinimumRisk
 from .estimators.minimum_risk import risk_scorer as risk_scorer
 from .estimators.text import TextClassifier as TextClassifier
+from .files.models import load as load
+from .files.models import save as save
 from .mail.spam_filter import SpamFilter as SpamFilter

@@ -92,12 +92,11 @@ class Page(str):
     @classmethod
     def of(cls, *parts: str | Table) -> "Page":
         """The parts, one under another."""
-        page = cls(
-            "\n".join(
-                printable(p) if isinstance(p, str) else f"\n{text_table(p.header, p.rows)}\n"
-                for p in parts
-            ).strip("\n")
-        )
+        lines = [
+            printable(p) if isinstance(p, str) else f"\n{text_table(p.header, p.rows)}\n"
+            for p in parts
+        ]
+        page = cls("\n".join(lines).strip("\n").replace("\n\n\n", "\n\n"))
         page.html = "".join(
             f"<p>{html.escape(printable(p))}</p>"
             if isinstance(p, str)

@@ -38,10 +38,7 @@ def calibrate(
     joint: list[bool],
 ) -> Calibration:
     """From distinct rows in a canonical order. `sizes` counts each expert's parts."""
-    # Dealt out at random within each class, so that every fold holds its share of each.
-    order = np.lexsort((np.random.default_rng(0).random(len(rows.codes)), rows.codes))
-    folds = np.empty(len(order), np.intp)
-    folds[order] = np.arange(len(order)) % FOLDS
+    folds = dealt(rows.codes, FOLDS, 0)
     # The only row of a class cannot be predicted from the others.
     folds[np.bincount(rows.codes)[rows.codes] == 1] = -1
     widths = [size if size <= _OWN_WEIGHTS else 1 for size in sizes]
@@ -72,6 +69,14 @@ def calibrate(
     return Calibration(
         each, bias, np.tensordot(weights, terms, 1) + bias[:, None], codes, row_weights
     )
+
+
+def dealt(codes: Integers, folds: int, seed: int) -> Integers:
+    """Each row's fold: dealt at random within each class, so that every fold has its share."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(codes)), codes))
+    fold_of = np.empty(len(order), np.intp)
+    fold_of[order] = np.arange(len(order)) % folds
+    return fold_of
 
 
 def _fit(

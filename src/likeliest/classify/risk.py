@@ -7,7 +7,6 @@ import numpy as np
 from likeliest.classify.joint_normal import JointNormal
 from likeliest.classify.model import Model
 from likeliest.decisions.loss import Loss
-from likeliest.distributions.normal import Normal
 from likeliest.distributions.univariate import Univariate
 from likeliest.numerics.arrays import Floats
 from likeliest.numerics.inversion import first_reaching
@@ -83,18 +82,12 @@ def bayes_risk(model: Model, loss: Loss | None, draws: int, seed: Any) -> Risk:
         )
     densities = model.densities("The Bayes risk")
     if len(densities) == 1 and len(densities[0][0]) == 1:
-        members = [_as_univariate(each) for each in densities[0][1]]
+        members = [each.single() if hasattr(each, "single") else each for each in densities[0][1]]
         if all(isinstance(each, Univariate) and each.name != "von_mises" for each in members):
             return Risk.of(_by_regions(members, matrix * model.priors), 0, "quadrature")
     rows, _ = sample(model, draws, seed)
     risks = loss.decide(model.posterior(model.schema.read(rows)), model.classes).risk
     return Risk.of(risks.mean(), risks.std() / np.sqrt(draws), "Monte Carlo")
-
-
-def _as_univariate(member: Any) -> Any:
-    if member.name == "multivariate_normal":
-        return Normal(member.mean[0], np.sqrt(member.cov[0, 0]))
-    return member
 
 
 def _by_regions(members: list[Any], costs: Floats) -> float:

@@ -1,33 +1,35 @@
-"""The `likeliest` command. Each command imports the library only when it runs."""
+"""The `likeliest` command's entry. Each command imports the library only when it runs."""
 
 import os
 import sys
 
-import typer
-
-from likeliest.cli import spam
 from likeliest.cli.terminal import say
-
-app = typer.Typer(
-    help="From data to action: fit distributions, classify, decide by least risk, filter spam.",
-    epilog="Example: likeliest fit lifetimes.csv --column hours",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,  # Rich's help would take longer to load than everything else
-)
-app.add_typer(spam.app, name="spam")
 
 
 def main() -> None:
     """Run a command. Bad input ends in one message and exit status 1, with no traceback."""
     try:
-        spam.take_shortcut(sys.argv[1:])
-        app(prog_name="likeliest")
+        _run(sys.argv[1:])
     except BrokenPipeError:
         # The reader, such as `head`, has seen enough. Python would complain again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except (ValueError, OSError) as problem:
-        say(f"Error: {problem}")
+        named = isinstance(problem, OSError) and problem.filename and problem.strerror
+        say(f"Error: {problem.filename}: {problem.strerror}." if named else f"Error: {problem}")  # type: ignore[union-attr]
         sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _run(arguments: list[str]) -> None:
+    if arguments[:1] == ["spam"]:
+        # Mail needs no threads for linear algebra, and idle ones spin at every start.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if arguments[:2] == ["spam", "filter"]:  # once per message, so it does without Typer
+        from likeliest.cli import spam_delivery
+
+        sys.exit(spam_delivery.run(arguments[2:]))
+    from likeliest.cli.app import app
+
+    app(prog_name="likeliest")

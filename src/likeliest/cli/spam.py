@@ -1,7 +1,6 @@
 """`likeliest spam`: learn from mail, and judge it."""
 
 import json
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ import typer
 from typer.core import TyperCommand
 
 from likeliest.cli import spam_delivery
+from likeliest.cli.options import Json
 from likeliest.cli.spam_delivery import EXIT_CODES, HELP, open_filter
 from likeliest.cli.terminal import progress, say, show_table
 from likeliest.mail.defaults import KEPT_TOKENS, LOSSES
@@ -41,16 +41,6 @@ Lost = Annotated[float, typer.Option("--loss-lost", help=HELP["lost"])]
 Missed = Annotated[float, typer.Option("--loss-missed", help=HELP["missed"])]
 Unsure = Annotated[float, typer.Option("--loss-unsure", help=HELP["unsure"])]
 ExitCodes = Annotated[bool, typer.Option("--exit-codes", help=HELP["exit_codes"])]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
-
-
-def take_shortcut(arguments: list[str]) -> None:
-    """Run `spam filter` and exit, if that is what the arguments ask, before Typer reads them."""
-    if arguments[:1] == ["spam"]:
-        # Mail needs no threads for linear algebra, and idle ones spin at every start.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if arguments[:2] == ["spam", "filter"]:
-        sys.exit(spam_delivery.run(arguments[2:]))
 
 
 class _WithExitCodes(TyperCommand):

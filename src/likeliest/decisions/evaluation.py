@@ -88,7 +88,9 @@ class Evaluation:
         title = f"{counted(found['n'], 'row')} in {counted(len(self.classes), 'class', 'classes')}"
         return Page.of(
             title,
-            Table(["measure", "value"], [[name, f"{value:.4f}"] for name, value in measures]),
+            Table(
+                ["measure", "value"], [[name, float(f"{value:.4g}")] for name, value in measures]
+            ),
             Table(header, lines),
         )
 

@@ -58,7 +58,7 @@ class LocationScale(Family):
         return self.restore(self.standard_quantile(p))
 
     def total_log_density(self, rows: Rows) -> Real:
-        return self._total(rows, self.standard_density) - np.log(self._placed[1]) * rows.weight
+        return self._total_standard_density(rows) - np.log(self._placed[1]) * rows.weight
 
     def total_log_tail(self, rows: Rows, upper: bool) -> Real:
         if type(self).ends is not Family.ends:  # some rows may lie beyond this member's support
@@ -81,6 +81,9 @@ class LocationScale(Family):
     def widened(self) -> Params:
         return {"scale": 4 * self.placement()[1]}
 
+    def _total_standard_density(self, rows: Rows) -> Real:
+        return self._total(rows, self.standard_density)
+
     @cached
     def _placed(self) -> tuple[Real, Real]:
         return self.placement()
@@ -88,28 +91,30 @@ class LocationScale(Family):
     def _standardised(self, rows: Rows) -> Real:
         return self.standardise(rows.x)
 
-    def _total(self, rows: Rows, function: Callable[[Real], Real]) -> Real:
-        """The sum of function(z). Rows are differentiated by z alone, and then summed."""
+    def _total(self, rows: Rows, function: Callable[[Real], Real], times_z: float = 0) -> Real:
+        """The sum of function(z) + times_z z. Rows are differentiated by z alone, then summed."""
         (shift, stretch), z = self._placed, self.plain._standardised(rows)
+        linear = times_z and times_z * rows.total(z)
         if not isinstance(shift, Jet) and not isinstance(stretch, Jet):
-            return rows.total(function(z))
+            return rows.total(function(z)) + linear
         terms = function(Jet.variable(z, _Z))
         if not isinstance(terms, Jet):
-            return rows.total(terms)
+            return rows.total(terms) + linear
+        sums, slope = rows.total(terms), terms.first[_Z]
         # Other parameter values turn each z into z * a + b, with a and b the same for all rows.
-        inner: dict[int, Any] = {i: Jet.variable(0.0, i) for i in terms.first}
+        inner: dict[int, Any] = {i: Jet.variable(0.0, i) for i in terms.first if i != _Z}
         inner[_STRETCH] = factor = value_of(stretch) / stretch
         inner[_Z] = (shift - value_of(shift)) / -value_of(stretch) * factor
-        sums = rows.total(terms)
-        sums.first[_STRETCH] = rows.total(z, terms.first[_Z])
+        sums.first[_STRETCH] = rows.total(z, slope) + linear
+        sums.first[_Z] = sums.first[_Z] + times_z * rows.weight
         for (i, j), entry in terms.second.items():
             if i == j == _Z:
-                times_z = entry * z
-                sums.second[_STRETCH, _Z] = rows.total(times_z)
-                sums.second[_STRETCH, _STRETCH] = rows.total(times_z, z)
+                scaled = entry * z
+                sums.second[_STRETCH, _Z] = rows.total(scaled)
+                sums.second[_STRETCH, _STRETCH] = rows.total(scaled, z)
             elif i == _Z:
                 sums.second[_STRETCH, j] = rows.total(z, entry)
-        return chain(sums.value, inner, sums.first, sums.second)
+        return chain(sums.value + linear, inner, sums.first, sums.second)
 
 
 class LogLocationScale(LocationScale):

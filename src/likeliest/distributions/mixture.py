@@ -66,6 +66,11 @@ class Mixture(Univariate):
     def logpdf(self, x: ArrayLike) -> Real:
         return special.logsumexp(self._joint(x), axis=-1)
 
+    def single(self) -> "Mixture":
+        """The distribution of the first column."""
+        parts = [part.single() if hasattr(part, "single") else part for part in self.components]
+        return Mixture(parts, self.weights)
+
     def responsibilities(self, x: ArrayLike) -> Floats:
         """The probability that each row came from each component, as [row, component]."""
         with np.errstate(invalid="ignore"):

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from likeliest.distributions.elliptical import Elliptical, rough_moments
+from likeliest.distributions.normal import Normal
 from likeliest.numerics.arrays import Floats, Real
 from likeliest.numerics.ellipsoid import Distances
 from likeliest.numerics.special import LOG_ROOT_2PI
@@ -26,6 +27,10 @@ class MultivariateNormal(Elliptical):
 
     def radial(self, rows: Distances) -> Real:
         return rows.squared * -0.5 - (rows.log_volume + rows.dimensions * LOG_ROOT_2PI)
+
+    def single(self) -> Normal:
+        """The distribution of the first column."""
+        return Normal(self.mean[0], np.sqrt(self.cov[0, 0]))
 
     def joint_log_density(self, *values: Real) -> Real:
         """The log density as a prior on several parameters, which may be jets."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from likeliest.distributions.elliptical import Elliptical, Scatter, rough_moments
 from likeliest.distributions.family import Params
-from likeliest.distributions.student_t import log_t_density
+from likeliest.distributions.student_t import StudentT, log_t_density
 from likeliest.numerics.arrays import Floats, Real
 from likeliest.numerics.ellipsoid import Distances
 from likeliest.numerics.jets import Jet
@@ -35,6 +35,10 @@ class MultivariateT(Elliptical):
 
     def radial(self, rows: Distances) -> Real:
         return _log_density(rows, 1 / self.df)
+
+    def single(self) -> StudentT:
+        """The distribution of the first column."""
+        return StudentT(self.df, self.loc[0], np.sqrt(self.scale[0, 0]))
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         half = min(self.df, 1e30) / 2

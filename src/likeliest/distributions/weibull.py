@@ -41,3 +41,6 @@ class Weibull(LogLocationScale):
         given = 1 / fixed["shape"] if "shape" in fixed else None
         shift, stretch = fit_minima(rows, rows.logs, given)
         return {"shape": 1 / stretch, "scale": rows.first * np.exp(shift)}
+
+    def _total_standard_density(self, rows: Rows) -> Real:
+        return -self._total(rows, np.exp, times_z=-1)  # this way, half as many arrays are made

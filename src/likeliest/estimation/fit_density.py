@@ -44,7 +44,7 @@ class DensityFit(Fit):
     def __init__(self, density: Any, data: Matrix) -> None:
         self.family, self.distribution, self._data = density.name, density, data
         self.n, _, self.missing, _ = data.counts
-        self.se, self.subject = {}, data.reader.recipe.subject
+        self.se, self.subject, self.columns = {}, data.reader.recipe.subject, data.names
         if isinstance(density, Histogram):
             self.params, self.free = density.params, len(density.probs) - 1
         else:

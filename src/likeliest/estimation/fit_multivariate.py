@@ -68,7 +68,7 @@ class MultivariateFit(Fit):
         self.params = numbered_params(mixture) if mixed else self.distribution.params
         self.method, self.trace, self.subject = trace.method, trace, data.reader.recipe.subject
         self.n, _, self.missing, _ = data.counts
-        self.loglik = float(trace.values[-1])
+        self.loglik, self.columns = float(trace.values[-1]), data.names
         if model.conjugate or model.on_centre or model.on_weights:
             self.log_prior = model.log_prior(mixture)
             self.loglik -= self.log_prior

@@ -45,9 +45,13 @@ class GoodnessOfFit(Mapping[str, Verdict]):
 
     def summary(self) -> Page:
         """The tests as a table."""
+        return Page.of(*self.parts())
+
+    def parts(self) -> tuple[Table, str]:
+        """That table, and a line on how to read it."""
         rows = [[name, test.statistic, test.p_value] for name, test in self.tests.items()]
         note = f"P-values from {self.replicates} refits to simulated data. Small means a poor fit."
-        return Page.of(Table(["test", "statistic", "p-value"], rows), note)
+        return Table(["test", "statistic", "p-value"], rows), note
 
     def __repr__(self) -> str:
         return str(self.summary())

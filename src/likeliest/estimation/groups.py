@@ -1,6 +1,7 @@
 """The fits of many groups."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -78,6 +79,18 @@ class Fits(Mapping[Any, Fit]):
         notes += [f"{counted(self.missing, 'row')} with no group left out."] * bool(self.missing)
         return Page.of(Table(table.columns, table[:most].rows()), *notes)
 
+    def record(self) -> "Records":
+        """The results alone, as a file or a pickle keeps them."""
+        fits = [self.get(label) for label in self._places]
+        return Records(self.labels, fits, dict(self._reasons), self.missing)
+
+    def get(self, label: Any, default: Any = None) -> Any:
+        """A group's fit, or `default` if it has none."""
+        return default if label not in self else self[label]  # noqa: SIM401
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Records, (self.labels, self.record().fits, dict(self._reasons), self.missing)
+
     def __repr__(self) -> str:
         return str(self.summary())
 
@@ -92,6 +105,19 @@ class Fits(Mapping[Any, Fit]):
         rows = [_row(self[label]) if label in self else {} for label in self._places]
         names = dict.fromkeys(["n", *(name for row in rows for name in row), "boundary"])
         return {name: [row.get(name) for row in rows] for name in names}
+
+
+@dataclass(eq=False, repr=False)
+class Records(Fits):
+    """Fits by group, without their data."""
+
+    labels: Labels
+    fits: list[Any]
+    reasons: dict[int, str]
+    missing: int
+
+    def __post_init__(self) -> None:
+        super().__init__(self.labels, self.fits.__getitem__, self.reasons, self.missing)
 
 
 def _row(fit: Fit) -> dict[str, Any]:

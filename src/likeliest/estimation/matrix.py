@@ -164,16 +164,16 @@ class Matrix:
 
     def column_name(self, place: int) -> str:
         """What to call a column in a message."""
+        return f"column {place + 1}" if self.names is None else f'column "{self.names[place]}"'
+
+    @property
+    def names(self) -> list[Any] | None:
+        """The columns' names, if they have any."""
         x = self.reader.recipe.x
         frame = as_frame(x)
-        names = (
-            frame.columns
-            if frame is not None
-            else x
-            if isinstance(x, list) and isinstance(x[0], str)
-            else None
-        )
-        return f"column {place + 1}" if names is None else f'column "{names[place]}"'
+        if frame is not None:
+            return list(frame.columns)
+        return x if isinstance(x, list) and x and isinstance(x[0], str) else None
 
 
 def _some(chunk: Chunk, rows: Integers) -> Chunk:

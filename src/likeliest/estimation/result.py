@@ -204,6 +204,13 @@ class Fit:
 
         return fit_figure(self, truth, kind, path)
 
+    def record(self) -> "Record":
+        """The results alone, as a file or a pickle keeps them."""
+        return Record({name: getattr(self, name) for name in Fit.__annotations__})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Record, (self.record().results,)
+
     def __repr__(self) -> str:
         return str(self.summary())
 
@@ -261,11 +268,6 @@ class Record(Fit):
         vars(self).update(
             {name: self.results[name] for name in Fit.__annotations__ if name in self.results}
         )
-
-    @classmethod
-    def of(cls, fit: Fit) -> "Record":
-        """The record of any fit."""
-        return cls({name: getattr(fit, name) for name in Fit.__annotations__})
 
 
 def wald(estimate: Real, se: Real, level: float) -> tuple[Real, Real]:

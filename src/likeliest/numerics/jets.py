@@ -43,10 +43,15 @@ class Jet:
 
     def each(self, linear: Callable[[Real], Real]) -> "Jet":
         """A linear map, such as a sum over rows, of the value and of every derivative."""
+        # The derivatives of exp are its value, the very same array, and need mapping only once.
+        old, new = self.value, linear(self.value)
+        first = {key: new if each is old else linear(each) for key, each in self.first.items()}
+        if not self.second:
+            return Jet(new, first, {})
         return Jet(
-            linear(self.value),
-            {key: linear(entry) for key, entry in self.first.items()},
-            {key: linear(entry) for key, entry in self.second.items()} if self.second else {},
+            new,
+            first,
+            {key: new if each is old else linear(each) for key, each in self.second.items()},
         )
 
     def through(self, value: Real, slope: Real, curvature: Real) -> "Jet":

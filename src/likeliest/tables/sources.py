@@ -75,7 +75,7 @@ class Batches(Source):
     frame: Any
 
     def only(self, names: Sequence[str]) -> "Batches":
-        return Batches(self.frame.select(_present(names, self.frame.collect_schema().names())))
+        return Batches(self.frame.select(present(names, self.frame.collect_schema().names())))
 
     def head(self) -> Any:
         return self.frame.clear().collect()
@@ -141,7 +141,7 @@ class Partitions(Source):
         )
 
     def only(self, names: Sequence[str]) -> "Partitions":
-        return Partitions(self.collection[_present(names, list(self.collection.columns))])
+        return Partitions(self.collection[present(names, list(self.collection.columns))])
 
     @cached_property
     def _parts(self) -> list[tuple[Any, int]]:
@@ -159,15 +159,22 @@ class Partitions(Source):
         return filled or [(parts[0], 0)]
 
     def total(self, summarise: Callable[[Any, int], Summary]) -> Summary:
-        import dask
+        return total_on_cluster(summarise, self._parts)
 
-        work = dask.delayed(summarise, pure=False)
-        merge = dask.delayed(partial(reduce, operator.add), pure=False)
-        level = [work(part, first_row) for part, first_row in self._parts]
-        while len(level) > 1:
-            level = [merge(level[at : at + 16]) for at in range(0, len(level), 16)]
-        summary: Summary = level[0].compute()
-        return summary
+
+def total_on_cluster(
+    summarise: Callable[[Any, int], Summary], parts: list[tuple[Any, int]]
+) -> Summary:
+    """A pass over delayed chunks, each given with its first row, merged in order on the workers."""
+    import dask
+
+    work = dask.delayed(summarise, pure=False)
+    merge = dask.delayed(partial(reduce, operator.add), pure=False)
+    level = [work(part, first_row) for part, first_row in parts]
+    while len(level) > 1:
+        level = [merge(level[at : at + 16]) for at in range(0, len(level), 16)]
+    summary: Summary = level[0].compute()
+    return summary
 
 
 def as_source(data: Any) -> Source:
@@ -198,7 +205,8 @@ def joined(chunks: Sequence[Any]) -> Any:
     return library.concat(chunks)
 
 
-def _present(names: Sequence[str], available: list[str]) -> list[str]:
+def present(names: Sequence[str], available: list[str]) -> list[str]:
+    """The distinct names, if all are available."""
     for name in names:
         if name not in available:
             raise unknown("column", name, available)

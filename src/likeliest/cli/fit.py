@@ -1,0 +1,111 @@
+"""`likeliest fit`: fit one family to a column, or rank the families that suit it."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from likeliest.cli import options as o
+from likeliest.cli.options import option
+from likeliest.cli.terminal import progress, say
+
+EXAMPLE = "Example: likeliest fit lifetimes.csv --column hours --event failed --family weibull --quantile 0.1"
+
+
+def fit(
+    file: o.File,
+    column: Annotated[
+        list[str] | None,
+        option(
+            "COLUMN", "The values; <0.5 and >100 are censored. Repeat it for several variables."
+        ),
+    ] = None,
+    family: Annotated[
+        list[str] | None,
+        option(
+            "NAME", "A family, kde or histogram. Repeat it, or say counts or continuous, to rank."
+        ),
+    ] = None,
+    by: Annotated[str | None, option("COLUMN", "Fit each group.")] = None,
+    weights: o.Weights = None,
+    event: Annotated[
+        str | None,
+        option("COLUMN", "1 where the value is exact, 0 where it is only a lower bound."),
+    ] = None,
+    upper: Annotated[
+        str | None,
+        option("COLUMN", "Upper ends, with --column the lower ends. Empty is unbounded."),
+    ] = None,
+    truncate_below: Annotated[
+        str | None, option("X", "A number or column below which nothing could be seen.")
+    ] = None,
+    truncate_above: Annotated[str | None, option("X", "Likewise, above.")] = None,
+    fixed: Annotated[list[str] | None, option("NAME=X", "Hold a parameter. Repeats.")] = None,
+    prior: Annotated[
+        list[str] | None, option("NAME=DIST", "Such as 'rate=gamma(shape=20, rate=10)'. Repeats.")
+    ] = None,
+    start: Annotated[list[str] | None, option("NAME=X", "Begin the search here. Repeats.")] = None,
+    method: Annotated[
+        str, option("NAME", "auto, closed_form, newton, gradient, em or annealing.")
+    ] = "auto",
+    components: Annotated[
+        str | None, option("K", "Fit a mixture of K, or choose by BIC in a range such as 1-4.")
+    ] = None,
+    covariance: Annotated[
+        str, option("FORM", "Of a normal mixture: full, shared, diagonal or spherical.")
+    ] = "full",
+    bandwidth: Annotated[
+        str, option("H", "Of a kde: a number, scott, silverman, plugin or cv.")
+    ] = "scott",
+    criterion: Annotated[str, option("NAME", "Rank by aic, aicc or bic.")] = "aic",
+    intervals: Annotated[
+        str | None, option("METHOD", "Give intervals: profile, wald or bootstrap.")
+    ] = None,
+    quantile: Annotated[
+        list[float] | None, option("P", "Give this quantile, with its interval. Repeats.")
+    ] = None,
+    level: Annotated[float, typer.Option(help="Of the intervals.")] = 0.95,
+    test: Annotated[bool, typer.Option("--test", help="Test the goodness of fit.")] = False,
+    truth: Annotated[
+        list[str] | None, option("NAME=X", "A true value to compare with. Repeats.")
+    ] = None,
+    output: Annotated[Path | None, option("MODEL", "Save the fit, for likeliest.load.")] = None,
+    plot: o.Plot = None,
+    report: o.Report = None,
+    as_json: o.Json = False,
+    seed: o.Seed = 0,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    exact_labels: o.ExactLabels = False,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Fit a distribution to a column. With no --family, rank those that suit it."""
+    from likeliest.cli import fit_input, fit_output
+    from likeliest.files.reader import Dialect
+
+    def numbers(given: list[str] | None, flag: str) -> dict[str, float] | None:
+        return {name: o.number(text, flag) for name, text in o.pairs(given, flag).items()} or None
+
+    o.check_outputs([file], output, plot, report)
+    families = fit_input.families(family or [], components, covariance, bandwidth)
+    settings = {
+        "fixed": numbers(fixed, "--fixed"),
+        "start": numbers(start, "--start"),
+        "prior": fit_input.priors(o.pairs(prior, "--prior")),
+        "method": method,
+        "seed": seed,
+    }
+    roles = fit_input.Roles(
+        column or [], by, weights, event, upper, (truncate_below, truncate_above)
+    )
+    wishes = fit_output.Wishes(
+        intervals, quantile or [], level, test, numbers(truth, "--truth"), seed
+    )
+    dialect = Dialect(encoding, decimal, sheet, exact_labels)
+    with fit_input.opened(file, dialect, roles, families, scheduler, say) as (arguments, families):
+        with progress("Fitting"):
+            result = fit_input.run(arguments | settings, families, criterion)
+            outcome = fit_output.Outcome.of(result, wishes, thorough=report is not None)
+        outcome.save(output, plot, report)
+    outcome.show(as_json)

@@ -1,0 +1,193 @@
+"""From the options of `likeliest fit` and its file to the arguments of `fit`."""
+
+import ast
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from likeliest.cli.options import number
+from likeliest.cli.output import with_progress
+from likeliest.distributions.catalogue import family_named
+from likeliest.distributions.normal_inverse_gamma import NormalInverseGamma
+from likeliest.distributions.normal_inverse_wishart import NormalInverseWishart
+from likeliest.estimation.comparison import compare
+from likeliest.estimation.fitting import fit
+from likeliest.estimation.observations import censored, right_censored
+from likeliest.estimation.specs import BANDWIDTH_RULES, kde, mixture, specified
+from likeliest.files.formats import Say
+from likeliest.files.reader import Dialect, Kind, TableFile, signs_of
+from likeliest.files.spool import changed, spooled
+
+_UPPER = "\x00upper"
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Which column is what."""
+
+    values: list[str]
+    by: str | None
+    weights: str | None
+    event: str | None
+    upper: str | None
+    truncation: tuple[str | None, str | None]
+
+
+def families(names: list[str], components: str | None, covariance: str, bandwidth: str) -> Any:
+    """None, "counts" or "continuous", or a list of families. Mixed ones are joined by +."""
+    if components is not None:
+        if not (ends := re.fullmatch(r"(\d+)(?:\s*-\s*(\d+))?", components.strip())):
+            raise ValueError(
+                f"--components takes a number, or a range such as 1-4, not {components!r}."
+            )
+        counts = range(int(ends[1]), int(ends[2] or ends[1]) + 1)
+        return [mixture(name, counts, covariance=covariance) for name in names or ["normal"]]
+    if not names or names[0] in ("counts", "continuous"):
+        return names[0] if names else None
+    width = bandwidth if bandwidth in BANDWIDTH_RULES else number(bandwidth, "--bandwidth")
+    return [
+        kde(width)
+        if name == "kde"
+        else mixture(name.split("+"))
+        if "+" in name
+        else specified(name)
+        for name in names
+    ]
+
+
+def priors(given: dict[str, str]) -> dict[Any, Any] | None:
+    """Each text is a family's name with literal arguments. Nothing in it is run."""
+    joint = {kind.name: kind for kind in (NormalInverseGamma, NormalInverseWishart)}
+    found = {}
+    for name, text in given.items():
+        try:
+            call: Any = ast.parse(text, mode="eval").body
+            kind = joint.get(call.func.id) or family_named(call.func.id)
+            keywords = {each.arg: ast.literal_eval(each.value) for each in call.keywords}
+            density = kind(*map(ast.literal_eval, call.args), **keywords)
+        except (SyntaxError, AttributeError, TypeError, ValueError) as problem:
+            raise ValueError(
+                f"Cannot read the prior {text!r} ({problem}). Write it like gamma(shape=2, rate=1)."
+            ) from None
+        found[tuple(map(str.strip, name.split(","))) if "," in name else name] = density
+    return found or None
+
+
+@contextmanager
+def opened(
+    path: str, dialect: Dialect, roles: Roles, chosen: Any, scheduler: str | None, say: Say
+) -> Iterator[tuple[dict[str, Any], Any]]:
+    """The per-row arguments of a fit, and the families, which the data may settle."""
+    named = [*roles.values, *filter(None, (roles.by, roles.weights, roles.event, roles.upper))]
+    table = TableFile(path, dialect, named, say)
+    columns: dict[str, tuple[str, Kind]] = {}
+
+    def column(name: str | None, kind: Kind) -> str | None:
+        if name is None:
+            return None
+        name = table.find(name)
+        columns[key := name + " " * (name in columns)] = name, kind
+        return key
+
+    values = [table.find(name) for name in roles.values] or [_only_column(table, named)]
+    if chosen is None and (len(values) > 1 or not table.holds_numbers(values[0])):
+        chosen = [specified("multivariate_normal" if len(values) > 1 else "categorical")]
+    labelled = isinstance(chosen, list) and getattr(chosen[0], "name", "") == "categorical"
+    kind: Kind = (
+        "label"
+        if labelled
+        else "limits"
+        if len(values) == 1 and not (roles.event or roles.upper)
+        else "number"
+    )
+    x: Any = [column(name, kind) for name in values]
+    x = x[0] if len(x) == 1 else x
+    if roles.event and roles.upper:
+        raise ValueError("Give --event or --upper, not both.")
+    if roles.event or roles.upper:
+        x = (
+            right_censored(x, column(roles.event, "event"))
+            if roles.event
+            else censored(x, column(roles.upper, "number"))
+        )
+    ends = [
+        float(end)
+        if end and re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", end)
+        else column(end, "number")
+        for end in roles.truncation
+    ]
+    arguments = {
+        "x": x,
+        "weights": column(roles.weights, "number"),
+        "by": column(roles.by, "label"),
+        "truncation": ends,
+    }
+
+    seen = _Seen()
+    batches = with_progress(table.batches(columns), "Reading")
+    with spooled(
+        map(partial(seen.note, x), batches) if kind == "limits" else batches, scheduler
+    ) as source:
+        if seen.limits:
+            if chosen is None:
+                chosen = "counts" if seen.whole and seen.zero else "continuous"
+            leader = (
+                chosen
+                if isinstance(chosen, str)
+                else getattr(chosen[0], "candidates", [chosen])[0][0]
+            )
+            counts = leader == "counts" or getattr(leader, "discrete", False)
+            source, arguments["x"] = (
+                changed(source, partial(_as_ranges, x, counts)),
+                censored(x, _UPPER),
+            )
+            say(
+                f"{seen.limits:,} of the values are limits such as <0.5, and are fitted as censored."
+            )
+        yield arguments | {"table": source}, chosen
+
+
+def run(arguments: dict[str, Any], chosen: Any, criterion: str) -> Any:
+    """One family is fitted; any other number are ranked."""
+    if isinstance(chosen, list) and len(chosen) == 1:
+        return fit(family=chosen[0], **arguments)
+    return compare(families=chosen, criterion=criterion, **arguments)
+
+
+@dataclass
+class _Seen:
+    limits: int = 0
+    whole: bool = True
+    zero: bool = False
+
+    def note(self, name: str, batch: pl.DataFrame) -> pl.DataFrame:
+        values = batch[name].drop_nans()
+        self.limits += batch[signs_of(name)].count()
+        self.whole = self.whole and (values == values.abs().floor()).all()
+        self.zero = self.zero or (values == 0).any()
+        return batch
+
+
+def _as_ranges(name: str, counts: bool, batch: pl.DataFrame) -> pl.DataFrame:
+    """Limits as ranges (lower, upper]. For counts, <5 is at most 4, and >=5 is above 4."""
+    signs, values = batch[signs_of(name)].fill_null(""), batch[name]
+    if counts:
+        values = values.zip_with(~signs.is_in(["<", ">="]), values.ceil() - 1)
+    lower, upper = (values.set(signs.str.starts_with(sign), None) for sign in "<>")
+    return batch.with_columns(lower.alias(name), upper.alias(_UPPER))
+
+
+def _only_column(table: TableFile, taken: list[str]) -> str:
+    left = [name for name in table.names if name not in map(table.find, taken)]
+    if len(left) > 1:
+        left = [name for name in left if table.holds_numbers(name)]
+    if len(left) != 1:
+        raise ValueError(
+            f"Say which column to fit, with --column. There are: {', '.join(table.names[:40])}."
+        )
+    return left[0]

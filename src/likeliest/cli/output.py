@@ -1,0 +1,45 @@
+"""JSON, reports and progress, as the table commands give them."""
+
+import json
+import math
+import shlex
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from likeliest.cli.terminal import progress
+
+
+def print_json(value: Any) -> None:
+    """Strict JSON: NaN is null, and an infinity is the text "Infinity" or "-Infinity"."""
+    print(json.dumps(_plain(value), allow_nan=False))
+
+
+def save_report(path: Path, title: str, sections: list[tuple[str, Any]]) -> None:
+    """The report, with the command that is running."""
+    from likeliest.report.page import write_report
+
+    write_report(path, title, shlex.join(["likeliest", *sys.argv[1:]]), sections)
+
+
+def with_progress(batches: Iterable[Any], label: str) -> Iterator[Any]:
+    """The batches, under a bar from the second one on."""
+    batches = iter(batches)
+    yield next(batches)
+    if (second := next(batches, None)) is not None:
+        with progress(label):
+            yield second
+            yield from batches
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    return value

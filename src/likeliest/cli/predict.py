@@ -1,0 +1,150 @@
+"""`likeliest predict`: probabilities and decisions for each row of a table."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from likeliest.cli import options as o
+from likeliest.cli.terminal import say
+
+if TYPE_CHECKING:
+    from likeliest.files.models import Estimator
+    from likeliest.files.reader import Kind, TableFile
+
+EXAMPLE = "Example: likeliest predict loans.model new.csv --loss losses.csv --keep id"
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `likeliest train`.")],
+    file: o.File,
+    loss: o.LossFile = None,
+    keep: Annotated[list[str] | None, o.option("COLUMN", "Carry a column along. Repeats.")] = None,
+    prior: o.Priors = None,
+    text: o.Text = None,
+    output: Annotated[
+        Path | None,
+        o.option("FILE", "Write .csv, .tsv, .parquet or .jsonl. Default: CSV on standard output."),
+    ] = None,
+    as_json: o.Json = False,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    exact_labels: o.ExactLabels = False,
+) -> None:
+    """Give each row's class and probabilities, and with --loss its action and risks, in order."""
+    import polars as pl
+
+    from likeliest.cli.lessons import posterior
+    from likeliest.cli.output import with_progress
+    from likeliest.files.losses import read_loss
+    from likeliest.files.reader import Dialect, TableFile
+    from likeliest.files.results import write_table
+
+    o.check_outputs([file, model, loss], output)
+    classifier, losses = _classifier(model, prior, text)
+    classes, dialect = (
+        classifier.state["model_"].classes.tolist(),
+        Dialect(encoding, decimal, sheet, exact_labels),
+    )
+    losses = read_loss(loss, classes, dialect, say) if loss else losses
+    schema = getattr(classifier.state["model_"], "schema", None)
+    wanted = (
+        [classifier.text_column]
+        if classifier.text_column
+        else list(schema.names)
+        if schema and schema.named
+        else []
+    )
+    table = TableFile(file, dialect, wanted, say)
+    features, labels = _features(classifier, table, keep or [])
+    carried: dict[str, tuple[str, Kind]] = {
+        f"\x00{name}": (name, "text") for name in map(table.find, keep or ())
+    }
+
+    def results() -> Any:
+        done = 0
+        for batch in with_progress(table.batches(features | carried, labels), "Predicting"):
+            proba = posterior(classifier, batch[list(features)], done)
+            found = {"prediction": pl.Series(classes).gather(proba.argmax(axis=1))}
+            found |= {
+                f"p_{label}": pl.Series(each) for label, each in zip(classes, proba.T, strict=True)
+            }
+            if losses is not None:
+                decisions = losses.decide(proba, classes)
+                found |= {
+                    "action": pl.Series(losses.actions, strict=False).gather(decisions.choices),
+                    "risk": pl.Series(decisions.risk),
+                }
+                found |= {
+                    f"risk_{name}": pl.Series(each)
+                    for name, each in zip(losses.actions, decisions.risks.T, strict=True)
+                }
+            kept = {
+                f"{name}_input" if name in found else name: batch[key]
+                for key, (name, _) in carried.items()
+            }
+            done += len(batch)
+            yield pl.DataFrame(kept | found)
+
+    write_table(results(), output, as_json)
+
+
+def _classifier(path: Path, priors: list[str] | None, text: str | None) -> "tuple[Estimator, Any]":
+    """A saved classifier, and the loss that it was saved with, if any."""
+    import dataclasses
+
+    from likeliest.files.models import Estimator, load_plain
+
+    found, loss = load_plain(path), None
+    if isinstance(found, Estimator) and "estimator_" in found.state:
+        found, loss = found.state["estimator_"], found.settings["loss"]
+    if not isinstance(found, Estimator) or "model_" not in found.state:
+        raise ValueError(f"{path} holds no trained classifier. Make one with `likeliest train`.")
+    if priors:
+        if found.kind == "TextClassifier":
+            raise ValueError("A text classifier takes no --prior.")
+        shares = {
+            name: o.number(value, "--prior") for name, value in o.pairs(priors, "--prior").items()
+        }
+        found = dataclasses.replace(
+            found, state={"model_": found.state["model_"].with_priors(shares)}
+        )
+    return dataclasses.replace(
+        found, text_column=(text or found.text_column) if found.kind == "TextClassifier" else None
+    ), loss
+
+
+def _features(
+    classifier: "Estimator", table: "TableFile", kept: list[str]
+) -> "tuple[dict[str, tuple[str, Kind]], dict[str, list[str]]]":
+    """The columns that a classifier reads, and the labels that it knows in each."""
+    if classifier.kind == "TextClassifier":
+        if classifier.text_column is None:
+            raise ValueError("Say which column holds the text, with --text.")
+        return {classifier.text_column: (classifier.text_column, "text")}, {}
+    model = classifier.state["model_"]
+    schema = model.schema
+    names = (
+        list(schema.names)
+        if schema.named
+        else [name for name in table.names if name not in map(table.find, kept)]
+    )
+    if len(names) != len(schema.names):
+        raise ValueError(
+            f"The model reads {len(schema.names)} unnamed columns, but the file has {len(names)}."
+        )
+    columns: dict[str, tuple[str, Kind]] = {name: (name, "label") for name in names}
+    columns |= {names[place]: (names[place], "number") for place in schema.numeric}
+    known = next(
+        (
+            each.layout.labels
+            for each in model.experts
+            if hasattr(getattr(each, "layout", None), "labels")
+        ),
+        [],
+    )
+    return columns, {
+        names[place]: list(map(str, labels.tolist()))
+        for place, labels in zip(schema.categorical, known, strict=True)
+    }

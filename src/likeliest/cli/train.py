@@ -1,0 +1,49 @@
+"""`likeliest train`: learn a classifier from a table, and save it."""
+
+from pathlib import Path
+from typing import Annotated
+
+from likeliest.cli import options as o
+from likeliest.cli.terminal import progress, say
+from likeliest.wording import counted
+
+EXAMPLE = "Example: likeliest train loans.csv --target outcome --output loans.model"
+
+
+def train(
+    file: o.File,
+    target: o.Target,
+    output: Annotated[Path, o.option("MODEL", "Where to save the classifier.")],
+    model: o.Classifier = "auto",
+    weights: o.Weights = None,
+    text: o.Text = None,
+    prior: o.Priors = None,
+    ignore: o.Ignore = None,
+    categorical: o.Categorical = None,
+    numeric: o.Numeric = None,
+    as_json: o.Json = False,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    exact_labels: o.ExactLabels = False,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Learn a classifier from a table, and save it."""
+    from likeliest.cli.lessons import Course
+    from likeliest.cli.output import print_json
+    from likeliest.files.models import save
+    from likeliest.files.reader import Dialect, TableFile
+
+    o.check_outputs([file], output)
+    table = TableFile(file, Dialect(encoding, decimal, sheet, exact_labels), [target], say)
+    course = Course.of(table, target, model, weights, text, prior, ignore, categorical, numeric)
+    with course.rows(scheduler) as rows, progress("Training"):
+        classes = course.classes(rows)
+        save(course.learn(rows, classes), output)
+        count = rows.rows
+    features = [name for name in course.columns if name not in (course.target, course.weights)]
+    if as_json:
+        print_json({"rows": count, "classes": classes, "features": features, "output": str(output)})
+    else:
+        learnt = f"{counted(len(classes), 'class', 'classes')} from {counted(count, 'row')}"
+        say(f"Learnt {learnt} and {counted(len(features), 'column')}; saved as {output}.")

@@ -1,0 +1,316 @@
+"""The raw cells of a table file, a batch at a time, each row with the number of its line."""
+
+import csv
+import gzip
+import io
+import itertools
+import sys
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from likeliest.errors import unknown
+from likeliest.files.layout import HEAD_ROWS, Header, find_header, find_separator, is_total, records
+from likeliest.tables.sources import Batches
+from likeliest.wording import counted
+
+LINE = "\x00line"  # no user's column has this name
+MOST_CELL_CHARACTERS = 1_000_000
+_BATCH_CHARACTERS = 1 << 24
+_FIRST_CHARACTERS = 1 << 21
+
+Say = Callable[[str], None]
+
+
+class Cells(ABC):
+    """`first` is the first batch, as text unless the format has types of its own."""
+
+    unit = "line"
+    names: list[str]
+    first: pl.DataFrame
+
+    @abstractmethod
+    def rest(self, wanted: Sequence[int], floats: Sequence[int]) -> Iterator[pl.DataFrame]:
+        """The other batches. Columns go by position; `floats` may come already parsed."""
+
+
+def open_cells(
+    path: str,
+    encoding: str | None,
+    decimal: str | None,
+    sheet: str | None,
+    wanted: Sequence[str],
+    say: Say,
+) -> Cells:
+    """Choose a reader by the file's first bytes. "-" is standard input."""
+    stream: Any = sys.stdin.buffer if path == "-" else Path(path).open("rb")  # noqa: SIM115
+    packed = stream.peek(2).startswith(b"\x1f\x8b")
+    stream = io.BufferedReader(gzip.GzipFile(fileobj=stream)) if packed else stream
+    start = stream.peek(64)
+    if start.startswith((b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        source = Path(path) if not packed and Path(path).is_file() else stream.read()
+        stream.close()
+        if start.startswith(b"PAR1"):
+            return _Typed(Batches(pl.scan_parquet(source, glob=False)))
+        return _Sheet(source, sheet, wanted, say)
+    text = io.TextIOWrapper(stream, encoding or "utf-8-sig")
+    head = _more(text, _FIRST_CHARACTERS, quoted=False).lstrip("\ufeff")
+    if "\x00" in head:
+        raise ValueError("It is not UTF-8 text. Name its encoding, as in --encoding utf-16.")
+    if head.lstrip().startswith("{"):
+        return _JsonLines(head, text)
+    return _Delimited(head, text, decimal, wanted, say)
+
+
+@contextmanager
+def explained(path: str) -> Iterator[None]:
+    """Put the file's name, and plain words, on whatever goes wrong in reading it."""
+    name = "standard input" if path == "-" else path
+    try:
+        yield
+    except UnicodeError as problem:
+        raise ValueError(
+            f"Cannot read {name} as {getattr(problem, 'encoding', 'text')}. Name its encoding, as in --encoding cp1252 or --encoding utf-16."
+        ) from None
+    except (
+        ValueError,
+        LookupError,
+        EOFError,
+        csv.Error,
+        zlib.error,
+        gzip.BadGzipFile,
+        pl.exceptions.PolarsError,
+    ) as problem:
+        raise ValueError(f"Cannot read {name}. {str(problem).splitlines()[0]}") from None
+
+
+class _Delimited(Cells):
+    def __init__(
+        self, head: str, text: IO[str], decimal: str | None, wanted: Sequence[str], say: Say
+    ) -> None:
+        csv.field_size_limit(MOST_CELL_CHARACTERS)
+        self._text, self._say, self._separator = text, say, find_separator(head, decimal)
+        head += _until_unquoted(text, head)
+        reader = records(head, self._separator)
+        top = [(reader.line_num, row) for row in itertools.islice(reader, HEAD_ROWS)]
+        header = find_header([row for _, row in top], wanted)
+        if not header.skipped and sum(bool(row) for _, row in top) == 1 and len(header.names) > 2:
+            head, self._separator = "\n".join(max(row for _, row in top)), ""  # a list on one line
+            header = Header(["1"], 0, 0)
+        self.names, self._line = (
+            _noted(header, say),
+            top[header.skipped - 1][0] if header.skipped else 0,
+        )
+        self._ahead = _more(text, _BATCH_CHARACTERS)
+        self.first = self._parse(
+            head.split("\n", self._line)[-1] if head.count("\n") >= self._line else "",
+            range(len(self.names)),
+            (),
+        )
+
+    def rest(self, wanted: Sequence[int], floats: Sequence[int]) -> Iterator[pl.DataFrame]:
+        with self._text:
+            while chunk := self._ahead:
+                self._ahead = _more(self._text, _BATCH_CHARACTERS)
+                yield self._parse(chunk, wanted, floats)
+
+    def _parse(self, chunk: str, wanted: Sequence[int], floats: Sequence[int]) -> pl.DataFrame:
+        """By Polars where that is provably right, and otherwise record by record."""
+        first_line, data = self._line + 1, chunk.encode()
+        self._line += (lines := data.count(b"\n") + (not data.endswith(b"\n")))
+        tail = (
+            []
+            if self._ahead
+            else list(records(chunk.rstrip()[-10_000:].rpartition("\n")[2], self._separator))
+        )
+        regular = (
+            self._separator.strip(" ") and len(chunk) > 1 << 16 and not any(map(is_total, tail))
+        )
+        if regular and (batch := self._quickly(data, lines, wanted, floats)) is not None:
+            return batch.with_row_index(LINE, first_line)
+        reader = records(chunk, self._separator)
+        rows = [(first_line - 1 + reader.line_num, row) for row in reader]
+        if rows and chunk.count('"') % 2 and rows[-1][1] and rows[-1][1][-1].count("\n") > 1:
+            raise ValueError(
+                f"A quotation mark near line {rows[-2][0] + 1 if len(rows) > 1 else first_line} is never closed."
+            )
+        return _frame(rows, len(self.names), not self._ahead, self._say)
+
+    def _quickly(
+        self, data: bytes, lines: int, wanted: Sequence[int], floats: Sequence[int]
+    ) -> pl.DataFrame | None:
+        width, separator = len(self.names), self._separator
+        schema = {str(i): pl.Float64 if i in floats else pl.String for i in range(width)}
+        try:
+            batch = pl.read_csv(
+                data,
+                has_header=False,
+                schema=schema,
+                separator=separator,
+                null_values=["NA", "N/A", "#N/A"] if len(floats) == len(wanted) else None,
+            )
+        except pl.exceptions.PolarsError:
+            return self._quickly(data, lines, wanted, ()) if floats else None
+        # Polars pads short rows with nulls, so those in the last column need another witness.
+        if len(batch) != lines or batch[:, -1].has_nulls():
+            counted_right = b'"' not in data and data.count(separator.encode()) == lines * (
+                width - 1
+            )
+            if (
+                len(batch) != lines
+                or not counted_right
+                or batch.select(pl.all_horizontal(pl.all().is_null()).any()).item()
+            ):
+                return None
+        texts = [each for each in batch if each.dtype == pl.String]
+        if any(
+            (each.str.len_bytes().max() or 0) > MOST_CELL_CHARACTERS
+            or (b' "' in data and each.str.contains('^ +"').any())
+            for each in texts
+        ):  # type: ignore[operator]
+            return None
+        return batch
+
+
+class _Sheet(Cells):
+    unit = "row"
+
+    def __init__(
+        self, source: Path | bytes, sheet: str | None, wanted: Sequence[str], say: Say
+    ) -> None:
+        import fastexcel
+
+        try:
+            book = fastexcel.read_excel(source)
+            if sheet is not None and sheet not in book.sheet_names:
+                raise unknown("sheet", sheet, book.sheet_names)
+            for name in book.sheet_names if sheet is None else [sheet]:
+                grid = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+                if grid.height:
+                    break
+            rows = _with_all_digits(
+                grid.to_polars(),
+                book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars(),
+            )
+        except fastexcel.FastExcelError as problem:
+            raise ValueError(f"It is not a readable spreadsheet ({problem}).") from None
+        if sheet is None and len(book.sheet_names) > 1:
+            say(f"Reading sheet {name!r} of {len(book.sheet_names)}; --sheet chooses another.")
+        header = find_header(rows[:HEAD_ROWS], wanted)
+        self.names = _noted(header, say)
+        self.first = _frame(list(enumerate(rows, 1))[header.skipped :], len(self.names), True, say)
+
+    def rest(self, wanted: Sequence[int], floats: Sequence[int]) -> Iterator[pl.DataFrame]:
+        return iter(())
+
+
+class _Typed(Cells):
+    unit = "row"
+
+    def __init__(self, source: Batches) -> None:
+        self._source, self.names = source, source.head().columns
+        self._head = source.frame.head(max(100, 200_000 // max(len(self.names), 1))).collect()
+        self.first = _by_position(self._head, self.names, 1)
+
+    def rest(self, wanted: Sequence[int], floats: Sequence[int]) -> Iterator[pl.DataFrame]:
+        names, seen = [self.names[i] for i in wanted], len(self._head)
+        for batch, first_row in Batches(self._source.frame.select(pl.nth(list(wanted)))).chunks():
+            if len(new := batch.slice(max(seen - first_row, 0))):
+                yield _by_position(
+                    new.select(pl.nth(range(len(names)))), self.names, max(first_row, seen) + 1
+                )
+
+
+class _JsonLines(Cells):
+    unit = "record"
+
+    def __init__(self, head: str, text: IO[str]) -> None:
+        first = self._parse(head)
+        self._text, self.names = text, first.columns
+        self.first = _by_position(first, self.names, 1)
+
+    def rest(self, wanted: Sequence[int], floats: Sequence[int]) -> Iterator[pl.DataFrame]:
+        seen = len(self.first)
+        with self._text:
+            while chunk := _more(self._text, _BATCH_CHARACTERS, quoted=False):
+                batch = self._parse(chunk)
+                batch = batch.with_columns(
+                    pl.lit(None).alias(name) for name in self.names if name not in batch.columns
+                )
+                yield _by_position(
+                    batch.drop(set(batch.columns) - set(self.names)), self.names, seen + 1
+                )
+                seen += len(batch)
+
+    @staticmethod
+    def _parse(chunk: str) -> pl.DataFrame:
+        return pl.read_ndjson(chunk.encode(), infer_schema_length=None)
+
+
+def _more(text: IO[str], size: int, quoted: bool = True) -> str:
+    """About `size` characters, up to the end of a record."""
+    chunk = text.read(size)
+    chunk += text.readline(_BATCH_CHARACTERS)
+    if len(chunk) >= size + _BATCH_CHARACTERS:
+        raise ValueError(f"A line is longer than the limit of {_BATCH_CHARACTERS:,} characters.")
+    return chunk + _until_unquoted(text, chunk) if quoted else chunk
+
+
+def _until_unquoted(text: IO[str], chunk: str) -> str:
+    """The lines that close an open quotation. A lone mark, as in 5", is given up on."""
+    lines, marks, room = [], chunk.count('"') if '"' in chunk else 0, MOST_CELL_CHARACTERS
+    while marks % 2 and room > 0 and (line := text.readline(_BATCH_CHARACTERS)):
+        lines.append(line)
+        marks, room = marks + line.count('"'), room - len(line)
+    return "".join(lines)
+
+
+def _noted(header: Header, say: Say) -> list[str]:
+    if header.titles:
+        say(f"Skipped {counted(header.titles, 'line')} above the table.")
+    return header.names
+
+
+def _frame(rows: list[tuple[int, Any]], width: int, last: bool, say: Say) -> pl.DataFrame:
+    """Records with their line numbers, less the empty ones and a closing total."""
+    rows = [(line, row) for line, row in rows if "".join(row).strip()]
+    if (
+        last
+        and len(rows) > 1
+        and is_total(rows[-1][1])
+        and not any(is_total(row) for _, row in rows[:-1])
+    ):
+        say(f"Left out line {rows.pop()[0]}, which sums up the others.")
+    for line, row in rows:
+        if len(row) != width and (len(row) < width or "".join(row[width:]).strip()):
+            raise ValueError(
+                f"Line {line} has {counted(len(row), 'cell')}, but the table has "
+                f"{counted(width, 'column')}: {','.join(row)[:60]!r}."
+            )
+    columns = zip(*(row[:width] for _, row in rows), strict=True) if rows else [()] * width
+    cells = [pl.Series(str(i), column, pl.String) for i, column in enumerate(columns)]
+    return pl.DataFrame([pl.Series(LINE, [line for line, _ in rows], pl.UInt32), *cells])
+
+
+def _by_position(batch: pl.DataFrame, names: list[str], first: int) -> pl.DataFrame:
+    return batch.rename({name: str(names.index(name)) for name in batch.columns}).with_row_index(
+        LINE, first
+    )
+
+
+def _with_all_digits(texts: pl.DataFrame, numbers: pl.DataFrame) -> list[list[str]]:
+    """A sheet's cells as text. The reader's own text for a fraction is rounded, so it is redone."""
+
+    def cell(text: str | None, number: float | None) -> str:
+        if text is None or number is None or number.is_integer() or ":" in text:
+            return text or ""
+        return repr(number)
+
+    return [
+        list(map(cell, *both)) for both in zip(texts.iter_rows(), numbers.iter_rows(), strict=True)
+    ]

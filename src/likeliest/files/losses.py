@@ -1,0 +1,39 @@
+"""Loss files: a row per action, and a column per true class."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from likeliest.decisions.loss import Loss
+from likeliest.files.cells import key_of
+from likeliest.files.formats import Say
+from likeliest.files.reader import Dialect, Kind, TableFile
+
+
+def read_loss(path: str, classes: Sequence[Any], dialect: Dialect, say: Say) -> Loss:
+    """The column of names must be called "action", so that the table cannot be read transposed."""
+    table = TableFile(path, Dialect(dialect.encoding, dialect.decimal), ["action"], say)
+    if "action" not in map(key_of, table.names):
+        raise ValueError(
+            f"The loss file {path} needs a column called action, and a column for each true "
+            f"class: action,{','.join(map(str, classes))}."
+        )
+    columns: dict[str, tuple[str, Kind]] = {"action": ("action", "text")}
+    for code, label in enumerate(classes):
+        if key_of(str(label)) not in map(key_of, table.names):
+            raise ValueError(f"The loss file {path} has no column for the class {label!r}.")
+        columns[str(code)] = str(label), "number"
+    losses: dict[str, Any] = {}
+    for name, *amounts in pl.concat(table.batches(columns)).iter_rows():
+        action = str(name or "").strip()
+        if not action or action in losses:
+            raise ValueError(
+                f"Each action in {path} needs a name of its own, and {action!r} is not one."
+            )
+        if None in amounts:
+            raise ValueError(
+                f"In {path}, action {action!r} has no loss for the class {classes[amounts.index(None)]!r}."
+            )
+        losses[action] = dict(zip(classes, amounts, strict=True))
+    return Loss(losses)

@@ -1,0 +1,222 @@
+"""Model files: a zip of one JSON document and its arrays. Loading runs no code from the file.
+
+The document names each object by a word from the table below, which is part of the format. A
+class may move; its word and its fields may change only with a new version and a migration.
+"""
+
+import dataclasses
+import datetime
+import json
+import pkgutil
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from likeliest.distributions.catalogue import FAMILIES
+from likeliest.files.writing import atomically
+
+FORMAT = 1
+MOST_BYTES = 2_000_000_000  # unpacked
+
+_KINDS = {name: f"distributions.{name}:{kind}" for name, kind in FAMILIES.items()} | {
+    "johnson_su": "distributions.johnson_su:JohnsonSU",
+    "mixture": "distributions.mixture:Mixture",
+    "kde": "distributions.kernel_density:KernelDensity",
+    "histogram": "distributions.histogram:Histogram",
+    "normal_inverse_gamma": "distributions.normal_inverse_gamma:NormalInverseGamma",
+    "normal_inverse_wishart": "distributions.normal_inverse_wishart:NormalInverseWishart",
+    "predictive": "estimation.conjugate:Predictive",
+    "posterior": "estimation.result:Posterior",
+    "fit": "estimation.result:Record",
+    "fits": "estimation.groups:Records",
+    "ranking": "estimation.comparison:Ranking",
+    "trace": "solvers.problem:Trace",
+    "mixture_spec": "estimation.specs:MixtureSpec",
+    "kde_spec": "estimation.specs:KernelSpec",
+    "histogram_spec": "estimation.specs:HistogramSpec",
+    "loss": "decisions.loss:Loss",
+    "estimator": "files.models:Estimator",
+    "classifier": "classify.model:Model",
+    "schema": "tables.features:Schema",
+    "calibration": "classify.calibration:Calibration",
+    "moments": "numerics.moments:Moments",
+    "warp": "classify.normal_columns:Warp",
+    "normal_columns": "classify.normal_columns:NormalColumns",
+    "levels": "classify.frequencies:Levels",
+    "bins": "classify.frequencies:Bins",
+    "frequencies": "classify.frequencies:Frequencies",
+    "word_counts": "classify.word_counts:WordCounts",
+    "joint_normal": "classify.joint_normal:JointNormal",
+    "embedding": "classify.shapes:Embedding",
+    "shapes": "classify.shapes:Shapes",
+    "class_densities": "classify.class_densities:ClassDensities",
+    "mean_columns": "classify.class_densities:MeanColumns",
+    "evidence_text": "text.models:EvidenceText",
+    "multinomial_text": "text.models:MultinomialText",
+    "bernoulli_text": "text.models:BernoulliText",
+    "text_sample": "text.models:TextSample",
+    "token_counts": "text.bags:Counts",
+    "score_scale": "text.calibration:ScoreScale",
+}
+_ESTIMATORS = {
+    "NaiveBayes": "estimators.bayes:NaiveBayes",
+    "BayesClassifier": "estimators.bayes:BayesClassifier",
+    "TextClassifier": "estimators.text:TextClassifier",
+    "MinimumRisk": "estimators.minimum_risk:MinimumRisk",
+}
+_WORDS = {f"likeliest.{place}": word for word, place in (_KINDS | _ESTIMATORS).items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """A classifier as a file holds it, which the commands use without importing scikit-learn."""
+
+    kind: str
+    settings: dict[str, Any]
+    state: dict[str, Any]
+    text_column: str | None = None
+
+    def built(self) -> Any:
+        """The scikit-learn estimator."""
+
+        def inner(values: dict[str, Any]) -> dict[str, Any]:
+            return {
+                name: it.built() if isinstance(it, Estimator) else it for name, it in values.items()
+            }
+
+        estimator = pkgutil.resolve_name(f"likeliest.{_ESTIMATORS[self.kind]}")(
+            **inner(self.settings)
+        )
+        vars(estimator).update(inner(self.state))
+        return estimator
+
+
+def save(thing: Any, path: str | PathLike[str]) -> None:
+    """Save a distribution, fit, ranking, loss or classifier. A fit is saved without its data."""
+    arrays = bytearray()
+    document = {"likeliest": FORMAT, "content": _encoded(thing, arrays)}
+    if (size := len(arrays)) > MOST_BYTES:
+        raise ValueError(f"The model takes {size:,} bytes, and the limit is {MOST_BYTES:,}.")
+    with atomically(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        # A ZipInfo has a fixed date, so equal models make equal files.
+        text = json.dumps(document, allow_nan=False)
+        archive.writestr(zipfile.ZipInfo("model.json"), text, zipfile.ZIP_DEFLATED)
+        archive.writestr(zipfile.ZipInfo("arrays.bin"), arrays)
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """What `save` or `likeliest train` wrote."""
+    thing = load_plain(path)
+    return thing.built() if isinstance(thing, Estimator) else thing
+
+
+def load_plain(path: str | PathLike[str]) -> Any:
+    """The same, but a classifier stays an `Estimator`."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if (size := sum(entry.file_size for entry in archive.infolist())) > MOST_BYTES:
+                raise ValueError(f"it holds {size:,} bytes, and the limit is {MOST_BYTES:,}")
+            document = json.loads(archive.read("model.json"))
+            if (version := document["likeliest"]) <= FORMAT:
+                return _decoded(document["content"], memoryview(archive.read("arrays.bin")))
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RuntimeError,
+    ) as problem:
+        raise ValueError(
+            f"{path} is damaged, or is not a likeliest model file ({problem})."
+        ) from None
+    raise ValueError(
+        f"{path} has the newer format {version}, and this release reads up to {FORMAT}. Upgrade likeliest."
+    )
+
+
+def _encoded(thing: Any, arrays: bytearray) -> Any:
+    def each(items: Any) -> list[Any]:
+        return [_encoded(item, arrays) for item in items]
+
+    if isinstance(thing, np.ndarray | np.datetime64):
+        if thing.dtype.kind in "OT":
+            return {"objects": each(thing.tolist())}
+        array = np.asarray(thing, thing.dtype.newbyteorder("<"))
+        arrays.extend(array.tobytes())
+        return {"array": [array.dtype.str, array.shape, len(arrays) - array.nbytes]}
+    if isinstance(thing, np.generic):
+        thing = thing.item()
+    if isinstance(thing, float) and not np.isfinite(thing):
+        return {"number": repr(thing)}
+    if thing is None or isinstance(thing, bool | int | float | str):
+        return thing
+    if isinstance(thing, datetime.date):
+        return {"datetime" if isinstance(thing, datetime.datetime) else "date": thing.isoformat()}
+    if isinstance(thing, range):
+        return {"range": [thing.start, thing.stop, thing.step]}
+    if isinstance(thing, list | tuple):
+        return each(thing) if isinstance(thing, list) else {"tuple": each(thing)}
+    if type(thing).__module__.startswith("likeliest.") and hasattr(thing, "record"):
+        thing = thing.record()
+    elif isinstance(thing, Mapping):
+        return {"dict": [each(thing.keys()), each(thing.values())]}
+    kind = thing if isinstance(thing, type) else type(thing)
+    word = _WORDS.get(f"{kind.__module__}:{kind.__qualname__}")
+    if word is None:
+        raise ValueError(
+            f"Cannot save {kind.__qualname__}: a model file holds data and no code, so only "
+            "likeliest's own distributions, fits and classifiers. Use pickle for your own."
+        )
+    if thing is kind:
+        return {"family": word}
+    if word in _ESTIMATORS:
+        state = {
+            name: value for name, value in vars(thing).items() if name in ("model_", "estimator_")
+        }
+        return _encoded(Estimator(word, thing.get_params(deep=False), state), arrays)
+    fields = {
+        field.name: _encoded(getattr(thing, field.name), arrays)
+        for field in dataclasses.fields(thing)
+    }
+    return {"object": [word, fields]}
+
+
+def _decoded(item: Any, data: memoryview) -> Any:
+    def each(items: Any) -> list[Any]:
+        return [_decoded(one, data) for one in items]
+
+    if not isinstance(item, dict):
+        return each(item) if isinstance(item, list) else item
+    ((tag, content),) = item.items()
+    match tag:
+        case "array":
+            dtype, shape, offset = content
+            return np.frombuffer(data, dtype, int(np.prod(shape)), offset).reshape(shape).copy()[()]
+        case "objects":
+            return np.fromiter(each(content), object, len(content))
+        case "number":
+            return float(content)
+        case "date" | "datetime":
+            return getattr(datetime, tag).fromisoformat(content)
+        case "range":
+            return range(*content)
+        case "tuple":
+            return tuple(each(content))
+        case "dict":
+            return dict(zip(each(content[0]), each(content[1]), strict=True))
+        case "family":
+            return pkgutil.resolve_name(f"likeliest.{_KINDS[content]}")
+        case "object":
+            word, fields = content
+            return pkgutil.resolve_name(f"likeliest.{_KINDS[word]}")(
+                **dict(zip(fields, each(fields.values()), strict=True))
+            )
+    raise ValueError(f"unknown entry {tag!r}")

@@ -1,0 +1,209 @@
+"""The one reader of users' tables: columns by name, as clean numbers, labels or text."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Literal
+
+import polars as pl
+
+from likeliest.errors import unknown
+from likeliest.files import cells
+from likeliest.files.formats import LINE, Say, explained, open_cells
+
+# "limits" is a number that may be written as <0.5, and gives a second column of such signs.
+Kind = Literal["number", "limits", "event", "label", "text"]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What a file cannot say about itself."""
+
+    encoding: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    exact_labels: bool = False
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
+
+
+class TableFile:
+    """A file that is read once. Its first batch settles each column's type and format.
+
+    `wanted` are names that the header should hold, and `say` is told of every liberty taken.
+    """
+
+    def __init__(self, path: str, dialect: Dialect, wanted: Sequence[str], say: Say) -> None:
+        self.path, self._dialect, self._said, self._tell = path, dialect, set[str](), say
+        with explained(path):
+            self._cells = open_cells(
+                path, dialect.encoding, dialect.decimal, dialect.sheet, wanted, self.say
+            )
+            if not len(self._cells.first):
+                raise ValueError("It has no rows.")
+
+    def say(self, note: str) -> None:
+        """Pass on a note, once, and no more than a screenful of them."""
+        if note not in self._said and len(self._said) < 20:
+            self._said.add(note)
+            self._tell(note)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The columns, less any that have neither a name nor a value."""
+        first = self._cells.first
+        return [
+            name
+            for i, name in enumerate(self._cells.names)
+            if name != f"column {i + 1}" or cells.as_text(first[str(i)]).count()
+        ]
+
+    def find(self, name: str) -> str:
+        """The column of this name, or else the one that has it in another case or spacing."""
+        if name in self._cells.names:
+            alike = [name] * self._cells.names.count(name)
+        else:
+            alike = [each for each in self.names if cells.key_of(each) == cells.key_of(name)]
+        if len(alike) > 1:
+            raise ValueError(
+                f"{len(alike)} columns of {self.path} are called {name!r}. Rename them."
+            )
+        if not alike:
+            raise unknown("column", name, self.names)
+        return alike[0]
+
+    def holds_numbers(self, name: str) -> bool:
+        """Whether a column is numeric."""
+        return cells.holds_numbers(self._first(name))
+
+    def holds_prose(self, name: str) -> bool:
+        """Whether a column is free text, rather than labels."""
+        text = cells.as_text(self._first(name)).drop_nulls()
+        long = (text.str.count_matches(r"\s+") >= 2) | (text.str.len_bytes() > 40)
+        return bool(long.sum() > len(text) / 2 and text.n_unique() > len(text) / 2)
+
+    def holds_identifiers(self, name: str) -> bool:
+        """Whether a column names its rows: by being called so, by counting them, or by never repeating."""
+        text = cells.as_text(self._first(name)).drop_nulls()
+        if len(text) < 5 or text.n_unique() < 0.9 * len(text):
+            return False
+        if not self.holds_numbers(name):
+            return True
+        numbers = text.cast(pl.Float64, strict=False)
+        if numbers.has_nulls() or (numbers != numbers.floor()).any():
+            return False
+        called = re.search(
+            r"(?i)(^|[\W_])(id|key|index|uuid|serial|row)$|(?-i:[a-z]I[dD]$)|^(no\.?|#|column 1|unnamed: 0)$",
+            name,
+        )
+        return bool(called) or (len(text) >= 20 and (numbers.sort().diff().drop_nulls() == 1).all())
+
+    def batches(
+        self,
+        columns: Mapping[str, tuple[str, Kind]],
+        labels: Mapping[str, Sequence[str]] | None = None,
+    ) -> Iterator[pl.DataFrame]:
+        """Clean batches. `columns` maps each new name to a column and its kind.
+
+        `labels` are the spellings that a column's labels are expected to have.
+        """
+        places = {
+            new: self._cells.names.index(self.find(name)) for new, (name, _) in columns.items()
+        }
+        kinds = {new: kind for new, (_, kind) in columns.items()}
+        marks = {
+            new: self._decimal_mark(columns[new][0])
+            for new in kinds
+            if kinds[new] in ("number", "limits", "event")
+        }
+        spellings = {
+            new: cells.Spellings(columns[new][0], self._dialect.exact_labels, self.say)
+            for new in kinds
+            if kinds[new] == "label"
+        }
+        for new in spellings.keys() & (labels or {}).keys():
+            spellings[new].expect(labels[new])  # type: ignore[index]
+        texts = {places[new] for new in kinds if marks.get(new, ",") == ","}
+        rest = self._cells.rest(sorted(set(places.values())), sorted(set(places.values()) - texts))
+        with explained(self.path):
+            for number, raw in enumerate(itertools.chain([self._cells.first], rest)):
+                clean = {}
+                for new, kind in kinds.items():
+                    column = raw[str(places[new])]
+                    refuse = partial(self._refuse, raw[LINE], columns[new][0])
+                    if column.dtype.is_nested() or column.dtype == pl.Binary:
+                        raise ValueError(
+                            f"Column {columns[new][0]!r} holds {column.dtype}, not single values."
+                        )
+                    if kind == "text":
+                        clean[new] = column
+                    elif kind == "label":
+                        clean[new] = spellings[new](column, refuse)
+                    else:
+                        given = cells.as_events(column) if kind == "event" else column
+                        clean[new] = cells.as_numbers(given, marks[new], refuse, kind == "limits")
+                        if kind == "limits":
+                            clean[signs_of(new)] = cells.limit_signs(column)
+                        if not number:
+                            self._refuse_bare_total(clean[new], column, refuse)
+                yield pl.DataFrame(clean)
+
+    def _first(self, name: str) -> pl.Series:
+        return self._cells.first[str(self._cells.names.index(name))]
+
+    def _decimal_mark(self, name: str) -> str | None:
+        """The user's word, or the column's own evidence, or that of the other columns."""
+        name = self.find(name)
+        mark = self._dialect.decimal or cells.decimal_evidence(self._first(name))
+        if (
+            mark is None
+            and self._cells.unit == "line"
+            and self._first(name).str.contains("[.,]").any()
+        ):
+            others = {
+                cells.decimal_evidence(self._first(each))
+                for each in self.names[:200]
+                if self.holds_numbers(each)
+            } - {None}
+            mark = others.pop() if len(others) == 1 else None
+            if (
+                mark is not None
+                and self._first(name).str.contains("," if mark == "." else ".", literal=True).any()
+            ):
+                self.say(
+                    f"In column {name!r}, {mark!r} is taken to mark decimals as in the other columns, and the other sign thousands."
+                )
+        return mark
+
+    def _refuse(
+        self, lines: pl.Series, name: str, bad: pl.Series, values: pl.Series, why: str
+    ) -> None:
+        if bad.any():
+            row = bad.fill_null(False).arg_true()[0]
+            raise ValueError(
+                f"In {self._cells.unit} {lines[row]} of column {name!r}, {str(values[row])[:60]!r} {why}."
+            )
+
+    @staticmethod
+    def _refuse_bare_total(numbers: pl.Series, given: pl.Series, refuse: cells.Refuse) -> None:
+        above = numbers[:-1].drop_nulls()
+        if (
+            (above > 0).sum() >= 5
+            and numbers[-1] is not None
+            and abs(above.sum() - numbers[-1]) < 1e-9 * abs(numbers[-1])
+        ):
+            last = pl.int_range(len(numbers), eager=True) == len(numbers) - 1
+            refuse(
+                last,
+                given,
+                "is the sum of the values above it. Delete it if it is a total, or else move it up",
+            )
+
+
+def signs_of(name: str) -> str:
+    """The name of the column that holds a "limits" column's signs."""
+    return f"\x00signs of {name}"

@@ -1,0 +1,59 @@
+"""What all plots share: colours, safe labels, and saving."""
+
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from matplotlib.figure import Figure
+
+from likeliest.files.writing import atomically
+from likeliest.wording import printable
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
+MARKERS = "os^Dv<>P*"
+FITTED, TRUE, DATA = COLOURS[0], COLOURS[1], "#999999"
+FORMATS = (".png", ".svg", ".pdf")
+
+UNSHOWN = object()  # as a path: draw the figure, but neither save it nor hand it to pyplot
+
+
+def canvas(path: Any, rows: int = 1, columns: int = 1, **axes: Any) -> tuple[Figure, list[Any]]:
+    """A figure and its panels. One that is not being saved belongs to pyplot, so `show` shows it."""
+    size = (6.4, 4.4) if rows * columns == 1 else (4.8 * columns, 3.8 * rows)
+    if path is None:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(figsize=size, layout="constrained")
+    else:
+        figure = Figure(figsize=size, layout="constrained")
+    panels = list(figure.subplots(rows, columns, squeeze=False, subplot_kw=axes).ravel())
+    for panel in panels if not axes else ():
+        panel.spines[["top", "right"]].set_visible(False)
+    return figure, panels
+
+
+def finished(figure: Figure, path: Any) -> Figure:
+    """The figure, after saving it if there is a path."""
+    if path is not None and path is not UNSHOWN:
+        check_format(path)
+        with atomically(path) as stream:
+            write(figure, stream, Path(path).suffix.lower()[1:])
+    return figure
+
+
+def check_format(path: Any) -> None:
+    """Refuse a file name that says no known format."""
+    if Path(path).suffix.lower() not in FORMATS:
+        raise ValueError(f"Cannot write the plot {path}: use one of {', '.join(FORMATS)}.")
+
+
+def write(figure: Figure, stream: BinaryIO, kind: str) -> None:
+    """The figure's bytes."""
+    figure.savefig(stream, format=kind, dpi=130)
+
+
+def label(text: object, longest: int = 48) -> str:
+    """Users' text, which Matplotlib must not take for mathematics or hide from a legend."""
+    shown = printable(str(text))
+    shown = shown if len(shown) <= longest else shown[: longest - 1] + "…"
+    return (" " * shown.startswith("_")) + shown.replace("$", r"\$")
