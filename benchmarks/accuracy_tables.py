@@ -50,7 +50,10 @@ if __name__ == "__main__":
         tables, means = relative(model, Path(sys.argv[1]) if sys.argv[1:] else TABLES)
         print(model)
         for name, found in tables.items():
-            risks = f"risk predicted {found['predicted_risk']:.3f}, realised {found['realised_risk']:.3f}"
+            risks = (
+                f"risk predicted {found['predicted_risk']:.3f}, realised "
+                f"{found['realised_risk']:.3f}"
+            )
             print(
                 f"  {name:14} error {found['error']:.3f}  log-loss {found['log_loss']:.3f}  {risks}"
             )

@@ -26,22 +26,43 @@ class _ZeroInflated:
 # name: (a typical member's parameters, SciPy's distribution for any parameters)
 TWINS = {
     "normal": ({"mean": 3, "sd": 2}, lambda mean, sd: stats.norm(mean, sd)),
-    "lognormal": ({"meanlog": 1, "sdlog": 0.6}, lambda meanlog, sdlog: stats.lognorm(sdlog, scale=np.exp(meanlog))),
+    "lognormal": (
+        {"meanlog": 1, "sdlog": 0.6},
+        lambda meanlog, sdlog: stats.lognorm(sdlog, scale=np.exp(meanlog)),
+    ),
     "exponential": ({"rate": 0.4}, lambda rate: stats.expon(scale=1 / rate)),
     "rayleigh": ({"scale": 3}, lambda scale: stats.rayleigh(scale=scale)),
     "gamma": ({"shape": 2.5, "rate": 0.5}, lambda shape, rate: stats.gamma(shape, scale=1 / rate)),
-    "inverse_gamma": ({"shape": 5, "scale": 8}, lambda shape, scale: stats.invgamma(shape, scale=scale)),
-    "weibull": ({"shape": 1.7, "scale": 4}, lambda shape, scale: stats.weibull_min(shape, scale=scale)),
+    "inverse_gamma": (
+        {"shape": 5, "scale": 8},
+        lambda shape, scale: stats.invgamma(shape, scale=scale),
+    ),
+    "weibull": (
+        {"shape": 1.7, "scale": 4},
+        lambda shape, scale: stats.weibull_min(shape, scale=scale),
+    ),
     "loglogistic": ({"shape": 5, "scale": 3}, lambda shape, scale: stats.fisk(shape, scale=scale)),
     "beta": ({"a": 2, "b": 3.5}, lambda a, b: stats.beta(a, b)),
     "logistic": ({"loc": 2, "scale": 1.5}, lambda loc, scale: stats.logistic(loc, scale)),
     "cauchy": ({"loc": 2, "scale": 1.5}, lambda loc, scale: stats.cauchy(loc, scale)),
     "laplace": ({"loc": 2, "scale": 1.5}, lambda loc, scale: stats.laplace(loc, scale)),
     "gumbel": ({"loc": 2, "scale": 1.5}, lambda loc, scale: stats.gumbel_r(loc, scale)),
-    "student_t": ({"df": 4.5, "loc": 2, "scale": 1.5}, lambda df, loc, scale: stats.t(df, loc, scale)),
-    "inverse_gaussian": ({"mean": 3, "shape": 7}, lambda mean, shape: stats.invgauss(mean / shape, scale=shape)),
-    "gev": ({"loc": 2, "scale": 1.5, "shape": 0.15}, lambda loc, scale, shape: stats.genextreme(-shape, loc, scale)),
-    "generalized_pareto": ({"loc": 0, "scale": 2, "shape": 0.2}, lambda loc, scale, shape: stats.genpareto(shape, loc, scale)),
+    "student_t": (
+        {"df": 4.5, "loc": 2, "scale": 1.5},
+        lambda df, loc, scale: stats.t(df, loc, scale),
+    ),
+    "inverse_gaussian": (
+        {"mean": 3, "shape": 7},
+        lambda mean, shape: stats.invgauss(mean / shape, scale=shape),
+    ),
+    "gev": (
+        {"loc": 2, "scale": 1.5, "shape": 0.15},
+        lambda loc, scale, shape: stats.genextreme(-shape, loc, scale),
+    ),
+    "generalized_pareto": (
+        {"loc": 0, "scale": 2, "shape": 0.2},
+        lambda loc, scale, shape: stats.genpareto(shape, loc, scale),
+    ),
     "pareto": ({"shape": 4.5, "scale": 2}, lambda shape, scale: stats.pareto(shape, scale=scale)),
     "uniform": ({"low": 1, "high": 4}, lambda low, high: stats.uniform(low, high - low)),
     "von_mises": ({"loc": 0.5, "kappa": 4}, lambda loc, kappa: stats.vonmises(kappa, loc)),
@@ -49,9 +70,14 @@ TWINS = {
     "binomial": ({"n": 20, "p": 0.3}, lambda n, p: stats.binom(n, p)),
     "poisson": ({"rate": 6}, lambda rate: stats.poisson(rate)),
     "geometric": ({"p": 0.2}, lambda p: stats.geom(p, loc=-1)),
-    "negative_binomial": ({"mean": 8, "size": 2.5}, lambda mean, size: stats.nbinom(size, size / (size + mean)) if size < 1e9 else stats.poisson(mean)),
+    "negative_binomial": (
+        {"mean": 8, "size": 2.5},
+        lambda mean, size: (
+            stats.nbinom(size, size / (size + mean)) if size < 1e9 else stats.poisson(mean)
+        ),
+    ),
     "zero_inflated_poisson": ({"zero_prob": 0.2, "rate": 6}, _ZeroInflated),
-}  # fmt: skip
+}
 
 
 def given(name):

@@ -34,7 +34,15 @@ MIXED = {
 DEFAULTS = pytest.mark.parametrize("build", [lk.NaiveBayes, lk.BayesClassifier])
 
 
-@parametrize_with_checks([lk.NaiveBayes(), lk.BayesClassifier(), lk.MinimumRisk(lk.NaiveBayes()), lk.NaiveBayes("normal", calibrate=False), lk.BayesClassifier("multivariate_normal", calibrate=False)])  # fmt: skip
+@parametrize_with_checks(
+    [
+        lk.NaiveBayes(),
+        lk.BayesClassifier(),
+        lk.MinimumRisk(lk.NaiveBayes()),
+        lk.NaiveBayes("normal", calibrate=False),
+        lk.BayesClassifier("multivariate_normal", calibrate=False),
+    ]
+)
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
 

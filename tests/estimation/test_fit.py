@@ -96,7 +96,28 @@ def test_bad_input_names_its_cause(x, family, settings, cause):
         lk.fit(x, family, **settings)
 
 
-@pytest.mark.parametrize("family", ["normal", "lognormal", "gamma", "inverse_gamma", "weibull", "loglogistic", "beta", "logistic", "cauchy", "laplace", "gumbel", "student_t", "inverse_gaussian", "gev", "pareto", "uniform", "von_mises"])  # fmt: skip
+@pytest.mark.parametrize(
+    "family",
+    [
+        "normal",
+        "lognormal",
+        "gamma",
+        "inverse_gamma",
+        "weibull",
+        "loglogistic",
+        "beta",
+        "logistic",
+        "cauchy",
+        "laplace",
+        "gumbel",
+        "student_t",
+        "inverse_gaussian",
+        "gev",
+        "pareto",
+        "uniform",
+        "von_mises",
+    ],
+)
 @pytest.mark.parametrize("count", [1, 7])
 def test_equal_values_have_no_estimate(family, count):
     with pytest.raises(lk.FitError, match="all values are equal"):

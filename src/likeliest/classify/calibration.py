@@ -16,13 +16,16 @@ from likeliest.solvers.problem import Landscape, Slopes
 
 FOLDS = 5
 _OWN_WEIGHTS = 150  # an expert with more parts than this gets one weight for them all
-_LIKENESS = 8.0  # how firmly the columns' weights are drawn towards their mean
+_HELD_OUT, _MOST_ROUNDS = 2400, 3  # a small table is dealt several times, to even out the luck
+# How firmly the columns' weights are drawn towards their mean: alone, and beside joint views,
+# which already account for columns that repeat each other.
+_LIKENESS = 4.0, 40.0
 _LEAST = 1e-9  # so that an impossible class stays impossible
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """The fitted weights, and the held-out scores that they gave, from which risks are estimated."""
+    """The fitted weights, and the held-out scores from which risks are estimated."""
 
     weights: Sequence[Floats]  # by expert and part
     bias: Floats
@@ -38,27 +41,30 @@ def calibrate(
     joint: list[bool],
 ) -> Calibration:
     """From distinct rows in a canonical order. `sizes` counts each expert's parts."""
-    folds = dealt(rows.codes, FOLDS, 0)
-    # The only row of a class cannot be predicted from the others.
-    folds[np.bincount(rows.codes)[rows.codes] == 1] = -1
     widths = [size if size <= _OWN_WEIGHTS else 1 for size in sizes]
-    terms = np.zeros((sum(widths), len(rows.classes), len(folds)))
-    for fold in np.unique(folds[folds >= 0]):
-        held = np.flatnonzero(folds == fold)
-        block, experts = rows.features.cut(held), learn(rows.cut(np.flatnonzero(folds != fold)))
-        for expert, size, width, end in zip(experts, sizes, widths, np.cumsum(widths), strict=True):
-            own = (
-                expert.terms(block) if size == width else expert.scorer(np.ones(size))(block)[None]
+    # The only row of a class cannot be predicted from the others.
+    usable = np.bincount(rows.codes)[rows.codes] > 1
+    rounds = int(np.clip(_HELD_OUT // len(usable), 1, _MOST_ROUNDS))
+    order, pieces = [np.arange(0)], [np.empty((sum(widths), len(rows.classes), 0))]
+    for seed in range(rounds):
+        folds = np.where(usable, dealt(rows.codes, FOLDS, seed), -1)
+        for fold in np.unique(folds[usable]):
+            order.append(np.flatnonzero(folds == fold))
+            block, experts = (
+                rows.features.cut(order[-1]),
+                learn(rows.cut(np.flatnonzero(folds != fold))),
             )
-            terms[end - width : end, :, held] = np.nan_to_num(
-                own - own.max(axis=1, keepdims=True), nan=0, neginf=-1e3
+            own = np.concatenate(
+                [
+                    expert.terms(block)
+                    if size == width
+                    else expert.scorer(np.ones(size))(block)[None]
+                    for expert, size, width in zip(experts, sizes, widths, strict=True)
+                ]
             )
-    used = folds >= 0
-    terms, codes, row_weights = (
-        np.ascontiguousarray(terms[:, :, used]),
-        rows.codes[used],
-        rows.each[used],
-    )
+            pieces.append(np.nan_to_num(own - own.max(axis=1, keepdims=True), nan=0, neginf=-1e3))
+    terms, held = np.ascontiguousarray(np.concatenate(pieces, axis=2)), np.concatenate(order)
+    codes, row_weights = rows.codes[held], rows.each[held] / rounds
     log_prior = np.log(np.bincount(codes, row_weights, len(rows.classes)) + 1e-300)
     found = _fit(terms, codes, row_weights, log_prior, ~np.repeat(joint, widths).astype(bool))
     weights, bias = found[: len(terms)], found[len(terms) :]
@@ -92,7 +98,9 @@ def _fit(
     truth = (codes == np.arange(classes)[:, None]) * row_weights
     usual = np.append(np.where(alike, 1 / np.sqrt(max(alike.sum(), 1)), 0.1), np.zeros(classes))
     penalty, tied = np.eye(size), np.flatnonzero(alike)
-    penalty[np.ix_(tied, tied)] += _LIKENESS * (np.eye(len(tied)) - 1 / max(len(tied), 1))
+    penalty[np.ix_(tied, tied)] += _LIKENESS[not alike.all()] * (
+        np.eye(len(tied)) - 1 / max(len(tied), 1)
+    )
 
     def slopes(points: Floats, _: Integers) -> Slopes:
         point = points[0]
@@ -135,4 +143,4 @@ def _fit(
     start = np.maximum(
         usual / (1 + np.abs(usual[:parts] @ flat).sum() / max(flat.shape[1], 1)), low[0]
     )
-    return newton(landscape, start[None], evaluations=100).point[0]  # type: ignore[no-any-return]
+    return np.asarray(newton(landscape, start[None], evaluations=100).point[0])

@@ -27,7 +27,7 @@ _INDICATORS = 12
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """The best warp of every column that varies, and bins for those that a histogram suits better."""
+    """The best warp of every column that varies, and bins where a histogram is better."""
 
     warp: Warp
     bins: Bins
@@ -85,7 +85,7 @@ def choose(rows: Labelled, columns: Integers) -> Choice:
         trial_bins = Bins(columns, [_edges(*each, count) for each in distinct])
         table = FrequenciesLearner(trial_bins, CATEGORY_STRENGTH, pooled=True).learn(rows)
         value = table.log_likelihoods() - classes * (np.diff(trial_bins.starts) - 2) * penalty
-        for j in np.flatnonzero(value > best + 1e-6):
+        for j in np.flatnonzero(value > best + 1e-6).tolist():
             best[j], edges[j] = value[j], trial_bins.edges[j]
     return Choice(
         Warp(columns, centre, width),
@@ -96,12 +96,12 @@ def choose(rows: Labelled, columns: Integers) -> Choice:
 
 def embed(rows: Labelled, choice: Choice) -> Embedding | None:
     """The columns and categories that tell most, as the space of the joint views."""
-    gain, levels, slots = choice.gain, None, np.arange(0)
+    gain, levels = choice.gain, None
+    slots: list[int] = []
     if rows.features.coded is not None:
         table = FrequenciesLearner(None, 0, pooled=False).learn(rows)
-        levels, counts = table.layout, table.counts
-        assert isinstance(levels, Levels)
-        totals, slots = counts.sum(axis=1), []
+        assert isinstance(table.layout, Levels)
+        levels, counts, totals = table.layout, table.counts, table.counts.sum(axis=1)
         for first, last in zip(levels.starts[:-1] + 1, levels.starts[1:], strict=True):
             common = first + np.argsort(-totals[first:last], kind="stable")[:_INDICATORS]
             # With one or two labels, the first says nothing that the rest do not.
@@ -125,7 +125,7 @@ def embed(rows: Labelled, choice: Choice) -> Embedding | None:
 
 def _distinct(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     found, codes = np.unique(values[weights > 0], return_inverse=True)
-    return found, np.bincount(codes, weights[weights > 0])
+    return found, np.bincount(codes, weights[weights > 0]).astype(float)
 
 
 def _edges(values: Floats, weights: Floats, count: int) -> Floats:

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -67,11 +67,11 @@ class ColumnLearner(Learner):
     def learn(self, rows: Labelled) -> Expert:
         x, columns = rows.features.columns[self.column], np.array([self.column])
         name = column_names(rows.features.schema, rows.features.schema.numeric[columns])[0]
-        settings = {"weights": rows.weights, "table": {name: x}}
+        fitted = partial(fit, name, self.family, weights=rows.weights, table={name: x})
         if np.fmin.reduce(x) == np.fmax.reduce(x) or np.isnan(x).all():
             return ClassDensities(columns[:0], [None] * len(rows.classes))
-        pooled = fit(name, self.family, **settings).distribution if self.smoothing else None
-        fits, members = fit(name, self.family, by=rows.codes, **settings), []
+        pooled = fitted().distribution if self.smoothing else None
+        fits, members = fit(name, self.family, by=rows.codes, **fitted.keywords), []
         for code, label in enumerate(rows.classes.tolist()):
             if code in fits and pooled is not None:
                 share = self.smoothing / (self.smoothing + fits[code].n)
@@ -79,10 +79,11 @@ class ColumnLearner(Learner):
             elif code in fits:
                 members.append(fits[code].distribution)
             elif pooled is not None or code not in fits.failures:
-                members.append(pooled or fit(name, self.family, **settings).distribution)
+                members.append(pooled or fitted().distribution)
             else:
                 raise FitError(
-                    f"Class {label!r} has no fit in column {name!r}: {fits.failures[code]} Or use smoothing='auto'."
+                    f"Class {label!r} has no fit in column {name!r}: {fits.failures[code]} Or use "
+                    "smoothing='auto'."
                 )
         return ClassDensities(columns, members)
 
@@ -114,7 +115,8 @@ class JointLearner(Learner):
             except FitError as problem:
                 if not self.smoothing and own.any():
                     raise FitError(
-                        f"Class {rows.classes.tolist()[code]!r} has no fit. {problem} Or use smoothing='auto'."
+                        f"Class {rows.classes.tolist()[code]!r} has no fit. {problem} Or use "
+                        "smoothing='auto'."
                     ) from None
                 members.append(MultivariateNormal(mean, cov))
         return ClassDensities(normal.kept, members)

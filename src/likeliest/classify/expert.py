@@ -64,6 +64,8 @@ class NoSpread(ValueError):
 class Expert(ABC):
     """Most experts are nothing but a summary of the data, and so they add, as summaries do."""
 
+    exact = True
+
     @abstractmethod
     def parts(self, schema: Schema) -> list[str]:
         """The names of the separate pieces of evidence: columns, or blocks of them."""
@@ -108,6 +110,10 @@ class Learner(ABC):
     @abstractmethod
     def learn(self, rows: Labelled) -> Expert:
         """The expert of these rows."""
+
+    def summarise(self, rows: Labelled) -> Expert:
+        """The same for one chunk of a pass. If the sum is not `exact`, `learn` gets all rows."""
+        return self.learn(rows)
 
     def prepared(self, rows: Labelled) -> "Learner":
         """The recipe, with anything settled that it takes from a sample before its pass."""

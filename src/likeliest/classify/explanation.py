@@ -62,7 +62,8 @@ class Explanation:
         parts: list[Any] = []
         for row in range(min(rows, len(self.shares))):
             parts += [
-                f"Row {row + 1}: {self.of[row]} against {self.against[row]}, log-odds {self.log_odds[row]:.3f}"
+                f"Row {row + 1}: {self.of[row]} against {self.against[row]}, log-odds "
+                f"{self.log_odds[row]:.3f}"
             ]
             parts += [Table(["evidence", "share"], self.largest(row))]
         return Page.of(

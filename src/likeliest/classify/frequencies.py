@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
 from likeliest.classify.expert import Densities, Expert, Labelled, Learner, cells_in, column_names
 from likeliest.distributions.categorical import Categorical
@@ -84,7 +85,7 @@ class Bins:
 
 @dataclass(frozen=True, eq=False)
 class Frequencies(Expert):
-    """`counts` is [slot, class]. Smoothing adds to every count, or if `pooled` is spread as they are."""
+    """`counts` is [slot, class]. Smoothing adds to each alike, or if `pooled` by its share."""
 
     layout: Levels | Bins
     smoothing: float
@@ -146,7 +147,8 @@ class Frequencies(Expert):
         return score
 
     def densities(self, schema: Schema) -> Densities:
-        layout, found = self.layout, []
+        layout = self.layout
+        found: Densities = []
         for j, probs in enumerate(np.split(np.exp(self._logs), layout.starts[1:-1])):
             if isinstance(layout, Bins):
                 members: list[Any] = [Histogram(layout.edges[j], each) for each in probs[1:].T]
@@ -158,7 +160,7 @@ class Frequencies(Expert):
                     for each in probs[1:].T
                 ]
             found.append((self._places(schema)[[j]], members))
-        return found  # type: ignore[return-value]
+        return found
 
     def __add__(self, other: Self) -> Self:
         ours, theirs = self.layout, other.layout
@@ -179,6 +181,23 @@ class Frequencies(Expert):
         layout = self.layout
         return schema.categorical if isinstance(layout, Levels) else schema.numeric[layout.columns]
 
+    def _likeness(
+        self, counts: Floats, shares: Floats, by_column: Callable[[Floats], Floats]
+    ) -> Floats:
+        """How many rows the pooled column is worth, by how well each amount predicts the counts.
+
+        Classes that are alike in a column are drawn together; those that differ are left apart.
+        """
+        amounts = np.array([0.5, 2, 8, 32, 128])[:, None, None]
+        prior = amounts * np.where(shares > 0, shares, 1)
+        cells = (special.gammaln(counts + prior) - special.gammaln(prior)).sum(axis=2).T
+        totals = (
+            (special.gammaln(by_column(counts) + amounts) - special.gammaln(amounts)).sum(axis=2).T
+        )
+        return np.asarray(
+            np.exp(special.softmax(by_column(cells) - totals, axis=1) @ np.log(amounts[:, 0]))
+        )
+
     @cached_property
     def _logs(self) -> Floats:
         starts, counts = self.layout.starts[:-1], self.counts.copy()
@@ -189,7 +208,9 @@ class Frequencies(Expert):
 
         overall = counts.sum(axis=1, keepdims=True)
         shares = overall / by_column(overall)
-        counts += self.smoothing * (shares if self.pooled else 1)
+        counts += self.smoothing * (
+            shares * self._likeness(counts, shares, by_column) if self.pooled else 1
+        )
         counts[starts] = 0
         logs = np.log(np.where(by_column(counts) > 0, counts / by_column(counts), shares))
         logs[overall[:, 0] == 0] = 0  # missing, or a bin that no row fell in
@@ -205,11 +226,12 @@ class FrequenciesLearner(Learner):
     pooled: bool
 
     def learn(self, rows: Labelled) -> Frequencies:
-        classes, bins, coded = len(rows.classes), self.bins, rows.features.coded
+        classes, bins = len(rows.classes), self.bins
+        coded: Any = rows.features.coded
         starts = bins.starts if bins else _checked(coded, classes).starts
 
         def count(part: slice) -> Floats:
-            slots = bins.slots(rows.features.cut(part)) if bins else coded.slots(part)  # type: ignore[union-attr]
+            slots = bins.slots(rows.features.cut(part)) if bins else coded.slots(part)
             slots += (rows.codes[part] * starts[-1])[:, None]
             weights = None if rows.weights is None else rows.weights[part].repeat(slots.shape[1])
             return np.bincount(
@@ -223,12 +245,12 @@ class FrequenciesLearner(Learner):
         if bins:
             return Frequencies(bins, self.smoothing, self.pooled, counts)
         # A label that occurs only at weight 0 was never seen.
-        seen = counts.any(axis=1)
+        seen = counts.sum(axis=1) > 0
         seen[starts[:-1]] = True
         labels = [
             each[kept[1:]]
             for each, kept in zip(coded.labels, np.split(seen, starts[1:-1]), strict=True)
-        ]  # type: ignore[union-attr]
+        ]
         return Frequencies(Levels(labels), self.smoothing, self.pooled, counts[seen])
 
 

@@ -97,8 +97,8 @@ class JointNormal(Expert):
 
         def score(block: Features) -> Floats:
             if block.gappy or not near:
-                return self.terms(block)[0] * weights[0]  # type: ignore[no-any-return]
-            return times(slopes, block.some_columns(self.kept) - centre[:, None]) - base  # type: ignore[no-any-return]
+                return np.asarray(self.terms(block)[0] * weights[0])
+            return np.asarray(times(slopes, block.some_columns(self.kept) - centre[:, None]) - base)
 
         return score
 
@@ -162,21 +162,25 @@ class JointNormal(Expert):
 
 @dataclass(frozen=True, eq=False)
 class JointNormalLearner(Learner):
-    """Learns `JointNormal`. If cells are missing, each chunk of rows is completed by EM."""
+    """Learns `JointNormal`. Missing cells are filled in by EM."""
 
     covariance: str
     smoothing: float
 
     def learn(self, rows: Labelled) -> JointNormal:
+        found = self.summarise(rows)
+        return found if found.exact else self._completed(rows, found.moments)
+
+    def summarise(self, rows: Labelled) -> JointNormal:
         width = rows.features.numbers.shape[1]
         if width > MOST_JOINT_COLUMNS:
             raise ValueError(
-                f"A joint density takes at most {MOST_JOINT_COLUMNS:,} columns, not {width:,}. Use NaiveBayes."
+                f"A joint density takes at most {MOST_JOINT_COLUMNS:,} columns, not {width:,}. Use "
+                "NaiveBayes."
             )
         moments = rows.moments(lambda block: block.columns, width, full=True)
-        if np.allclose(moments.weight[:, 0], rows.counts, rtol=1e-12, atol=0):
-            return JointNormal(self.covariance, self.smoothing, moments)
-        return self._completed(rows, moments)
+        complete = np.allclose(moments.weight[:, 0], rows.counts, rtol=1e-12, atol=0)
+        return JointNormal(self.covariance, self.smoothing, moments, complete)
 
     def _completed(self, rows: Labelled, complete: Moments) -> JointNormal:
         """The expected moments at the maximum of the likelihood of the cells that are there."""
@@ -206,7 +210,7 @@ class JointNormalLearner(Learner):
                     else Model(self.covariance).restricted(cov[code])
                 )
                 blend = self.smoothing / (self.smoothing + counts[code])
-                # The ridge only lets collinear columns be completed; it is not part of the estimate.
+                # The ridge lets collinear columns be completed, and is no part of the estimate.
                 own = (
                     (1 - blend) * own
                     + blend * shrinkage_target(pooled, 1e-4 * variance)
@@ -217,10 +221,10 @@ class JointNormalLearner(Learner):
                 )
                 members = gappy[rows.codes[gappy] == code]
                 seen = shape.expect(x[np.ix_(varies, members)])[1](rows.each[members]).moments
-                shift = offset[code, varies]
-                sums[code, varies] = seen.weight * (seen.offset + shift)
+                shift = seen.origin - origin[code, varies] + seen.offset
+                sums[code, varies] = seen.weight * shift
                 products[code][np.ix_(varies, varies)] = seen.scatter + np.outer(
-                    sums[code, varies], seen.offset + shift
+                    sums[code, varies], shift
                 )
             return complete + Moments.about(weight - complete.weight, origin, sums, products)
 

@@ -54,11 +54,13 @@ class Reading:
         for what, each in (("labels", codes), ("weights", weights)):
             if each is not None and each.shape != (rows,):
                 raise ValueError(
-                    f"The lengths differ: {rows} rows of features but {each.size} {what}, in shape {each.shape}."
+                    f"The lengths differ: {rows} rows of features but {each.size} {what}, in shape "
+                    f"{each.shape}."
                 )
         if rows and codes.min() < 0:
             raise ValueError(
-                f"The label of row {first_row + codes.argmin() + 1} is missing (NaN). Leave out such rows, or give them as unlabeled."
+                f"The label of row {first_row + codes.argmin() + 1} is missing (NaN). Leave out "
+                "such rows, or give them as unlabeled."
             )
         if classes.dtype.kind == "f" and (classes != np.floor(classes) + 0 * classes).any():
             raise ValueError(
@@ -117,7 +119,8 @@ class Lessons:
             for each in (y, weights):
                 if isinstance(each, _Alongside) and len(each.values) != source.rows:
                     raise ValueError(
-                        f"The lengths differ: {source.rows} rows of features but {len(each.values)} labels or weights."
+                        f"The lengths differ: {source.rows} rows of features but "
+                        f"{len(each.values)} labels or weights."
                     )
         if not len(counts.labels):
             raise ValueError("There are no rows to learn from.")
@@ -182,7 +185,10 @@ def distinct(rows: Labelled) -> Labelled:
     else:
         keys = list(features.columns)
     keys += [] if features.coded is None else list(features.coded.slots().T)
-    table = np.nan_to_num([*keys[::-1], rows.codes], nan=np.inf)
+    ranks = np.array([np.unique(key, return_inverse=True)[1] for key in keys])
+    # The columns are put in an order of their own too, by a number that no change of units moves.
+    signatures = ranks @ (rows.each * (1 + np.sqrt(rows.codes + 1)))
+    table = np.vstack([ranks[np.argsort(signatures, kind="stable")], rows.codes])
     order = np.lexsort(table)
     table = table[:, order]
     firsts = np.flatnonzero(np.append(True, (table[:, 1:] != table[:, :-1]).any(axis=0)))
@@ -203,14 +209,17 @@ class _Pair:
 
 def _tallies(codes: Integers, weights: Floats | None, classes: Labels) -> tuple[Tally, Tally]:
     counts = np.bincount(codes, weights, len(classes)).astype(float)
-    rows = counts if weights is None else np.bincount(codes, weights > 0, len(classes))
+    rows = (
+        counts if weights is None else np.bincount(codes, weights > 0, len(classes)).astype(float)
+    )
     return Tally(classes, counts, 0), Tally(classes, rows, 0)
 
 
 def _few_enough(classes: Labels) -> Labels:
     if len(classes) > MOST_CLASSES:
         raise ValueError(
-            f"There are {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Is the target an identifier or a measurement?"
+            f"There are {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Is the target "
+            "an identifier or a measurement?"
         )
     return classes
 

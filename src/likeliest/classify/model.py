@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from likeliest.classify.calibration import Calibration
@@ -41,7 +42,7 @@ class Model:
             if given not in (None, "uniform"):
                 raise unknown("kind of priors", given, ["uniform"])
             shares = self.counts if given is None else np.ones(len(labels))
-            return shares / shares.sum()  # type: ignore[no-any-return]
+            return np.asarray(shares / shares.sum())
         if isinstance(given, Mapping):
             by_text = {str(label): value for label, value in given.items()}
             if len(given) != len(labels) or not all(
@@ -60,7 +61,7 @@ class Model:
             raise ValueError(
                 f"The priors of {labels} must be 0 or more and sum to 1, not {values.tolist()}."
             )
-        return values / values.sum()  # type: ignore[no-any-return]
+        return np.asarray(values / values.sum())
 
     @cached_property
     def weights(self) -> Sequence[Floats]:
@@ -110,9 +111,10 @@ class Model:
             raise ValueError(
                 "The two models have different columns, or read them as different types."
             )
-        if not all(getattr(expert, "exact", True) for expert in (*self.experts, *other.experts)):
+        if not all(expert.exact for expert in (*self.experts, *other.experts)):
             raise ValueError(
-                "A joint normal with missing cells cannot be merged exactly. Use fit, or NaiveBayes."
+                "A joint normal with missing cells cannot be merged exactly. Use fit, or "
+                "NaiveBayes."
             )
         a, b = (each.for_classes(union(self.classes, other.classes)) for each in (self, other))
         return dataclasses.replace(
@@ -126,7 +128,7 @@ class Model:
             scores = scores + scorer(block) if number else scorer(block)
         if self.calibration is not None:
             scores += self.bias(block)
-        return scores if self.experts else np.zeros((len(self.classes), len(block)))  # type: ignore[no-any-return]
+        return scores if self.experts else np.zeros((len(self.classes), len(block)))
 
     def bias(self, block: Features) -> Real:
         """Calibration's correction. It belongs to the evidence, and fades as cells go missing."""
@@ -140,7 +142,7 @@ class Model:
         finish: Callable[[Features, Floats], Any],
         shape: tuple[int, ...] = (),
         dtype: Any = float,
-    ) -> Any:
+    ) -> NDArray[Any]:
         """`finish(block, scores)` of every block, as one array with an entry of `shape` per row."""
         rows, width = features.numbers.shape
         width = (
@@ -169,7 +171,7 @@ class Model:
             proba /= np.add.reduce(proba)
             return proba.T
 
-        return self.map(features, finish, self.classes.shape)  # type: ignore[no-any-return]
+        return self.map(features, finish, self.classes.shape)
 
     def log_posterior(self, features: Features) -> Floats:
         """Its log, which stays finite where the probability rounds to 0."""
@@ -178,15 +180,17 @@ class Model:
             logs = self.relative(block, scores)
             # Leaving out the best class's 1 keeps the digits of a probability that is nearly 1.
             others = np.where(logs < 0, np.exp(logs), 0).sum(axis=0) + ((logs == 0).sum(axis=0) - 1)
-            return (logs - np.log1p(others)).T  # type: ignore[no-any-return]
+            return np.asarray((logs - np.log1p(others)).T)
 
-        return self.map(features, finish, self.classes.shape)  # type: ignore[no-any-return]
+        return self.map(features, finish, self.classes.shape)
 
     def predict(self, features: Features) -> Labels:
         """The most probable class of each row."""
-        return self.classes[
-            self.map(features, lambda *both: self.relative(*both).argmax(axis=0), dtype=np.intp)
-        ]  # type: ignore[no-any-return]
+        return np.asarray(
+            self.classes[
+                self.map(features, lambda *both: self.relative(*both).argmax(axis=0), dtype=np.intp)
+            ]
+        )
 
     def log_likelihood_ratio(self, features: Features, of: Any = None) -> Floats:
         """log p(x | 1) - log p(x | 2), where class 1 is `of`, or else the first."""
@@ -201,7 +205,7 @@ class Model:
             self.relative(block, scores)
             return ratio
 
-        return self.map(features, finish)  # type: ignore[no-any-return]
+        return self.map(features, finish)
 
     def log_evidence(self, features: Features) -> Floats:
         """log p(x): the log density of each row over all classes."""
@@ -211,7 +215,7 @@ class Model:
             joint = sum(each.terms(block).sum(axis=0) + each.common(block) for each in self.experts)
             return special.logsumexp(joint + self._log_priors + np.zeros(len(block)), axis=0)
 
-        return self.map(features, finish)  # type: ignore[no-any-return]
+        return self.map(features, finish)
 
     def estimate_priors(self, features: Features) -> Floats:
         """The class shares of unlabelled rows, by EM with the class models held fixed."""
@@ -235,16 +239,17 @@ class Model:
             found: Floats = iterate(
                 step, np.full(len(self.classes), 1 / len(self.classes)), tolerance=1e-9
             ).point[0]
-        return found / found.sum()  # type: ignore[no-any-return]
+        return np.asarray(found / found.sum())
 
     def densities(self, needed_for: str | None = None) -> Densities:
-        """The fitted distributions. If they are `needed_for` something, they must be the whole model."""
+        """The fitted distributions. If `needed_for` something, they must be the whole model."""
         complement = any(
             isinstance(each, WordCounts) and each.form == "complement" for each in self.experts
         )
         if needed_for and (self.calibration is not None or complement):
             raise ValueError(
-                f"{needed_for} needs a model that is a density. Use calibrate=False, and not the complement form."
+                f"{needed_for} needs a model that is a density. Use calibrate=False, and not the "
+                "complement form."
             )
         with np.errstate(all="ignore"):
             return [
@@ -265,7 +270,8 @@ class Model:
             row = sound.argmin()
             why = "is impossible in every class" if top[row] == -np.inf else "has no finite density"
             raise ValueError(
-                f"Row {block.places[row] + 1} {why}, so it has no posterior. Check its values, or use smoothing."
+                f"Row {block.places[row] + 1} {why}, so it has no posterior. Check its values, or "
+                "use smoothing."
             )
         scores -= top
         return scores

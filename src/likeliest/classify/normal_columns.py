@@ -65,7 +65,7 @@ class Warp:
 
 
 def smoothed(moments: Moments, strength: float) -> tuple[Floats, Floats]:
-    """Class means and variances, with `strength` imaginary rows of the pooled column in each class."""
+    """Class means and variances, with `strength` imaginary pooled rows in each class."""
     pooled, weight = moments.pooled(), moments.weight
     seen = np.maximum(pooled.weight, 1e-300)
     # Mostly the spread within classes: that between them would blur classes that lie far apart.

@@ -115,7 +115,7 @@ class NaivePlan(Plan):
         )
 
     def is_label(self, name: Any) -> bool:
-        return self._family(name) == "categorical"
+        return bool(self._family(name) == "categorical")
 
     def is_count(self, name: Any) -> bool:
         return self._family(name) not in ("categorical", "auto", "normal")
@@ -180,7 +180,8 @@ class JointPlan(Plan):
             raise unknown("covariance", self.covariance, COVARIANCES)
         if self.covariance != "full" and not self._normal:
             raise ValueError(
-                f"covariance={self.covariance!r} goes with density='multivariate_normal'; for a mixture, give it to mixture()."
+                f"covariance={self.covariance!r} goes with density='multivariate_normal'; for a "
+                "mixture, give it to mixture()."
             )
 
     @property
@@ -203,7 +204,7 @@ class JointPlan(Plan):
                 *learners,
                 JointNormalLearner(self.covariance, self.strength(usual_strength(width))),
             ]
-        # Without calibration there are no weights for a blend, so "auto" is its best single density.
+        # Without calibration a blend has no weights, so "auto" is its best single density.
         density = specified("multivariate_t" if self.density == "auto" else self.density)
         leader = getattr(density, "candidates", [[density]])[0][0]
         if not isinstance(density, HistogramSpec) and not (
@@ -212,7 +213,8 @@ class JointPlan(Plan):
             return [*learners, JointLearner(density, self.strength(1))]
         if width > 1:
             raise ValueError(
-                f"That density is of one column, and there are {width}. Use NaiveBayes, or a multivariate density."
+                f"That density is of one column, and there are {width}. Use NaiveBayes, or a "
+                "multivariate density."
             )
         return [*learners, ColumnLearner(0, density, self.strength(1))]
 

@@ -7,7 +7,7 @@ All come from one pass that gathers the moments of clusters within each class.
 import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from likeliest.tables.features import Features, Schema
 
 _DF = 8
 _FLOOR = 0.01  # added to variances, in units of each column's own
-_ROWS_PER_CLUSTER = 30
+_ROWS_PER_CLUSTER = 15
 _FEWEST_IN_CLUSTER = 4  # distinct rows, so that a saved centre is no one's record
 
 
@@ -101,11 +101,11 @@ class Shapes(Expert):
         )
 
         def within(moments: Moments) -> Floats:
-            return moments.scatter.sum(axis=0) / max(total - len(moments.weight), 1)  # type: ignore[no-any-return]
+            return np.asarray(moments.scatter.sum(axis=0) / max(total - len(moments.weight), 1))
 
         shared, doubt = within(classes), size / (size + total)
         shared = (1 - doubt) * shared + np.diag(doubt * shared.diagonal() + floor)
-        views = [
+        views: list[tuple[Floats, Any]] = [
             (classes.mean, [shared] * len(each)),
             (
                 classes.mean,

@@ -73,7 +73,7 @@ def train_more(
 ) -> Model:
     """The model of all the rows so far. It may be too early for it to predict."""
     with np.errstate(all="ignore"):
-        lessons = Lessons.of(plan, x, y, weights, model and model.schema)
+        lessons = Lessons.of(plan, x, y, weights, model.schema if model else None)
         sparse = lessons.whole is not None and lessons.whole.features.sparse
         learners = plan.learners(lessons.schema, sparse, None)
         batch = Model(
@@ -83,7 +83,8 @@ def train_more(
             declared = factorise(classes)[0]
             if len(union(declared, batch.classes)) > len(declared):
                 raise ValueError(
-                    f"Some of the labels {batch.classes.tolist()} are not among the classes {declared.tolist()}."
+                    f"Some of the labels {batch.classes.tolist()} are not among the classes "
+                    f"{declared.tolist()}."
                 )
             batch = batch.for_classes(declared)
         return dataclasses.replace(
@@ -129,16 +130,13 @@ class _Together:
 def _learn_all(learners: list[Learner], lessons: Lessons) -> list[Expert]:
     """All the experts that add share one pass."""
     adding = [learner for learner in learners if learner.adds]
-    added = iter(
-        lessons.total(lambda rows: _Together(tuple(each.learn(rows) for each in adding))).experts
-    )
-    rows = None
-    if len(adding) < len(learners):
+    sums = lessons.total(lambda rows: _Together(tuple(each.summarise(rows) for each in adding)))
+    done = {learner: it for learner, it in zip(adding, sums.experts, strict=True) if it.exact}
+    if len(done) < len(learners):
         size = lessons.rows.sum() if lessons.whole else STREAMED_CELLS // len(lessons.schema.names)
         rows = lessons.sample(int(size))
-    return [
-        next(added) if learner.adds or rows is None else learner.learn(rows) for learner in learners
-    ]
+        done |= {learner: learner.learn(rows) for learner in learners if learner not in done}
+    return [done[learner] for learner in learners]
 
 
 def _with_guesses(

@@ -22,7 +22,7 @@ FORMS = ("multinomial", "complement", "bernoulli")
 
 @dataclass(frozen=True, eq=False)
 class WordCounts(Expert):
-    """`counts` is [class, column]. `chances` is the weight of the rows in which each could occur."""
+    """`counts` is [class, column]. `chances` weighs the rows in which each could occur."""
 
     form: str
     columns: Integers
@@ -69,7 +69,7 @@ class WordCounts(Expert):
             scores = linear(x, gaps, present, absent)
             if never:
                 scores[linear(x, gaps, *never) > 0] = -np.inf
-            return np.multiply(scores.T, weights[0], order="C")
+            return np.asarray(np.multiply(scores.T, weights[0], order="C"))
 
         return score
 
@@ -120,7 +120,9 @@ class WordCounts(Expert):
                 np.minimum(counts / (self.chances + 2 * self.smoothing), 1), nan=0.5
             )
         counts /= counts.sum(axis=1, keepdims=True)
-        return counts if self.smoothing else np.nan_to_num(counts, nan=1 / counts.shape[1])
+        return np.asarray(
+            counts if self.smoothing else np.nan_to_num(counts, nan=1 / counts.shape[1])
+        )
 
     @cached_property
     def _tables(self) -> tuple[Floats, Floats | None, tuple[Floats, Floats | None] | None]:
@@ -203,6 +205,7 @@ class WordCountsLearner(Learner):
 def _values(block: Features, columns: Integers, form: str) -> tuple[Any, Any]:
     """The counts as [row, column], with 0 for missing, and where they are missing if anywhere."""
     why = f"{form} naive Bayes needs counts of 0 or more"
+    x: Any
     if not block.sparse:
         x = block.some_columns(columns)
         block.refuse(x < 0, x, why, columns)

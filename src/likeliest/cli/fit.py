@@ -9,7 +9,10 @@ from likeliest.cli import options as o
 from likeliest.cli.options import option
 from likeliest.cli.terminal import progress, say
 
-EXAMPLE = "Example: likeliest fit lifetimes.csv --column hours --event failed --family weibull --quantile 0.1"
+EXAMPLE = (
+    "Example: likeliest fit lifetimes.csv --column hours --event failed --family weibull "
+    "--quantile 0.1"
+)
 
 
 def fit(

@@ -147,7 +147,8 @@ def opened(
                 censored(x, _UPPER),
             )
             say(
-                f"{seen.limits:,} of the values are limits such as <0.5, and are fitted as censored."
+                f"{seen.limits:,} of the values are limits such as <0.5, and are fitted as "
+                "censored."
             )
         yield arguments | {"table": source}, chosen
 

@@ -153,7 +153,11 @@ class Outcome:
             asked.append((f"quantile {p:g}", fit.distribution.quantile(p), {"quantile": p}))
         rows = []
         for name, estimate, what in asked:
-            settings = {"level": wishes.level, "method": wishes.intervals, "seed": wishes.seed}
+            settings: dict[str, Any] = {
+                "level": wishes.level,
+                "method": wishes.intervals,
+                "seed": wishes.seed,
+            }
             rows.append(
                 [
                     name,

@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from likeliest.classify.model import Model
 from likeliest.classify.plans import JointPlan, NaivePlan
 from likeliest.classify.training import train
 from likeliest.cli.options import number, pairs
@@ -80,7 +82,8 @@ class Course:
                 notes[name] = "is free text; --text classifies it, and --categorical keeps it"
             elif table.holds_identifiers(name):
                 notes[name] = (
-                    f"looks like an identifier; {'--numeric' if table.holds_numbers(name) else '--categorical'} keeps it"
+                    "looks like an identifier; "
+                    f"{'--numeric' if table.holds_numbers(name) else '--categorical'} keeps it"
                 )
             else:
                 features[name] = (
@@ -157,9 +160,8 @@ class Course:
                 if len(found) < 2
                 else "it looks like a measurement or an identifier"
             )
-            raise ValueError(
-                f"Column {target!r} has {counted(len(found), 'class', 'classes')}{' or more' * (len(found) >= _Labels.MOST)}: {why}."
-            )
+            count = "over 10,000" if len(found) >= _Labels.MOST else f"{len(found):,}"
+            raise ValueError(f"The number of classes in column {target!r} is {count}: {why}.")
         return sorted(found)
 
     def learn(self, rows: Any, classes: list[str]) -> Estimator:
@@ -182,13 +184,11 @@ class Course:
 
 def posterior(classifier: Estimator, rows: pl.DataFrame, first_row: int = 0) -> Floats:
     """Class probabilities of a clean batch."""
-    model = classifier.state["model_"]
-    proba: Floats
     if classifier.text_column is not None:
-        proba = classifier.built().predict_proba(rows[classifier.text_column].cast(pl.String))
-    else:
-        proba = model.posterior(model.schema.read(rows, first_row))
-    return proba
+        texts = rows[classifier.text_column].cast(pl.String)
+        return np.asarray(classifier.built().predict_proba(texts))
+    model: Model = classifier.state["model_"]
+    return model.posterior(model.schema.read(rows, first_row))
 
 
 class _Labels(frozenset[str]):

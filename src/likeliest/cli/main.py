@@ -32,4 +32,5 @@ def _run(arguments: list[str]) -> None:
         sys.exit(spam_delivery.run(arguments[2:]))
     from likeliest.cli.app import app
 
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app(prog_name="likeliest")

@@ -94,9 +94,9 @@ def _classifier(path: Path, priors: list[str] | None, text: str | None) -> "tupl
     """A saved classifier, and the loss that it was saved with, if any."""
     import dataclasses
 
-    from likeliest.files.models import Estimator, load_plain
+    from likeliest.files.models import Estimator, read
 
-    found, loss = load_plain(path), None
+    found, loss = read(path, finish=lambda stored: stored), None
     if isinstance(found, Estimator) and "estimator_" in found.state:
         found, loss = found.state["estimator_"], found.settings["loss"]
     if not isinstance(found, Estimator) or "model_" not in found.state:
@@ -136,7 +136,7 @@ def _features(
         )
     columns: dict[str, tuple[str, Kind]] = {name: (name, "label") for name in names}
     columns |= {names[place]: (names[place], "number") for place in schema.numeric}
-    known = next(
+    known: Any = next(
         (
             each.layout.labels
             for each in model.experts

@@ -75,7 +75,7 @@ class Family(Univariate):
     @cache
     def parameters(cls) -> dict[str, Parameter]:
         """The declared parameters, in order."""
-        fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+        fields = dataclasses.fields(cls)
         return {each.name: each.metadata.get("parameter", Parameter()) for each in fields}
 
     @classmethod

@@ -5,7 +5,7 @@ Censoring, truncation, priors, groups and every solver then apply to mixtures un
 
 import dataclasses
 from collections.abc import Sequence
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Any, ClassVar
 
 import numpy as np
@@ -109,9 +109,7 @@ class MixtureFamily(Family):
                 share = term / total
                 # The part's density relative to its value now, whose derivatives the mixture sums.
                 relative = log if self.complete_data else log.through(0.0, 1.0, 1.0)
-                weighted = Jet(0.0, relative.first, relative.second).each(
-                    lambda entry, r=share: _times(r, entry)
-                )  # type: ignore[misc]
+                weighted = Jet(0.0, relative.first, relative.second).each(partial(_times, share))
                 result += rows.total(weighted)
                 scores |= {i: scores.get(i, 0.0) + entry for i, entry in weighted.first.items()}
         if scores and not self.complete_data:

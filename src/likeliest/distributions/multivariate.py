@@ -43,8 +43,7 @@ class Multivariate(Distribution):
     @classmethod
     def possible(cls, columns: Floats) -> Mask:
         """Whether each row lies in the support."""
-        inside: Mask = ~np.isinf(columns).any(axis=0)
-        return inside
+        return np.asarray(~np.isinf(columns).any(axis=0))
 
     @classmethod
     @abstractmethod

@@ -16,7 +16,7 @@ def bandwidths(rule: str, sd: Floats, n: float, x: Floats, weights: Floats) -> F
     if rule == "scott":
         return scott
     if rule == "cv":
-        return (
+        return np.asarray(
             sd
             * _cross_validated((x - x.mean(axis=0)) / sd, weights)
             * (n / weights.sum()) ** (-1 / (size + 4))
@@ -29,7 +29,7 @@ def bandwidths(rule: str, sd: Floats, n: float, x: Floats, weights: Floats) -> F
         return 0.9 * scott * spread / sd
     # Each column's own plug-in value, at the rate of convergence of all columns together.
     single = [_plug_in(column / unit, weights, n) for column, unit in zip(x.T, spread, strict=True)]
-    return spread * single * n ** (1 / 5 - 1 / (size + 4))
+    return np.asarray(spread * single * n ** (1 / 5 - 1 / (size + 4)))
 
 
 def _plug_in(x: Floats, weights: Floats, n: float) -> float:
@@ -63,8 +63,8 @@ def _cross_validated(x: Floats, weights: Floats) -> float:
     from scipy import optimize
 
     x, codes = np.unique(x, axis=0, return_inverse=True)
-    weights = np.bincount(codes.ravel(), weights)
-    halves = sum((column[:, None] - column) ** 2 for column in x.T) / -2
+    weights = np.bincount(codes.ravel(), weights).astype(float)
+    halves: Real = sum((column[:, None] - column) ** 2 for column in x.T) / -2
     np.fill_diagonal(halves, -np.inf)
 
     def cost(log_width: float) -> Real:

@@ -14,7 +14,6 @@ from likeliest.distributions.family import Family
 from likeliest.distributions.mixture_family import mixture_name
 from likeliest.errors import FitError, unknown
 from likeliest.estimation.arguments import Request
-from likeliest.estimation.blocks import Kind
 from likeliest.estimation.family_fit import FamilyFit
 from likeliest.estimation.fitting import fit_request
 from likeliest.estimation.goodness import Verdict
@@ -131,8 +130,9 @@ def compare(
     with np.errstate(all="ignore"):
         if families is None or families in ("counts", "continuous"):
             counts = _are_counts(request) if families is None else families == "counts"
-            if counts and families is None:
-                note = 'The values are whole, so they were taken as counts; if they are measurements, ask for "continuous".'
+            if families is None and not request.sample(COUNTS).census.faults:
+                taken, other = ("counts", "continuous") if counts else ("measurements", "counts")
+                note = f'The values are whole, and were taken as {taken}; else ask for "{other}".'
             chosen = _suited(request, counts)
         else:
             chosen = _checked([families] if isinstance(families, str) else families)
@@ -175,7 +175,8 @@ def likelihood_ratio_test(simple: Fit, full: Fit) -> Verdict:
     own = not all(fit.family in FAMILIES or "mixture" in fit.family for fit in (simple, full))
     if not extra > 0 or not (related or own) or statistic < -1e-6 * (1 + abs(full.loglik)):
         raise ValueError(
-            f"This {pair[0]} fit is not a regular special case of this {pair[1]} fit. Compare them by AIC."
+            f"This {pair[0]} fit is not a regular special case of this {pair[1]} fit. Compare them "
+            "by AIC."
         )
     held = {
         name: value
@@ -212,15 +213,20 @@ def _same_data(a: Fit, b: Fit) -> bool:
         if isinstance(fit, FamilyFit)
     ]
     means = [sample.census.exact.mean[target] for sample, target in samples if sample]
-    return len(means) < 2 or bool(np.isclose(*means, rtol=1e-12, atol=0, equal_nan=True))
+    return len(means) < 2 or bool(
+        np.isclose(means[0], means[1], rtol=1e-12, atol=0, equal_nan=True)
+    )
 
 
 def _are_counts(request: Request) -> bool:
+    """Whole numbers are counts, unless they look like rounded times or doses."""
     census = request.sample(COUNTS).census
     if census.faults:
         return False
-    # Censored whole numbers are nearly always rounded times or doses, unless some are exactly 0.
-    return not census.censored or bool((census.low[census.weight_of(Kind.EXACT) > 0] == 0).any())
+    low, high = census.low.min(initial=np.inf), census.high.max(initial=0)
+    if census.censored:
+        return bool(low == 0)
+    return bool(low < 20 or high - low < 50 * np.sqrt(high))
 
 
 def _suited(request: Request, counts: bool) -> list[Any]:
@@ -253,7 +259,8 @@ def _checked(families: Sequence[Any]) -> list[Any]:
     if len({each.discrete for each in leaders}) > 1:
         masses = ", ".join(each.name for each in leaders if each.discrete)
         raise ValueError(
-            f"A mass ({masses}) cannot be ranked against a density: their likelihoods have different units."
+            f"A mass ({masses}) cannot be ranked against a density: their likelihoods have "
+            "different units."
         )
     return chosen
 

@@ -89,7 +89,7 @@ class Model:
     def restricted(self, cov: Floats) -> Floats:
         """The nearest covariance of the allowed form."""
         if self.covariance == "spherical":
-            return np.eye(len(cov)) * cov.diagonal().mean()
+            return np.asarray(np.eye(len(cov)) * cov.diagonal().mean())
         return np.diag(cov.diagonal()) if self.covariance == "diagonal" else cov
 
     def centre_posterior(self, part: Any, summary: Any) -> tuple[Floats, Floats]:

@@ -70,7 +70,8 @@ def clusters(
         )
         return squares
 
-    chosen, nearest = [], np.full(len(x), 1e12)
+    chosen: list[int] = []
+    nearest = np.full(len(x), 1e12)
     for _ in range(count):
         offers = rng.choice(len(x), 3, p=weights * nearest / (weights @ nearest))
         after = np.minimum(nearest, distances(x[offers]))

@@ -231,7 +231,7 @@ class FamilyFit(Fit):
     def _links(self) -> Floats:
         links = np.nan_to_num(self.found.errors.correlation[0])
         np.fill_diagonal(links, 1)
-        return links
+        return np.asarray(links)
 
     def _with_data(self, what: str) -> tuple[SampleObjective, Refit]:
         if not isinstance(self.objective, SampleObjective) or self._refit is None:
@@ -244,8 +244,8 @@ def _measure(of: Quantity) -> Measure:
     """The quantity as a function of a member, whose parameters may be arrays."""
     if of.name is not None:
         return lambda member: getattr(member, str(of.name))
-    if of.function is None:
-        return lambda member: member.quantile(of.quantile)
+    if (level := of.quantile) is not None:
+        return lambda member: member.quantile(level)
 
     def one_by_one(member: Family) -> Real:
         def call(*values: float) -> float:

@@ -62,7 +62,8 @@ class CategoricalFit(Fit):
         counts = self._counts + (0 if prior is None else prior.values - 1)
         if counts.min() < 0:
             raise FitError(
-                f"Cannot fit categorical to {subject}: with a concentration below 1 on an unseen label, the posterior has no mode."
+                f"Cannot fit categorical to {subject}: with a concentration below 1 on an unseen "
+                "label, the posterior has no mode."
             )
         probs = counts / counts.sum()
         self.distribution, self.subject = Categorical.over(labels, probs), subject
@@ -106,7 +107,7 @@ def _tally(recipe: Recipe, group: int | None, chunk: Any, first_row: int) -> Tal
     weights = recipe.read_weights(chunk, first_row, len(codes))
     if group is not None:
         inside = recipe.read_groups(chunk, first_row, len(codes))[1] == group
-        weights = inside * (1.0 if weights is None else weights)
+        weights = np.where(inside, 1.0 if weights is None else weights, 0.0)
     counts = np.bincount(codes + 1, weights, len(labels) + 1)[1:]
     missing = np.count_nonzero(codes < 0 if weights is None else (codes < 0) & (weights > 0))
     return Tally(labels[counts > 0], counts[counts > 0].astype(float), int(missing))

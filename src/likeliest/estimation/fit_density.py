@@ -76,11 +76,13 @@ def kernel_density(spec: KernelSpec, data: Matrix, seed: int) -> KernelDensity:
         squares = data.total(lambda x, w: _moments(x, w, first)).scatter
         if not (squares > 0).all():
             raise FitError(
-                f"{data.column_name(int(squares.argmin()))} has no spread from which to set a bandwidth. Give one: kde(bandwidth=...)."
+                f"{data.column_name(int(squares.argmin()))} has no spread from which to set a "
+                "bandwidth. Give one: kde(bandwidth=...)."
             )
         if n <= 1:
             raise FitError(
-                f"weights are frequencies, and these sum to {n:g}. Scale them up, or give a bandwidth."
+                f"weights are frequencies, and these sum to {n:g}. Scale them up, or give a "
+                "bandwidth."
             )
         some = data.subsample(SUBSAMPLE_ROWS.get(width, 1), seed)
         kept = n if rows is None else rows.weights_of(np.s_[:]).sum() if data.whole is None else n

@@ -33,7 +33,7 @@ _EM_STEPS = 12
 def fit_mixture(
     parts: tuple[type[Family], ...], covariance: str, starts: int, request: Request
 ) -> Fit | Fits:
-    """A parameter named without its number, in `fixed` or `prior`, means that of every component."""
+    """In `fixed` or `prior`, a name without its number means every component's."""
     family = mixture_family(parts, ("sd",) if covariance == "shared" else ())
     given = dict(request.fixed or {})
     if "weights" in given:
@@ -85,7 +85,7 @@ def _search(
     def em(it: SampleObjective, which: Any, start: Params) -> Estimates:
         if method not in ("auto", "em"):
             return _sound(it, which, climb(it, which, start, free, solver_for(method, 2.0, seed)))
-        # Each M-step is one Newton step on Q (Lange's EM gradient), so any family and prior will do.
+        # An M-step is one Newton step on Q (Lange's EM gradient), so any family or prior will do.
         surrogate = dataclasses.replace(
             it, family=mixture_family(family.parts, family.shared, True)
         )
@@ -139,19 +139,16 @@ def _starts(objective: SampleObjective, count: int, seed: int) -> list[Params]:
         )
         # Every third start has one wide component, for outliers and for mixtures of scales.
         wide = rng.integers(len(parts)) if attempt % 3 == 2 else None
-        if attempt % 3 == 1:
-            edges = None
+        cuts = None if attempt % 3 == 1 else edges
         components = []
         for k, (part, place) in enumerate(zip(parts, places, strict=True)):
             held = family.own(objective.fixed, k)
             support = part.support_given(held)
-            stretch = partial(
-                _stretch, support, place, k == wide, edges, len(parts), seed + attempt
-            )
+            stretch = partial(_stretch, support, place, k == wide, cuts, len(parts), seed + attempt)
             blocks = dataclasses.replace(values, blocks=[stretch(block) for block in values.blocks])
             components.append(rough_estimate(part, blocks, held, support))
         weights = [
-            np.full(sample.size, 1 / len(parts) if edges is None else shares[place])
+            np.full(sample.size, 1 / len(parts) if cuts is None else shares[place])
             for place in places
         ]
         starts.append(family.join(components, weights))

@@ -93,7 +93,7 @@ class MultivariateFit(Fit):
                 "cov": np.sqrt((part.cov**2 + np.outer(variance, variance)) / self.n),
             }
         *errors, last = em.unflattened(mixture, np.sqrt((self._loadings**2).sum(axis=0)))
-        found = {}
+        found: dict[str, Any] = {}
         for k, (part, own) in enumerate(zip(mixture.components, errors, strict=True)):
             if "df" in own:
                 own["df"] = own["df"] * part.df**2 if part.df < np.inf else np.nan
@@ -119,6 +119,7 @@ class MultivariateFit(Fit):
         ):
             return None
         seen = model.expect(self._mixture, self._data).summaries[0]
+        predictive: Any
         if isinstance(part, Multinomial):
             after: Any = Dirichlet(model.conjugate.values + seen.total)
             key, here, predictive = (
@@ -206,7 +207,8 @@ def _search(
             return _in_order(mixture, request), Trace(method, found.trace.values)
     if len(parts) == 1:
         raise FitError(
-            "the likelihood is unbounded: the rows lie in, or are drawn towards, a subspace. Leave out a column, or give a prior."
+            "the likelihood is unbounded: the rows lie in, or are drawn towards, a subspace. Leave "
+            "out a column, or give a prior."
         )
     raise FitError(
         "from every start, a component collapsed onto a few rows or EM did not converge. Use "
@@ -302,7 +304,7 @@ def _model(parts: tuple[Any, ...], covariance: str, request: Request, dimension:
     terms = Prior.keyed(request.prior)
     for key, density in terms.items():
         size = len(parts) if key == "weights" else dimension
-        if not isinstance(density, allowed.get(key, ())) or len(density.mean) != size:
+        if not isinstance(density, allowed.get(key, ())) or len(terms[key].mean) != size:
             takes = (
                 "; ".join(f"{kind.__name__} on {name}" for name, kind in allowed.items()) or "none"
             )

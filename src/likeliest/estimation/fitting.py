@@ -118,7 +118,8 @@ def _best_mixture(spec: MixtureSpec, request: Request) -> Fit | Fits:
     if not results:
         raise problems[0]
     if len(spec.candidates) == 1:
-        return results[0]  # type: ignore[no-any-return]
+        only: Fit | Fits = results[0]
+        return only
     if isinstance(results[0], Fit):
         return _least_bic(results, problems)
     labels = results[0].labels

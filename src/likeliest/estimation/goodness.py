@@ -1,7 +1,7 @@
 """Tests of fit. P-values come from refits to data drawn from the fit (a parametric bootstrap)."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,7 +68,7 @@ def test(
     replicates: int,
     seed: int,
 ) -> GoodnessOfFit:
-    """The tests that suit the family: chi-square for counts, and distances between cdfs otherwise."""
+    """Chi-square for counts, and otherwise three distances between cdfs."""
     if objective.sample.blocks is None:
         raise ValueError("Goodness of fit needs its rows in memory. Fit a sample of the stream.")
     data, rng = objective.sample.rows_of(target), np.random.default_rng(seed)
@@ -81,6 +81,7 @@ def test(
         )
     )
     imitate = imitator(data, member, objective.sample.support)
+    statistics: Callable[[Family, Columns], Floats]
     if member.discrete and data.upper is None:
         names, statistics = ["chi_square"], _ChiSquare(member, data, size)
     else:
@@ -181,7 +182,7 @@ class _ChiSquare:
             (np.min(data.window[0]), np.max(data.window[1])) if data.window else (-np.inf, np.inf)
         )
         ends = member.cdf([np.ceil(low) - 1, high])
-        counts = np.unique(member.quantile(np.linspace(*ends, 502)[1:-1]))
+        counts = np.unique(member.quantile(np.linspace(ends[0], ends[1], 502)[1:-1]))
         self.edges, last, least = [], 0.0, max(5 / size, 0.01)
         for count, reached in zip(
             counts, conditional_cdf(member, counts, (low, high)), strict=True
@@ -203,4 +204,4 @@ class _ChiSquare:
         ]
         n = weights.sum(axis=1)
         observed, expected = (np.diff([0 * n, *each, n], axis=0) for each in (seen, due))
-        return np.nansum((observed - expected) ** 2 / expected, axis=0, keepdims=True)
+        return np.asarray(np.nansum((observed - expected) ** 2 / expected, axis=0, keepdims=True))

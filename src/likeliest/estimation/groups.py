@@ -65,7 +65,7 @@ class Fits(Mapping[Any, Fit]):
         numbers = pl.DataFrame(
             {name: np.asarray(each, dtype=float) for name, each in columns.items()}
         )
-        numbers = numbers.with_columns(pl.when(~failed).then(pl.exclude("n")).name.keep())
+        numbers = numbers.with_columns(pl.when(~failed).then(pl.all()).name.keep())
         group = pl.Series("group", self.labels.tolist(), strict=False)
         return pl.DataFrame(
             [group, *numbers, boundary, pl.Series("error", reasons, dtype=pl.String)]

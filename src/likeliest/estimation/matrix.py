@@ -73,7 +73,8 @@ class Reader:
             if bad.any():
                 row = int(bad.argmax())
                 raise FitError(
-                    f"row {first_row + row + 1} is {x[row].tolist()}, but its values must be {self.needs}."
+                    f"row {first_row + row + 1} is {x[row].tolist()}, but its values must be "
+                    f"{self.needs}."
                 )
         if np.all(used):
             return Chunk(x, weights, missing, gappy)
@@ -111,7 +112,9 @@ class Matrix:
 
         def of_chunk(chunk: Chunk) -> Result:
             with np.errstate(all="ignore"):
-                parts = row_blocks(*chunk.x.shape, max(cells, 256 * chunk.x.shape[1]))
+                parts = row_blocks(
+                    len(chunk.x), chunk.x.shape[1], max(cells, 256 * chunk.x.shape[1])
+                )
                 return add_blocks(
                     lambda part: summarise(by_columns(chunk.x[part]), chunk.weights_of(part)), parts
                 )

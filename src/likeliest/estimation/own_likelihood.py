@@ -52,13 +52,14 @@ def maximize(
         limits[name] = -np.inf if low is None else low, np.inf if high is None else high
         if not limits[name][0] <= given[name] <= limits[name][1] or low == high is not None:
             raise ValueError(
-                f"The start of {name}, {given[name]:g}, must lie within bounds ({low}, {high}) that differ."
+                f"The start of {name}, {given[name]:g}, must lie within bounds ({low}, {high}) "
+                "that differ."
             )
     takes = list(inspect.signature(loglik).parameters.values())
     by_dict = (
         len(takes) == 1 and takes[0].name not in start and takes[0].kind is not takes[0].VAR_KEYWORD
     )
-    function = loglik if by_dict else lambda params: loglik(**params)
+    function: Any = loglik if by_dict else lambda params: loglik(**params)
     checked = Prior.checked(prior, family, list(start))
     objective = _Own(family=family, fixed={}, prior=checked, limits=limits, function=function)
 

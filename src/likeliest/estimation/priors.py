@@ -34,7 +34,7 @@ class Prior:
         """A user's `prior=` argument, for a fit of these parameters."""
         if not (given := cls.keyed(given)):
             return None
-        covered = []
+        covered: list[str] = []
         for key, density in given.items():
             joint = isinstance(key, tuple)
             if not (

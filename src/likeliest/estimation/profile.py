@@ -66,7 +66,7 @@ def interval(
 
 
 class _Path:
-    """Best fits along a path that leaves the maximum at position 0. Each starts from the nearest."""
+    """Best fits along a path from the maximum, at position 0. Each starts from the nearest."""
 
     step: float  # a first stride, about one standard error
     edges: tuple[float, float]

@@ -89,7 +89,7 @@ class Fit:
         if self.correlation is None:
             raise ValueError(f"A {self.family} fit gives standard errors only; see `se`.")
         errors = np.array([value for _, value in flattened(self.se)])
-        return self.correlation * np.outer(errors, errors)
+        return np.asarray(self.correlation * np.outer(errors, errors))
 
     @property
     def posterior(self) -> Any:
@@ -158,7 +158,7 @@ class Fit:
         """The estimates and their errors, beside the true values if those are given."""
         estimates = self.params | {name: value for name, (value, _) in self.derived.items()}
         errors = dict(flattened(self.se | {name: se for name, (_, se) in self.derived.items()}))
-        rows = [
+        rows: list[list[Any]] = [
             [name, value, errors.get(name, "fixed" if self.se else None)]
             for name, value in flattened(estimates)
         ]
@@ -222,7 +222,9 @@ class Fit:
     ) -> tuple[Real, Real]:
         if method not in (None, "wald") or of.name is None:
             raise self._needs_data("This interval")
-        known = {name: (self.params[name], se) for name, se in self.se.items()} | dict(self.derived)
+        known: dict[str, Any] = {
+            name: (self.params[name], se) for name, se in self.se.items()
+        } | dict(self.derived)
         if of.name not in known:
             raise unknown("parameter", of.name, known)
         if of.name in self.irregular:
@@ -231,8 +233,10 @@ class Fit:
             )
         estimate, se = known[of.name]
         if isinstance(estimate, dict):
-            ends = [wald(estimate[key], se[key], level) for key in estimate]
-            return tuple(dict(zip(estimate, side, strict=True)) for side in zip(*ends, strict=True))
+            ends = {key: wald(estimate[key], se[key], level) for key in estimate}
+            return {key: it[0] for key, it in ends.items()}, {
+                key: it[1] for key, it in ends.items()
+            }
         return wald(estimate, se, level)
 
     def _true_values(self, truth: Any, estimates: dict[str, Any]) -> dict[str, Any]:

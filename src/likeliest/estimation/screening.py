@@ -59,7 +59,7 @@ def screen(data: Columns, support: Domain, size: int) -> Screened:
 
     window = None if data.window is None else _open_below(*data.window, support)
     if exact is np.True_:
-        rows = slice(None) if used.all() else used
+        rows: Any = slice(None) if used.all() else used
         blocks = pack_exact(lower[rows], _cut(data.weights, rows), _cut(groups, rows), support)
     else:
         rows = np.flatnonzero(used & exact)

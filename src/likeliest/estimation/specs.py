@@ -95,7 +95,7 @@ def kde(bandwidth: Any = "scott", *, bounds: Any = None) -> KernelSpec:
 
 
 def histogram(bins: Any = None) -> HistogramSpec:
-    """A histogram to fit. `bins` is their number, their edges, or None for Freedman and Diaconis."""
+    """A histogram to fit. `bins` is their number, their edges, or None for a rule."""
     return HistogramSpec(bins)
 
 

@@ -34,7 +34,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     model_: Model
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, unlabeled: Any = None) -> Self:
-        """Learn from a table. `y` and `sample_weight` may name its columns. Weights are frequencies.
+        """Learn from a table. `y` and the frequencies `sample_weight` may name its columns.
 
         Rows in `unlabeled` are learnt from too, by EM.
         """
@@ -42,11 +42,11 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     @property
-    def partial_fit(self) -> Callable[..., Self]:
+    def partial_fit(self) -> Callable[..., Any]:
         """`partial_fit(X, y, classes=None, sample_weight=None)`: learn one more batch, exactly."""
         self._require_additive("partial_fit")
 
-        def partial_fit(X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        def partial_fit(X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Any:
             known = vars(self).get("model_")
             if known is not None:
                 self._check_width(X)
@@ -197,7 +197,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         width = len(self.model_.schema.names)
         if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != width:
             raise ValueError(
-                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {width} features as input."
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {width} "
+                "features as input."
             )
 
     def _require_additive(self, what: str) -> None:
@@ -246,7 +247,7 @@ class BayesClassifier(_Classifier):
     """A joint density of the numeric features in each class.
 
     density: "auto" (a calibrated blend of naive Bayes and three joint views),
-        "multivariate_normal", "multivariate_t", `mixture(...)`, "kde", or for one column any family.
+        "multivariate_normal", "multivariate_t", `mixture(...)`, "kde", or a family of one column.
     covariance: for the normal, "full" (QDA), "shared" (LDA), "diagonal" or "spherical".
     The other settings are those of `NaiveBayes`.
     """

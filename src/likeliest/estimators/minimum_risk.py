@@ -69,7 +69,7 @@ class MinimumRisk(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: 
 
 
 def risk_scorer(loss: Loss | None = None) -> Any:
-    """For `scoring=` in a search: minus the mean loss of deciding on any classifier's probabilities."""
+    """For `scoring=` in a search: minus the mean loss of a classifier's best decisions."""
     return partial(_score, loss)
 
 

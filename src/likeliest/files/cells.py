@@ -21,7 +21,12 @@ _CURRENCY = "$€£¥"
 _MINUS, _SPACES = "\u2212", " \u00a0\u202f\u2009"
 _GROUPING = rf"(\d)['\u2019{_SPACES}](\d{{3}})"
 # Wide on purpose: a column of such cells is numeric, so one that cannot be read is an error.
-NUMBER_LIKE = rf"[<>≤≥=({_CURRENCY}+{_MINUS}{_SPACES}'-]*[.,]?\d[\d.,'\u2019{_SPACES}]*([eE][-+]?\d+)?[)%{_CURRENCY}{_SPACES}-]*"
+NUMBER_LIKE = (
+    rf"[<>≤≥=({_CURRENCY}+{_MINUS}{_SPACES}'-]*"
+    rf"[.,]?\d[\d.,'\u2019{_SPACES}]*([eE][-+]?\d+)?"
+    rf"[)%{_CURRENCY}{_SPACES}-]*"
+)
+_WIDE_DIGITS = {chr(ord(each) + 0xFEE0): each for each in "0123456789.,+-"}
 _EVENTS = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 _MOST_SPELLINGS = 2000
 
@@ -30,7 +35,12 @@ Refuse = Callable[[pl.Series, pl.Series, str], None]  # which cells, all cells, 
 
 def key_of(text: str) -> str:
     """Text without its letter case and spacing."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def name_key(name: str) -> str:
+    """The same for a column's name, in which an underscore is a space."""
+    return key_of(name.replace("_", " "))
 
 
 def as_text(cells: pl.Series, marks: Iterable[str] = MISSING) -> pl.Series:
@@ -68,7 +78,16 @@ def as_numbers(
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
         return cells.cast(pl.Float64)
     text = as_text(cells, _MISSING_NUMBERS)
-    plain = text.str.replace_all(_MINUS, "-", literal=True).str.replace_all(rf"[{_CURRENCY}]", "")
+    if (
+        mark != ","
+        and (direct := text.cast(pl.Float64, strict=False)).null_count() == text.null_count()
+    ):
+        return direct
+    plain = (
+        text.str.replace_many(_WIDE_DIGITS)
+        .str.replace_all(_MINUS, "-", literal=True)
+        .str.replace_all(rf"[{_CURRENCY}]", "")
+    )
     if limits:
         plain = plain.str.replace(r"^([<>]=?|[≤≥])", "")
     plain = plain.str.strip_chars().str.replace(r"^\((.*)\)$", "-${1}")
@@ -91,7 +110,8 @@ def as_numbers(
     refuse(
         unread,
         cells,
-        f"is not a number{comma}. Correct it or empty it; a column of labels is named with --categorical",
+        f"is not a number{comma}. Correct it or empty it; a column of labels is named with "
+        "--categorical",
     )
     return numbers
 
@@ -150,10 +170,12 @@ class Spellings:
                     refuse(
                         text == given,
                         cells,
-                        f"differs from {usual!r} only in case. Spell them alike, or give --exact-labels",
+                        f"differs from {usual!r} only in case. Spell them alike, or give "
+                        "--exact-labels",
                     )
                 self.say(
-                    f"In column {self.column!r}, {trimmed!r} is read as {usual!r}; --exact-labels keeps them apart."
+                    f"In column {self.column!r}, {trimmed!r} is read as {usual!r}; --exact-labels "
+                    "keeps them apart."
                 )
         changes = {old: new for old, new in changes.items() if old != new}
         return text.replace(changes) if changes else text

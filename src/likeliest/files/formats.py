@@ -4,17 +4,21 @@ import csv
 import gzip
 import io
 import itertools
+import json
+import re
+import signal
 import sys
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
 
 from likeliest.errors import unknown
+from likeliest.files.cells import name_key
 from likeliest.files.layout import HEAD_ROWS, Header, find_header, find_separator, is_total, records
 from likeliest.tables.sources import Batches
 from likeliest.wording import counted
@@ -31,6 +35,7 @@ class Cells(ABC):
     """`first` is the first batch, as text unless the format has types of its own."""
 
     unit = "line"
+    separator = ""
     names: list[str]
     first: pl.DataFrame
 
@@ -48,6 +53,8 @@ def open_cells(
     say: Say,
 ) -> Cells:
     """Choose a reader by the file's first bytes. "-" is standard input."""
+    if path == "-" and hasattr(signal, "siginterrupt"):
+        signal.siginterrupt(signal.SIGINT, True)  # Polars has made reads resume after Ctrl-C
     stream: Any = sys.stdin.buffer if path == "-" else Path(path).open("rb")  # noqa: SIM115
     packed = stream.peek(2).startswith(b"\x1f\x8b")
     stream = io.BufferedReader(gzip.GzipFile(fileobj=stream)) if packed else stream
@@ -62,7 +69,7 @@ def open_cells(
     head = _more(text, _FIRST_CHARACTERS, quoted=False).lstrip("\ufeff")
     if "\x00" in head:
         raise ValueError("It is not UTF-8 text. Name its encoding, as in --encoding utf-16.")
-    if head.lstrip().startswith("{"):
+    if re.match(r"[\s\[]*{", head):
         return _JsonLines(head, text)
     return _Delimited(head, text, decimal, wanted, say)
 
@@ -75,7 +82,8 @@ def explained(path: str) -> Iterator[None]:
         yield
     except UnicodeError as problem:
         raise ValueError(
-            f"Cannot read {name} as {getattr(problem, 'encoding', 'text')}. Name its encoding, as in --encoding cp1252 or --encoding utf-16."
+            f"Cannot read {name} as {getattr(problem, 'encoding', 'text')}. Name its encoding, as "
+            "in --encoding cp1252 or --encoding utf-16."
         ) from None
     except (
         ValueError,
@@ -94,13 +102,13 @@ class _Delimited(Cells):
         self, head: str, text: IO[str], decimal: str | None, wanted: Sequence[str], say: Say
     ) -> None:
         csv.field_size_limit(MOST_CELL_CHARACTERS)
-        self._text, self._say, self._separator = text, say, find_separator(head, decimal)
+        self._text, self._say, self.separator = text, say, find_separator(head, decimal)
         head += _until_unquoted(text, head)
-        reader = records(head, self._separator)
+        reader = records(head, self.separator)
         top = [(reader.line_num, row) for row in itertools.islice(reader, HEAD_ROWS)]
         header = find_header([row for _, row in top], wanted)
         if not header.skipped and sum(bool(row) for _, row in top) == 1 and len(header.names) > 2:
-            head, self._separator = "\n".join(max(row for _, row in top)), ""  # a list on one line
+            head, self.separator = "\n".join(max(row for _, row in top)), ""  # a list on one line
             header = Header(["1"], 0, 0)
         self.names, self._line = (
             _noted(header, say),
@@ -126,55 +134,58 @@ class _Delimited(Cells):
         tail = (
             []
             if self._ahead
-            else list(records(chunk.rstrip()[-10_000:].rpartition("\n")[2], self._separator))
+            else list(records(chunk.rstrip()[-10_000:].rpartition("\n")[2], self.separator))
         )
         regular = (
-            self._separator.strip(" ") and len(chunk) > 1 << 16 and not any(map(is_total, tail))
+            self.separator.strip(" ") and len(chunk) > 1 << 16 and not any(map(is_total, tail))
         )
         if regular and (batch := self._quickly(data, lines, wanted, floats)) is not None:
             return batch.with_row_index(LINE, first_line)
-        reader = records(chunk, self._separator)
+        reader = records(chunk, self.separator)
         rows = [(first_line - 1 + reader.line_num, row) for row in reader]
         if rows and chunk.count('"') % 2 and rows[-1][1] and rows[-1][1][-1].count("\n") > 1:
             raise ValueError(
-                f"A quotation mark near line {rows[-2][0] + 1 if len(rows) > 1 else first_line} is never closed."
+                f"A quotation mark near line {rows[-2][0] + 1 if len(rows) > 1 else first_line} is "
+                "never closed."
             )
         return _frame(rows, len(self.names), not self._ahead, self._say)
 
     def _quickly(
         self, data: bytes, lines: int, wanted: Sequence[int], floats: Sequence[int]
     ) -> pl.DataFrame | None:
-        width, separator = len(self.names), self._separator
-        schema = {str(i): pl.Float64 if i in floats else pl.String for i in range(width)}
+        width, quoted = len(self.names), b'"' in data
+        if (quoted and b' "' in data) or (
+            not quoted and data.count(self.separator.encode()) != lines * (width - 1)
+        ):
+            return None
+        columns = range(width) if quoted else sorted({*wanted, width - 1})
         try:
             batch = pl.read_csv(
                 data,
                 has_header=False,
-                schema=schema,
-                separator=separator,
-                null_values=["NA", "N/A", "#N/A"] if len(floats) == len(wanted) else None,
+                schema={str(i): pl.Float64 if i in floats else pl.String for i in range(width)},
+                columns=list(columns),
+                separator=self.separator,
+                null_values={str(i): "NA" for i in floats},
             )
         except pl.exceptions.PolarsError:
             return self._quickly(data, lines, wanted, ()) if floats else None
-        # Polars pads short rows with nulls, so those in the last column need another witness.
-        if len(batch) != lines or batch[:, -1].has_nulls():
-            counted_right = b'"' not in data and data.count(separator.encode()) == lines * (
-                width - 1
-            )
-            if (
-                len(batch) != lines
-                or not counted_right
-                or batch.select(pl.all_horizontal(pl.all().is_null()).any()).item()
+        # Polars pads a short row with nulls, and minds a long one only if it reads every column.
+        if batch[:, -1].has_nulls():
+            if quoted or (
+                batch.select(pl.all_horizontal(pl.all().is_null()).any()).item()
+                and len(columns) == width
             ):
                 return None
-        texts = [each for each in batch if each.dtype == pl.String]
-        if any(
-            (each.str.len_bytes().max() or 0) > MOST_CELL_CHARACTERS
-            or (b' "' in data and each.str.contains('^ +"').any())
-            for each in texts
-        ):  # type: ignore[operator]
-            return None
-        return batch
+            if len(columns) < width:
+                return self._quickly(data, lines, range(width), floats)
+        longest = batch.select(pl.selectors.string().str.len_bytes().max()).rows()
+        return (
+            batch
+            if len(batch) == lines
+            and all((each or 0) <= MOST_CELL_CHARACTERS for row in longest for each in row)
+            else None
+        )
 
 
 class _Sheet(Cells):
@@ -189,14 +200,12 @@ class _Sheet(Cells):
             book = fastexcel.read_excel(source)
             if sheet is not None and sheet not in book.sheet_names:
                 raise unknown("sheet", sheet, book.sheet_names)
-            for name in book.sheet_names if sheet is None else [sheet]:
-                grid = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-                if grid.height:
-                    break
-            rows = _with_all_digits(
-                grid.to_polars(),
-                book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars(),
+            name = sheet or max(book.sheet_names, key=lambda each: _promise(book, each, wanted))
+            grids = (
+                book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
+                for kind in ("string", "float")
             )
+            rows = _with_all_digits(*(grid.to_polars() for grid in grids))
         except fastexcel.FastExcelError as problem:
             raise ValueError(f"It is not a readable spreadsheet ({problem}).") from None
         if sheet is None and len(book.sheet_names) > 1:
@@ -249,7 +258,21 @@ class _JsonLines(Cells):
 
     @staticmethod
     def _parse(chunk: str) -> pl.DataFrame:
-        return pl.read_ndjson(chunk.encode(), infer_schema_length=None)
+        try:
+            return pl.read_ndjson(chunk.encode(), infer_schema_length=None)
+        except pl.exceptions.PolarsError:  # it knows no NaN, and does not say where it stopped
+            return pl.from_dicts(
+                map(_record, filter(str.strip, chunk.split("\n"))),
+                infer_schema_length=None,
+                strict=False,
+            )
+
+
+def _record(line: str) -> dict[str, Any]:
+    with suppress(json.JSONDecodeError):
+        if isinstance(record := json.loads(line), dict):
+            return record
+    raise ValueError(f"JSON Lines has one whole object on each line, and {line[:60]!r} is not one.")
 
 
 def _more(text: IO[str], size: int, quoted: bool = True) -> str:
@@ -301,6 +324,13 @@ def _by_position(batch: pl.DataFrame, names: list[str], first: int) -> pl.DataFr
     return batch.rename({name: str(names.index(name)) for name in batch.columns}).with_row_index(
         LINE, first
     )
+
+
+def _promise(book: Any, sheet: str, wanted: Sequence[str]) -> tuple[int, bool]:
+    """How many wanted names a sheet's top holds, and whether it has more than a heading."""
+    top = book.load_sheet(sheet, header_row=None, n_rows=30, dtypes="string").to_polars()
+    names = {name_key(cell) for row in top.iter_rows() for cell in row if cell}
+    return len(names & set(map(name_key, wanted))), len(top) > 1
 
 
 def _with_all_digits(texts: pl.DataFrame, numbers: pl.DataFrame) -> list[list[str]]:

@@ -7,8 +7,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from likeliest.files.cells import MISSING, NUMBER_LIKE, key_of
+from likeliest.files.cells import MISSING, NUMBER_LIKE, key_of, name_key
 
 MOST_COLUMNS = 50_000
 HEAD_ROWS = 200
@@ -25,7 +26,7 @@ class Header:
     titles: int  # how many of those hold something, and are not the header
 
 
-def records(text: str, separator: str) -> "csv._reader":
+def records(text: str, separator: str) -> Any:
     """The records of some text. A separator of "" means one column, and " " any run of spaces."""
     if separator == " ":
         text = re.sub(r"(?m)^ +| +$", "", text)
@@ -84,14 +85,14 @@ def _split_numbers(
 
 
 def find_header(rows: Sequence[Record], wanted: Sequence[str]) -> Header:
-    """The first row that names a wanted column, or else the first full row. Numbers are no header."""
+    """The first row that names a wanted column, or else the first full row that has words."""
     filled = [(index, row) for index, row in enumerate(rows) if _filled(row)]
     if not filled:
         raise ValueError("The file is empty.")
     usual = Counter(_filled(row) for _, row in filled[::-1]).most_common(1)[0][0]
-    keys = {key_of(name) for name in wanted if not _is_number(name)}
+    keys = {name_key(name) for name in wanted if not _is_number(name)}
     full = [(index, row) for index, row in filled if _filled(row) > usual / 2]
-    named = [(index, row) for index, row in full[:30] if keys & set(map(key_of, row))]
+    named = [(index, row) for index, row in full[:30] if keys & set(map(name_key, row))]
     at, row = (named or full)[0]
     if not named and usual == 1:  # one column: its name is the last word before the numbers
         words = list(itertools.takewhile(lambda it: not _is_number("".join(it[1])), filled))

@@ -33,7 +33,8 @@ def read_loss(path: str, classes: Sequence[Any], dialect: Dialect, say: Say) -> 
             )
         if None in amounts:
             raise ValueError(
-                f"In {path}, action {action!r} has no loss for the class {classes[amounts.index(None)]!r}."
+                f"In {path}, action {action!r} has no loss for the class "
+                f"{classes[amounts.index(None)]!r}."
             )
         losses[action] = dict(zip(classes, amounts, strict=True))
     return Loss(losses)

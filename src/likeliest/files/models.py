@@ -10,7 +10,7 @@ import json
 import pkgutil
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -83,16 +83,8 @@ class Estimator:
 
     def built(self) -> Any:
         """The scikit-learn estimator."""
-
-        def inner(values: dict[str, Any]) -> dict[str, Any]:
-            return {
-                name: it.built() if isinstance(it, Estimator) else it for name, it in values.items()
-            }
-
-        estimator = pkgutil.resolve_name(f"likeliest.{_ESTIMATORS[self.kind]}")(
-            **inner(self.settings)
-        )
-        vars(estimator).update(inner(self.state))
+        estimator = pkgutil.resolve_name(f"likeliest.{_ESTIMATORS[self.kind]}")(**self.settings)
+        vars(estimator).update(self.state)
         return estimator
 
 
@@ -111,19 +103,18 @@ def save(thing: Any, path: str | PathLike[str]) -> None:
 
 def load(path: str | PathLike[str]) -> Any:
     """What `save` or `likeliest train` wrote."""
-    thing = load_plain(path)
-    return thing.built() if isinstance(thing, Estimator) else thing
+    return read(path, Estimator.built)
 
 
-def load_plain(path: str | PathLike[str]) -> Any:
-    """The same, but a classifier stays an `Estimator`."""
+def read(path: str | PathLike[str], finish: Callable[[Estimator], Any]) -> Any:
+    """The same, with `finish` of each `Estimator` in its place."""
     try:
         with zipfile.ZipFile(path) as archive:
             if (size := sum(entry.file_size for entry in archive.infolist())) > MOST_BYTES:
                 raise ValueError(f"it holds {size:,} bytes, and the limit is {MOST_BYTES:,}")
             document = json.loads(archive.read("model.json"))
             if (version := document["likeliest"]) <= FORMAT:
-                return _decoded(document["content"], memoryview(archive.read("arrays.bin")))
+                return _decoded(document["content"], memoryview(archive.read("arrays.bin")), finish)
     except (
         zipfile.BadZipFile,
         zlib.error,
@@ -138,7 +129,8 @@ def load_plain(path: str | PathLike[str]) -> Any:
             f"{path} is damaged, or is not a likeliest model file ({problem})."
         ) from None
     raise ValueError(
-        f"{path} has the newer format {version}, and this release reads up to {FORMAT}. Upgrade likeliest."
+        f"{path} has the newer format {version}, and this release reads up to {FORMAT}. Upgrade "
+        "likeliest."
     )
 
 
@@ -189,9 +181,9 @@ def _encoded(thing: Any, arrays: bytearray) -> Any:
     return {"object": [word, fields]}
 
 
-def _decoded(item: Any, data: memoryview) -> Any:
+def _decoded(item: Any, data: memoryview, finish: Callable[[Estimator], Any]) -> Any:
     def each(items: Any) -> list[Any]:
-        return [_decoded(one, data) for one in items]
+        return [_decoded(one, data, finish) for one in items]
 
     if not isinstance(item, dict):
         return each(item) if isinstance(item, list) else item
@@ -216,7 +208,8 @@ def _decoded(item: Any, data: memoryview) -> Any:
             return pkgutil.resolve_name(f"likeliest.{_KINDS[content]}")
         case "object":
             word, fields = content
-            return pkgutil.resolve_name(f"likeliest.{_KINDS[word]}")(
+            made = pkgutil.resolve_name(f"likeliest.{_KINDS[word]}")(
                 **dict(zip(fields, each(fields.values()), strict=True))
             )
+            return finish(made) if isinstance(made, Estimator) else made
     raise ValueError(f"unknown entry {tag!r}")

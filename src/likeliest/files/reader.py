@@ -67,7 +67,7 @@ class TableFile:
         if name in self._cells.names:
             alike = [name] * self._cells.names.count(name)
         else:
-            alike = [each for each in self.names if cells.key_of(each) == cells.key_of(name)]
+            alike = [each for each in self.names if cells.name_key(each) == cells.name_key(name)]
         if len(alike) > 1:
             raise ValueError(
                 f"{len(alike)} columns of {self.path} are called {name!r}. Rename them."
@@ -87,7 +87,7 @@ class TableFile:
         return bool(long.sum() > len(text) / 2 and text.n_unique() > len(text) / 2)
 
     def holds_identifiers(self, name: str) -> bool:
-        """Whether a column names its rows: by being called so, by counting them, or by never repeating."""
+        """Whether a column names its rows: it is called so, counts them, or never repeats."""
         text = cells.as_text(self._first(name)).drop_nulls()
         if len(text) < 5 or text.n_unique() < 0.9 * len(text):
             return False
@@ -97,7 +97,8 @@ class TableFile:
         if numbers.has_nulls() or (numbers != numbers.floor()).any():
             return False
         called = re.search(
-            r"(?i)(^|[\W_])(id|key|index|uuid|serial|row)$|(?-i:[a-z]I[dD]$)|^(no\.?|#|column 1|unnamed: 0)$",
+            r"(?i)(^|[\W_])(id|key|index|uuid|serial|row)$|(?-i:[a-z]I[dD]$)"
+            r"|^(no\.?|#|column 1|unnamed: 0)$",
             name,
         )
         return bool(called) or (len(text) >= 20 and (numbers.sort().diff().drop_nulls() == 1).all())
@@ -157,25 +158,32 @@ class TableFile:
 
     def _decimal_mark(self, name: str) -> str | None:
         """The user's word, or the column's own evidence, or that of the other columns."""
-        name = self.find(name)
-        mark = self._dialect.decimal or cells.decimal_evidence(self._first(name))
-        if (
-            mark is None
-            and self._cells.unit == "line"
-            and self._first(name).str.contains("[.,]").any()
-        ):
-            others = {
-                cells.decimal_evidence(self._first(each))
-                for each in self.names[:200]
-                if self.holds_numbers(each)
-            } - {None}
-            mark = others.pop() if len(others) == 1 else None
-            if (
-                mark is not None
-                and self._first(name).str.contains("," if mark == "." else ".", literal=True).any()
-            ):
+        column = self._first(name := self.find(name))
+        mark = self._dialect.decimal or cells.decimal_evidence(column)
+        if mark or self._cells.unit != "line" or not column.str.contains("[.,]").any():
+            return mark
+        numeric = [each for each in self.names[:200] if self.holds_numbers(each)]
+        others = {cells.decimal_evidence(self._first(each)) for each in numeric} - {None}
+        if len(others) == 1:
+            mark = others.pop()
+            if column.str.contains("," if mark == "." else r"\.").any():
                 self.say(
-                    f"In column {name!r}, {mark!r} is taken to mark decimals as in the other columns, and the other sign thousands."
+                    f"In column {name!r}, {mark!r} marks decimals as it does in the others, and "
+                    "the other sign thousands."
+                )
+        elif self._cells.separator == ";" or column.str.contains(r"^\s*\d{3}\s*$").any():
+            # Beside semicolons, or beside 776, the point in 1.169 may well mark thousands.
+            why = (
+                "has a point that may mark decimals or thousands. Give --decimal '.' or --decimal "
+                "','"
+            )
+            with explained(self.path):
+                self._refuse(
+                    self._cells.first[LINE],
+                    name,
+                    column.str.contains(r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$"),
+                    column,
+                    why,
                 )
         return mark
 
@@ -185,7 +193,8 @@ class TableFile:
         if bad.any():
             row = bad.fill_null(False).arg_true()[0]
             raise ValueError(
-                f"In {self._cells.unit} {lines[row]} of column {name!r}, {str(values[row])[:60]!r} {why}."
+                f"In {self._cells.unit} {lines[row]} of column {name!r}, {str(values[row])[:60]!r} "
+                f"{why}."
             )
 
     @staticmethod

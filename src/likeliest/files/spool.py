@@ -73,11 +73,9 @@ def spooled(batches: Iterable[pl.DataFrame], scheduler: str | None = None) -> It
         yield InMemory(whole)
         return
     with ExitStack() as stack:
-        folder, files, rows = (
-            Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="likeliest-"))),
-            [],
-            0,
-        )
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="likeliest-")))
+        files: list[tuple[Path, int]] = []
+        rows = 0
         client = stack.enter_context(_connected(scheduler)) if scheduler else None
         like, batches = piece[0].clear(), itertools.chain(_drained(held), _drained(piece), batches)
         while piece := _take(batches, _PIECE_BYTES):

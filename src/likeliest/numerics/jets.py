@@ -88,12 +88,12 @@ class Jet:
         slopes = {0: other.value, 1: self.value}
         return chain(self.value * other.value, (self, other), slopes, {(0, 1): ONE})
 
-    def __truediv__(self, other: Real) -> "Jet":
+    def __truediv__(self, other: Real) -> Real:
         if isinstance(other, Jet):
             return other.__rtruediv__(self)
         return self.each(lambda entry: entry / other)
 
-    def __rtruediv__(self, other: Real) -> "Jet":
+    def __rtruediv__(self, other: Real) -> Real:
         if self.inverse is not None:
             return self.inverse if isinstance(other, int) and other == 1 else self.inverse * other
         # Dividing by the value first keeps 1 / value**3 from overflowing in small units.
@@ -245,4 +245,5 @@ _RULES: dict[Any, Callable[..., Real]] = {
     np.sqrt: lambda x: (x / x.value).through(ONE, 0.5, -0.25) * np.sqrt(x.value),
     np.absolute: lambda x: x * np.sign(x.value),
     np.logaddexp: _logaddexp,
-} | {ufunc: _rule(ufunc, slopes) for ufunc, slopes in _SLOPES.items()}
+    **{ufunc: _rule(ufunc, slopes) for ufunc, slopes in _SLOPES.items()},
+}

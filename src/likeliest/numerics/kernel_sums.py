@@ -187,13 +187,11 @@ class Line:
             places = (self.points[part] - start) / width
             if partial:
                 np.clip(places, 0, size - 1, out=places)
-            cells, weights = (
-                places.astype(np.intp),
-                None if self.weights is None else self.weights[part],
-            )
+            cells = places.astype(np.intp)
+            weights = None if self.weights is None else self.weights[part]
             places -= cells
             upper = np.bincount(cells, places if weights is None else places * weights, size)
-            counts: Floats = np.bincount(cells, weights, size) - upper
+            counts: Floats = np.subtract(np.bincount(cells, weights, size), upper, dtype=float)
             counts[1:] += upper[:-1]
             return counts
 

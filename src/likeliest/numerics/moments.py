@@ -16,7 +16,7 @@ from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 class Moments:
     """Arrays of [target, column]. `scatter` sums squares about the mean, or products if `full`.
 
-    The mean is kept in two parts, a data value and a small offset, so that merging loses no
+    The mean is kept in two parts, its nearest double and a small offset, so that merging loses no
     digits to a large common level, and equal values have a scatter of exactly 0.
     """
 
@@ -30,8 +30,11 @@ class Moments:
         """From the sums and the products of deviations from `origin`."""
         offset = sums / np.where(weight > 0, weight, 1)
         if products.ndim > sums.ndim:
-            return cls(weight, origin, offset, products - sums[..., None] * offset[..., None, :])
-        return cls(weight, origin, offset, np.maximum(products - sums * offset, 0))
+            scatter = products - sums[..., None] * offset[..., None, :]
+        else:
+            scatter = np.maximum(products - sums * offset, 0)
+        mean = origin + offset  # `origin` may be someone's record, which a model must not keep
+        return cls(weight, mean, (origin - mean) + offset, scatter)
 
     @classmethod
     def of(

@@ -50,7 +50,7 @@ def outward_tail(log_density: LogDensity, x: Real, above: Real, ends: Ends) -> F
 def summed_tail(log_mass: LogDensity, x: Real, ends: Ends, upper: bool) -> Real:
     """A log tail of a distribution on whole numbers, by adding up its masses."""
     finite = np.where(np.abs(x) < _MOST_TERMS / 2, x, ends[0])
-    counts, masses = _masses(log_mass, ends, np.max(finite, initial=0))
+    counts, masses = _masses(log_mass, ends, float(np.max(finite, initial=0)))
     index = np.clip(np.searchsorted(counts, x), 0, len(counts) - 1)
     below = np.logaddexp.accumulate(masses)[index]
     beyond = np.append(np.logaddexp.accumulate(masses[:0:-1])[::-1], -np.inf)[index]

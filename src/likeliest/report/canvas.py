@@ -18,7 +18,7 @@ UNSHOWN = object()  # as a path: draw the figure, but neither save it nor hand i
 
 
 def canvas(path: Any, rows: int = 1, columns: int = 1, **axes: Any) -> tuple[Figure, list[Any]]:
-    """A figure and its panels. One that is not being saved belongs to pyplot, so `show` shows it."""
+    """A figure and its panels. One with no path belongs to pyplot, so `show` shows it."""
     size = (6.4, 4.4) if rows * columns == 1 else (4.8 * columns, 3.8 * rows)
     if path is None:
         from matplotlib import pyplot

@@ -122,7 +122,7 @@ def evaluation_figure(evaluation: Evaluation, path: Any) -> Figure:
     figure, panels = canvas(path, 1, 3)
     for draw, panel in zip((_reliability, _roc, _rejection), panels, strict=True):
         draw(evaluation, panel)
-        panel.legend(frameon=False, fontsize="small")
+        panel.legend(framealpha=0.9, edgecolor="none", fontsize="small")
     return finished(figure, path)
 
 
@@ -145,7 +145,10 @@ def _reliability(found: Evaluation, panel: Any) -> None:
     )
     what = label(found.classes[1], 24) if two else "the chosen class"
     panel.set(
-        title="Reliability", xlabel=f"predicted probability of {what}", ylabel="observed share"
+        title="Reliability",
+        xlabel=f"predicted probability of {what}",
+        ylabel="observed share",
+        ylim=(-0.03, 1.03),
     )
 
 
@@ -167,7 +170,7 @@ def _roc(found: Evaluation, panel: Any) -> None:
 
 
 def _rejection(found: Evaluation, panel: Any) -> None:
-    """Reject the riskiest rows, and decide the rest by the actions whose loss depends on the class."""
+    """Reject the riskiest rows, and decide the rest by actions whose loss varies by class."""
     matrix = found.loss.matrix(found.classes, len(found.codes))
     committed = np.ptp(matrix, axis=-1).reshape(-1, matrix.shape[-2]).any(axis=0)
     risks = np.where(committed | ~committed.any(), found.decisions.risks, np.inf)

@@ -131,7 +131,15 @@ class _Picture:
             edges = self._spaced(
                 *self.span, int(np.clip(2 * len(self.steps) ** (1 / 3), 6, 60)) + 1
             )
-            mass = np.diff(self._empirical(np.append(np.nextafter(edges[0], -np.inf), edges[1:])))
+            if self.estimate == "Turnbull" and len(self.steps) > 1:  # known only at its own steps
+                edges = np.unique(
+                    self.steps[np.minimum(self.steps.searchsorted(edges), len(self.steps) - 1)]
+                )
+                mass = np.diff(self._empirical(edges))
+            else:
+                mass = np.diff(
+                    self._empirical(np.append(np.nextafter(edges[0], -np.inf), edges[1:]))
+                )
             heights = mass / np.diff(np.log10(edges) if self.log else edges)
             panel.stairs(
                 heights,
@@ -149,7 +157,7 @@ class _Picture:
                 panel.plot(at, height, "os"[shift], color=colour, markersize=4, label=name)
             else:
                 panel.plot(grid, height, style, color=colour, label=name)
-        panel.set_ylim(0, min(panel.get_ylim()[1], 2.5 * heights.max() or np.inf))
+        panel.set_ylim(0, min(1.2 * panel.get_ylim()[1], 2.5 * heights.max(initial=0) or np.inf))
         self._finish(
             panel, "probability" if discrete else "density per decade" if self.log else "density"
         )
@@ -205,7 +213,7 @@ class _Picture:
 
     def _positions(self, midway: bool) -> Floats:
         halfway = midway and self.estimate != "Turnbull"
-        return np.clip(self.reached - halfway * np.diff(self.reached, prepend=0) / 2, 0, 1)  # type: ignore[no-any-return]
+        return np.clip(self.reached - halfway * np.diff(self.reached, prepend=0) / 2, 0, 1)
 
     def _against(
         self, panel: Any, x: Floats, y: Floats, title: str, xlabel: str, ylabel: str
@@ -254,7 +262,7 @@ class _Picture:
         panel.set(xlabel=self.name, ylabel=ylabel, xscale="log" if self.log else "linear")
         if self.fitted.discrete:
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-        panel.legend(frameon=False)
+        panel.legend(frameon=False, loc="lower right" if "cumulative" in ylabel else "upper right")
 
 
 def _profiles(fit: Any, truth: Any, path: Any) -> Figure:

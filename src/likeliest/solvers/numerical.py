@@ -37,7 +37,7 @@ def falls_away(landscape: Landscape, found: Solution) -> Mask:
     for i in range(found.point.shape[1]):
         stride = found.covariance[:, i] / np.sqrt(found.covariance[:, i, i, None])
         for probe in (found.point - stride, found.point + stride):
-            inside = ((probe >= landscape.low) & (probe <= landscape.high)).all(axis=1)
+            inside = np.asarray(((probe >= landscape.low) & (probe <= landscape.high)).all(axis=1))
             there = landscape.values(np.where(inside[:, None], probe, found.point), which)
             falls &= ~inside | ~(there > found.value - 1e-4)
     return falls

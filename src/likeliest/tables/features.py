@@ -73,7 +73,7 @@ class Coded:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Rows of features. `numbers` is a matrix, a `View` or a sparse matrix, with NaN for missing."""
+    """Rows of features. `numbers` is a dense or sparse matrix or a `View`; NaN is missing."""
 
     schema: "Schema"
     numbers: Any
@@ -125,7 +125,8 @@ class Features:
             row, column = np.argwhere(bad.T)[0]
             name = self.schema.names[self.schema.numeric[wanted][column]]
             raise ValueError(
-                f"Row {self.places[row] + 1} of column {name!r} is {values[column, row]:g}, but {why}."
+                f"Row {self.places[row] + 1} of column {name!r} is {values[column, row]:g}, but "
+                f"{why}."
             )
 
 
@@ -146,7 +147,7 @@ class Schema:
         as_counts: Callable[[Any], bool],
         leave_out: Sequence[str],
     ) -> "Schema":
-        """Text, categories and booleans are labels, unless the two tests of a name say otherwise."""
+        """Text, categories and booleans are labels, unless the tests of a name say otherwise."""
         if (frame := as_frame(data)) is not None:
             types = {name: kind for name, kind in frame.schema.items() if name not in leave_out}
             names: Sequence[Any] = list(types)
@@ -178,7 +179,8 @@ class Schema:
             )
         if len(names) > MOST_COLUMNS:
             raise ValueError(
-                f"A table may have {MOST_COLUMNS:,} feature columns, and this has {len(names):,}. Give wide counts as a sparse matrix."
+                f"A table may have {MOST_COLUMNS:,} feature columns, and this has {len(names):,}. "
+                "Give wide counts as a sparse matrix."
             )
         kept = np.array(
             [
@@ -208,7 +210,11 @@ class Schema:
             names = self._names_in(frame.columns)
             rows, whole = len(frame), None
             if len(frame) * len(names) <= _COPIED_CELLS and not len(self.categorical):
-                chosen = data if frame.columns == names else frame.select(names).to_native()
+                chosen = (
+                    data
+                    if frame.columns == names
+                    else frame[:, _places(names, frame.columns)].to_native()
+                )
                 whole = plain if (plain := np.asarray(chosen)).dtype.kind in "iuf" else None
 
             def column(j: int) -> Any:
@@ -231,20 +237,18 @@ class Schema:
             available = available if not set(self.names) <= set(available) else list(self.names)
             self._check_width(len(available))
             return available
-        if (
-            absent := [name for name in self.names if name not in set(available)][:10]
-            if available != self.names
-            else []
-        ):
+        if absent := sorted(set(self.names) - set(available))[:10]:
             raise ValueError(
-                f"The table lacks columns that the model was trained on: {', '.join(map(repr, absent))}."
+                "The table lacks columns that the model was trained on: "
+                f"{', '.join(map(repr, absent))}."
             )
         return list(self.names)
 
     def _check_width(self, width: int) -> None:
         if width != len(self.names):
             raise ValueError(
-                f"X has {width} features, but the model is expecting {len(self.names)} features as input."
+                f"X has {width} features, but the model is expecting {len(self.names)} features as "
+                "input."
             )
 
 
@@ -261,6 +265,11 @@ def sparse_rows(matrix: Any, rows: Any) -> Any:
         pointers - pointers[0],
     )
     return part
+
+
+def _places(names: list[Any], available: list[Any]) -> list[int]:
+    place = {name: index for index, name in enumerate(available)}
+    return [place[name] for name in names]
 
 
 def _matrix(data: Any) -> Any:
@@ -311,7 +320,7 @@ def _small_integers(table: Any) -> Coded | None:
 
     if not table.size:
         return None
-    ends = np.array(map_blocks(extent, row_blocks(*table.shape, 4 * BLOCK_CELLS)))
+    ends = np.array(map_blocks(extent, row_blocks(len(table), table.shape[1], 4 * BLOCK_CELLS)))
     low, high = ends.min(), ends.max()
     if not (high - low < 4096 and abs(low) < 1e15):
         return None

@@ -1,0 +1,75 @@
+"""The manual and the examples run, and imports go one way."""
+
+import ast
+import os
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+LAYERS = "numerics tables solvers distributions estimation decisions classify text mail estimators files report cli".split()  # noqa: SIM905
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_every_code_block_runs_and_every_link_leads_somewhere(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    text, names = page.read_text(encoding="utf-8"), {"__name__": "manual"}
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(compile(code, page.name, "exec", dont_inherit=True), names)
+        elif os.name == "posix":
+            done = subprocess.run(["bash", "-e", "-c", code], capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr
+    for link in re.findall(r"\]\(([\w./-]+\.(?:md|png))", text):
+        assert (page.parent / link).exists()
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [("lifetimes", "10% fail by"), ("return_level", "100-year level"), ("credit", "realised risk")],
+)
+def test_an_example_runs(script, words, capsys):
+    runpy.run_path(str(ROOT / "examples" / f"{script}.py"))
+    assert words in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_package_imports_only_from_those_above_it(layer):
+    for file in (ROOT / "src" / "likeliest" / layer).glob("*.py"):
+        tree = ast.parse(file.read_text(encoding="utf-8"))
+        for node in (each for each in ast.walk(tree) if isinstance(each, ast.ImportFrom)):
+            top, package = [*node.module.split("."), ""][:2]
+            assert top != "sklearn" or layer == "estimators", file
+            if (
+                top == "likeliest"
+                and package in LAYERS
+                and (package != "report" or node in tree.body)
+            ):
+                assert LAYERS.index(package) <= LAYERS.index(layer), file
+
+
+def test_training_on_a_table_does_without_scikit_learn(tmp_path):
+    arguments = [
+        "train",
+        ROOT / "examples" / "pumps.csv",
+        "--target",
+        "site",
+        "--output",
+        tmp_path / "m",
+    ]
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "likeliest", *arguments],
+        capture_output=True,
+        text=True,
+    )
+    assert "Learnt 2 classes" in done.stderr
+    assert "sklearn" not in done.stderr
