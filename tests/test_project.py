@@ -12,7 +12,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-LAYERS = "numerics tables solvers distributions estimation decisions classify text mail estimators files report cli".split()  # noqa: SIM905
+# In the order of the architecture page's table.
+TABLE = re.findall(
+    r"(?m)^\| (`[a-z`, ]+`) \|", (ROOT / "docs" / "architecture.md").read_text("utf-8")
+)
+LAYERS = re.findall(r"\w+", " ".join(TABLE))
 
 
 @pytest.mark.parametrize(
