@@ -107,6 +107,11 @@ def test_dask_arrays_and_series_and_lazy_prediction(client):
         assert proba.chunks == ((5000, 5000, 2000), (3,))
         np.testing.assert_allclose(proba.compute(), expected, atol=1e-9)
     frame = partitioned()
+    named = lk.NaiveBayes().fit(TABLE[["x", "z"]], Y)
+    assert named.estimate_priors(frame[["z", "w", "x"]]) == pytest.approx(
+        named.estimate_priors(TABLE)
+    )
+    assert named.score(frame, "y") == named.score(TABLE, Y)
     np.testing.assert_array_equal(
         model.fit(frame[["x", "z"]], frame["y"]).predict(frame).compute(),
         model.classes_[expected.argmax(1)],

@@ -8,8 +8,9 @@ import pytest
 from accuracy_tables import relative
 from scipy import sparse, special, stats
 from sklearn import discriminant_analysis, naive_bayes
-from sklearn.datasets import make_moons
+from sklearn.datasets import load_digits, load_wine, make_moons
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -378,3 +379,75 @@ def test_accuracy_on_real_tables(shared):
     assert credit["realised_risk"] <= 0.55
     assert credit["predicted_risk"] == pytest.approx(credit["realised_risk"], rel=0.15)
     assert (relative(lk.NaiveBayes(), shared / "tables")[1]["careful_nb"] <= (0.65, 0.2)).all()
+
+
+@DEFAULTS
+def test_rows_that_recur_by_chance_give_their_frequencies(build):
+    x, y, counts = (
+        [["f", 1], ["f", 2], ["m", 1], ["m", 2]] * 2,
+        [1] * 4 + [0] * 4,
+        np.array([900, 500, 500, 100, 100, 500, 500, 900]),
+    )
+    for model in (
+        build().fit(x, y, counts),
+        build().fit(np.repeat(np.array(x, object), counts, 0), np.repeat(y, counts)),
+    ):
+        np.testing.assert_allclose(
+            model.predict_proba(x[:4])[:, 1], [0.9, 0.5, 0.5, 0.1], atol=0.02
+        )
+    pure = np.arange(400)[:, None] % 20
+    assert (
+        build().fit(pure.astype(str), pure[:, 0] % 2).score(pure.astype(str), pure[:, 0] % 2) == 1
+    )
+
+
+def test_the_default_learns_exclusive_or():
+    bits = np.random.default_rng(4).integers(2, size=(500, 2))
+    assert (
+        lk.BayesClassifier().fit(bits, bits.sum(axis=1) % 2).score(bits, bits.sum(axis=1) % 2) == 1
+    )
+
+
+@DEFAULTS
+def test_noise_gives_no_confidence_even_if_it_is_wide_or_copied(build):
+    rng = np.random.default_rng(5)
+    risks = [
+        build().fit(rng.normal(size=(80, 120)), np.arange(80) % 2).bayes_risk() for _ in range(3)
+    ]
+    assert np.mean(risks) > 0.38
+    copied = build().fit(rng.normal(size=(200, 6)).repeat(5, 0), np.arange(1000) // 5 % 2)
+    assert copied.predict_proba(rng.normal(size=(200, 6))).max(axis=1).mean() < 0.65
+
+
+@DEFAULTS
+def test_one_wild_cell_or_one_row_a_class_gives_no_false_certainty(build):
+    x, y = load_wine(return_X_y=True)
+    model, wild, lowest = build().fit(x, y), x.copy(), x.copy()
+    wild[:, 4], lowest[:, 4] = -999, x[:, 4].min()
+    np.testing.assert_allclose(model.predict_proba(wild), model.predict_proba(lowest))
+    digits, labels = load_digits(return_X_y=True)
+    guessing = np.log(10)
+    assert (
+        log_loss(labels[10:], build().fit(digits[:10], labels[:10]).predict_proba(digits[10:]))
+        < guessing
+    )
+
+
+def test_a_wide_table_with_a_common_factor():
+    rng = np.random.default_rng(6)
+    x = rng.normal(size=(2000, 200)) + 3 * rng.normal(size=(2000, 1))
+    y = x[:, 150:175].sum(axis=1) > x[:, 175:].sum(axis=1)
+    peer = LogisticRegression(max_iter=500).fit(x[:1000], y[:1000]).score(x[1000:], y[1000:])
+    assert lk.BayesClassifier().fit(x[:1000], y[:1000]).score(x[1000:], y[1000:]) > peer - 0.05
+
+
+def test_dates_count_in_days_and_a_stray_word_is_named():
+    days = pd.Series(pd.to_datetime("2020-01-01") + pd.to_timedelta(np.arange(400), "D"))
+    model = lk.NaiveBayes().fit(pd.DataFrame({"when": days}), np.arange(400) > 250)
+    for form in (days.dt.date, days.dt.tz_localize("UTC")):
+        np.testing.assert_allclose(
+            model.predict_proba(pd.DataFrame({"when": form})),
+            model.predict_proba(pd.DataFrame({"when": days})),
+        )
+    with pytest.raises(ValueError, match=r"holds numbers, but also '\?'"):
+        lk.NaiveBayes().fit(pd.DataFrame({"x": ["?", *X[1:, 0]]}), Y)

@@ -220,3 +220,36 @@ def test_interrupting_leaves_no_half_written_file(run, tmp_path):
         assert process.wait(30) == 130
         assert b"Traceback" not in process.stderr.read()
     assert {path.name for path in tmp_path.iterdir()} == {"d", "m"}
+
+
+def test_evaluating_a_frequency_table_is_like_evaluating_its_rows(run):
+    table = "sex,lived,count\nf,yes,750\nf,no,250\nm,yes,200\nm,no,800\n"
+    assert json.loads(run("evaluate d --target lived --weights count --json", d=table).out)[
+        "error"
+    ] == pytest.approx(0.225)
+
+
+def test_dates_are_numbers_and_codes_are_labels(run):
+    rows = [
+        f"2024-{1 + i // 28:02}-{1 + i % 28:02},0{i % 3},{i % 28 + 1}.02.2021,"
+        + ("late" if i > 70 else "early")
+        for i in range(140)
+    ]
+    assert (
+        "Left out column 'local'"
+        in run("train d --target y --output m", d="\n".join(["when,code,local,y", *rows])).err
+    )
+    printed = run("predict m e", e="when,code\n2023-12-30 09:30,01\n2024-06-20,07\n")
+    assert pl.read_csv(io.StringIO(printed.out))["prediction"].to_list() == ["early", "late"]
+    assert "has not seen, such as '07'" in printed.err
+
+
+def test_a_header_of_years(run):
+    assert json.loads(
+        run(
+            "fit d --column 2024 --family poisson --json", d="site,2023,2024\na,1,2\nb,3,5\nc,4,8\n"
+        ).out
+    )["params"] == {"rate": 5}
+    assert json.loads(
+        run("fit d --column 2024 --header --family poisson --json", d="2023,2024\n1.5,2\n3,4\n").out
+    )["params"] == {"rate": 3}

@@ -197,3 +197,41 @@ def test_compare_lists_failures_and_takes_incomplete_data():
     assert ranking.best.family == "weibull"
     by_site = lk.compare(np.r_[X, -X], ["gamma", "normal"], by=np.repeat(["up", "down"], 200))
     assert (by_site["up"].best.family, by_site["down"].best.family) == ("gamma", "normal")
+
+
+def test_three_cells_are_matched_exactly_by_two_irregular_parameters():
+    for family in ("uniform", "pareto", "laplace"):
+        fit = lk.fit(lk.censored([None, 1, 2], [1, 2, None]), family, weights=[2, 5, 3])
+        assert fit.distribution.cdf([1, 2]) == pytest.approx([0.2, 0.7], abs=1e-7)
+
+
+def test_a_plateau_does_not_hide_a_truncated_uniforms_maximum():
+    data, entry = lk.right_censored([2.1, 3, 4, 5, 6], [0, 1, 1, 1, 1]), [1, 2.5, 3.5, 3.5, 4]
+    fit = lk.fit(data, "uniform", truncation=(entry, None))
+    assert fit.loglik == pytest.approx(-np.log(3 * 2.5 * 2.5 * 2))
+
+
+@pytest.mark.parametrize(
+    ("x", "family", "settings"),
+    [
+        (lk.right_censored([3, 6, 9, 19], [0, 0, 0, 1]), "laplace", {}),
+        (
+            lk.censored([None, 2, None, 4, None, 6, 7], [1, None, 3, None, 5, None, None]),
+            "laplace",
+            {},
+        ),
+        ([1, 2, 3, 1, 1, 70, 1, 2, 1, 1, 1, 1], "negative_binomial", {"truncation": (1, None)}),
+        ([1, 1, 1, 1], "poisson", {"truncation": (1, None)}),
+        ([1, 2, 3, 1, 1, 7, 1, 2], "zero_inflated_poisson", {"truncation": (1, None)}),
+        ([[1, None], [2, None], [None, 1], [None, 5]], "multivariate_normal", {}),
+    ],
+)
+def test_a_ridge_or_an_asymptote_is_not_a_maximum(x, family, settings):
+    with pytest.raises(lk.FitError):
+        lk.fit(x, family, **settings)
+
+
+def test_a_probability_that_runs_to_one_is_a_boundary():
+    assert lk.fit(
+        lk.right_censored([2, 3], [0, 0]), "binomial", fixed={"n": 5}
+    ).boundary.startswith("p = 1")

@@ -229,3 +229,24 @@ def test_dirichlet_multinomial_and_categorical():
     assert labels.se["probs"]["u"] == pytest.approx(np.sqrt(0.75 * 0.25 / 4))
     with pytest.raises(lk.FitError, match="row 2"):
         lk.fit([[0.5, 0.5], [0.7, 0.7]], "dirichlet")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"prior": {"mean1": lk.Normal(20, 1)}}, {"fixed": {"weight1": 0.7}}, {"fixed": {"sd1": 3}}],
+)
+def test_a_component_that_is_told_apart_may_be_the_upper_one(settings):
+    x = np.r_[quantiles(30), 20 + 3 * quantiles(70)]
+    assert lk.fit(x, lk.mixture("normal", 2), **settings).params["mean1"] == pytest.approx(
+        20, abs=0.01
+    )
+
+
+def test_a_uniform_component_gets_its_ends():
+    x = np.r_[quantiles(200), np.linspace(-20, 20, 50)]
+    fit = lk.fit(x, lk.mixture(["normal", "uniform"], starts=3))
+    assert (fit.params["low2"], fit.params["high2"]) == pytest.approx((-20, 20))
+    two = lk.fit(
+        np.r_[np.linspace(0, 1, 30), np.linspace(5, 7, 30)], lk.mixture("uniform", 2, starts=2)
+    )
+    assert two.loglik == pytest.approx(30 * np.log(0.5 * 0.25))

@@ -269,3 +269,21 @@ def test_own_family_works_in_fits_priors_and_mixtures():
     assert lk.fit(two, lk.mixture(Bell, 2, starts=2)).loglik == pytest.approx(
         lk.fit(two, lk.mixture("normal", 2)).loglik
     )
+
+
+def test_a_curved_ridge_is_not_a_maximum():
+    with pytest.raises(lk.FitError):
+        lk.maximize(lambda a, b: stats.norm.logpdf(X - 1.6, a * b), {"a": 1.0, "b": 2.0})
+
+
+def test_an_own_family_may_have_a_heavy_tail():
+    class Lomax(lk.Family):
+        shape: float = lk.parameter(lk.POSITIVE)
+        support = lk.POSITIVE
+
+        def log_density(self, x):
+            return np.log(self.shape) - (self.shape + 1) * np.log1p(x)
+
+    assert [Lomax(1.1).mean, Lomax(0.1).quantile(0.99), Lomax(1).mean] == pytest.approx(
+        [10, 1e20, np.inf], rel=1e-6
+    )

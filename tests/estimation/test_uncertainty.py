@@ -195,3 +195,44 @@ def test_kaplan_meier_and_turnbull_match_scipy():
     name, at, cdf = empirical_cdf(lk.fit(mirrored, "normal").observations())
     assert name == "Turnbull"
     np.testing.assert_allclose(cdf, 1 - expected.evaluate(-at - 0.5), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("times", "failures"), [([30, 650, 900] + [1000] * 17, 3), ([5, 10, 10, 10, 10], 1)]
+)
+@pytest.mark.parametrize("p", [0.001, 0.1])
+def test_a_far_quantiles_interval_ends_on_the_chi_square_limit(times, failures, p):
+    times, event = np.array(times), np.arange(len(times)) < failures
+    fit = lk.fit(lk.right_censored(times, event), "weibull")
+    for end in fit.interval(quantile=p):
+
+        def cost(log_shape, end=end):
+            hazard = -np.log1p(-p) * (times / end) ** np.exp(log_shape)
+            return hazard.sum() - (log_shape + np.log(hazard / times))[event].sum()
+
+        assert fit.loglik + optimize.minimize_scalar(cost, bounds=(-6, 3)).fun == pytest.approx(
+            HALF_CHI2, abs=1e-4
+        )
+
+
+def test_a_functions_interval_does_not_depend_on_its_scale_or_the_parameters():
+    fit = lk.fit(X, "weibull")
+    np.testing.assert_allclose(
+        np.log(fit.interval(lambda it: it.sf(500))),
+        fit.interval(lambda it: it.logsf(500)),
+        rtol=1e-4,
+    )
+    for offset in (1e3, 1e6):
+        narrow = offset + X / 100
+        expected = np.array(lk.fit(narrow, "normal").interval("mean")) - offset
+        np.testing.assert_allclose(
+            np.array(lk.fit(narrow, "gamma").interval(lambda it: it.mean)) - offset,
+            expected,
+            rtol=1e-3,
+        )
+    heavy = lk.fit(stats.genpareto(0.6).rvs(30, random_state=1), "generalized_pareto")
+    assert heavy.interval("shape")[1] > 1
+    assert heavy.interval(lambda it: it.mean)[1] == np.inf
+    assert lk.fit(X, "exponential", fixed={"rate": 1}).interval(quantile=0.5) == pytest.approx(
+        (np.log(2),) * 2
+    )

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likeliest.files import formats
-from likeliest.files.reader import Dialect, TableFile
+from likeliest.files.layout import Dialect
+from likeliest.files.reader import TableFile
 
 CLEAN = "site,load\nnorth,1.5\nsouth,\nnorth,-20\nsouth,1234.25\n"
 VALUES = {"site": ["north", "south"] * 2, "load": [1.5, None, -20, 1234.25]}
@@ -54,8 +55,11 @@ SAME = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "no last line end": CLEAN.strip(),
     "total": CLEAN + "Total,1215.75\n",
+    "totals and a mean": CLEAN.replace("north,-20\n", "north,-20\nSubtotal,-18.5\n")
+    + "Grand total,1215.75\nMean,405.25\n",
+    "percent": "site,load\nnorth,150%\nsouth,\nnorth,-2000 %\nsouth,123425%\n",
     "spelling": CLEAN.replace("north,-", "north ,-").replace("south,1", "south\u00a0,1"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "parquet": saved("write_parquet"),
     "xlsx": saved("write_excel"),
     "json lines": saved("write_ndjson"),
@@ -90,7 +94,7 @@ def test_a_spreadsheet_keeps_every_digit(read):
 
 def test_liberties_are_told(read):
     notes = []
-    found = read("A title\n" + CLEAN + "North,1\nTotal,9\n", notes=notes)
+    found = read("A title\n" + CLEAN + "North,1\nTotal,1216.75\n", notes=notes)
     assert found["site"][-1] == "north"
     for words in ("Skipped 1 line", "Left out line 8", "'North' is read as 'north'"):
         assert any(words in note for note in notes)
@@ -110,10 +114,17 @@ def test_liberties_are_told(read):
         ("site;load\na;1,5\nb;2,5\nc;2.5\n", "'2.5' is not a number with a decimal comma"),
         ("site,load\nAA,1\nAa,2\nAA,3\n", "only in case"),
         ("site,load\na,1\nb,2\nc,3\nd,4\ne,5\n,15\n", "sum of the values above"),
+        (CLEAN + "Total,3\n", "Line 6 is called a total"),
+        ("site,load\na,1\nb,2\nc,4\n,7\n", "sum of the values above"),
+        ("site,load\na,$1\nb,\u20ac2\n", "other units"),
+        (
+            "site,load\n" + "a,ND\n" * 30 + "".join(f"a,{i}.5\n" for i in range(10)),
+            "'ND' is not a number",
+        ),
         ("site,load,load\na,1,2\n", "2 columns"),
         ("site,load\nZ\u00fcrich,1\n".encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),
-        (gzip.compress(CLEAN.encode())[:-12], "Cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "Cannot read"),
         (b"PAR1 broken", "Cannot read"),
         (b"PK\x03\x04 broken", "not a readable spreadsheet"),
         ('[{"site": "a",\n"load": 1}]', "one whole object on each line"),

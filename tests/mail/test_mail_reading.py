@@ -85,7 +85,7 @@ def test_a_huge_message_is_cut_and_the_next_is_whole(invented, as_mbox, tmp_path
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (gzip.compress(b"From a\nTo: b\n\nc")[:-9], "Cannot unpack"),
+        (gzip.compress(b"From a\nTo: b\n\nc", mtime=0)[:-9], "Cannot unpack"),
         (b"PK\3\4\0\0", "is not mail"),
         ("To: a\n\nb".encode("utf-16"), "is not mail"),
     ],

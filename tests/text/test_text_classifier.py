@@ -153,3 +153,10 @@ def test_it_ranks_real_sms_better_than_bernoulli_naive_bayes(shared):
     area = roc_auc_score([rows[text] for text in test], model.predict_proba(test)[:, 1])
     peers = json.loads((shared / "mail" / "baselines.json").read_text())["corpora"]["sms"]
     assert 100 * (1 - area) < peers["results"]["BernoulliNB"]["one_minus_auc_pct"]
+
+
+def test_repeated_texts_give_their_frequencies():
+    texts = ["yes please"] * 1000 + ["no thanks"] * 1000
+    labels = [1] * 900 + [0] * 100 + [1] * 100 + [0] * 900
+    proba = lk.TextClassifier().fit(texts, labels).predict_proba(["yes please", "no thanks"])
+    assert proba[:, 1] == pytest.approx([0.9, 0.1], abs=0.01)

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from likeliest.classify.expert import Expert, Labelled
-from likeliest.numerics.arrays import Floats, Integers
+from likeliest.classify.folds import dealt
+from likeliest.numerics.arrays import Floats, Integers, Mask
 from likeliest.solvers.newton import newton
 from likeliest.solvers.problem import Landscape, Slopes
+from likeliest.tables.features import Features
 
 FOLDS = 5
 _OWN_WEIGHTS = 150  # an expert with more parts than this gets one weight for them all
@@ -36,71 +38,86 @@ class Calibration:
 
 def calibrate(
     rows: Labelled,
+    divisible: Mask,
     learn: Callable[[Labelled], Sequence[Expert]],
     sizes: list[int],
     joint: list[bool],
+    quick: bool,
 ) -> Calibration:
     """From distinct rows in a canonical order. `sizes` counts each expert's parts."""
     widths = [size if size <= _OWN_WEIGHTS else 1 for size in sizes]
-    # The only row of a class cannot be predicted from the others.
-    usable = np.bincount(rows.codes)[rows.codes] > 1
-    rounds = int(np.clip(_HELD_OUT // len(usable), 1, _MOST_ROUNDS))
-    order, pieces = [np.arange(0)], [np.empty((sum(widths), len(rows.classes), 0))]
-    for seed in range(rounds):
-        folds = np.where(usable, dealt(rows.codes, FOLDS, seed), -1)
-        for fold in np.unique(folds[usable]):
-            order.append(np.flatnonzero(folds == fold))
-            block, experts = (
-                rows.features.cut(order[-1]),
-                learn(rows.cut(np.flatnonzero(folds != fold))),
-            )
-            own = np.concatenate(
-                [
-                    expert.terms(block)
-                    if size == width
-                    else expert.scorer(np.ones(size))(block)[None]
-                    for expert, size, width in zip(experts, sizes, widths, strict=True)
-                ]
-            )
-            pieces.append(np.nan_to_num(own - own.max(axis=1, keepdims=True), nan=0, neginf=-1e3))
-    terms, held = np.ascontiguousarray(np.concatenate(pieces, axis=2)), np.concatenate(order)
-    codes, row_weights = rows.codes[held], rows.each[held] / rounds
-    log_prior = np.log(np.bincount(codes, row_weights, len(rows.classes)) + 1e-300)
-    found = _fit(terms, codes, row_weights, log_prior, ~np.repeat(joint, widths).astype(bool))
-    weights, bias = found[: len(terms)], found[len(terms) :]
-    each = [
-        own + np.zeros(size)
-        for own, size in zip(np.split(weights, np.cumsum(widths)[:-1]), sizes, strict=False)
+    rounds = int(np.clip(_HELD_OUT // len(rows.codes), 1, _MOST_ROUNDS)) if quick else 1
+    pieces = [
+        (np.empty((sum(widths), len(rows.classes), 0)), np.arange(0), np.empty(0), np.arange(0))
     ]
-    return Calibration(
-        each, bias, np.tensordot(weights, terms, 1) + bias[:, None], codes, row_weights
+    for seed in range(rounds):
+        for fold, share in enumerate(dealt(rows.codes, rows.each, divisible, FOLDS, seed)):
+            rest = Labelled(rows.features, rows.codes, rows.each - share, rows.classes)
+            # The only row of a class cannot be predicted from the others.
+            held = np.flatnonzero((share > 0) & (rest.counts > 0)[rows.codes])
+            if len(held):
+                experts, block = learn(rest.cut(np.flatnonzero(rest.each))), rows.features.cut(held)
+                groups = np.where(divisible[held], fold, held % FOLDS)
+                pieces.append(
+                    (_terms(experts, block, sizes, widths), held, share[held] / rounds, groups)
+                )
+    terms, held, row_weights, groups = (
+        np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True)
     )
+    codes, alike = rows.codes[held], ~np.repeat(joint, widths).astype(bool)
+    found, scores = (
+        _fit(np.ascontiguousarray(terms), codes, row_weights, alike),
+        np.empty(terms.shape[1:]),
+    )
+    # A risk must not be judged on the very rows that the weights were fitted to.
+    for group in np.unique(groups):
+        own = groups == group
+        without = _fit(terms.compress(~own, axis=2), codes[~own], row_weights[~own], alike, found)
+        scores[:, own] = (
+            np.tensordot(without[: len(terms)], terms[:, :, own], 1) + without[len(terms) :, None]
+        )
+    weights = np.split(found[: len(terms)], np.cumsum(widths)[:-1])
+    each = [own + np.zeros(size) for own, size in zip(weights, sizes, strict=True)]
+    return Calibration(each, found[len(terms) :], scores, codes, row_weights)
 
 
-def dealt(codes: Integers, folds: int, seed: int) -> Integers:
-    """Each row's fold: dealt at random within each class, so that every fold has its share."""
-    order = np.lexsort((np.random.default_rng(seed).random(len(codes)), codes))
-    fold_of = np.empty(len(order), np.intp)
-    fold_of[order] = np.arange(len(order)) % folds
-    return fold_of
+def _terms(
+    experts: Sequence[Expert], block: Features, sizes: list[int], widths: list[int]
+) -> Floats:
+    """Each weighted part's log-odds against its best class, as [part, class, row]."""
+    terms = np.concatenate(
+        [
+            expert.terms(block) if size == width else expert.scorer(np.ones(size))(block)[None]
+            for expert, size, width in zip(experts, sizes, widths, strict=True)
+        ]
+    )
+    return np.asarray(np.nan_to_num(terms - terms.max(axis=1, keepdims=True), nan=0, neginf=-1e3))
 
 
 def _fit(
-    terms: Floats,
-    codes: Integers,
-    row_weights: Floats,
-    log_prior: Floats,
-    alike: np.typing.NDArray[np.bool_],
+    terms: Floats, codes: Integers, row_weights: Floats, alike: Mask, near: Floats | None = None
 ) -> Floats:
-    """Penalised conditional likelihood, which is concave, by Newton's method."""
+    """Penalised conditional likelihood, which is concave, by Newton's method.
+
+    From `near`, a maximum for nearly the same rows, two steps are enough.
+    """
     parts, classes, rows = terms.shape
     size, flat = parts + classes, terms.reshape(parts, classes * rows)
-    truth = (codes == np.arange(classes)[:, None]) * row_weights
-    usual = np.append(np.where(alike, 1 / np.sqrt(max(alike.sum(), 1)), 0.1), np.zeros(classes))
+    log_prior = np.log(np.bincount(codes, row_weights, classes) + 1e-300)
+    # With next to no held-out rows, the usual weights decide alone, so they are more timid.
+    joint = 0.1 * min(1, (row_weights.sum() + 5) / 25)
+    usual = np.append(np.where(alike, 1 / np.sqrt(max(alike.sum(), 1)), joint), np.zeros(classes))
     penalty, tied = np.eye(size), np.flatnonzero(alike)
     penalty[np.ix_(tied, tied)] += _LIKENESS[not alike.all()] * (
         np.eye(len(tied)) - 1 / max(len(tied), 1)
     )
+    # One imaginary mistake, shared among the rows, keeps a few easy rows from implying certainty.
+    own, first = codes == np.arange(classes)[:, None], (usual[:parts] @ flat).reshape(classes, rows)
+    rivals = np.where(own | (log_prior < -600)[:, None], -np.inf, first)
+    doubt = np.isfinite(rivals.max(axis=0)) / (row_weights.sum() + 2)
+    truth = (
+        own * (1 - doubt) + (rivals.argmax(axis=0) == np.arange(classes)[:, None]) * doubt
+    ) * row_weights
 
     def slopes(points: Floats, _: Integers) -> Slopes:
         point = points[0]
@@ -139,8 +156,8 @@ def _fit(
         np.array([row_weights.sum() + 1]),
         np.zeros((1, size)),
     )
+    if near is not None:
+        return np.asarray(newton(landscape, near[None], evaluations=2).point[0])
     # From almost no trust in the evidence, where the likelihood is far from saturated.
-    start = np.maximum(
-        usual / (1 + np.abs(usual[:parts] @ flat).sum() / max(flat.shape[1], 1)), low[0]
-    )
+    start = np.maximum(usual / (1 + np.abs(first).sum() / max(first.size, 1)), low[0])
     return np.asarray(newton(landscape, start[None], evaluations=100).point[0])

@@ -21,7 +21,6 @@ CATEGORY_STRENGTH = 1.0
 
 _WIDTHS = (1, 0.25, 0.06)  # of the warp, in standard deviations
 _BIN_COUNTS = (4, 8, 16, 32)
-_EMBEDDED = 100
 _INDICATORS = 12
 
 
@@ -31,7 +30,6 @@ class Choice:
 
     warp: Warp
     bins: Bins
-    gain: Floats  # how much each of the warp's columns tells the classes apart
 
     @property
     def normal(self) -> Warp:
@@ -39,8 +37,11 @@ class Choice:
         return self.warp[~np.isin(self.warp.columns, self.bins.columns)]
 
 
-def choose(rows: Labelled, columns: Integers) -> Choice:
-    """The choice for some numeric columns, from a sample."""
+def choose(rows: Labelled, columns: Integers, bounded: bool) -> Choice:
+    """The choice for some numeric columns, from a sample.
+
+    If `bounded`, a value outside the sample's range says no more than one at its end.
+    """
     x, weights = rows.features.columns[columns], rows.each
     low, high = np.fmin.reduce(x, axis=1), np.fmax.reduce(x, axis=1)
     columns, x, low, high = (each[low < high] for each in (columns, x, low, high))
@@ -50,7 +51,7 @@ def choose(rows: Labelled, columns: Integers) -> Choice:
     middle = np.array([Rows(*each).quantiles(0.5)[0] for each in distinct])
     classes, penalty = len(rows.classes), np.log(np.maximum(seen.sum(axis=1), 2)) / 2
 
-    def merit(values: Floats, log_slope: Floats | float) -> tuple[Floats, Floats, Floats]:
+    def merit(values: Floats, log_slope: Floats | float) -> tuple[Floats, Floats]:
         moments = Moments.of(values.T, rows.codes, classes, rows.weights, False)
         mean, variance = smoothed(moments, NUMBER_STRENGTH)
         pooled = moments.pooled()
@@ -59,24 +60,19 @@ def choose(rows: Labelled, columns: Integers) -> Choice:
         )[:, rows.codes]
         # On a lattice, a density cannot earn more than certainty of one step.
         logs = np.fmin(log_slope - logs / 2 - LOG_ROOT_2PI, -np.log(grain)[:, None])
-        spread = pooled.squares / pooled.weight
-        return (
-            np.vecdot(logs, seen),
-            np.sqrt(spread),
-            (moments.weight * np.log(spread / variance)).sum(axis=0) / 2,
-        )
+        return np.vecdot(logs, seen), np.sqrt(pooled.squares / pooled.weight)
 
     if not len(columns):
-        return Choice(Warp.none(columns), Bins(columns, []), np.empty(0))
-    best, sd, gain = merit(x, 0.0)
+        return Choice(Warp.none(columns), Bins(columns, []))
+    best, sd = merit(x, 0.0)
     centre, width = np.zeros((2, len(columns)))
     for anchor in (low, high, middle):
         for share in _WIDTHS:
             trial = np.maximum(share * sd, grain / 2)
             u = (x - anchor[:, None]) / trial[:, None]
-            value, _, told = merit(np.arcsinh(u), -np.log1p(u * u) / 2 - np.log(trial)[:, None])
+            value, _ = merit(np.arcsinh(u), -np.log1p(u * u) / 2 - np.log(trial)[:, None])
             better = (value := value - 2 * penalty) > best + 1e-6
-            for ours, theirs in ((best, value), (centre, anchor), (width, trial), (gain, told)):
+            for ours, theirs in ((best, value), (centre, anchor), (width, trial)):
                 ours[better] = theirs[better]
     best -= 2 * classes * penalty
 
@@ -87,40 +83,30 @@ def choose(rows: Labelled, columns: Integers) -> Choice:
         value = table.log_likelihoods() - classes * (np.diff(trial_bins.starts) - 2) * penalty
         for j in np.flatnonzero(value > best + 1e-6).tolist():
             best[j], edges[j] = value[j], trial_bins.edges[j]
-    return Choice(
-        Warp(columns, centre, width),
-        Bins(columns[sorted(edges)], [edges[j] for j in sorted(edges)]),
-        gain,
-    )
+    limits = np.array([low, high]) if bounded else None
+    bins = Bins(columns[sorted(edges)], [edges[j] for j in sorted(edges)])
+    return Choice(Warp(columns, centre, width, limits), bins)
 
 
-def embed(rows: Labelled, choice: Choice) -> Embedding | None:
-    """The columns and categories that tell most, as the space of the joint views."""
-    gain, levels = choice.gain, None
-    slots: list[int] = []
+def embed(rows: Labelled, warp: Warp) -> Embedding | None:
+    """The numeric columns and the common categories, as the space of the joint views."""
+    levels, slots = None, []
     if rows.features.coded is not None:
         table = FrequenciesLearner(None, 0, pooled=False).learn(rows)
         assert isinstance(table.layout, Levels)
-        levels, counts, totals = table.layout, table.counts, table.counts.sum(axis=1)
+        levels, totals = table.layout, table.counts.sum(axis=1)
         for first, last in zip(levels.starts[:-1] + 1, levels.starts[1:], strict=True):
             common = first + np.argsort(-totals[first:last], kind="stable")[:_INDICATORS]
             # With one or two labels, the first says nothing that the rest do not.
             slots += [slot for slot in common[int(last - first <= 2) :] if totals[slot] >= 3]
-        expected = totals[slots, None] * rows.counts / rows.counts.sum()
-        gain = np.append(gain, np.nansum((counts[slots] - expected) ** 2 / expected, axis=1) / 2)
-    kept = np.sort(np.argsort(-gain.round(6), kind="stable")[:_EMBEDDED])
-    numbers = kept[kept < len(choice.gain)]
-    if not len(kept):
+    if not (size := len(warp.columns) + len(slots)):
         return None
-    indicated = np.array(slots, dtype=np.intp)[kept[len(numbers) :] - len(choice.gain)]
-    raw = Embedding(
-        choice.warp[numbers], levels, indicated, np.zeros(len(kept)), np.ones(len(kept))
-    )
-    moments = rows.moments(raw, len(kept)).pooled()
+    raw = Embedding(warp, levels, np.array(slots, dtype=np.intp), np.zeros(size), np.ones(size))
+    moments = rows.moments(raw, size).pooled()
     scale = np.where(
-        np.arange(len(kept)) < len(numbers), np.sqrt(moments.squares / moments.weight), 0.5
+        np.arange(size) < len(warp.columns), np.sqrt(moments.squares / moments.weight), 0.5
     )
-    return Embedding(raw.warp, levels, indicated, moments.mean, scale)
+    return Embedding(warp, levels, raw.indicated, moments.mean, scale)
 
 
 def _distinct(values: Floats, weights: Floats) -> tuple[Floats, Floats]:

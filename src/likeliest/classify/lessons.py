@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from likeliest.classify.expert import Labelled
+from likeliest.classify.folds import recur_by_chance
 from likeliest.classify.frequencies import Levels
 from likeliest.classify.plans import Plan
 from likeliest.estimation.fit_categorical import Tally
 from likeliest.estimation.observations import checked_weights
-from likeliest.numerics.arrays import Floats, Integers
+from likeliest.numerics.arrays import Floats, Integers, Mask
 from likeliest.tables.columns import (
     Labels,
     as_array,
@@ -174,8 +175,11 @@ class Lessons:
         return Labelled(drawn.features, drawn.codes, weights, self.classes)
 
 
-def distinct(rows: Labelled) -> Labelled:
-    """Equal rows as one, with their weights added, in an order that depends on the data alone."""
+def distinct(rows: Labelled) -> tuple[Labelled, Mask]:
+    """Equal rows as one, with their weights added, in an order that depends on the data alone.
+
+    It also says which of them recur by chance.
+    """
     features = rows.features
     if features.sparse:
         # Two fixed random projections tell rows apart, as sorting thousands of columns would.
@@ -193,9 +197,9 @@ def distinct(rows: Labelled) -> Labelled:
     table = table[:, order]
     firsts = np.flatnonzero(np.append(True, (table[:, 1:] != table[:, :-1]).any(axis=0)))
     kept = rows.cut(order[firsts])
-    return Labelled(
-        kept.features, kept.codes, np.add.reduceat(rows.each[order], firsts), rows.classes
-    )
+    weights = np.add.reduceat(rows.each[order], firsts)
+    by_chance = recur_by_chance(ranks[:, order[firsts]], weights)
+    return Labelled(kept.features, kept.codes, weights, rows.classes), by_chance
 
 
 @dataclass(frozen=True, eq=False)

@@ -270,8 +270,9 @@ class Model:
             row = sound.argmin()
             why = "is impossible in every class" if top[row] == -np.inf else "has no finite density"
             raise ValueError(
-                f"Row {block.places[row] + 1} {why}, so it has no posterior. Check its values, or "
-                "use smoothing."
+                f"Row {block.places[row] + 1} {why}, so it has no posterior. Some value lies "
+                "outside "
+                "its family's support, or was never seen and has no smoothing."
             )
         scores -= top
         return scores

@@ -33,6 +33,7 @@ class Warp:
     columns: Integers
     centre: Floats
     width: Floats
+    limits: Floats | None = None  # [low or high, column]: a value beyond counts as at the limit
 
     @classmethod
     def none(cls, columns: Integers) -> Self:
@@ -41,6 +42,10 @@ class Warp:
 
     def __call__(self, block: Features) -> Floats:
         values = block.some_columns(self.columns)
+        if self.limits is not None:
+            values = np.minimum(
+                np.maximum(values, self.limits[0, :, None]), self.limits[1, :, None]
+            )
         if not len(bent := self._bent):
             return values
         values = values.copy()
@@ -48,7 +53,8 @@ class Warp:
         return values
 
     def __getitem__(self, some: Mask | Integers) -> "Warp":
-        return Warp(self.columns[some], self.centre[some], self.width[some])
+        limits = None if self.limits is None else self.limits[:, some]
+        return Warp(self.columns[some], self.centre[some], self.width[some], limits)
 
     def log_slopes(self, block: Features) -> Floats:
         """Each row's log Jacobian."""
@@ -69,7 +75,9 @@ def smoothed(moments: Moments, strength: float) -> tuple[Floats, Floats]:
     pooled, weight = moments.pooled(), moments.weight
     seen = np.maximum(pooled.weight, 1e-300)
     # Mostly the spread within classes: that between them would blur classes that lie far apart.
-    typical = (moments.squares.sum(axis=0) + 1e-3 * pooled.squares) / seen
+    # Where there is little to go by, as with one row a class, the overall spread stands in.
+    overall, spare = pooled.squares / seen, np.maximum(seen - (weight > 0).sum(axis=0), 0)
+    typical = (moments.squares.sum(axis=0) + overall) / (spare + 1) + 1e-3 * overall
     empty, doubt = weight == 0, strength / 20
     mean = np.where(empty, pooled.mean, moments.mean)
     mean = mean + (pooled.mean - mean) * (doubt / (weight + doubt + empty))

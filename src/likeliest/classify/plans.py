@@ -82,7 +82,7 @@ class Plan(ABC):
     def _chosen(self, sample: Labelled, columns: Integers, joint: bool) -> list[Learner]:
         if sample.features.sparse and len(columns) > _DENSE_COLUMNS:
             return [WordCountsLearner("multinomial", columns, self.strength(0.1))]
-        choice = choose(sample, columns)
+        choice = choose(sample, columns, bounded=self.calibrate)
         learners: list[Learner] = []
         if len(choice.normal.columns):
             learners.append(NormalColumnsLearner(choice.normal, self.strength(NUMBER_STRENGTH)))
@@ -92,7 +92,7 @@ class Plan(ABC):
                     choice.bins, self.strength(CATEGORY_STRENGTH), self.smoothing == "auto"
                 )
             )
-        if joint and (embedding := embed(sample, choice)):
+        if joint and (embedding := embed(sample, choice.warp)):
             learners.append(ShapesLearner(embedding))
         return learners
 

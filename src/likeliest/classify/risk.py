@@ -77,8 +77,12 @@ def bayes_risk(model: Model, loss: Loss | None, draws: int, seed: Any) -> Risk:
             )
         losses = matrix[(matrix @ np.exp(joint - joint.max(axis=0))).argmin(axis=0), held.codes]
         mean, shares = np.average(losses, weights=weights), weights / weights.sum()
+        # Having seen no mistake leaves room for about one.
+        each = shares**2 / held.row_weights
         return Risk.of(
-            mean, np.sqrt(shares**2 / held.row_weights @ (losses - mean) ** 2), "out-of-fold"
+            mean,
+            np.sqrt(each @ (losses - mean) ** 2 + (np.ptp(matrix) * each.sum()) ** 2),
+            "out-of-fold",
         )
     densities = model.densities("The Bayes risk")
     if len(densities) == 1 and len(densities[0][0]) == 1:

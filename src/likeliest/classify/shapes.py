@@ -23,6 +23,7 @@ from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest.tables.features import Features, Schema
 
 _DF = 8
+_MOST_COLUMNS = 400
 _FLOOR = 0.01  # added to variances, in units of each column's own
 _ROWS_PER_CLUSTER = 15
 _FEWEST_IN_CLUSTER = 4  # distinct rows, so that a saved centre is no one's record
@@ -37,6 +38,14 @@ class Embedding:
     indicated: Integers  # the slots of `levels` that get an indicator
     shift: Floats
     scale: Floats
+
+    def __getitem__(self, kept: Integers) -> "Embedding":
+        numbers = len(self.warp.columns)
+        warp, indicated = (
+            self.warp[kept[kept < numbers]],
+            self.indicated[kept[kept >= numbers] - numbers],
+        )
+        return Embedding(warp, self.levels, indicated, self.shift[kept], self.scale[kept])
 
     def __call__(self, block: Features) -> Floats:
         points = self.warp(block)
@@ -101,7 +110,9 @@ class Shapes(Expert):
         )
 
         def within(moments: Moments) -> Floats:
-            return np.asarray(moments.scatter.sum(axis=0) / max(total - len(moments.weight), 1))
+            """With one imaginary row of the overall spread, for want of rows to spare."""
+            spare = max(total - len(moments.weight), 0)
+            return np.asarray((moments.scatter.sum(axis=0) + np.eye(size)) / (spare + 1))
 
         shared, doubt = within(classes), size / (size + total)
         shared = (1 - doubt) * shared + np.diag(doubt * shared.diagonal() + floor)
@@ -129,8 +140,14 @@ class ShapesLearner(Learner):
     centres: Floats | None = None
 
     def prepared(self, rows: Labelled) -> "ShapesLearner":
-        points, weights = self.embedding(rows.features).T, rows.each
-        rng, most = np.random.default_rng(0), max(3, 32 // len(rows.classes))
+        embedding, classes = self.embedding, len(rows.classes)
+        if len(embedding.shift) > _MOST_COLUMNS:  # keep those whose class means differ most
+            moments = rows.moments(embedding, len(embedding.shift))
+            between = (moments.pooled().squares - moments.squares.sum(axis=0)).round(6)
+            embedding = embedding[np.sort(np.argsort(-between, kind="stable")[:_MOST_COLUMNS])]
+        points, weights, rng = embedding(rows.features).T, rows.each, np.random.default_rng(0)
+        # A cluster's cost grows with the square of the columns, and its use shrinks.
+        most = min(max(3, 32 // classes), 300_000 // points.shape[1] ** 2)
         owners, centres = [], []
         for code in range(len(rows.classes)):
             x, w = points[rows.codes == code], weights[rows.codes == code]
@@ -144,7 +161,7 @@ class ShapesLearner(Learner):
                 found = list(members @ x / members.sum(axis=1, keepdims=True))
             owners += [code] * len(found)
             centres += found
-        return ShapesLearner(self.embedding, np.array(owners), np.array(centres))
+        return ShapesLearner(embedding, np.array(owners), np.array(centres))
 
     def learn(self, rows: Labelled) -> Expert:
         owners, centres = self.owners, self.centres

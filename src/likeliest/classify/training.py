@@ -23,6 +23,7 @@ from likeliest.estimation.fit_categorical import Tally
 from likeliest.numerics.arrays import Floats
 from likeliest.tables.columns import factorise, union
 from likeliest.tables.features import Features, Schema
+from likeliest.tables.sources import as_source
 
 SAMPLE_ROWS = 8000
 STREAMED_CELLS = 20_000_000  # of a stream, what densities that need all their rows are fitted to
@@ -35,7 +36,9 @@ def train(plan: Plan, x: Any, y: Any, weights: Any = None, unlabeled: Any = None
         schema, counts, sample = lessons.schema, lessons.counts, None
         if plan.calibrate or plan.chooses:
             cells = len(lessons.classes) * min(len(schema.names) + 3, 150)
-            sample = distinct(lessons.sample(int(np.clip(2e7 // cells, 1000, SAMPLE_ROWS))))
+            sample, by_chance = distinct(
+                lessons.sample(int(np.clip(2e7 // cells, 1000, SAMPLE_ROWS)))
+            )
         sparse = lessons.whole is not None and lessons.whole.features.sparse
         learners = plan.learners(schema, sparse, sample)
         ready = learners if sample is None else [learner.prepared(sample) for learner in learners]
@@ -47,7 +50,7 @@ def train(plan: Plan, x: Any, y: Any, weights: Any = None, unlabeled: Any = None
                 raise ValueError(
                     "unlabeled= needs the default, normal, categorical or count models."
                 )
-            features = schema.read(unlabeled)
+            features = schema.read(as_source(unlabeled).collected())
             guessed = [(features, _guess_classes(model, ready, features))]
             model = _with_guesses(model, ready, *guessed[0])
         if plan.calibrate and learners and np.count_nonzero(counts) > 1:
@@ -64,7 +67,9 @@ def train(plan: Plan, x: Any, y: Any, weights: Any = None, unlabeled: Any = None
 
             sizes = [len(expert.parts(schema)) for expert in model.experts]
             joint = [isinstance(expert, Shapes) for expert in model.experts]
-            model = dataclasses.replace(model, calibration=calibrate(sample, learn, sizes, joint))
+            quick = all(learner.adds for learner in learners)
+            calibration = calibrate(sample, by_chance, learn, sizes, joint, quick)
+            model = dataclasses.replace(model, calibration=calibration)
         return model.with_priors(plan.priors)
 
 

@@ -34,20 +34,24 @@ def evaluate(
     decimal: o.Decimal = None,
     sheet: o.Sheet = None,
     exact_labels: o.ExactLabels = False,
+    header: o.Header = None,
 ) -> None:
     """Cross-validate a classifier: its error, its log-loss, and what its decisions cost."""
     import numpy as np
+    import polars as pl
 
-    from likeliest.classify.calibration import dealt
+    from likeliest.classify.folds import dealt
     from likeliest.cli.lessons import Course, posterior
     from likeliest.cli.output import print_json, save_report
     from likeliest.decisions.evaluation import evaluate as score
+    from likeliest.estimation.observations import checked_weights
+    from likeliest.files.layout import Dialect
     from likeliest.files.losses import read_loss
-    from likeliest.files.reader import Dialect, TableFile
+    from likeliest.files.reader import TableFile
     from likeliest.tables.columns import factorise, positions
 
     o.check_outputs([file, loss], plot, report)
-    dialect = Dialect(encoding, decimal, sheet, exact_labels)
+    dialect = Dialect(encoding, decimal, sheet, exact_labels, header)
     table = TableFile(file, dialect, [target], say)
     course = Course.of(table, target, model, weights, text, prior, ignore, categorical, numeric)
     with course.rows(None) as source:
@@ -57,20 +61,21 @@ def evaluate(
         if len(rows) < source.rows:
             say(f"Evaluating on a random {len(rows):,} of the {source.rows:,} rows.")
 
-    fold_of, proba = (
-        dealt(factorise(rows[course.target])[1], folds, seed),
-        np.zeros((len(rows), len(classes))),
+    counts = (
+        checked_weights(rows[course.weights].to_numpy()) if course.weights else np.ones(len(rows))
     )
+    shares = dealt(factorise(rows[course.target])[1], counts, counts > 1, folds, seed)
+    proba = np.zeros((*shares.shape, len(classes)))
     with progress("Cross-validating", folds) as advance:
-        for fold in np.unique(fold_of):
-            held = fold_of == fold
-            classifier = course.learn(rows.filter(~held), classes)
+        for fold in np.flatnonzero(shares.any(axis=1)):
+            held, left = shares[fold] > 0, counts - shares[fold]
+            rest = rows.with_columns(pl.Series(course.weights, left)) if course.weights else rows
+            classifier = course.learn(rest.filter(left > 0), classes)
             columns = positions(classifier.state["model_"].classes, np.array(classes))[:-1]
-            proba[np.ix_(held, columns)] = posterior(classifier, rows.filter(held))
+            proba[fold][np.ix_(held, columns)] = posterior(classifier, rows.filter(held))
             advance(1)
-    found = score(
-        proba, rows[course.target], classes, losses, course.weights and rows[course.weights]
-    )
+    truth = rows[course.target].gather(np.nonzero(shares)[1])
+    found = score(proba[shares > 0], truth, classes, losses, shares[shares > 0])
 
     if plot:
         found.plot(plot)

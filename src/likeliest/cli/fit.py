@@ -81,11 +81,12 @@ def fit(
     decimal: o.Decimal = None,
     sheet: o.Sheet = None,
     exact_labels: o.ExactLabels = False,
+    header: o.Header = None,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Fit a distribution to a column. With no --family, rank those that suit it."""
     from likeliest.cli import fit_input, fit_output
-    from likeliest.files.reader import Dialect
+    from likeliest.files.layout import Dialect
 
     def numbers(given: list[str] | None, flag: str) -> dict[str, float] | None:
         return {name: o.number(text, flag) for name, text in o.pairs(given, flag).items()} or None
@@ -105,7 +106,7 @@ def fit(
     wishes = fit_output.Wishes(
         intervals, quantile or [], level, test, numbers(truth, "--truth"), seed
     )
-    dialect = Dialect(encoding, decimal, sheet, exact_labels)
+    dialect = Dialect(encoding, decimal, sheet, exact_labels, header)
     with fit_input.opened(file, dialect, roles, families, scheduler, say) as (arguments, families):
         with progress("Fitting"):
             result = fit_input.run(arguments | settings, families, criterion)

@@ -20,7 +20,8 @@ from likeliest.estimation.fitting import fit
 from likeliest.estimation.observations import censored, right_censored
 from likeliest.estimation.specs import BANDWIDTH_RULES, kde, mixture, specified
 from likeliest.files.formats import Say
-from likeliest.files.reader import Dialect, Kind, TableFile, signs_of
+from likeliest.files.layout import Dialect
+from likeliest.files.reader import Kind, TableFile, signs_of
 from likeliest.files.spool import changed, spooled
 
 _UPPER = "\x00upper"

@@ -77,6 +77,12 @@ class Course:
         ):
             if name in labels | numbers:
                 features[name] = "label" if name in labels else "number"
+            elif table.holds_dates(name):
+                features[name] = "number"
+            elif table.holds_local_dates(name):
+                notes[name] = (
+                    "holds dates whose day and month could be swapped; write them like 2024-01-31"
+                )
             elif table.holds_prose(name):
                 prose.append(name)
                 notes[name] = "is free text; --text classifies it, and --categorical keeps it"
@@ -86,9 +92,8 @@ class Course:
                     f"{'--numeric' if table.holds_numbers(name) else '--categorical'} keeps it"
                 )
             else:
-                features[name] = (
-                    "number" if table.holds_numbers(name) and model != "categorical" else "label"
-                )
+                measured = table.holds_numbers(name) and not table.holds_codes(name)
+                features[name] = "number" if measured and model != "categorical" else "label"
         if not features and len(prose) == 1:
             text = prose[0]
         for name, why in notes.items():

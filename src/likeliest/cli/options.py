@@ -33,7 +33,15 @@ Decimal = Annotated[str | None, option("MARK", "'.' or ',', where the numbers do
 Sheet = Annotated[str | None, option("NAME", "The sheet of a workbook. Default: the first.")]
 ExactLabels = Annotated[
     bool,
-    typer.Option("--exact-labels", help="Keep apart labels that differ only in case or spacing."),
+    typer.Option("--exact-labels", help="Take labels as written: NA is one, and case matters."),
+]
+Header = Annotated[
+    bool | None,
+    typer.Option(
+        "--header/--no-header",
+        help="Whether the first row holds names, if that is unclear.",
+        show_default=False,
+    ),
 ]
 
 Target = Annotated[str, option("COLUMN", "The column of classes.")]

@@ -31,21 +31,23 @@ def predict(
     decimal: o.Decimal = None,
     sheet: o.Sheet = None,
     exact_labels: o.ExactLabels = False,
+    header: o.Header = None,
 ) -> None:
     """Give each row's class and probabilities, and with --loss its action and risks, in order."""
     import polars as pl
 
     from likeliest.cli.lessons import posterior
     from likeliest.cli.output import with_progress
+    from likeliest.files.layout import Dialect
     from likeliest.files.losses import read_loss
-    from likeliest.files.reader import Dialect, TableFile
+    from likeliest.files.reader import TableFile
     from likeliest.files.results import write_table
 
     o.check_outputs([file, model, loss], output)
     classifier, losses = _classifier(model, prior, text)
     classes, dialect = (
         classifier.state["model_"].classes.tolist(),
-        Dialect(encoding, decimal, sheet, exact_labels),
+        Dialect(encoding, decimal, sheet, exact_labels, header),
     )
     losses = read_loss(loss, classes, dialect, say) if loss else losses
     schema = getattr(classifier.state["model_"], "schema", None)

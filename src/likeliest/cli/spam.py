@@ -1,5 +1,6 @@
 """`likeliest spam`: learn from mail, and judge it."""
 
+import itertools
 import json
 import sys
 from collections.abc import Iterator
@@ -62,6 +63,13 @@ def learn(ham: Ham = None, spam: Spam = None, db: Db = None, as_json: Json = Fal
     if not ham and not spam:
         raise ValueError("There is nothing to learn. Give --ham PATH, --spam PATH or both.")
     _check_exist([*(ham or []), *(spam or [])])
+    for good, junk in itertools.product(ham or [], spam or []):
+        a, b = sorted((Path(good).resolve(), Path(junk).resolve()))
+        # A Maildir's own folders, such as .Junk, are not read with it.
+        if (b.is_relative_to(a) and not b.relative_to(a).as_posix().startswith(".")) or a == b:
+            raise ValueError(
+                f"{b} would be learnt both as ham and as spam. Give paths that are apart."
+            )
     for label, paths in (("ham", ham), ("spam", spam)):
         if paths:
             with _reading(paths, f"Learning {label}") as letters:

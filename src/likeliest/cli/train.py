@@ -26,16 +26,18 @@ def train(
     decimal: o.Decimal = None,
     sheet: o.Sheet = None,
     exact_labels: o.ExactLabels = False,
+    header: o.Header = None,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Learn a classifier from a table, and save it."""
     from likeliest.cli.lessons import Course
     from likeliest.cli.output import print_json
+    from likeliest.files.layout import Dialect
     from likeliest.files.models import save
-    from likeliest.files.reader import Dialect, TableFile
+    from likeliest.files.reader import TableFile
 
     o.check_outputs([file], output)
-    table = TableFile(file, Dialect(encoding, decimal, sheet, exact_labels), [target], say)
+    table = TableFile(file, Dialect(encoding, decimal, sheet, exact_labels, header), [target], say)
     course = Course.of(table, target, model, weights, text, prior, ignore, categorical, numeric)
     with course.rows(scheduler) as rows, progress("Training"):
         classes = course.classes(rows)

@@ -79,5 +79,5 @@ def check_enough(kept: int, replicates: int) -> None:
     if kept < (1 - _MOST_FAILURES) * replicates:
         raise FitError(
             f"{replicates - kept} of {replicates} bootstrap samples have no estimate, so the "
-            "rest would mislead. The data are too few for a bootstrap; use a profile interval."
+            "rest would mislead. With so few data, rely on profile intervals and plots."
         )

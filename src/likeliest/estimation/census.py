@@ -6,7 +6,7 @@ import numpy as np
 
 from likeliest.distributions.summary import Summary
 from likeliest.estimation.blocks import Block, Kind
-from likeliest.estimation.screening import Fault, Screened
+from likeliest.estimation.screening import Fault, Screened, all_faults
 from likeliest.numerics.arrays import Floats, Integers
 from likeliest.numerics.caching import cached
 
@@ -43,10 +43,7 @@ class Census:
         return cls(sums, low, high, screened.missing, screened.faults)
 
     def __add__(self, later: "Census") -> "Census":
-        faults = later.faults | {
-            target: fault + later.faults[target] if target in later.faults else fault
-            for target, fault in self.faults.items()
-        }
+        faults = all_faults(self.faults, later.faults)
         low, high = np.minimum(self.low, later.low), np.maximum(self.high, later.high)
         return Census(self.sums + later.sums, low, high, self.missing + later.missing, faults)
 

@@ -13,8 +13,8 @@ from likeliest.estimation.corners import best_corner
 from likeliest.estimation.objective import Objective, SampleObjective
 from likeliest.numerics.arrays import Floats, Integers, Mask
 from likeliest.numerics.caching import cached
+from likeliest.solvers.checks import falls_away, stands_alone
 from likeliest.solvers.newton import inverse_curvature, newton
-from likeliest.solvers.numerical import falls_away
 from likeliest.solvers.problem import Landscape, Solution, Trace
 
 Solver = Callable[[Landscape, Floats], Solution]
@@ -127,7 +127,11 @@ def smooth_climb(
     landscape = objective.landscape(chart, targets)
     found = solver(landscape, np.zeros(chart.low.shape))
     converged = found.converged if family.takes_jets else falls_away(landscape, found)
+    converged = stands_alone(landscape, found, converged, family.takes_jets)
     params, boundary = chart.arrive(found.point), np.empty(len(targets), object)
+    for name, spec in zip(free, chart.specs, strict=True):
+        if spec.domain.high == 1:  # a probability that has been rounded to 1 has not converged
+            converged = converged & (params[name] < 1 - 1e-13)
     for target, i in zip(*found.held.nonzero(), strict=True):
         at, limit = params[free[i]][target], chart.specs[i].limit
         edge = limit if limit and at in (0, np.inf) else "the edge of its allowed range"
@@ -161,11 +165,13 @@ def _climb(
         for name in rough:
             params[name], shifted = best_corner(objective, targets[active], params, name)
             moved |= shifted
-        active = active[moved]
-        if len(active):
-            again = smooth_climb(objective, targets[active], pick(params, moved), smooth, solver)
-            found = found.replaced(active, again, np.ones(len(active), bool))
-            active = active[again.value > -np.inf]
+        changed = moved | (cycle > 1)
+        if changed.any():
+            again = smooth_climb(
+                objective, targets[active[changed]], pick(params, changed), smooth, solver
+            )
+            found = found.replaced(active[changed], again, np.ones(changed.sum(), bool))
+        active = active[moved & (found.value[active] > -np.inf)]
     found.converged[active] = False
     return found
 

@@ -1,6 +1,7 @@
 """Maximise over one parameter in which the objective has corners or cliffs, by its slope's sign."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -20,20 +21,31 @@ def best_corner(
     unit = np.abs(chart.slopes(np.zeros((count, 1)))[:, 0, 0])
     grain = 1e-17 * unit
 
-    def slope(x: Floats) -> Floats:
-        """NaN where the data are impossible."""
+    def probe(x: Floats) -> tuple[Floats, Floats]:
+        """The value and the slope, which is NaN where the data are impossible."""
         there = Chart(objective.family, params | {name: x}, [name], {})
         there.units[:] = chart.units
         found = objective.landscape(there, targets).slopes(np.zeros((count, 1)), np.arange(count))
-        return np.where(found.value > -np.inf, found.gradient[:, 0], np.nan)
+        return found.value, np.where(found.value > -np.inf, found.gradient[:, 0], np.nan)
+
+    def slope(x: Floats) -> Floats:
+        return probe(x)[1]
+
+    def rises(least: Floats, x: Floats) -> Mask:
+        """In a mixture, a step down may hide between two points of equal slope."""
+        value, steepness = probe(x)
+        onward: Mask = (side * steepness > least) & (value >= highest - 1e-12 * np.abs(highest))
+        np.maximum(highest, value, out=highest, where=onward)
+        return onward
 
     nudge = np.maximum(np.spacing(np.abs(at)), grain)
     side = np.where(slope(at + nudge) > flat, 1.0, np.where(slope(at - nudge) < -flat, -1.0, 0.0))
     if not side.any():
         return at, side != 0
-    near = _last(lambda x: side * slope(x) > flat, at, side * 1e-3 * unit, grain)
+    highest = probe(at)[0]
+    near = _last(partial(rises, flat), at, side * 1e-3 * unit, grain)
     # Between two middle values a Laplace likelihood is level. Take the centre, as a median does.
-    far = _last(lambda x: side * slope(x) > -flat, near, side * 1e-9 * unit, 1e5 * grain)
+    far = _last(partial(rises, -flat), near, side * 1e-9 * unit, 1e5 * grain)
     level = (np.abs(far - near) > 1e-9 * unit) & np.isfinite(far)
     best = np.where(level, (near + far) / 2, near)
     return best, ~(np.abs(best - at) < 1e-10 * unit)

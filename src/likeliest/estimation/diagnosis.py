@@ -47,7 +47,13 @@ def no_maximum(objective: SampleObjective, found: Estimates, target: int) -> str
                 f"all observations are {side}-censored, so the likelihood keeps rising as the "
                 "distribution moves beyond them. Give a prior, or wait for an observed value."
             )
-    if census.weight_of(Kind.EXACT)[target] == weight and census.low[target] == census.high[target]:
+    equal = census.plain and census.low[target] == census.high[target]
+    if objective.prior is not None and objective.family.discrete and equal:
+        return (
+            "the posterior's density is infinite on the edge, so it has no mode. Give a prior "
+            "whose shapes are 1 or more."
+        )
+    if equal and not objective.family.discrete:
         return (
             f"all values are equal ({census.low[target]:.15g}), so the likelihood grows without "
             "limit as the spread shrinks. Fix a parameter, give a prior, or give rounded values "
@@ -80,5 +86,5 @@ def where_it_went(objective: Objective, end: Params, target: int) -> str:
             f"that is not a proper fit (the search ended at {reached}). {remedy}"
         )
     return (
-        f"the likelihood is unbounded, and has no maximum (the search ended at {reached}). {remedy}"
+        f"the likelihood is unbounded, or ends at a cliff (the search ended at {reached}). {remedy}"
     )

@@ -11,9 +11,9 @@ from likeliest.distributions.normal import Normal
 from likeliest.errors import unknown
 from likeliest.estimation import bootstrap, conjugate, goodness, profile
 from likeliest.estimation.climb import Estimates
+from likeliest.estimation.function_profile import Measure
 from likeliest.estimation.objective import Objective, SampleObjective
 from likeliest.estimation.observations import Columns
-from likeliest.estimation.profile import Measure
 from likeliest.estimation.result import Fit, Posterior, Quantity, wald
 from likeliest.numerics.arrays import Floats, Real
 from likeliest.numerics.caching import cached
@@ -148,6 +148,8 @@ class FamilyFit(Fit):
             raise ValueError(
                 f"A {method} interval is not valid at an end of the support. Use profile."
             )
+        if self.boundary and method == "bootstrap":
+            raise ValueError("A bootstrap interval is not valid on a boundary. Use profile.")
         measure = _measure(of)
         if method == "bootstrap":
             objective, refit = self._with_data("A bootstrap interval")

@@ -36,6 +36,8 @@ def fit_mixture(
     """In `fixed` or `prior`, a name without its number means every component's."""
     family = mixture_family(parts, ("sd",) if covariance == "shared" else ())
     given = dict(request.fixed or {})
+    if "weight1" in given:
+        given["share1"] = given.pop("weight1")
     if "weights" in given:
         given |= family.join([], list(checked_probabilities(given.pop("weights"), "fixed weights")))
     fixed = checked_fixed(family, _for_each_component(family, given))
@@ -127,6 +129,7 @@ def _starts(objective: SampleObjective, count: int, seed: int) -> list[Params]:
     family: Any = objective.family
     parts, sample, rng = family.parts, objective.sample, np.random.default_rng(seed)
     values, starts = sample.stand_ins(), []
+    told_apart = len(set(parts)) > 1 or objective.fixed or objective.prior
     for attempt in range(count):
         shares = (
             rng.dirichlet(np.full(len(parts), 1.5)) * 0.9 + 0.1 / len(parts)
@@ -135,7 +138,7 @@ def _starts(objective: SampleObjective, count: int, seed: int) -> list[Params]:
         )
         edges, places = (
             np.append(0, shares.cumsum()),
-            rng.permutation(len(parts)) if attempt and len(set(parts)) > 1 else range(len(parts)),
+            rng.permutation(len(parts)) if attempt and told_apart else range(len(parts)),
         )
         # Every third start has one wide component, for outliers and for mixtures of scales.
         wide = rng.integers(len(parts)) if attempt % 3 == 2 else None
@@ -146,6 +149,8 @@ def _starts(objective: SampleObjective, count: int, seed: int) -> list[Params]:
             support = part.support_given(held)
             stretch = partial(_stretch, support, place, k == wide, cuts, len(parts), seed + attempt)
             blocks = dataclasses.replace(values, blocks=[stretch(block) for block in values.blocks])
+            if any(spec.kind == "end" for spec in part.parameters().values()):
+                blocks = dataclasses.replace(values, blocks=list(map(_trimmed, blocks.blocks)))
             components.append(rough_estimate(part, blocks, held, support))
         weights = [
             np.full(sample.size, 1 / len(parts) if cuts is None else shares[place])
@@ -178,6 +183,14 @@ def _stretch(
             ),
             weights,
         ),
+    )
+
+
+def _trimmed(block: Block) -> Block:
+    """An end of the support follows the extreme values whatever their weights, so cut them."""
+    low, high = block.rows.quantiles(1e-5, 1 - 1e-5)
+    return dataclasses.replace(
+        block, rows=Rows(np.clip(block.rows.x, low, high), block.rows.weights)
     )
 
 

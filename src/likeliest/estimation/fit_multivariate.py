@@ -207,8 +207,8 @@ def _search(
             return _in_order(mixture, request), Trace(method, found.trace.values)
     if len(parts) == 1:
         raise FitError(
-            "the likelihood is unbounded: the rows lie in, or are drawn towards, a subspace. Leave "
-            "out a column, or give a prior."
+            "no maximum was found: the rows lie in a subspace, are drawn towards one, or differ "
+            "too little. Leave out a column, or give a prior."
         )
     raise FitError(
         "from every start, a component collapsed onto a few rows or EM did not converge. Use "
@@ -225,6 +225,13 @@ def _single_start(family: Any, model: em.Model, data: Matrix) -> Any:
         except ValueError as problem:
             raise FitError(str(problem)) from None
     full = not data.counts[3]
+    if not full and model.conjugate is None and not model.fixed and model.covariance == "full":
+        together = data.total(lambda x, w: (~np.isnan(x) * w) @ ~np.isnan(x.T))
+        for pair in np.argwhere(together == 0)[:1]:
+            raise FitError(
+                f"no row has both {' and '.join(map(data.column_name, pair))}, so nothing shows "
+                "their covariance."
+            )
     moments = data.visit(
         lambda it: Moments.of(it.x, np.zeros(len(it.x), np.intp), 1, it.weights, full)
     )[0]

@@ -135,8 +135,8 @@ class Fit:
         if sum(each is not None for each in (param, quantile, function)) != 1:
             raise ValueError("Ask for one of: a parameter's name, quantile=, or function=.")
         for what, value in (("level", level), ("quantile", quantile)):
-            if value is not None and not 0 < value < 1:
-                raise ValueError(f"The {what} must lie between 0 and 1, not at {value}.")
+            if value is not None and (np.ndim(value) or not 0 < value < 1):
+                raise ValueError(f"The {what} must be one number between 0 and 1, not {value}.")
         if method not in (None, *(methods := ("profile", "wald", "bootstrap"))):
             raise unknown("interval method", method, methods)
         if param in self.params and param not in self.se:
@@ -252,7 +252,9 @@ class Fit:
 
     def _bayes(self) -> Posterior:
         if self.bayes is None:
-            raise ValueError("There is no posterior: the fit has no prior, or lies on a boundary.")
+            raise ValueError(
+                "There is no posterior: it needs a prior, and no boundary or free end."
+            )
         return self.bayes
 
     def _needs_data(self, what: str) -> ValueError:

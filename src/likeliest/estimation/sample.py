@@ -11,7 +11,7 @@ from likeliest.distributions.domains import Domain
 from likeliest.estimation.blocks import Block, Blocks, Kind, pack
 from likeliest.estimation.census import Census
 from likeliest.estimation.observations import Columns, Recipe
-from likeliest.estimation.screening import Screened, screen
+from likeliest.estimation.screening import Screened, screen, screen_in_parts
 from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.tables.columns import Labels
 from likeliest.tables.sources import InMemory, Source
@@ -53,7 +53,7 @@ class Sample:
             census = Census.of(Screened(blocks, np.zeros(2, np.intp)))
             if support.spans(census.low[0], census.high[0]):
                 return cls(census, support, blocks, data)
-        screened = screen(data, support, size)
+        screened = screen_in_parts(data, support) if labels is None else screen(data, support, size)
         return cls(Census.of(screened), support, screened.blocks, data, labels=labels)
 
     @property

@@ -1,5 +1,6 @@
 """Check a chunk of observations against a support, and sort its rows into blocks by kind."""
 
+import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,7 @@ from likeliest.distributions.domains import Domain
 from likeliest.estimation.blocks import Block, Blocks, Kind, pack
 from likeliest.estimation.observations import Columns
 from likeliest.numerics.arrays import Floats, Integers, Mask
+from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,17 @@ class Screened:
     blocks: Blocks
     missing: Integers  # by target; one more entry counts the rows that have no group
     faults: dict[int, Fault] = field(default_factory=dict)
+
+    def __add__(self, later: "Screened") -> "Screened":
+        blocks = Blocks([*self.blocks.blocks, *later.blocks.blocks], self.blocks.size)
+        return Screened(blocks, self.missing + later.missing, all_faults(self.faults, later.faults))
+
+
+def all_faults(earlier: dict[int, Fault], later: dict[int, Fault]) -> dict[int, Fault]:
+    """The faults of two stretches of rows, by target."""
+    return later | {
+        target: it + later[target] if target in later else it for target, it in earlier.items()
+    }
 
 
 def screen(data: Columns, support: Domain, size: int) -> Screened:
@@ -72,6 +85,15 @@ def screen(data: Columns, support: Domain, size: int) -> Screened:
     if window is not None:
         blocks += _pack_windows(window, data, np.flatnonzero(used), support)
     return Screened(Blocks(blocks, size), np.bincount(places, minlength=size + 1), faults)
+
+
+def screen_in_parts(data: Columns, support: Domain) -> Screened:
+    """`screen` for one target, on all threads, with no mask as long as the data."""
+
+    def part(rows: slice) -> Screened:
+        return screen(dataclasses.replace(data.take(rows), first_row=rows.start), support, 1)
+
+    return add_blocks(part, row_blocks(len(data.lower), cells=4 * BLOCK_CELLS))
 
 
 def pack_exact(

@@ -21,7 +21,7 @@ from likeliest.estimation.climb import (
     smooth_climb,
 )
 from likeliest.estimation.objective import Objective, SampleObjective
-from likeliest.estimation.starts import highest_peaks, is_inside, rough_estimate
+from likeliest.estimation.starts import highest_peaks, is_inside, nearby_corners, rough_estimate
 from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.solvers.annealing import anneal
 from likeliest.solvers.gradient import gradient_ascent
@@ -143,14 +143,14 @@ def _from_starts(objective: SampleObjective, method: str, given: Params, seed: i
     if objective.prior is not None:
         shapes.append(objective.prior.centre(family))
     tied = [name for name in free if objective.prior is None or name not in objective.prior.names]
+    peaks = "loc" in free and family.peaks_at_data(tied)
     # Truncation bends a likelihood upwards between its corners, so that each may be a peak.
-    cornered = "loc" in objective.rough and sample.census.truncated
-    peaks = "loc" in free and (family.peaks_at_data(tied) or cornered)
-    if shapes or given or peaks:
+    corners = objective.rough if sample.census.truncated else ()
+    if shapes or given or peaks or corners:
         doubtful = (
             ~found.converged | (sample.census.rows <= _FEW_ROWS) | family.in_doubt(found.params)
         )
-        some = np.flatnonzero(doubtful | bool(given or peaks or objective.prior))
+        some = np.flatnonzero(doubtful | bool(given or peaks or corners or objective.prior))
         if len(some):
             others = [
                 rough_estimate(family, values.take(some), fixed | dict(each), sample.support)
@@ -158,7 +158,15 @@ def _from_starts(objective: SampleObjective, method: str, given: Params, seed: i
             ]
             others += [pick(own, some)] if given else []
             others += highest_peaks(small, values, found.params, some) if peaks else []
+            for name in corners:
+                others += nearby_corners(small, values, found.params, some, name)
             found = best_of(partial(climb, small, free=free), some, others, found)
+    for unit in {family.parameters()[name].unit for name in objective.rough} - {None}:
+        # With no Hessian to say so, a scale that has run off shows that there is no maximum.
+        ratio = getattr(family.unchecked(found.params), str(unit)) / getattr(
+            family.unchecked(own), str(unit)
+        )
+        found.converged[~(np.abs(np.log(ratio)) < 20)] = False
     if small is objective:
         return found
     start = {name: np.where(found.converged, found.params[name], start[name]) for name in start}

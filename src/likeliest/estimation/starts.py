@@ -14,6 +14,8 @@ from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.numerics.rows import Rows
 from likeliest.solvers.newton import newton
 
+_CORNERS = 32
+
 
 def rough_estimate(family: type[Family], values: Blocks, held: Params, support: Domain) -> Params:
     """A start for every target of `Sample.stand_ins`, with the `held` parameters as given."""
@@ -59,12 +61,37 @@ def highest_peaks(
     )
     levels = (np.arange(count) + 0.5) / count
     places = values.take(targets).total(lambda block: block.rows.quantiles(*levels), count)
-    trials = {name: np.repeat(each[targets], count) for name, each in start.items()}
-    trials["loc"], owners = places.ravel(), np.repeat(targets, count)
+    return _best_places(objective, start, targets, "loc", places)
+
+
+def nearby_corners(
+    objective: SampleObjective, values: Blocks, start: Params, targets: Integers, name: str
+) -> list[Params]:
+    """Starts at the best of the data values around a parameter that has corners."""
+
+    def nearest(block: Block) -> Sequence[Real]:
+        x = np.atleast_2d(block.rows.x)
+        order = np.abs(x - start[name][targets][block.index]).argsort(axis=1)
+        places = np.take_along_axis(x, order[:, np.arange(_CORNERS) % x.shape[1]], axis=1).T
+        return list(places[:, :, None] if block.rows.x.ndim > 1 else places[:, 0])
+
+    return _best_places(
+        objective, start, targets, name, values.take(targets).total(nearest, _CORNERS)
+    )
+
+
+def _best_places(
+    objective: SampleObjective, start: Params, targets: Integers, name: str, places: Floats
+) -> list[Params]:
+    count = places.shape[1]
+    trials = {key: np.repeat(each[targets], count) for key, each in start.items()}
+    trials[name], owners = places.ravel(), np.repeat(targets, count)
     if objective.rough:
-        smooth = [name for name in objective.free if name not in objective.rough]
+        smooth = [key for key in objective.free if key not in objective.rough]
         trials = smooth_climb(objective, owners, trials, smooth, newton).params
-    best = np.argsort(-objective.value(trials, owners).reshape(places.shape))[:, :8]
+    best = np.argsort(-objective.value(trials, owners).reshape(places.shape))[
+        :, : 2 if objective.rough else 8
+    ]
     return [pick(trials, rank + count * np.arange(len(targets))) for rank in best.T]
 
 

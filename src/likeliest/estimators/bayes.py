@@ -15,7 +15,7 @@ from likeliest.classify.model import Model
 from likeliest.classify.plans import JointPlan, NaivePlan, Plan
 from likeliest.classify.training import from_distributions, train, train_more
 from likeliest.decisions.loss import Loss
-from likeliest.tables.columns import Labels
+from likeliest.tables.columns import Labels, column_named
 from likeliest.tables.features import Features
 from likeliest.tables.sources import as_source
 
@@ -76,6 +76,15 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The log of `predict_proba`, exact even where that rounds to 0 or 1."""
         return self._apply(self._model.log_posterior, X)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose class is predicted. Its arguments are those of `fit`."""
+        rows = as_source(X).collected()
+        y, weights = (
+            column_named(rows, each) if isinstance(each, str) else as_source(each).collected()
+            for each in (y, sample_weight)
+        )
+        return float(super().score(rows, y, weights))
+
     def error_probability(self, X: Any) -> Any:
         """P(error | row) for the most probable class."""
         model = self._model
@@ -92,7 +101,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def explain(self, X: Any, of: Any = None, against: Any = None) -> Explanation:
         """The share of the prior and of each feature or block in each row's log-odds."""
-        return explain(self._model, self._model.schema.read(X), of, against)
+        return explain(self._model, self._features(X), of, against)
 
     def with_priors(self, priors: Any) -> Self:
         """A new classifier with the same class models, for a population with other class shares."""
@@ -102,7 +111,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def estimate_priors(self, X: Any) -> dict[Any, float]:
         """The class shares of a batch of unlabelled rows, by EM. `with_priors` takes the result."""
-        shares = self._model.estimate_priors(self._model.schema.read(X))
+        shares = self._model.estimate_priors(self._features(X))
         return dict(zip(self.classes_.tolist(), shares.tolist(), strict=True))
 
     def bayes_risk(
@@ -179,6 +188,9 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if "model_" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.model_
+
+    def _features(self, X: Any) -> Features:
+        return self._model.schema.read(as_source(X).collected())
 
     def _with(self, model: Model) -> Self:
         changed = copy.copy(self)

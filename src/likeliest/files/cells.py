@@ -58,7 +58,36 @@ def holds_numbers(cells: pl.Series) -> bool:
         text.str.contains(rf"^{NUMBER_LIKE}( [^\s\d]{{1,5}})?$")
         | text.cast(pl.Float64, strict=False).is_not_null()
     )
-    return bool(2 * numbers.sum() >= len(text))
+    # Many measurements beside a word or two, such as ND, are measurements however common the word.
+    varied = text.filter(numbers).n_unique() >= 10 and text.filter(~numbers).n_unique() <= 3
+    return bool(2 * numbers.sum() >= len(text)) or varied
+
+
+def holds_dates(cells: pl.Series) -> bool:
+    """Whether a column is typed as dates, or mostly written like 2024-01-31."""
+    if cells.dtype != pl.String:
+        return cells.dtype in (pl.Date, pl.Datetime)
+    text = as_text(cells).drop_nulls()
+    return bool(2 * text.str.contains(r"^\d{4}-\d\d-\d\d([ T]|$)").sum() > len(text))
+
+
+def as_days(cells: pl.Series, refuse: Refuse) -> pl.Series:
+    """Dates and times as days since the start of 1970."""
+    moments = cells
+    if cells.dtype not in (pl.Date, pl.Datetime):
+        text = (
+            as_text(cells)
+            .str.replace("T", " ")
+            .str.strip_suffix("Z")
+            .str.replace(r"^(\S+)$", "${1} 00:00")
+        )
+        moments = text.str.replace(r"( \d\d:\d\d)$", "${1}:00").str.to_datetime(
+            "%Y-%m-%d %H:%M:%S%.f", strict=False
+        )
+        refuse(
+            text.is_not_null() & moments.is_null(), cells, "is not a date such as 2024-01-31 09:30"
+        )
+    return moments.dt.epoch("us") / 86_400e6
 
 
 def decimal_evidence(cells: pl.Series) -> str | None:
@@ -83,10 +112,13 @@ def as_numbers(
         and (direct := text.cast(pl.Float64, strict=False)).null_count() == text.null_count()
     ):
         return direct
-    plain = (
-        text.str.replace_many(_WIDE_DIGITS)
-        .str.replace_all(_MINUS, "-", literal=True)
-        .str.replace_all(rf"[{_CURRENCY}]", "")
+    units = text.str.extract(rf"([%{_CURRENCY}])")
+    if percent := (units == "%").any():
+        units = units.fill_null("").zip_with(text.is_not_null(), units)
+    if units.drop_nulls().n_unique() > 1:
+        refuse(units != units.drop_nulls()[0], cells, "is in other units than the cells above it")
+    plain = text.str.replace_many(_WIDE_DIGITS | {_MINUS: "-"}).str.replace_all(
+        rf"[%{_CURRENCY}]", ""
     )
     if limits:
         plain = plain.str.replace(r"^([<>]=?|[≤≥])", "")
@@ -105,15 +137,19 @@ def as_numbers(
         ",", ".", literal=True
     )
     numbers = numbers.cast(pl.Float64, strict=False)
+    refuse(
+        plain.str.contains("^[<>≤≥]"),
+        cells,
+        "is a limit, which only `fit` takes, as its one --column",
+    )
     unread = text.is_not_null() & (numbers.is_null() | (~formed & numbers.is_finite()))
     comma = " with a decimal comma" * (mark == ",")
     refuse(
         unread,
         cells,
-        f"is not a number{comma}. Correct it or empty it; a column of labels is named with "
-        "--categorical",
+        f"is not a number{comma}. Correct it or empty it; train takes labels with --categorical",
     )
-    return numbers
+    return numbers / 100 if percent else numbers
 
 
 def limit_signs(cells: pl.Series) -> pl.Series:
@@ -137,6 +173,7 @@ class Spellings:
     say: Callable[[str], None]
     usual: dict[str, str] = field(default_factory=dict)
     known: set[str] = field(default_factory=set)
+    stranger: str = ""  # the first label that was not among the known ones
 
     def expect(self, labels: Iterable[str]) -> None:
         """Spellings that are settled already, such as those that a model has learnt."""
@@ -157,13 +194,21 @@ class Spellings:
         changes: dict[str, str | None] = {}
         for given, trimmed in zip(
             counts["label"],
-            as_text(counts["label"]).str.replace(r"^(-?\d+)[.,]0{1,2}$", "${1}"),
+            as_text(counts["label"], [""] if self.exact else MISSING).str.replace(
+                r"^(-?\d+)[.,]0{1,2}$", "${1}"
+            ),
             strict=True,
         ):
             settled = trimmed is None or self.exact or trimmed in self.known
             changes[given] = usual = (
                 trimmed if settled else self.usual.setdefault(key_of(trimmed), trimmed)
             )
+            if self.known and usual is not None and usual not in self.known and not self.stranger:
+                self.stranger = usual
+                self.say(
+                    f"Column {self.column!r} has labels that the model has not seen, such as "
+                    f"{usual!r}; they count as missing."
+                )
             if usual != trimmed:
                 # In a short code, such as the genotypes AA and Aa, case may be the whole point.
                 if len(trimmed) < 3 and key_of(trimmed) not in _EVENTS and not self.known:

@@ -19,7 +19,8 @@ import polars as pl
 
 from likeliest.errors import unknown
 from likeliest.files.cells import name_key
-from likeliest.files.layout import HEAD_ROWS, Header, find_header, find_separator, is_total, records
+from likeliest.files.layout import HEAD_ROWS, Dialect, Header, find_header, find_separator, records
+from likeliest.files.totals import is_called_total, summing_lines
 from likeliest.tables.sources import Batches
 from likeliest.wording import counted
 
@@ -44,14 +45,7 @@ class Cells(ABC):
         """The other batches. Columns go by position; `floats` may come already parsed."""
 
 
-def open_cells(
-    path: str,
-    encoding: str | None,
-    decimal: str | None,
-    sheet: str | None,
-    wanted: Sequence[str],
-    say: Say,
-) -> Cells:
+def open_cells(path: str, dialect: Dialect, wanted: Sequence[str], say: Say) -> Cells:
     """Choose a reader by the file's first bytes. "-" is standard input."""
     if path == "-" and hasattr(signal, "siginterrupt"):
         signal.siginterrupt(signal.SIGINT, True)  # Polars has made reads resume after Ctrl-C
@@ -64,14 +58,14 @@ def open_cells(
         stream.close()
         if start.startswith(b"PAR1"):
             return _Typed(Batches(pl.scan_parquet(source, glob=False)))
-        return _Sheet(source, sheet, wanted, say)
-    text = io.TextIOWrapper(stream, encoding or "utf-8-sig")
+        return _Sheet(source, dialect, wanted, say)
+    text = io.TextIOWrapper(stream, dialect.encoding or "utf-8-sig")
     head = _more(text, _FIRST_CHARACTERS, quoted=False).lstrip("\ufeff")
     if "\x00" in head:
         raise ValueError("It is not UTF-8 text. Name its encoding, as in --encoding utf-16.")
     if re.match(r"[\s\[]*{", head):
         return _JsonLines(head, text)
-    return _Delimited(head, text, decimal, wanted, say)
+    return _Delimited(head, text, dialect, wanted, say)
 
 
 @contextmanager
@@ -99,14 +93,14 @@ def explained(path: str) -> Iterator[None]:
 
 class _Delimited(Cells):
     def __init__(
-        self, head: str, text: IO[str], decimal: str | None, wanted: Sequence[str], say: Say
+        self, head: str, text: IO[str], dialect: Dialect, wanted: Sequence[str], say: Say
     ) -> None:
         csv.field_size_limit(MOST_CELL_CHARACTERS)
-        self._text, self._say, self.separator = text, say, find_separator(head, decimal)
+        self._text, self._say, self.separator = text, say, find_separator(head, dialect.decimal)
         head += _until_unquoted(text, head)
         reader = records(head, self.separator)
         top = [(reader.line_num, row) for row in itertools.islice(reader, HEAD_ROWS)]
-        header = find_header([row for _, row in top], wanted)
+        header = find_header([row for _, row in top], wanted, dialect.header)
         if not header.skipped and sum(bool(row) for _, row in top) == 1 and len(header.names) > 2:
             head, self.separator = "\n".join(max(row for _, row in top)), ""  # a list on one line
             header = Header(["1"], 0, 0)
@@ -134,10 +128,12 @@ class _Delimited(Cells):
         tail = (
             []
             if self._ahead
-            else list(records(chunk.rstrip()[-10_000:].rpartition("\n")[2], self.separator))
+            else list(records("\n".join(chunk[-100_000:].split("\n")[-8:]), self.separator))
         )
         regular = (
-            self.separator.strip(" ") and len(chunk) > 1 << 16 and not any(map(is_total, tail))
+            self.separator.strip(" ")
+            and len(chunk) > 1 << 16
+            and not any(map(is_called_total, tail))
         )
         if regular and (batch := self._quickly(data, lines, wanted, floats)) is not None:
             return batch.with_row_index(LINE, first_line)
@@ -192,10 +188,11 @@ class _Sheet(Cells):
     unit = "row"
 
     def __init__(
-        self, source: Path | bytes, sheet: str | None, wanted: Sequence[str], say: Say
+        self, source: Path | bytes, dialect: Dialect, wanted: Sequence[str], say: Say
     ) -> None:
         import fastexcel
 
+        sheet = dialect.sheet
         try:
             book = fastexcel.read_excel(source)
             if sheet is not None and sheet not in book.sheet_names:
@@ -205,12 +202,12 @@ class _Sheet(Cells):
                 book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
                 for kind in ("string", "float")
             )
-            rows = _with_all_digits(*(grid.to_polars() for grid in grids))
+            rows = _with_all_digits(dialect.decimal or ".", *(grid.to_polars() for grid in grids))
         except fastexcel.FastExcelError as problem:
             raise ValueError(f"It is not a readable spreadsheet ({problem}).") from None
         if sheet is None and len(book.sheet_names) > 1:
             say(f"Reading sheet {name!r} of {len(book.sheet_names)}; --sheet chooses another.")
-        header = find_header(rows[:HEAD_ROWS], wanted)
+        header = find_header(rows[:HEAD_ROWS], wanted, dialect.header)
         self.names = _noted(header, say)
         self.first = _frame(list(enumerate(rows, 1))[header.skipped :], len(self.names), True, say)
 
@@ -296,19 +293,28 @@ def _until_unquoted(text: IO[str], chunk: str) -> str:
 def _noted(header: Header, say: Say) -> list[str]:
     if header.titles:
         say(f"Skipped {counted(header.titles, 'line')} above the table.")
+    if header.doubtful:
+        taken = (
+            "names; --no-header"
+            if header.names[0] != "1"
+            else "data, so the columns are called 1, 2, ...; --header"
+        )
+        say(f"The first row is taken as {taken} says otherwise.")
     return header.names
 
 
 def _frame(rows: list[tuple[int, Any]], width: int, last: bool, say: Say) -> pl.DataFrame:
     """Records with their line numbers, less the empty ones and a closing total."""
-    rows = [(line, row) for line, row in rows if "".join(row).strip()]
-    if (
-        last
-        and len(rows) > 1
-        and is_total(rows[-1][1])
-        and not any(is_total(row) for _, row in rows[:-1])
-    ):
-        say(f"Left out line {rows.pop()[0]}, which sums up the others.")
+    filled = [(line, row) for line, row in rows if "".join(row).strip()]
+    if width == 1 and filled and (blank := filled[-1][0] - rows[0][0] + 1 - len(filled)):
+        say(f"Left out {counted(blank, 'empty line')}. To keep a row that has no value, write NA.")
+    summing = summing_lines(filled) if last and width > 1 else []
+    if summing:
+        say(
+            f"Left out line{'s' * (len(summing) > 1)} {', '.join(map(str, summing))}, summing up "
+            "the others."
+        )
+    rows = [(line, row) for line, row in filled if line not in summing]
     for line, row in rows:
         if len(row) != width and (len(row) < width or "".join(row[width:]).strip()):
             raise ValueError(
@@ -333,13 +339,14 @@ def _promise(book: Any, sheet: str, wanted: Sequence[str]) -> tuple[int, bool]:
     return len(names & set(map(name_key, wanted))), len(top) > 1
 
 
-def _with_all_digits(texts: pl.DataFrame, numbers: pl.DataFrame) -> list[list[str]]:
+def _with_all_digits(mark: str, texts: pl.DataFrame, numbers: pl.DataFrame) -> list[list[str]]:
     """A sheet's cells as text. The reader's own text for a fraction is rounded, so it is redone."""
 
     def cell(text: str | None, number: float | None) -> str:
         if text is None or number is None or number.is_integer() or ":" in text:
             return text or ""
-        return repr(number)
+        # A fourth decimal keeps 1.234 from ever being read as thousands.
+        return re.sub(r"(\.\d{3})$", r"\g<1>0", repr(number)).replace(".", mark)
 
     return [
         list(map(cell, *both)) for both in zip(texts.iter_rows(), numbers.iter_rows(), strict=True)

@@ -18,12 +18,28 @@ Record = Sequence[str]
 
 
 @dataclass(frozen=True)
+class Dialect:
+    """What a file cannot say about itself."""
+
+    encoding: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    exact_labels: bool = False
+    header: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
+
+
+@dataclass(frozen=True)
 class Header:
     """The columns' names, and how many records come before the data."""
 
     names: list[str]
     skipped: int
     titles: int  # how many of those hold something, and are not the header
+    doubtful: bool = False  # whether the first row could be either names or data
 
 
 def records(text: str, separator: str) -> Any:
@@ -84,7 +100,7 @@ def _split_numbers(
     return False
 
 
-def find_header(rows: Sequence[Record], wanted: Sequence[str]) -> Header:
+def find_header(rows: Sequence[Record], wanted: Sequence[str], present: bool | None) -> Header:
     """The first row that names a wanted column, or else the first full row that has words."""
     filled = [(index, row) for index, row in enumerate(rows) if _filled(row)]
     if not filled:
@@ -95,8 +111,8 @@ def find_header(rows: Sequence[Record], wanted: Sequence[str]) -> Header:
     named = [(index, row) for index, row in full[:30] if keys & set(map(name_key, row))]
     at, row = (named or full)[0]
     if not named and usual == 1:  # one column: its name is the last word before the numbers
-        words = list(itertools.takewhile(lambda it: not _is_number("".join(it[1])), filled))
-        at, row = words[-1] if 0 < len(words) < min(len(filled), 10) else (at, row)
+        leading = list(itertools.takewhile(lambda it: not _is_number("".join(it[1])), filled))
+        at, row = leading[-1] if 0 < len(leading) < min(len(filled), 10) else (at, row)
     below = next((other for index, other in filled if index > at), row)
     numeric = [
         _is_number(ours) for ours, theirs in zip(row, below, strict=False) if _is_number(theirs)
@@ -105,24 +121,21 @@ def find_header(rows: Sequence[Record], wanted: Sequence[str]) -> Header:
     titles = sum(index < at for index, _ in filled)
     if len(row) > MOST_COLUMNS:
         raise ValueError(f"The file has {len(row):,} columns, and the limit is {MOST_COLUMNS:,}.")
-    if not named and numeric and all(numeric) and not counting:
-        return Header([str(place + 1) for place in range(len(row))], at, titles)
-    names = [" ".join(cell.split()) or f"column {place + 1}" for place, cell in enumerate(row)]
-    return Header(names, at + 1, titles)
-
-
-def is_total(row: Record) -> bool:
-    """Whether a row says that it sums up the others."""
-    words = [key_of(cell).rstrip(":") for cell in row if cell.strip() and not _is_number(cell)]
-    return bool(words) and words[0] in (
-        "total",
-        "totals",
-        "grand total",
-        "sum",
-        "subtotal",
-        "average",
-        "mean",
+    # Beside numbers, a word that comes again below it is data, and one that does not is a name.
+    words = [
+        (place, cell) for place, cell in enumerate(row) if cell.strip() and not _is_number(cell)
+    ]
+    again = all(
+        any(other[place : place + 1] == [cell] for index, other in filled if index > at)
+        for place, cell in words
     )
+    fractions = any("." in cell for cell in row if _is_number(cell))
+    doubtful = bool(not named and numeric and all(numeric) and not counting)
+    if (doubtful and (again or fractions)) if present is None else not present:
+        names = [str(place + 1) for place in range(len(row))]
+        return Header(names, at, titles, doubtful=present is None and len(row) > 1)
+    names = [" ".join(cell.split()) or f"column {place + 1}" for place, cell in enumerate(row)]
+    return Header(names, at + 1, titles, doubtful=present is None and doubtful)
 
 
 def _filled(row: Record) -> int:

@@ -8,7 +8,8 @@ import polars as pl
 from likeliest.decisions.loss import Loss
 from likeliest.files.cells import key_of
 from likeliest.files.formats import Say
-from likeliest.files.reader import Dialect, Kind, TableFile
+from likeliest.files.layout import Dialect
+from likeliest.files.reader import Kind, TableFile
 
 
 def read_loss(path: str, classes: Sequence[Any], dialect: Dialect, say: Say) -> Loss:

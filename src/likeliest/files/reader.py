@@ -3,7 +3,6 @@
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal
 
@@ -12,23 +11,13 @@ import polars as pl
 from likeliest.errors import unknown
 from likeliest.files import cells
 from likeliest.files.formats import LINE, Say, explained, open_cells
+from likeliest.files.layout import Dialect
 
 # "limits" is a number that may be written as <0.5, and gives a second column of such signs.
 Kind = Literal["number", "limits", "event", "label", "text"]
 
-
-@dataclass(frozen=True)
-class Dialect:
-    """What a file cannot say about itself."""
-
-    encoding: str | None = None
-    decimal: str | None = None
-    sheet: str | None = None
-    exact_labels: bool = False
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
+_POINTED = r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$"
+_WHICH_POINT = "has a point that may mark decimals or thousands. Give --decimal '.' or ','"
 
 
 class TableFile:
@@ -40,9 +29,7 @@ class TableFile:
     def __init__(self, path: str, dialect: Dialect, wanted: Sequence[str], say: Say) -> None:
         self.path, self._dialect, self._said, self._tell = path, dialect, set[str](), say
         with explained(path):
-            self._cells = open_cells(
-                path, dialect.encoding, dialect.decimal, dialect.sheet, wanted, self.say
-            )
+            self._cells = open_cells(path, dialect, wanted, self.say)
             if not len(self._cells.first):
                 raise ValueError("It has no rows.")
 
@@ -80,6 +67,18 @@ class TableFile:
         """Whether a column is numeric."""
         return cells.holds_numbers(self._first(name))
 
+    def holds_dates(self, name: str) -> bool:
+        """Whether a column is dates that can be read in only one way. They count in days."""
+        return cells.holds_dates(self._first(self.find(name)))
+
+    def holds_local_dates(self, name: str) -> bool:
+        """Whether it is dates such as 01/02/2024, in which day and month cannot be told apart."""
+        return self._most_match(name, r"^\d{1,2}[./-]\d{1,2}[./-](\d\d|\d{4})( |$)", 0.5)
+
+    def holds_codes(self, name: str) -> bool:
+        """Whether its numbers are names, as leading zeros show."""
+        return self._most_match(name, r"^0\d+$", 0) and self._most_match(name, r"^\d+$", 0.99)
+
     def holds_prose(self, name: str) -> bool:
         """Whether a column is free text, rather than labels."""
         text = cells.as_text(self._first(name)).drop_nulls()
@@ -97,8 +96,8 @@ class TableFile:
         if numbers.has_nulls() or (numbers != numbers.floor()).any():
             return False
         called = re.search(
-            r"(?i)(^|[\W_])(id|key|index|uuid|serial|row)$|(?-i:[a-z]I[dD]$)"
-            r"|^(no\.?|#|column 1|unnamed: 0)$",
+            r"(?i)(^|[\W_])(id|key|index|uuid|serial|row|no|nr|number)\.?$|(?-i:[a-z]I[dD]$)"
+            r"|^(__index_level_\d+__|#|column 1|unnamed: 0)$",
             name,
         )
         return bool(called) or (len(text) >= 20 and (numbers.sort().diff().drop_nulls() == 1).all())
@@ -129,6 +128,12 @@ class TableFile:
         for new in spellings.keys() & (labels or {}).keys():
             spellings[new].expect(labels[new])  # type: ignore[index]
         texts = {places[new] for new in kinds if marks.get(new, ",") == ","}
+        dated = {
+            new for new in marks if kinds[new] == "number" and self.holds_dates(columns[new][0])
+        }
+        # Whole numbers so far: a later 1.234 must be looked at, not parsed.
+        unsure = {new for new in marks if marks[new] is None and self._cells.separator == ";"}
+        texts |= {places[new] for new in dated | unsure}
         rest = self._cells.rest(sorted(set(places.values())), sorted(set(places.values()) - texts))
         with explained(self.path):
             for number, raw in enumerate(itertools.chain([self._cells.first], rest)):
@@ -144,7 +149,11 @@ class TableFile:
                         clean[new] = column
                     elif kind == "label":
                         clean[new] = spellings[new](column, refuse)
+                    elif new in dated:
+                        clean[new] = cells.as_days(column, refuse)
                     else:
+                        if new in unsure:
+                            refuse(column.str.contains(_POINTED), column, _WHICH_POINT)
                         given = cells.as_events(column) if kind == "event" else column
                         clean[new] = cells.as_numbers(given, marks[new], refuse, kind == "limits")
                         if kind == "limits":
@@ -152,6 +161,10 @@ class TableFile:
                         if not number:
                             self._refuse_bare_total(clean[new], column, refuse)
                 yield pl.DataFrame(clean)
+
+    def _most_match(self, name: str, pattern: str, share: float) -> bool:
+        text = cells.as_text(self._first(name)).drop_nulls()
+        return bool(text.str.contains(pattern).sum() > share * len(text))
 
     def _first(self, name: str) -> pl.Series:
         return self._cells.first[str(self._cells.names.index(name))]
@@ -171,20 +184,10 @@ class TableFile:
                     f"In column {name!r}, {mark!r} marks decimals as it does in the others, and "
                     "the other sign thousands."
                 )
-        elif self._cells.separator == ";" or column.str.contains(r"^\s*\d{3}\s*$").any():
-            # Beside semicolons, or beside 776, the point in 1.169 may well mark thousands.
-            why = (
-                "has a point that may mark decimals or thousands. Give --decimal '.' or --decimal "
-                "','"
-            )
+        elif column.str.contains(r"^\s*\d{3}\s*$").any():  # beside 776, 1.169 may well be 1169
             with explained(self.path):
-                self._refuse(
-                    self._cells.first[LINE],
-                    name,
-                    column.str.contains(r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$"),
-                    column,
-                    why,
-                )
+                lines = self._cells.first[LINE]
+                self._refuse(lines, name, column.str.contains(_POINTED), column, _WHICH_POINT)
         return mark
 
     def _refuse(

@@ -165,7 +165,9 @@ def opened(
         )
     patience = WRITE_PATIENCE if write or patient else READ_PATIENCE
     try:
-        with closing(sqlite3.connect(path.absolute(), patience, isolation_level=None)) as sql:
+        with closing(
+            sqlite3.connect(path.absolute(), timeout=patience, isolation_level=None)
+        ) as sql:
             sql.execute("PRAGMA cache_spill = OFF")  # readers then wait for the commit alone
             sql.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             if sql.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:

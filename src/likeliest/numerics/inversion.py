@@ -29,6 +29,35 @@ def first_reaching(reached: Callable[[Floats], Mask], low: Real, high: Real, who
         above = np.where(beyond & ~settled, middle, above)
 
 
+def crossing(
+    drop: Callable[[float], float],
+    limit: float,
+    inner: tuple[float, float],
+    outer: tuple[float, float],
+) -> float:
+    """Where a fall that grows about like a square reaches `limit`, between two (place, fall).
+
+    The result is a place at which `drop` was called, or the inner one.
+    """
+
+    def excess(fall: float) -> float:
+        return float(np.sqrt(np.clip(np.nan_to_num(fall, nan=1e6), 0, 1e6)) - np.sqrt(limit))
+
+    near, below, far, above = inner[0], excess(inner[1]), outer[0], excess(outer[1])
+    tolerance = 1e-10 * abs(far - near)
+    for attempt in range(200):  # the secant method, falling back on bisection
+        halve = above > 100 or attempt % 4 == 3
+        middle = (near + far) / 2 if halve else near - below * (far - near) / (above - below)
+        if abs(here := excess(drop(middle))) < 1e-7:
+            return middle
+        near, below, far, above = (
+            (middle, here, far, above) if here < 0 else (near, below, middle, here)
+        )
+        if abs(far - near) < tolerance:
+            break
+    return near
+
+
 def _rank(x: Real) -> NDArray[np.int64]:
     bits = np.array(x, dtype=np.float64).view(np.int64)
     return np.where(bits < 0, -(bits & _MAGNITUDE), bits)

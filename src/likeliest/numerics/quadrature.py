@@ -13,8 +13,10 @@ LogDensity = Callable[[Real], Real]
 Ends = tuple[Real, Real]
 
 # The trapezoid rule in the log of the distance: equally exact at every scale within these.
-_SPACING = 0.2
-_LOG_DISTANCES = np.arange(-90, 90, _SPACING)
+# Past the 90th power of e the steps lengthen, since only a power law has anything left there.
+_STEPS = np.arange(-93.5, 93.55, 0.2)
+_LOG_DISTANCES = _STEPS + 2 * np.exp(-88) * np.sinh(_STEPS)
+_LOG_SPACINGS = np.log(0.2 * (1 + 2 * np.exp(-88) * np.cosh(_STEPS)))
 _MOST_TERMS = 1 << 24
 
 
@@ -81,10 +83,12 @@ def moments(log_density: LogDensity, centre: float, ends: Ends, whole: bool) -> 
 def _nodes(start: Floats, end: float) -> tuple[Floats, Floats]:
     """Nodes from `start` towards `end`, and the logs of their weights."""
     if np.isinf(end):
-        return start + np.sign(end) * np.exp(_LOG_DISTANCES), _LOG_DISTANCES + np.log(_SPACING)
+        return start + np.sign(end) * np.exp(_LOG_DISTANCES), _LOG_DISTANCES + _LOG_SPACINGS
     length, t = end - start, _LOG_DISTANCES
     nodes = np.where(t < 0, start + length * special.expit(t), end - length * special.expit(-t))
-    return nodes, np.log(np.abs(length) * _SPACING) + special.log_expit(t) + special.log_expit(-t)
+    return nodes, np.log(np.abs(length)) + _LOG_SPACINGS + special.log_expit(t) + special.log_expit(
+        -t
+    )
 
 
 def _masses(log_mass: LogDensity, ends: Ends, reach: float) -> tuple[Floats, Floats]:

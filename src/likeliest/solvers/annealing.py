@@ -1,10 +1,8 @@
 """Simulated annealing: many chains cool together, and the best points found are polished."""
 
-import dataclasses
-
 import numpy as np
 
-from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.numerics.arrays import Floats, Real
 from likeliest.solvers.newton import newton
 from likeliest.solvers.problem import Landscape, Solution, Trace
 
@@ -45,7 +43,7 @@ def anneal(landscape: Landscape, start: Floats, reach: Real, seed: int) -> Solut
 
     ranks = np.argsort(-best_value.reshape(count, _CHAINS))[:, :_POLISHED]
     finalists = (ranks + _CHAINS * np.arange(count)[:, None]).ravel()
-    polished = newton(_repeated(landscape, which[finalists]), best[finalists])
+    polished = newton(landscape.of(which[finalists]), best[finalists])
     merit = np.where(polished.converged, polished.value, -np.inf).reshape(count, _POLISHED)
     winners = merit.argmax(axis=1) + _POLISHED * np.arange(count)
     trace = Trace("annealing", np.array([*history, polished.value[winners[0]]]))
@@ -60,15 +58,3 @@ def _spread(values: Floats) -> Floats:
     middle = np.take_along_axis(ordered, np.isfinite(ordered).sum(1, keepdims=True) // 2, axis=1)
     fall: Floats = np.nan_to_num(ordered[:, 0] - middle[:, 0], nan=1.0, posinf=1.0)
     return np.maximum(fall, 1.0)
-
-
-def _repeated(landscape: Landscape, functions: Integers) -> Landscape:
-    return dataclasses.replace(
-        landscape,
-        values=lambda points, which: landscape.values(points, functions[which]),
-        slopes=lambda points, which: landscape.slopes(points, functions[which]),
-        low=landscape.low[functions],
-        high=landscape.high[functions],
-        weight=landscape.weight[functions],
-        resolution=landscape.resolution[functions],
-    )

@@ -32,6 +32,8 @@ def newton(landscape: Landscape, start: Floats, evaluations: int = 300) -> Solut
 
     for left in range(evaluations, -1, -1):
         held = np.where(gradient > 0, point >= high, point <= low)
+        if np.count_nonzero(held):  # a level function presses on no bound
+            held &= np.abs(gradient) + np.abs(hessian.diagonal(0, 1, 2)) > _FLAT * weight[:, None]
         inverse, concave = inverse_curvature(hessian, held)
         direction = np.matvec(inverse, gradient)
         gain = np.vecdot(gradient, direction)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from likeliest.numerics.arrays import Floats, Integers, Mask
+from likeliest.numerics.arrays import Floats, Integers
 from likeliest.numerics.differences import STEP, differenced
 from likeliest.numerics.jets import Jet
-from likeliest.solvers.problem import Landscape, Slopes, Solution, entries
+from likeliest.solvers.problem import Slopes
 
 Values = Callable[[Floats, Integers], Floats]
 
@@ -25,22 +25,7 @@ def numerical_slopes(
         steps,
         list(zip(low.T, high.T, strict=True)),
     )
-    return Slopes.unpack(np.stack(np.broadcast_arrays(*entries(jet, size)), axis=1), size)
-
-
-def falls_away(landscape: Landscape, found: Solution) -> Mask:
-    """Whether the function is clearly lower one standard error away, on every side.
-
-    With no known units, a short Newton step cannot tell a peak from an asymptote. This can.
-    """
-    which, falls = np.arange(len(found.point)), found.converged.copy()
-    for i in range(found.point.shape[1]):
-        stride = found.covariance[:, i] / np.sqrt(found.covariance[:, i, i, None])
-        for probe in (found.point - stride, found.point + stride):
-            inside = np.asarray(((probe >= landscape.low) & (probe <= landscape.high)).all(axis=1))
-            there = landscape.values(np.where(inside[:, None], probe, found.point), which)
-            falls &= ~inside | ~(there > found.value - 1e-4)
-    return falls
+    return Slopes.of(jet, size)
 
 
 def _step(

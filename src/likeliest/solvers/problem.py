@@ -21,6 +21,11 @@ class Slopes(NamedTuple):
     hessian: Floats
 
     @classmethod
+    def of(cls, jet: Real, size: int) -> "Slopes":
+        """From a jet in `size` variables whose entries are vectors."""
+        return cls.unpack(np.stack(np.broadcast_arrays(*entries(jet, size)), axis=1), size)
+
+    @classmethod
     def unpack(cls, packed: Floats, size: int) -> "Slopes":
         """From rows of `entries`."""
         hessian = packed[:, 1 + size :].reshape(len(packed), size, size)
@@ -50,6 +55,14 @@ class Landscape:
     high: Floats
     weight: Floats  # the number of terms in each function, which sets its rounding noise
     resolution: Floats  # the smallest step that changes anything
+
+    def of(self, functions: Integers) -> "Landscape":
+        """A batch of some of the functions, which may repeat."""
+        return Landscape(
+            lambda points, which: self.values(points, functions[which]),
+            lambda points, which: self.slopes(points, functions[which]),
+            *(each[functions] for each in (self.low, self.high, self.weight, self.resolution)),
+        )
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """A table of features as numbers and coded labels, read without copying it whole."""
 
+import datetime
+import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +18,7 @@ from likeliest.tables.columns import Labels, as_array, as_floats, as_frame, fact
 
 MOST_COLUMNS = 50_000  # of a dense table
 _COPIED_CELLS = 1 << 21
+_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +154,9 @@ class Schema:
         if (frame := as_frame(data)) is not None:
             types = {name: kind for name, kind in frame.schema.items() if name not in leave_out}
             names: Sequence[Any] = list(types)
+            for name, kind in types.items():
+                if type(kind).__name__ in ("String", "Object") and not as_labels(name):
+                    _refuse_strays(frame.get_column(name).to_native(), name)
             numeric = [
                 kind.is_numeric()
                 or type(kind).__name__ in ("Date", "Datetime", "Duration")
@@ -289,14 +295,40 @@ def _matrix(data: Any) -> Any:
 
 
 def _all_numbers(cells: list[Any]) -> bool:
+    numbers = (Number, datetime.date)
     return all(
-        is_missing(cell) or (isinstance(cell, Number) and not isinstance(cell, bool))
+        is_missing(cell) or (isinstance(cell, numbers) and not isinstance(cell, bool))
         for cell in cells
     )
 
 
+def _refuse_strays(column: Any, name: Any) -> None:
+    """A stray word must not turn a column of measurements into categories."""
+    cells = {
+        cell for cell in as_array(column[:1000]).tolist() if isinstance(cell, str | float | int)
+    }
+    words = [cell for cell in cells if isinstance(cell, str) and not _NUMBER.fullmatch(cell)]
+    if 0 < len(words) <= 3 and len(cells) > 20:
+        raise ValueError(
+            f"Column {name!r} holds numbers, but also {words[0]!r}. Make that cell missing and the "
+            "column numeric, or make the column categorical."
+        )
+
+
 def _as_numbers(column: Any, name: Any) -> Any:
     array = as_array(column)
+    if array.dtype.kind == "O" and isinstance(
+        next((c for c in array if not is_missing(c)), 0), datetime.date
+    ):
+        moments = [
+            None
+            if is_missing(c)
+            else c.astimezone(datetime.UTC).replace(tzinfo=None)
+            if getattr(c, "tzinfo", None)
+            else c
+            for c in array
+        ]
+        array = np.array(moments, dtype="datetime64[us]")
     if array.dtype.kind in "mM":  # dates and durations count in days
         return (array - (np.datetime64(0, "D") if array.dtype.kind == "M" else 0)) / np.timedelta64(
             1, "D"

@@ -50,6 +50,10 @@ class Source(ABC):
         """The same rows, sparing a stream the reading of any other columns."""
         return self
 
+    def collected(self) -> Any:
+        """All the rows as one chunk in memory."""
+        return joined(self.total(lambda chunk, _: [chunk]))
+
     def subsample(self, size: int, seed: int = 0) -> Any:
         """At most `size` rows as one chunk, in order. Every runner gives the same rows."""
         return joined(self.total(partial(_gather, subsample_rows(self.rows, size, seed))))

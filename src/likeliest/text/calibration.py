@@ -24,13 +24,16 @@ class ScoreScale:
         return cls(np.zeros(classes), np.zeros(classes))
 
     @classmethod
-    def fit(cls, held_out: Sequence[Floats], totals: Integers) -> Self:
+    def fit(
+        cls, held_out: Sequence[Floats], totals: Integers, copies: Sequence[Integers] | None = None
+    ) -> Self:
         """The likeliest map, given the scores of a sample from each class of `totals` texts."""
         classes, scores = len(totals), np.concatenate(held_out)
         labels = np.repeat(np.arange(classes), list(map(len, held_out)))
         if np.count_nonzero(totals) < 2 or not len(labels):
             return cls.flat(classes)
-        weights = totals[labels] / np.bincount(labels)[labels]
+        each = np.ones(len(labels)) if copies is None else np.concatenate(copies)
+        weights = each * totals[labels] / np.bincount(labels, each)[labels]
         # Laplace's rule of succession keeps the slope finite when no held-out text is misplaced.
         doubt = 1 / (totals[labels, None] + 2)
         targets = np.where(labels[:, None] == np.arange(classes), 1 - doubt, doubt / (classes - 1))

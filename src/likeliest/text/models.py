@@ -2,6 +2,7 @@
 
 import zlib
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -149,6 +150,7 @@ class TextSample:
     """
 
     checksums: Integers
+    copies: Integers  # how often each text has been learnt
     ends: Integers
     tokens: Hashes
 
@@ -175,15 +177,20 @@ class EvidenceText(TextModel):
 
         samples, scores = zip(*map_blocks(resampled, range(len(self.classes))), strict=True)
         # As a block, where BLAS has one thread: more only hinder on matrices as small as these.
-        (scale,) = map_blocks(partial(ScoreScale.fit, scores), [model.counts.totals])
+        (scale,) = map_blocks(
+            partial(ScoreScale.fit, scores, copies=[each.copies for each in samples]),
+            [model.counts.totals],
+        )
         return replace(model, samples=samples, scale=scale)
 
     def _resampled(
         self, label: int, texts: Sequence[str], rows: Integers, checksums: Integers
     ) -> TextSample:
         held: dict[int, Hashes] = {}
+        copies = Counter(checksums.tolist())
         if self.samples:
             sample = self.samples[label]
+            copies.update(dict(zip(sample.checksums.tolist(), sample.copies.tolist(), strict=True)))
             held = dict(
                 zip(sample.checksums.tolist(), cut(sample.tokens, sample.ends), strict=True)
             )
@@ -196,7 +203,8 @@ class EvidenceText(TextModel):
             held.update(zip(block, bags.separated(), strict=True))
         tokens = [held[checksum] for checksum in lowest.tolist()]
         ends = np.cumsum(list(map(len, tokens)), dtype=int)
-        return TextSample(lowest, ends, np.concatenate([np.empty(0, np.uint64), *tokens]))
+        counted = np.array([copies[checksum] for checksum in lowest.tolist()], int)
+        return TextSample(lowest, counted, ends, np.concatenate([np.empty(0, np.uint64), *tokens]))
 
     def _tokens(self, texts: Sequence[str]) -> Iterator[tuple[int, Tokens]]:
         words = Words(texts).tokens
