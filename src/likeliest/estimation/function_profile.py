@@ -72,14 +72,23 @@ class FunctionProfile:
                 strict=True,
             )
         )
-        if not self._straightened(self.best)[1] > 0:
+        centre, scale, bend = self._straightened(self.best)
+        if not scale > 0:
             raise ValueError(
                 f"The function is {self._at(self.best):g} at the estimate, and level or infinite "
                 "there, so it has no profile interval."
             )
+        # A far tail's probability changes by orders of magnitude: only its log can be differenced.
+        self.logged = scale > 2 * centre > 0 and abs(bend * centre / scale - 1) < 0.25
+        if self.logged:
+            self.measure = lambda it: np.log(measure(it))
 
     def end(self, side: int, limit: float) -> float:
         """The value on one side at which the best fit has fallen by `limit`."""
+        reached = self._walk(side, limit)
+        return float(np.exp(reached)) if self.logged else reached
+
+    def _walk(self, side: int, limit: float) -> float:
         base, fallen, stride = self.best, 0.0, 1.25 * np.sqrt(2 * limit)
         for _ in range(60):
             centre, scale, bend = self._straightened(base)
@@ -102,9 +111,10 @@ class FunctionProfile:
             if not (reached := drop(stride)) < limit:
                 return self._at(fits[crossing(drop, limit, (0.0, fallen), (stride, reached))])
             change = abs(self._at(fits[stride]) - centre)
-            if stride > 100 and change <= 1e-9 * max(abs(centre), abs(self._at(self.best))):
+            settled = change <= 1e-9 * max(abs(centre), abs(self._at(self.best)))
+            if stride > 100 and settled and reached - fallen < 1e-4:
                 return self._at(fits[stride])  # the function has a limit of its own
-            base, fallen, stride = fits[stride], reached, 1.5 * stride
+            base, fallen, stride = fits[stride], reached, min(1.5 * stride, 200)
         here = self._at(base)
         return here if here in (0, 1) else side * np.inf
 
