@@ -12,6 +12,7 @@ import numpy as np
 from likeliest.classify.expert import Expert, Labelled
 from likeliest.classify.folds import dealt
 from likeliest.numerics.arrays import Floats, Integers, Mask
+from likeliest.numerics.runner import map_blocks
 from likeliest.solvers.newton import newton
 from likeliest.solvers.problem import Landscape, Slopes
 from likeliest.tables.features import Features
@@ -47,35 +48,41 @@ def calibrate(
     """From distinct rows in a canonical order. `sizes` counts each expert's parts."""
     widths = [size if size <= _OWN_WEIGHTS else 1 for size in sizes]
     rounds = int(np.clip(_HELD_OUT // len(rows.codes), 1, _MOST_ROUNDS)) if quick else 1
-    pieces = [
-        (np.empty((sum(widths), len(rows.classes), 0)), np.arange(0), np.empty(0), np.arange(0))
+
+    def held_out(deal: tuple[int, Floats]) -> tuple[Floats, Integers, Floats, Integers]:
+        fold, share = deal
+        rest = Labelled(rows.features, rows.codes, rows.each - share, rows.classes)
+        # The only row of a class cannot be predicted from the others.
+        held = np.flatnonzero((share > 0) & (rest.counts > 0)[rows.codes])
+        terms = np.empty((sum(widths), len(rows.classes), 0))
+        if len(held):
+            experts = learn(rest.cut(np.flatnonzero(rest.each)))
+            terms = _terms(experts, rows.features.cut(held), sizes, widths)
+        return terms, held, share[held] / rounds, np.where(divisible[held], fold, held % FOLDS)
+
+    heavy = len(rows.codes) * len(rows.classes) * sum(sizes) > 400_000
+    deals = [
+        deal
+        for seed in range(rounds)
+        for deal in enumerate(dealt(rows.codes, rows.each, divisible, FOLDS, seed))
     ]
-    for seed in range(rounds):
-        for fold, share in enumerate(dealt(rows.codes, rows.each, divisible, FOLDS, seed)):
-            rest = Labelled(rows.features, rows.codes, rows.each - share, rows.classes)
-            # The only row of a class cannot be predicted from the others.
-            held = np.flatnonzero((share > 0) & (rest.counts > 0)[rows.codes])
-            if len(held):
-                experts, block = learn(rest.cut(np.flatnonzero(rest.each))), rows.features.cut(held)
-                groups = np.where(divisible[held], fold, held % FOLDS)
-                pieces.append(
-                    (_terms(experts, block, sizes, widths), held, share[held] / rounds, groups)
-                )
     terms, held, row_weights, groups = (
-        np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True)
+        np.concatenate(each, axis=-1)
+        for each in zip(*map_blocks(held_out, deals, heavy), strict=True)
     )
     codes, alike = rows.codes[held], ~np.repeat(joint, widths).astype(bool)
-    found, scores = (
-        _fit(np.ascontiguousarray(terms), codes, row_weights, alike),
-        np.empty(terms.shape[1:]),
-    )
+    found = _fit(np.ascontiguousarray(terms), codes, row_weights, alike)
+    scores = np.empty(terms.shape[1:])
+
     # A risk must not be judged on the very rows that the weights were fitted to.
-    for group in np.unique(groups):
+    def score(group: int) -> None:
         own = groups == group
         without = _fit(terms.compress(~own, axis=2), codes[~own], row_weights[~own], alike, found)
         scores[:, own] = (
             np.tensordot(without[: len(terms)], terms[:, :, own], 1) + without[len(terms) :, None]
         )
+
+    map_blocks(score, np.unique(groups).tolist(), heavy)
     weights = np.split(found[: len(terms)], np.cumsum(widths)[:-1])
     each = [own + np.zeros(size) for own, size in zip(weights, sizes, strict=True)]
     return Calibration(each, found[len(terms) :], scores, codes, row_weights)

@@ -50,13 +50,18 @@ def thread_count() -> int:
     return os.cpu_count() or 1
 
 
-def map_blocks(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`work` of every item, in order. Use it directly to fill an output array block by block."""
+def map_blocks(
+    work: Callable[[Item], Result], items: Sequence[Item], heavy: bool = True
+) -> list[Result]:
+    """`work` of every item, in order. Use it directly to fill an output array block by block.
+
+    Work that is not `heavy` is mostly the interpreter's, and threads would only queue for it.
+    """
     if not _busy.acquire(blocking=False):
         return [work(item) for item in items]
     try:
         with _single_threaded_blas():
-            if len(items) < 2:
+            if len(items) < 2 or not heavy:
                 return [work(item) for item in items]
             return _share(work, items, min(len(items), thread_count()))
     finally:
