@@ -99,7 +99,7 @@ class FunctionProfile:
             def drop(
                 position: float,
                 fits: dict[float, Params] = fits,
-                leg: tuple[float, ...] = (centre, scale, bend),
+                leg: tuple[float, float, float] = (centre, scale, bend),
             ) -> float:
                 pulled = dataclasses.replace(
                     self.objective, penalty=partial(self._pull, side * position, *leg)
