@@ -119,7 +119,7 @@ def pack(
     truncation: bool = False,
     longest: int = 2 * BLOCK_CELLS,
 ) -> list[Block]:
-    """Blocks of at most `longest` rows per target. Small groups of like size share a block."""
+    """Blocks of about `longest` rows per target. Small groups of like size share a block."""
 
     def block(targets: Any, rows: Any, mask: Any = None) -> Block:
         weight = None if weights is None else weights[rows]
@@ -131,7 +131,9 @@ def pack(
     if not len(x):
         return []
     if groups is None:
-        return [block(0, part) for part in row_blocks(len(x), cells=longest)]
+        # Millions of rows come from memory anyway, and fewer blocks save handing over the GIL.
+        cells = 2 * longest if len(x) > 32 * longest else longest
+        return [block(0, part) for part in row_blocks(len(x), cells=cells)]
     counts = np.bincount(groups)
     # NumPy sorts 16-bit keys by radix, several times faster than wider ones.
     keys = groups.astype(np.uint16) if len(counts) <= 1 << 16 else groups

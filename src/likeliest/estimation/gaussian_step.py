@@ -69,7 +69,7 @@ class Features:
     @property
     def block_cells(self) -> int:
         """A block whose features stay in cache."""
-        return len(self.centre) * 200_000 // sum(self.coefficients.shape)
+        return len(self.centre) * 400_000 // sum(self.coefficients.shape)
 
     def summarise(self, columns: Floats, weights: Floats) -> Floats:
         """The log-likelihood of a block, and then each component's sums of features, flat."""
