@@ -235,3 +235,12 @@ def test_a_probability_that_runs_to_one_is_a_boundary():
     assert lk.fit(
         lk.right_censored([2, 3], [0, 0]), "binomial", fixed={"n": 5}
     ).boundary.startswith("p = 1")
+
+
+@pytest.mark.parametrize("offset", [0, 3, 5.4, 5.7, 1e3, 1e9])
+@pytest.mark.parametrize("unit", [1e-170, 1, 1e170])
+def test_a_long_normal_sample_keeps_its_digits_at_any_offset(offset, unit):
+    x = offset + np.sort(np.random.default_rng(0).normal(size=300_000))
+    assert lk.fit(x * unit, "normal").params["sd"] / unit == pytest.approx(
+        np.std(x - offset), rel=1e-12 if offset < 1e9 or unit == 1 else 1e-8
+    )

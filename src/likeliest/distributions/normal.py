@@ -61,11 +61,10 @@ class Normal(StandardNormal):
 
     @classmethod
     def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
-        deviation = rows.x - about.mean
         # The mean's own rounding error shows only in values that lie far from 0 for their range.
         far = np.abs(about.mean) > 100 * about.range
-        offset = branch(far, lambda: rows.total(deviation) / about.range, lambda: 0.0)
-        return offset, rows.squares(deviation, about.range)
+        offset = branch(far, lambda: rows.total(rows.x - about.mean) / about.range, lambda: 0.0)
+        return offset, rows.squares_about(about.mean, about.range)
 
     def mean_log_density(self, data: Summary) -> Real:
         squares = _mean_square(data, self.mean) * (data.range / self.sd) ** 2

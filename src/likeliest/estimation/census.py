@@ -96,5 +96,5 @@ def _count(block: Block) -> Floats:
     counted[2 + block.kind], counted[2 + _ROWS] = rows.weight, rows.x.shape[-1]
     if block.kind is Kind.EXACT:
         counted[:2] = rows.x.min(axis=-1, keepdims=many), rows.x.max(axis=-1, keepdims=many)
-        counted[2 + _SUM] = rows.total(rows.x)
+        counted[2 + _SUM] = rows.sum
     return block.stack(counted)

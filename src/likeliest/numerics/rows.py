@@ -28,6 +28,11 @@ class Rows:
         return self.weights.sum(axis=-1, keepdims=self.weights.ndim > 1)
 
     @cached
+    def sum(self) -> Real:
+        """The weighted sum of the values."""
+        return self.total(self.x)
+
+    @cached
     def first(self) -> Real:
         """Each target's first value."""
         return self.x[0] if self.x.ndim == 1 else self.x[:, :1]
@@ -62,6 +67,15 @@ class Rows:
             return self.total(values, values) / (unit * unit)
         scaled = values / unit
         return self.total(scaled, scaled)
+
+    def squares_about(self, centre: Real, unit: Real) -> Real:
+        """The same of x - centre. A long vector is not centred where that costs at most 5 bits."""
+        if self.x.ndim == 1 and self.x.size > 4096 and np.ndim(unit) == 0 and 1e-100 < unit < 1e100:
+            raw = self.total(self.x, self.x)
+            squares = raw - centre * (2 * self.sum - self.weight * centre)
+            if raw < 32 * squares < np.inf:
+                return squares / (unit * unit)
+        return self.squares(self.x - centre, unit)
 
     def total(self, terms: Real, factor: Floats | None = None) -> Real:
         """The weighted sum of `terms`, or of `terms * factor`. The terms may be a jet."""
