@@ -130,7 +130,7 @@ def coverage(name, samples, seed=0):
         for key in fit.se:
             low, high = fit.interval(key)
             hits[key] += low <= truth.params[key] <= high
-    return {key: count / samples for key, count in hits.items()}
+    return {key: float(count / samples) for key, count in hits.items()}
 
 
 def sweep(name, samples, incomplete):
