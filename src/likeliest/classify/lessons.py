@@ -14,6 +14,7 @@ from likeliest.classify.plans import Plan
 from likeliest.estimation.fit_categorical import Tally
 from likeliest.estimation.observations import checked_weights
 from likeliest.numerics.arrays import Floats, Integers, Mask
+from likeliest.numerics.runner import Together
 from likeliest.tables.columns import (
     Labels,
     as_array,
@@ -114,9 +115,9 @@ class Lessons:
         else:
             labelled = source.only(named) if named else source
             both = labelled.total(
-                lambda chunk, first: _Pair(*_tallies(*reading.labels(chunk, first, len(chunk))))
+                lambda chunk, first: Together(_tallies(*reading.labels(chunk, first, len(chunk))))
             )
-            counts, rows = both.counts, both.rows
+            counts, rows = both.parts
             for each in (y, weights):
                 if isinstance(each, _Alongside) and len(each.values) != source.rows:
                     raise ValueError(
@@ -200,15 +201,6 @@ def distinct(rows: Labelled) -> tuple[Labelled, Mask]:
     weights = np.add.reduceat(rows.each[order], firsts)
     by_chance = recur_by_chance(ranks[:, order[firsts]], weights)
     return Labelled(kept.features, kept.codes, weights, rows.classes), by_chance
-
-
-@dataclass(frozen=True, eq=False)
-class _Pair:
-    counts: Tally
-    rows: Tally
-
-    def __add__(self, other: "_Pair") -> "_Pair":
-        return _Pair(self.counts + other.counts, self.rows + other.rows)
 
 
 def _tallies(codes: Integers, weights: Floats | None, classes: Labels) -> tuple[Tally, Tally]:

@@ -1,9 +1,7 @@
 """From a plan and labelled rows to a model."""
 
 import dataclasses
-import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
@@ -21,6 +19,7 @@ from likeliest.distributions.base import Distribution
 from likeliest.distributions.categorical import Categorical
 from likeliest.estimation.fit_categorical import Tally
 from likeliest.numerics.arrays import Floats
+from likeliest.numerics.runner import Together
 from likeliest.tables.columns import factorise, union
 from likeliest.tables.features import Features, Schema
 from likeliest.tables.sources import as_source
@@ -124,19 +123,11 @@ def from_distributions(members: Any, priors: Any) -> Model:
     return Model(schema, classes, np.ones(len(classes)), (expert,)).with_priors(priors)
 
 
-@dataclass(frozen=True, eq=False)
-class _Together:
-    experts: tuple[Expert, ...]
-
-    def __add__(self, other: "_Together") -> "_Together":
-        return _Together(tuple(map(operator.add, self.experts, other.experts)))
-
-
 def _learn_all(learners: list[Learner], lessons: Lessons) -> list[Expert]:
     """All the experts that add share one pass."""
     adding = [learner for learner in learners if learner.adds]
-    sums = lessons.total(lambda rows: _Together(tuple(each.summarise(rows) for each in adding)))
-    done = {learner: it for learner, it in zip(adding, sums.experts, strict=True) if it.exact}
+    sums = lessons.total(lambda rows: Together(tuple(each.summarise(rows) for each in adding)))
+    done = {learner: it for learner, it in zip(adding, sums.parts, strict=True) if it.exact}
     if len(done) < len(learners):
         size = lessons.rows.sum() if lessons.whole else STREAMED_CELLS // len(lessons.schema.names)
         rows = lessons.sample(int(size))

@@ -12,6 +12,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache, reduce
 from typing import Any, TypeVar
 
@@ -77,6 +78,16 @@ def add_blocks(summarise: Callable[[Item], Result], items: Sequence[Item]) -> Re
     # In rounds, so that large summaries (a covariance per class) do not pile up in memory.
     rounds = (map_blocks(summarise, items[at : at + 256]) for at in range(0, len(items), 256))
     return reduce(operator.add, itertools.chain.from_iterable(rounds))
+
+
+@dataclass(frozen=True, eq=False)
+class Together:
+    """Several summaries that share one pass, and add part by part."""
+
+    parts: tuple[Any, ...]
+
+    def __add__(self, other: "Together") -> "Together":
+        return Together(tuple(map(operator.add, self.parts, other.parts)))
 
 
 def map_elements(function: Callable[[Any], Any], x: Floats) -> Any:
