@@ -1,0 +1,36 @@
+"""Every family's density, cdf, quantile and sampler, beside SciPy's."""
+
+from functools import partial
+
+import numpy as np
+from timing import Race
+from twins import TWINS, log_density
+
+from likeliest.distributions.catalogue import family_named
+
+SIZES = 10, 200_000
+same = partial(np.allclose, rtol=1e-6, atol=1e-9)
+
+
+def races():
+    for name, (params, make) in TWINS.items():
+        ours, twin = family_named(name)(**params), make(**params)
+        if not hasattr(twin, "rvs"):
+            continue
+        for n in SIZES:
+            x, p = ours.sample(n, seed=1), np.random.default_rng(2).random(n)
+
+            def alike(a, b, spread=ours.quantile(0.8) - ours.quantile(0.2), n=n):
+                return abs(np.median(a) - np.median(b)) <= 10 * spread / np.sqrt(n) + ours.discrete
+
+            rng = np.random.default_rng(3)
+            calls = {
+                "logpdf": (partial(ours.logpdf, x), partial(log_density, twin, x), same),
+                "cdf": (partial(ours.cdf, x), partial(twin.cdf, x), same),
+                "quantile": (partial(ours.quantile, p), partial(twin.ppf, p), same),
+                "sample": (partial(ours.sample, n), partial(twin.rvs, n, random_state=rng), alike),
+            }
+            if name == "von_mises" and n > 100:
+                del calls["quantile"]  # SciPy solves each alone, which takes minutes
+            for what, call in calls.items():
+                yield Race(name, "SciPy", *call, column=f"{what}, {n:,}")
