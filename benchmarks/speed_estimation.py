@@ -136,7 +136,9 @@ def uncertainty(n):
         yield (
             f"{family}, bootstrap interval",
             "SciPy",
-            lambda f=family, p=name: lk.fit(x, f).interval(p, method="bootstrap", replicates=replicates),
+            lambda f=family, p=name: lk.fit(x, f).interval(
+                p, method="bootstrap", replicates=replicates
+            ),
             lambda s=statistic: stats.bootstrap([x], s, **settings).confidence_interval,
             near,
         )
@@ -182,7 +184,10 @@ def several_variables(n):
     def pomegranate():
         return distributions.Normal().fit(torch.from_numpy(x)).covs.numpy()
 
-    for name, peer in (("SciPy", lambda: stats.multivariate_normal.fit(x)[1]), ("pomegranate", pomegranate)):
+    for name, peer in (
+        ("SciPy", lambda: stats.multivariate_normal.fit(x)[1]),
+        ("pomegranate", pomegranate),
+    ):
         fit = lambda: params(x, "multivariate_normal")[1]  # noqa: E731
         yield "multivariate normal, 10 columns", name, fit, peer, close
     twin = stats.multivariate_normal(ours.mean, ours.cov)
@@ -249,7 +254,9 @@ def densities(n):
     yield "kernel density", "KDEpy", partial(ours, x, 0.2), binned_line, near
     if n < 1000:
         yield "kernel density, 2 columns", "KDEpy", partial(ours, plane, 0.2), binned_plane, near
-    for name, data in (("kernel density", x), ("kernel density, 2 columns", plane))[: 2 * (n < 1000)]:
+    for name, data in (("kernel density", x), ("kernel density, 2 columns", plane))[
+        : 2 * (n < 1000)
+    ]:
         calls = partial(ours, data, "scott"), lambda d=data: stats.gaussian_kde(d.T)(d.T)
         yield name, "SciPy", *calls, partial(np.allclose, rtol=0.2)
     yield (

@@ -85,7 +85,9 @@ def beside_peer(name, work, x, y, weights):
     yield Race(work, "scikit-learn", *fits, agree, column=f"{name} fit")
 
     def predict(model):
-        return (model if hasattr(model, "classes_") else model.fit(x, y, **weights)).predict_proba(x)
+        return (model if hasattr(model, "classes_") else model.fit(x, y, **weights)).predict_proba(
+            x
+        )
 
     calls = partial(predict, ours), partial(predict, peer)
     yield Race(work, "scikit-learn", *calls, same, column=f"{name} predict")
@@ -95,7 +97,9 @@ def races():
     for work, rows, columns, classes, special in cases():
         rng = np.random.default_rng(0)
         y = rng.integers(classes, size=rows)
-        cells = rng.normal(size=(rows, columns)) + rng.normal(0, columns**-0.5, (classes, columns))[y]
+        cells = (
+            rng.normal(size=(rows, columns)) + rng.normal(0, columns**-0.5, (classes, columns))[y]
+        )
         y = np.array([f"class {k}" for k in range(classes)], object)[y] if "text" in special else y
         weights = {"sample_weight": rng.random(rows) + 0.5} if "weights" in special else {}
         for name, (_, _, kind) in MODELS.items():

@@ -48,7 +48,7 @@ def test_an_example_runs(script, words, capsys):
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_package_imports_only_from_those_above_it(layer):
-    for file in (ROOT / "src" / "likeliest" / layer).glob("*.py"):
+    for file in (ROOT / "src" / "likeliest" / layer).rglob("*.py"):
         tree = ast.parse(file.read_text(encoding="utf-8"))
         for node in (each for each in ast.walk(tree) if isinstance(each, ast.ImportFrom)):
             top, package = [*node.module.split("."), ""][:2]

@@ -2,6 +2,7 @@
 
 import html
 import unicodedata
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -110,3 +111,17 @@ class Page(str):
 
     def _repr_html_(self) -> str:
         return self.html
+
+
+class Summarised(ABC):
+    """A result that shows itself as its summary, in a terminal and in a notebook."""
+
+    @abstractmethod
+    def summary(self) -> Page:
+        """The result in words and tables."""
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary().html

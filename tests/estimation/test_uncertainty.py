@@ -7,7 +7,7 @@ from scipy import optimize, stats
 from twins import TWINS
 
 import likeliest as lk
-from likeliest.estimation.nonparametric_cdf import empirical_cdf
+from likeliest.samples.nonparametric_cdf import empirical_cdf
 
 HALF_CHI2 = stats.chi2.ppf(0.95, 1) / 2
 X = lk.Weibull(1.8, 50).sample(60, seed=1)

@@ -10,10 +10,10 @@ from sklearn.linear_model import LogisticRegression
 
 from likeliest.text.bags import Bags, Counts
 from likeliest.text.calibration import ScoreScale
-from likeliest.text.evidence import Recipe
+from likeliest.text.evidence import Scoring
 from likeliest.text.tokens import Words, grams, normalised
 
-RECIPE = Recipe({"words": 0.7}, strength=0.05)
+SCORING = Scoring({"words": 0.7}, strength=0.05)
 TEXTS = ["a b c", "a a d", "b e", "c e f", "f f a", "g", "b g h"]
 
 
@@ -74,7 +74,7 @@ def test_scores_follow_the_formula(classes):
         p = (0.05 * 0.5 + texts * rate / (rate + rest)) / (0.05 + texts)
         return math.log(p / (1 - p))
 
-    scores = RECIPE.scores(bags(["a e e h unseen"]), bags(TEXTS).counted(labels, classes))
+    scores = SCORING.scores(bags(["a e e h unseen"]), bags(TEXTS).counted(labels, classes))
     for label in range(classes == 2, classes):
         w = np.array([log_odds(word, label) for word in "aeh"])
         assert scores[0, label] == pytest.approx(0.7 * sum(w * abs(w)) / (sum(abs(w)) + 5 + 0.25))
@@ -85,8 +85,8 @@ def test_held_out_scores_equal_learning_without_the_text(classes):
     labels, every = np.arange(len(TEXTS)) % classes, bags(TEXTS)
     for row, tokens in enumerate(every.separated()):
         others = every.counted(np.where(np.arange(len(TEXTS)) == row, -1, labels), classes)
-        held_out = RECIPE.held_out([tokens], labels[row], every.counted(labels, classes))
-        assert held_out == pytest.approx(RECIPE.scores(bags([TEXTS[row]]), others))
+        held_out = SCORING.held_out([tokens], labels[row], every.counted(labels, classes))
+        assert held_out == pytest.approx(SCORING.scores(bags([TEXTS[row]]), others))
 
 
 def test_counts_of_parts_add_up_to_those_of_the_whole():

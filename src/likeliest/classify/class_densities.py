@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,14 +11,15 @@ import numpy as np
 from likeliest.classify.expert import Densities, Expert, Labelled, Learner, cells_in, column_names
 from likeliest.classify.joint_normal import JointNormalLearner, usual_strength
 from likeliest.distributions.catalogue import family_named
+from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.mixture import Mixture
-from likeliest.distributions.multivariate_normal import MultivariateNormal
 from likeliest.distributions.normal_inverse_wishart import NormalInverseWishart
 from likeliest.distributions.summary import Summary
 from likeliest.errors import FitError
-from likeliest.estimation.fitting import fit
-from likeliest.estimation.specs import KernelSpec
+from likeliest.fitting.dispatch import fit
+from likeliest.fitting.specs import KernelSpec
 from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import Moments
 from likeliest.tables.features import Features, Schema
 
@@ -182,11 +183,11 @@ class MeanColumns(Expert):
     def placed(self, order: Integers) -> Self:
         return dataclasses.replace(self, moments=self.moments.placed(order))
 
-    @cached_property
+    @cached
     def _silent(self) -> Any:
         return self.moments.pooled().squares == 0
 
-    @cached_property
+    @cached
     def _members(self) -> Any:
         """One distribution, with parameters as [column, class, 1]."""
         weight, pooled = self.moments.weight, self.moments.pooled().mean

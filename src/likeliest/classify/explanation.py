@@ -13,7 +13,7 @@ from likeliest.numerics.arrays import Floats
 from likeliest.numerics.runner import row_blocks
 from likeliest.tables.columns import Labels
 from likeliest.tables.features import Features
-from likeliest.wording import Page, Table
+from likeliest.wording import Page, Summarised, Table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,7 +23,7 @@ _MOST_CELLS = 20_000_000  # beyond this, a block of counts is explained as one p
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation:
+class Explanation(Summarised):
     """`shares[i]` adds up to log P(of[i] | row i) - log P(against[i] | row i)."""
 
     parts: Sequence[str]
@@ -75,12 +75,6 @@ class Explanation:
         from likeliest.report.classifiers import explanation_figure
 
         return explanation_figure(self, row, path)
-
-    def __repr__(self) -> str:
-        return str(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary().html
 
 
 def explain(model: Model, features: Features, of: Any = None, against: Any = None) -> Explanation:

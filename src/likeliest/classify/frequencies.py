@@ -3,16 +3,16 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
 from likeliest.classify.expert import Densities, Expert, Labelled, Learner, cells_in, column_names
-from likeliest.distributions.categorical import Categorical
+from likeliest.distributions.families.categorical import Categorical
 from likeliest.distributions.histogram import Histogram
 from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import padded
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest.tables.columns import Labels, positions, union
@@ -28,7 +28,7 @@ class Levels:
 
     labels: Sequence[Labels]
 
-    @cached_property
+    @cached
     def starts(self) -> Integers:
         """Each column's first slot, which stands for missing or unseen."""
         return Coded(None, self.labels).starts
@@ -56,12 +56,12 @@ class Bins:
     columns: Integers
     edges: Sequence[Floats]
 
-    @cached_property
+    @cached
     def starts(self) -> Integers:
         """Each column's first slot, which stands for missing."""
         return np.cumsum([0, *map(len, self.edges)])
 
-    @cached_property
+    @cached
     def log_widths(self) -> Floats:
         """By slot, with 0 for missing."""
         return np.concatenate([np.log(np.append(1, np.diff(each))) for each in self.edges])
@@ -198,7 +198,7 @@ class Frequencies(Expert):
             np.exp(special.softmax(by_column(cells) - totals, axis=1) @ np.log(amounts[:, 0]))
         )
 
-    @cached_property
+    @cached
     def _logs(self) -> Floats:
         starts, counts = self.layout.starts[:-1], self.counts.copy()
         counts[starts] = 0

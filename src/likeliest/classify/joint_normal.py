@@ -3,16 +3,16 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from likeliest.classify.expert import Densities, Expert, Labelled, Learner, NoSpread, cells_in
-from likeliest.distributions.multivariate_normal import MultivariateNormal
+from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.errors import FitError
-from likeliest.estimation.em import Model
+from likeliest.estimation.em import Constraints
 from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.ellipsoid import Ellipsoid, Ellipsoids, SingularError, independent_columns
 from likeliest.numerics.moments import Moments, times
 from likeliest.numerics.special import LOG_ROOT_2PI
@@ -121,14 +121,14 @@ class JointNormal(Expert):
     def placed(self, order: Integers) -> Self:
         return dataclasses.replace(self, moments=self.moments.placed(order))
 
-    @cached_property
+    @cached
     def kept(self) -> Integers:
         """The numeric columns that the normals cover."""
         if self.covariance in ("diagonal", "spherical"):
             return np.flatnonzero(self.moments.pooled().squares > 0)
         return informative(self.moments)
 
-    @cached_property
+    @cached
     def estimates(self) -> tuple[Floats, Floats]:
         """Each class's mean and covariance."""
         kept, moments, pooled = self.kept, self.moments, self.moments.pooled()
@@ -143,11 +143,11 @@ class JointNormal(Expert):
         else:
             cov = shrunk(moments, target, self.smoothing)
         cov = np.array(
-            [Model(self.covariance).restricted(each[np.ix_(kept, kept)]) for each in cov]
+            [Constraints(self.covariance).restricted(each[np.ix_(kept, kept)]) for each in cov]
         )
         return np.where(moments.weight > 0, moments.mean, pooled.mean)[:, kept], cov
 
-    @cached_property
+    @cached
     def _shapes(self) -> Ellipsoids:
         members = []
         for code, (mean, cov) in enumerate(zip(*self.estimates, strict=True)):
@@ -207,7 +207,7 @@ class JointNormalLearner(Learner):
                 own = (
                     pooled
                     if self.covariance == "shared"
-                    else Model(self.covariance).restricted(cov[code])
+                    else Constraints(self.covariance).restricted(cov[code])
                 )
                 blend = self.smoothing / (self.smoothing + counts[code])
                 # The ridge lets collinear columns be completed, and is no part of the estimate.

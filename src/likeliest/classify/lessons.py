@@ -11,14 +11,13 @@ from likeliest.classify.expert import Labelled
 from likeliest.classify.folds import recur_by_chance
 from likeliest.classify.frequencies import Levels
 from likeliest.classify.plans import Plan
-from likeliest.estimation.fit_categorical import Tally
-from likeliest.estimation.observations import checked_weights
 from likeliest.numerics.arrays import Floats, Integers, Mask
 from likeliest.numerics.runner import Together
 from likeliest.tables.columns import (
     Labels,
     as_array,
     as_floats,
+    checked_weights,
     column_named,
     factorise,
     positions,
@@ -26,6 +25,7 @@ from likeliest.tables.columns import (
 )
 from likeliest.tables.features import Coded, Features, Schema
 from likeliest.tables.sources import InMemory, Partitions, Source, as_source
+from likeliest.tables.tally import Tally
 
 Result = TypeVar("Result")
 

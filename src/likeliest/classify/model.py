@@ -4,7 +4,6 @@ import dataclasses
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from likeliest.classify.expert import Densities, Expert, NoSpread
 from likeliest.classify.word_counts import WordCounts
 from likeliest.errors import FitError, unknown
 from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import padded
 from likeliest.numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
 from likeliest.solvers.fixed_point import iterate
@@ -34,7 +34,7 @@ class Model:
     calibration: Calibration | None = None
     given_priors: Any = None
 
-    @cached_property
+    @cached
     def priors(self) -> Floats:
         """The class probabilities before any feature is seen."""
         given, labels = self.given_priors, self.classes.tolist()
@@ -63,7 +63,7 @@ class Model:
             )
         return np.asarray(values / values.sum())
 
-    @cached_property
+    @cached
     def weights(self) -> Sequence[Floats]:
         """The weight of each part of each expert."""
         if self.calibration is not None:
@@ -277,7 +277,7 @@ class Model:
         scores -= top
         return scores
 
-    @cached_property
+    @cached
     def _scorers(self) -> list[Callable[[Features], Floats]]:
         with np.errstate(all="ignore"):
             return [
@@ -285,11 +285,11 @@ class Model:
                 for each, weights in zip(self.checked().experts, self.weights, strict=True)
             ]
 
-    @cached_property
+    @cached
     def _log_priors(self) -> Floats:
         return np.log(self.priors)[:, None]
 
-    @cached_property
+    @cached
     def _sparse(self) -> bool:
         return all(isinstance(each, WordCounts) for each in self.experts)
 

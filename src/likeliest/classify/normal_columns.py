@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -17,10 +16,11 @@ from likeliest.classify.expert import (
     cells_in,
     column_names,
 )
-from likeliest.distributions.categorical import Categorical
+from likeliest.distributions.families.categorical import Categorical
+from likeliest.distributions.families.normal import Normal
 from likeliest.distributions.johnson_su import JohnsonSU
-from likeliest.distributions.normal import Normal
 from likeliest.numerics.arrays import Floats, Integers, Mask, Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import Moments, times
 from likeliest.numerics.special import LOG_ROOT_2PI
 from likeliest.tables.features import Features, Schema
@@ -62,7 +62,7 @@ class Warp:
         total: Floats = -np.nansum(np.log(stretch * self.width[self._bent, None]), axis=0)
         return total
 
-    @cached_property
+    @cached
     def _bent(self) -> Integers:
         return np.flatnonzero(self.width)
 
@@ -176,7 +176,7 @@ class NormalColumns(Expert):
     def placed(self, order: Integers) -> Self:
         return dataclasses.replace(self, moments=self.moments.placed(order))
 
-    @cached_property
+    @cached
     def _fitted(self) -> tuple[Floats, Floats, Mask]:
         mean, variance = smoothed(self.moments, self.smoothing)
         varies = self.moments.pooled().squares > 0

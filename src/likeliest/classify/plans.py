@@ -22,7 +22,7 @@ from likeliest.classify.shapes import ShapesLearner
 from likeliest.classify.word_counts import FORMS, WordCountsLearner
 from likeliest.distributions.family import Family
 from likeliest.errors import unknown
-from likeliest.estimation.specs import COVARIANCES, HistogramSpec, specified
+from likeliest.fitting.specs import COVARIANCES, HistogramSpec, specified
 from likeliest.numerics.arrays import Integers
 from likeliest.tables.features import Schema
 

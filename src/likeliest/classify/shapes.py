@@ -6,7 +6,6 @@ All come from one pass that gathers the moments of clusters within each class.
 
 import dataclasses
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +14,9 @@ from likeliest.classify.expert import Expert, Labelled, Learner
 from likeliest.classify.frequencies import Levels
 from likeliest.classify.joint_normal import shrinkage_target, shrunk, usual_strength
 from likeliest.classify.normal_columns import Warp
-from likeliest.estimation.em_starts import clusters
 from likeliest.numerics.arrays import Floats, Integers
+from likeliest.numerics.caching import cached
+from likeliest.numerics.clusters import clusters
 from likeliest.numerics.ellipsoid import Ellipsoid, Ellipsoids
 from likeliest.numerics.moments import Moments
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
@@ -93,7 +93,7 @@ class Shapes(Expert):
             self, moments=self.moments + other.moments, absent=self.absent + other.absent
         )
 
-    @cached_property
+    @cached
     def _fitted(self) -> tuple[Ellipsoids, Floats]:
         """The ellipsoids of the three views, and each cluster's log share of its class."""
         cells, size = self.moments, self.absent.shape[1]

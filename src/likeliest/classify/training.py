@@ -16,13 +16,13 @@ from likeliest.classify.model import Model
 from likeliest.classify.plans import Plan
 from likeliest.classify.shapes import Shapes
 from likeliest.distributions.base import Distribution
-from likeliest.distributions.categorical import Categorical
-from likeliest.estimation.fit_categorical import Tally
+from likeliest.distributions.families.categorical import Categorical
 from likeliest.numerics.arrays import Floats
 from likeliest.numerics.runner import Together
 from likeliest.tables.columns import factorise, union
 from likeliest.tables.features import Features, Schema
 from likeliest.tables.sources import as_source
+from likeliest.tables.tally import Tally
 
 SAMPLE_ROWS = 8000
 STREAMED_CELLS = 20_000_000  # of a stream, what densities that need all their rows are fitted to

@@ -3,16 +3,16 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
 from likeliest.classify.expert import Densities, Expert, Labelled, Learner, cells_in
-from likeliest.distributions.bernoulli import Bernoulli
-from likeliest.distributions.multinomial import Multinomial
+from likeliest.distributions.families.bernoulli import Bernoulli
+from likeliest.distributions.families.multinomial import Multinomial
 from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import padded
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, map_blocks, row_blocks
 from likeliest.tables.features import Features, Schema
@@ -124,7 +124,7 @@ class WordCounts(Expert):
             counts if self.smoothing else np.nan_to_num(counts, nan=1 / counts.shape[1])
         )
 
-    @cached_property
+    @cached
     def _tables(self) -> tuple[Floats, Floats | None, tuple[Floats, Floats | None] | None]:
         """As [column, class]: the log-odds of a count, and the log probability of absence.
 
@@ -143,7 +143,7 @@ class WordCounts(Expert):
                 absent[probs == 1] = 0
         return present if absent is None else present - absent, absent, never
 
-    @cached_property
+    @cached
     def _totals(self) -> dict[int, Floats]:
         _, absent, never = self._tables
         return {

@@ -41,14 +41,13 @@ def evaluate(
     import polars as pl
 
     from likeliest.classify.folds import dealt
-    from likeliest.cli.lessons import Course, posterior
+    from likeliest.cli.course import Course, posterior
     from likeliest.cli.output import print_json, save_report
     from likeliest.decisions.evaluation import evaluate as score
-    from likeliest.estimation.observations import checked_weights
     from likeliest.files.layout import Dialect
     from likeliest.files.losses import read_loss
     from likeliest.files.reader import TableFile
-    from likeliest.tables.columns import factorise, positions
+    from likeliest.tables.columns import checked_weights, factorise, positions
 
     o.check_outputs([file, loss], plot, report)
     dialect = Dialect(encoding, decimal, sheet, exact_labels, header)

@@ -15,14 +15,14 @@ from likeliest.cli.output import with_progress
 from likeliest.distributions.catalogue import family_named
 from likeliest.distributions.normal_inverse_gamma import NormalInverseGamma
 from likeliest.distributions.normal_inverse_wishart import NormalInverseWishart
-from likeliest.estimation.comparison import compare
-from likeliest.estimation.fitting import fit
-from likeliest.estimation.observations import censored, right_censored
-from likeliest.estimation.specs import BANDWIDTH_RULES, kde, mixture, specified
 from likeliest.files.formats import Say
 from likeliest.files.layout import Dialect
-from likeliest.files.reader import Kind, TableFile, signs_of
+from likeliest.files.reader import CellKind, TableFile, signs_of
 from likeliest.files.spool import changed, spooled
+from likeliest.fitting.comparison import compare
+from likeliest.fitting.dispatch import fit
+from likeliest.fitting.specs import BANDWIDTH_RULES, kde, mixture, specified
+from likeliest.samples.observations import censored, right_censored
 
 _UPPER = "\x00upper"
 
@@ -86,9 +86,9 @@ def opened(
     """The per-row arguments of a fit, and the families, which the data may settle."""
     named = [*roles.values, *filter(None, (roles.by, roles.weights, roles.event, roles.upper))]
     table = TableFile(path, dialect, named, say)
-    columns: dict[str, tuple[str, Kind]] = {}
+    columns: dict[str, tuple[str, CellKind]] = {}
 
-    def column(name: str | None, kind: Kind) -> str | None:
+    def column(name: str | None, kind: CellKind) -> str | None:
         if name is None:
             return None
         name = table.find(name)
@@ -99,7 +99,7 @@ def opened(
     if chosen is None and (len(values) > 1 or not table.holds_numbers(values[0])):
         chosen = [specified("multivariate_normal" if len(values) > 1 else "categorical")]
     labelled = isinstance(chosen, list) and getattr(chosen[0], "name", "") == "categorical"
-    kind: Kind = (
+    kind: CellKind = (
         "label"
         if labelled
         else "limits"

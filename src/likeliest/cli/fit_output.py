@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from likeliest.cli.output import print_json, save_report
 from likeliest.errors import FitError
-from likeliest.estimation.comparison import Ranking
-from likeliest.estimation.groups import Fits
-from likeliest.estimation.result import Fit
+from likeliest.fitting.comparison import Ranking
+from likeliest.fitting.groups import Fits
+from likeliest.fitting.result import Fit
 from likeliest.wording import Page, Table, shown
 
 _MOST_PICTURED = 12

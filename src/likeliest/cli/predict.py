@@ -10,7 +10,7 @@ from likeliest.cli.terminal import say
 
 if TYPE_CHECKING:
     from likeliest.files.models import Estimator
-    from likeliest.files.reader import Kind, TableFile
+    from likeliest.files.reader import CellKind, TableFile
 
 EXAMPLE = "Example: likeliest predict loans.model new.csv --loss losses.csv --keep id"
 
@@ -36,7 +36,7 @@ def predict(
     """Give each row's class and probabilities, and with --loss its action and risks, in order."""
     import polars as pl
 
-    from likeliest.cli.lessons import posterior
+    from likeliest.cli.course import posterior
     from likeliest.cli.output import with_progress
     from likeliest.files.layout import Dialect
     from likeliest.files.losses import read_loss
@@ -60,7 +60,7 @@ def predict(
     )
     table = TableFile(file, dialect, wanted, say)
     features, labels = _features(classifier, table, keep or [])
-    carried: dict[str, tuple[str, Kind]] = {
+    carried: dict[str, tuple[str, CellKind]] = {
         f"\x00{name}": (name, "text") for name in map(table.find, keep or ())
     }
 
@@ -119,7 +119,7 @@ def _classifier(path: Path, priors: list[str] | None, text: str | None) -> "tupl
 
 def _features(
     classifier: "Estimator", table: "TableFile", kept: list[str]
-) -> "tuple[dict[str, tuple[str, Kind]], dict[str, list[str]]]":
+) -> "tuple[dict[str, tuple[str, CellKind]], dict[str, list[str]]]":
     """The columns that a classifier reads, and the labels that it knows in each."""
     if classifier.kind == "TextClassifier":
         if classifier.text_column is None:
@@ -136,7 +136,7 @@ def _features(
         raise ValueError(
             f"The model reads {len(schema.names)} unnamed columns, but the file has {len(names)}."
         )
-    columns: dict[str, tuple[str, Kind]] = {name: (name, "label") for name in names}
+    columns: dict[str, tuple[str, CellKind]] = {name: (name, "label") for name in names}
     columns |= {names[place]: (names[place], "number") for place in schema.numeric}
     known: Any = next(
         (

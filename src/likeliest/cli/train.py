@@ -30,7 +30,7 @@ def train(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Learn a classifier from a table, and save it."""
-    from likeliest.cli.lessons import Course
+    from likeliest.cli.course import Course
     from likeliest.cli.output import print_json
     from likeliest.files.layout import Dialect
     from likeliest.files.models import save

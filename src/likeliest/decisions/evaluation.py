@@ -1,22 +1,22 @@
 """How good held-out probabilities were, and what the decisions made on them cost."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from likeliest.decisions.loss import Decisions, Loss
 from likeliest.numerics.arrays import Floats, Integers
+from likeliest.numerics.caching import cached
 from likeliest.tables.columns import Labels, factorise, positions
-from likeliest.wording import Page, Table, counted
+from likeliest.wording import Page, Summarised, Table, counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Evaluation(Summarised):
     """Made by `evaluate`."""
 
     proba: Floats
@@ -25,12 +25,12 @@ class Evaluation:
     loss: Loss
     weights: Floats
 
-    @cached_property
+    @cached
     def decisions(self) -> Decisions:
         """The action of least risk for each row."""
         return self.loss.decide(self.proba, self.classes)
 
-    @cached_property
+    @cached
     def losses(self) -> Floats:
         """What every action would have cost, as [row, action]."""
         matrix = self.loss.matrix(self.classes, len(self.codes))
@@ -99,12 +99,6 @@ class Evaluation:
         from likeliest.report.classifiers import evaluation_figure
 
         return evaluation_figure(self, path)
-
-    def __repr__(self) -> str:
-        return str(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary().html
 
 
 def evaluate(

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from likeliest.errors import unknown
 from likeliest.numerics.arrays import Floats, Integers
 
-Labels = Sequence[Any] | NDArray[Any]
+Names = Sequence[Any] | NDArray[Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Loss:
         object.__setattr__(self, "losses", checked)
 
     @classmethod
-    def zero_one(cls, classes: Labels) -> Self:
+    def zero_one(cls, classes: Names) -> Self:
         """One action per class, and every mistake costs 1. Least risk is then the MAP rule."""
         labels = _plain(classes)
         return cls({said: {true: float(said != true) for true in labels} for said in labels})
@@ -62,7 +62,7 @@ class Loss:
         """The actions, in the order given. A tie in risk goes to the earlier one."""
         return list(self.losses)
 
-    def matrix(self, classes: Labels, rows: int | None = None) -> Floats:
+    def matrix(self, classes: Names, rows: int | None = None) -> Floats:
         """Losses as [action, class], or as [row, action, class] if any varies by row."""
         labels = _plain(classes)
         cells = [self._cell(action, label) for action in self.losses for label in labels]
@@ -73,14 +73,14 @@ class Loss:
         stacked = np.stack(np.broadcast_arrays(*cells), axis=-1)
         return stacked.reshape(*stacked.shape[:-1], len(self.losses), len(labels))
 
-    def risks(self, proba: ArrayLike, classes: Labels) -> Floats:
+    def risks(self, proba: ArrayLike, classes: Names) -> Floats:
         """The conditional risk of every action, as [row, action]: sum of loss times posterior."""
         posterior = _posterior(proba, len(classes))
         matrix = self.matrix(classes, len(posterior))
         risks: Floats = posterior @ matrix.T if matrix.ndim == 2 else np.matvec(matrix, posterior)
         return risks
 
-    def decide(self, proba: ArrayLike, classes: Labels) -> Decisions:
+    def decide(self, proba: ArrayLike, classes: Names) -> Decisions:
         """The action of least risk for each row of class probabilities."""
         risks = self.risks(proba, classes)
         choices = risks.argmin(axis=1)
@@ -89,7 +89,7 @@ class Loss:
         actions = np.array(self.actions, dtype=None if alike else object)
         return Decisions(actions[choices], risks[np.arange(len(risks)), choices], risks, choices)
 
-    def incurred(self, actions: Labels, truth: Labels) -> Floats:
+    def incurred(self, actions: Names, truth: Names) -> Floats:
         """The loss of each action taken, now that the true classes are known."""
         if len(actions) != len(truth):
             raise ValueError(f"There are {len(actions)} actions but {len(truth)} true classes.")
@@ -146,7 +146,7 @@ class Loss:
         )
 
 
-def _plain(labels: Labels) -> list[Any]:
+def _plain(labels: Names) -> list[Any]:
     return list(labels.tolist() if isinstance(labels, np.ndarray) else labels)
 
 

@@ -1,1 +1,1 @@
-"""One file per family, and the densities that are built from families."""
+"""What all families share, and the densities that are built from families."""

@@ -5,12 +5,12 @@ import inspect
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 
 from likeliest.numerics.arrays import Real
+from likeliest.numerics.caching import cached
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
@@ -47,12 +47,12 @@ class Distribution(ABC):
         """The density (the mass, for counts and categories). It is 0 outside the support."""
         return np.exp(self.logpdf(x))
 
-    @cached_property
+    @cached
     def mean(self) -> Real:
         """The expected value: infinite or NaN where the tails are too heavy for one."""
         return self._moment(0)
 
-    @cached_property
+    @cached
     def variance(self) -> Real:
         """The variance, by coordinate if there are several."""
         return self._moment(1)

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -12,6 +11,7 @@ from likeliest.distributions.base import frozen
 from likeliest.distributions.family import Params
 from likeliest.distributions.multivariate import Multivariate, Summarise
 from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.ellipsoid import Distances, Ellipsoid, SingularError
 from likeliest.numerics.moments import Moments
 
@@ -63,7 +63,7 @@ class Elliptical(Multivariate):
             )
             raise
 
-    @cached_property
+    @cached
     def ellipsoid(self) -> Ellipsoid:
         """The centre and the matrix, factorised."""
         return Ellipsoid(*(getattr(self, name) for name in self.roles))

@@ -1,13 +1,12 @@
 """The histogram as a density."""
 
-from functools import cached_property
-
 import numpy as np
 
 from likeliest.distributions.base import frozen
 from likeliest.distributions.multivariate import checked_probabilities
 from likeliest.distributions.univariate import Univariate
 from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.caching import cached
 
 
 class Histogram(Univariate):
@@ -50,6 +49,6 @@ class Histogram(Univariate):
         mean = self.probs @ centres
         return mean, self.probs @ ((centres - mean) ** 2 + widths**2 / 12)
 
-    @cached_property
+    @cached
     def _below(self) -> Floats:
         return np.append(0, self.probs.cumsum())

@@ -3,8 +3,8 @@
 import numpy as np
 
 from likeliest.distributions.domains import POSITIVE, REAL
+from likeliest.distributions.families.normal import Normal
 from likeliest.distributions.family import Family, parameter
-from likeliest.distributions.normal import Normal
 from likeliest.numerics.arrays import Real
 
 

@@ -1,6 +1,5 @@
 """The Gaussian kernel density, in one dimension or several."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from likeliest.distributions.base import frozen
 from likeliest.distributions.multivariate import map_rows
 from likeliest.distributions.univariate import Univariate
 from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.kernel_sums import Line, log_kernel_sum, log_sum_exp
 from likeliest.numerics.runner import row_blocks
 from likeliest.numerics.special import LOG_ROOT_2PI
@@ -128,15 +128,15 @@ class KernelDensity(Univariate):
             axis=0
         ) - mean**2
 
-    @cached_property
+    @cached
     def _log_weight(self) -> float:
         return float(np.log(len(self.points) if self.weights is None else self.weights.sum()))
 
-    @cached_property
+    @cached
     def _line(self) -> Line:
         return Line(*self._mirrored, self.bandwidth)
 
-    @cached_property
+    @cached
     def _mirrored(self) -> tuple[Floats, Floats | None]:
         """The points and their weights, with those mirror images that can matter."""
         if self.bounds is None:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likeliest.distributions.base import Distribution, frozen
-from likeliest.distributions.inverse_gamma import InverseGamma
-from likeliest.distributions.normal import Normal
-from likeliest.distributions.student_t import StudentT
+from likeliest.distributions.families.inverse_gamma import InverseGamma
+from likeliest.distributions.families.normal import Normal
+from likeliest.distributions.families.student_t import StudentT
 from likeliest.numerics.arrays import Real
 
 

@@ -7,8 +7,8 @@ from scipy import special
 
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.elliptical import Scatter
-from likeliest.distributions.multivariate_normal import MultivariateNormal
-from likeliest.distributions.multivariate_t import MultivariateT
+from likeliest.distributions.families.multivariate_normal import MultivariateNormal
+from likeliest.distributions.families.multivariate_t import MultivariateT
 from likeliest.numerics.arrays import Floats, Real
 from likeliest.numerics.moments import Moments
 

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from likeliest.distributions.base import Distribution
 from likeliest.distributions.domains import REAL, Domain
 from likeliest.numerics import quadrature
 from likeliest.numerics.arrays import Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.inversion import first_reaching
 from likeliest.numerics.jets import branch, value_of
 from likeliest.numerics.runner import map_elements
@@ -158,7 +158,7 @@ class Univariate(Distribution):
             far_up, lambda: log_difference(tail(lower, True), tail(upper, True)), from_below
         )
 
-    @cached_property
+    @cached
     def _mode(self) -> float:
         return quadrature.mode(self.log_density_anywhere, self.ends)
 

@@ -1,1 +1,1 @@
-"""Observations, priors, fits, intervals, goodness of fit and comparison."""
+"""Objectives and priors, and the searches for their maxima."""

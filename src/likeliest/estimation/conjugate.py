@@ -5,27 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from likeliest.distributions.bernoulli import Bernoulli
-from likeliest.distributions.beta import Beta
-from likeliest.distributions.binomial import Binomial
 from likeliest.distributions.catalogue import family_named
 from likeliest.distributions.domains import Domain
-from likeliest.distributions.exponential import Exponential
+from likeliest.distributions.families.bernoulli import Bernoulli
+from likeliest.distributions.families.beta import Beta
+from likeliest.distributions.families.binomial import Binomial
+from likeliest.distributions.families.exponential import Exponential
+from likeliest.distributions.families.gamma import Gamma
+from likeliest.distributions.families.generalized_pareto import GeneralizedPareto
+from likeliest.distributions.families.geometric import Geometric
+from likeliest.distributions.families.inverse_gamma import InverseGamma
+from likeliest.distributions.families.negative_binomial import NegativeBinomial
+from likeliest.distributions.families.normal import Normal
+from likeliest.distributions.families.poisson import Poisson
+from likeliest.distributions.families.rayleigh import Rayleigh
+from likeliest.distributions.families.student_t import StudentT
 from likeliest.distributions.family import Family, Params
-from likeliest.distributions.gamma import Gamma
-from likeliest.distributions.generalized_pareto import GeneralizedPareto
-from likeliest.distributions.geometric import Geometric
-from likeliest.distributions.inverse_gamma import InverseGamma
-from likeliest.distributions.negative_binomial import NegativeBinomial
-from likeliest.distributions.normal import Normal
 from likeliest.distributions.normal_inverse_gamma import NormalInverseGamma
-from likeliest.distributions.poisson import Poisson
-from likeliest.distributions.rayleigh import Rayleigh
-from likeliest.distributions.student_t import StudentT
 from likeliest.distributions.summary import Summary
 from likeliest.distributions.univariate import Univariate
 from likeliest.estimation.objective import SampleObjective
-from likeliest.estimation.result import Posterior
+from likeliest.estimation.priors import Posterior
 from likeliest.numerics.arrays import Real
 from likeliest.numerics.rows import Rows
 

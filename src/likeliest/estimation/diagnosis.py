@@ -3,10 +3,10 @@
 import numpy as np
 
 from likeliest.distributions.family import Params
-from likeliest.estimation.blocks import Kind
 from likeliest.estimation.chart import Chart
 from likeliest.estimation.climb import Estimates, pick
 from likeliest.estimation.objective import Objective, SampleObjective
+from likeliest.samples.blocks import Kind
 from likeliest.wording import counted
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from likeliest.distributions.dirichlet import Dirichlet
+from likeliest.distributions.families.dirichlet import Dirichlet
 from likeliest.distributions.family import Params
 from likeliest.distributions.mixture import Mixture
 from likeliest.distributions.multivariate import simplex_directions
 from likeliest.estimation import gaussian_step
-from likeliest.estimation.matrix import Matrix
 from likeliest.numerics.arrays import Floats, Real
+from likeliest.samples.matrix import Matrix
 from likeliest.solvers.fixed_point import iterate
 from likeliest.solvers.problem import Solution
 
@@ -36,7 +36,7 @@ class Expectation:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Constraints:
     """The constraints and priors, which are the same for every component."""
 
     covariance: str = "full"
@@ -47,7 +47,7 @@ class Model:
 
     def expect(self, mixture: Mixture, data: Matrix) -> Expectation:
         """The E-step, in one pass."""
-        if not data.counts[3] and (features := gaussian_step.Features.suited_to(mixture)):
+        if not data.counts[3] and (features := gaussian_step.QuadraticStep.suited_to(mixture)):
             sums = data.total(features.summarise, features.block_cells)
             return Expectation(*features.expectation(sums))
         return data.total(partial(_expect, mixture), 4 * 65536 // (len(mixture.weights) + 3))

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from likeliest.distributions.elliptical import Scatter
+from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.mixture import Mixture
-from likeliest.distributions.multivariate_normal import MultivariateNormal
 from likeliest.numerics.arrays import Floats
 from likeliest.numerics.moments import Moments
 from likeliest.numerics.special import LOG_ROOT_2PI
@@ -31,14 +31,14 @@ def share_out(logs: Floats, weights: Floats) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class QuadraticStep:
     """The features of a row are the products of pairs among 1 and its deviations from `centre`."""
 
     centre: Floats
     coefficients: Floats  # [component, feature]
 
     @classmethod
-    def suited_to(cls, mixture: Mixture) -> "Features | None":
+    def suited_to(cls, mixture: Mixture) -> "QuadraticStep | None":
         """The features' coefficients, or None where this way would be slower or less exact."""
         parts, size = mixture.components, mixture.dimension
         if (

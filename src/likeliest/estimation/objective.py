@@ -11,14 +11,14 @@ import numpy as np
 
 from likeliest.distributions.family import Family, Params
 from likeliest.distributions.summary import Summary
-from likeliest.estimation.blocks import Block, Kind, stack
 from likeliest.estimation.chart import Bounds, Chart
 from likeliest.estimation.priors import Prior
-from likeliest.estimation.sample import Sample
 from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.numerics.caching import cached
 from likeliest.numerics.jets import branch
 from likeliest.numerics.rows import Rows
+from likeliest.samples.blocks import Block, Kind, stack
+from likeliest.samples.sample import Sample
 from likeliest.solvers.numerical import numerical_slopes
 from likeliest.solvers.problem import Landscape, Slopes, entries
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from likeliest.distributions.families.laplace import Laplace
 from likeliest.distributions.family import Family, Params
-from likeliest.distributions.laplace import Laplace
 from likeliest.distributions.univariate import Univariate
 from likeliest.estimation.chart import Bounds
 from likeliest.numerics.arrays import Real
@@ -109,3 +109,13 @@ class Prior:
 
     def _single(self) -> list[tuple[str, Univariate]]:
         return [(key, density) for key, density in self.terms.items() if isinstance(key, str)]
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """What is known of the parameters after the data. `densities` can be the next fit's prior."""
+
+    densities: Any
+    exact: bool  # if not, this is the Laplace approximation: a normal around the mode
+    log_evidence: float | None = None  # of the data; None where a flat prior leaves it undefined
+    predictive: Any = None  # the distribution of the next observation, where it is exact

@@ -9,7 +9,6 @@ import numpy as np
 from likeliest.distributions.family import Limit, Params
 from likeliest.errors import unknown
 from likeliest.estimation import conjugate
-from likeliest.estimation.blocks import Blocks
 from likeliest.estimation.chart import Chart
 from likeliest.estimation.climb import (
     Errors,
@@ -23,6 +22,7 @@ from likeliest.estimation.climb import (
 from likeliest.estimation.objective import Objective, SampleObjective
 from likeliest.estimation.starts import highest_peaks, is_inside, nearby_corners, rough_estimate
 from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.samples.blocks import Blocks
 from likeliest.solvers.annealing import anneal
 from likeliest.solvers.gradient import gradient_ascent
 from likeliest.solvers.newton import newton

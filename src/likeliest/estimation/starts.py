@@ -7,11 +7,11 @@ import numpy as np
 
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family, Params
-from likeliest.estimation.blocks import Block, Blocks
 from likeliest.estimation.climb import pick, smooth_climb
 from likeliest.estimation.objective import SampleObjective
 from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.numerics.rows import Rows
+from likeliest.samples.blocks import Block, Blocks
 from likeliest.solvers.newton import newton
 
 _CORNERS = 32

@@ -9,7 +9,7 @@ from likeliest.decisions.loss import Loss
 from likeliest.files.cells import key_of
 from likeliest.files.formats import Say
 from likeliest.files.layout import Dialect
-from likeliest.files.reader import Kind, TableFile
+from likeliest.files.reader import CellKind, TableFile
 
 
 def read_loss(path: str, classes: Sequence[Any], dialect: Dialect, say: Say) -> Loss:
@@ -20,7 +20,7 @@ def read_loss(path: str, classes: Sequence[Any], dialect: Dialect, say: Say) -> 
             f"The loss file {path} needs a column called action, and a column for each true "
             f"class: action,{','.join(map(str, classes))}."
         )
-    columns: dict[str, tuple[str, Kind]] = {"action": ("action", "text")}
+    columns: dict[str, tuple[str, CellKind]] = {"action": ("action", "text")}
     for code, label in enumerate(classes):
         if key_of(str(label)) not in map(key_of, table.names):
             raise ValueError(f"The loss file {path} has no column for the class {label!r}.")

@@ -1,7 +1,8 @@
 """Model files: a zip of one JSON document and its arrays. Loading runs no code from the file.
 
-The document names each object by a word from the table below, which is part of the format. A
-class may move; its word and its fields may change only with a new version and a migration.
+The document names each object by a word, which is part of the format: a family's name, or one
+from the table below. A class may move; its word and its fields may change only with a new version
+and a migration.
 """
 
 import dataclasses
@@ -17,13 +18,13 @@ from typing import Any
 
 import numpy as np
 
-from likeliest.distributions.catalogue import FAMILIES
+from likeliest.distributions.catalogue import FAMILIES, family_named
 from likeliest.files.writing import atomically
 
 FORMAT = 1
 MOST_BYTES = 2_000_000_000  # unpacked
 
-_KINDS = {name: f"distributions.{name}:{kind}" for name, kind in FAMILIES.items()} | {
+_KINDS = {
     "johnson_su": "distributions.johnson_su:JohnsonSU",
     "mixture": "distributions.mixture:Mixture",
     "kde": "distributions.kernel_density:KernelDensity",
@@ -31,14 +32,14 @@ _KINDS = {name: f"distributions.{name}:{kind}" for name, kind in FAMILIES.items(
     "normal_inverse_gamma": "distributions.normal_inverse_gamma:NormalInverseGamma",
     "normal_inverse_wishart": "distributions.normal_inverse_wishart:NormalInverseWishart",
     "predictive": "estimation.conjugate:Predictive",
-    "posterior": "estimation.result:Posterior",
-    "fit": "estimation.result:Record",
-    "fits": "estimation.groups:Records",
-    "ranking": "estimation.comparison:Ranking",
+    "posterior": "estimation.priors:Posterior",
+    "fit": "fitting.result:Record",
+    "fits": "fitting.groups:Records",
+    "ranking": "fitting.comparison:Ranking",
     "trace": "solvers.problem:Trace",
-    "mixture_spec": "estimation.specs:MixtureSpec",
-    "kde_spec": "estimation.specs:KernelSpec",
-    "histogram_spec": "estimation.specs:HistogramSpec",
+    "mixture_spec": "fitting.specs:MixtureSpec",
+    "kde_spec": "fitting.specs:KernelSpec",
+    "histogram_spec": "fitting.specs:HistogramSpec",
     "loss": "decisions.loss:Loss",
     "estimator": "files.models:Estimator",
     "classifier": "classify.model:Model",
@@ -134,6 +135,19 @@ def read(path: str | PathLike[str], finish: Callable[[Estimator], Any]) -> Any:
     )
 
 
+def _word_for(kind: type) -> str | None:
+    name = getattr(kind, "name", None)
+    if isinstance(name, str) and name in FAMILIES and family_named(name) is kind:
+        return name
+    return _WORDS.get(f"{kind.__module__}:{kind.__qualname__}")
+
+
+def _class_for(word: str) -> Any:
+    if word in FAMILIES:
+        return family_named(word)
+    return pkgutil.resolve_name(f"likeliest.{_KINDS[word]}")
+
+
 def _encoded(thing: Any, arrays: bytearray) -> Any:
     def each(items: Any) -> list[Any]:
         return [_encoded(item, arrays) for item in items]
@@ -161,7 +175,7 @@ def _encoded(thing: Any, arrays: bytearray) -> Any:
     elif isinstance(thing, Mapping):
         return {"dict": [each(thing.keys()), each(thing.values())]}
     kind = thing if isinstance(thing, type) else type(thing)
-    word = _WORDS.get(f"{kind.__module__}:{kind.__qualname__}")
+    word = _word_for(kind)
     if word is None:
         raise ValueError(
             f"Cannot save {kind.__qualname__}: a model file holds data and no code, so only "
@@ -205,11 +219,9 @@ def _decoded(item: Any, data: memoryview, finish: Callable[[Estimator], Any]) ->
         case "dict":
             return dict(zip(each(content[0]), each(content[1]), strict=True))
         case "family":
-            return pkgutil.resolve_name(f"likeliest.{_KINDS[content]}")
+            return _class_for(content)
         case "object":
             word, fields = content
-            made = pkgutil.resolve_name(f"likeliest.{_KINDS[word]}")(
-                **dict(zip(fields, each(fields.values()), strict=True))
-            )
+            made = _class_for(word)(**dict(zip(fields, each(fields.values()), strict=True)))
             return finish(made) if isinstance(made, Estimator) else made
     raise ValueError(f"unknown entry {tag!r}")

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Literal
 
 import polars as pl
@@ -12,9 +12,10 @@ from likeliest.errors import unknown
 from likeliest.files import cells
 from likeliest.files.formats import LINE, Say, explained, open_cells
 from likeliest.files.layout import Dialect
+from likeliest.numerics.caching import cached
 
 # "limits" is a number that may be written as <0.5, and gives a second column of such signs.
-Kind = Literal["number", "limits", "event", "label", "text"]
+CellKind = Literal["number", "limits", "event", "label", "text"]
 
 _POINTED = r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$"
 _WHICH_POINT = "has a point that may mark decimals or thousands. Give --decimal '.' or ','"
@@ -39,7 +40,7 @@ class TableFile:
             self._said.add(note)
             self._tell(note)
 
-    @cached_property
+    @cached
     def names(self) -> list[str]:
         """The columns, less any that have neither a name nor a value."""
         first = self._cells.first
@@ -104,7 +105,7 @@ class TableFile:
 
     def batches(
         self,
-        columns: Mapping[str, tuple[str, Kind]],
+        columns: Mapping[str, tuple[str, CellKind]],
         labels: Mapping[str, Sequence[str]] | None = None,
     ) -> Iterator[pl.DataFrame]:
         """Clean batches. `columns` maps each new name to a column and its kind.

@@ -13,7 +13,7 @@ from typing import Any
 
 import polars as pl
 
-from likeliest.tables.sources import InMemory, Source, Summary, present, total_on_cluster
+from likeliest.tables.sources import InMemory, Result, Source, present, total_on_cluster
 
 MEMORY_BYTES = 200_000_000
 _PIECE_BYTES = 30_000_000
@@ -39,7 +39,7 @@ class Pieces(Source):
         """Each piece, read here."""
         return (_read(file, self.like.columns, self.change) for file, _ in self.files)
 
-    def total(self, summarise: Callable[[Any, int], Summary]) -> Summary:
+    def total(self, summarise: Callable[[Any, int], Result]) -> Result:
         arguments = self.like.columns, self.change
         if self.on_cluster:
             import dask

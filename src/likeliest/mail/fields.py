@@ -6,12 +6,12 @@ import numpy as np
 
 from likeliest.mail.mime import read_content
 from likeliest.text.bags import Bags
-from likeliest.text.evidence import Recipe
+from likeliest.text.evidence import Scoring
 from likeliest.text.tokens import Tokens, Words, lengths, shapes
 
 SHAPE_CHARACTERS = 2000  # a text shows its style early
 
-RECIPE = Recipe(
+SCORING = Scoring(
     {
         "body": 1.0,
         "shape": 0.5,
@@ -23,7 +23,7 @@ RECIPE = Recipe(
     },
     strength=0.05,
 )
-BODY, SHAPE, HEADER, HEADER_SHAPE, STRUCTURE, SUBJECT, LINK = range(len(RECIPE.fields))
+BODY, SHAPE, HEADER, HEADER_SHAPE, STRUCTURE, SUBJECT, LINK = range(len(SCORING.fields))
 
 
 def message_bags(messages: Sequence[bytes]) -> Bags:

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from likeliest.mail.envelope import as_sent, fingerprint
-from likeliest.mail.fields import RECIPE, message_bags
+from likeliest.mail.fields import SCORING, message_bags
 from likeliest.mail.mailboxes import Letter, Mail, batches
 from likeliest.mail.store import SAMPLE_MESSAGES, UNKNOWN, Store, opened
 from likeliest.mail.workers import map_in_order
@@ -60,7 +60,7 @@ def calibrate(store: Store) -> None:
         store.set_scale(0.0, 0.0)
         return
     counts = store.counts()
-    held_out = [RECIPE.held_out(store.sample(label), label, counts) for label in (0, 1)]
+    held_out = [SCORING.held_out(store.sample(label), label, counts) for label in (0, 1)]
     scale = ScoreScale.fit(held_out, counts.totals)
     # A handful of messages says little about the rest of their class, so hold back towards 0.5.
     trust = fewest / (fewest + _CAUTION)

@@ -22,8 +22,8 @@ class Letter(NamedTuple):
     number: int = 1
 
 
-Source: TypeAlias = bytes | SupportsBytes | Letter | str | os.PathLike[str]
-Mail: TypeAlias = Source | Iterable[Source]
+MailItem: TypeAlias = bytes | SupportsBytes | Letter | str | os.PathLike[str]
+Mail: TypeAlias = MailItem | Iterable[MailItem]
 
 BATCH_BYTES = 2 << 20
 

@@ -13,7 +13,7 @@ from likeliest.decisions.loss import Loss
 from likeliest.errors import unknown
 from likeliest.mail.defaults import KEPT_TOKENS, LOSSES
 from likeliest.mail.envelope import as_sent, stamped
-from likeliest.mail.fields import RECIPE, message_bags, message_tokens
+from likeliest.mail.fields import SCORING, message_bags, message_tokens
 from likeliest.mail.learning import calibrate, relabel
 from likeliest.mail.mailboxes import Letter, Mail, batches, read_mail
 from likeliest.mail.store import UNKNOWN, default_path, opened
@@ -113,7 +113,7 @@ class SpamFilter:
         if len(first) == 1:  # little mail needs little of the store
             bags = _bags(first[0])
             counts, scale = self._knowledge(bags.distinct()[0])
-            yield from self._verdicts(first[0], scale.logits(RECIPE.scores(bags, counts)))
+            yield from self._verdicts(first[0], scale.logits(SCORING.scores(bags, counts)))
             return
         counts, scale = self._knowledge(None)
         work = partial(_scores, counts)
@@ -135,8 +135,8 @@ class SpamFilter:
         found = list(message_tokens([as_sent(_only(message).message)]))
         tokens, _ = Bags.of(found, 1).distinct()
         counts, scale = self._knowledge(tokens)
-        weights = scale.slopes[1] * RECIPE.shares(tokens, counts)[:, 1]
-        return strongest(found, list(RECIPE.fields), tokens, weights, counts, top)
+        weights = scale.slopes[1] * SCORING.shares(tokens, counts)[:, 1]
+        return strongest(found, list(SCORING.fields), tokens, weights, counts, top)
 
     def stats(self) -> StoreStats:
         """How much the store holds."""
@@ -182,4 +182,4 @@ def _bags(batch: Sequence[Letter]) -> Bags:
 
 
 def _scores(counts: Counts, batch: Sequence[Letter]) -> Floats:
-    return RECIPE.scores(_bags(batch), counts)
+    return SCORING.scores(_bags(batch), counts)

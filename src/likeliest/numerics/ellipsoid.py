@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.runner import BLOCK_CELLS, row_blocks
 
 
@@ -58,7 +58,7 @@ class Ellipsoid:
         self.whitener = np.linalg.inv(root) / self.sd
         self.log_volume = float(np.log(self.root.diagonal()).sum())
 
-    @cached_property
+    @cached
     def precision(self) -> Floats:
         """The inverse of the matrix."""
         return self.whitener.T @ self.whitener

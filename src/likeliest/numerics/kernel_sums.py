@@ -1,11 +1,11 @@
 """Logs of weighted sums of Gaussian kernels, which stay exact in gaps and far tails."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 
 CELLS_PER_BANDWIDTH = 256
@@ -49,21 +49,21 @@ def log_kernel_sum(points: Floats, log_weights: Real, queries: Floats) -> Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class Gathered:
     """Values gathered into narrow cells, each known by its weight, mean and variance."""
 
     index: Floats
     sums: Floats  # [power, cell]: the weighted powers 0, 1 and 2 of the place within the cell
 
     @classmethod
-    def of(cls, places: Floats, weights: Floats | None) -> "Cells":
+    def of(cls, places: Floats, weights: Floats | None) -> "Gathered":
         """From values in units of a cell."""
         index = np.floor(places)
         powers = (places - index) ** np.arange(3)[:, None]
         return cls(index, powers if weights is None else powers * weights)._merged()
 
-    def __add__(self, other: "Cells") -> "Cells":
-        return Cells(
+    def __add__(self, other: "Gathered") -> "Gathered":
+        return Gathered(
             np.append(self.index, other.index), np.hstack([self.sums, other.sums])
         )._merged()
 
@@ -73,9 +73,9 @@ class Cells:
         sd = np.sqrt(np.maximum(self.sums[2] / weight - mean * mean, 0))
         return (self.index + mean + sd * np.array([[-1], [1]])).T.ravel(), np.repeat(weight / 2, 2)
 
-    def _merged(self) -> "Cells":
+    def _merged(self) -> "Gathered":
         index, codes = np.unique(self.index, return_inverse=True)
-        return Cells(index, np.array([np.bincount(codes, each) for each in self.sums]))
+        return Gathered(index, np.array([np.bincount(codes, each) for each in self.sums]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,23 +104,23 @@ class Line:
             sums[left] = self._rim._outlying(x[left])
         return sums
 
-    @cached_property
+    @cached
     def thinned(self) -> "Line":
         """At most two points per cell, which is as good up to 30 bandwidths from the data."""
         if len(self.points) <= _DIRECT_POINTS:
             return self._ordered
         width, origin = self.bandwidth / CELLS_PER_BANDWIDTH, self.points[0]
-        places, weights = Cells.of((self.points - origin) / width, self.weights).pairs()
+        places, weights = Gathered.of((self.points - origin) / width, self.weights).pairs()
         return Line(origin + places * width, weights, self.bandwidth)._ordered
 
-    @cached_property
+    @cached
     def _ordered(self) -> "Line":
         if self.weights is None:
             return Line(np.sort(self.points), None, self.bandwidth)
         order = self.points.argsort()
         return Line(self.points[order], self.weights[order], self.bandwidth)
 
-    @cached_property
+    @cached
     def _rim(self) -> "Line":
         """Without the points deep inside the grid's best stretch, which no other query can feel."""
         start, logs, _ = self._grid
@@ -172,7 +172,7 @@ class Line:
                 sums[rows] = log_sum_exp(terms)
         return sums
 
-    @cached_property
+    @cached
     def _grid(self) -> tuple[float, Floats, Floats]:
         """Where the grid starts, and its logs and slopes, which are NaN where not to be trusted."""
         width, margin = self.bandwidth / CELLS_PER_BANDWIDTH, _REACH * CELLS_PER_BANDWIDTH

@@ -10,14 +10,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy import special
 
-from likeliest.distributions.categorical import Categorical
+from likeliest.distributions.families.categorical import Categorical
 from likeliest.errors import unknown
-from likeliest.estimation.goodness import conditional_cdf
-from likeliest.estimation.nonparametric_cdf import empirical_cdf
-from likeliest.estimation.result import Fit
+from likeliest.fitting.result import Fit
+from likeliest.inference.goodness import conditional_cdf
 from likeliest.numerics.arrays import Floats
 from likeliest.report.canvas import COLOURS, DATA, FITTED, TRUE, canvas, finished, label
 from likeliest.report.planes import plane_figure
+from likeliest.samples.nonparametric_cdf import empirical_cdf
 from likeliest.solvers.problem import Trace
 
 KINDS = ("density", "cdf", "qq", "pp", "diagnostics", "profile", "wireframe")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from likeliest.estimation.result import Fit
+from likeliest.fitting.result import Fit
 from likeliest.report.canvas import DATA, FITTED, TRUE, canvas, label
 
 _MASSES = (0.95, 0.8, 0.5, 0.2)  # inside each contour

@@ -64,6 +64,17 @@ def as_floats(data: Any, what: str) -> Floats:
     return numbers.reshape(array.shape)
 
 
+def checked_weights(weights: Floats, first_row: int = 0) -> Floats:
+    """The weights, if all are finite and 0 or more."""
+    if weights.size and not (weights.min() >= 0 and weights.max() < np.inf):
+        row = int(np.argmin((weights >= 0) & (weights < np.inf)))
+        raise ValueError(
+            f"Weights are frequencies, finite and 0 or more, but row {first_row + row + 1} has "
+            f"{weights[row]:g}."
+        )
+    return weights
+
+
 def is_missing(cell: Any) -> bool:
     """Whether a cell is None, NaN or pandas' NA."""
     return cell is None or type(cell).__name__ == "NAType" or bool(np.any(cell != cell))

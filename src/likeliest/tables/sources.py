@@ -9,15 +9,16 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
 
 from likeliest.errors import unknown
 from likeliest.numerics.arrays import Integers
+from likeliest.numerics.caching import cached
 
-Summary = TypeVar("Summary")
+Result = TypeVar("Result")
 
 BATCH_CELLS = 2_000_000
 
@@ -26,7 +27,7 @@ class Source(ABC):
     """Rows that can be read any number of times, a chunk at a time."""
 
     @abstractmethod
-    def total(self, summarise: Callable[[Any, int], Summary]) -> Summary:
+    def total(self, summarise: Callable[[Any, int], Result]) -> Result:
         """One pass: `summarise(chunk, first_row)` of every chunk, merged in order with `+`.
 
         Empty chunks are skipped, unless there are no rows at all. `summarise` may run in another
@@ -41,7 +42,7 @@ class Source(ABC):
     def head(self) -> Any:
         """A chunk that shows the columns and their types. It may have no rows."""
 
-    @cached_property
+    @cached
     def rows(self) -> int:
         """The number of rows."""
         return self.total(lambda chunk, _: int(chunk.shape[0]))
@@ -65,7 +66,7 @@ class InMemory(Source):
 
     data: Any
 
-    def total(self, summarise: Callable[[Any, int], Summary]) -> Summary:
+    def total(self, summarise: Callable[[Any, int], Result]) -> Result:
         return summarise(self.data, 0)
 
     def head(self) -> Any:
@@ -95,7 +96,7 @@ class Batches(Source):
         if not first_row:
             yield self.head(), 0
 
-    def total(self, summarise: Callable[[Any, int], Summary]) -> Summary:
+    def total(self, summarise: Callable[[Any, int], Result]) -> Result:
         return reduce(operator.add, (summarise(*chunk) for chunk in self.chunks()))
 
 
@@ -147,7 +148,7 @@ class Partitions(Source):
     def only(self, names: Sequence[str]) -> "Partitions":
         return Partitions(self.collection[present(names, list(self.collection.columns))])
 
-    @cached_property
+    @cached
     def _parts(self) -> list[tuple[Any, int]]:
         import dask
 
@@ -162,13 +163,13 @@ class Partitions(Source):
         filled = [(parts[i], starts[i]) for i, length in enumerate(lengths) if length]
         return filled or [(parts[0], 0)]
 
-    def total(self, summarise: Callable[[Any, int], Summary]) -> Summary:
+    def total(self, summarise: Callable[[Any, int], Result]) -> Result:
         return total_on_cluster(summarise, self._parts)
 
 
 def total_on_cluster(
-    summarise: Callable[[Any, int], Summary], parts: list[tuple[Any, int]]
-) -> Summary:
+    summarise: Callable[[Any, int], Result], parts: list[tuple[Any, int]]
+) -> Result:
     """A pass over delayed chunks, each given with its first row, merged in order on the workers."""
     import dask
 
@@ -177,7 +178,7 @@ def total_on_cluster(
     level = [work(part, first_row) for part, first_row in parts]
     while len(level) > 1:
         level = [merge(level[at : at + 16]) for at in range(0, len(level), 16)]
-    summary: Summary = level[0].compute()
+    summary: Result = level[0].compute()
     return summary
 
 

@@ -6,7 +6,6 @@ in 16 further bits it makes one key, so that a single sort groups, orders and re
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import Self, TypeVar
 
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likeliest.numerics.arrays import Floats, Integers, Mask
+from likeliest.numerics.caching import cached
 from likeliest.text.tokens import Hashes, Tokens
 
 Item = TypeVar("Item")
@@ -121,7 +121,7 @@ class Counts:
             seen.view(row).put(own, (seen.take(own, axis=0) + part.seen).view(row))
         return cls(every.compress(first), seen, totals)
 
-    @cached_property
+    @cached
     def sums(self) -> Integers:
         """The counts of all tokens together, for each class."""
         sums: Integers = self.seen.sum(axis=0)

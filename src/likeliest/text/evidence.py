@@ -31,7 +31,7 @@ class Clue:
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class Scoring:
     """The weight of each field by name, and the strength of the pull of rare tokens to 0.5."""
 
     fields: dict[str, float]

@@ -15,7 +15,7 @@ from likeliest.numerics.arrays import Floats, Integers
 from likeliest.numerics.runner import map_blocks
 from likeliest.text.bags import Bags, Counts, blocks, cut
 from likeliest.text.calibration import ScoreScale
-from likeliest.text.evidence import SAMPLE_TEXTS, Clue, Recipe, strongest
+from likeliest.text.evidence import SAMPLE_TEXTS, Clue, Scoring, strongest
 from likeliest.text.tokens import (
     TOKENISER,
     Hashes,
@@ -171,7 +171,7 @@ class EvidenceText(TextModel):
         def resampled(label: int) -> tuple[TextSample, Floats]:
             rows = np.flatnonzero(labels == label)
             sample = self._resampled(label, texts, rows, checksums[rows])
-            return sample, self._recipe().held_out(
+            return sample, self._scoring().held_out(
                 cut(sample.tokens, sample.ends), label, model.counts
             )
 
@@ -214,14 +214,14 @@ class EvidenceText(TextModel):
         yield 2, shapes(texts)
         yield 2, lengths(texts)
 
-    def _recipe(self) -> Recipe:
-        return Recipe(FIELD_WEIGHTS, self.smoothing)
+    def _scoring(self) -> Scoring:
+        return Scoring(FIELD_WEIGHTS, self.smoothing)
 
     def _sums(self, bags: Bags) -> Floats:
-        return self._scale().slopes * self._recipe().scores(bags, self.counts)
+        return self._scale().slopes * self._scoring().scores(bags, self.counts)
 
     def _shares(self, tokens: Hashes) -> Floats:
-        return self._scale().slopes * self._recipe().shares(tokens, self.counts)
+        return self._scale().slopes * self._scoring().shares(tokens, self.counts)
 
     def _baseline(self) -> Floats:
         return self._scale().intercepts

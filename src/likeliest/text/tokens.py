@@ -8,13 +8,14 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from likeliest.numerics.arrays import Integers, Mask
+from likeliest.numerics.caching import cached
 
 Hashes: TypeAlias = NDArray[np.uint64]
 Octets: TypeAlias = NDArray[np.uint8]
@@ -90,13 +91,13 @@ class Words:
             )
         self.tokens = block.spans(block.octets, self._starts, ends)
 
-    @cached_property
+    @cached
     def alone(self) -> Mask:
         """Which words are single characters that stand by themselves."""
         alone: Mask = self._kinds.take(self._starts) == _ALONE
         return alone
 
-    @cached_property
+    @cached
     def open_lines(self) -> Mask:
         """Which words start in the first column of a line."""
         first: Mask = self._block.octets[self._starts - 1] == ord("\n")

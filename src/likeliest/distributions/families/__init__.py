@@ -1,0 +1,1 @@
+"""One file per family, named as users name it. `catalogue` finds whatever is here."""

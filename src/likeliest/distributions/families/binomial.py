@@ -1,0 +1,79 @@
+"""The binomial family."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from likeliest.distributions.counts import CountFamily
+from likeliest.distributions.domains import PROBABILITY, Domain
+from likeliest.distributions.family import Limit, Params, parameter
+from likeliest.distributions.summary import Summary
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import branch
+from likeliest.numerics.special import log_beta_kernel
+from likeliest.numerics.tails import log_beta_tail
+
+
+class Trials(CountFamily):
+    """Successes in `n` trials of probability `p`: what the binomial and the Bernoulli share."""
+
+    takes_jets = True
+
+    @abstractmethod
+    def trials(self) -> tuple[Real, Real]:
+        """n and p."""
+
+    @property
+    def ends(self) -> tuple[Real, Real]:
+        return 0, self.trials()[0]
+
+    def log_density(self, x: Real) -> Real:
+        n, p = self.trials()
+
+        def inner() -> Real:
+            return log_beta_kernel(p, 1 - p, x, n - x) + np.log(n / (x * (n - x)))
+
+        def outer() -> Real:
+            return branch(x == 0, lambda: n * np.log1p(-p), lambda: n * np.log(p))
+
+        return self.within(x, x, branch((x > 0) & (x < n), inner, outer))
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        n, p = self.trials()
+        return log_beta_tail(x + 1, n - x, np.log(p) - np.log1p(-p), not upper)
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        n, p = self.trials()
+        return rng.binomial(np.asarray(n, dtype=np.int64), p, size)
+
+    def moments(self) -> tuple[Real, Real]:
+        n, p = self.trials()
+        return n * p, n * p * (1 - p)
+
+    @classmethod
+    def support_given(cls, fixed: Params) -> Domain:
+        return Domain(0, fixed.get("n", 1), closed=(True, True), whole=True)
+
+    @classmethod
+    def estimate(cls, data: Summary, fixed: Params) -> Params:
+        return {"p": data.mean / fixed.get("n", 1)}
+
+    @classmethod
+    def limits(cls, fixed: Params) -> Sequence[Limit]:
+        return [Limit("p = 0 (no successes)", {"p": 0.0}), Limit("p = 1 (no failures)", {"p": 1.0})]
+
+
+class Binomial(Trials):
+    """P(k) = C(n, k) p^k (1 - p)^(n - k). A fit takes n through `fixed`.
+
+    >>> Binomial(n=10, p=0.3).mean.item()
+    3.0
+    """
+
+    n: Real = parameter(Domain(1, closed=(True, False), whole=True), kind="given")
+    p: Real = parameter(PROBABILITY)
+
+    def trials(self) -> tuple[Real, Real]:
+        return self.n, self.p

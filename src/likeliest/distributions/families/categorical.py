@@ -1,0 +1,101 @@
+"""The categorical family, for labels."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from likeliest.distributions.base import Distribution
+from likeliest.distributions.multivariate import checked_probabilities
+from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.caching import cached
+from likeliest.tables.columns import Labels, factorise, positions
+
+
+class Categorical(Distribution):
+    """Label k has probability `probs[k]`: a dict by label, or a vector for the labels 0, 1, ...
+
+    >>> Categorical(probs={"yes": 0.25, "no": 0.75}).pdf("yes").item()
+    0.25
+    """
+
+    probs: Any
+
+    discrete = True
+
+    def __post_init__(self) -> None:
+        by_label = isinstance(self.probs, Mapping)
+        given = list(self.probs.values()) if by_label else self.probs
+        values = checked_probabilities(given, "probs of categorical")
+        kept = dict(zip(self.probs, values.tolist(), strict=True)) if by_label else values
+        object.__setattr__(self, "probs", kept)
+
+    @classmethod
+    def over(cls, labels: Labels, probs: Floats) -> Self:
+        """From labels and their probabilities side by side."""
+        return cls(by_label(labels, probs))
+
+    @cached
+    def categories(self) -> Labels:
+        """The labels."""
+        if not isinstance(self.probs, Mapping):
+            return np.arange(len(self.probs))
+        labels, codes = factorise(np.fromiter(self.probs, object, len(self.probs)))
+        return labels[codes]
+
+    @cached
+    def values(self) -> Floats:
+        """The probabilities as a vector, in the order of `categories`."""
+        return np.array(
+            list(self.probs.values()) if isinstance(self.probs, Mapping) else self.probs
+        )
+
+    def logpdf(self, x: Any) -> Real:
+        one = np.isscalar(x) or x is None
+        labels, codes = factorise([x] if one else x)
+        with np.errstate(divide="ignore"):
+            logs = np.log(np.append(self.values, 0)[positions(labels, self.categories)])
+        logs[-1] = np.nan
+        return logs[codes[0] if one else codes]
+
+    def cdf(self, x: Any) -> Real:
+        """P(X <= x), with labels in sorted order."""
+        order = self.categories.argsort()
+        return np.append(0, self.values[order].cumsum())[
+            self.categories[order].searchsorted(x, "right")
+        ]
+
+    def sf(self, x: Any) -> Real:
+        """P(X > x)."""
+        return np.maximum(1 - self.cdf(x), 0)
+
+    def logcdf(self, x: Any) -> Real:
+        """log P(X <= x)."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.cdf(x))
+
+    def logsf(self, x: Any) -> Real:
+        """log P(X > x)."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.sf(x))
+
+    def quantile(self, p: Any) -> Any:
+        """The first label whose cdf reaches p."""
+        ordered = np.sort(self.categories)
+        return ordered[self.cdf(ordered[:-1]).searchsorted(p)]
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        return rng.choice(self.categories, size, p=self.values)
+
+    def moments(self) -> tuple[Real, Real]:
+        if self.categories.dtype.kind not in "biuf":
+            raise ValueError("Categories that are not numbers have no mean or variance.")
+        mean = self.values @ self.categories
+        return mean, self.values @ (self.categories - mean) ** 2
+
+
+def by_label(labels: Labels, values: Floats) -> Any:
+    """Something to index by label: a vector if the labels are 0, 1, ..., and otherwise a dict."""
+    if labels.dtype.kind in "iu" and np.array_equal(labels, np.arange(len(labels))):
+        return values
+    return dict(zip(labels.tolist(), values.tolist(), strict=True))

@@ -1,0 +1,48 @@
+"""The Cauchy family."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from likeliest.distributions.domains import POSITIVE, REAL
+from likeliest.distributions.family import parameter
+from likeliest.distributions.location_scale import LocationScale
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import branch, value_of
+from likeliest.numerics.special import log1p_square_over
+from likeliest.numerics.tails import either_tail
+
+
+class Cauchy(LocationScale):
+    """f(x) = 1 / (pi scale (1 + ((x - loc) / scale)²)). It has no mean.
+
+    >>> round(Cauchy(loc=0, scale=2).cdf(2).item(), 12)
+    0.75
+    """
+
+    loc: Real = parameter(REAL, unit="scale")
+    scale: Real = parameter(POSITIVE)
+
+    def standard_density(self, z: Real) -> Real:
+        return -np.log(np.pi) - log1p_square_over(z, 1.0)
+
+    def standard_tail(self, z: Real, upper: bool) -> Real:
+        above = value_of(z) > 0
+        distance = z * np.where(above, 1.0, -1.0)
+        angle = branch(
+            value_of(distance) > 1,
+            lambda: np.arctan(1 / distance),
+            lambda: np.pi / 2 - np.arctan(distance),
+        )
+        return either_tail(np.log(angle / np.pi), above, upper)
+
+    def standard_quantile(self, p: Real) -> Real:
+        outer = np.sign(p - 0.5) / np.tan(np.pi * np.minimum(p, 1 - p))
+        return np.where(np.abs(p - 0.5) < 0.25, np.tan(np.pi * (p - 0.5)), outer)
+
+    def moments(self) -> tuple[Real, Real]:
+        return np.nan * self.loc, np.nan * self.scale
+
+    @classmethod
+    def peaks_at_data(cls, free: Sequence[str]) -> bool:
+        return "scale" not in free  # with both free, there is a single peak (Copas, 1975)

@@ -1,0 +1,82 @@
+"""The gamma family."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from likeliest.distributions.domains import POSITIVE
+from likeliest.distributions.family import Family, Params, parameter
+from likeliest.distributions.location_scale import LogLocationScale
+from likeliest.distributions.summary import Summary
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import branch
+from likeliest.numerics.rows import Rows
+from likeliest.numerics.special import log_gamma_kernel, log_gap
+from likeliest.numerics.tails import log_gamma_tail
+
+
+class Gamma(Family):
+    """f(x) = rate^shape x^(shape - 1) exp(-rate x) / Gamma(shape).
+
+    >>> Gamma(shape=2, rate=0.5).mean.item()
+    4.0
+    """
+
+    shape: Real = parameter(POSITIVE)
+    rate: Real = parameter(POSITIVE, per="shape")
+
+    support = POSITIVE
+    takes_jets = True
+    advice = LogLocationScale.advice
+
+    def log_density(self, x: Real) -> Real:
+        return log_gamma_kernel(self.shape, log_gap(self.rate * x, self.shape)) - np.log(x)
+
+    def log_density_at_edge(self, x: Real) -> Real:
+        return special.xlogy(self.shape - 1, x) + np.log(self.rate)
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        return log_gamma_tail(self.shape, self.rate * x, upper)
+
+    def inverse_cdf(self, p: Real) -> Real:
+        return special.gammaincinv(self.shape, p) / self.rate
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        return rng.standard_gamma(self.shape, size) / self.rate
+
+    def moments(self) -> tuple[Real, Real]:
+        return self.shape / self.rate, self.shape / self.rate**2
+
+    @classmethod
+    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
+        """log(mean) - mean(log x), the gap that sets the shape."""
+        gap = branch(
+            about.narrow,
+            lambda: rows.total(log_gap(rows.x, about.mean)),
+            lambda: np.log(about.mean) * rows.weight - rows.total_log_within(about.low, about.high),
+        )
+        return (gap,)
+
+    def mean_log_density(self, data: Summary) -> Real:
+        (gap,) = data.statistics
+        kernel = log_gamma_kernel(self.shape, log_gap(self.rate * data.mean, self.shape) + gap)
+        return kernel - (np.log(data.mean) - gap)
+
+    @classmethod
+    def estimate(cls, data: Summary, fixed: Params) -> Params | None:
+        if "rate" in fixed:
+            return None
+        shape = fixed["shape"] if fixed else shape_from_gap(data.statistics[0])
+        return {"shape": shape, "rate": shape / data.mean}
+
+
+def shape_from_gap(gap: Real) -> Real:
+    """The root of log(shape) - digamma(shape) = gap, by Minka's start and iteration."""
+    shape = guess = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
+    for _ in range(3):
+        miss = np.log(shape) - special.psi(shape) - gap
+        shape = 1 / (1 / shape + miss / (shape - shape * shape * special.zeta(2, shape)))
+    # For a tiny gap the start is already exact, and the iteration would only add rounding error.
+    return np.where(gap < 1e-5, guess, shape)

@@ -1,0 +1,93 @@
+"""The generalised Pareto family, for excesses over a threshold."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from likeliest.distributions.domains import POSITIVE, REAL, Domain
+from likeliest.distributions.families.uniform import Uniform
+from likeliest.distributions.family import Limit, Params, parameter
+from likeliest.distributions.location_scale import LocationScale
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import value_of, where
+from likeliest.numerics.rows import Rows
+from likeliest.numerics.special import LOG_2, expm1_over, log1p_over
+from likeliest.numerics.tails import either_tail
+
+
+class GeneralizedPareto(LocationScale):
+    """F(x) = 1 - (1 + shape (x - loc) / scale)^(-1 / shape) from x = loc.
+
+    A fit takes loc, the threshold, as 0 unless `fixed` gives it, and keeps shape >= -1.
+
+    >>> GeneralizedPareto(loc=10, scale=2, shape=0.5).mean.item()
+    14.0
+    """
+
+    loc: Real = parameter(REAL, default=0.0, kind="given", usual=0.0)
+    scale: Real = parameter(POSITIVE, default=1.0)
+    shape: Real = parameter(REAL, default=0.0, floor=-1)
+
+    other_starts = ({"shape": -0.5}, {"shape": 0.0}, {"shape": 1.0}, {"shape": 4.0})
+    advice = "Give the threshold as fixed={'loc': ...}, and keep the values above it."
+
+    @property
+    def ends(self) -> tuple[Real, Real]:
+        loc, scale, shape = map(value_of, (self.loc, self.scale, self.shape))
+        return loc, np.where(shape < 0, loc - scale / shape, np.inf)
+
+    def standard_density(self, z: Real) -> Real:
+        return log_power_density(z, self.shape, log1p_over(z, self.shape))
+
+    def standard_tail(self, z: Real, upper: bool) -> Real:
+        return either_tail(-log1p_over(z, self.shape), True, upper)
+
+    def standard_quantile(self, p: Real) -> Real:
+        return expm1_over(-np.log1p(-p), self.shape)
+
+    def log_density(self, x: Real) -> Real:
+        return self.within(value_of(x), -np.inf, super().log_density(x))
+
+    def moments(self) -> tuple[Real, Real]:
+        excess = self.scale / np.maximum(1 - self.shape, 0)
+        return self.loc + excess, excess**2 / np.maximum(1 - 2 * self.shape, 0)
+
+    @classmethod
+    def support_given(cls, fixed: Params) -> Domain:
+        return Domain(fixed.get("loc", 0.0), closed=(True, False))
+
+    @classmethod
+    def start(cls, rows: Rows, fixed: Params) -> Params:
+        data, loc = cls.summary_of(rows), fixed["loc"]
+        middle, upper = (each - loc for each in rows.quantiles(0.5, 0.75))
+        guess = np.clip(np.nan_to_num(np.log2(upper / middle - 1)), -0.4, 3)
+        shape = fixed.get("shape", guess)
+        scale = np.where(middle > 0, middle / expm1_over(LOG_2, shape), data.mean - loc)
+        return {"scale": np.maximum(scale, -1.1 * shape * (data.high - loc)), "shape": shape}
+
+    def widened(self) -> Params:
+        return {"scale": 1.5 * self.scale, "shape": self.shape / 1.5}
+
+    @classmethod
+    def limits(cls, fixed: Params) -> Sequence[Limit]:
+        if "scale" in fixed or fixed.get("shape", -1) != -1:
+            return []
+
+        def back(flat: Params) -> Params:
+            return {"loc": flat["low"], "scale": flat["high"] - flat["low"], "shape": -1.0}
+
+        return [Limit("shape -> -1 (uniform)", {"low": fixed["loc"]}, Uniform, back)]
+
+    @classmethod
+    def in_doubt(cls, found: Params) -> Real:
+        return found["shape"] < -0.5
+
+
+def log_power_density(z: Real, shape: Real, y: Real) -> Real:
+    """log (1 + shape z)^(-1 / shape - 1), given y = log1p_over(z, shape)."""
+    density = y * (-1 - shape)
+    if np.isfinite(np.sum(value_of(density))):
+        return density
+    product, xi = value_of(z) * value_of(shape), value_of(shape)
+    at_end = np.where(xi == -1, 0.0, np.where(xi < -1, np.inf, -np.inf))
+    return where(product > -1, density, np.where(product == -1, at_end, -np.inf))

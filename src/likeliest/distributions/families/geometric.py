@@ -1,0 +1,46 @@
+"""The geometric family."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from likeliest.distributions.counts import CountFamily
+from likeliest.distributions.domains import Domain
+from likeliest.distributions.family import Limit, Params, parameter
+from likeliest.distributions.summary import Summary
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import branch
+from likeliest.numerics.tails import either_tail
+
+
+class Geometric(CountFamily):
+    """Failures before the first success: P(k) = p (1 - p)^k for k = 0, 1, 2, ...
+
+    >>> Geometric(p=0.25).mean.item()
+    3.0
+    """
+
+    p: Real = parameter(Domain(0, 1, closed=(False, True)))
+
+    takes_jets = True
+
+    def log_density(self, x: Real) -> Real:
+        return np.log(self.p) + branch(x == 0, lambda: 0.0, lambda: np.log1p(-self.p) * x)
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        return either_tail(np.log1p(-self.p) * (x + 1), True, upper)
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        return rng.geometric(self.p, size) - 1
+
+    def moments(self) -> tuple[Real, Real]:
+        return (1 - self.p) / self.p, (1 - self.p) / self.p**2
+
+    @classmethod
+    def estimate(cls, data: Summary, fixed: Params) -> Params:
+        return {"p": 1 / (1 + data.mean)}
+
+    @classmethod
+    def limits(cls, fixed: Params) -> Sequence[Limit]:
+        return [Limit("p = 1 (always 0)", {"p": 1.0})]

@@ -1,0 +1,122 @@
+"""The generalised extreme value family, for block maxima."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from likeliest.distributions.domains import POSITIVE, REAL
+from likeliest.distributions.families.generalized_pareto import log_power_density
+from likeliest.distributions.family import Family, Limit, Params, parameter
+from likeliest.distributions.location_scale import LocationScale
+from likeliest.distributions.summary import Summary
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import Jet, value_of
+from likeliest.numerics.rows import Rows
+from likeliest.numerics.special import expm1_over, log1p_over, polynomial
+from likeliest.numerics.tails import either_tail, log_extreme_tail
+
+# log Gamma(1 - shape) / shape, in powers of the shape.
+_LOG_GAMMA = (np.euler_gamma, *(float(special.zeta(k)) / k for k in range(2, 12)))
+
+
+class GEV(LocationScale):
+    """F(x) = exp(-(1 + shape (x - loc) / scale)^(-1 / shape)). A shape above 0 is a heavy tail.
+
+    A fit keeps shape >= -1, below which the likelihood is unbounded.
+
+    >>> GEV(loc=3, scale=1, shape=-0.5).quantile(1).item()
+    5.0
+    """
+
+    loc: Real = parameter(REAL, unit="scale")
+    scale: Real = parameter(POSITIVE)
+    shape: Real = parameter(REAL, floor=-1)
+
+    other_starts = ({"shape": -0.5}, {"shape": 0.0}, {"shape": 0.7}, {"shape": 2.0})
+
+    @property
+    def ends(self) -> tuple[Real, Real]:
+        loc, scale, shape = map(value_of, (self.loc, self.scale, self.shape))
+        end = loc - scale / shape
+        return np.where(shape > 0, end, -np.inf), np.where(shape < 0, end, np.inf)
+
+    def standard_density(self, z: Real) -> Real:
+        y = log1p_over(z, self.shape)
+        density = log_power_density(z, self.shape, y) - np.exp(-y)
+        return density if isinstance(density, Jet) else np.fmax(density, -np.inf)
+
+    def standard_tail(self, z: Real, upper: bool) -> Real:
+        return log_extreme_tail(-log1p_over(z, self.shape), not upper)
+
+    def standard_quantile(self, p: Real) -> Real:
+        return expm1_over(-np.log(-np.log(p)), self.shape)
+
+    def moments(self) -> tuple[Real, Real]:
+        xi = self.shape
+        near = np.abs(xi) < 0.01
+        first = np.where(near, polynomial(xi, _LOG_GAMMA), special.gammaln(1 - xi) / xi)
+        series = polynomial(xi, [c * (2 ** (k + 2) - 2) for k, c in enumerate(_LOG_GAMMA[1:])])
+        second = np.where(near, series, (special.gammaln(1 - 2 * xi) - 2 * xi * first) / xi**2)
+        variance = (self.scale * np.exp(xi * first)) ** 2 * expm1_over(second, xi**2)
+        mean = self.restore(expm1_over(first, xi))
+        return np.where(xi < 1, mean, np.inf), np.where(xi < 0.5, variance, np.inf)
+
+    @classmethod
+    def start(cls, rows: Rows, fixed: Params) -> Params:
+        # -log p falls by one factor twice across these levels, so two gaps give the shape.
+        factor = 4.5
+        low, middle, high = rows.quantiles(*np.exp([-0.5 * factor, -0.5, -0.5 / factor]))
+        guess = np.nan_to_num(np.log((high - middle) / (middle - low)) / np.log(factor))
+        shape = fixed.get("shape", np.clip(guess, -0.7, 3))
+        found = cls.match_quartiles(rows, rows.quantiles(0.25, 0.5, 0.75), {"shape": shape})
+        data, loc = cls.summary_of(rows), found["loc"]
+        room = np.maximum(
+            (loc - data.low) * np.maximum(1.1 * shape, 0.15), (loc - data.high) * 1.1 * shape
+        )
+        return found | {"scale": np.maximum(found["scale"], room)}
+
+    def widened(self) -> Params:
+        loc = self.loc - np.sign(self.shape) * self.scale / 4
+        return {"loc": loc, "scale": 1.25 * self.scale, "shape": self.shape / 1.25}
+
+    @classmethod
+    def limits(cls, fixed: Params) -> Sequence[Limit]:
+        if fixed not in ({}, {"shape": -1}):
+            return []
+
+        def back(found: Params) -> Params:
+            loc = found["end"] - found["scale"]
+            return {"loc": loc, "scale": found["end"] - loc, "shape": -1.0}
+
+        return [Limit("shape -> -1 (reversed exponential)", {}, _ReversedExponential, back)]
+
+    @classmethod
+    def in_doubt(cls, found: Params) -> Real:
+        return found["shape"] < -0.5
+
+
+class _ReversedExponential(Family):
+    """The member with shape -1: F(x) = exp((x - end) / scale) up to `end`."""
+
+    end: Real = parameter(REAL, kind="end", unit="scale")
+    scale: Real = parameter(POSITIVE)
+
+    takes_jets = True
+
+    @property
+    def ends(self) -> tuple[Real, Real]:
+        return -np.inf, value_of(self.end)
+
+    def log_density(self, x: Real) -> Real:
+        return self.within(x, x, self.log_tail(x, upper=False) - np.log(self.scale))
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        return either_tail((x - self.end) / self.scale, False, upper)
+
+    @classmethod
+    def estimate(cls, data: Summary, fixed: Params) -> Params:
+        return {"end": data.high, "scale": data.high - data.mean}
+
+    def widened(self) -> Params:
+        return {"end": self.end + self.scale, "scale": 2 * self.scale}

@@ -1,0 +1,71 @@
+"""The inverse gamma family."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from likeliest.distributions.domains import POSITIVE
+from likeliest.distributions.families.gamma import shape_from_gap
+from likeliest.distributions.family import Family, Params, parameter
+from likeliest.distributions.location_scale import LogLocationScale
+from likeliest.distributions.summary import Summary
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.rows import Rows
+from likeliest.numerics.special import log_gamma_kernel, log_gap
+from likeliest.numerics.tails import log_gamma_tail
+
+
+class InverseGamma(Family):
+    """scale / X is gamma with this shape and rate 1.
+
+    >>> InverseGamma(shape=3, scale=4).mean.item()
+    2.0
+    """
+
+    shape: Real = parameter(POSITIVE)
+    scale: Real = parameter(POSITIVE, per="shape")
+
+    support = POSITIVE
+    takes_jets = True
+    advice = LogLocationScale.advice
+
+    def log_density(self, x: Real) -> Real:
+        return log_gamma_kernel(self.shape, log_gap(self.scale / x, self.shape)) - np.log(x)
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        return log_gamma_tail(self.shape, self.scale / x, not upper)
+
+    def inverse_cdf(self, p: Real) -> Real:
+        return self.scale / special.gammainccinv(self.shape, p)
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        return self.scale / rng.standard_gamma(self.shape, size)
+
+    def moments(self) -> tuple[Real, Real]:
+        mean = self.scale / np.maximum(self.shape - 1, 0)
+        return mean, mean**2 / np.maximum(self.shape - 2, 0)
+
+    @classmethod
+    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
+        return rows.total((about.mean - rows.x) / rows.x), rows.total(about.log_ratio(rows.x))
+
+    def mean_log_density(self, data: Summary) -> Real:
+        harmonic_mean, gap = _reciprocals(data)
+        kernel = log_gamma_kernel(self.shape, log_gap(self.scale / harmonic_mean, self.shape) + gap)
+        return kernel - (np.log(data.mean) + data.statistics[1])
+
+    @classmethod
+    def estimate(cls, data: Summary, fixed: Params) -> Params | None:
+        if "scale" in fixed:
+            return None
+        harmonic_mean, gap = _reciprocals(data)
+        shape = fixed["shape"] if fixed else shape_from_gap(gap)
+        return {"shape": shape, "scale": shape * harmonic_mean}
+
+
+def _reciprocals(data: Summary) -> tuple[Real, Real]:
+    """1 / mean(1 / x), and log(mean(1 / x)) - mean(log(1 / x))."""
+    excess, log_ratio = data.statistics
+    return data.mean / (1 + excess), np.log1p(excess) + log_ratio

@@ -1,0 +1,84 @@
+"""The inverse Gaussian (Wald) family."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from likeliest.distributions.domains import POSITIVE, POSITIVE_OR_INFINITE
+from likeliest.distributions.family import Family, Limit, Params, parameter
+from likeliest.distributions.location_scale import LogLocationScale
+from likeliest.distributions.summary import Summary
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import branch, value_of
+from likeliest.numerics.rows import Rows
+from likeliest.numerics.special import LOG_2, LOG_ROOT_2PI, log1mexp
+from likeliest.numerics.tails import either_tail
+
+
+class InverseGaussian(Family):
+    """f(x) = sqrt(shape / (2 pi x³)) exp(-shape (x - mean)² / (2 mean² x)).
+
+    >>> InverseGaussian(mean=2, shape=4).variance.item()
+    2.0
+    """
+
+    mean: Real = parameter(POSITIVE_OR_INFINITE)
+    shape: Real = parameter(POSITIVE)
+
+    support = POSITIVE
+    takes_jets = True
+    advice = LogLocationScale.advice
+
+    def log_density(self, x: Real) -> Real:
+        deviance = self.shape / x * (x / self.mean - 1) ** 2
+        return 0.5 * (np.log(self.shape) - deviance) - 1.5 * np.log(x) - LOG_ROOT_2PI
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        # F = Phi(a) + exp(2 shape / mean) Phi(-b), with the exponents cancelled by hand.
+        root, ratio = np.sqrt(self.shape / x), x / self.mean
+        a, b = root * (ratio - 1), root * (ratio + 1)
+        scaled_b = np.log(special.erfcx(b * 0.5**0.5))
+
+        def above() -> Real:
+            return special.log_ndtr(-a) + log1mexp(scaled_b - np.log(special.erfcx(a * 0.5**0.5)))
+
+        def below() -> Real:
+            return np.logaddexp(special.log_ndtr(a), scaled_b - 0.5 * a**2 - LOG_2)
+
+        past_bulk = value_of(a) > -0.3
+        return either_tail(branch(past_bulk, above, below), past_bulk, upper)
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        # Michael, Schucany and Haas, with the root that does not cancel.
+        half = rng.standard_normal(size) ** 2 / (2 * self.shape)
+        x = 1 / (1 / self.mean + half + np.sqrt(half * (half + 2 / self.mean)))
+        return np.where(rng.random(size) * (1 + x / self.mean) <= 1, x, self.mean / x * self.mean)
+
+    def moments(self) -> tuple[Real, Real]:
+        return self.mean, self.mean**3 / self.shape
+
+    @classmethod
+    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
+        deviation = rows.x - about.mean
+        deviance = rows.total(deviation / about.mean, deviation / rows.x)
+        return deviance, rows.total_log_within(about.low, about.high)
+
+    def mean_log_density(self, data: Summary) -> Real:
+        deviance = self.shape / data.mean * _deviance(data, self.mean)
+        return 0.5 * (np.log(self.shape) - deviance) - (1.5 * data.statistics[1] + LOG_ROOT_2PI)
+
+    @classmethod
+    def estimate(cls, data: Summary, fixed: Params) -> Params:
+        mean = fixed.get("mean", data.mean)
+        return {"mean": mean, "shape": data.mean / _deviance(data, mean)}
+
+    @classmethod
+    def limits(cls, fixed: Params) -> Sequence[Limit]:
+        return [Limit("mean -> infinity (Lévy)", {"mean": np.inf})]
+
+
+def _deviance(data: Summary, mean: Real) -> Real:
+    """The mean of (x - mean)² / (mean² x), times the mean of x."""
+    return (data.mean / mean - 1) ** 2 + data.statistics[0]

@@ -1,0 +1,34 @@
+"""The log-logistic family."""
+
+import numpy as np
+
+from likeliest.distributions.domains import POSITIVE
+from likeliest.distributions.families.logistic import Logistic, StandardLogistic
+from likeliest.distributions.family import Params, parameter
+from likeliest.distributions.location_scale import LogLocationScale
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.rows import Rows
+
+
+class LogLogistic(LogLocationScale, StandardLogistic):
+    """F(x) = 1 / (1 + (x / scale)^-shape).
+
+    >>> LogLogistic(shape=3, scale=7).cdf(7).item()
+    0.5
+    """
+
+    shape: Real = parameter(POSITIVE)
+    scale: Real = parameter(POSITIVE)
+
+    name = "loglogistic"
+
+    def moments(self) -> tuple[Real, Real]:
+        mean = np.where(self.shape > 1, self.scale / np.sinc(1 / self.shape), np.inf)
+        return mean, np.where(
+            self.shape > 2, self.scale**2 / np.sinc(2 / self.shape) - mean**2, np.inf
+        )
+
+    @classmethod
+    def start(cls, rows: Rows, fixed: Params) -> Params:
+        logs = Logistic.start(Rows(rows.logs, rows.weights), {})
+        return {"shape": 1 / logs["scale"], "scale": rows.first * np.exp(logs["loc"])}

@@ -1,0 +1,68 @@
+"""The lognormal family."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from likeliest.distributions.domains import POSITIVE, REAL
+from likeliest.distributions.families.normal import StandardNormal
+from likeliest.distributions.family import Params, parameter
+from likeliest.distributions.location_scale import LogLocationScale
+from likeliest.distributions.summary import Summary
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.rows import Rows
+from likeliest.numerics.special import LOG_ROOT_2PI
+
+
+class LogNormal(LogLocationScale, StandardNormal):
+    """log X is normal with mean `meanlog` and standard deviation `sdlog`.
+
+    >>> LogNormal(meanlog=0, sdlog=1).quantile(0.5).item()
+    1.0
+    """
+
+    meanlog: Real = parameter(REAL, unit="sdlog")
+    sdlog: Real = parameter(POSITIVE)
+
+    name = "lognormal"
+
+    def placement(self) -> tuple[Real, Real]:
+        return self.meanlog, self.sdlog
+
+    def standardise(self, x: Real) -> Real:
+        return (np.log(x) - self.meanlog) / self.sdlog
+
+    def log_density_at_edge(self, x: Real) -> Real:
+        return -np.inf
+
+    def moments(self) -> tuple[Real, Real]:
+        mean = np.exp(self.meanlog + self.sdlog**2 / 2)
+        return mean, mean**2 * np.expm1(self.sdlog**2)
+
+    @classmethod
+    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
+        logs = about.log_ratio(rows.x)
+        return rows.total(logs), rows.total(logs, logs)
+
+    def mean_log_density(self, data: Summary) -> Real:
+        mean_log_x = np.log(data.mean) + data.statistics[0]
+        squares = _mean_square(data, self.meanlog) / self.sdlog**2
+        return squares * -0.5 - np.log(self.sdlog) - (LOG_ROOT_2PI + mean_log_x)
+
+    @classmethod
+    def estimate(cls, data: Summary, fixed: Params) -> Params:
+        meanlog = fixed.get("meanlog", np.log(data.mean) + data.statistics[0])
+        return {"meanlog": meanlog, "sdlog": np.sqrt(_mean_square(data, meanlog))}
+
+    @classmethod
+    def start(cls, rows: Rows, fixed: Params) -> Params:
+        return cls.estimate(cls.summary_of(rows), fixed)
+
+    def widened(self) -> Params:
+        return {"sdlog": 4 * self.sdlog}
+
+
+def _mean_square(data: Summary, meanlog: Real) -> Real:
+    """The mean of (log x - meanlog)²."""
+    offset, square = data.statistics
+    return (np.log(data.mean) - meanlog + offset) ** 2 + (square - offset * offset)

@@ -1,0 +1,52 @@
+"""The multivariate normal family."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from likeliest.distributions.elliptical import Elliptical, rough_moments
+from likeliest.distributions.families.normal import Normal
+from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.ellipsoid import Distances
+from likeliest.numerics.special import LOG_ROOT_2PI
+
+
+class MultivariateNormal(Elliptical):
+    """f(x) = exp(-(x - mean)' cov⁻¹ (x - mean) / 2) / sqrt(det(2 pi cov)).
+
+    The estimate of cov divides by n. A NaN in a row is a missing cell, and is integrated out.
+
+    >>> MultivariateNormal(mean=[1, 2], cov=[[4, 1], [1, 9]]).variance.tolist()
+    [4.0, 9.0]
+    """
+
+    mean: Real
+    cov: Real
+
+    roles = ("mean", "cov")
+
+    def radial(self, rows: Distances) -> Real:
+        return rows.squared * -0.5 - (rows.log_volume + rows.dimensions * LOG_ROOT_2PI)
+
+    def single(self) -> Normal:
+        """The distribution of the first column."""
+        return Normal(self.mean[0], np.sqrt(self.cov[0, 0]))
+
+    def joint_log_density(self, *values: Real) -> Real:
+        """The log density as a prior on several parameters, which may be jets."""
+        gaps = [value - mean for value, mean in zip(values, self.mean, strict=True)]
+        white = [
+            sum(gap * w for gap, w in zip(gaps, row, strict=True))
+            for row in self.ellipsoid.whitener
+        ]
+        return self.logpdf(self.mean) - 0.5 * sum(each * each for each in white)
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        return self.mean + rng.standard_normal((*size, self.dimension)) @ self.ellipsoid.root.T
+
+    def moments(self) -> tuple[Real, Real]:
+        return self.mean, self.cov.diagonal()
+
+    @classmethod
+    def start(cls, columns: Floats, weights: Floats) -> Self:
+        return cls(*rough_moments(columns, weights))

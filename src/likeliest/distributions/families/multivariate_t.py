@@ -1,0 +1,93 @@
+"""The multivariate Student t family."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from likeliest.distributions.elliptical import Elliptical, Scatter, rough_moments
+from likeliest.distributions.families.student_t import StudentT, log_t_density
+from likeliest.distributions.family import Params
+from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.ellipsoid import Distances
+from likeliest.numerics.jets import Jet
+from likeliest.numerics.special import log1p_over
+
+
+class MultivariateT(Elliptical):
+    """loc + Z sqrt(df / C), for Z normal with covariance `scale` and C chi-square with df.
+
+    >>> MultivariateT(df=4, loc=[0, 0], scale=[[1, 0], [0, 3]]).variance.tolist()
+    [2.0, 6.0]
+    """
+
+    df: Real
+    loc: Real
+    scale: Real
+
+    roles = ("loc", "scale")
+
+    def __post_init__(self) -> None:
+        if np.ndim(self.df) or not self.df > 0:
+            raise ValueError(f"The df of multivariate_t must be a number above 0, not {self.df}.")
+        object.__setattr__(self, "df", np.float64(self.df))
+        super().__post_init__()
+
+    def radial(self, rows: Distances) -> Real:
+        return _log_density(rows, 1 / self.df)
+
+    def single(self) -> StudentT:
+        """The distribution of the first column."""
+        return StudentT(self.df, self.loc[0], np.sqrt(self.scale[0, 0]))
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        half = min(self.df, 1e30) / 2
+        stretch = np.sqrt(half / rng.standard_gamma(half, (*size, 1)))
+        return (
+            self.loc
+            + stretch * rng.standard_normal((*size, self.dimension)) @ self.ellipsoid.root.T
+        )
+
+    def moments(self) -> tuple[Real, Real]:
+        defined = 1.0 if self.df > 1 else np.nan
+        return defined * self.loc, defined * self.scale.diagonal() / np.maximum(1 - 2 / self.df, 0)
+
+    @classmethod
+    def start(cls, columns: Floats, weights: Floats) -> Self:
+        return cls(8.0, *rough_moments(columns, weights))
+
+    def scatter(self, rows: Distances, weights: Floats) -> Scatter:
+        heaviness = 1 / self.df
+        pulls = weights * (1 + heaviness * rows.dimensions) / (1 + heaviness * rows.squared)
+        by_tail = _log_density(rows, Jet.variable(heaviness, 0))
+        slopes = np.array([by_tail.first[0] @ weights, by_tail.second[0, 0] @ weights])
+        return Scatter(weights.sum(), self._moments(rows, weights, pulls), slopes)
+
+    def maximise(self, summary: Scatter, fixed: Params) -> Params:
+        # A Newton step on the likelihood itself: the EM step for df is very slow.
+        (slope, bend), heaviness = summary.tail_slopes, 1 / self.df
+        step = np.clip(slope / abs(bend), -heaviness / 2 - 0.01, heaviness + 0.05)
+        return {"df": max(heaviness + step, 0.0)} | super().maximise(summary, fixed)
+
+    def score(self, summary: Scatter) -> Params:
+        return {"df": summary.tail_slopes[0]} | super().score(summary)
+
+    def directions(self) -> Iterator[tuple[str, Real]]:
+        if self.df < np.inf:
+            yield "df", 1 / self.df
+        yield from super().directions()
+
+    def units(self) -> Params:
+        return {"df": 0.1 + 1 / self.df} | super().units()
+
+    def coordinates(self) -> Params:
+        """The df is held as its reciprocal, in which the normal limit is an ordinary point."""
+        return self.params | {"df": 1 / self.df}
+
+    def at(self, coordinates: Mapping[str, Real]) -> Self:
+        return super().at({**coordinates, "df": 1 / np.maximum(coordinates["df"], 0.0)})
+
+
+def _log_density(rows: Distances, heaviness: Real) -> Real:
+    decay = log1p_over(rows.squared, heaviness)
+    return log_t_density(decay, heaviness, rows.dimensions) - rows.log_volume

@@ -1,0 +1,81 @@
+"""The negative binomial family, for overdispersed counts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from likeliest.distributions.counts import CountFamily
+from likeliest.distributions.domains import NON_NEGATIVE, UP_TO_INFINITY
+from likeliest.distributions.family import Limit, Params, parameter
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.differences import STEP, differenced
+from likeliest.numerics.jets import branch, value_of
+from likeliest.numerics.rows import Rows
+from likeliest.numerics.special import log1p_over, log_poisson, stirling_error
+from likeliest.numerics.tails import log_beta_tail, log_gamma_tail, moved_tail
+
+
+class NegativeBinomial(CountFamily):
+    """Counts with variance mean + mean² / size. The size is real; at infinity this is Poisson.
+
+    >>> NegativeBinomial(mean=2, size=4).variance.item()
+    3.0
+    """
+
+    mean: Real = parameter(NON_NEGATIVE)
+    size: Real = parameter(UP_TO_INFINITY, limit="Poisson")
+
+    takes_jets = True
+    other_starts = ({"size": 0.1}, {"size": 2.0})
+
+    def log_density(self, x: Real) -> Real:
+        return _log_mass(x, self.mean, 1 / self.size)
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        dispersion, mean = 1 / self.size, value_of(self.mean)
+
+        def value(spread: Real) -> Real:
+            return branch(
+                spread == 0,
+                lambda: log_gamma_tail(x + 1, mean, not upper),
+                lambda: log_beta_tail(x + 1, 1 / spread, np.log(spread * mean), not upper),
+            )
+
+        def slope(log_mean: Real) -> Real:  # P(X > x) is a cdf in log(mean), with this density
+            growth = np.log1p(dispersion * x) - np.log1p(dispersion * np.exp(log_mean))
+            return _log_mass(x, np.exp(log_mean), dispersion) + log_mean + growth
+
+        step = STEP * (value_of(dispersion) + 0.1 / (1 + mean + x))
+        at_rest = differenced(value, [dispersion], [step], [(0, np.inf)])
+        return moved_tail(at_rest, np.log(self.mean), slope, not upper)
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        shape = np.minimum(self.size, 1e30)
+        return rng.poisson(rng.standard_gamma(shape, size) / shape * self.mean)
+
+    def moments(self) -> tuple[Real, Real]:
+        return self.mean, self.mean + self.mean**2 / self.size
+
+    @classmethod
+    def start(cls, rows: Rows, fixed: Params) -> Params:
+        mean = rows.mean(rows.x)
+        excess = rows.mean(rows.x - mean, rows.x - mean) - mean
+        return {"mean": mean, "size": mean**2 / np.maximum(excess, 0)}
+
+    @classmethod
+    def limits(cls, fixed: Params) -> Sequence[Limit]:
+        return [Limit("mean = 0 (always 0)", {"mean": 0.0, "size": fixed.get("size", np.inf)})]
+
+
+def _log_mass(count: Real, mean: Real, dispersion: Real) -> Real:
+    """A Poisson mass and corrections that vanish with the dispersion, 1 / size. Nothing cancels."""
+    grown, damped = 1 + dispersion * count, 1 + dispersion * mean
+    miss = (count - mean) / damped
+    ratio = branch(
+        value_of(dispersion * miss) > -0.5,
+        lambda: log1p_over(miss, dispersion),
+        lambda: np.log(grown / damped) / dispersion,
+    )
+    errors = stirling_error(dispersion / grown) - stirling_error(dispersion) - 0.5 * np.log(grown)
+    return log_poisson(count, mean * grown / damped) + (ratio - miss) + errors

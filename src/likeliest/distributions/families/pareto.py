@@ -1,0 +1,76 @@
+"""The Pareto (type I) family."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from likeliest.distributions.domains import POSITIVE, Domain
+from likeliest.distributions.family import Family, Params, parameter
+from likeliest.distributions.summary import Summary
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import value_of
+from likeliest.numerics.rows import Rows
+from likeliest.numerics.tails import either_tail
+
+
+class Pareto(Family):
+    """F(x) = 1 - (scale / x)^shape from x = scale. The estimate of scale is the least value.
+
+    >>> Pareto(shape=3, scale=2).mean.item()
+    3.0
+    """
+
+    shape: Real = parameter(POSITIVE)
+    scale: Real = parameter(POSITIVE, kind="end")
+
+    support = POSITIVE
+    takes_jets = True
+
+    @property
+    def ends(self) -> tuple[Real, Real]:
+        return value_of(self.scale), np.inf
+
+    def log_density(self, x: Real) -> Real:
+        density = np.log(self.shape) - np.log(x) + self.log_tail(x, upper=True)
+        return self.within(value_of(x), value_of(x), density)
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        return either_tail(np.log1p((x - self.scale) / self.scale) * -self.shape, True, upper)
+
+    def inverse_cdf(self, p: Real) -> Real:
+        return self.scale * np.exp(-np.log1p(-p) / self.shape)
+
+    def moments(self) -> tuple[Real, Real]:
+        mean = self.scale * self.shape / np.maximum(self.shape - 1, 0)
+        return mean, mean**2 / (self.shape * np.maximum(self.shape - 2, 0))
+
+    @classmethod
+    def support_given(cls, fixed: Params) -> Domain:
+        return Domain(fixed["scale"], closed=(True, False)) if "scale" in fixed else POSITIVE
+
+    @classmethod
+    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
+        return (rows.total(np.log1p((rows.x - about.low) / about.low)),)
+
+    def mean_log_density(self, data: Summary) -> Real:
+        mean_log_x = data.statistics[0] + np.log(data.low)
+        density = np.log(self.shape) - mean_log_x - self.shape * _mean_log_excess(data, self.scale)
+        return self.within(data.low, data.high, density)
+
+    @classmethod
+    def estimate(cls, data: Summary, fixed: Params) -> Params:
+        scale = fixed.get("scale", data.low)
+        return {"shape": 1 / _mean_log_excess(data, scale), "scale": scale}
+
+    def widened(self) -> Params:
+        return {"scale": self.scale / 2}
+
+    def irregular_se(self, weight: Real) -> Params:
+        # The least of n values is itself Pareto, with n times the shape.
+        least = self.unchecked({"shape": weight * self.shape, "scale": self.scale})
+        return {"scale": np.sqrt(least.moments()[1])}
+
+
+def _mean_log_excess(data: Summary, scale: Real) -> Real:
+    """The mean of log(x / scale)."""
+    return np.log1p((data.low - scale) / scale) + data.statistics[0]

@@ -1,0 +1,46 @@
+"""The Poisson family."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from likeliest.distributions.counts import CountFamily
+from likeliest.distributions.domains import NON_NEGATIVE
+from likeliest.distributions.family import Limit, Params, parameter
+from likeliest.distributions.summary import Summary
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.special import log_poisson
+from likeliest.numerics.tails import log_gamma_tail
+
+
+class Poisson(CountFamily):
+    """Counts of independent events: P(k) = rate^k exp(-rate) / k!.
+
+    >>> Poisson(rate=2.0).mean.item()
+    2.0
+    """
+
+    rate: Real = parameter(NON_NEGATIVE)
+
+    takes_jets = True
+
+    def log_density(self, x: Real) -> Real:
+        return log_poisson(x, self.rate)
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        return log_gamma_tail(x + 1, self.rate, not upper)
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        return rng.poisson(self.rate, size)
+
+    def moments(self) -> tuple[Real, Real]:
+        return self.rate, self.rate
+
+    @classmethod
+    def estimate(cls, data: Summary, fixed: Params) -> Params:
+        return {"rate": data.mean}
+
+    @classmethod
+    def limits(cls, fixed: Params) -> Sequence[Limit]:
+        return [Limit("rate = 0 (always 0)", {"rate": 0.0})]

@@ -1,0 +1,74 @@
+"""The Rayleigh family."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from likeliest.distributions.domains import POSITIVE
+from likeliest.distributions.family import Family, Params, parameter
+from likeliest.distributions.location_scale import LogLocationScale
+from likeliest.distributions.summary import Summary
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.rows import Rows
+from likeliest.numerics.special import LOG_2
+from likeliest.numerics.tails import log_extreme_tail
+
+
+def _scale_from(theta: Real) -> Real:
+    return 1 / np.sqrt(2 * theta)
+
+
+class Rayleigh(Family):
+    """F(x) = 1 - exp(-x² / (2 scale²)), or f(x) = 2 theta x exp(-theta x²). Give either.
+
+    >>> Rayleigh(theta=0.125).scale.item()
+    2.0
+    """
+
+    scale: Real = parameter(POSITIVE)
+
+    support = POSITIVE
+    takes_jets = True
+    aliases: ClassVar = {"theta": ("scale", _scale_from)}
+    advice = LogLocationScale.advice
+
+    def __init__(self, scale: Real = None, *, theta: Real = None) -> None:
+        if (scale is None) == (theta is None):
+            raise ValueError("Give rayleigh one of scale and theta = 1 / (2 scale²).")
+        if scale is None:
+            if not np.all(POSITIVE.contains(np.asarray(theta, dtype=float))):
+                raise ValueError(f"The theta of rayleigh must be {POSITIVE}, not {theta}.")
+            scale = _scale_from(np.asarray(theta, dtype=float))
+        object.__setattr__(self, "scale", scale)
+        self.__post_init__()
+
+    @property
+    def theta(self) -> Real:
+        """1 / (2 scale²), whose estimate is n / sum(x²)."""
+        return 0.5 * (1 / self.scale) ** 2
+
+    def log_density(self, x: Real) -> Real:
+        z = x / self.scale
+        return np.log(z) - np.log(self.scale) - 0.5 * z**2
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        return log_extreme_tail(2 * np.log(x / self.scale) - LOG_2, upper)
+
+    def inverse_cdf(self, p: Real) -> Real:
+        return self.scale * np.sqrt(-2 * np.log1p(-p))
+
+    def moments(self) -> tuple[Real, Real]:
+        return self.scale * np.sqrt(np.pi / 2), self.scale**2 * (2 - np.pi / 2)
+
+    @classmethod
+    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
+        return rows.squares(rows.x, about.high), rows.total_log_within(about.low, about.high)
+
+    def mean_log_density(self, data: Summary) -> Real:
+        square, mean_log_x = data.statistics
+        return mean_log_x - 2 * np.log(self.scale) - (data.high / self.scale) ** 2 * (square / 2)
+
+    @classmethod
+    def estimate(cls, data: Summary, fixed: Params) -> Params:
+        return {"scale": data.high * np.sqrt(data.statistics[0] / 2)}

@@ -1,0 +1,110 @@
+"""Student's t family."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from likeliest.distributions.domains import POSITIVE, REAL, UP_TO_INFINITY
+from likeliest.distributions.family import Params, parameter
+from likeliest.distributions.location_scale import LocationScale
+from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.differences import STEP, differenced
+from likeliest.numerics.jets import branch, value_of
+from likeliest.numerics.rows import Rows
+from likeliest.numerics.special import (
+    LOG_2,
+    LOG_ROOT_2PI,
+    log1p_over,
+    log1p_square_over,
+    stirling_error,
+)
+from likeliest.numerics.tails import either_tail, log_beta_tail, moved_tail
+
+
+class StudentT(LocationScale):
+    """(X - loc) / scale is Student's t with `df` degrees of freedom. At infinity it is normal.
+
+    >>> StudentT(df=4, loc=0, scale=1).variance.item()
+    2.0
+    """
+
+    df: Real = parameter(UP_TO_INFINITY, limit="normal")
+    loc: Real = parameter(REAL, unit="scale")
+    scale: Real = parameter(POSITIVE)
+
+    other_starts = ({"df": 0.7}, {"df": 3.0}, {"df": 100.0})
+
+    def standard_density(self, z: Real) -> Real:
+        heaviness = 1 / self.df
+        return log_t_density(log1p_square_over(z, heaviness), heaviness, 1.0)
+
+    def standard_tail(self, z: Real, upper: bool) -> Real:
+        heaviness, at = 1 / self.df, value_of(z)
+        step = STEP * (value_of(heaviness) + 1 / (10 + at * at))
+        at_rest = differenced(lambda h: _tail(at, h, upper), [heaviness], [step], [(0, np.inf)])
+        return moved_tail(at_rest, z, self.standard_density, upper)
+
+    def standard_quantile(self, p: Real) -> Real:
+        return special.stdtrit(self.df, p)
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        return self.restore(rng.standard_t(np.minimum(self.df, 1e30), size))
+
+    def moments(self) -> tuple[Real, Real]:
+        variance = self.scale**2 / np.maximum(1 - 2 / self.df, 0)
+        return np.where(self.df > 1, self.loc, np.nan), np.where(self.df > 1, variance, np.nan)
+
+    @classmethod
+    def start(cls, rows: Rows, fixed: Params) -> Params:
+        low, *quartiles, high = rows.quantiles(0.04, 0.25, 0.5, 0.75, 0.96)
+        ratio = np.nan_to_num((high - low) / (quartiles[2] - quartiles[0]), nan=np.inf)
+        df = fixed.get("df", 1 / np.interp(ratio, *_tail_ratios()))
+        return cls.match_quartiles(rows, quartiles, {"df": df})
+
+    @classmethod
+    def in_doubt(cls, found: Params) -> Real:
+        return found["df"] < 1
+
+    @classmethod
+    def peaks_at_data(cls, free: Sequence[str]) -> bool:
+        return "scale" not in free
+
+
+def log_t_density(decay: Real, heaviness: Real, dimensions: Real) -> Real:
+    """The standard density, from heaviness = 1 / df and log1p_over(distance², heaviness)."""
+    power = 0.5 + heaviness * (0.5 * dimensions)
+
+    def direct() -> Real:
+        half = 0.5 / heaviness
+        return (
+            special.gammaln(half + dimensions / 2)
+            - special.gammaln(half)
+            - dimensions / 2 * np.log(half)
+        )
+
+    def near_normal() -> Real:  # the same by Stirling's formula, which holds at heaviness 0
+        errors = stirling_error(heaviness / power) - stirling_error(2 * heaviness)
+        return (
+            (power - 0.5 * heaviness) * log1p_over(dimensions, heaviness) - dimensions / 2 + errors
+        )
+
+    peak = branch(value_of(heaviness) > 0.01, direct, near_normal)
+    return decay * -power + (peak - dimensions * LOG_ROOT_2PI)
+
+
+def _tail(z: Real, heaviness: Real, upper: bool) -> Real:
+    def by_beta() -> Real:
+        logit = -np.log(heaviness) - 2 * np.log(np.abs(z))
+        return log_beta_tail(0.5 / heaviness, 0.5, logit, False) - LOG_2
+
+    known = branch(heaviness == 0, lambda: special.log_ndtr(-np.abs(z)), by_beta)
+    return either_tail(known, z > 0, upper)
+
+
+@cache
+def _tail_ratios() -> tuple[Floats, Floats]:
+    heaviness = np.geomspace(0.04, 3, 40)
+    return special.stdtrit(1 / heaviness, 0.96) / special.stdtrit(1 / heaviness, 0.75), heaviness

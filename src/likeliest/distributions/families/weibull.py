@@ -1,0 +1,46 @@
+"""The Weibull family."""
+
+import numpy as np
+from scipy import special
+
+from likeliest.distributions.domains import POSITIVE
+from likeliest.distributions.families.gumbel import fit_minima
+from likeliest.distributions.family import Params, parameter
+from likeliest.distributions.location_scale import LogLocationScale
+from likeliest.numerics.arrays import Real
+from likeliest.numerics.rows import Rows
+from likeliest.numerics.tails import log_extreme_tail
+
+
+class Weibull(LogLocationScale):
+    """F(x) = 1 - exp(-(x / scale)^shape).
+
+    >>> Weibull(shape=2, scale=10).logsf(10).item()
+    -1.0
+    """
+
+    shape: Real = parameter(POSITIVE)
+    scale: Real = parameter(POSITIVE)
+
+    def standard_density(self, z: Real) -> Real:
+        return z - np.exp(z)
+
+    def standard_tail(self, z: Real, upper: bool) -> Real:
+        return log_extreme_tail(z, upper)
+
+    def standard_quantile(self, p: Real) -> Real:
+        return np.log(-np.log1p(-p))
+
+    def moments(self) -> tuple[Real, Real]:
+        first, second = special.gammaln(1 + 1 / self.shape), special.gammaln(1 + 2 / self.shape)
+        mean = self.scale * np.exp(first)
+        return mean, mean**2 * np.expm1(second - 2 * first)
+
+    @classmethod
+    def start(cls, rows: Rows, fixed: Params) -> Params:
+        given = 1 / fixed["shape"] if "shape" in fixed else None
+        shift, stretch = fit_minima(rows, rows.logs, given)
+        return {"shape": 1 / stretch, "scale": rows.first * np.exp(shift)}
+
+    def _total_standard_density(self, rows: Rows) -> Real:
+        return -self._total(rows, np.exp, times_z=-1)  # this way, half as many arrays are made

@@ -1,0 +1,1 @@
+"""`fit`, `compare` and `maximize`, and what they return."""

@@ -1,0 +1,93 @@
+"""Fit the categorical family: count the labels."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from likeliest.distributions.families.categorical import Categorical, by_label
+from likeliest.distributions.families.dirichlet import Dirichlet
+from likeliest.errors import FitError
+from likeliest.estimation.priors import Posterior, Prior
+from likeliest.estimation.search import check_method
+from likeliest.fitting.request import Request
+from likeliest.fitting.result import Fit
+from likeliest.samples.observations import Columns, Recipe
+from likeliest.tables.columns import Labels, factorise, positions
+from likeliest.tables.tally import Tally
+
+
+def fit_categorical(request: Request, group: int | None) -> Fit:
+    """The shares of the labels, or with a Dirichlet prior their posterior mode."""
+    request.refuse("categorical", "censoring", "truncation", "fixed")
+    check_method(request.method, ["closed_form"], "a categorical fit")
+    recipe = request.recipe
+    tally = request.source.total(lambda *chunk: _tally(recipe, group, *chunk))
+    if not len(tally.labels):
+        raise FitError(f"Cannot fit categorical to {recipe.subject}: there are no rows that count.")
+    terms = Prior.keyed(request.prior)
+    if terms and (list(terms) != ["probs"] or not isinstance(terms["probs"], Dirichlet)):
+        raise ValueError("A categorical fit takes one prior: {'probs': Dirichlet(...)}.")
+    return CategoricalFit(tally, terms.get("probs"), recipe.subject)
+
+
+class CategoricalFit(Fit):
+    """`params["probs"]` and `se["probs"]` are indexed by label."""
+
+    family = "categorical"
+
+    def __init__(self, tally: Tally, prior: Dirichlet | None, subject: str) -> None:
+        labels = tally.labels if prior is None else _prior_labels(prior, tally.labels)
+        self._labels, self._counts = labels, tally.over(labels)
+        counts = self._counts + (0 if prior is None else prior.values - 1)
+        if counts.min() < 0:
+            raise FitError(
+                f"Cannot fit categorical to {subject}: with a concentration below 1 on an unseen "
+                "label, the posterior has no mode."
+            )
+        probs = counts / counts.sum()
+        self.distribution, self.subject = Categorical.over(labels, probs), subject
+        self.params, self.free = self.distribution.params, len(labels) - 1
+        self.se = {"probs": by_label(labels, np.sqrt(probs * (1 - probs) / counts.sum()))}
+        self.n, self.missing = float(self._counts.sum()), tally.missing
+        self.loglik = float(special.xlogy(self._counts, probs).sum())
+        if not probs.all():
+            self.boundary = "some probs = 0 (never seen)"
+        if prior is not None:
+            after = Dirichlet(by_label(labels, prior.values + self._counts))
+            self.log_prior = float(prior.joint_log_density(*probs))
+            evidence = self.loglik + self.log_prior - after.joint_log_density(*probs)
+            self.bayes = Posterior(
+                {"probs": after}, True, float(evidence), Categorical.over(labels, after.mean)
+            )
+
+    def observations(self) -> Columns:
+        return Columns(self._labels, weights=self._counts)
+
+
+def _prior_labels(prior: Dirichlet, seen: Labels) -> Labels:
+    """The labels that a prior's concentrations stand for."""
+    size = prior.dimension
+    if isinstance(prior.concentration, dict):
+        labels = Categorical(dict.fromkeys(prior.concentration, 1 / size)).categories
+    else:
+        labels = seen if len(seen) == size else np.arange(size)
+    if (positions(seen, labels)[:-1] < 0).any():
+        raise ValueError(
+            f"The prior does not cover the labels {seen.tolist()}. Give its concentrations as a "
+            "dict by label."
+        )
+    return labels
+
+
+def _tally(recipe: Recipe, group: int | None, chunk: Any, first_row: int) -> Tally:
+    labels, codes = factorise(recipe.resolve(recipe.x, chunk, first_row))
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise FitError(f"Cannot fit categorical to {recipe.subject}: infinity is not a label.")
+    weights = recipe.read_weights(chunk, first_row, len(codes))
+    if group is not None:
+        inside = recipe.read_groups(chunk, first_row, len(codes))[1] == group
+        weights = np.where(inside, 1.0 if weights is None else weights, 0.0)
+    counts = np.bincount(codes + 1, weights, len(labels) + 1)[1:]
+    missing = np.count_nonzero(codes < 0 if weights is None else (codes < 0) & (weights > 0))
+    return Tally(labels[counts > 0], counts[counts > 0].astype(float), int(missing))

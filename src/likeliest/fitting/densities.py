@@ -1,0 +1,140 @@
+"""Fit the densities that assume no family: the kernel density and the histogram."""
+
+from typing import Any
+
+import numpy as np
+
+from likeliest.distributions.histogram import Histogram
+from likeliest.distributions.kernel_density import KernelDensity, checked_bounds
+from likeliest.errors import FitError
+from likeliest.estimation.bandwidth import SUBSAMPLE_ROWS, bandwidths
+from likeliest.estimation.search import check_method
+from likeliest.fitting.request import Request
+from likeliest.fitting.result import Fit
+from likeliest.fitting.specs import HistogramSpec, KernelSpec
+from likeliest.numerics.arrays import Floats
+from likeliest.numerics.caching import cached
+from likeliest.numerics.kernel_sums import CELLS_PER_BANDWIDTH, Gathered
+from likeliest.numerics.moments import Moments
+from likeliest.numerics.rows import Rows
+from likeliest.samples.matrix import Chunk, Matrix, Reader
+from likeliest.samples.observations import Columns
+
+MOST_BINS = 100_000
+STREAMED_POINTS = 100_000
+
+
+def fit_density(spec: KernelSpec | HistogramSpec, request: Request, group: int | None) -> Fit:
+    """Rows that lack a cell are left out."""
+    name = "kde" if isinstance(spec, KernelSpec) else "histogram"
+    request.refuse(name, "censoring", "truncation", "fixed", "prior", "start")
+    check_method(request.method, ["closed_form"], f"a {name} fit")
+    data = Matrix(Reader(request.recipe, group), request.source)
+    try:
+        if isinstance(spec, KernelSpec):
+            return DensityFit(kernel_density(spec, data, request.seed), data)
+        return DensityFit(_histogram(spec, data), data)
+    except FitError as problem:
+        raise FitError(f"Cannot fit {name} to {request.recipe.subject}: {problem}") from None
+
+
+class DensityFit(Fit):
+    """There are no standard errors, and a kernel density has no count of parameters for AIC."""
+
+    def __init__(self, density: Any, data: Matrix) -> None:
+        self.family, self.distribution, self._data = density.name, density, data
+        self.n, _, self.missing, _ = data.counts
+        self.se, self.subject, self.columns = {}, data.reader.recipe.subject, data.names
+        if isinstance(density, Histogram):
+            self.params, self.free = density.params, len(density.probs) - 1
+        else:
+            self.params, self.free = {"bandwidth": density.bandwidth}, np.nan
+            if data.whole is None and density.dimension > 1:
+                self.notes = (f"It is made of a subsample of at most {STREAMED_POINTS:,} rows.",)
+
+    @cached
+    def loglik(self) -> float:  # type: ignore[override]
+        density = self.distribution
+        if isinstance(density, Histogram):
+            filled = density.probs[density.probs > 0]
+            return float(
+                self.n * filled @ np.log(filled / np.diff(density.edges)[density.probs > 0])
+            )
+        return float(self.n * np.average(density.logpdf(density.points), weights=density.weights))
+
+    def observations(self) -> Columns:
+        some = self._data.subsample(STREAMED_POINTS)
+        return Columns(some.x[:, 0] if some.x.shape[1] == 1 else some.x, weights=some.weights)
+
+
+def kernel_density(spec: KernelSpec, data: Matrix, seed: int) -> KernelDensity:
+    """A stream of one column is gathered into cells, and a stream of several is subsampled."""
+    n, first = data.counts[0], data.subsample(1).x[0]
+    rows = data.whole or (data.subsample(STREAMED_POINTS, seed) if len(first) > 1 else None)
+    width = spec.bandwidth
+    if isinstance(width, str):
+        squares = data.total(lambda x, w: _moments(x, w, first)).scatter
+        if not (squares > 0).all():
+            raise FitError(
+                f"{data.column_name(int(squares.argmin()))} has no spread from which to set a "
+                "bandwidth. Give one: kde(bandwidth=...)."
+            )
+        if n <= 1:
+            raise FitError(
+                f"weights are frequencies, and these sum to {n:g}. Scale them up, or give a "
+                "bandwidth."
+            )
+        some = data.subsample(SUBSAMPLE_ROWS.get(width, 1), seed)
+        kept = n if rows is None else rows.weights_of(np.s_[:]).sum() if data.whole is None else n
+        width = bandwidths(
+            width, np.sqrt(squares / (n - 1)), kept, some.x, some.weights_of(np.s_[:])
+        )
+        width = width[0] if len(first) == 1 else width
+    if rows is not None:
+        return KernelDensity(
+            rows.x[:, 0] if len(first) == 1 else rows.x, width, rows.weights, spec.bounds
+        )
+    cell = float(KernelDensity(first, width).bandwidth) / CELLS_PER_BANDWIDTH
+    places, weights = data.visit(
+        lambda it: Gathered.of((it.x[:, 0] - first) / cell, it.weights)
+    ).pairs()
+    points, bounds = first + places * cell, checked_bounds(spec.bounds, ())
+    if bounds is not None:  # a pair may stick out by part of a cell
+        points = np.where(
+            np.abs(np.clip(points, *bounds) - points) < cell, np.clip(points, *bounds), points
+        )
+    return KernelDensity(points, width, weights, bounds)
+
+
+def _moments(columns: Floats, weights: Floats, fallback: Floats) -> Moments:
+    origin = columns[:, weights.argmax()] if len(weights) else fallback
+    gaps = columns - origin[:, None]
+    return Moments.about(
+        np.full(len(origin), weights.sum()), origin, gaps @ weights, (gaps * gaps) @ weights
+    )
+
+
+def _histogram(spec: HistogramSpec, data: Matrix) -> Histogram:
+    some = data.subsample(SUBSAMPLE_ROWS["silverman"])
+    if some.x.shape[1] != 1:
+        raise FitError("a histogram takes one column. For several, use kde.")
+    extremes = data.visit(lambda it: [it.x.min(), it.x.max()] if len(it.x) else [])
+    low, high, edges = min(extremes), max(extremes), np.asarray(spec.bins, dtype=float)
+    if edges.ndim == 0:
+        if low == high:
+            raise FitError(f"all values are equal ({low:g}). Give the bins' edges.")
+        count = _bin_count(some, high - low, data.counts[0]) if spec.bins is None else spec.bins
+        if count != int(count) or not 1 <= count <= MOST_BINS:
+            raise ValueError(f"Give from 1 to {MOST_BINS:,} bins, not {count}.")
+        edges = np.linspace(low, high, int(count) + 1)
+    elif low < edges[0] or high > edges[-1]:
+        raise FitError(f"the values run from {low:g} to {high:g}, beyond the edges of the bins.")
+    counts = data.visit(lambda it: np.histogram(it.x[:, 0], edges, weights=it.weights)[0])
+    return Histogram(edges, counts / counts.sum())
+
+
+def _bin_count(some: Chunk, span: float, n: float) -> int:
+    """Freedman and Diaconis's rule, or Sturges's where that gives more."""
+    lower, upper = Rows(some.x[:, 0], some.weights).quantiles(0.25, 0.75)
+    fine = span * np.cbrt(n) / (2 * (upper - lower)) if upper > lower else 0
+    return int(np.clip(np.ceil(max(fine, np.log2(n) + 1)), 1, 10_000))

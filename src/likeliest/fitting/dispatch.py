@@ -1,0 +1,137 @@
+"""`fit`: one call for every family, kind of data and method."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, overload
+
+import numpy as np
+
+from likeliest.distributions.family import Family
+from likeliest.distributions.multivariate import Multivariate
+from likeliest.errors import FitError
+from likeliest.fitting.categorical import fit_categorical
+from likeliest.fitting.densities import fit_density
+from likeliest.fitting.groups import Fits
+from likeliest.fitting.mixtures import fit_mixture
+from likeliest.fitting.multivariate import fit_multivariate
+from likeliest.fitting.request import Request
+from likeliest.fitting.result import Fit
+from likeliest.fitting.specs import HistogramSpec, KernelSpec, MixtureSpec, specified
+from likeliest.fitting.univariate import fit_family
+from likeliest.samples.observations import bind
+from likeliest.tables.columns import factorise
+from likeliest.tables.sources import InMemory
+
+
+@overload
+def fit(x: Any, family: Any, *, by: None = None, **settings: Any) -> Fit: ...
+@overload
+def fit(x: Any, family: Any, *, by: Any, **settings: Any) -> Fits: ...
+def fit(  # type: ignore[misc]
+    x: Any,
+    family: Any,
+    *,
+    weights: Any = None,
+    fixed: Mapping[str, Any] | None = None,
+    truncation: tuple[Any, Any] | None = None,
+    prior: Any = None,
+    start: Any = None,
+    method: str = "auto",
+    by: Any = None,
+    seed: int = 0,
+    table: Any = None,
+) -> Fit | Fits:
+    """Fit a family by maximum likelihood, or by MAP if there is a prior.
+
+    The result is a checked maximum or a named boundary; otherwise `FitError` says why not.
+
+    x: values, rows of values, or `censored(...)`. Missing values are left out and counted.
+    family: a name, a class, or `mixture(...)`, `kde(...)` or `histogram(...)`.
+    weights: how many times each row occurred.
+    fixed: parameters to hold, by name.
+    truncation: (lower, upper), the inclusive range outside which nothing could be seen.
+    prior: a distribution for each of some parameters, by name.
+    start: where to begin the search. None is ever needed.
+    method: "auto", "closed_form", "newton", "gradient", "em" or "annealing".
+    by: a group label per row. The result is then a mapping from label to fit.
+    table: a data frame, whose columns any per-row argument may name.
+
+    >>> round(fit([12, 17, 20, 24, 25, 30, 32, 50], "rayleigh").distribution.theta.item(), 14)
+    0.00123877361412
+    """
+    request = Request(*bind(x, weights, truncation, by, table), fixed, prior, start, method, seed)
+    with np.errstate(all="ignore"):
+        return fit_request(specified(family), request)
+
+
+def fit_request(family: Any, request: Request) -> Fit | Fits:
+    """`fit`, once its arguments are sorted."""
+    if isinstance(family, KernelSpec | HistogramSpec):
+        return _each_group(partial(fit_density, family), request)
+    if isinstance(family, MixtureSpec):
+        return _best_mixture(family, request)
+    if issubclass(family, Family):
+        return fit_family(family, request)
+    if issubclass(family, Multivariate):
+        return _each_group(partial(fit_multivariate, (family,), "full", None), request)
+    if family.name == "categorical":
+        return _each_group(fit_categorical, request)
+    raise ValueError(
+        f"{family.__name__} cannot be fitted by its class. See mixture, kde and histogram."
+    )
+
+
+def _each_group(fit_one: Callable[[Request, int | None], Fit], request: Request) -> Fit | Fits:
+    recipe, source = request.recipe, request.source
+    if recipe.by is None:
+        return fit_one(request, None)
+    labels, unlabelled = recipe.labels, 0
+    if isinstance(source, InMemory):
+        labels, codes = factorise(recipe.resolve(recipe.by, source.data, 0))
+        unlabelled = int((codes < 0).sum())
+    assert labels is not None
+    fits, reasons = {}, {}
+    for group in range(len(labels)):
+        try:
+            fits[group] = fit_one(request, group)
+        except FitError as problem:
+            reasons[group] = str(problem)
+    return Fits(labels, fits.__getitem__, reasons, unlabelled)
+
+
+def _best_mixture(spec: MixtureSpec, request: Request) -> Fit | Fits:
+    """Among several numbers of components, the least BIC of those that have a maximum."""
+    results: list[Any] = []
+    problems = []
+    for parts in spec.candidates:
+        try:
+            if issubclass(parts[0], Family):
+                results.append(fit_mixture(parts, spec.covariance, spec.starts, request))
+            else:
+                results.append(
+                    _each_group(
+                        partial(fit_multivariate, parts, spec.covariance, spec.starts), request
+                    )
+                )
+        except FitError as problem:
+            problems.append(problem)
+    if not results:
+        raise problems[0]
+    if len(spec.candidates) == 1:
+        only: Fit | Fits = results[0]
+        return only
+    if isinstance(results[0], Fit):
+        return _least_bic(results, problems)
+    labels = results[0].labels
+    offers = [[fits[label] for fits in results if label in fits] for label in labels.tolist()]
+    reasons = {
+        place: results[0].failures[labels[place]] for place, fits in enumerate(offers) if not fits
+    }
+    return Fits(labels, lambda place: _least_bic(offers[place], []), reasons, results[0].missing)
+
+
+def _least_bic(fits: list[Fit], problems: list[FitError]) -> Fit:
+    best = min(fits, key=lambda each: each.bic)
+    scores = ", ".join(f"{len(each.distribution.weights)}: {each.bic:.1f}" for each in fits)
+    best.notes = (*best.notes, f"BIC by number of components: {scores}.", *map(str, problems))
+    return best

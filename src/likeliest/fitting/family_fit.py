@@ -1,0 +1,242 @@
+"""The fit of a family of one variable, which keeps its objective for intervals and tests."""
+
+from typing import Any
+
+import numpy as np
+
+from likeliest.distributions.families.multivariate_normal import MultivariateNormal
+from likeliest.distributions.families.normal import Normal
+from likeliest.distributions.family import Family
+from likeliest.errors import unknown
+from likeliest.estimation import conjugate
+from likeliest.estimation.climb import Estimates
+from likeliest.estimation.objective import Objective, SampleObjective
+from likeliest.estimation.priors import Posterior
+from likeliest.fitting.result import Fit, wald
+from likeliest.inference import bootstrap, goodness, profile
+from likeliest.inference.bootstrap import Refit
+from likeliest.inference.quantity import Measure, Quantity
+from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.caching import cached
+from likeliest.numerics.differences import differenced
+from likeliest.numerics.jets import Jet
+from likeliest.numerics.special import LOG_ROOT_2PI
+from likeliest.samples.observations import Columns
+
+
+class FamilyFit(Fit):
+    """One target of a batch of estimates. What is not needed at once is worked out when asked."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        found: Estimates,
+        target: int,
+        subject: str,
+        refit: Refit | None = None,
+    ) -> None:
+        self.objective, self.target, self.subject, self._refit = objective, target, subject, refit
+        self._found = found
+        self.member = objective.family.unchecked(
+            {name: each[target] for name, each in found.params.items()}
+        )
+        self.family, self.distribution = objective.family.name, self.member.presented()
+        self.params = {name: float(value) for name, value in self.member.reported().items()}
+        self.free, self.boundary = len(objective.free), found.boundary[target]
+        self.method, self.trace = found.trace.method, found.trace if target == 0 else None
+        self.n, self.loglik = float(objective.weight[target]), float(found.value[target])
+        if objective.prior is not None:
+            self.log_prior = float(objective.prior.log_density(self.member))
+            self.loglik -= self.log_prior
+        if isinstance(objective, SampleObjective):
+            self.missing = int(objective.sample.census.missing[target])
+        specs = objective.family.parameters()
+        self.irregular = tuple(name for name in objective.free if specs[name].kind == "end")
+        if self.irregular or self.boundary:
+            which = " and ".join(self.irregular) or "a boundary"
+            self.notes = (
+                f"The usual large-sample theory fails for {which}: use profile intervals.",
+            )
+
+    @cached
+    def found(self) -> Estimates:
+        """The estimates of this target alone."""
+        return self._found.pick([self.target])
+
+    @cached
+    def se(self) -> dict[str, float]:  # type: ignore[override]
+        loadings = self._loadings(self._jets.reported())
+        return {name: self._spread(row) for name, row in loadings.items()}
+
+    @cached
+    def correlation(self) -> Floats:  # type: ignore[override]
+        return self._correlation(self._jets.reported())
+
+    @cached
+    def derived(self) -> dict[str, tuple[float, float]]:  # type: ignore[override]
+        shown = {name: getattr(self._jets, name) for name in self.member.aliases if name == "theta"}
+        return {
+            name: (float(shown[name].value), self._spread(row))
+            for name, row in self._loadings(shown).items()
+        }
+
+    @cached
+    def bayes(self) -> Posterior | None:  # type: ignore[override]
+        objective, prior = self.objective, self.objective.prior
+        if prior is None:
+            return None
+        if isinstance(objective, SampleObjective) and (
+            exact := conjugate.posterior_of(objective, self.target)
+        ):
+            return exact
+        if self.boundary or self.irregular:
+            return None
+        covered = objective.family.resolved(
+            dict.fromkeys((n for n in prior.names if not n.startswith("weight")), 1.0)
+        )
+        proper = len(prior.names) >= len(objective.free)
+        names = [n for n in prior.names if not n.startswith("weight")] + [
+            n for n in objective.free if n not in covered
+        ]
+        jets = {name: getattr(self._jets, name) for name in names}
+        mode = [jet.value for jet in jets.values()]
+        se, correlation = (
+            np.array([self._spread(r) for r in self._loadings(jets).values()]),
+            self._correlation(jets),
+        )
+        volume = np.log(se).sum() + np.linalg.slogdet(correlation)[1] / 2 + len(se) * LOG_ROOT_2PI
+        evidence = (
+            float(self.found.value[0] + volume)
+            if proper and len(names) == len(prior.names)
+            else None
+        )
+        if len(names) == 1:
+            return Posterior({names[0]: Normal(mode[0], se[0])}, False, evidence)
+        joint = MultivariateNormal(mode, correlation * np.outer(se, se))
+        return Posterior({tuple(names): joint}, False, evidence)
+
+    def goodness_of_fit(self, replicates: int = 499, seed: int = 0) -> goodness.GoodnessOfFit:
+        objective, refit = self._with_data("Goodness of fit")
+        with np.errstate(all="ignore"):
+            return goodness.test(objective, self.target, self.member, refit, replicates, seed)
+
+    def observations(self) -> Columns:
+        return self._with_data("A plot over the data")[0].sample.rows_of(self.target)
+
+    def profile(self, param: str, values: Any) -> Floats:
+        """The profile log-likelihood (plus any log prior) at these values of one parameter."""
+        if param not in self.objective.free:
+            raise unknown("estimated parameter", param, self.objective.free)
+        with np.errstate(all="ignore"):
+            path = profile.ParameterPath(self.objective, self.target, self.found, param)
+            return np.array(
+                [self.found.value[0] - path.drop_at(value) for value in np.ravel(values)]
+            )
+
+    def _interval(
+        self, of: Quantity, level: float, method: str | None, replicates: int, seed: int
+    ) -> tuple[Real, Real]:
+        known = [*self.params, *self.member.aliases]
+        if of.name is not None and of.name not in known:
+            raise unknown("parameter", of.name, known)
+        if of.quantile is not None and self.distribution is None:
+            raise ValueError("A likelihood of your own has no quantiles. Give function= instead.")
+        ends = of.name in self.irregular or (
+            of.name is None and len(self.irregular) == self.free > 0
+        )
+        if ends and method in ("wald", "bootstrap"):
+            raise ValueError(
+                f"A {method} interval is not valid at an end of the support. Use profile."
+            )
+        if self.boundary and method == "bootstrap":
+            raise ValueError("A bootstrap interval is not valid on a boundary. Use profile.")
+        measure = of.measure()
+        if method == "bootstrap":
+            objective, refit = self._with_data("A bootstrap interval")
+            return bootstrap.interval(
+                objective,
+                self.target,
+                self.member,
+                of.name,
+                measure,
+                refit,
+                level,
+                replicates,
+                seed,
+            )
+        if method == "wald":
+            return self._wald(of, measure, level)
+        if isinstance(self.objective, SampleObjective):
+            self.objective.sample.check_unchanged()
+        return profile.interval(self.objective, self.target, self.found, of, measure, level)
+
+    def _wald(self, of: Quantity, measure: Measure, level: float) -> tuple[Real, Real]:
+        if of.quantile is not None and self.member.discrete:
+            raise ValueError(
+                "A count's quantile moves in jumps, so it has no Wald interval. Use profile."
+            )
+        if of.name is None:
+            names = list(self.member.parameters())
+            jet = differenced(
+                lambda *values: measure(
+                    self.member.unchecked(dict(zip(names, values, strict=True)))
+                ),
+                [getattr(self._jets, name) for name in names],
+                list(
+                    1e-3
+                    * np.minimum(
+                        self.found.errors.se[0],
+                        30 * np.abs([getattr(self.member, n) or np.inf for n in names]),
+                    )
+                ),
+            )
+        else:
+            jet = getattr(self._jets, of.name)
+        se = self._spread(self._loadings({"": jet})[""]) if isinstance(jet, Jet) else np.nan
+        low, high = wald(measure(self.member), se, level)
+        spec = self.member.parameters().get(of.name or "")
+        if spec is not None:
+            low, high = max(low, spec.domain.low), min(high, spec.domain.high)
+        return float(low), float(high)
+
+    @cached
+    def _jets(self) -> Family:
+        """The member, with slopes by each free parameter in units of its standard error."""
+        params = self.member.params
+        for i, name in enumerate(params):
+            if name in self.objective.free:
+                params[name] = Jet(params[name], {i: self.found.errors.se[0, i]}, {})
+        return self.member.unchecked(params)
+
+    def _loadings(self, jets: dict[str, Real]) -> dict[str, Floats]:
+        variables = range(len(self.member.parameters()))
+        return {
+            name: np.array([jet.first.get(i, 0.0) for i in variables])
+            for name, jet in jets.items()
+            if isinstance(jet, Jet)
+        }
+
+    def _spread(self, loading: Floats) -> float:
+        used = np.flatnonzero(loading)
+        size = np.abs(loading).max()
+        if len(used) < 2:
+            return float(size)
+        unit = loading[used] / size
+        return float(size * np.sqrt(unit @ self._links[np.ix_(used, used)] @ unit))
+
+    def _correlation(self, jets: dict[str, Real]) -> Floats:
+        rows = [row / self._spread(row) for row in self._loadings(jets).values()]
+        unit = np.reshape(rows, (len(rows), len(self._links)))
+        return unit @ self._links @ unit.T
+
+    @cached
+    def _links(self) -> Floats:
+        links = np.nan_to_num(self.found.errors.correlation[0])
+        np.fill_diagonal(links, 1)
+        return np.asarray(links)
+
+    def _with_data(self, what: str) -> tuple[SampleObjective, Refit]:
+        if not isinstance(self.objective, SampleObjective) or self._refit is None:
+            raise self._needs_data(what)
+        self.objective.sample.check_unchanged()
+        return self.objective, self._refit

@@ -1,0 +1,125 @@
+"""The fits of many groups."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from likeliest.errors import FitError
+from likeliest.fitting.result import Fit, flattened
+from likeliest.numerics.caching import cached
+from likeliest.tables.columns import Labels
+from likeliest.wording import Page, Summarised, Table, counted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Fits(Summarised, Mapping[Any, Fit]):
+    """`fits[label]` is a fit. A group with no estimate is in `failures`, and raises its reason."""
+
+    def __init__(
+        self,
+        labels: Labels,
+        build: Callable[[int], Fit],
+        failures: Mapping[int, str],
+        missing: int = 0,
+        columns: Callable[[], dict[str, Any]] | None = None,
+    ) -> None:
+        self.labels, self.missing = labels, missing  # rows with no label
+        self._build, self._reasons, self._columns = build, failures, columns or self._collected
+        self._built: dict[int, Fit] = {}
+
+    @property
+    def failures(self) -> dict[Any, str]:
+        """Why each group without an estimate has none."""
+        labels = self.labels.tolist()
+        return {labels[place]: reason for place, reason in sorted(self._reasons.items())}
+
+    def __getitem__(self, label: Any) -> Fit:
+        place = self._places[label]
+        if place in self._reasons:
+            raise FitError(f"Group {label!r} has no estimate: {self._reasons[place]}")
+        if place not in self._built:
+            self._built[place] = self._build(place)
+        return self._built[place]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (label for label, place in self._places.items() if place not in self._reasons)
+
+    def __len__(self) -> int:
+        return len(self.labels) - len(self._reasons)
+
+    def __contains__(self, label: object) -> bool:
+        return label in self._places and self._places[label] not in self._reasons
+
+    def table(self) -> "pl.DataFrame":
+        """A row per group: estimates, their errors, loglik, and the reason for any failure."""
+        import polars as pl
+
+        reasons = [self._reasons.get(place) for place in range(len(self.labels))]
+        failed = pl.Series([reason is not None for reason in reasons], dtype=pl.Boolean)
+        columns = self._columns()
+        boundary = pl.Series("boundary", list(columns.pop("boundary")), dtype=pl.String)
+        numbers = pl.DataFrame(
+            {name: np.asarray(each, dtype=float) for name, each in columns.items()}
+        )
+        numbers = numbers.with_columns(pl.when(~failed).then(pl.all()).name.keep())
+        group = pl.Series("group", self.labels.tolist(), strict=False)
+        return pl.DataFrame(
+            [group, *numbers, boundary, pl.Series("error", reasons, dtype=pl.String)]
+        )
+
+    def summary(self, most: int | None = 30) -> Page:
+        """The table in words, cut to `most` groups."""
+        table = self.table()
+        table = table.select(column for column in table if column.null_count() < len(table))
+        notes = [f"{counted(len(table), 'group')}, of which {len(self._reasons)} have no estimate."]
+        notes += [f"{counted(self.missing, 'row')} with no group left out."] * bool(self.missing)
+        return Page.of(Table(table.columns, table[:most].rows()), *notes)
+
+    def record(self) -> "Records":
+        """The results alone, as a file or a pickle keeps them."""
+        fits = [self.get(label) for label in self._places]
+        return Records(self.labels, fits, dict(self._reasons), self.missing)
+
+    def get(self, label: Any, default: Any = None) -> Any:
+        """A group's fit, or `default` if it has none."""
+        return default if label not in self else self[label]  # noqa: SIM401
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Records, (self.labels, self.record().fits, dict(self._reasons), self.missing)
+
+    @cached
+    def _places(self) -> dict[Any, int]:
+        return {label: place for place, label in enumerate(self.labels.tolist())}
+
+    def _collected(self) -> dict[str, Any]:
+        rows = [_row(self[label]) if label in self else {} for label in self._places]
+        names = dict.fromkeys(["n", *(name for row in rows for name in row), "boundary"])
+        return {name: [row.get(name) for row in rows] for name in names}
+
+
+@dataclass(eq=False, repr=False)
+class Records(Fits):
+    """Fits by group, without their data."""
+
+    labels: Labels
+    fits: list[Any]
+    reasons: dict[int, str]
+    missing: int
+
+    def __post_init__(self) -> None:
+        super().__init__(self.labels, self.fits.__getitem__, self.reasons, self.missing)
+
+
+def _row(fit: Fit) -> dict[str, Any]:
+    errors = {f"{name}_se": value for name, value in flattened(fit.se)}
+    figures = {
+        "loglik": fit.loglik,
+        "aic": fit.aic,
+        "missing": fit.missing,
+        "boundary": fit.boundary,
+    }
+    return {"n": fit.n} | dict(flattened(fit.params)) | errors | figures

@@ -1,0 +1,127 @@
+"""`maximize`: the solvers, checks and intervals of `fit`, for a user's own log-likelihood."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from likeliest.distributions.family import Family, Parameter
+from likeliest.errors import FitError, unknown
+from likeliest.estimation.chart import Chart
+from likeliest.estimation.climb import climb
+from likeliest.estimation.diagnosis import where_it_went
+from likeliest.estimation.objective import Members, Objective
+from likeliest.estimation.priors import Prior
+from likeliest.estimation.search import check_method, retry, solver_for
+from likeliest.fitting.family_fit import FamilyFit
+from likeliest.fitting.request import checked_values
+from likeliest.fitting.result import Fit
+from likeliest.numerics.arrays import Floats, Integers, Real
+
+
+def maximize(
+    loglik: Callable[..., Any],
+    start: Mapping[str, float],
+    *,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    prior: Any = None,
+    method: str = "auto",
+    seed: int = 0,
+    n: float = np.nan,
+) -> Fit:
+    """Maximise `loglik(**params)`, which returns a number, or an array of terms to add.
+
+    `bounds` gives (low, high) by parameter, ends included. "auto" and "newton" climb from `start`;
+    "annealing" searches globally. `n`, the number of observations, is needed only for BIC.
+
+    >>> round(maximize(lambda rate: 6 * np.log(rate) - 3 * rate, {"rate": 1.0}).params["rate"], 6)
+    2.0
+    """
+    check_method(method, ["newton", "gradient", "annealing"], "a likelihood of your own")
+    if not isinstance(start, Mapping) or not start:
+        raise ValueError(
+            "Give start as {parameter: value}, with every parameter of the likelihood."
+        )
+    family = _parameters_only(tuple(start))
+    given, limits = checked_values(family, start, "start"), {}
+    for name, (low, high) in (bounds or {}).items():
+        if name not in start:
+            raise unknown("parameter", name, start)
+        limits[name] = -np.inf if low is None else low, np.inf if high is None else high
+        if not limits[name][0] <= given[name] <= limits[name][1] or low == high is not None:
+            raise ValueError(
+                f"The start of {name}, {given[name]:g}, must lie within bounds ({low}, {high}) "
+                "that differ."
+            )
+    takes = list(inspect.signature(loglik).parameters.values())
+    by_dict = (
+        len(takes) == 1 and takes[0].name not in start and takes[0].kind is not takes[0].VAR_KEYWORD
+    )
+    function: Any = loglik if by_dict else lambda params: loglik(**params)
+    checked = Prior.checked(prior, family, list(start))
+    objective = _Own(family=family, fixed={}, prior=checked, limits=limits, function=function)
+
+    with np.errstate(all="ignore"):
+        if not np.isfinite(first := np.sum(function(given))):  # the user's own errors surface here
+            raise FitError(f"The log-likelihood is {first} at the start. Start where it is finite.")
+        targets, origin = np.arange(1), {name: np.array([value]) for name, value in given.items()}
+        chart = Chart(family, origin, objective.free, objective.bounds)
+        solver = solver_for(
+            method, np.where(np.isfinite(span := chart.high - chart.low), span, 30.0), seed
+        )
+        found = climb(objective, targets, origin, objective.free, solver)
+        for _ in range(2):
+            found = retry(
+                objective,
+                targets,
+                found,
+                solver_for(method.replace("annealing", "newton"), 0, seed),
+            )
+        if not found.converged[0]:
+            raise FitError(
+                f"Cannot maximise the likelihood: {where_it_went(objective, found.params, 0)}"
+            )
+        fit = FamilyFit(objective, found, 0, "its data")
+    fit.n = n
+    return fit
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Own(Objective):
+    function: Callable[[dict[str, Any]], Any]
+
+    @property
+    def weight(self) -> Floats:
+        return np.ones(1)
+
+    def likelihood(self, members: Members, targets: Integers, size: int) -> Floats:
+        return np.array([[self._at(members(i).params)] for i in range(len(targets))])
+
+    def _at(self, params: dict[str, Any]) -> float:
+        try:
+            return float(np.sum(self.function(params)))
+        except (ValueError, ArithmeticError):  # such as math.log of a negative trial value
+            return -np.inf
+
+
+class _Parameters(Family):
+    """Named numbers with no distribution behind them."""
+
+    def log_density(self, x: Real) -> Real:
+        raise NotImplementedError
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in self.parameters()}
+
+    def presented(self) -> None:
+        return None
+
+
+def _parameters_only(names: tuple[str, ...]) -> type[Family]:
+    # Not dataclass fields, since a user's names may be any text, or shadow those of a family.
+    specs = dict.fromkeys(names, Parameter())
+    settings = {"name": "your likelihood", "parameters": staticmethod(lambda: specs)}
+    return type("Parameters", (_Parameters,), settings)

@@ -1,0 +1,80 @@
+"""A fit's settings, checked against its family."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from likeliest.distributions.base import Distribution
+from likeliest.distributions.domains import Domain
+from likeliest.distributions.family import Family, Params
+from likeliest.samples.observations import Recipe
+from likeliest.samples.sample import Sample
+from likeliest.tables.sources import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """Everything that was passed to `fit`, apart from the family."""
+
+    recipe: Recipe
+    source: Source
+    fixed: Any = None
+    prior: Any = None
+    start: Any = None
+    method: str = "auto"
+    seed: int = 0
+    _samples: dict[Domain, Sample] = field(default_factory=dict)
+
+    def sample(self, support: Domain) -> Sample:
+        """The observations, screened once for all the families that share a support."""
+        if support not in self._samples:
+            self._samples[support] = Sample.read(self.recipe, self.source, support)
+        return self._samples[support]
+
+    def refuse(self, what: str, *arguments: str) -> None:
+        """Stop if any of these arguments, which a kind of fit cannot honour, was given."""
+        given = {
+            "censoring": hasattr(self.recipe.x, "by_event"),
+            "truncation": self.recipe.low is not None or self.recipe.high is not None,
+        }
+        for name in arguments:
+            if given[name] if name in given else getattr(self, name):
+                raise ValueError(f"A {what} fit takes no {name}.")
+
+
+def checked_values(family: type[Family], given: Any, argument: str) -> Params:
+    """`fixed=` or `start=`: single numbers inside their domains, by parameter."""
+    if given is None:
+        return {}
+    if isinstance(given, Distribution):
+        given = given.params
+    if not isinstance(given, Mapping):
+        raise ValueError(f"Give {argument} as {{parameter: value}}, not as {given!r}.")
+    try:
+        numbers = {name: np.float64(float(value)) for name, value in given.items()}
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"Each value in {argument} must be one number, but it is {given!r}."
+        ) from None
+    params = family.resolved(numbers)
+    for name, value in params.items():
+        if not (domain := family.parameters()[name].domain).contains(value):
+            raise ValueError(
+                f"The {name} of {family.name} must be {domain}, but {argument} has {value:g}."
+            )
+    return params
+
+
+def checked_fixed(family: type[Family], given: Any) -> Params:
+    """`fixed=`, with the parameters that are never estimated."""
+    fixed = checked_values(family, given, "fixed")
+    for name, spec in family.parameters().items():
+        if spec.kind == "given" and name not in fixed:
+            if spec.usual is None:
+                raise ValueError(
+                    f"A {family.name} fit needs its {name}: give fixed={{{name!r}: ...}}."
+                )
+            fixed[name] = np.float64(spec.usual)
+    return fixed

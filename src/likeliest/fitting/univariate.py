@@ -1,0 +1,91 @@
+"""Fit a family of one variable, to one sample or to all its groups at once."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from likeliest.distributions.family import Family
+from likeliest.errors import FitError
+from likeliest.estimation.climb import Estimates
+from likeliest.estimation.diagnosis import bad_data, no_maximum
+from likeliest.estimation.objective import SampleObjective
+from likeliest.estimation.priors import Prior
+from likeliest.estimation.search import search
+from likeliest.fitting.family_fit import FamilyFit
+from likeliest.fitting.groups import Fits
+from likeliest.fitting.request import Request, checked_fixed, checked_values
+from likeliest.fitting.result import Fit
+from likeliest.inference.bootstrap import Refit
+
+Diagnose = Callable[[SampleObjective, Estimates, int], str]
+
+
+def fit_family(family: type[Family], request: Request) -> Fit | Fits:
+    """The fit, or with `by` the fits."""
+    fixed = checked_fixed(family, request.fixed)
+    free = [name for name in family.parameters() if name not in fixed]
+    prior = Prior.checked(request.prior, family, free)
+    start = checked_values(family, request.start, "start")
+    start = {name: value for name, value in start.items() if name in free}
+    sample = request.sample(family.support_given(fixed))
+    objective = SampleObjective(family=family, fixed=fixed, prior=prior, sample=sample)
+    return solve(
+        objective, request, lambda it: search(it, request.method, start, request.seed), search
+    )
+
+
+def solve(
+    objective: SampleObjective,
+    request: Request,
+    find: Refit,
+    refit: Refit,
+    diagnose: Diagnose = no_maximum,
+) -> Fit | Fits:
+    """Run a search, and turn each target's outcome into a fit or a reason."""
+    sample, subject = objective.sample, request.recipe.subject
+    prefix = f"Cannot fit {objective.family.name} to {subject}: "
+    if sample.labels is None and (reason := bad_data(objective, 0)):
+        raise FitError(prefix + reason)
+    if not sample.size:
+        raise FitError(prefix + "no row has a group.")
+    found = find(objective)
+    for name, spec in objective.family.parameters().items():
+        if name in objective.free:
+            found.params[name] = spec.domain.tidy(found.params[name])
+    if sample.labels is None:
+        if not found.converged[0]:
+            raise FitError(prefix + diagnose(objective, found, 0))
+        return FamilyFit(objective, found, 0, subject, refit)
+
+    failed = {
+        *np.flatnonzero(~found.converged | (objective.weight == 0)).tolist(),
+        *sample.census.faults,
+    }
+    reasons = {
+        target: bad_data(objective, target) or diagnose(objective, found, target)
+        for target in failed
+    }
+    labels = sample.labels
+
+    def build(target: int) -> Fit:
+        with np.errstate(all="ignore"):
+            return FamilyFit(objective, found, target, f"{subject}, group {labels[target]}", refit)
+
+    def columns() -> dict[str, Any]:
+        names, loglik = list(found.params), found.value
+        errors = {f"{name}_se": found.errors.se[:, names.index(name)] for name in objective.free}
+        boundary = [
+            None if target in failed else words for target, words in enumerate(found.boundary)
+        ]
+        figures = {
+            "loglik": loglik,
+            "aic": 2 * len(errors) - 2 * loglik,
+            "missing": sample.census.missing[:-1],
+        }
+        return {"n": objective.weight} | found.params | errors | figures | {"boundary": boundary}
+
+    at_once = objective.prior is None and objective.family.reported is Family.reported
+    return Fits(
+        labels, build, reasons, int(sample.census.missing[-1]), columns if at_once else None
+    )

@@ -1,0 +1,161 @@
+"""The profile of any function of the distribution, with no parameter eliminated by hand.
+
+A penalty pulls the function towards a value. Wherever the pull ends, the fit is the best among
+those with that value of the function: a point on its profile. The walk outwards goes in legs,
+each on a scale that makes the function locally straight, so a probability of 1e-90 is as easy to
+reach as a mean.
+"""
+
+import dataclasses
+from functools import partial
+
+import numpy as np
+
+from likeliest.distributions.family import Params
+from likeliest.estimation.chart import Chart
+from likeliest.estimation.climb import Estimates, climb
+from likeliest.estimation.objective import Objective
+from likeliest.inference.quantity import Measure
+from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.numerics.differences import differenced
+from likeliest.numerics.inversion import crossing
+from likeliest.numerics.jets import Jet
+from likeliest.numerics.special import log1p_over
+from likeliest.solvers.newton import inverse_curvature, newton
+from likeliest.solvers.problem import Landscape, Slopes
+
+BRIEF_SEARCH = partial(newton, evaluations=80)
+_FIRMNESS = 16.0  # of the pull, where the likelihood's own curvature is 1
+
+
+def movable(objective: Objective, params: Params) -> list[str]:
+    """The free parameters, less any that sits at an infinitely distant limit."""
+    specs = objective.family.parameters()
+    return [
+        name
+        for name in objective.free
+        if np.isfinite(specs[name].domain.coordinate(params[name][0]))
+    ]
+
+
+class FunctionProfile:
+    """The profile of `measure` around one target's maximum."""
+
+    def __init__(
+        self, objective: Objective, target: int, found: Estimates, measure: Measure
+    ) -> None:
+        self.objective, self.targets, self.measure = objective, np.array([target]), measure
+        self.best, self.top, self.free = (
+            found.params,
+            found.value[0],
+            movable(objective, found.params),
+        )
+        chart, weight = self._chart(self.best), objective.weight[target]
+        hessian = np.nan_to_num(
+            objective.landscape(chart, self.targets)
+            .slopes(np.zeros(chart.low.shape), np.arange(1))
+            .hessian
+        )
+        for i, (name, spec) in enumerate(zip(self.free, chart.specs, strict=True)):
+            if (
+                name in objective.rough or not hessian[0, i, i]
+            ):  # then only its order of size is known
+                hessian[0, i], hessian[0, :, i] = 0, 0
+                hessian[0, i, i] = -(weight ** (2 if spec.kind == "end" else 1))
+        self.covariance = inverse_curvature(hessian, np.zeros(chart.low.shape, bool))[0][0]
+        self.strides = dict(
+            zip(
+                self.free,
+                np.minimum(0.01 / np.sqrt(np.abs(hessian[0].diagonal())), 1e-3),
+                strict=True,
+            )
+        )
+        centre, scale, bend = self._straightened(self.best)
+        if not scale > 0:
+            raise ValueError(
+                f"The function is {self._at(self.best):g} at the estimate, and level or infinite "
+                "there, so it has no profile interval."
+            )
+        # A far tail's probability changes by orders of magnitude: only its log can be differenced.
+        self.logged = scale > 2 * centre > 0 and abs(bend * centre / scale - 1) < 0.25
+        if self.logged:
+            self.measure = lambda it: np.log(measure(it))
+
+    def end(self, side: int, limit: float) -> float:
+        """The value on one side at which the best fit has fallen by `limit`."""
+        reached = self._walk(side, limit)
+        return float(np.exp(reached)) if self.logged else reached
+
+    def _walk(self, side: int, limit: float) -> float:
+        base, fallen, stride = self.best, 0.0, 1.25 * np.sqrt(2 * limit)
+        for _ in range(60):
+            centre, scale, bend = self._straightened(base)
+            if not scale > 0:
+                break
+            fits = {0.0: base}
+
+            def drop(
+                position: float,
+                fits: dict[float, Params] = fits,
+                leg: tuple[float, float, float] = (centre, scale, bend),
+            ) -> float:
+                pulled = dataclasses.replace(
+                    self.objective, penalty=partial(self._pull, side * position, *leg)
+                )
+                near = fits[max(known for known in fits if known <= position)]
+                fits[position] = climb(pulled, self.targets, near, self.free, BRIEF_SEARCH).params
+                return float(self.top - self.objective.value(fits[position], self.targets)[0])
+
+            if not (reached := drop(stride)) < limit:
+                return self._at(fits[crossing(drop, limit, (0.0, fallen), (stride, reached))])
+            change = abs(self._at(fits[stride]) - centre)
+            settled = change <= 1e-9 * max(abs(centre), abs(self._at(self.best)))
+            if stride > 100 and settled and reached - fallen < 1e-4:
+                return self._at(fits[stride])  # the function has a limit of its own
+            base, fallen, stride = fits[stride], reached, min(1.5 * stride, 200)
+        here = self._at(base)
+        return here if here in (0, 1) else side * np.inf
+
+    def _at(self, params: Params) -> float:
+        return float(np.ravel(self.measure(self.objective.family.unchecked(params)))[0])
+
+    def _chart(self, params: Params) -> Chart:
+        return Chart(self.objective.family, params, self.free, self.objective.bounds)
+
+    def _straightened(self, params: Params) -> tuple[float, float, float]:
+        """The function's value, its standard error, and how it bends within one of those."""
+        chart = self._chart(params)
+        value, gradient, hessian = (
+            each[0]
+            for each in Slopes.of(
+                self._jet(chart, np.zeros(chart.low.shape), np.arange(1)), len(self.free)
+            )
+        )
+        size = np.abs(gradient).max(initial=0)
+        along = self.covariance @ (gradient / size)
+        spread = np.sqrt(along @ (gradient / size))
+        return (
+            float(value),
+            float(size * spread),
+            float(along @ (hessian / size) @ along / spread**3),
+        )
+
+    def _jet(self, chart: Chart, points: Floats, which: Integers) -> Real:
+        def at(*steps: Floats) -> Real:
+            return self.measure(chart.family.unchecked(chart.params(steps, which))) + np.zeros(
+                len(which)
+            )
+
+        variables = [Jet.variable(points[:, i], i) for i in range(points.shape[1])]
+        limits = list(zip(chart.low[which].T, chart.high[which].T, strict=True))
+        return differenced(at, variables, [self.strides[name] for name in chart.free], limits)
+
+    def _pull(
+        self, goal: float, centre: float, scale: float, bend: float, chart: Chart, plain: Landscape
+    ) -> Landscape:
+        def slopes(points: Floats, which: Integers) -> Slopes:
+            miss = log1p_over((self._jet(chart, points, which) - centre) / scale, bend) - goal
+            penalty = Slopes.of(miss * miss * (-_FIRMNESS / 2), points.shape[1])
+            return Slopes(*map(np.add, plain.slopes(points, which), penalty))
+
+        return dataclasses.replace(plain, slopes=slopes, values=lambda *at: slopes(*at).value)

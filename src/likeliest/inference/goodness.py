@@ -1,0 +1,201 @@
+"""Tests of fit. P-values come from refits to data drawn from the fit (a parametric bootstrap)."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from likeliest.distributions.family import Family
+from likeliest.estimation.objective import SampleObjective
+from likeliest.inference import bootstrap
+from likeliest.inference.imitation import imitator
+from likeliest.numerics.arrays import Floats, Real
+from likeliest.samples.observations import Columns
+from likeliest.wording import Page, Summarised, Table
+
+# Scaled by n, the statistics have nearly the same law at any larger n.
+MOST_SIMULATED_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Significance:
+    """A test's statistic, and the chance of one as large if the model is right."""
+
+    statistic: float
+    p_value: float
+
+
+@dataclass(frozen=True, repr=False)
+class GoodnessOfFit(Summarised, Mapping[str, Significance]):
+    """Tests by name: kolmogorov_smirnov, anderson_darling, cramer_von_mises, or chi_square."""
+
+    tests: dict[str, Significance]
+    replicates: int
+
+    def __getitem__(self, name: str) -> Significance:
+        return self.tests[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tests)
+
+    def __len__(self) -> int:
+        return len(self.tests)
+
+    def summary(self) -> Page:
+        """The tests as a table."""
+        return Page.of(*self.parts())
+
+    def parts(self) -> tuple[Table, str]:
+        """That table, and a line on how to read it."""
+        rows = [[name, test.statistic, test.p_value] for name, test in self.tests.items()]
+        note = f"P-values from {self.replicates} refits to simulated data. Small means a poor fit."
+        return Table(["test", "statistic", "p-value"], rows), note
+
+
+def test(
+    objective: SampleObjective,
+    target: int,
+    member: Family,
+    refit: bootstrap.Refit,
+    replicates: int,
+    seed: int,
+) -> GoodnessOfFit:
+    """Chi-square for counts, and otherwise three distances between cdfs."""
+    if objective.sample.blocks is None:
+        raise ValueError("Goodness of fit needs its rows in memory. Fit a sample of the stream.")
+    data, rng = objective.sample.rows_of(target), np.random.default_rng(seed)
+    weights = np.ones(len(data.lower)) if data.weights is None else data.weights
+    size = int(
+        np.clip(
+            round(weights.sum()),
+            2,
+            MOST_SIMULATED_ROWS if data.upper is None else 10 * MOST_SIMULATED_ROWS,
+        )
+    )
+    imitate = imitator(data, member, objective.sample.support)
+    statistics: Callable[[Family, Columns], Floats]
+    if member.discrete and data.upper is None:
+        names, statistics = ["chi_square"], _ChiSquare(member, data, size)
+    else:
+        names, statistics = (
+            ["kolmogorov_smirnov", "anderson_darling", "cramer_von_mises"],
+            _distances,
+        )
+    observed = statistics(
+        member, _lines(dataclasses.replace(data, weights=weights), 1, slice(None))
+    )[:, 0]
+    exceeded, kept = np.zeros(len(names)), 0
+    for count in bootstrap.batches(replicates, 4 * size):
+        fake = dataclasses.replace(
+            imitate(rng, count, size), groups=np.repeat(np.arange(count), size)
+        )
+        members, sound = bootstrap.refitted(objective, fake, count, refit)
+        members = members.unchecked(
+            {name: values[:, None] for name, values in members.params.items()}
+        )
+        exceeded += (
+            statistics(members, _lines(fake, count, sound)) >= observed[:, None] * (1 - 1e-9)
+        ).sum(axis=1)
+        kept += int(sound.sum())
+    bootstrap.check_enough(kept, replicates)
+    if len(names) > 1:
+        observed[0] /= np.sqrt(weights.sum())
+    p_values = (exceeded + 1) / (kept + 1)
+    return GoodnessOfFit(
+        {
+            name: Significance(float(s), float(p))
+            for name, s, p in zip(names, observed, p_values, strict=True)
+        },
+        kept,
+    )
+
+
+def _lines(data: Columns, count: int, wanted: Any) -> Columns:
+    """Samples that lie end to end, as a line each."""
+    return data.take(np.arange(len(data.lower)).reshape(count, -1)[wanted])
+
+
+def conditional_cdf(member: Any, x: Real, window: Any) -> Real:
+    """P(X <= x), given that X lies in its truncation window."""
+    if window is None:
+        return member.cdf(x)
+    low, high = window
+    low = np.ceil(low) - 1 if member.discrete else low
+    # Use whichever tail is small at the window, or its probability would round away.
+    start, end, here = (member.logsf(each) for each in (low, high, x))
+    by_upper = np.expm1(here - start) / np.expm1(end - start)
+    start, end, here = (member.logcdf(each) for each in (low, high, x))
+    by_lower = 1 - np.expm1(here - end) / np.expm1(start - end)
+    return np.clip(np.where(start > -1, by_upper, by_lower), 0, 1)
+
+
+def _distances(member: Family, data: Columns) -> Floats:
+    """sqrt(n) D, A² and W², between the uniform cdf and that of the rows' own probabilities.
+
+    A censored row spreads its weight evenly over its range of probability.
+    """
+    u = conditional_cdf(member, data.lower, data.window)
+    weights = np.ones(u.shape) if data.weights is None else data.weights
+    n = weights.sum(axis=1, keepdims=True)
+    jumps, slopes = weights / n, np.zeros(u.shape)
+    if data.upper is not None:
+        top = conditional_cdf(member, data.upper, data.window)
+        wide = top - u > 1e-9
+        rate = np.where(wide, jumps / (top - u), 0)
+        u, jumps, slopes = (
+            np.hstack([u, top]),
+            np.hstack([~wide * jumps, slopes]),
+            np.hstack([rate, -rate]),
+        )
+    order = u.argsort(axis=1)
+    u, jumps, slopes = (np.take_along_axis(each, order, 1) for each in (u, jumps, slopes))
+    # Between knots, the gap between the two cdfs is a + b u.
+    zero = np.zeros((len(u), 1))
+    a, b = (
+        np.hstack([zero, (jumps - slopes * u).cumsum(axis=1)]),
+        np.hstack([zero, slopes.cumsum(axis=1)]) - 1,
+    )
+    u = np.clip(u, 1e-300, 1 - 1e-16)
+    left, right = np.hstack([zero, u]), np.hstack([u, zero + 1])
+    first, last, width = a + b * left, a + b * right, right - left
+    largest = np.where(width > 0, np.maximum(np.abs(first), np.abs(last)), 0).max(axis=1)
+    squares = (width * (first * first + first * last + last * last) / 3).sum(axis=1)
+    near_0 = (a[:, 1:] ** 2 * np.log(right[:, 1:] / u)).sum(axis=1)
+    near_1 = ((a + b)[:, :-1] ** 2 * (np.log1p(-left[:, :-1]) - np.log1p(-u))).sum(axis=1)
+    weighted = near_0 + near_1 - (b * b * width).sum(axis=1)
+    return np.array([np.sqrt(n[:, 0]) * largest, n[:, 0] * weighted, n[:, 0] * squares])
+
+
+class _ChiSquare:
+    """Pearson's statistic, on runs of counts that each expect at least five rows."""
+
+    def __init__(self, member: Family, data: Columns, size: int) -> None:
+        low, high = (
+            (np.min(data.window[0]), np.max(data.window[1])) if data.window else (-np.inf, np.inf)
+        )
+        ends = member.cdf([np.ceil(low) - 1, high])
+        counts = np.unique(member.quantile(np.linspace(ends[0], ends[1], 502)[1:-1]))
+        self.edges, last, least = [], 0.0, max(5 / size, 0.01)
+        for count, reached in zip(
+            counts, conditional_cdf(member, counts, (low, high)), strict=True
+        ):
+            if min(reached - last, 1 - reached) >= least:
+                self.edges.append(count)
+                last = reached
+        if not self.edges:
+            raise ValueError(
+                "There are too few rows for a chi-square test: it needs two cells that expect five."
+            )
+
+    def __call__(self, member: Family, data: Columns) -> Floats:
+        weights = np.ones(data.lower.shape) if data.weights is None else data.weights
+        seen = [((data.lower <= edge) * weights).sum(axis=1) for edge in self.edges]
+        due = [
+            (conditional_cdf(member, edge, data.window) * weights).sum(axis=1)
+            for edge in self.edges
+        ]
+        n = weights.sum(axis=1)
+        observed, expected = (np.diff([0 * n, *each, n], axis=0) for each in (seen, due))
+        return np.asarray(np.nansum((observed - expected) ** 2 / expected, axis=0, keepdims=True))

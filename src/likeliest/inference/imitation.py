@@ -1,0 +1,84 @@
+"""Draw data from a fit, and censor and truncate them as the real data were."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from likeliest.distributions.domains import Domain
+from likeliest.distributions.family import Family
+from likeliest.numerics.arrays import Floats, Integers, Mask
+from likeliest.samples.nonparametric_cdf import kaplan_meier
+from likeliest.samples.observations import Columns
+
+
+def imitator(
+    data: Columns, member: Family, support: Domain
+) -> Callable[[np.random.Generator, int, int], Columns]:
+    """A function that draws `count` samples of `size` rows each, end to end."""
+    weights = np.ones(len(data.lower)) if data.weights is None else data.weights
+    lower = (
+        np.where(data.lower <= support.low - support.whole, -np.inf, data.lower)
+        if data.upper is not None
+        else data.lower
+    )
+    upper = lower if data.upper is None else data.upper
+    lower = np.where(data.lower == upper, upper, lower)
+    above, below = upper == np.inf, (lower == -np.inf) & (upper < np.inf)
+    between = (lower < upper) & ~above & ~below
+    edges = np.unique(np.concatenate([lower, upper, [-np.inf, np.inf]]))
+    if between.any() and (edges.searchsorted(upper) - edges.searchsorted(lower) != 1)[~above].any():
+        raise ValueError(
+            "Goodness of fit must imitate the censoring, and overlapping intervals do not show "
+            "when each unit was inspected. Judge the fit by plot(kind='diagnostics') or compare()."
+        )
+
+    def imitate(rng: np.random.Generator, count: int, size: int) -> Columns:
+        # Rows as evenly as their weights allow, since their limits are part of the design.
+        marks = (np.arange(size) + rng.random((count, 1))) / size * weights.sum()
+        rows = np.minimum(weights.cumsum().searchsorted(marks.ravel()), len(weights) - 1)
+        window = data.take(rows).window
+        x = _draw(member, rng, len(rows), window)
+        if data.upper is None:
+            return Columns(x, window=window)
+        ends = x, x
+        if between.any():
+            place = edges.searchsorted(x)
+            ends = edges[place - 1], edges[place]
+        top = _limits(lower, above, weights, rows, rng)
+        bottom = -_limits(-upper, below, weights, rows, rng) if not between.any() else -np.inf
+        over, under = x > top, (x <= bottom) & (x <= top)
+        ends = (
+            np.where(over, top, np.where(under, -np.inf, ends[0])),
+            np.where(over, np.inf, np.where(under, bottom, ends[1])),
+        )
+        return Columns(*ends, window=window)
+
+    return imitate
+
+
+def _draw(
+    member: Family, rng: np.random.Generator, size: int, window: tuple[Floats, Floats] | None
+) -> Floats:
+    x = np.asarray(member.draw(rng, (size,)), dtype=float)
+    if window is None:
+        return x
+    low, high = (np.broadcast_to(end, size) for end in window)
+    left = np.flatnonzero((x < low) | (x > high))
+    start = member.cdf(np.ceil(low[left]) - 1 if member.discrete else low[left])
+    levels = start + (member.cdf(high[left]) - start) * rng.random(len(left))
+    x[left] = np.clip(member.quantile(levels), low[left], high[left])
+    return x
+
+
+def _limits(
+    seen: Floats, censored: Mask, weights: Floats, rows: Integers, rng: np.random.Generator
+) -> Floats:
+    """Where each row would be cut off: its own limit, or one drawn from those beyond its value."""
+    if not censored.any():
+        return np.full(len(rows), np.inf)
+    limits, cdf = kaplan_meier(seen, censored, weights, np.full(len(seen), -np.inf))
+    passed = np.append(0, cdf)[limits.searchsorted(seen[rows])]
+    drawn = np.append(limits, np.inf)[
+        cdf.searchsorted(passed + (1 - passed) * rng.random(len(rows)), "right")
+    ]
+    return np.where(censored[rows], seen[rows], drawn)

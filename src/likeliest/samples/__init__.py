@@ -1,0 +1,1 @@
+"""Observations, checked and packed for passes over them."""

@@ -1,0 +1,100 @@
+"""The first pass over a sample: what each target holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from likeliest.distributions.summary import Summary
+from likeliest.numerics.arrays import Floats, Integers
+from likeliest.numerics.caching import cached
+from likeliest.samples.blocks import Block, Kind
+from likeliest.samples.screening import Fault, Screened, all_faults
+
+_ROWS, _SUM, _WINDOWS = len(Kind), len(Kind) + 1, len(Kind) + 2
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """By target: the weight of each kind of row, and the range and sum of the exact values."""
+
+    sums: Floats
+    low: Floats
+    high: Floats
+    missing: Integers
+    faults: dict[int, Fault]
+
+    @classmethod
+    def of(cls, screened: Screened) -> "Census":
+        """The census of one chunk."""
+        size = screened.blocks.size
+        sums, low, high = (
+            np.zeros((size, _WINDOWS + 1)),
+            np.full(size, np.inf),
+            np.full(size, -np.inf),
+        )
+        with np.errstate(all="ignore"):
+            for block, counted in screened.blocks.each(_count):
+                at = block.targets
+                sums[at] += counted[..., 2:]
+                low[at], high[at] = (
+                    np.minimum(low[at], counted[..., 0]),
+                    np.maximum(high[at], counted[..., 1]),
+                )
+        return cls(sums, low, high, screened.missing, screened.faults)
+
+    def __add__(self, later: "Census") -> "Census":
+        faults = all_faults(self.faults, later.faults)
+        low, high = np.minimum(self.low, later.low), np.maximum(self.high, later.high)
+        return Census(self.sums + later.sums, low, high, self.missing + later.missing, faults)
+
+    @cached
+    def weight(self) -> Floats:
+        """n: the sum of the weights of all rows."""
+        total: Floats = self.sums[:, :_ROWS].sum(axis=1)
+        return total
+
+    @property
+    def rows(self) -> Floats:
+        """How many rows are stored, whatever their weights."""
+        return self.sums[:, _ROWS]
+
+    def weight_of(self, kind: Kind) -> Floats:
+        """The weight of the rows of one kind."""
+        return self.sums[:, kind]
+
+    @cached
+    def censored(self) -> bool:
+        """Whether any row is not exact."""
+        return bool(self.sums[:, 1:_ROWS].any())
+
+    @cached
+    def truncated(self) -> bool:
+        """Whether any row could have gone unseen."""
+        return bool(self.sums[:, _WINDOWS].any())
+
+    @property
+    def plain(self) -> bool:
+        """Whether all rows are exact and untruncated."""
+        return not self.censored and not self.truncated
+
+    @cached
+    def exact(self) -> Summary:
+        """The exact values' summary, so far without a family's statistics."""
+        weight = self.sums[:, Kind.EXACT]
+        with np.errstate(all="ignore"):
+            # Rounding may carry the mean of equal values past them.
+            mean = np.minimum(np.maximum(self.sums[:, _SUM] / weight, self.low), self.high)
+        return Summary(weight, self.low, self.high, mean)
+
+
+def _count(block: Block) -> Floats:
+    rows, many = block.rows, block.rows.x.ndim > 1
+    counted = [np.inf, -np.inf] + [0.0] * (_WINDOWS + 1)
+    if block.truncation:
+        counted[2 + _WINDOWS] = 1.0
+        return block.stack(counted)
+    counted[2 + block.kind], counted[2 + _ROWS] = rows.weight, rows.x.shape[-1]
+    if block.kind is Kind.EXACT:
+        counted[:2] = rows.x.min(axis=-1, keepdims=many), rows.x.max(axis=-1, keepdims=many)
+        counted[2 + _SUM] = rows.sum
+    return block.stack(counted)

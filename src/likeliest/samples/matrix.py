@@ -1,0 +1,183 @@
+"""Rows of several numbers, with weights, that can be passed over in blocks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from likeliest.errors import FitError
+from likeliest.numerics.arrays import Floats, Integers, Mask
+from likeliest.numerics.caching import cached
+from likeliest.numerics.moments import by_columns
+from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
+from likeliest.samples.observations import Recipe
+from likeliest.tables.columns import as_floats, as_frame, column_named
+from likeliest.tables.sources import InMemory, Source, subsample_rows
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """The rows of one chunk that count."""
+
+    x: Floats
+    weights: Floats | None
+    missing: int = 0
+    gappy: bool = False  # whether any kept row lacks a cell
+
+    def weights_of(self, rows: Any) -> Floats:
+        """The weights of some rows, as an array even if all are 1."""
+        return np.ones(len(self.x[rows])) if self.weights is None else self.weights[rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """How to read and screen a chunk."""
+
+    recipe: Recipe
+    group: int | None = None
+    keep_gaps: bool = False
+    possible: Callable[[Floats], Mask] | None = None
+    needs: str = "finite"
+
+    def read(self, chunk: Any, first_row: int) -> Chunk:
+        """Leave out missing rows and those of weight 0, and refuse impossible ones."""
+        recipe = self.recipe
+        if (
+            chunk is not None
+            and isinstance(recipe.x, list)
+            and all(isinstance(n, str) for n in recipe.x)
+        ):
+            x = np.array(
+                [as_floats(column_named(chunk, name), f'column "{name}"') for name in recipe.x]
+            ).T
+        else:
+            x = as_floats(recipe.resolve(recipe.x, chunk, first_row), recipe.subject)
+        if x.ndim not in (1, 2) or x.shape[1:] == (0,):
+            raise ValueError(f"Expected a row per observation, but got shape {x.shape}.")
+        x = x[:, None] if x.ndim == 1 else x
+        weights = recipe.read_weights(chunk, first_row, len(x))
+        used: Any = np.True_ if weights is None else weights > 0
+        if self.group is not None:
+            used = used & (recipe.read_groups(chunk, first_row, len(x))[1] == self.group)
+        missing, gappy, finite = 0, False, np.isfinite(x.sum())
+        if not finite:
+            gaps = np.isnan(x)
+            absent = gaps.all(axis=1) if self.keep_gaps else gaps.any(axis=1)
+            missing, used = int((absent & used).sum()), used & ~absent
+            gappy = bool((gaps.any(axis=1) & used).any())
+        if not finite or self.possible is not None:
+            bad = used & (np.isinf(x).any(axis=1) if self.possible is None else ~self.possible(x.T))
+            if bad.any():
+                row = int(bad.argmax())
+                raise FitError(
+                    f"row {first_row + row + 1} is {x[row].tolist()}, but its values must be "
+                    f"{self.needs}."
+                )
+        if np.all(used):
+            return Chunk(x, weights, missing, gappy)
+        return Chunk(x[used], None if weights is None else weights[used], missing, gappy)
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """All the rows of a source."""
+
+    reader: Reader
+    source: Source
+
+    @classmethod
+    def of(cls, x: Floats, weights: Floats | None) -> "Matrix":
+        """Rows that are already in memory. They may lack cells."""
+        return cls(Reader(Recipe(x, weights), keep_gaps=True), InMemory(None))
+
+    @cached
+    def whole(self) -> Chunk | None:
+        """All the rows, if they are in memory."""
+        return self.reader.read(self.source.data, 0) if isinstance(self.source, InMemory) else None
+
+    def visit(self, measure: Callable[[Chunk], Result]) -> Result:
+        """The measures of all chunks, added."""
+        if self.whole is not None:
+            return measure(self.whole)
+        read = self.reader.read
+        return self.source.total(lambda *chunk: measure(read(*chunk)))
+
+    def total(
+        self, summarise: Callable[[Floats, Floats], Result], cells: int = BLOCK_CELLS
+    ) -> Result:
+        """One pass: `summarise(columns, weights)` of every block, added."""
+
+        def of_chunk(chunk: Chunk) -> Result:
+            with np.errstate(all="ignore"):
+                parts = row_blocks(
+                    len(chunk.x), chunk.x.shape[1], max(cells, 256 * chunk.x.shape[1])
+                )
+                return add_blocks(
+                    lambda part: summarise(by_columns(chunk.x[part]), chunk.weights_of(part)), parts
+                )
+
+        return self.visit(of_chunk)
+
+    @cached
+    def counts(self) -> tuple[float, int, int, bool]:
+        """The weight and number of the rows, the number left out, and whether any lacks a cell."""
+        weight, rows, missing, gappy = self.visit(
+            lambda it: np.array(
+                [
+                    len(it.x) if it.weights is None else it.weights.sum(),
+                    len(it.x),
+                    it.missing,
+                    it.gappy,
+                ]
+            )
+        )
+        if not weight:
+            raise FitError("there are no rows, or all are missing or have weight 0.")
+        return float(weight), int(rows), int(missing), bool(gappy)
+
+    def subsample(self, size: int, seed: int = 0) -> Chunk:
+        """At most `size` of the rows that count, the same ones in every runner."""
+        wanted = subsample_rows(self.counts[1], size, seed)
+        if self.whole is not None:
+            return _some(self.whole, wanted)
+        read = self.reader.read
+        lengths = self.source.total(lambda chunk, first: [(first, len(read(chunk, first).x))])
+        starts = dict(
+            zip(
+                [first for first, _ in lengths],
+                np.cumsum([0, *(n for _, n in lengths)]),
+                strict=False,
+            )
+        )
+
+        def gather(chunk: Any, first_row: int) -> list[Chunk]:
+            rows, places = read(chunk, first_row), wanted - starts[first_row]
+            return [_some(rows, places[(places >= 0) & (places < len(rows.x))])]
+
+        pieces = self.source.total(gather)
+        weights = (
+            None
+            if pieces[0].weights is None
+            else np.concatenate([p.weights_of(np.s_[:]) for p in pieces])
+        )
+        return Chunk(np.concatenate([piece.x for piece in pieces]), weights)
+
+    def column_name(self, place: int) -> str:
+        """What to call a column in a message."""
+        return f"column {place + 1}" if self.names is None else f'column "{self.names[place]}"'
+
+    @property
+    def names(self) -> list[Any] | None:
+        """The columns' names, if they have any."""
+        x = self.reader.recipe.x
+        frame = as_frame(x)
+        if frame is not None:
+            return list(frame.columns)
+        return x if isinstance(x, list) and x and isinstance(x[0], str) else None
+
+
+def _some(chunk: Chunk, rows: Integers) -> Chunk:
+    return Chunk(chunk.x[rows], None if chunk.weights is None else chunk.weights[rows])

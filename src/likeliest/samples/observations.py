@@ -1,0 +1,248 @@
+"""The per-row arguments of a fit: values, censoring, weights, truncation and groups."""
+
+import dataclasses
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from likeliest.numerics.arrays import Floats, Integers
+from likeliest.tables.columns import (
+    Labels,
+    as_floats,
+    checked_weights,
+    column_named,
+    factorise,
+    positions,
+    union,
+)
+from likeliest.tables.sources import InMemory, Partitions, Source, as_source
+
+
+@dataclass(frozen=True, eq=False)
+class Censored:
+    """Values known only as bounds. Make them with `censored` or `right_censored`."""
+
+    first: Any
+    second: Any
+    by_event: bool
+
+
+def censored(lower: Any, upper: Any) -> Censored:
+    """Values in (lower, upper]. Equal ends are exact; a missing or infinite end is open."""
+    return Censored(lower, upper, by_event=False)
+
+
+def right_censored(time: Any, event: Any) -> Censored:
+    """Times that are exact where `event` is 1 or true, and only lower bounds where it is 0."""
+    return Censored(time, event, by_event=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """One chunk of observations of a single variable. `upper` is None if all are exact."""
+
+    lower: Floats
+    upper: Floats | None = None
+    weights: Floats | None = None
+    window: tuple[Floats, Floats] | None = None  # the truncation: two numbers, or two columns
+    groups: Integers | None = None
+    first_row: int = 0
+
+    def take(self, rows: Any) -> "Columns":
+        """Some of the rows, with no groups."""
+
+        def cut(array: Any) -> Any:
+            return array[rows] if np.ndim(array) else array
+
+        window = self.window and (cut(self.window[0]), cut(self.window[1]))
+        return Columns(self.lower[rows], cut(self.upper), cut(self.weights), window)
+
+    def of_group(self, target: int) -> "Columns":
+        """The rows that count towards one group's fit, with open ends as infinities."""
+        data = self
+        if self.upper is not None:
+            ends = np.fmax(self.lower, -np.inf), np.fmin(self.upper, np.inf)
+            data = dataclasses.replace(self, lower=ends[0], upper=ends[1])
+        used = np.isfinite(data.lower) | np.isfinite(
+            data.lower if data.upper is None else data.upper
+        )
+        if self.groups is not None:
+            used &= self.groups == target
+        data = data.take(used if self.weights is None else used & (self.weights > 0))
+        exact = data.upper is not None and np.array_equal(data.lower, data.upper)
+        return dataclasses.replace(data, upper=None) if exact else data
+
+
+class _Chunk:
+    """Stands for the data itself, when that is what is streamed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """How to read observations from a chunk. Each field is data, or names a column."""
+
+    x: Any
+    weights: Any = None
+    low: Any = None
+    high: Any = None
+    by: Any = None
+    labels: Labels | None = None  # all the groups, where one chunk may not hold them all
+
+    @property
+    def subject(self) -> str:
+        """What to call the data in a message."""
+        x = self.x.first if isinstance(self.x, Censored) else self.x
+        name = x if isinstance(x, str) else getattr(x, "name", None)
+        return f'column "{name}"' if name and isinstance(name, str) else "the data"
+
+    def columns(self, chunk: Any, first_row: int) -> tuple[Columns, Labels | None]:
+        """The observations in a chunk, and the labels of their groups."""
+
+        def numbers(argument: Any, what: str) -> Floats:
+            what = f'column "{argument}"' if isinstance(argument, str) else what
+            values = as_floats(self.resolve(argument, chunk, first_row), what)
+            if values.ndim > 2 or (values.ndim == 2 and values.shape[1] != 1):
+                raise ValueError(
+                    f"Expected one number per row in {what}, but got shape {values.shape}. "
+                    "For several columns at once, fit a multivariate family."
+                )
+            return values[:, 0] if values.ndim == 2 else values
+
+        upper = None
+        if not isinstance(self.x, Censored):
+            lower = np.atleast_1d(numbers(self.x, self.subject))
+        elif self.x.by_event:
+            lower, upper = _from_events(
+                numbers(self.x.first, "the times"), numbers(self.x.second, "the events"), first_row
+            )
+        else:
+            lower, upper = (
+                numbers(self.x.first, "the lower ends"),
+                numbers(self.x.second, "the upper ends"),
+            )
+            lower, upper = _alongside(lower, upper, "lower ends", "upper ends")
+        window = None
+        if self.low is not None or self.high is not None:
+            low = np.fmax(numbers(self.low, "the truncation"), -np.inf)
+            high = np.fmin(numbers(self.high, "the truncation"), np.inf)
+            if low.ndim or high.ndim:
+                low, high = (_per_row(end, len(lower), "truncation limits") for end in (low, high))
+            window = low, high
+        weights = self.read_weights(chunk, first_row, len(lower))
+        labels, groups = self.read_groups(chunk, first_row, len(lower))
+        return Columns(lower, upper, weights, window, groups, first_row), labels
+
+    def resolve(self, argument: Any, chunk: Any, first_row: int) -> Any:
+        """The part of an argument that belongs to a chunk."""
+        if argument is _Chunk:
+            return chunk
+        if isinstance(argument, str):
+            if chunk is None:
+                raise ValueError(f"To name the column {argument!r}, give its data frame as table=.")
+            return column_named(chunk, argument)
+        return argument
+
+    def read_weights(self, chunk: Any, first_row: int, rows: int) -> Floats | None:
+        """The frequency weights of a chunk's rows."""
+        if self.weights is None:
+            return None
+        given = as_floats(self.resolve(self.weights, chunk, first_row), "the weights")
+        return checked_weights(_per_row(given, rows, "weights"), first_row)
+
+    def read_groups(
+        self, chunk: Any, first_row: int, rows: int
+    ) -> tuple[Labels | None, Integers | None]:
+        """The group labels, and each row's place among them."""
+        if self.by is None:
+            return None, None
+        labels, codes = factorise(self.resolve(self.by, chunk, first_row))
+        _per_row(codes, rows, "group labels")
+        if self.labels is None:
+            return labels, codes
+        return self.labels, positions(labels, self.labels)[codes]
+
+
+def bind(x: Any, weights: Any, truncation: Any, by: Any, table: Any) -> tuple[Recipe, Source]:
+    """Sort a fit's arguments into where the rows come from, and how to read them."""
+    if truncation is not None and not (
+        isinstance(truncation, tuple | list) and len(truncation) == 2
+    ):
+        raise ValueError("Give truncation as (lower, upper), with None for an end that is open.")
+    ends = (x.first, x.second) if isinstance(x, Censored) else (x, None)
+    arguments = [*ends, weights, *(truncation or (None, None)), by]
+    source = as_source(table)
+    lazy = [
+        i
+        for i, each in enumerate(arguments)
+        if each is not None and not isinstance(as_source(each), InMemory)
+    ]
+    if table is None and lazy == [0]:
+        source, arguments[0] = as_source(ends[0]), _Chunk
+    elif table is None and lazy:
+        source = Partitions.beside({str(i): arguments[i] for i in lazy})
+        arguments = [str(i) if i in lazy else each for i, each in enumerate(arguments)]
+    first, second, *others = arguments
+    recipe = Recipe(
+        Censored(first, second, x.by_event) if isinstance(x, Censored) else first, *others
+    )
+    if isinstance(source, InMemory):
+        return recipe, source
+    named = [
+        each
+        for each in arguments
+        if each is not None and not np.isscalar(each) and each is not _Chunk
+    ]
+    if any(
+        not (isinstance(each, list) and all(isinstance(name, str) for name in each))
+        for each in named
+    ):
+        raise ValueError("With streamed data, give every per-row argument as a column of table=.")
+    if table is not None:
+        names = [each for each in arguments if isinstance(each, str)]
+        source = source.only([*(first if isinstance(first, list) else []), *names])
+    if by is not None:
+        recipe = dataclasses.replace(
+            recipe, labels=source.total(partial(_labels_in, recipe)).labels
+        )
+    return recipe, source
+
+
+@dataclass(frozen=True, eq=False)
+class _Seen:
+    labels: Labels
+
+    def __add__(self, other: "_Seen") -> "_Seen":
+        return _Seen(union(self.labels, other.labels))
+
+
+def _labels_in(recipe: Recipe, chunk: Any, first_row: int) -> _Seen:
+    return _Seen(factorise(recipe.resolve(recipe.by, chunk, first_row))[0])
+
+
+def _from_events(time: Floats, event: Floats, first_row: int) -> tuple[Floats, Floats]:
+    time, event = _alongside(time, event, "times", "events")
+    happened = event == 1
+    if not (known := happened | (event == 0)).all():
+        if (odd := ~known & ~np.isnan(event)).any():
+            row = int(odd.argmax())
+            raise ValueError(
+                f"An event is 1 (it happened) or 0 (censored), but row {first_row + row + 1} has "
+                f"{event[row]:g}."
+            )
+        time = np.where(known, time, np.nan)
+    return time, np.where(happened, time, np.inf)
+
+
+def _alongside(a: Floats, b: Floats, what_a: str, what_b: str) -> tuple[Floats, Floats]:
+    if a.ndim and b.ndim and len(a) != len(b):
+        raise ValueError(f"The lengths differ: {len(a)} {what_a} but {len(b)} {what_b}.")
+    first, second = np.broadcast_arrays(np.atleast_1d(a), b)
+    return first, second
+
+
+def _per_row(values: Any, rows: int, what: str) -> Any:
+    if values.shape not in ((), (rows,)):
+        raise ValueError(f"The lengths differ: {rows} rows of data but {values.size} {what}.")
+    return np.broadcast_to(values, rows)
