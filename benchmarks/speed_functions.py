@@ -12,16 +12,19 @@ SIZES = 10, 200_000
 same = partial(np.allclose, rtol=1e-6, atol=1e-9)
 
 
+def same_law(member, ours, theirs):
+    shares = [member.cdf(draws).mean() for draws in (ours, theirs)]
+    return abs(shares[0] - shares[1]) < 2 / np.sqrt(len(ours))
+
+
 def races():
     for name, (params, make) in TWINS.items():
         ours, twin = family_named(name)(**params), make(**params)
         if not hasattr(twin, "rvs"):
             continue
+        alike = partial(same_law, ours)
         for n in SIZES:
             x, p = ours.sample(n, seed=1), np.random.default_rng(2).random(n)
-
-            def alike(a, b, spread=ours.quantile(0.8) - ours.quantile(0.2), n=n):
-                return abs(np.median(a) - np.median(b)) <= 10 * spread / np.sqrt(n) + ours.discrete
 
             rng = np.random.default_rng(3)
             calls = {

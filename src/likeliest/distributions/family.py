@@ -61,6 +61,8 @@ class Family(Univariate):
 
     aliases: ClassVar[Mapping[str, tuple[str, Callable[[Real], Real]]]] = {}  # name: (for, convert)
     other_starts: ClassVar[Sequence[Mapping[str, float]]] = ()  # shapes worth a second search
+    starts_at_maximum: ClassVar[bool] = False  # whether, of exact values, `start` is the estimate
+    raw_sums: ClassVar[Sequence[str]] = ()  # the cached sums of `Rows` that `statistics` reads
     advice: ClassVar[str] = ""  # what to try when values lie outside the support
 
     def __post_init__(self) -> None:
@@ -134,6 +136,11 @@ class Family(Univariate):
         return None
 
     @classmethod
+    def solve(cls, data: Summary) -> Params | None:
+        """The same by a few steps of the family's own, or None where those would lose digits."""
+        return None
+
+    @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
         """A rough estimate from which to search."""
         data = cls.summary_of(rows)
@@ -163,11 +170,21 @@ class Family(Univariate):
         return {}
 
     @classmethod
+    def has_summary(cls) -> bool:
+        """Whether a `Summary` is all that the likelihood of exact values needs."""
+        return cls.mean_log_density is not Family.mean_log_density
+
+    @classmethod
+    @cache
+    def statistics_count(cls) -> int:
+        """How many `statistics` there are."""
+        return len(cls.summary_of(Rows(np.array([0.25, 0.5]))).statistics)
+
+    @classmethod
     def summary_of(cls, rows: Rows) -> Summary:
         """The summary of one block."""
-        many = rows.x.ndim > 1
-        low, high = rows.x.min(axis=-1, keepdims=many), rows.x.max(axis=-1, keepdims=many)
-        about = Summary(rows.weight, low, high, np.clip(rows.mean(rows.x), low, high))
+        mean = np.minimum(np.maximum(rows.sum / rows.weight, rows.low), rows.high)
+        about = Summary(rows.weight, rows.low, rows.high, mean)
         return about._replace(statistics=[s / rows.weight for s in cls.statistics(rows, about)])
 
     @classmethod

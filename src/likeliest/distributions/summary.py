@@ -41,7 +41,11 @@ class Summary(NamedTuple):
 
     def log_ratio(self, x: Real) -> Real:
         """log(x / mean), with all its digits."""
-        centre = self.mean
-        return branch(
-            self.narrow, lambda: np.log1p((x - centre) / centre), lambda: np.log(x) - np.log(centre)
-        )
+
+        def wide() -> Real:
+            logs = np.log(x)
+            return np.subtract(
+                logs, np.log(self.mean), out=logs if np.ndim(self.mean) < 2 else None
+            )
+
+        return branch(self.narrow, lambda: np.log1p((x - self.mean) / self.mean), wide)

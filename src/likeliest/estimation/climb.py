@@ -1,7 +1,8 @@
 """One local search from a given start, for a batch of targets."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +11,11 @@ from numpy.typing import NDArray
 from likeliest.distributions.family import Params
 from likeliest.estimation.chart import Chart
 from likeliest.estimation.corners import best_corner
-from likeliest.estimation.objective import Objective, SampleObjective
+from likeliest.estimation.objective import Objective
 from likeliest.numerics.arrays import Floats, Integers, Mask
 from likeliest.numerics.caching import cached
 from likeliest.solvers.checks import falls_away, stands_alone
+from likeliest.solvers.gradient import gradient_ascent
 from likeliest.solvers.newton import inverse_curvature, newton
 from likeliest.solvers.problem import Landscape, Solution, Trace
 
@@ -25,6 +27,12 @@ class Errors(NamedTuple):
 
     se: Floats
     correlation: Floats
+
+    @classmethod
+    def unknown(cls, targets: int, parameters: int) -> "Errors":
+        """All NaN."""
+        shape = targets, parameters
+        return cls(np.full(shape, np.nan), np.full((*shape, parameters), np.nan))
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,6 +158,10 @@ def _climb(
 ) -> Estimates:
     rough = [name for name in objective.rough if name in free]
     smooth = [name for name in free if name not in rough]
+    specs = objective.family.parameters()
+    if rough and all(specs[name].kind != "end" for name in rough) and not objective.plain:
+        # Seen from afar, many small corners are a curve, which the gradients alone reveal.
+        start = smooth_climb(objective, targets, start, free, _few_gradient_steps).params
     found = smooth_climb(objective, targets, start, smooth, solver)
     if not rough:
         return found
@@ -176,19 +188,45 @@ def _climb(
     return found
 
 
-def rough_errors(objective: SampleObjective, found: Estimates) -> Errors:
-    """Errors where some parameters have corners or cliffs, and so no Hessian."""
-    (se, correlation), census = found.errors, objective.sample.census
-    specs, free, targets = (
-        objective.family.parameters(),
-        objective.free,
-        np.arange(len(found.value)),
-    )
-    if census.plain and objective.prior is None:
-        se, known = se.copy(), objective.family.unchecked(found.params).irregular_se(census.weight)
-        for name in objective.rough:
+def known_maximum(objective: Objective, params: Params) -> Estimates:
+    """Parameters that meet the exact condition for a maximum, as a search would give them."""
+    targets = np.arange(len(objective.weight))
+    smooth = [name for name in objective.free if name not in objective.rough]
+
+    def measured() -> Estimates:
+        return smooth_climb(objective, targets, params, smooth, _no_steps)
+
+    if objective.family.has_summary() or objective.rough:
+        # The errors will need no pass over the data, so they can wait until they are asked for.
+        value, inside = objective.value(params, targets), np.empty(len(targets), object)
+        trace = Trace("closed_form", value[:1])
+        found = Estimates(
+            params, value, np.isfinite(value), inside, trace, lambda: measured().errors
+        )
+        return with_rough_errors(objective, found)
+    return measured()
+
+
+def with_rough_errors(objective: Objective, found: Estimates) -> Estimates:
+    """The same estimates, with errors also for parameters that have corners and so no Hessian."""
+    if not objective.rough:
+        return found
+    return replace(found, find_errors=partial(_rough_errors, objective, found))
+
+
+def _rough_errors(objective: Objective, found: Estimates) -> Errors:
+    specs, free, weight = objective.family.parameters(), objective.free, objective.weight
+    targets = np.arange(len(found.value))
+    if objective.plain and objective.prior is None:
+        known = objective.family.unchecked(found.params).irregular_se(weight)
+        if known.keys() >= set(free):
+            se, correlation = Errors.unknown(len(targets), len(specs))
+        else:
+            se, correlation = found.errors.se.copy(), found.errors.correlation
+        for name in {*objective.rough, *(known.keys() & set(free))}:
             se[:, list(specs).index(name)] = known.get(name, np.nan)
         return Errors(se, correlation)
+    se, correlation = found.errors
     if any(specs[name].kind == "end" for name in free):
         return Errors(se, correlation)
     # Many small corners add up to a curvature, which a wide difference of the score measures.
@@ -196,12 +234,22 @@ def rough_errors(objective: SampleObjective, found: Estimates) -> Errors:
     slopes, origin = objective.landscape(chart, targets).slopes, np.zeros(chart.low.shape)
     hessian = slopes(origin, targets).hessian
     for i in map(free.index, objective.rough):
-        step = origin + (np.arange(len(free)) == i) * census.weight[:, None] ** -0.25
+        step = origin + (np.arange(len(free)) == i) * weight[:, None] ** -0.25
         change = slopes(step, targets).gradient - slopes(-step, targets).gradient
         hessian[:, i, i] = change[:, i] / (2 * step[:, i])
     covariance, concave = inverse_curvature(np.nan_to_num(hessian), np.zeros(origin.shape, bool))
     covariance[~concave] = np.nan
     return _errors(objective, free, chart.slopes(origin), covariance)
+
+
+def _no_steps(landscape: Landscape, start: Floats) -> Solution:
+    checked = newton(landscape, start, evaluations=0)
+    return replace(checked, point=start, trace=Trace("closed_form", checked.value[:1]))
+
+
+def _few_gradient_steps(landscape: Landscape, start: Floats) -> Solution:
+    near = gradient_ascent(landscape, start, evaluations=14)
+    return replace(near, converged=np.zeros(len(start), bool))
 
 
 def _few_steps(landscape: Landscape, start: Floats) -> Solution:
@@ -221,7 +269,6 @@ def _errors(
     if len(free) == len(names):
         return Errors(se, correlation)
     places = np.array([names.index(name) for name in free], dtype=np.intp)
-    all_se = np.full((len(se), len(names)), np.nan)
-    all_correlation = np.full((len(se), len(names), len(names)), np.nan)
+    all_se, all_correlation = Errors.unknown(len(se), len(names))
     all_se[:, places], all_correlation[:, places[:, None], places] = se, correlation
     return Errors(all_se, all_correlation)

@@ -19,7 +19,9 @@ def best_corner(
     at, flat = params[name], 1e-11 * objective.weight[targets]
     chart = Chart(objective.family, params, [name], {})
     unit = np.abs(chart.slopes(np.zeros((count, 1)))[:, 0, 0])
-    grain = 1e-17 * unit
+    # A cliff is found to the last digit. Among thousands of corners, each costs a long pass.
+    crowded = objective.weight[targets] > (np.inf if chart.specs[0].kind == "end" else 1e4)
+    grain, stride = unit * np.where(crowded, [[1e-11], [1e-5]], [[1e-17], [1e-3]])
 
     def probe(x: Floats) -> tuple[Floats, Floats]:
         """The value and the slope, which is NaN where the data are impossible."""
@@ -43,9 +45,9 @@ def best_corner(
     if not side.any():
         return at, side != 0
     highest = probe(at)[0]
-    near = _last(partial(rises, flat), at, side * 1e-3 * unit, grain)
+    near = _last(partial(rises, flat), at, side * stride, grain)
     # Between two middle values a Laplace likelihood is level. Take the centre, as a median does.
-    far = _last(partial(rises, -flat), near, side * 1e-9 * unit, 1e5 * grain)
+    far = _last(partial(rises, -flat), near, side * 1e-9 * unit, np.maximum(grain, 1e-12 * unit))
     level = (np.abs(far - near) > 1e-9 * unit) & np.isfinite(far)
     best = np.where(level, (near + far) / 2, near)
     return best, ~(np.abs(best - at) < 1e-10 * unit)

@@ -4,7 +4,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,6 @@ from likeliest.estimation.priors import Prior
 from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.numerics.caching import cached
 from likeliest.numerics.jets import branch
-from likeliest.numerics.rows import Rows
 from likeliest.samples.blocks import Block, Kind, stack
 from likeliest.samples.sample import Sample
 from likeliest.solvers.numerical import numerical_slopes
@@ -44,6 +43,11 @@ class Objective(ABC):
     @abstractmethod
     def likelihood(self, members: Members, targets: Integers, size: int) -> Floats:
         """The log-likelihoods of these targets, as `entries` in `size` variables."""
+
+    @property
+    def plain(self) -> bool:
+        """Whether the data are exact values with no truncation."""
+        return False
 
     @cached
     def free(self) -> tuple[str, ...]:
@@ -86,8 +90,11 @@ class Objective(ABC):
 
     def value(self, params: Params, targets: Integers) -> Floats:
         """The objective at one set of parameters per target."""
-        landscape = self.landscape(Chart(self.family, params, (), {}), targets)
-        return landscape.values(np.empty((len(targets), 0)), np.arange(len(targets)))
+
+        def members(index: Any) -> Family:
+            return self.family.unchecked({name: each[index] for name, each in params.items()})
+
+        return self._evaluate(members, targets, 0)[:, 0]
 
     def _evaluate(self, members: Members, targets: Integers, size: int) -> Floats:
         total = self.likelihood(members, targets, size)
@@ -106,11 +113,15 @@ class SampleObjective(Objective):
     def weight(self) -> Floats:
         return self.sample.census.weight
 
+    @property
+    def plain(self) -> bool:
+        return self.sample.census.plain
+
     @cached
     def summary(self) -> Summary:
         """The summary of each target's exact values."""
         about, statistics = self.sample.census.exact, self.family.statistics
-        width = _statistics_count(self.family)
+        width = self.family.statistics_count()
         if not width:
             return about
 
@@ -122,25 +133,47 @@ class SampleObjective(Objective):
         return about._replace(statistics=list(sums.T / about.weight))
 
     def likelihood(self, members: Members, targets: Integers, size: int) -> Floats:
-        summarised = self.family.mean_log_density is not Family.mean_log_density
-
-        def from_summary(index: Any) -> Real:
-            data = self.summary.pick(targets[index])
-            return branch(
-                data.weight > 0,
-                lambda: members(index).mean_log_density(data) * data.weight,
-                lambda: 0.0,
-            )
+        summarised = self.family.has_summary()
 
         def terms(block: Block) -> list[Real] | None:
             if block.kind is Kind.ANYTHING or (summarised and block.kind is Kind.EXACT):
                 return None
             return entries(block_loglik(members(block.index), block), size)
 
-        if summarised and self.sample.census.plain:
-            return for_all(from_summary, len(targets), size)
+        if summarised and self.plain:
+            return _from_summary(self.summary, members, targets, size)
         total = self.sample.total(terms, 1 + size + size * size, targets)
-        return total + for_all(from_summary, len(targets), size) if summarised else total
+        return total + _from_summary(self.summary, members, targets, size) if summarised else total
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SummaryObjective(Objective):
+    """The likelihood of exact values, of which only a sufficient summary is kept."""
+
+    summary: Summary
+
+    @property
+    def weight(self) -> Floats:
+        return np.asarray(self.summary.weight)
+
+    @property
+    def plain(self) -> bool:
+        return True
+
+    def likelihood(self, members: Members, targets: Integers, size: int) -> Floats:
+        return _from_summary(self.summary, members, targets, size)
+
+
+def _from_summary(summary: Summary, members: Members, targets: Integers, size: int) -> Floats:
+    def term(index: Any) -> Real:
+        data = summary.pick(targets[index])
+        return branch(
+            data.weight > 0,
+            lambda: members(index).mean_log_density(data) * data.weight,
+            lambda: 0.0,
+        )
+
+    return for_all(term, len(targets), size)
 
 
 def block_loglik(member: Family, block: Block) -> Real:
@@ -160,8 +193,3 @@ def for_all(term: Callable[[Any], Real], count: int, size: int) -> Floats:
         return stack(entries(term(0), size), 0)[None]
     everyone = np.arange(count)
     return stack(entries(term(everyone[:, None]), size), everyone)
-
-
-@cache
-def _statistics_count(family: type[Family]) -> int:
-    return len(family.summary_of(Rows(np.array([0.25, 0.5]))).statistics)

@@ -15,18 +15,24 @@ from likeliest.estimation.climb import (
     Estimates,
     Solver,
     climb,
+    known_maximum,
     pick,
-    rough_errors,
-    smooth_climb,
+    with_rough_errors,
 )
 from likeliest.estimation.objective import Objective, SampleObjective
-from likeliest.estimation.starts import highest_peaks, is_inside, nearby_corners, rough_estimate
+from likeliest.estimation.starts import (
+    family_starts,
+    highest_peaks,
+    is_inside,
+    nearby_corners,
+    rough_estimate,
+)
 from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.samples.blocks import Blocks
 from likeliest.solvers.annealing import anneal
 from likeliest.solvers.gradient import gradient_ascent
 from likeliest.solvers.newton import newton
-from likeliest.solvers.problem import Landscape, Solution, Trace
+from likeliest.solvers.problem import Trace
 
 METHODS = ("auto", "closed_form", "newton", "gradient", "em", "annealing")
 
@@ -53,30 +59,21 @@ def search(
     objective: SampleObjective, method: str = "auto", start: Params | None = None, seed: int = 0
 ) -> Estimates:
     """The best maximum of each target. `converged` says which have one."""
-    family, census = objective.family, objective.sample.census
-    targets = np.arange(objective.sample.size)
+    family, fixed = objective.family, objective.fixed
     exact = _closed_form(objective)
-    by_median = bool(objective.rough) and census.plain and objective.prior is None
-    applicable = ["closed_form"] * (exact is not None or by_median)
+    by_corner = bool(objective.rough) and objective.plain and objective.prior is None
+    applicable = ["closed_form"] * (exact is not None or by_corner)
     applicable += [] if objective.rough else ["newton", "gradient", "annealing"]
     check_method(method, applicable, f"this {family.name} fit")
-
     if exact is not None and method in ("auto", "closed_form"):
-        smooth = [name for name in objective.free if name not in objective.rough]
-        found = smooth_climb(objective, targets, exact, smooth, _check_only)
-        np.logical_and(
-            found.converged, is_inside(family, exact, objective.fixed), out=found.converged
-        )
-    else:
-        found = _from_starts(objective, method, start or {}, seed)
-        if objective.rough:
-            trace = Trace("closed_form" if by_median else "bisection", found.trace.values)
-            found = dataclasses.replace(found, trace=trace)
-
-    found = with_limits(objective, found)
+        found = known_maximum(objective, exact)
+        np.logical_and(found.converged, is_inside(family, exact, fixed), out=found.converged)
+        return with_limits(objective, found)
+    found = _from_starts(objective, method, start or {}, seed)
     if objective.rough:
-        return dataclasses.replace(found, find_errors=partial(rough_errors, objective, found))
-    return found
+        trace = Trace("closed_form" if by_corner else "bisection", found.trace.values)
+        found = dataclasses.replace(found, trace=trace)
+    return with_rough_errors(objective, with_limits(objective, found))
 
 
 def with_limits(objective: SampleObjective, found: Estimates) -> Estimates:
@@ -114,6 +111,8 @@ def _closed_form(objective: SampleObjective) -> Params | None:
         exact = conjugate.mode(objective)
     elif not objective.free:
         exact = {}
+    elif family.starts_at_maximum and objective.sample.blocks is not None:
+        exact = family_starts(family, objective.sample.stand_ins(), fixed)
     else:
         exact = family.estimate(objective.summary, fixed)
     return None if exact is None else _for_each(exact | fixed, objective)
@@ -206,10 +205,9 @@ def _at_limit(objective: SampleObjective, limit: Limit, near: Params) -> Estimat
         if objective.prior is not None:
             return None
         edge = search(dataclasses.replace(objective, family=limit.via, fixed=dict(limit.fixed)))
-        count, size = len(edge.value), len(objective.family.parameters())
-        se, correlation = np.full((count, size), np.nan), np.full((count, size, size), np.nan)
+        errors = partial(Errors.unknown, len(edge.value), len(objective.family.parameters()))
         params = _for_each(limit.back(edge.params), objective)
-        edge = dataclasses.replace(edge, params=params, find_errors=lambda: Errors(se, correlation))
+        edge = dataclasses.replace(edge, params=params, find_errors=errors)
     elif (
         any(objective.fixed.get(name, at) != at for name, at in limit.fixed.items())
         or limit.fixed.keys() <= objective.fixed.keys()
@@ -222,11 +220,6 @@ def _at_limit(objective: SampleObjective, limit: Limit, near: Params) -> Estimat
             held, np.arange(objective.sample.size), _for_each(near | fixed, held), held.free
         )
     return dataclasses.replace(edge, boundary=np.full(len(edge.value), limit.words, dtype=object))
-
-
-def _check_only(landscape: Landscape, start: Floats) -> Solution:
-    checked = newton(landscape, start, evaluations=0)
-    return dataclasses.replace(checked, point=start, trace=Trace("closed_form", checked.value[:1]))
 
 
 def _for_each(params: Params, objective: SampleObjective) -> Params:

@@ -1,6 +1,7 @@
 """Starting points from the data, so that no user has to give one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,23 +18,28 @@ from likeliest.solvers.newton import newton
 _CORNERS = 32
 
 
-def rough_estimate(family: type[Family], values: Blocks, held: Params, support: Domain) -> Params:
-    """A start for every target of `Sample.stand_ins`, with the `held` parameters as given."""
+def family_starts(family: type[Family], values: Blocks, held: Params) -> Params:
+    """The family's `start` for every target of `Sample.stand_ins`, with `held` as given."""
     names = list(family.parameters())
 
-    def guess(prepare: Callable[[Rows], Rows], blocks: Blocks) -> Floats:
-        def terms(block: Block) -> Sequence[Real]:
-            found = family.start(prepare(block.rows), held) | held
-            return [found[name] for name in names]
+    def terms(block: Block) -> Sequence[Real]:
+        found = family.start(block.rows, held) | held
+        return [found[name] for name in names]
 
-        return blocks.total(terms, len(names))
+    return dict(zip(names, values.total(terms, len(names)).T, strict=True))
 
-    table = guess(lambda rows: rows, values)
-    if not (sound := is_inside(family, dict(zip(names, table.T, strict=True)), held)).all():
+
+def rough_estimate(family: type[Family], values: Blocks, held: Params, support: Domain) -> Params:
+    """Those starts, or where they lie outside the family, starts from the values spread out."""
+    starts = family_starts(family, values, held)
+    if not (sound := is_inside(family, starts, held)).all():
         # Equal values give no scale, yet with censoring or a prior they may still have a fit.
         again = np.flatnonzero(~sound)
-        table[again] = guess(lambda rows: _spread_out(rows, support), values.take(again))
-    return dict(zip(names, table.T, strict=True))
+        blocks = values.take(again).blocks
+        spread = [replace(block, rows=_spread_out(block.rows, support)) for block in blocks]
+        for name, each in family_starts(family, Blocks(spread, len(again)), held).items():
+            starts[name][again] = each
+    return starts
 
 
 def is_inside(family: type[Family], params: Params, held: Params) -> Any:

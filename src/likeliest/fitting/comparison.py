@@ -201,15 +201,10 @@ _ON_THE_EDGE = {
 
 
 def _same_data(a: Fit, b: Fit) -> bool:
-    samples = [
-        (getattr(fit.objective, "sample", None), fit.target)
-        for fit in (a, b)
-        if isinstance(fit, FamilyFit)
-    ]
-    means = [sample.census.exact.mean[target] for sample, target in samples if sample]
-    return len(means) < 2 or bool(
-        np.isclose(means[0], means[1], rtol=1e-12, atol=0, equal_nan=True)
-    )
+    first, second = (fit.data_mean if isinstance(fit, FamilyFit) else None for fit in (a, b))
+    if first is None or second is None:
+        return True
+    return bool(np.isclose(first, second, rtol=1e-11, atol=0, equal_nan=True))
 
 
 def _are_counts(request: Request) -> bool:

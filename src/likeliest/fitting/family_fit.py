@@ -1,5 +1,6 @@
 """The fit of a family of one variable, which keeps its objective for intervals and tests."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from likeliest.distributions.families.normal import Normal
 from likeliest.distributions.family import Family
 from likeliest.errors import unknown
 from likeliest.estimation import conjugate
-from likeliest.estimation.climb import Estimates
+from likeliest.estimation.climb import Estimates, pick
 from likeliest.estimation.objective import Objective, SampleObjective
 from likeliest.estimation.priors import Posterior
 from likeliest.fitting.result import Fit, wald
@@ -37,26 +38,33 @@ class FamilyFit(Fit):
     ) -> None:
         self.objective, self.target, self.subject, self._refit = objective, target, subject, refit
         self._found = found
-        self.member = objective.family.unchecked(
-            {name: each[target] for name, each in found.params.items()}
-        )
-        self.family, self.distribution = objective.family.name, self.member.presented()
-        self.params = {name: float(value) for name, value in self.member.reported().items()}
-        self.free, self.boundary = len(objective.free), found.boundary[target]
-        self.method, self.trace = found.trace.method, found.trace if target == 0 else None
+        self.boundary, self.method = found.boundary[target], found.trace.method
+        self.trace = found.trace if target == 0 else None
         self.n, self.loglik = float(objective.weight[target]), float(found.value[target])
+        self._describe(objective.family.unchecked(pick(found.params, target)), objective.free)
         if objective.prior is not None:
             self.log_prior = float(objective.prior.log_density(self.member))
             self.loglik -= self.log_prior
         if isinstance(objective, SampleObjective):
             self.missing = int(objective.sample.census.missing[target])
-        specs = objective.family.parameters()
-        self.irregular = tuple(name for name in objective.free if specs[name].kind == "end")
+
+    def _describe(self, member: Family, free: Sequence[str]) -> None:
+        self.member, self.family, self.distribution = member, member.name, member.presented()
+        self.params = {name: float(value) for name, value in member.reported().items()}
+        self.free, specs = len(free), member.parameters()
+        self.irregular = tuple(name for name in free if specs[name].kind == "end")
         if self.irregular or self.boundary:
             which = " and ".join(self.irregular) or "a boundary"
             self.notes = (
                 f"The usual large-sample theory fails for {which}: use profile intervals.",
             )
+
+    @property
+    def data_mean(self) -> float | None:
+        """The mean of the exact values, by which two fits tell that their data are the same."""
+        if not isinstance(self.objective, SampleObjective):
+            return None
+        return float(self.objective.sample.census.exact.mean[self.target])
 
     @cached
     def found(self) -> Estimates:

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family, Params
-from likeliest.samples.observations import Recipe
+from likeliest.samples.observations import Censored, Recipe
 from likeliest.samples.sample import Sample
-from likeliest.tables.sources import Source
+from likeliest.tables.columns import as_array
+from likeliest.tables.sources import InMemory, Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +35,26 @@ class Request:
             self._samples[support] = Sample.read(self.recipe, self.source, support)
         return self._samples[support]
 
+    def plain_arrays(self) -> tuple[NDArray[Any], NDArray[Any] | None] | None:
+        """The values and weights as they are, if they are vectors of numbers and all there is."""
+        recipe, source = self.recipe, self.source
+        others = recipe.low, recipe.high, recipe.by, self.prior, self.start
+        if type(source) is not InMemory or isinstance(recipe.x, Censored):
+            return None
+        if any(each is not None for each in others):
+            return None
+        x = as_array(recipe.resolve(recipe.x, source.data, 0))
+        if x.ndim != 1 or x.dtype.kind not in "biuf" or not len(x):
+            return None
+        if recipe.weights is None:
+            return x, None
+        weights = as_array(recipe.resolve(recipe.weights, source.data, 0))
+        return (x, weights) if weights.shape == x.shape and weights.dtype.kind in "biuf" else None
+
     def refuse(self, what: str, *arguments: str) -> None:
         """Stop if any of these arguments, which a kind of fit cannot honour, was given."""
         given = {
-            "censoring": hasattr(self.recipe.x, "by_event"),
+            "censoring": isinstance(self.recipe.x, Censored),
             "truncation": self.recipe.low is not None or self.recipe.high is not None,
         }
         for name in arguments:

@@ -12,6 +12,7 @@ from likeliest.estimation.diagnosis import bad_data, no_maximum
 from likeliest.estimation.objective import SampleObjective
 from likeliest.estimation.priors import Prior
 from likeliest.estimation.search import search
+from likeliest.fitting.closed_form import fit_plain
 from likeliest.fitting.family_fit import FamilyFit
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.request import Request, checked_fixed, checked_values
@@ -24,6 +25,8 @@ Diagnose = Callable[[SampleObjective, Estimates, int], str]
 def fit_family(family: type[Family], request: Request) -> Fit | Fits:
     """The fit, or with `by` the fits."""
     fixed = checked_fixed(family, request.fixed)
+    if (plain := fit_plain(family, fixed, request)) is not None:
+        return plain
     free = [name for name in family.parameters() if name not in fixed]
     prior = Prior.checked(request.prior, family, free)
     start = checked_values(family, request.start, "start")

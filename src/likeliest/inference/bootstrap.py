@@ -1,7 +1,8 @@
 """Percentile intervals from refits to resampled rows, all replicates solved as one batch."""
 
-import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,14 +11,16 @@ from likeliest.distributions.family import Family
 from likeliest.errors import FitError
 from likeliest.estimation.climb import Estimates
 from likeliest.estimation.objective import SampleObjective
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.runner import row_blocks
-from likeliest.samples.observations import Columns
+from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.runner import map_blocks, row_blocks
 from likeliest.samples.sample import Sample
 
 Refit = Callable[[SampleObjective], Estimates]
 
+Result = TypeVar("Result")
+
 _MOST_FAILURES = 0.1
+_BATCH_ROWS = 400_000
 
 
 def interval(
@@ -34,21 +37,26 @@ def interval(
     """Whole rows are resampled, so their censoring and truncation go with them."""
     if objective.sample.blocks is None:
         raise ValueError("A bootstrap needs its rows in memory. For a stream, use profile or wald.")
-    data, rng = objective.sample.rows_of(target), np.random.default_rng(seed)
-    size, values = len(data.lower), []
-    for count in batches(replicates, size):
+    data, support = objective.sample.rows_of(target), objective.sample.support
+    size = len(data.lower)
+
+    def resampled(rng: np.random.Generator, count: int) -> Sample:
         if data.weights is None:
-            groups, rows = np.repeat(np.arange(count), size), rng.integers(size, size=count * size)
-            weights = None
-        else:
-            total = data.weights.sum()
-            drawn = rng.multinomial(max(round(total), 1), data.weights / total, count)
-            groups, rows = np.nonzero(drawn)
-            weights = drawn[groups, rows].astype(float)
-        resampled = dataclasses.replace(data.take(rows), weights=weights, groups=groups)
-        members, converged = refitted(objective, resampled, count, refit)
-        values.append(np.broadcast_to(measure(members), converged.sum()))
-    kept = np.concatenate(values)
+            rows = rng.integers(size, size=count * size)
+            return Sample.of_replicates(data.take(rows), count, support)
+        total = data.weights.sum()
+        drawn = rng.multinomial(max(round(total), 1), data.weights / total, count)
+        groups, rows = np.nonzero(drawn)
+        weighted = replace(
+            data.take(rows), weights=drawn[groups, rows].astype(float), groups=groups
+        )
+        return Sample.of(weighted, np.arange(count), support)
+
+    def values(rng: np.random.Generator, count: int) -> Floats:
+        members, converged = refitted(objective, resampled(rng, count), refit)
+        return np.broadcast_to(measure(members), converged.sum())
+
+    kept = np.concatenate(in_batches(values, replicates, size, seed))
     check_enough(len(kept), replicates)
     if name in member.parameters() and member.parameters()[str(name)].domain is ANGLE:
         kept = measure(member) + ANGLE.tidy(kept - measure(member))
@@ -56,19 +64,20 @@ def interval(
     return float(low), float(high)
 
 
-def batches(replicates: int, rows: int) -> Iterator[int]:
-    """How many replicates to solve at a time, so that memory stays bounded."""
+def in_batches(
+    work: Callable[[np.random.Generator, int], Result], replicates: int, rows: int, seed: int
+) -> list[Result]:
+    """`work(rng, count)` of batches of replicates: side by side, and small enough for memory."""
     if replicates < 19:
         raise ValueError(f"Use at least 19 replicates, not {replicates}.")
-    return (part.stop - part.start for part in row_blocks(replicates, rows, 2_000_000))
+    counts = [part.stop - part.start for part in row_blocks(replicates, rows, _BATCH_ROWS)]
+    streams = np.random.default_rng(seed).spawn(len(counts))
+    return map_blocks(lambda job: work(*job), list(zip(streams, counts, strict=True)))
 
 
-def refitted(
-    objective: SampleObjective, data: Columns, count: int, refit: Refit
-) -> tuple[Family, Real]:
-    """The fits of those groups of `data` that have one, as one member with array parameters."""
-    sample = Sample.of(data, np.arange(count), objective.sample.support)
-    found = refit(dataclasses.replace(objective, sample=sample))
+def refitted(objective: SampleObjective, sample: Sample, refit: Refit) -> tuple[Family, Real]:
+    """The fits of those targets that have one, as one member with array parameters."""
+    found = refit(replace(objective, sample=sample))
     sound = found.converged.copy()
     sound[list(sample.census.faults)] = False
     return objective.family.unchecked(found.pick(sound).params), sound

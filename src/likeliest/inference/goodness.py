@@ -1,6 +1,5 @@
 """Tests of fit. P-values come from refits to data drawn from the fit (a parametric bootstrap)."""
 
-import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from likeliest.distributions.family import Family
+from likeliest.estimation.climb import pick
 from likeliest.estimation.objective import SampleObjective
 from likeliest.inference import bootstrap
 from likeliest.inference.imitation import imitator
-from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.arrays import Floats, Real, ones_unless
 from likeliest.samples.observations import Columns
+from likeliest.samples.sample import Sample
 from likeliest.wording import Page, Summarised, Table
 
 # Scaled by n, the statistics have nearly the same law at any larger n.
@@ -65,15 +66,10 @@ def test(
     """Chi-square for counts, and otherwise three distances between cdfs."""
     if objective.sample.blocks is None:
         raise ValueError("Goodness of fit needs its rows in memory. Fit a sample of the stream.")
-    data, rng = objective.sample.rows_of(target), np.random.default_rng(seed)
-    weights = np.ones(len(data.lower)) if data.weights is None else data.weights
-    size = int(
-        np.clip(
-            round(weights.sum()),
-            2,
-            MOST_SIMULATED_ROWS if data.upper is None else 10 * MOST_SIMULATED_ROWS,
-        )
-    )
+    data = objective.sample.rows_of(target)
+    weights = ones_unless(data.weights, len(data.lower))
+    most = MOST_SIMULATED_ROWS if data.upper is None else 10 * MOST_SIMULATED_ROWS
+    size = int(np.clip(round(weights.sum()), 2, most))
     imitate = imitator(data, member, objective.sample.support)
     statistics: Callable[[Family, Columns], Floats]
     if member.discrete and data.upper is None:
@@ -83,33 +79,23 @@ def test(
             ["kolmogorov_smirnov", "anderson_darling", "cramer_von_mises"],
             _distances,
         )
-    observed = statistics(
-        member, _lines(dataclasses.replace(data, weights=weights), 1, slice(None))
-    )[:, 0]
-    exceeded, kept = np.zeros(len(names)), 0
-    for count in bootstrap.batches(replicates, 4 * size):
-        fake = dataclasses.replace(
-            imitate(rng, count, size), groups=np.repeat(np.arange(count), size)
-        )
-        members, sound = bootstrap.refitted(objective, fake, count, refit)
-        members = members.unchecked(
-            {name: values[:, None] for name, values in members.params.items()}
-        )
-        exceeded += (
-            statistics(members, _lines(fake, count, sound)) >= observed[:, None] * (1 - 1e-9)
-        ).sum(axis=1)
-        kept += int(sound.sum())
+    observed = statistics(member, _lines(data, 1, slice(None)))[:, 0]
+
+    def simulated(rng: np.random.Generator, count: int) -> Floats:
+        fake = imitate(rng, count, size)
+        sample = Sample.of_replicates(fake, count, objective.sample.support)
+        members, sound = bootstrap.refitted(objective, sample, refit)
+        columns = members.unchecked(pick(members.params, np.s_[:, None]))
+        return statistics(columns, _lines(fake, count, sound))
+
+    null = np.hstack(bootstrap.in_batches(simulated, replicates, 6 * size, seed))
+    kept = null.shape[1]
     bootstrap.check_enough(kept, replicates)
+    p_values = ((null >= observed[:, None] * (1 - 1e-9)).sum(axis=1) + 1) / (kept + 1)
     if len(names) > 1:
         observed[0] /= np.sqrt(weights.sum())
-    p_values = (exceeded + 1) / (kept + 1)
-    return GoodnessOfFit(
-        {
-            name: Significance(float(s), float(p))
-            for name, s, p in zip(names, observed, p_values, strict=True)
-        },
-        kept,
-    )
+    results = map(Significance, observed.tolist(), p_values.tolist())
+    return GoodnessOfFit(dict(zip(names, results, strict=True)), kept)
 
 
 def _lines(data: Columns, count: int, wanted: Any) -> Columns:
@@ -137,9 +123,11 @@ def _distances(member: Family, data: Columns) -> Floats:
     A censored row spreads its weight evenly over its range of probability.
     """
     u = conditional_cdf(member, data.lower, data.window)
-    weights = np.ones(u.shape) if data.weights is None else data.weights
+    # Where all rows are alike, one line of jumps serves every sample, in any order.
+    alike = data.weights is None and data.upper is None
+    weights = ones_unless(data.weights, u[:1].shape if alike else u.shape)
     n = weights.sum(axis=1, keepdims=True)
-    jumps, slopes = weights / n, np.zeros(u.shape)
+    jumps, slopes = weights / n, np.zeros(weights.shape)
     if data.upper is not None:
         top = conditional_cdf(member, data.upper, data.window)
         wide = top - u > 1e-9
@@ -149,22 +137,23 @@ def _distances(member: Family, data: Columns) -> Floats:
             np.hstack([~wide * jumps, slopes]),
             np.hstack([rate, -rate]),
         )
-    order = u.argsort(axis=1)
-    u, jumps, slopes = (np.take_along_axis(each, order, 1) for each in (u, jumps, slopes))
+    if alike:
+        u, rises = np.sort(u), jumps
+    else:
+        order = u.argsort(axis=1)
+        u, jumps, slopes = (np.take_along_axis(each, order, 1) for each in (u, jumps, slopes))
+        rises = jumps - slopes * u
     # Between knots, the gap between the two cdfs is a + b u.
-    zero = np.zeros((len(u), 1))
-    a, b = (
-        np.hstack([zero, (jumps - slopes * u).cumsum(axis=1)]),
-        np.hstack([zero, slopes.cumsum(axis=1)]) - 1,
-    )
+    a, b = (np.pad(each.cumsum(axis=1), [(0, 0), (1, 0)]) for each in (rises, slopes))
+    b, zero = b - 1, np.zeros((len(u), 1))
     u = np.clip(u, 1e-300, 1 - 1e-16)
     left, right = np.hstack([zero, u]), np.hstack([u, zero + 1])
     first, last, width = a + b * left, a + b * right, right - left
-    largest = np.where(width > 0, np.maximum(np.abs(first), np.abs(last)), 0).max(axis=1)
-    squares = (width * (first * first + first * last + last * last) / 3).sum(axis=1)
-    near_0 = (a[:, 1:] ** 2 * np.log(right[:, 1:] / u)).sum(axis=1)
-    near_1 = ((a + b)[:, :-1] ** 2 * (np.log1p(-left[:, :-1]) - np.log1p(-u))).sum(axis=1)
-    weighted = near_0 + near_1 - (b * b * width).sum(axis=1)
+    largest = (np.maximum(np.abs(first), np.abs(last)) * (width > 0)).max(axis=1)
+    squares = np.vecdot(width, first * (first + last) + last * last) / 3
+    near_0 = np.vecdot(a[:, 1:] ** 2, np.log(right[:, 1:] / u))
+    near_1 = np.vecdot((a + b)[:, :-1] ** 2, np.log((1 - left[:, :-1]) / (1 - u)))
+    weighted = near_0 + near_1 - np.vecdot(b * b, width)
     return np.array([np.sqrt(n[:, 0]) * largest, n[:, 0] * weighted, n[:, 0] * squares])
 
 

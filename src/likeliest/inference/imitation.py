@@ -6,7 +6,7 @@ import numpy as np
 
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family
-from likeliest.numerics.arrays import Floats, Integers, Mask
+from likeliest.numerics.arrays import Floats, Integers, Mask, ones_unless
 from likeliest.samples.nonparametric_cdf import kaplan_meier
 from likeliest.samples.observations import Columns
 
@@ -15,24 +15,24 @@ def imitator(
     data: Columns, member: Family, support: Domain
 ) -> Callable[[np.random.Generator, int, int], Columns]:
     """A function that draws `count` samples of `size` rows each, end to end."""
-    weights = np.ones(len(data.lower)) if data.weights is None else data.weights
-    lower = (
-        np.where(data.lower <= support.low - support.whole, -np.inf, data.lower)
-        if data.upper is not None
-        else data.lower
-    )
-    upper = lower if data.upper is None else data.upper
-    lower = np.where(data.lower == upper, upper, lower)
+    weights = ones_unless(data.weights, len(data.lower))
+    upper = data.lower if data.upper is None else data.upper
+    unbounded = (data.lower <= support.low - support.whole) & (data.lower != upper)
+    lower = np.where(unbounded, -np.inf, data.lower)
     above, below = upper == np.inf, (lower == -np.inf) & (upper < np.inf)
     between = (lower < upper) & ~above & ~below
-    edges = np.unique(np.concatenate([lower, upper, [-np.inf, np.inf]]))
-    if between.any() and (edges.searchsorted(upper) - edges.searchsorted(lower) != 1)[~above].any():
-        raise ValueError(
-            "Goodness of fit must imitate the censoring, and overlapping intervals do not show "
-            "when each unit was inspected. Judge the fit by plot(kind='diagnostics') or compare()."
-        )
+    if between.any():
+        edges = np.unique(np.concatenate([lower, upper, [-np.inf, np.inf]]))
+        if (edges.searchsorted(upper) - edges.searchsorted(lower) != 1)[~above].any():
+            raise ValueError(
+                "Goodness of fit must imitate the censoring, and overlapping intervals do not show "
+                "when each unit was inspected. Judge the fit by plot(kind='diagnostics') or "
+                "compare()."
+            )
 
     def imitate(rng: np.random.Generator, count: int, size: int) -> Columns:
+        if data.upper is None and not np.ndim(data.window and data.window[0]):
+            return Columns(_draw(member, rng, count * size, data.window), window=data.window)
         # Rows as evenly as their weights allow, since their limits are part of the design.
         marks = (np.arange(size) + rng.random((count, 1))) / size * weights.sum()
         rows = np.minimum(weights.cumsum().searchsorted(marks.ravel()), len(weights) - 1)

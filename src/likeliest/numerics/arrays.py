@@ -1,4 +1,4 @@
-"""Names for the array types that the whole library passes around."""
+"""The array types that the whole library passes around."""
 
 from typing import Any, TypeAlias
 
@@ -12,3 +12,13 @@ Mask: TypeAlias = NDArray[np.bool_]
 # A number, an array of numbers or a `Jet`. One formula serves all three, which no narrower
 # type can express without a cast in every line.
 Real: TypeAlias = Any
+
+
+def ones_unless(weights: Floats | None, shape: Any) -> Floats:
+    """Weights as an array. Throughout the library, None means that every row counts once."""
+    return np.ones(shape) if weights is None else weights
+
+
+def weights_at(weights: Floats | None, rows: Any) -> Floats | None:
+    """The weights of some of the rows."""
+    return None if weights is None else weights[rows]

@@ -1,12 +1,17 @@
 """Weighted sums and order statistics of a block of values, for one target or for many at once."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.arrays import Floats, Real, ones_unless
 from likeliest.numerics.caching import cached
 from likeliest.numerics.jets import Jet
+from likeliest.numerics.selection import ranked
+
+_LONG = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +25,14 @@ class Rows:
     x: Floats
     weights: Floats | None = None
 
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        """Vectors, one after another."""
+        x = np.concatenate([part.x for part in parts])
+        if all(part.weights is None for part in parts):
+            return cls(x)
+        return cls(x, np.concatenate([ones_unless(part.weights, len(part.x)) for part in parts]))
+
     @cached
     def weight(self) -> Real:
         """The sum of the weights."""
@@ -30,7 +43,24 @@ class Rows:
     @cached
     def sum(self) -> Real:
         """The weighted sum of the values."""
+        if self.weights is None and self.x.ndim == 1 and len(self.x) > _LONG:
+            return np.einsum("i->", self.x)  # in vector instructions, which `sum` does not use
         return self.total(self.x)
+
+    @cached
+    def low(self) -> Real:
+        """The least value, or NaN if there is one."""
+        return np.minimum.reduce(self.x, axis=-1, keepdims=self.x.ndim > 1)
+
+    @cached
+    def high(self) -> Real:
+        """The greatest value."""
+        return np.maximum.reduce(self.x, axis=-1, keepdims=self.x.ndim > 1)
+
+    @cached
+    def sum_of_squares(self) -> Real:
+        """The weighted sum of x², which may have overflowed."""
+        return self.total(self.x, self.x)
 
     @cached
     def first(self) -> Real:
@@ -48,34 +78,31 @@ class Rows:
         """The weighted sum of log x."""
         return self.total(self.logs) + self.weight * np.log(self.first)
 
-    def total_log_within(self, low: Real, high: Real) -> Real:
-        """The same for one pass, given the range. A product of 16 values needs just one log."""
-        count = self.x.size - self.x.size % 16
-        if (
-            self.weights is not None
-            or self.x.ndim > 1
-            or count < 1024
-            or not 1e-19 < low <= high < 1e19
-        ):
+    @cached
+    def sum_of_logs(self) -> Real:
+        """The same, with no `logs` kept. A product of 16 values needs just one log."""
+        plain = self.weights is None and self.x.ndim == 1 and len(self.x) > _LONG
+        if not (plain and 1e-19 < self.low <= self.high < 1e19):
             return self.total(np.log(self.x))
+        count = len(self.x) - len(self.x) % 16
         products = np.multiply.reduce(self.x[:count].reshape(16, -1))
         return np.log(products).sum() + np.log(self.x[count:]).sum()
 
-    def squares(self, values: Floats, unit: Real) -> Real:
-        """The weighted sum of (values / unit)². Only extreme units are divided out beforehand."""
-        if np.ndim(unit) == 0 and 1e-100 < unit < 1e100:
-            return self.total(values, values) / (unit * unit)
-        scaled = values / unit
-        return self.total(scaled, scaled)
-
     def squares_about(self, centre: Real, unit: Real) -> Real:
-        """The same of x - centre. A long vector is not centred where that costs at most 5 bits."""
-        if self.x.ndim == 1 and self.x.size > 4096 and np.ndim(unit) == 0 and 1e-100 < unit < 1e100:
-            raw = self.total(self.x, self.x)
-            squares = raw - centre * (2 * self.sum - self.weight * centre)
-            if raw < 32 * squares < np.inf:
+        """The weighted sum of ((x - centre) / unit)².
+
+        Only extreme units are divided out beforehand, and a long vector is not centred where
+        that costs at most 5 bits.
+        """
+        if isinstance(unit, np.ndarray) or not 1e-100 < unit < 1e100:
+            scaled = (self.x - centre) / unit
+            return self.total(scaled, scaled)
+        if self.x.ndim == 1 and len(self.x) > _LONG:
+            squares = self.sum_of_squares - centre * (2 * self.sum - self.weight * centre)
+            if self.sum_of_squares < 32 * squares < np.inf:
                 return squares / (unit * unit)
-        return self.squares(self.x - centre, unit)
+        deviations = self.x - centre
+        return self.total(deviations, deviations) / (unit * unit)
 
     def total(self, terms: Real, factor: Floats | None = None) -> Real:
         """The weighted sum of `terms`, or of `terms * factor`. The terms may be a jet."""
@@ -98,25 +125,26 @@ class Rows:
     def quantiles(self, *levels: float) -> list[Real]:
         """Weighted quantiles. One that falls between two values is their midpoint."""
         if self.weights is None:
-            ordered, count = np.sort(self.x), self.x.shape[-1]
-            sides = [(-int(-level * count // 1) - 1, int(level * count)) for level in levels]
-            found = [(ordered[..., [low]] + ordered[..., [high]]) / 2 for low, high in sides]
-        else:
-            x, weights = np.broadcast_arrays(self.x, self.weights)
-            order = x.argsort()
-            ordered = np.take_along_axis(x, order, -1)
-            reached = np.take_along_axis(weights, order, -1).cumsum(axis=-1) / self.weight
+            count = self.x.shape[-1]
+            ranks = [math.ceil(level * count) - 1 for level in levels]
+            sides = ranked(self.x, ranks + [int(level * count) for level in levels])
+            found = (sides[..., : len(levels)] + sides[..., len(levels) :]) / 2
+            return list(found if found.ndim == 1 else found.T[:, :, None])
+        x, weights = np.broadcast_arrays(self.x, self.weights)
+        order = x.argsort()
+        ordered = np.take_along_axis(x, order, -1)
+        reached = np.take_along_axis(weights, order, -1).cumsum(axis=-1) / self.weight
 
-            def first_past(level: float) -> Floats:
-                return np.take_along_axis(ordered, (reached > level).argmax(-1, keepdims=True), -1)
+        def first_past(level: float) -> Real:
+            value = np.take_along_axis(ordered, (reached > level).argmax(-1, keepdims=True), -1)
+            return value if value.ndim > 1 else value[0]
 
-            found = [(first_past(at - 1e-13) + first_past(at + 1e-13)) / 2 for at in levels]
-        return found if ordered.ndim > 1 else [each[0] for each in found]
+        return [(first_past(level - 1e-13) + first_past(level + 1e-13)) / 2 for level in levels]
 
     @staticmethod
     def _weighted(terms: Floats, weights: Floats) -> Real:
         total = _dot(terms, weights)
-        if np.isnan(total).any():
+        if np.count_nonzero(total != total):
             # A row of weight 0 does not exist, even where its term is infinite.
             return _dot(np.where(weights == 0, 0.0, terms), weights)
         return total

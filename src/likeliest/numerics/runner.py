@@ -9,9 +9,8 @@ import itertools
 import operator
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, reduce
 from typing import Any, TypeVar
@@ -58,14 +57,19 @@ def map_blocks(
 
     Work that is not `heavy` is mostly the interpreter's, and threads would only queue for it.
     """
+    libraries = _blas_libraries()
     if not _busy.acquire(blocking=False):
         return [work(item) for item in items]
+    before = [library.get_num_threads() for library in libraries]
     try:
-        with _single_threaded_blas():
-            if len(items) < 2 or not heavy:
-                return [work(item) for item in items]
-            return _share(work, items, min(len(items), thread_count()))
+        for library in libraries:  # our own threads fill the cores
+            library.set_num_threads(1)
+        if len(items) < 2 or not heavy:
+            return [work(item) for item in items]
+        return _share(work, items, min(len(items), thread_count()))
     finally:
+        for library, threads in zip(libraries, before, strict=True):
+            library.set_num_threads(threads)
         _busy.release()
 
 
@@ -138,18 +142,6 @@ def _blas_libraries() -> list[Any]:
     from threadpoolctl import ThreadpoolController
 
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-
-@contextmanager
-def _single_threaded_blas() -> Iterator[None]:
-    before = [(library, library.get_num_threads()) for library in _blas_libraries()]
-    for library, _ in before:
-        library.set_num_threads(1)
-    try:
-        yield
-    finally:
-        for library, threads in before:
-            library.set_num_threads(threads)
 
 
 if hasattr(os, "register_at_fork"):

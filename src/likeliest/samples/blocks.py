@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.numerics.arrays import Floats, Integers, Real, weights_at
 from likeliest.numerics.rows import Rows
 from likeliest.numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
+from likeliest.numerics.selection import grouped_order
 
 _OWN_BLOCKS = 8192  # a target with this many rows is worth blocks of its own
 
@@ -109,6 +110,17 @@ class Blocks:
         return Blocks(taken, len(chosen))
 
 
+def pack_lines(x: Floats) -> list[Block]:
+    """Blocks of exact values that are given as a line per target."""
+    if x.shape[1] >= _OWN_BLOCKS or len(x) == 1:
+        parts = row_blocks(x.shape[1], cells=2 * BLOCK_CELLS)
+        return [
+            Block(Kind.EXACT, i, Rows(line[part])) for i, line in enumerate(x) for part in parts
+        ]
+    targets = np.arange(len(x))
+    return [Block(Kind.EXACT, targets[part], Rows(x[part])) for part in row_blocks(*x.shape)]
+
+
 def pack(
     kind: Kind,
     x: Floats,
@@ -122,7 +134,7 @@ def pack(
     """Blocks of about `longest` rows per target. Small groups of like size share a block."""
 
     def block(targets: Any, rows: Any, mask: Any = None) -> Block:
-        weight = None if weights is None else weights[rows]
+        weight = weights_at(weights, rows)
         if mask is not None:
             weight = mask.astype(float) if weight is None else weight * mask
         ends = None if upper is None else upper[rows]
@@ -135,9 +147,7 @@ def pack(
         cells = 2 * longest if len(x) > 32 * longest else longest
         return [block(0, part) for part in row_blocks(len(x), cells=cells)]
     counts = np.bincount(groups)
-    # NumPy sorts 16-bit keys by radix, several times faster than wider ones.
-    keys = groups.astype(np.uint16) if len(counts) <= 1 << 16 else groups
-    order, starts = np.argsort(keys, kind="stable"), counts.cumsum() - counts
+    order, starts = grouped_order(groups, len(counts)), counts.cumsum() - counts
     by_size = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     sizes, blocks, at = counts[by_size], [], 0
     while at < len(by_size):

@@ -88,13 +88,13 @@ class Census:
 
 
 def _count(block: Block) -> Floats:
-    rows, many = block.rows, block.rows.x.ndim > 1
+    rows = block.rows
     counted = [np.inf, -np.inf] + [0.0] * (_WINDOWS + 1)
     if block.truncation:
         counted[2 + _WINDOWS] = 1.0
         return block.stack(counted)
     counted[2 + block.kind], counted[2 + _ROWS] = rows.weight, rows.x.shape[-1]
     if block.kind is Kind.EXACT:
-        counted[:2] = rows.x.min(axis=-1, keepdims=many), rows.x.max(axis=-1, keepdims=many)
+        counted[:2] = rows.low, rows.high
         counted[2 + _SUM] = rows.sum
     return block.stack(counted)

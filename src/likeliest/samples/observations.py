@@ -170,6 +170,8 @@ def bind(x: Any, weights: Any, truncation: Any, by: Any, table: Any) -> tuple[Re
         isinstance(truncation, tuple | list) and len(truncation) == 2
     ):
         raise ValueError("Give truncation as (lower, upper), with None for an end that is open.")
+    if type(x) is np.ndarray and weights is truncation is by is table is None:
+        return Recipe(x), InMemory(None)
     ends = (x.first, x.second) if isinstance(x, Censored) else (x, None)
     arguments = [*ends, weights, *(truncation or (None, None)), by]
     source = as_source(table)

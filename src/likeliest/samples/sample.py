@@ -1,7 +1,7 @@
 """A sample that can be passed over any number of times, held in memory or read again each time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from likeliest.distributions.domains import Domain
 from likeliest.numerics.arrays import Floats, Integers, Real
-from likeliest.samples.blocks import Block, Blocks, Kind, pack
+from likeliest.numerics.rows import Rows
+from likeliest.samples.blocks import Block, Blocks, Kind, pack, pack_lines
 from likeliest.samples.census import Census
 from likeliest.samples.observations import Columns, Recipe
 from likeliest.samples.screening import Screened, screen, screen_in_parts
@@ -46,15 +47,28 @@ class Sample:
     def of(cls, data: Columns, labels: Labels | None, support: Domain) -> "Sample":
         """Screen rows that are in memory."""
         size = 1 if labels is None else len(labels)
-        extras = data.upper, data.weights, data.window, data.groups
-        if not support.whole and all(each is None for each in extras):
-            # Most data are clean, and then their range proves it without a look at each row.
-            blocks = Blocks(pack(Kind.EXACT, data.lower, None, None, None), 1)
-            census = Census.of(Screened(blocks, np.zeros(2, np.intp)))
-            if support.spans(census.low[0], census.high[0]):
-                return cls(census, support, blocks, data)
+        bare = data.upper is None and data.weights is None and data.window is None
+        if bare and not support.whole and (data.groups is None or data.groups.min(initial=0) >= 0):
+            blocks = Blocks(pack(Kind.EXACT, data.lower, None, None, data.groups), size)
+            if (census := _census_if_clean(blocks, support)) is not None:
+                return cls(census, support, blocks, data, labels=labels)
         screened = screen_in_parts(data, support) if labels is None else screen(data, support, size)
         return cls(Census.of(screened), support, screened.blocks, data, labels=labels)
+
+    @classmethod
+    def of_replicates(cls, data: Columns, count: int, support: Domain) -> "Sample":
+        """Samples of equal length that lie end to end, as a target each."""
+        if (
+            data.upper is None
+            and data.weights is None
+            and data.window is None
+            and not support.whole
+        ):
+            blocks = Blocks(pack_lines(data.lower.reshape(count, -1)), count)
+            if (census := _census_if_clean(blocks, support)) is not None:
+                return cls(census, support, blocks, labels=np.arange(count))
+        groups = np.repeat(np.arange(count), len(data.lower) // count)
+        return cls.of(replace(data, groups=groups), np.arange(count), support)
 
     @property
     def size(self) -> int:
@@ -116,10 +130,12 @@ class Sample:
         """A plausible exact value for each row, with every target whole in one block."""
         assert self.blocks is not None
         observed = [block for block in self.blocks.blocks if not block.truncation]
-        if not self.census.censored and sum(
-            np.size(b.targets) for b in observed
-        ) == np.count_nonzero(self.census.rows):
+        lines = sum(1 if isinstance(each.targets, int) else len(each.targets) for each in observed)
+        if not self.census.censored and lines == np.count_nonzero(self.census.rows):
             return Blocks(observed, self.size)
+        if self.size == 1 and not self.census.censored and observed:
+            whole = Rows.joined([block.rows for block in observed])
+            return Blocks([Block(Kind.EXACT, 0, whole)], 1)
         pieces = []
         for piece in _thinned(np.ones(self.size, np.intp), Blocks(observed, self.size)):
             x = piece.x if piece.upper is None else (piece.x + piece.upper) / 2
@@ -129,6 +145,12 @@ class Sample:
                 pieces.append(_Piece(Kind.EXACT, False, x, None, piece.weights, piece.targets))
         packed = pack(Kind.EXACT, *_joined(pieces, self.size), longest=1 << 62) if pieces else []
         return Blocks(packed, self.size)
+
+
+def _census_if_clean(blocks: Blocks, support: Domain) -> Census | None:
+    """Most data are clean, and then their range proves it without a look at each row."""
+    census = Census.of(Screened(blocks, np.zeros(blocks.size + 1, np.intp)))
+    return census if support.spans(census.low, census.high).all() else None
 
 
 def _screened(recipe: Recipe, support: Domain, chunk: Any, first_row: int) -> Screened:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from likeliest.distributions.domains import Domain
-from likeliest.numerics.arrays import Floats, Integers, Mask
+from likeliest.numerics.arrays import Floats, Integers, Mask, ones_unless, weights_at
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest.samples.blocks import Block, Blocks, Kind, pack
 from likeliest.samples.observations import Columns
@@ -183,8 +183,31 @@ def _pack_ranges(
         if mask.any():
             rows = slice(None) if mask.all() else np.flatnonzero(mask)
             parts = x[rows], _cut(end, rows), _cut(weights, rows), _cut(groups, rows)
-            blocks += pack(kind, *parts, truncation=truncation)
+            blocks += pack(kind, *_merged_ties(*parts), truncation=truncation)
     return blocks
+
+
+def _merged_ties(
+    x: Floats, upper: Floats | None, weights: Floats | None, groups: Integers | None
+) -> tuple[Floats, Floats | None, Floats | None, Integers | None]:
+    """Limits are mostly set by a schedule, so that many rows share each. Those count as one."""
+    if groups is not None or len(x) < 1000:
+        return x, upper, weights, groups
+    keys = x if upper is None else x + np.pi * upper
+    stride = len(x) // 500
+    common, firsts = np.unique(keys[::stride], return_index=True)
+    if len(common) > 250:
+        return x, upper, weights, groups
+    codes = common[:-1].searchsorted(keys)
+    examples = firsts * stride
+    tied = x[examples][codes] == x
+    if upper is not None:
+        tied &= upper[examples][codes] == upper
+    others = np.flatnonzero(~tied)
+    totals = np.bincount(codes, tied if weights is None else tied * weights, len(common))
+    kept = np.concatenate([examples, others])
+    weights = np.concatenate([totals, ones_unless(weights_at(weights, others), len(others))])
+    return x[kept], _cut(upper, kept), weights, None
 
 
 def _cut(array: Any, rows: Any) -> Any:

@@ -53,12 +53,13 @@ class Beta(Family):
     @classmethod
     def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
         """The means of log(x / mean) and of log((1 - x) / (1 - mean))."""
+        deviations = rows.x - about.mean
         rest = branch(
-            1 - about.low < 1.5 * (1 - about.high),
-            lambda: np.log1p((about.mean - rows.x) / (1 - about.mean)),
+            1 - about.mean < 1e3 * (1 - about.high),
+            lambda: np.log1p(deviations / (about.mean - 1)),
             lambda: np.log1p(-rows.x) - np.log1p(-about.mean),
         )
-        excess = rows.total(rows.x - about.mean)  # not quite 0, as the mean is rounded
+        excess = rows.total(deviations)  # not quite 0, as the mean is rounded
         left = rows.total(about.log_ratio(rows.x)) - excess / about.mean
         return left, rows.total(rest) + excess / (1 - about.mean)
 
@@ -68,7 +69,31 @@ class Beta(Family):
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        data = cls.summary_of(rows)
-        gap = -(data.mean * data.statistics[0] + (1 - data.mean) * data.statistics[1])
-        both = 0.5 / gap + 0.5
-        return {"a": both * data.mean, "b": both * (1 - data.mean)}
+        return dict(zip("ab", _rough(cls.summary_of(rows)), strict=True))
+
+    @classmethod
+    def solve(cls, data: Summary) -> Params | None:
+        """digamma(a) - digamma(a + b) is the mean of log x, and likewise b that of log(1 - x)."""
+        left, right = (
+            data.statistics[0] + np.log(data.mean),
+            data.statistics[1] + np.log1p(-data.mean),
+        )
+        a, b = _rough(data)
+        for _ in range(12):
+            if not (a > 0 and b > 0 and a + b < 1e4):
+                break
+            points = np.array([a, b, a + b])
+            (of_a, of_b, of_sum), bends = special.psi(points), special.zeta(2, points)
+            steps = np.array([left - of_a + of_sum, right - of_b + of_sum, 0]) / bends
+            shift = steps.sum() / (1 / bends[2] - 1 / bends[0] - 1 / bends[1])
+            step_a, step_b = steps[0] + shift / bends[0], steps[1] + shift / bends[1]
+            a, b = a * np.exp(step_a / a), b * np.exp(step_b / b)
+            if abs(step_a) < 1e-7 * a and abs(step_b) < 1e-7 * b:  # that step squared the error
+                return {"a": a, "b": b}
+        return None
+
+
+def _rough(data: Summary) -> tuple[Real, Real]:
+    gap = -(data.mean * data.statistics[0] + (1 - data.mean) * data.statistics[1])
+    both = 0.5 / gap + 0.5
+    return both * data.mean, both * (1 - data.mean)

@@ -29,6 +29,7 @@ class Gamma(Family):
 
     support = POSITIVE
     takes_jets = True
+    raw_sums = ("sum_of_logs",)
     advice = LogLocationScale.advice
 
     def log_density(self, x: Real) -> Real:
@@ -55,7 +56,7 @@ class Gamma(Family):
         gap = branch(
             about.narrow,
             lambda: rows.total(log_gap(rows.x, about.mean)),
-            lambda: np.log(about.mean) * rows.weight - rows.total_log_within(about.low, about.high),
+            lambda: np.log(about.mean) * rows.weight - rows.sum_of_logs,
         )
         return (gap,)
 
@@ -79,4 +80,4 @@ def shape_from_gap(gap: Real) -> Real:
         miss = np.log(shape) - special.psi(shape) - gap
         shape = 1 / (1 / shape + miss / (shape - shape * shape * special.zeta(2, shape)))
     # For a tiny gap the start is already exact, and the iteration would only add rounding error.
-    return np.where(gap < 1e-5, guess, shape)
+    return branch(gap < 1e-5, lambda: guess, lambda: shape)

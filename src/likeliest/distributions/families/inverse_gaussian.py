@@ -62,8 +62,8 @@ class InverseGaussian(Family):
     @classmethod
     def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
         deviation = rows.x - about.mean
-        deviance = rows.total(deviation / about.mean, deviation / rows.x)
-        return deviance, rows.total_log_within(about.low, about.high)
+        deviance = rows.total(deviation, deviation / rows.x) / about.mean
+        return deviance, rows.sum_of_logs
 
     def mean_log_density(self, data: Summary) -> Real:
         deviance = self.shape / data.mean * _deviance(data, self.mean)

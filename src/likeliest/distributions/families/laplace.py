@@ -22,6 +22,8 @@ class Laplace(LocationScale):
     loc: Real = parameter(REAL, unit="scale", kind="kink")
     scale: Real = parameter(POSITIVE)
 
+    starts_at_maximum = True
+
     def standard_density(self, z: Real) -> Real:
         return -LOG_2 - np.abs(z)
 
@@ -41,4 +43,5 @@ class Laplace(LocationScale):
         return {"loc": loc, "scale": rows.mean(np.abs(rows.x - loc))}
 
     def irregular_se(self, weight: Real) -> Params:
-        return {"loc": self.scale / np.sqrt(weight)}  # from the expected information
+        # From the expected information, which for the scale is also the observed.
+        return dict.fromkeys(("loc", "scale"), self.scale / np.sqrt(weight))

@@ -7,6 +7,7 @@ from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LocationScale
 from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import branch
 from likeliest.numerics.rows import Rows
 from likeliest.numerics.special import LOG_2, softplus
 
@@ -39,5 +40,21 @@ class Logistic(StandardLogistic):
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        loc = rows.mean(rows.x)
-        return {"loc": loc, "scale": rows.mean(np.abs(rows.x - loc)) / (2 * LOG_2)}
+        """From the mean deviation, and then by Newton's steps, which leave little to search for."""
+        centre = rows.sum / rows.weight
+        unit = rows.mean(np.abs(rows.x - centre)) / LOG_2
+        y = (rows.x - centre) / unit
+        shift, slope = 0.0, 1.0  # z / 2 = slope y - shift, in which the likelihood is concave
+        for _ in range(0 if fixed else 3):
+            pull = np.tanh(slope * y - shift)
+            flat = 1 - pull * pull
+            a, b, c = rows.mean(flat), rows.mean(flat, y), rows.mean(flat * y, y) + 0.5 / slope**2
+            by_shift, by_slope = rows.mean(pull), 0.5 / slope - rows.mean(pull, y)
+            shift = shift + (c * by_shift + b * by_slope) / (a * c - b * b)
+            slope = slope + (b * by_shift + a * by_slope) / (a * c - b * b)
+        sound = (np.abs(shift) < 1) & (slope > 0.3)  # outliers can throw those steps
+        shift, slope = (
+            branch(sound, lambda: shift, lambda: 0.0),
+            branch(sound, lambda: slope, lambda: 1.0),
+        )
+        return {"loc": centre + unit * shift / slope, "scale": unit / (2 * slope)}

@@ -30,5 +30,5 @@ class LogLogistic(LogLocationScale, StandardLogistic):
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        logs = Logistic.start(Rows(rows.logs, rows.weights), {})
+        logs = Logistic.start(Rows(rows.logs, rows.weights), fixed)
         return {"shape": 1 / logs["scale"], "scale": rows.first * np.exp(logs["loc"])}

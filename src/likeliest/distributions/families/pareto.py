@@ -8,7 +8,7 @@ from likeliest.distributions.domains import POSITIVE, Domain
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.summary import Summary
 from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import value_of
+from likeliest.numerics.jets import branch, value_of
 from likeliest.numerics.rows import Rows
 from likeliest.numerics.tails import either_tail
 
@@ -50,7 +50,13 @@ class Pareto(Family):
 
     @classmethod
     def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
-        return (rows.total(np.log1p((rows.x - about.low) / about.low)),)
+        """The sum of log(x / low). Where the values are near the least, their logs cancel."""
+        excess = branch(
+            about.mean < 1.1 * about.low,
+            lambda: rows.total(np.log1p((rows.x - about.low) / about.low)),
+            lambda: rows.sum_of_logs - rows.weight * np.log(about.low),
+        )
+        return (excess,)
 
     def mean_log_density(self, data: Summary) -> Real:
         mean_log_x = data.statistics[0] + np.log(data.low)

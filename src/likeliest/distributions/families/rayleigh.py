@@ -30,6 +30,7 @@ class Rayleigh(Family):
 
     support = POSITIVE
     takes_jets = True
+    raw_sums = ("sum_of_squares", "sum_of_logs")
     aliases: ClassVar = {"theta": ("scale", _scale_from)}
     advice = LogLocationScale.advice
 
@@ -63,7 +64,7 @@ class Rayleigh(Family):
 
     @classmethod
     def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
-        return rows.squares(rows.x, about.high), rows.total_log_within(about.low, about.high)
+        return rows.squares_about(0.0, about.high), rows.sum_of_logs
 
     def mean_log_density(self, data: Summary) -> Real:
         square, mean_log_x = data.statistics

@@ -98,8 +98,19 @@ class VonMises(Family):
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
         direction, spread = _resultant(cls.summary_of(rows))
-        length = np.maximum(1 - spread, 1e-8)
-        return {"loc": direction, "kappa": length * (2 - length**2) / (spread * (1 + length))}
+        return {"loc": direction, "kappa": _rough_kappa(spread)}
+
+    @classmethod
+    def solve(cls, data: Summary) -> Params | None:
+        """I1(kappa) / I0(kappa) is the length of the mean vector."""
+        direction, spread = _resultant(data)
+        kappa = _rough_kappa(spread)
+        for _ in range(8 if 1e-4 < spread < 0.999 else 0):
+            length = special.i1e(kappa) / special.i0e(kappa)
+            kappa += (step := (1 - spread - length) / (1 - length / kappa - length * length))
+            if abs(step) < 1e-7 * kappa:  # that step squared the error
+                return {"loc": ANGLE.tidy(direction), "kappa": kappa}
+        return None
 
     @classmethod
     def limits(cls, fixed: Params) -> Sequence[Limit]:
@@ -116,3 +127,8 @@ def _resultant(data: Summary) -> tuple[Real, Real]:
     sine, versine = data.statistics
     spread = (versine * (2 - versine) - sine * sine) / (1 + np.hypot(sine, 1 - versine))
     return data.low + np.arctan2(sine, 1 - versine), spread
+
+
+def _rough_kappa(spread: Real) -> Real:
+    length = np.maximum(1 - spread, 1e-8)
+    return length * (2 - length**2) / (spread * (1 + length))
