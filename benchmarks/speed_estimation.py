@@ -140,7 +140,7 @@ def uncertainty(n):
                 p, method="bootstrap", replicates=replicates
             ),
             lambda s=statistic: stats.bootstrap([x], s, **settings).confidence_interval,
-            near,
+            partial(np.allclose, rtol=2.5 / np.sqrt(n)),  # both are random
         )
     twins = {"weibull": (stats.weibull_min, {"loc": 0}), "normal": (stats.norm, {})}
     for family, (twin, known) in twins.items():
@@ -211,28 +211,31 @@ def several_variables(n):
 
 
 def mixtures(n):
-    """From the data alone, to the same maximum. The peers make one start, and we make ten."""
+    """From the data alone, to the same maximum. By default the peers make one start, and we ten."""
     rng = np.random.default_rng(5)
     for columns, family in ((1, "normal"), (3, "multivariate_normal")):
         x = rng.normal(size=(n, columns)) + 3.5 * rng.integers(3, size=(n, 1))
-        single = torch.from_numpy(x.astype(np.float32))
+        for starts in (1, 10):
+            work = f"mixture of 3 {family}, {'one start' if starts == 1 else 'ten starts'}"
+            ours = partial(lk.fit, x, lk.mixture(family, 3, starts=starts))
+            for name, peer in (("scikit-learn", by_scikit_learn), ("pomegranate", by_pomegranate)):
+                theirs = partial(peer, x, starts)
+                yield work, name, ours, theirs, lambda fit, mean: fit.loglik / n > mean - 1e-5
 
-        def scikit_learn(x=x):
-            return GaussianMixture(3, tol=1e-6, max_iter=1000, random_state=0).fit(x).score(x)
 
-        def pomegranate(x=single):
-            parts = [distributions.Normal() for _ in range(3)]
-            model = gmm.GeneralMixtureModel(parts, tol=1e-6 * n, random_state=0).fit(x)
-            return model.log_probability(x).mean().item()
+def by_scikit_learn(x, starts):
+    model = GaussianMixture(3, tol=1e-6, max_iter=1000, n_init=starts, random_state=0)
+    return model.fit(x).lower_bound_
 
-        for name, peer in (("scikit-learn", scikit_learn), ("pomegranate", pomegranate)):
-            yield (
-                f"mixture of 3 {family}",
-                name,
-                lambda x=x, f=family: lk.fit(x, lk.mixture(f, 3)).loglik / n,
-                peer,
-                lambda ours, theirs: ours > theirs - 1e-5,
-            )
+
+def by_pomegranate(x, starts):
+    """In single precision, where it is fastest."""
+    x, found = torch.from_numpy(x.astype(np.float32)), []
+    for seed in range(starts):
+        parts = [distributions.Normal() for _ in range(3)]
+        model = gmm.GeneralMixtureModel(parts, tol=1e-6 * len(x), random_state=seed).fit(x)
+        found.append(model.log_probability(x).mean().item())
+    return max(found)
 
 
 def densities(n):
@@ -251,14 +254,12 @@ def densities(n):
         return np.interp(x, *FFTKDE(bw=0.2).fit(x).evaluate(1 << 12))
 
     near = partial(np.allclose, rtol=0.02)
-    yield "kernel density", "KDEpy", partial(ours, x, 0.2), binned_line, near
-    if n < 1000:
-        yield "kernel density, 2 columns", "KDEpy", partial(ours, plane, 0.2), binned_plane, near
-    for name, data in (("kernel density", x), ("kernel density, 2 columns", plane))[
-        : 2 * (n < 1000)
-    ]:
-        calls = partial(ours, data, "scott"), lambda d=data: stats.gaussian_kde(d.T)(d.T)
-        yield name, "SciPy", *calls, partial(np.allclose, rtol=0.2)
+    jobs = ("kernel density", x, binned_line), ("kernel density, 2 columns", plane, binned_plane)
+    for name, data, binned in jobs:
+        yield name, "KDEpy", partial(ours, data, 0.2), binned, near
+        if n < 1000:  # SciPy's time grows with the square
+            calls = partial(ours, data, "scott"), lambda d=data: stats.gaussian_kde(d.T)(d.T)
+            yield name, "SciPy", *calls, partial(np.allclose, rtol=0.2)
     yield (
         "histogram",
         "SciPy",

@@ -102,7 +102,7 @@ def embed(rows: Labelled, warp: Warp) -> Embedding | None:
     if not (size := len(warp.columns) + len(slots)):
         return None
     raw = Embedding(warp, levels, np.array(slots, dtype=np.intp), np.zeros(size), np.ones(size))
-    moments = rows.moments(raw, size).pooled()
+    moments = rows.moments_of(raw, size).pooled()
     scale = np.where(
         np.arange(size) < len(warp.columns), np.sqrt(moments.squares / moments.weight), 0.5
     )

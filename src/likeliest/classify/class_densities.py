@@ -206,7 +206,7 @@ class MeanColumnsLearner(Learner):
     smoothing: float
 
     def learn(self, rows: Labelled) -> Expert:
-        moments = rows.moments(
+        moments = rows.moments_of(
             lambda block: _checked(block, self.columns, self.family), len(self.columns)
         )
         return MeanColumns(self.family, self.columns, self.smoothing, moments)

@@ -9,6 +9,7 @@ import numpy as np
 
 from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.numerics.moments import Moments
+from likeliest.numerics.runner import row_blocks
 from likeliest.tables.columns import Labels
 from likeliest.tables.features import Features, Schema, View
 
@@ -40,13 +41,25 @@ class Labelled:
         """The weight of each class."""
         return np.bincount(self.codes, self.weights, len(self.classes)).astype(float)
 
-    def moments(
+    def moments(self, full: bool = False) -> Moments:
+        """Each class's moments of all the numeric columns."""
+        features = self.features
+        if features.sparse:
+            return self.moments_of(lambda block: block.columns, features.numbers.shape[1], full)
+        return self._finite_moments(features.numbers, full)
+
+    def moments_of(
         self, values: Callable[[Features], Floats], width: int, full: bool = False
     ) -> Moments:
         """Each class's moments of some [column, row] function of a block of features."""
         rows = View((len(self.codes), width), lambda part: values(self.features.cut(part)).T)
+        return self._finite_moments(rows, full)
+
+    def _finite_moments(self, rows: Any, full: bool) -> Moments:
         found = Moments.of(rows, self.codes, len(self.classes), self.weights, full)
         if not np.isfinite(found.squares).all():
+            for part in row_blocks(*self.features.numbers.shape):
+                _ = self.features.cut(part).columns  # which names an infinite cell
             raise ValueError(
                 "Some features are so large that their squares overflow. Rescale them."
             )
@@ -65,6 +78,11 @@ class Expert(ABC):
     """Most experts are nothing but a summary of the data, and so they add, as summaries do."""
 
     exact = True
+
+    @property
+    def fewest_rows(self) -> int:
+        """How many rows a block should have, however wide, to be scored at full speed."""
+        return 1
 
     @abstractmethod
     def parts(self, schema: Schema) -> list[str]:

@@ -14,6 +14,7 @@ from likeliest.distributions.histogram import Histogram
 from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import padded
+from likeliest.numerics.one_hot import summed_rows
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest.tables.columns import Labels, positions, union
 from likeliest.tables.features import Coded, Features, Schema
@@ -122,27 +123,17 @@ class Frequencies(Expert):
         )
 
     def scorer(self, weights: Floats) -> Callable[[Features], Floats]:
-        from scipy import sparse
-
-        layout, table = (
-            self.layout,
-            self._logs * weights.repeat(np.diff(self.layout.starts))[:, None],
-        )
-        ones = np.ones(0)
+        layout = self.layout
+        table = self._logs * weights.repeat(np.diff(layout.starts))[:, None]
 
         def score(block: Features) -> Floats:
-            nonlocal ones
-            slots = layout.slots(block)
-            if slots.size < 2000:
-                summed: Floats = table[slots].sum(axis=1)
-                return summed.T
-            # Adding rows of the table is a product with a one-hot matrix, which SciPy has in C.
-            hot, own = sparse.csr_array((len(slots), len(table))), ones
-            if len(own) < slots.size:
-                ones = own = np.ones(slots.size)
-            hot.data, hot.indices = own[: slots.size], slots.ravel()
-            hot.indptr = np.arange(0, slots.size + 1, slots.shape[1])
-            return np.ascontiguousarray((hot @ table).T)
+            if isinstance(layout, Bins):
+                return np.ascontiguousarray(summed_rows(table, layout.slots(block)).T)
+            # Putting the table in the block's own order is less work than the reverse.
+            coded: Any = block.coded
+            if (theirs := coded.cache.get(score)) is None:
+                theirs = coded.cache[score] = table[layout.translation(coded)]
+            return np.ascontiguousarray(summed_rows(theirs, coded.slots()).T)
 
         return score
 

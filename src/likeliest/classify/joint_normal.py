@@ -13,7 +13,8 @@ from likeliest.errors import FitError
 from likeliest.estimation.em import Constraints
 from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.numerics.caching import cached
-from likeliest.numerics.ellipsoid import Ellipsoid, Ellipsoids, SingularError, independent_columns
+from likeliest.numerics.ellipsoid import Ellipsoid, SingularError, independent_columns
+from likeliest.numerics.ellipsoids import Ellipsoids
 from likeliest.numerics.moments import Moments, times
 from likeliest.numerics.special import LOG_ROOT_2PI
 from likeliest.solvers.fixed_point import iterate
@@ -45,6 +46,8 @@ def informative(moments: Moments) -> Integers:
     sd = np.sqrt(np.where(within.diagonal() > 0, within.diagonal(), 1))
     correlation = within / sd / sd[:, None]
     kept = independent_columns(correlation, 1e-12)
+    if kept.all():
+        return np.arange(len(kept))
     slopes = (
         np.linalg.solve(correlation[np.ix_(kept, kept)], correlation[np.ix_(kept, ~kept)])
         * sd[~kept]
@@ -66,6 +69,10 @@ class JointNormal(Expert):
     smoothing: float
     moments: Moments
     exact: bool = True
+
+    @property
+    def fewest_rows(self) -> int:
+        return 1 if self.covariance == "shared" else 512
 
     def parts(self, schema: Schema) -> list[str]:
         return ["numeric columns"]
@@ -131,28 +138,29 @@ class JointNormal(Expert):
     @cached
     def estimates(self) -> tuple[Floats, Floats]:
         """Each class's mean and covariance."""
-        kept, moments, pooled = self.kept, self.moments, self.moments.pooled()
-        total = pooled.weight[0]
+        kept, moments = self.kept, self.moments
+        if len(kept) < moments.weight.shape[1]:
+            moments = moments.of_columns(kept)
+        pooled = moments.apart().pooled()
+        total = self.moments.weight[:, 0].sum()
         within = moments.scatter.sum(axis=0) / total
         target = shrinkage_target(within, 1e-4 * pooled.squares / total)
         if self.covariance == "shared":
-            cov = np.broadcast_to(
-                (total * within + self.smoothing * target) / (total + self.smoothing),
-                moments.scatter.shape,
-            )
+            cov = (total * within + self.smoothing * target) / (total + self.smoothing)
+            cov = np.broadcast_to(cov, moments.scatter.shape)
         else:
             cov = shrunk(moments, target, self.smoothing)
-        cov = np.array(
-            [Constraints(self.covariance).restricted(each[np.ix_(kept, kept)]) for each in cov]
-        )
-        return np.where(moments.weight > 0, moments.mean, pooled.mean)[:, kept], cov
+        if self.covariance in ("diagonal", "spherical"):
+            cov = np.array(list(map(Constraints(self.covariance).restricted, cov)))
+        return np.where(moments.weight > 0, moments.mean, pooled.mean), cov
 
     @cached
     def _shapes(self) -> Ellipsoids:
-        members = []
+        members: list[Ellipsoid] = []
         for code, (mean, cov) in enumerate(zip(*self.estimates, strict=True)):
             try:
-                members.append(Ellipsoid(mean, cov))
+                alike = members and self.covariance == "shared"
+                members.append(members[0].moved(mean) if alike else Ellipsoid(mean, cov))
             except SingularError as singular:
                 raise NoSpread(
                     None if self.covariance == "shared" else code, self.kept[singular.column]
@@ -178,7 +186,7 @@ class JointNormalLearner(Learner):
                 f"A joint density takes at most {MOST_JOINT_COLUMNS:,} columns, not {width:,}. Use "
                 "NaiveBayes."
             )
-        moments = rows.moments(lambda block: block.columns, width, full=True)
+        moments = rows.moments(full=True)
         complete = np.allclose(moments.weight[:, 0], rows.counts, rtol=1e-12, atol=0)
         return JointNormal(self.covariance, self.smoothing, moments, complete)
 
@@ -186,7 +194,7 @@ class JointNormalLearner(Learner):
         """The expected moments at the maximum of the likelihood of the cells that are there."""
         x, counts = rows.features.cut(np.s_[:]).columns, rows.counts
         gappy = np.flatnonzero(np.isnan(x).any(axis=0))
-        alone = rows.moments(lambda block: block.columns, len(x))
+        alone = rows.moments()
         overall = alone.pooled()
         variance = np.nan_to_num(overall.scatter / overall.weight)
         varies, origin = (

@@ -160,7 +160,10 @@ class Model:
             if rows == 1:
                 fill(slice(0, 1))
             elif rows:
-                map_blocks(fill, row_blocks(rows, width + len(self.classes), 3 * BLOCK_CELLS))
+                width += len(self.classes)
+                # A product with a large matrix is slow unless it serves many rows at once.
+                cells = max(3 * BLOCK_CELLS, self._fewest_rows * width)
+                map_blocks(fill, row_blocks(rows, width, cells))
         return result
 
     def posterior(self, features: Features) -> Floats:
@@ -288,6 +291,10 @@ class Model:
     @cached
     def _log_priors(self) -> Floats:
         return np.log(self.priors)[:, None]
+
+    @cached
+    def _fewest_rows(self) -> int:
+        return max((each.fewest_rows for each in self.experts), default=1)
 
     @cached
     def _sparse(self) -> bool:

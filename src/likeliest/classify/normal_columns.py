@@ -193,6 +193,8 @@ class NormalColumnsLearner(Learner):
     smoothing: float
 
     def learn(self, rows: Labelled) -> Expert:
-        return NormalColumns(
-            self.warp, self.smoothing, rows.moments(self.warp, len(self.warp.columns))
-        )
+        warp, width = self.warp, len(self.warp.columns)
+        as_given = warp.limits is None and not warp.width.any()
+        whole = as_given and width == rows.features.numbers.shape[1]
+        moments = rows.moments() if whole else rows.moments_of(warp, width)
+        return NormalColumns(warp, self.smoothing, moments)

@@ -6,7 +6,7 @@ All come from one pass that gathers the moments of clusters within each class.
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -17,7 +17,8 @@ from likeliest.classify.normal_columns import Warp
 from likeliest.numerics.arrays import Floats, Integers
 from likeliest.numerics.caching import cached
 from likeliest.numerics.clusters import clusters
-from likeliest.numerics.ellipsoid import Ellipsoid, Ellipsoids
+from likeliest.numerics.ellipsoid import Ellipsoid
+from likeliest.numerics.ellipsoids import Ellipsoids
 from likeliest.numerics.moments import Moments
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest.tables.features import Features, Schema
@@ -116,16 +117,12 @@ class Shapes(Expert):
 
         shared, doubt = within(classes), size / (size + total)
         shared = (1 - doubt) * shared + np.diag(doubt * shared.diagonal() + floor)
-        views: list[tuple[Floats, Any]] = [
-            (classes.mean, [shared] * len(each)),
-            (
-                classes.mean,
-                shrunk(classes, shrinkage_target(shared, 0 * floor), usual_strength(size)),
-            ),
-            (cells.mean, shrunk(cells, shrinkage_target(within(cells), floor), size + 2)),
-        ]
+        own = shrunk(classes, shrinkage_target(shared, 0 * floor), usual_strength(size))
+        clustered = shrunk(cells, shrinkage_target(within(cells), floor), size + 2)
         members = [
-            Ellipsoid(*pair) for means, covs in views for pair in zip(means, covs, strict=True)
+            *map(Ellipsoid(classes.mean[0], shared).moved, classes.mean),
+            *map(Ellipsoid, classes.mean, own),
+            *map(Ellipsoid, cells.mean, clustered),
         ]
         shares = (weight + 1e-3) / np.bincount(self.owners, weight + 1e-3)[self.owners]
         return Ellipsoids(members), np.log(shares)[:, None]
@@ -142,7 +139,7 @@ class ShapesLearner(Learner):
     def prepared(self, rows: Labelled) -> "ShapesLearner":
         embedding, classes = self.embedding, len(rows.classes)
         if len(embedding.shift) > _MOST_COLUMNS:  # keep those whose class means differ most
-            moments = rows.moments(embedding, len(embedding.shift))
+            moments = rows.moments_of(embedding, len(embedding.shift))
             between = (moments.pooled().squares - moments.squares.sum(axis=0)).round(6)
             embedding = embedding[np.sort(np.argsort(-between, kind="stable")[:_MOST_COLUMNS])]
         points, weights, rng = embedding(rows.features).T, rows.each, np.random.default_rng(0)

@@ -14,7 +14,9 @@ from likeliest.distributions.families.multinomial import Multinomial
 from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import padded
+from likeliest.numerics.one_hot import membership
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, map_blocks, row_blocks
+from likeliest.numerics.selection import grouped_order
 from likeliest.tables.features import Features, Schema
 
 FORMS = ("multinomial", "complement", "bernoulli")
@@ -166,13 +168,17 @@ class WordCountsLearner(Learner):
 
             def by_rows(part: slice) -> Floats:
                 x, gaps = _values(features.cut(part), self.columns, self.form)
-                members = (rows.codes[part] == np.arange(classes)[:, None]) * weights[part]
+                members = membership(rows.codes[part], classes, weights[part])
                 return np.array(
-                    [members @ x, np.zeros((classes, width)) if gaps is None else members @ gaps]
+                    [
+                        members @ x,
+                        np.zeros((classes, width)) if gaps is None else members @ (gaps * 1.0),
+                    ]
                 )
 
             counts, lacking = add_blocks(
-                by_rows, row_blocks(len(features), width + classes, max(BLOCK_CELLS, 64 * width))
+                by_rows,
+                row_blocks(len(features), width, max(4 * BLOCK_CELLS, 16 * classes * width)),
             )
             return WordCounts(
                 self.form,
@@ -184,7 +190,7 @@ class WordCountsLearner(Learner):
 
         # A class at a time, so that the counts being added to stay in cache.
         counts, chances = np.zeros((classes, width)), rows.counts[:, None]
-        order = np.argsort(rows.codes.astype(np.min_scalar_type(classes)), kind="stable")
+        order = grouped_order(rows.codes, classes)
         members = np.split(order, np.bincount(rows.codes, minlength=classes).cumsum()[:-1])
         per_row = max(1, features.numbers.nnz // max(1, len(features)))
 
@@ -208,7 +214,8 @@ def _values(block: Features, columns: Integers, form: str) -> tuple[Any, Any]:
     x: Any
     if not block.sparse:
         x = block.some_columns(columns)
-        block.refuse(x < 0, x, why, columns)
+        if not x.min(initial=0) >= 0:
+            block.refuse(x < 0, x, why, columns)
         gaps = np.isnan(x.T) if block.gappy else None
         return (x.T > 0) * 1.0 if form == "bernoulli" else x.T if gaps is None else np.nan_to_num(
             x.T

@@ -1,10 +1,14 @@
 """What the families on 0, 1, 2, ... share."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.typing import ArrayLike
 
 from likeliest.distributions.domains import COUNTS
 from likeliest.distributions.family import Family
 from likeliest.numerics.arrays import Real
+from likeliest.numerics.jets import branch
 
 
 class CountFamily(Family):
@@ -15,12 +19,28 @@ class CountFamily(Family):
     advice = "For measurements, choose a continuous family."
 
     def inverse_cdf(self, p: Real) -> Real:
-        if np.size(p) > 32 and not self.batch_shape:
-            inner = p[(p > 0) & (p < 1)]
-            first, last = super().inverse_cdf(
-                np.array([inner.min(initial=0.5), inner.max(initial=0.5)])
-            )
-            if last - first < 30 * np.size(p):  # one table is cheaper than a bisection each
-                table = self.log_tail_anywhere(np.arange(first, last + 1), False)
-                return first + np.searchsorted(table, np.log(p) * (1 + 1e-12))
-        return super().inverse_cdf(p)
+        """From one table of the cdf over the bulk, which is cheaper than a bisection each."""
+        if self.batch_shape:
+            return super().inverse_cdf(p)
+        mean, variance = self.moments()
+        first = np.floor(max(mean - 8 * np.sqrt(variance), 0))
+        last = min(mean + 12 * np.sqrt(variance) + 10, self.ends[1])
+        if not last - first < max(1000, 30 * np.size(p)):
+            return super().inverse_cdf(p)
+        table = self.log_tail_anywhere(np.arange(first - 1, last + 1), False)
+        places = np.searchsorted(table, np.log(p) * (1 + 1e-12))
+        beyond = (places == 0) | (places == len(table))
+        return branch(beyond, lambda: self.bisected_quantile(p, beyond), lambda: first - 1 + places)
+
+    def _map(self, function: Callable[[Real], Real], x: ArrayLike) -> Real:
+        """Many counts take few values, so each value is worked out once."""
+        counts = np.asarray(x)
+        if counts.size < 2000 or self.batch_shape or counts.dtype.kind not in "iuf":
+            return super()._map(function, x)
+        least, most = float(counts.min()), float(counts.max())
+        if not (0 <= least <= most < min(least + counts.size / 4, 1e15)):
+            return super()._map(function, x)
+        whole = counts.astype(np.intp, copy=False)
+        if counts.dtype.kind == "f" and (whole != counts).any():
+            return super()._map(function, x)
+        return super()._map(function, np.arange(least, most + 1)).take(whole - int(least))

@@ -121,5 +121,5 @@ class Elliptical(Multivariate):
 
 def rough_moments(columns: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Each column's mean, and a diagonal matrix of the variances, whatever cells are missing."""
-    moments = Moments.of(columns.T, np.zeros(len(weights), np.intp), 1, weights, full=False)[0]
+    moments = Moments.of_all(columns.T, weights, full=False)
     return moments.mean, np.diag(np.nan_to_num(moments.scatter / moments.weight))

@@ -11,10 +11,13 @@ from likeliest.distributions.multivariate import map_rows
 from likeliest.distributions.univariate import Univariate
 from likeliest.numerics.arrays import Floats, Real
 from likeliest.numerics.caching import cached
+from likeliest.numerics.kernel_plane import Plane
 from likeliest.numerics.kernel_sums import Line, log_kernel_sum, log_sum_exp
-from likeliest.numerics.runner import row_blocks
+from likeliest.numerics.runner import BLOCK_CELLS, row_blocks
 from likeliest.numerics.special import LOG_ROOT_2PI
 from likeliest.numerics.tails import log_difference
+
+_DIRECT_POINTS = 5000  # in two dimensions, more than these are binned
 
 
 class KernelDensity(Univariate):
@@ -66,23 +69,26 @@ class KernelDensity(Univariate):
             with np.errstate(all="ignore"):
                 self._line.prepare()
             return super().logpdf(x)
-        (points, weights), (low, high) = self._mirrored, self.ends
-        centre, widths = self.points.mean(axis=0), self.bandwidth + np.zeros(self.dimension)
-        scaled, log_weights = (
-            ((points - centre) / widths).T,
-            0 if weights is None else np.log(weights),
-        )
+        (centre, widths, points, log_weights), (low, high) = self._scaled, self.ends
+        plane = self._plane if self.dimension == 2 and points.shape[1] > _DIRECT_POINTS else None
 
         def of_block(columns: Floats) -> Floats:
-            sums = log_kernel_sum(scaled, log_weights, ((columns.T - centre) / widths).T)
-            outside = ((low > columns.T) | (high < columns.T) | np.isinf(columns.T)).any(axis=1)
+            queries, known = (columns - centre) / widths, ~np.isnan(columns)
+            if plane is None:
+                sums = log_kernel_sum(points, log_weights, queries)
+            else:
+                sums = plane.log_sum(queries)
+                if len(left := np.flatnonzero(np.isnan(sums))):
+                    sums[left] = log_kernel_sum(points, log_weights, queries[:, left])
+            sums -= (np.log(widths[:, 0]) + LOG_ROOT_2PI) @ known
+            outside = np.isinf(columns).any(axis=0)
             if self.bounds is not None:  # a missing cell's mirror images would count twice
-                sums[np.isnan(columns).any(axis=0)] = np.nan
-            return np.where(
-                outside, -np.inf, sums - (np.log(widths) + LOG_ROOT_2PI) @ ~np.isnan(columns)
-            )
+                sums[~known.all(axis=0)] = np.nan
+                outside |= ((low > columns.T) | (high < columns.T)).any(axis=1)
+            return np.where(outside, -np.inf, sums)
 
-        return map_rows(of_block, x, self.dimension) - self._log_weight
+        cells = BLOCK_CELLS if plane else self.dimension * max(1, (1 << 22) // len(self.points))
+        return map_rows(of_block, x, self.dimension, cells) - self._log_weight
 
     def log_density(self, x: Real) -> Real:
         sums = self._line.log_sum(np.ravel(x)).reshape(np.shape(x))
@@ -131,6 +137,24 @@ class KernelDensity(Univariate):
     @cached
     def _log_weight(self) -> float:
         return float(np.log(len(self.points) if self.weights is None else self.weights.sum()))
+
+    @cached
+    def _scaled(self) -> tuple[Floats, Floats, Floats, Real]:
+        """A centre and the bandwidths as columns, the points in those units, and log weights."""
+        points, weights = self._mirrored
+        columns = np.ascontiguousarray(points.T)
+        centre = columns.mean(axis=1, keepdims=True)
+        widths = np.broadcast_to(self.bandwidth, self.dimension)[:, None]
+        return (
+            centre,
+            widths,
+            (columns - centre) / widths,
+            0 if weights is None else np.log(weights),
+        )
+
+    @cached
+    def _plane(self) -> Plane:
+        return Plane.of(self._scaled[2], self._mirrored[1])
 
     @cached
     def _line(self) -> Line:

@@ -12,7 +12,7 @@ from likeliest.distributions.base import Distribution
 from likeliest.distributions.family import Params
 from likeliest.numerics.arrays import Floats, Mask, Real
 from likeliest.numerics.moments import by_columns
-from likeliest.numerics.runner import map_blocks, row_blocks
+from likeliest.numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
 from likeliest.tables.columns import as_floats
 
 Summarise = Callable[[Floats], Any]  # from the rows' weights to a summary that adds
@@ -90,7 +90,9 @@ class Sums:
         return Sums(self.weight + other.weight, self.total + other.total)
 
 
-def map_rows(function: Callable[[Floats], Floats], x: ArrayLike, dimension: int) -> Real:
+def map_rows(
+    function: Callable[[Floats], Floats], x: ArrayLike, dimension: int, cells: int = BLOCK_CELLS
+) -> Real:
     """One number per row, from a function of [column, row] blocks. One row gives a number."""
     values = as_floats(x, "the rows")
     if dimension == 1 and values.shape[-1:] != (1,):
@@ -99,7 +101,9 @@ def map_rows(function: Callable[[Floats], Floats], x: ArrayLike, dimension: int)
         raise ValueError(f"Expected rows of {dimension} columns, but got shape {values.shape}.")
     rows = values.reshape(-1, dimension)
     with np.errstate(all="ignore"):
-        parts = map_blocks(lambda part: function(by_columns(rows[part])), row_blocks(*rows.shape))
+        parts = map_blocks(
+            lambda part: function(by_columns(rows[part])), row_blocks(len(rows), dimension, cells)
+        )
     return np.concatenate(parts).reshape(values.shape[:-1])[()]
 
 

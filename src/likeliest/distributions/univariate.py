@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.domains import REAL, Domain
@@ -14,7 +15,8 @@ from likeliest.numerics.arrays import Real
 from likeliest.numerics.caching import cached
 from likeliest.numerics.inversion import first_reaching
 from likeliest.numerics.jets import branch, value_of
-from likeliest.numerics.runner import map_elements
+from likeliest.numerics.runner import BLOCK_CELLS, map_blocks, map_elements, row_blocks
+from likeliest.numerics.special import LOG_ROOT_2PI
 from likeliest.numerics.tails import constant_where, either_tail, log_difference
 
 
@@ -40,11 +42,11 @@ class Univariate(Distribution):
 
     def cdf(self, x: ArrayLike) -> Real:
         """P(X <= x)."""
-        return np.exp(self.logcdf(x))
+        return self._map(lambda at: np.exp(self.log_tail_anywhere(at, False)), x)
 
     def sf(self, x: ArrayLike) -> Real:
         """P(X > x)."""
-        return np.exp(self.logsf(x))
+        return self._map(lambda at: np.exp(self.log_tail_anywhere(at, True)), x)
 
     def quantile(self, p: ArrayLike) -> Real:
         """The smallest x with P(X <= x) >= p."""
@@ -54,10 +56,21 @@ class Univariate(Distribution):
 
         def at(level: Real) -> Real:
             low, high = self.ends
-            inner = np.clip(self.inverse_cdf(level), low, high)
-            return np.where(level == 0, low, np.where(level == 1, high, inner))
+            inner = np.minimum(np.maximum(self.inverse_cdf(level), low), high)
+            return branch(
+                level == 0, lambda: low, lambda: branch(level == 1, lambda: high, lambda: inner)
+            )
 
         return self._map(at, levels)
+
+    def sample(self, n: int, seed: int | np.random.Generator | None = 0) -> Any:
+        if not isinstance(n, int | np.integer) or n <= BLOCK_CELLS:
+            return super().sample(n, seed)
+        # Each block has a stream of its own, so that threads can share the work.
+        counts = [part.stop - part.start for part in row_blocks(int(n), cells=BLOCK_CELLS // 2)]
+        streams = np.random.default_rng(np.random.default_rng(seed).integers(1 << 62, size=2))
+        jobs = list(zip(counts, streams.spawn(len(counts)), strict=True))
+        return np.concatenate(map_blocks(lambda job: Distribution.sample(self, *job), jobs))
 
     def _map(self, function: Callable[[Real], Real], x: ArrayLike) -> Real:
         values = np.asarray(x, dtype=float)
@@ -91,16 +104,38 @@ class Univariate(Distribution):
 
     def inverse_cdf(self, p: Real) -> Real:
         """The quantile. By default, by bisection."""
+        return self.bisected_quantile(p, np.True_)
+
+    def bisected_quantile(self, p: Real, wanted: Real) -> Real:
+        """The quantile by bisection, at least where it is `wanted`."""
+        if not self.batch_shape and np.ndim(wanted) and not wanted.all():
+            found = np.zeros(wanted.shape)
+            found[wanted] = self.bisected_quantile(p[wanted], np.True_)
+            return found
         level = np.log(p) * (1 + 1e-12 * self.discrete)  # a count's own cdf must give that count
-        low, high = (end + np.zeros_like(p) for end in self.ends)
+        low, high = (end + np.zeros_like(p) for end in self._quantile_ends())
 
         def reached(x: Real) -> Real:
             return self.log_tail_anywhere(x, False) >= level
 
         return first_reaching(reached, low - self.discrete, high, self.discrete)
 
+    def _quantile_ends(self) -> tuple[Real, Real]:
+        return self.ends
+
+    def polished_quantile(self, p: Real, guess: Real) -> Real:
+        """The quantile by Newton's method on normal scores, or else by bisection."""
+        x, goal, positive = guess, special.ndtri(p), self.support.low == 0
+        for _ in range(8):
+            score = special.ndtri_exp(self.log_tail(x, False))
+            step = (goal - score) * np.exp(score * score / -2 - LOG_ROOT_2PI - self.log_density(x))
+            x = x * np.exp(step / x) if positive else x + step
+            if (settled := np.abs(goal - score) < 3e-8).all():  # that step squared the error
+                return x
+        return np.where(settled, x, self.bisected_quantile(p, ~settled))
+
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
-        return self.quantile(rng.random(size))
+        return self.inverse_cdf(np.maximum(rng.random(size), 2.0**-54))
 
     def moments(self) -> tuple[Real, Real]:
         if self.batch_shape:

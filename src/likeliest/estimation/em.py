@@ -47,7 +47,7 @@ class Constraints:
 
     def expect(self, mixture: Mixture, data: Matrix) -> Expectation:
         """The E-step, in one pass."""
-        if not data.counts[3] and (features := gaussian_step.QuadraticStep.suited_to(mixture)):
+        if not data.counts.gappy and (features := gaussian_step.QuadraticStep.suited_to(mixture)):
             sums = data.total(features.summarise, features.block_cells)
             return Expectation(*features.expectation(sums))
         return data.total(partial(_expect, mixture), 4 * 65536 // (len(mixture.weights) + 3))

@@ -146,9 +146,8 @@ def _from_starts(objective: SampleObjective, method: str, given: Params, seed: i
     # Truncation bends a likelihood upwards between its corners, so that each may be a peak.
     corners = objective.rough if sample.census.truncated else ()
     if shapes or given or peaks or corners:
-        doubtful = (
-            ~found.converged | (sample.census.rows <= _FEW_ROWS) | family.in_doubt(found.params)
-        )
+        few = (sample.census.rows <= _FEW_ROWS) & (not (family.discrete and objective.plain))
+        doubtful = ~found.converged | few | family.in_doubt(found.params)
         some = np.flatnonzero(doubtful | bool(given or peaks or corners or objective.prior))
         if len(some):
             others = [

@@ -12,12 +12,10 @@ from likeliest.estimation.search import check_method
 from likeliest.fitting.request import Request
 from likeliest.fitting.result import Fit
 from likeliest.fitting.specs import HistogramSpec, KernelSpec
-from likeliest.numerics.arrays import Floats
 from likeliest.numerics.caching import cached
 from likeliest.numerics.kernel_sums import CELLS_PER_BANDWIDTH, Gathered
-from likeliest.numerics.moments import Moments
 from likeliest.numerics.rows import Rows
-from likeliest.samples.matrix import Chunk, Matrix, Reader
+from likeliest.samples.matrix import Matrix, Reader
 from likeliest.samples.observations import Columns
 
 MOST_BINS = 100_000
@@ -43,7 +41,7 @@ class DensityFit(Fit):
 
     def __init__(self, density: Any, data: Matrix) -> None:
         self.family, self.distribution, self._data = density.name, density, data
-        self.n, _, self.missing, _ = data.counts
+        self.n, self.missing = data.counts.weight, data.counts.missing
         self.se, self.subject, self.columns = {}, data.reader.recipe.subject, data.names
         if isinstance(density, Histogram):
             self.params, self.free = density.params, len(density.probs) - 1
@@ -69,11 +67,11 @@ class DensityFit(Fit):
 
 def kernel_density(spec: KernelSpec, data: Matrix, seed: int) -> KernelDensity:
     """A stream of one column is gathered into cells, and a stream of several is subsampled."""
-    n, first = data.counts[0], data.subsample(1).x[0]
+    n, first = data.counts.weight, data.subsample(1).x[0]
     rows = data.whole or (data.subsample(STREAMED_POINTS, seed) if len(first) > 1 else None)
     width = spec.bandwidth
     if isinstance(width, str):
-        squares = data.total(lambda x, w: _moments(x, w, first)).scatter
+        squares = data.moments(full=False).scatter
         if not (squares > 0).all():
             raise FitError(
                 f"{data.column_name(int(squares.argmin()))} has no spread from which to set a "
@@ -106,24 +104,15 @@ def kernel_density(spec: KernelSpec, data: Matrix, seed: int) -> KernelDensity:
     return KernelDensity(points, width, weights, bounds)
 
 
-def _moments(columns: Floats, weights: Floats, fallback: Floats) -> Moments:
-    origin = columns[:, weights.argmax()] if len(weights) else fallback
-    gaps = columns - origin[:, None]
-    return Moments.about(
-        np.full(len(origin), weights.sum()), origin, gaps @ weights, (gaps * gaps) @ weights
-    )
-
-
 def _histogram(spec: HistogramSpec, data: Matrix) -> Histogram:
-    some = data.subsample(SUBSAMPLE_ROWS["silverman"])
-    if some.x.shape[1] != 1:
+    if data.width != 1:
         raise FitError("a histogram takes one column. For several, use kde.")
     extremes = data.visit(lambda it: [it.x.min(), it.x.max()] if len(it.x) else [])
     low, high, edges = min(extremes), max(extremes), np.asarray(spec.bins, dtype=float)
     if edges.ndim == 0:
         if low == high:
             raise FitError(f"all values are equal ({low:g}). Give the bins' edges.")
-        count = _bin_count(some, high - low, data.counts[0]) if spec.bins is None else spec.bins
+        count = _bin_count(data, high - low) if spec.bins is None else spec.bins
         if count != int(count) or not 1 <= count <= MOST_BINS:
             raise ValueError(f"Give from 1 to {MOST_BINS:,} bins, not {count}.")
         edges = np.linspace(low, high, int(count) + 1)
@@ -133,8 +122,9 @@ def _histogram(spec: HistogramSpec, data: Matrix) -> Histogram:
     return Histogram(edges, counts / counts.sum())
 
 
-def _bin_count(some: Chunk, span: float, n: float) -> int:
+def _bin_count(data: Matrix, span: float) -> int:
     """Freedman and Diaconis's rule, or Sturges's where that gives more."""
+    some, n = data.subsample(SUBSAMPLE_ROWS["silverman"]), data.counts.weight
     lower, upper = Rows(some.x[:, 0], some.weights).quantiles(0.25, 0.75)
     fine = span * np.cbrt(n) / (2 * (upper - lower)) if upper > lower else 0
     return int(np.clip(np.ceil(max(fine, np.log2(n) + 1)), 1, 10_000))

@@ -23,7 +23,7 @@ from likeliest.fitting.result import Fit, numbered_params
 from likeliest.numerics.arrays import Floats
 from likeliest.numerics.caching import cached
 from likeliest.numerics.ellipsoid import SingularError
-from likeliest.numerics.moments import Moments
+from likeliest.numerics.special import LOG_ROOT_2PI
 from likeliest.samples.matrix import Matrix, Reader
 from likeliest.samples.observations import Columns
 from likeliest.solvers.newton import inverse_curvature
@@ -48,7 +48,7 @@ def fit_multivariate(
     )
     data = Matrix(reader, request.source)
     try:
-        constraints = _constraints(parts, covariance, request, data.subsample(1).x.shape[1])
+        constraints = _constraints(parts, covariance, request, data.width)
         closed = len(parts) == 1 and _has_closed_form(parts[0], constraints, data)
         check_method(request.method, ["closed_form"] * closed + ["em"], f"this {name} fit")
         mixture, trace = _search(parts, constraints, data, tries or 1, request, closed)
@@ -78,7 +78,7 @@ class MultivariateFit(Fit):
         self.family, self.distribution = name, mixture if mixed else mixture.components[0]
         self.params = numbered_params(mixture) if mixed else self.distribution.params
         self.method, self.trace, self.subject = trace.method, trace, data.reader.recipe.subject
-        self.n, _, self.missing, _ = data.counts
+        self.n, self.missing = data.counts.weight, data.counts.missing
         self.loglik, self.columns = float(trace.values[-1]), data.names
         if constraints.conjugate or constraints.on_centre or constraints.on_weights:
             self.log_prior = constraints.log_prior(mixture)
@@ -203,12 +203,16 @@ def _search(
     request: Request,
     closed: bool,
 ) -> tuple[Mixture, Trace]:
+    textbook = parts == (MultivariateNormal,) and not (request.fixed or request.prior)
+    if textbook and closed and request.method != "em" and request.start is None:
+        normal = _single_start(MultivariateNormal, constraints, data)
+        # At the estimate, the mean of the squared distances is the number of columns.
+        each = normal.ellipsoid.log_volume + data.width * (LOG_ROOT_2PI + 0.5)
+        mixture = Mixture.unchecked({"components": (normal,), "weights": np.ones(1)})
+        return mixture, Trace("closed_form", np.array([-data.counts.weight * each]))
     if request.start is not None:
         start = request.start if isinstance(request.start, Mixture) else Mixture([request.start])
-        if (
-            tuple(map(type, start.components)) != parts
-            or start.dimension != data.subsample(1).x.shape[1]
-        ):
+        if tuple(map(type, start.components)) != parts or start.dimension != data.width:
             raise ValueError("The start must have the fit's own families, components and columns.")
         starts = [with_fixed(start, constraints)]
     elif len(parts) == 1:
@@ -239,7 +243,7 @@ def _single_start(family: Any, constraints: em.Constraints, data: Matrix) -> Any
             return family.start(some.x.T, some.weights_of(np.s_[:]))
         except ValueError as problem:
             raise FitError(str(problem)) from None
-    full = not data.counts[3]
+    full = not data.counts.gappy
     if (
         not full
         and constraints.conjugate is None
@@ -252,12 +256,10 @@ def _single_start(family: Any, constraints: em.Constraints, data: Matrix) -> Any
                 f"no row has both {' and '.join(map(data.column_name, pair))}, so nothing shows "
                 "their covariance."
             )
-    moments = data.visit(
-        lambda it: Moments.of(it.x, np.zeros(len(it.x), np.intp), 1, it.weights, full)
-    )[0]
+    moments = data.moments(full)
     if not full:
         moments = dataclasses.replace(moments, scatter=np.diag(moments.scatter))
-    seen = Scatter(data.counts[0], moments)
+    seen = Scatter(data.counts.weight, moments)
     seen = seen + constraints.conjugate.as_data() if constraints.conjugate else seen
     centre = np.asarray(constraints.fixed.get(family.roles[0], seen.moments.mean), dtype=float)
     matrix = constraints.fixed.get(
@@ -289,7 +291,7 @@ def _spiked(mixture: Mixture, constraints: em.Constraints, data: Matrix) -> bool
     return bool(
         loose
         and "cov" not in constraints.fixed
-        and mixture.weights.min() * max(data.counts[:2]) < needed
+        and mixture.weights.min() * max(data.counts.weight, data.counts.rows) < needed
     )
 
 
@@ -308,7 +310,7 @@ def _in_order(mixture: Mixture, request: Request) -> Mixture:
 def _has_closed_form(family: Any, constraints: em.Constraints, data: Matrix) -> bool:
     if family is not MultivariateNormal:
         return family is Multinomial
-    return not data.counts[3] and (
+    return not data.counts.gappy and (
         "cov" in constraints.fixed
         if constraints.on_centre
         else not (constraints.conjugate and constraints.fixed)

@@ -1,13 +1,13 @@
 """Mahalanobis distances from a centre, also for rows with missing cells."""
 
-from collections.abc import Sequence
+import copy
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.numerics.caching import cached
-from likeliest.numerics.runner import BLOCK_CELLS, row_blocks
 
 
 class SingularError(ValueError):
@@ -55,26 +55,30 @@ class Ellipsoid:
         if not root.diagonal().min() > 1e-7:
             raise SingularError(int(independent_columns(correlation, 1e-13).argmin()))
         self.root = root * self.sd[:, None]
-        self.whitener = np.linalg.inv(root) / self.sd
+        self.whitener = _lower_inverse(root) / self.sd
         self.log_volume = float(np.log(self.root.diagonal()).sum())
+
+    def moved(self, centre: Floats) -> "Ellipsoid":
+        """The same shape around another centre."""
+        other = copy.copy(self)
+        other.centre = centre
+        return other
 
     @cached
     def precision(self) -> Floats:
         """The inverse of the matrix."""
         return self.whitener.T @ self.whitener
 
-    def measure(self, columns: Floats, gaps: "list[Gaps] | None" = None) -> Distances:
-        """The distances of a block that is given as [column, row], with its gaps if known."""
+    def measure(self, columns: Floats) -> Distances:
+        """The distances of a block that is given as [column, row]."""
         deviations = columns - self.centre[:, None]
-        if gaps is None:
-            squared = self._squared(deviations)
-            if not np.isnan(squared.sum()):
-                return Distances(deviations, squared, self.log_volume, len(columns))
-            gaps = Gaps.of(columns)
+        squared = self._squared(deviations)
+        if not np.isnan(squared.sum()):
+            return Distances(deviations, squared, self.log_volume, len(columns))
         np.putmask(deviations, np.isnan(columns), 0)
         pull, filled = self.precision @ deviations, []
         log_volume, dimensions = np.full((2, columns.shape[1]), [[self.log_volume], [len(columns)]])
-        for each in gaps:
+        for each in Gaps.of(columns):
             sd, lacking = self.sd[each.patterns], each.patterns[each.which]
             scales = sd[:, :, None] * sd[:, None, :]
             block = self.precision[each.patterns[:, :, None], each.patterns[:, None, :]] * scales
@@ -118,49 +122,26 @@ class Gaps:
         return found
 
 
-class Ellipsoids:
-    """Several ellipsoids, measured by one matrix product."""
-
-    def __init__(self, members: Sequence[Ellipsoid]) -> None:
-        self.members = members
-        self.centre = np.mean([each.centre for each in members], axis=0)
-        self.log_volumes = np.array([[each.log_volume] for each in members])
-        # The last column moves the common centre to each one's own.
-        self.whiteners = np.concatenate(
-            [np.c_[each.whitener, each.whitener @ (self.centre - each.centre)] for each in members]
-        )
-
-    def measure(self, columns: Floats, gappy: bool) -> tuple[Floats, Floats, Real]:
-        """Squared distances and log volumes as [ellipsoid, row], and each row's dimensions."""
-        size, count = columns.shape
-        lifted = np.empty_like(columns, shape=(size + 1, count))
-        np.subtract(columns, self.centre[:, None], out=lifted[:size])
-        lifted[size] = 1
-        squared = np.empty((len(self.members), count))
-        for part in row_blocks(count, len(self.whiteners), 2 * BLOCK_CELLS):  # to stay in cache
-            white = (self.whiteners @ lifted[:, part]).reshape(len(squared), size, -1)
-            np.einsum("kij,kij->kj", white, white, out=squared[:, part])
-        if not gappy or not len(rows := np.flatnonzero(np.isnan(squared[0]))):
-            return squared, self.log_volumes, size
-        log_volumes, dimensions = self.log_volumes + np.zeros(count), np.full(count, float(size))
-        some = columns[:, rows]
-        gaps = Gaps.of(some)
-        for k, member in enumerate(self.members):
-            found = member.measure(some, gaps)
-            squared[k, rows], log_volumes[k, rows], dimensions[rows] = (
-                found.squared,
-                found.log_volume,
-                found.dimensions,
-            )
-        return squared, log_volumes, dimensions
-
-
 def independent_columns(correlation: Floats, tolerance: float) -> np.typing.NDArray[np.bool_]:
     """Which columns keep more than `tolerance` of their variance, given the kept ones before."""
     size = len(correlation)
+    with suppress(np.linalg.LinAlgError):
+        if (np.linalg.cholesky(correlation).diagonal() ** 2 > tolerance).all():
+            return np.ones(size, bool)
     root, kept = np.zeros((size, size)), np.zeros(size, bool)
     for j in range(size):
         left = correlation[j:, j] - root[j:, :j] @ root[j, :j]
         if left[0] > tolerance:
             kept[j], root[j:, j] = True, left / np.sqrt(left[0])
     return kept
+
+
+def _lower_inverse(root: Floats) -> Floats:
+    """By halves, since NumPy's general inverse does six times the work."""
+    if (size := len(root)) <= 64:
+        return np.linalg.inv(root)
+    inverse, top, rest = np.zeros_like(root), np.s_[: size // 2], np.s_[size // 2 :]
+    inverse[top, top] = _lower_inverse(root[top, top])
+    inverse[rest, rest] = _lower_inverse(root[rest, rest])
+    inverse[rest, top] = -inverse[rest, rest] @ (root[rest, top] @ inverse[top, top])
+    return inverse

@@ -93,6 +93,9 @@ class Line:
 
     def log_sum(self, x: Floats) -> Floats:
         """log of the sum of weight times exp(-z² / 2)."""
+        if len(self.points) * len(x) <= BLOCK_CELLS and len(self.points) <= _DIRECT_POINTS:
+            terms = ((x[:, None] - self.points) / self.bandwidth) ** 2 / -2
+            return log_sum_exp(terms if self.weights is None else terms + np.log(self.weights))
         if len(self.points) <= _DIRECT_POINTS:
             return self._ordered._nearby(x)
         start, logs, slopes = self._grid

@@ -2,14 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from likeliest.numerics.arrays import Floats, Integers
+from likeliest.numerics.arrays import Floats, Integers, Mask, weights_at
+from likeliest.numerics.one_hot import counting, membership, ones
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
+from likeliest.numerics.selection import grouped_order
+
+_WIDE = 24  # columns, from which a row is a long enough loop for NumPy
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,22 +43,29 @@ class Moments:
     def of(
         cls, x: Any, codes: Integers, targets: int, weights: Floats | None, full: bool
     ) -> "Moments":
-        """One pass over rows that each belong to one target (-1: to none).
+        """One pass over rows that each belong to one target.
 
         NaN cells are left out column by column, or if `full` with their whole row.
         """
         rows, columns = x.shape
-        # Each target's share of a stretch should fill a block, yet leave work for every thread.
-        cells = max(BLOCK_CELLS, min(2 * BLOCK_CELLS * max(targets, 2), x.size // 4))
-        cells = min(max(cells, full * 256 * columns * targets), columns << 18, 1 << 21)
+        # Long blocks hide the interpreter's share, but every thread should have one.
+        cells = max(BLOCK_CELLS, min(BLOCK_CELLS * (4 * targets if full else 8), x.size // 4))
+        if full:  # a block must also outweigh the matrices that it yields
+            cells = max(min(cells, 1 << 21), 2 * max(columns, 32) * columns * targets)
+        else:
+            cells = max(min(cells, 2 * BLOCK_CELLS * columns), 16 * columns * targets)
+        summarise = _with_products if full else _by_column
 
-        def stretch(part: slice) -> Moments:
-            return _stretch(
-                x[part], codes[part], targets, None if weights is None else weights[part], full
-            )
+        def of_block(part: slice) -> Moments:
+            return summarise(x[part], codes[part], targets, weights_at(weights, part))
 
         with np.errstate(all="ignore"):
-            return add_blocks(stretch, row_blocks(rows, columns, cells))
+            return add_blocks(of_block, row_blocks(rows, columns, cells))
+
+    @classmethod
+    def of_all(cls, x: Any, weights: Floats | None, full: bool) -> "Moments":
+        """The same for rows that all belong together, with no axis of targets."""
+        return cls.of(x, np.zeros(len(x), np.intp), 1, weights, full)[0]
 
     @property
     def full(self) -> bool:
@@ -88,6 +98,15 @@ class Moments:
             self.weight[targets], self.origin[targets], self.offset[targets], self.scatter[targets]
         )
 
+    def of_columns(self, kept: Integers) -> "Moments":
+        """The full moments of some of the columns."""
+        scatter = self.scatter[:, kept[:, None], kept]
+        return Moments(self.weight[:, kept], self.origin[:, kept], self.offset[:, kept], scatter)
+
+    def apart(self) -> "Moments":
+        """Without the products of different columns."""
+        return Moments(self.weight, self.origin, self.offset, self.squares)
+
     def placed(self, order: Integers) -> "Moments":
         """The targets in another order, where -1 is a new one with no rows."""
         return Moments(
@@ -111,7 +130,7 @@ def padded(array: Floats, order: Integers) -> Floats:
 
 def by_columns(x: NDArray[Any]) -> Floats:
     """A block as [column, row] in doubles, laid out so that NumPy's inner loops are long."""
-    if x.shape[1] >= 24 or x.strides[0] == x.itemsize:
+    if x.shape[1] >= _WIDE or x.strides[0] == x.itemsize:
         return x.T.astype(float, copy=False)
     return np.ascontiguousarray(x.T, dtype=float)
 
@@ -123,50 +142,81 @@ def times(matrix: Floats, columns: Floats) -> Floats:
     return matrix @ columns
 
 
-def _stretch(
-    x: NDArray[Any], codes: Integers, targets: int, weights: Floats | None, full: bool
+def _by_column(x: NDArray[Any], codes: Integers, targets: int, weights: Floats | None) -> Moments:
+    members = membership(codes, targets, weights)
+    counts = np.bincount(codes, weights, targets)
+    weight = counts[:, None] + np.zeros(x.shape[1])
+    if not counts.any():
+        return Moments(weight, weight, weight, weight)
+    # Each target's values are measured from one of its own rows: the heaviest, if they differ.
+    chosen, rows = np.zeros(targets, np.intp), counting(len(codes))
+    if weights is not None:
+        np.maximum.at(heaviest := np.zeros(targets), codes, weights)
+        rows = np.flatnonzero(weights == heaviest[codes])
+    chosen[codes[rows] if weights is not None else codes] = rows
+    origin = x[chosen].astype(float, order="C")
+    if (lacking := np.isnan(origin)).any():
+        origin = np.where(lacking, _stand_ins(x, codes, targets, weights, lacking), origin)
+    deviations = origin.take(codes, axis=0, mode="clip")
+    np.subtract(x, deviations, out=deviations)
+    if weights is not None and not weights.all():
+        deviations[weights == 0] = 0  # such a row does not exist, whatever it holds
+    sums = members @ deviations
+    if math.isnan(sums.sum()):
+        absent = np.isnan(x, order="C")
+        np.putmask(deviations, absent, 0)
+        weight, sums = members @ (~absent * 1.0), members @ deviations
+    squares = members @ np.square(deviations, out=deviations)
+    return Moments.about(weight, np.where(weight > 0, origin, 0), sums, squares)
+
+
+def _stand_ins(
+    x: NDArray[Any], codes: Integers, targets: int, weights: Floats | None, lacking: Mask
+) -> Floats:
+    """For the cells that an origin lacks, other values of the same target and column."""
+    found, columns = np.zeros(lacking.shape), np.flatnonzero(lacking.any(axis=0))
+    some = x[:, columns]
+    known = some == some if weights is None else (some == some) & (weights > 0)[:, None]
+    for column, values, rows in zip(columns, some.T, known.T, strict=True):
+        found[codes[rows], column] = values[rows]
+    return found
+
+
+def _with_products(
+    x: NDArray[Any], codes: Integers, targets: int, weights: Floats | None
 ) -> Moments:
     columns = x.shape[1]
     if not (x.flags.c_contiguous or x.flags.f_contiguous):
         x = x.copy(order="K")
     weight, origin, sums = np.zeros((3, targets, columns))
-    products = np.zeros((targets, columns, columns) if full else (targets, columns))
-    # NumPy sorts short keys by radix. Rows of no target wrap around to the end.
-    keys = codes.astype(np.min_scalar_type(targets + 1))
+    products = np.zeros((targets, columns, columns))
     if weights is not None:
-        keys[weights == 0] = targets
-    order = keys.argsort(kind="stable")
-    edges = keys[order].searchsorted(np.arange(targets + 1, dtype=keys.dtype)).tolist()
+        codes = np.where(weights > 0, codes, targets)
+    order = grouped_order(codes, targets)
+    edges = [0, *np.bincount(codes, minlength=targets).cumsum().tolist()]
     for target in range(targets):
         if len(rows := order[edges[target] : edges[target + 1]]):
-            own = x.take(rows, axis=0) if x.flags.c_contiguous else x.T.take(rows, axis=1).T
-            found = _sums(by_columns(own), None if weights is None else weights[rows], full)
-            weight[target], origin[target], sums[target], products[target] = found
+            if len(rows) == len(x):
+                own = np.array(x.T, float, order="C" if columns < _WIDE else "K")
+            else:
+                own = by_columns(x.take(rows, 0) if x.flags.c_contiguous else x.T.take(rows, 1).T)
+            found = _products(own, weights_at(weights, rows), out=products[target])
+            weight[target], origin[target], sums[target] = found
     return Moments.about(weight, origin, sums, products)
 
 
-def _sums(x: Floats, weights: Floats | None, full: bool) -> tuple[Any, Any, Any, Any]:
-    """Weight, origin, sums and products of one target's own copy of its rows."""
-    origin = x[:, 0 if weights is None else weights.argmax()].copy()
-    each = _ones()[: x.shape[1]] if weights is None else weights
-    if math.isnan(origin.dot(origin)):
-        origin = np.where(np.isnan(origin), np.nan_to_num(np.fmax.reduce(x, axis=1)), origin)
+def _products(x: Floats, weights: Floats | None, out: Floats) -> tuple[Any, Any, Any]:
+    """Weight, origin and sums of one target's own [column, row] copy of its rows."""
+    each = ones(x.shape[1]) if weights is None else weights
+    if math.isnan((x @ each).sum()):
+        complete = np.flatnonzero(~np.isnan(x).any(axis=0))
+        if not len(complete):
+            return 0, 0, 0
+        x, each = x[:, complete], each[complete]
+    origin = x[:, 0 if weights is None else each.argmax()].copy()
     x -= origin[:, None]
-    weight, sums = len(each) if weights is None else each.sum(), x @ each
-    if math.isnan(sums.dot(sums)):
-        absent = np.isnan(x)
-        if full:
-            absent[:] = absent.any(axis=0)
-        np.putmask(x, absent, 0)
-        weight, sums = ~absent @ each, x @ each
-        origin = np.where(weight > 0, origin, 0)
-    if not full:
-        return weight, origin, sums, np.square(x, out=x) @ each
+    sums = x @ each
     if weights is not None:
-        x *= np.sqrt(weights)
-    return weight, origin, sums, x @ x.T
-
-
-@cache
-def _ones() -> Floats:
-    return np.ones((1 << 18) + 1)
+        x *= np.sqrt(each)
+    np.matmul(x, x.T, out=out)
+    return len(each) if weights is None else each.sum(), origin, sums

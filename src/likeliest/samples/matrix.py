@@ -9,13 +9,33 @@ import numpy as np
 from likeliest.errors import FitError
 from likeliest.numerics.arrays import Floats, Integers, Mask
 from likeliest.numerics.caching import cached
-from likeliest.numerics.moments import by_columns
+from likeliest.numerics.moments import Moments, by_columns
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest.samples.observations import Recipe
 from likeliest.tables.columns import as_floats, as_frame, column_named
 from likeliest.tables.sources import InMemory, Source, subsample_rows
 
 Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    """The weight and number of the rows that count, and the number left out as missing."""
+
+    weight: float
+    rows: int
+    missing: int
+    columns: int
+    gappy: bool  # whether any row that counts lacks a cell
+
+    def __add__(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(
+            self.weight + other.weight,
+            self.rows + other.rows,
+            self.missing + other.missing,
+            self.columns,
+            self.gappy or other.gappy,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +46,11 @@ class Chunk:
     weights: Floats | None
     missing: int = 0
     gappy: bool = False  # whether any kept row lacks a cell
+
+    def counts(self) -> RowCounts:
+        """This chunk's part of `Matrix.counts`."""
+        weight = len(self.x) if self.weights is None else self.weights.sum()
+        return RowCounts(float(weight), len(self.x), self.missing, self.x.shape[1], self.gappy)
 
     def weights_of(self, rows: Any) -> Floats:
         """The weights of some rows, as an array even if all are 1."""
@@ -62,7 +87,7 @@ class Reader:
         used: Any = np.True_ if weights is None else weights > 0
         if self.group is not None:
             used = used & (recipe.read_groups(chunk, first_row, len(x))[1] == self.group)
-        missing, gappy, finite = 0, False, np.isfinite(x.sum())
+        missing, gappy, finite = 0, False, np.isfinite(np.einsum("ij->", x))
         if not finite:
             gaps = np.isnan(x)
             absent = gaps.all(axis=1) if self.keep_gaps else gaps.any(axis=1)
@@ -76,7 +101,7 @@ class Reader:
                     f"row {first_row + row + 1} is {x[row].tolist()}, but its values must be "
                     f"{self.needs}."
                 )
-        if np.all(used):
+        if used.all():
             return Chunk(x, weights, missing, gappy)
         return Chunk(x[used], None if weights is None else weights[used], missing, gappy)
 
@@ -121,26 +146,26 @@ class Matrix:
 
         return self.visit(of_chunk)
 
+    def moments(self, full: bool) -> Moments:
+        """One pass: the moments of the rows, with products of columns if `full`."""
+        return self.visit(lambda chunk: Moments.of_all(chunk.x, chunk.weights, full))
+
     @cached
-    def counts(self) -> tuple[float, int, int, bool]:
-        """The weight and number of the rows, the number left out, and whether any lacks a cell."""
-        weight, rows, missing, gappy = self.visit(
-            lambda it: np.array(
-                [
-                    len(it.x) if it.weights is None else it.weights.sum(),
-                    len(it.x),
-                    it.missing,
-                    it.gappy,
-                ]
-            )
-        )
-        if not weight:
+    def counts(self) -> RowCounts:
+        """How many rows there are."""
+        counts = self.visit(Chunk.counts)
+        if not counts.weight:
             raise FitError("there are no rows, or all are missing or have weight 0.")
-        return float(weight), int(rows), int(missing), bool(gappy)
+        return counts
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return self.counts.columns
 
     def subsample(self, size: int, seed: int = 0) -> Chunk:
         """At most `size` of the rows that count, the same ones in every runner."""
-        wanted = subsample_rows(self.counts[1], size, seed)
+        wanted = subsample_rows(self.counts.rows, size, seed)
         if self.whole is not None:
             return _some(self.whole, wanted)
         read = self.reader.read

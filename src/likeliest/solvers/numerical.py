@@ -17,6 +17,7 @@ def numerical_slopes(
 ) -> Slopes:
     """Finite differences, each with a step that suits that coordinate's curvature."""
     size = points.shape[1]
+    values = _remembering(values)
     here = values(points, which)
     steps = [_step(values, points, which, here, i, low[:, i], high[:, i]) for i in range(size)]
     jet = differenced(
@@ -40,7 +41,20 @@ def _step(
         down, middle, up = (values(probe, which) for probe in probes)
         bend = np.abs(down - 2 * middle + up) / 4
         factor = np.where(np.isfinite(bend), np.clip(np.sqrt(wanted / bend), 0.01, 30), 0.05)
-        step, before = np.minimum(step * factor, np.minimum(0.02, (high - low) / 8)), step
-        if (np.abs(np.log(step / before)) < 2).all():
-            break
+        better = np.minimum(step * factor, np.minimum(0.02, (high - low) / 8))
+        if (np.abs(np.log(better / step)) < 1.5).all():
+            break  # near enough, and these probes are then part of the stencil
+        step = better
     return step
+
+
+def _remembering(values: Values) -> Values:
+    """A user's function may be slow, so no point is asked of it twice."""
+    known: dict[bytes, Floats] = {}
+
+    def remembered(points: Floats, which: Integers) -> Floats:
+        if (key := points.tobytes()) not in known:
+            known[key] = values(points, which)
+        return known[key]
+
+    return remembered

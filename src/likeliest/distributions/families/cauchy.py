@@ -8,9 +8,9 @@ from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.family import parameter
 from likeliest.distributions.location_scale import LocationScale
 from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import branch, value_of
+from likeliest.numerics.jets import value_of
 from likeliest.numerics.special import log1p_square_over
-from likeliest.numerics.tails import either_tail
+from likeliest.numerics.tails import either_tail, moved_tail
 
 
 class Cauchy(LocationScale):
@@ -28,13 +28,9 @@ class Cauchy(LocationScale):
 
     def standard_tail(self, z: Real, upper: bool) -> Real:
         above = value_of(z) > 0
-        distance = z * np.where(above, 1.0, -1.0)
-        angle = branch(
-            value_of(distance) > 1,
-            lambda: np.arctan(1 / distance),
-            lambda: np.pi / 2 - np.arctan(distance),
-        )
-        return either_tail(np.log(angle / np.pi), above, upper)
+        angle = np.arctan2(1, np.abs(value_of(z)))
+        at_rest = either_tail(np.log(angle / np.pi), above, upper)
+        return moved_tail(at_rest, z, self.standard_density, upper)
 
     def standard_quantile(self, p: Real) -> Real:
         outer = np.sign(p - 0.5) / np.tan(np.pi * np.minimum(p, 1 - p))

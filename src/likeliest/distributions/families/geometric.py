@@ -11,6 +11,7 @@ from likeliest.distributions.family import Limit, Params, parameter
 from likeliest.distributions.summary import Summary
 from likeliest.numerics.arrays import Real
 from likeliest.numerics.jets import branch
+from likeliest.numerics.special import log1mexp
 from likeliest.numerics.tails import either_tail
 
 
@@ -30,6 +31,10 @@ class Geometric(CountFamily):
 
     def log_tail(self, x: Real, upper: bool) -> Real:
         return either_tail(np.log1p(-self.p) * (x + 1), True, upper)
+
+    def inverse_cdf(self, p: Real) -> Real:
+        # A hair below p, so that a count's own cdf gives that count.
+        return np.ceil(log1mexp(np.log(p) * (1 + 1e-12)) / np.log1p(-self.p)).clip(min=1) - 1
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         return rng.geometric(self.p, size) - 1

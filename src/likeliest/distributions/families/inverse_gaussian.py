@@ -11,9 +11,9 @@ from likeliest.distributions.family import Family, Limit, Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
 from likeliest.distributions.summary import Summary
 from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import branch, value_of
+from likeliest.numerics.jets import value_of
 from likeliest.numerics.rows import Rows
-from likeliest.numerics.special import LOG_2, LOG_ROOT_2PI, log1mexp
+from likeliest.numerics.special import LOG_2, LOG_ROOT_2PI
 from likeliest.numerics.tails import either_tail
 
 
@@ -39,16 +39,16 @@ class InverseGaussian(Family):
         # F = Phi(a) + exp(2 shape / mean) Phi(-b), with the exponents cancelled by hand.
         root, ratio = np.sqrt(self.shape / x), x / self.mean
         a, b = root * (ratio - 1), root * (ratio + 1)
-        scaled_b = np.log(special.erfcx(b * 0.5**0.5))
-
-        def above() -> Real:
-            return special.log_ndtr(-a) + log1mexp(scaled_b - np.log(special.erfcx(a * 0.5**0.5)))
-
-        def below() -> Real:
-            return np.logaddexp(special.log_ndtr(a), scaled_b - 0.5 * a**2 - LOG_2)
-
         past_bulk = value_of(a) > -0.3
-        return either_tail(branch(past_bulk, above, below), past_bulk, upper)
+        side = (2.0 * past_bulk - 1) * 0.5**0.5
+        both = special.erfcx(a * side) - special.erfcx(b * 0.5**0.5) * np.sign(side)
+        return either_tail(np.log(np.abs(both)) - 0.5 * a**2 - LOG_2, past_bulk, upper)
+
+    def inverse_cdf(self, p: Real) -> Real:
+        # The guess solves Phi(a + shift) = p, where the shift stands for the second term.
+        root = np.sqrt(self.shape / self.mean)
+        a = special.ndtri(p) - 1 / (2 * root + 1.2)
+        return self.polished_quantile(p, self.shape * (2 / (np.hypot(a, 2 * root) - a)) ** 2)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         # Michael, Schucany and Haas, with the root that does not cancel.

@@ -1,5 +1,7 @@
 """The logistic family."""
 
+from typing import Any
+
 import numpy as np
 from scipy import special
 
@@ -23,6 +25,10 @@ class StandardLogistic(LocationScale):
 
     def standard_quantile(self, p: Real) -> Real:
         return special.logit(p)
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        p = np.maximum(rng.random(size), 2.0**-54)
+        return self.restore(np.log(p / (1 - p)))
 
 
 class Logistic(StandardLogistic):

@@ -50,8 +50,9 @@ class Multinomial(Multivariate):
         return inside
 
     def expect(self, columns: Floats) -> tuple[Floats, Summarise]:
-        orders = special.gammaln(columns.sum(axis=0) + 1) - special.gammaln(columns + 1).sum(axis=0)
-        log_mass = orders + special.xlogy(columns, self.probs[:, None]).sum(axis=0)
+        orders = special.gammaln(columns.sum(axis=0) + 1) - _log_factorials(columns).sum(axis=0)
+        log_mass = orders + np.log(np.where(self.probs > 0, self.probs, 1)) @ columns
+        log_mass[columns[self.probs == 0].any(axis=0)] = -np.inf
         return log_mass, lambda weights: Sums(weights.sum(), columns @ weights)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
@@ -79,3 +80,10 @@ class Multinomial(Multivariate):
 
     def at(self, coordinates: Mapping[str, Real]) -> Self:
         return type(self)(coordinates["probs"], self.trials)
+
+
+def _log_factorials(counts: Floats) -> Floats:
+    most = counts.max(initial=0)
+    if not (counts.min(initial=0) >= 0 and most < counts.size / 4):
+        return np.asarray(special.gammaln(counts + 1))
+    return np.asarray(special.gammaln(np.arange(most + 1) + 1).take(counts.astype(np.intp)))

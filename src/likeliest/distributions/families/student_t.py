@@ -62,7 +62,10 @@ class StudentT(LocationScale):
         low, *quartiles, high = rows.quantiles(0.04, 0.25, 0.5, 0.75, 0.96)
         ratio = np.nan_to_num((high - low) / (quartiles[2] - quartiles[0]), nan=np.inf)
         df = fixed.get("df", 1 / np.interp(ratio, *_tail_ratios()))
-        return cls.match_quartiles(rows, quartiles, {"df": df})
+        found = cls.match_quartiles(rows, quartiles, {"df": df})
+        for _ in range(0 if fixed or rows.x.shape[-1] < 50 else 3):
+            found = _scoring_step(rows, **found)
+        return found
 
     @classmethod
     def in_doubt(cls, found: Params) -> Real:
@@ -93,6 +96,26 @@ def log_t_density(decay: Real, heaviness: Real, dimensions: Real) -> Real:
 
     peak = branch(value_of(heaviness) > 0.01, direct, near_normal)
     return decay * -power + (peak - dimensions * LOG_ROOT_2PI)
+
+
+def _scoring_step(rows: Rows, df: Real, loc: Real, scale: Real) -> Params:
+    """A step of Fisher scoring, which costs a tenth of a step of the search."""
+    z = (rows.x - loc) / scale
+    spread = df + z * z
+    pull = z / spread * (df + 1)
+    by_scale = rows.mean(pull, z) - 1  # this and the next are scores by the logs
+    digammas = special.psi((df + 1) / 2) - special.psi(df / 2) + np.log(df)
+    by_df = (df * (digammas - rows.mean(np.log(spread))) + by_scale) / 2
+    trigammas = special.zeta(2, df / 2) - special.zeta(2, (df + 1) / 2)
+    a, b = 2 * df / (df + 3), -2 * df / ((df + 1) * (df + 3))
+    c = df * df * trigammas / 4 + b * (df + 5) / 4
+    trusted = 1 / np.maximum(1, np.abs(a * by_df - b * by_scale) / (a * c - b * b))
+    size = trusted / (a * c - b * b)
+    return {
+        "df": df * np.exp((a * by_df - b * by_scale) * size),
+        "loc": loc + scale * rows.mean(pull) * (df + 3) / (df + 1),
+        "scale": scale * np.exp((c * by_scale - b * by_df) * size),
+    }
 
 
 def _tail(z: Real, heaviness: Real, upper: bool) -> Real:

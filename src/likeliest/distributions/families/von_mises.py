@@ -1,6 +1,7 @@
 """The von Mises family, for angles in radians."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,9 @@ from likeliest.distributions.domains import ANGLE, NON_NEGATIVE
 from likeliest.distributions.family import Family, Limit, Params, parameter
 from likeliest.distributions.summary import Summary
 from likeliest.numerics.arrays import Real
-from likeliest.numerics.inversion import first_reaching
-from likeliest.numerics.jets import branch, value_of
+from likeliest.numerics.jets import Jet, branch, value_of
 from likeliest.numerics.rows import Rows
+from likeliest.numerics.runner import row_blocks
 from likeliest.numerics.special import LOG_ROOT_2PI, log_i0e
 from likeliest.numerics.tails import either_tail, moved_tail
 
@@ -44,16 +45,22 @@ class VonMises(Family):
         )
         angle = angle - 2 * np.pi * turns
         near = np.minimum(np.abs(value_of(angle)), np.pi)
-        # Gauss-Legendre, outwards to where the density has fallen by exp(-40).
-        fall = np.sin(near / 2) ** 2 + 20 / value_of(self.kappa)
-        half = (2 * np.arcsin(np.sqrt(np.minimum(fall, 1))) - near) / 2
-        level = np.sin(near / 2) ** 2
-        area = sum(
-            weight
-            * np.exp(self.kappa * (2 * (level - np.sin((near + half * (1 + node)) / 2) ** 2)))
-            for node, weight in zip(_NODES, _WEIGHTS, strict=True)
-        )
-        known = self._from_centre(near) + np.log(area * np.maximum(half, 0))
+        # Gauss-Legendre, outwards to where the density has fallen by exp(-40). The variable is
+        # t = tan(angle / 4), in which the sine of half the angle is 2 t / (1 + t²).
+        start = np.tan(near / 4)
+        level = (2 * start / (1 + start * start)) ** 2
+        fallen = np.minimum(level + 20 / value_of(self.kappa), 1)
+        half = np.maximum(np.sqrt(fallen) / (1 + np.sqrt(1 - fallen)) - start, 0) / 2
+
+        def area(nodes: slice) -> Real:
+            t = start + np.multiply.outer(1 + _NODES[nodes], half)
+            shrink = 2 / (1 + t * t)
+            heights = np.exp((level - (t * shrink) ** 2) * (2 * self.kappa)) * shrink
+            weighted = partial(np.tensordot, 2 * _WEIGHTS[nodes], axes=1)
+            return heights.each(weighted) if isinstance(heights, Jet) else weighted(heights)
+
+        total = sum(map(area, row_blocks(len(_NODES), np.size(half))))
+        known = self._from_centre(near) + np.log(total * half)
         at_rest = either_tail(known, value_of(angle) > 0, upper)
         return moved_tail(at_rest, angle, self._from_centre, upper)
 
@@ -68,11 +75,16 @@ class VonMises(Family):
         )
 
     def inverse_cdf(self, p: Real) -> Real:
-        edge = np.pi + 0 * (p + self.loc + self.kappa)
+        # sqrt(kappa) 2 sin(angle / 2) is nearly normal, and at kappa = 0 the angle is uniform.
+        sine = np.clip(special.ndtri(p) / (2 * np.sqrt(self.kappa)), -0.99, 0.99)
+        flat = np.pi * (2 * p - 1)
+        guess = np.sign(flat) * np.minimum(np.abs(flat), np.nan_to_num(2 * np.arcsin(np.abs(sine))))
         centred = self.unchecked({"loc": 0.0, "kappa": self.kappa})
-        return self.loc + first_reaching(
-            lambda x: centred.log_tail(x, False) >= np.log(p), -edge, edge, False
-        )
+        angle = centred.polished_quantile(p + 0 * guess, guess)
+        return self.loc + np.where(np.abs(angle) > np.pi, ANGLE.tidy(angle), angle)
+
+    def _quantile_ends(self) -> tuple[Real, Real]:
+        return self.loc - np.pi, self.loc + np.pi
 
     def quantile(self, p: Any) -> Real:
         return np.clip(super().quantile(p), self.loc - np.pi, self.loc + np.pi)
