@@ -3,7 +3,8 @@
 All three follow any change of a column's units and zero point, so the choice does too.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, product
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from likeliest.classify.expert import Labelled
 from likeliest.classify.frequencies import Bins, FrequenciesLearner, Levels
 from likeliest.classify.normal_columns import Warp, smoothed
 from likeliest.classify.shapes import Embedding
-from likeliest.numerics.arrays import Floats, Integers
+from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.numerics.moments import Moments
 from likeliest.numerics.rows import Rows
+from likeliest.numerics.runner import map_blocks, row_blocks
 from likeliest.numerics.special import LOG_ROOT_2PI
+from likeliest.tables.features import Features, Schema
 
 NUMBER_STRENGTH = 2.0  # imaginary rows per class, under smoothing="auto"
 CATEGORY_STRENGTH = 1.0
@@ -42,50 +45,79 @@ def choose(rows: Labelled, columns: Integers, bounded: bool) -> Choice:
 
     If `bounded`, a value outside the sample's range says no more than one at its end.
     """
-    x, weights = rows.features.columns[columns], rows.each
-    low, high = np.fmin.reduce(x, axis=1), np.fmax.reduce(x, axis=1)
-    columns, x, low, high = (each[low < high] for each in (columns, x, low, high))
-    seen = ~np.isnan(x) * weights
-    distinct = [_distinct(values, each) for values, each in zip(x, seen, strict=True)]
-    grain = np.array([np.median(np.diff(values)) for values, _ in distinct])
-    middle = np.array([Rows(*each).quantiles(0.5)[0] for each in distinct])
-    classes, penalty = len(rows.classes), np.log(np.maximum(seen.sum(axis=1), 2)) / 2
-
-    def merit(values: Floats, log_slope: Floats | float) -> tuple[Floats, Floats]:
-        moments = Moments.of(values.T, rows.codes, classes, rows.weights, False)
-        mean, variance = smoothed(moments, NUMBER_STRENGTH)
-        pooled = moments.pooled()
-        logs = (values - mean.T[:, rows.codes]) ** 2 / variance.T[:, rows.codes] + np.log(
-            variance.T
-        )[:, rows.codes]
-        # On a lattice, a density cannot earn more than certainty of one step.
-        logs = np.fmin(log_slope - logs / 2 - LOG_ROOT_2PI, -np.log(grain)[:, None])
-        return np.vecdot(logs, seen), np.sqrt(pooled.squares / pooled.weight)
-
+    x = rows.features.columns
+    limits = np.array([np.fmin.reduce(x, axis=1), np.fmax.reduce(x, axis=1)])
+    columns = columns[limits[0, columns] < limits[1, columns]]
     if not len(columns):
         return Choice(Warp.none(columns), Bins(columns, []))
-    best, sd = merit(x, 0.0)
-    centre, width = np.zeros((2, len(columns)))
-    for anchor in (low, high, middle):
-        for share in _WIDTHS:
-            trial = np.maximum(share * sd, grain / 2)
-            u = (x - anchor[:, None]) / trial[:, None]
-            value, _ = merit(np.arcsinh(u), -np.log1p(u * u) / 2 - np.log(trial)[:, None])
-            better = (value := value - 2 * penalty) > best + 1e-6
-            for ours, theirs in ((best, value), (centre, anchor), (width, trial)):
-                ours[better] = theirs[better]
-    best -= 2 * classes * penalty
 
-    edges: dict[int, Floats] = {}
-    for count in _BIN_COUNTS:
-        trial_bins = Bins(columns, [_edges(*each, count) for each in distinct])
-        table = FrequenciesLearner(trial_bins, CATEGORY_STRENGTH, pooled=True).learn(rows)
-        value = table.log_likelihoods() - classes * (np.diff(trial_bins.starts) - 2) * penalty
-        for j in np.flatnonzero(value > best + 1e-6).tolist():
-            best[j], edges[j] = value[j], trial_bins.edges[j]
-    limits = np.array([low, high]) if bounded else None
-    bins = Bins(columns[sorted(edges)], [edges[j] for j in sorted(edges)])
-    return Choice(Warp(columns, centre, width, limits), bins)
+    def of_few(part: slice) -> tuple[Floats, list[Floats | None]]:
+        contest = _Contest(rows, np.ascontiguousarray(x[columns[part]]))
+        merit, warps = contest.best_warps()
+        return warps, contest.better_bins(merit)
+
+    warps, edges = zip(*map_blocks(of_few, row_blocks(len(columns), x.shape[1])), strict=True)
+    centre, width = np.hstack(warps)
+    binned = {j: each for j, each in enumerate(chain(*edges)) if each is not None}
+    warp = Warp(columns, centre, width, limits[:, columns] if bounded else None)
+    return Choice(warp, Bins(columns[list(binned)], list(binned.values())))
+
+
+class _Contest:
+    """The families on a few columns. A merit is a log-likelihood less the penalty of BIC."""
+
+    def __init__(self, rows: Labelled, x: Floats) -> None:
+        self.rows, self.x = rows, x
+        self.seen = ~np.isnan(x) * rows.each
+        self.distinct = list(map(_distinct, x, self.seen))
+        self.grain = np.array([np.median(np.diff(values)) for values, _ in self.distinct])
+        self.penalty = np.log(np.maximum(self.seen.sum(axis=1), 2)) / 2  # of each parameter
+
+    def best_warps(self) -> tuple[Floats, Floats]:
+        """The merits, and the warps as [centre or width, column]. A width of 0 is no warp."""
+        best, moments = self._normal_loglik(self.x, 0.0)
+        pooled = moments.pooled()
+        sd = np.sqrt(pooled.squares / pooled.weight)
+        anchors = [
+            (values[0], values[-1], *Rows(values, weights).quantiles(0.5))
+            for values, weights in self.distinct
+        ]
+        warps = np.zeros((2, len(best)))
+        for anchor, share in product(np.transpose(anchors), _WIDTHS):
+            width = np.maximum(share * sd, self.grain / 2)
+            u = (self.x - anchor[:, None]) / width[:, None]
+            log_slope = np.log1p(u * u) / -2 - np.log(width)[:, None]
+            merit = self._normal_loglik(np.arcsinh(u), log_slope)[0] - 2 * self.penalty
+            better = merit > best + 1e-6
+            best[better], warps[:, better] = merit[better], (anchor[better], width[better])
+        return best - 2 * len(self.rows.classes) * self.penalty, warps
+
+    def better_bins(self, best: Floats) -> list[Floats | None]:
+        """The edges of each column's best histogram, if that has more than this merit."""
+        columns = np.arange(len(best))
+        schema = Schema(range(len(best)), columns, columns[:0], named=False)
+        rows = replace(self.rows, features=Features(schema, self.x.T, None, range(self.x.shape[1])))
+        edges: list[Floats | None] = [None] * len(best)
+        for count in _BIN_COUNTS:
+            bins = Bins(columns, [_edges(*each, count) for each in self.distinct])
+            table = FrequenciesLearner(bins, CATEGORY_STRENGTH, pooled=True).learn(rows)
+            parameters = len(rows.classes) * (np.diff(bins.starts) - 2)
+            merit = table.log_likelihoods() - parameters * self.penalty
+            for j in np.flatnonzero(merit > best + 1e-6).tolist():
+                best[j], edges[j] = merit[j], bins.edges[j]
+        return edges
+
+    def _normal_loglik(self, values: Floats, log_slope: Real) -> tuple[Floats, Moments]:
+        codes = self.rows.codes
+        moments = Moments.of(values.T, codes, len(self.rows.classes), self.rows.weights, False)
+        mean, variance = (each.T for each in smoothed(moments, NUMBER_STRENGTH))
+        logs = np.square(values - mean.take(codes, axis=1))
+        logs *= (-0.5 / variance).take(codes, axis=1)
+        logs -= (np.log(variance) / 2 + LOG_ROOT_2PI).take(codes, axis=1)
+        logs += log_slope
+        # On a lattice, a density cannot earn more than certainty of one step.
+        np.fmin(logs, -np.log(self.grain)[:, None], out=logs)
+        return np.vecdot(logs, self.seen), moments
 
 
 def embed(rows: Labelled, warp: Warp) -> Embedding | None:

@@ -63,6 +63,14 @@ class Bins:
         return np.cumsum([0, *map(len, self.edges)])
 
     @cached
+    def _inner_edges(self) -> Floats:
+        """As [edge, column, 1], with infinity for those that a column lacks."""
+        table = np.full((max(map(len, self.edges)) - 2, len(self.edges), 1), np.inf)
+        for column, edges in enumerate(self.edges):
+            table[: len(edges) - 2, column, 0] = edges[1:-1]
+        return table
+
+    @cached
     def log_widths(self) -> Floats:
         """By slot, with 0 for missing."""
         return np.concatenate([np.log(np.append(1, np.diff(each))) for each in self.edges])
@@ -71,13 +79,9 @@ class Bins:
         """Each cell's slot, as [row, column]."""
         values = block.some_columns(self.columns)
         # Comparing with every edge beats a binary search, as there are few and no branches.
-        places = np.array(
-            [
-                (x >= edges[1:-1, None]).sum(axis=0, dtype=np.uint8)
-                for x, edges in zip(np.ascontiguousarray(values), self.edges, strict=True)
-            ]
-        )
-        places += 1
+        places = np.ones_like(values, dtype=np.uint8)
+        for edges in self._inner_edges:
+            places += (values >= edges).view(np.uint8)
         if block.gappy:
             places[np.isnan(values)] = 0
         slots: Integers = places.T + self.starts[:-1]

@@ -96,16 +96,21 @@ class JointNormal(Expert):
         # With one covariance the squares are the same in every class, and a line is left.
         centre, whitener = self._shapes.centre, self._shapes.members[0].whitener
         means = np.array([each.centre - centre for each in self._shapes.members]) @ whitener.T
-        slopes, base = (
-            weights[0] * means @ whitener,
-            weights[0] * (means * means).sum(axis=1, keepdims=True) / 2,
-        )
+        slopes = weights[0] * means @ whitener
+        base = weights[0] * np.vecdot(means, means)[:, None] / 2
         near = base.max() < 1e6
+        # Values this near 0, for their spread, lose no more than 1e-12 by staying as they are.
+        if as_given := (np.abs(slopes) @ np.abs(centre)).max() < 2500:
+            base = base + slopes @ centre[:, None]
 
         def score(block: Features) -> Floats:
-            if block.gappy or not near:
-                return np.asarray(self.terms(block)[0] * weights[0])
-            return np.asarray(times(slopes, block.some_columns(self.kept) - centre[:, None]) - base)
+            if near:
+                whole = len(self.kept) == block.numbers.shape[1]
+                values = block.unchecked if whole else block.some_columns(self.kept)
+                scores = times(slopes, values if as_given else values - centre[:, None]) - base
+                if np.isfinite(scores.sum()):
+                    return np.asarray(scores)
+            return np.asarray(self.terms(block)[0] * weights[0])
 
         return score
 

@@ -12,7 +12,7 @@ from likeliest.classify.folds import recur_by_chance
 from likeliest.classify.frequencies import Levels
 from likeliest.classify.plans import Plan
 from likeliest.numerics.arrays import Floats, Integers, Mask
-from likeliest.numerics.runner import Together
+from likeliest.numerics.runner import Together, map_blocks
 from likeliest.tables.columns import (
     Labels,
     as_array,
@@ -190,16 +190,21 @@ def distinct(rows: Labelled) -> tuple[Labelled, Mask]:
     else:
         keys = list(features.columns)
     keys += [] if features.coded is None else list(features.coded.slots().T)
-    ranks = np.array([np.unique(key, return_inverse=True)[1] for key in keys])
+    ranks = np.array(
+        map_blocks(lambda key: np.unique(key, return_inverse=True)[1], keys, len(keys) > 50)
+    )
     # The columns are put in an order of their own too, by a number that no change of units moves.
     signatures = ranks @ (rows.each * (1 + np.sqrt(rows.codes + 1)))
     table = np.vstack([ranks[np.argsort(signatures, kind="stable")], rows.codes])
-    order = np.lexsort(table)
-    table = table[:, order]
-    firsts = np.flatnonzero(np.append(True, (table[:, 1:] != table[:, :-1]).any(axis=0)))
+    for leading in (table[-4:], table):  # a few columns mostly tell all rows apart
+        order = np.lexsort(leading)
+        ordered = leading.take(order, axis=1)
+        firsts = np.flatnonzero(np.append(True, (ordered[:, 1:] != ordered[:, :-1]).any(axis=0)))
+        if len(firsts) == len(order):
+            break
     kept = rows.cut(order[firsts])
     weights = np.add.reduceat(rows.each[order], firsts)
-    by_chance = recur_by_chance(ranks[:, order[firsts]], weights)
+    by_chance = recur_by_chance(ranks.take(order[firsts], axis=1), weights)
     return Labelled(kept.features, kept.codes, weights, rows.classes), by_chance
 
 

@@ -116,9 +116,14 @@ def _histogram(spec: HistogramSpec, data: Matrix) -> Histogram:
         if count != int(count) or not 1 <= count <= MOST_BINS:
             raise ValueError(f"Give from 1 to {MOST_BINS:,} bins, not {count}.")
         edges = np.linspace(low, high, int(count) + 1)
+        bins: Any = int(count)  # NumPy counts equal bins by arithmetic, and others by sorting
     elif low < edges[0] or high > edges[-1]:
         raise FitError(f"the values run from {low:g} to {high:g}, beyond the edges of the bins.")
-    counts = data.visit(lambda it: np.histogram(it.x[:, 0], edges, weights=it.weights)[0])
+    else:
+        bins = edges
+    counts = data.visit(
+        lambda it: np.histogram(it.x[:, 0], bins, (low, high), weights=it.weights)[0]
+    )
     return Histogram(edges, counts / counts.sum())
 
 

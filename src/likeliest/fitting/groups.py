@@ -58,18 +58,13 @@ class Fits(Summarised, Mapping[Any, Fit]):
         """A row per group: estimates, their errors, loglik, and the reason for any failure."""
         import polars as pl
 
-        reasons = [self._reasons.get(place) for place in range(len(self.labels))]
-        failed = pl.Series([reason is not None for reason in reasons], dtype=pl.Boolean)
-        columns = self._columns()
+        columns, reasons = self._columns(), list(map(self._reasons.get, range(len(self.labels))))
         boundary = pl.Series("boundary", list(columns.pop("boundary")), dtype=pl.String)
-        numbers = pl.DataFrame(
-            {name: np.asarray(each, dtype=float) for name, each in columns.items()}
-        )
-        numbers = numbers.with_columns(pl.when(~failed).then(pl.all()).name.keep())
+        numbers = [pl.Series(name, np.array(each, float)) for name, each in columns.items()]
+        if self._reasons:
+            numbers = [each.scatter(list(self._reasons), None) for each in numbers]
         group = pl.Series("group", self.labels.tolist(), strict=False)
-        return pl.DataFrame(
-            [group, *numbers, boundary, pl.Series("error", reasons, dtype=pl.String)]
-        )
+        return pl.DataFrame([group, *numbers, boundary, pl.Series("error", reasons, pl.String)])
 
     def summary(self, most: int | None = 30) -> Page:
         """The table in words, cut to `most` groups."""

@@ -9,21 +9,23 @@ def clusters(
     x: Floats, weights: Floats, count: int, rng: np.random.Generator, standardise: bool = True
 ) -> Integers:
     """Labels from greedy k-means++ and a few of Lloyd's steps."""
-    x = np.nan_to_num(x - np.nan_to_num(np.nansum(x, axis=0) / (~np.isnan(x)).sum(axis=0)))
+    known = ~np.isnan(x)
+    x = np.where(known, x - np.where(known, x, 0).sum(axis=0) / known.sum(axis=0), 0)
     spread = np.sqrt((x * x).mean(axis=0 if standardise else None))
     x = x / np.where(spread > 0, spread, 1)
-    norms = (x * x).sum(axis=1)
+    # With these two more rows, a squared distance is one product.
+    lifted = np.vstack([x.T, np.ones(len(x)), np.vecdot(x, x)])
 
     def distances(centres: Floats) -> Floats:
-        squares: Floats = np.maximum(
-            norms - 2 * centres @ x.T + (centres * centres).sum(axis=1)[:, None], 1e-12
-        )
-        return squares
+        factors = np.ones((len(centres), len(lifted)))
+        factors[:, :-2], factors[:, -2] = -2 * centres, np.vecdot(centres, centres)
+        return np.maximum(factors @ lifted, 1e-12)
 
     chosen: list[int] = []
     nearest = np.full(len(x), 1e12)
     for _ in range(count):
-        offers = rng.choice(len(x), 3, p=weights * nearest / (weights @ nearest))
+        reached = (weights * nearest).cumsum()
+        offers = reached.searchsorted(rng.random(3) * reached[-1], "right")
         after = np.minimum(nearest, distances(x[offers]))
         best = (after @ weights).argmin() if chosen else 0
         chosen.append(offers[best])

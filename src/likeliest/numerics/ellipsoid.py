@@ -1,6 +1,7 @@
 """Mahalanobis distances from a centre, also for rows with missing cells."""
 
 import copy
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -55,7 +56,6 @@ class Ellipsoid:
         if not root.diagonal().min() > 1e-7:
             raise SingularError(int(independent_columns(correlation, 1e-13).argmin()))
         self.root = root * self.sd[:, None]
-        self.whitener = _lower_inverse(root) / self.sd
         self.log_volume = float(np.log(self.root.diagonal()).sum())
 
     def moved(self, centre: Floats) -> "Ellipsoid":
@@ -63,6 +63,11 @@ class Ellipsoid:
         other = copy.copy(self)
         other.centre = centre
         return other
+
+    @cached
+    def whitener(self) -> Floats:
+        """The inverse of `root`, which turns deviations into independent standard ones."""
+        return np.asarray(whiteners([self])[0])
 
     @cached
     def precision(self) -> Floats:
@@ -136,12 +141,19 @@ def independent_columns(correlation: Floats, tolerance: float) -> np.typing.NDAr
     return kept
 
 
-def _lower_inverse(root: Floats) -> Floats:
+def whiteners(members: Sequence[Ellipsoid]) -> Floats:
+    """The whitener of each, worked out together."""
+    sd = np.array([each.sd for each in members])[:, None]
+    return _lower_inverse(np.array([each.root for each in members]) / sd.mT) / sd
+
+
+def _lower_inverse(roots: Floats) -> Floats:
     """By halves, since NumPy's general inverse does six times the work."""
-    if (size := len(root)) <= 64:
-        return np.linalg.inv(root)
-    inverse, top, rest = np.zeros_like(root), np.s_[: size // 2], np.s_[size // 2 :]
-    inverse[top, top] = _lower_inverse(root[top, top])
-    inverse[rest, rest] = _lower_inverse(root[rest, rest])
-    inverse[rest, top] = -inverse[rest, rest] @ (root[rest, top] @ inverse[top, top])
-    return inverse
+    size = roots.shape[1]
+    if size <= 8 or roots.size < 1000:
+        return np.asarray(np.linalg.inv(roots), float)
+    half, inverses = size // 2, np.zeros_like(roots)
+    inverses[:, :half, :half] = top = _lower_inverse(roots[:, :half, :half])
+    inverses[:, half:, half:] = rest = _lower_inverse(roots[:, half:, half:])
+    inverses[:, half:, :half] = -rest @ (roots[:, half:, :half] @ top)
+    return inverses

@@ -7,7 +7,7 @@ import numpy as np
 
 from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.numerics.caching import cached
-from likeliest.numerics.ellipsoid import Ellipsoid
+from likeliest.numerics.ellipsoid import Ellipsoid, whiteners
 from likeliest.numerics.runner import BLOCK_CELLS, row_blocks
 
 
@@ -57,9 +57,9 @@ class Ellipsoids:
     def _bands(self) -> list[Floats]:
         """The whiteners are triangular, so that their upper rows need only the first columns."""
         size = len(self.centre)
-        whiteners = self._lifted([each.whitener for each in self.members])
+        lifted = self._lifted(self._whiteners)
         edges = np.linspace(0, size, 1 + int(np.clip(size // 16, 1, 8))).astype(int)
-        return [whiteners[:, a:b, : 1 + b].reshape(-1, 1 + b) for a, b in pairwise(edges)]
+        return [lifted[:, a:b, : 1 + b].reshape(-1, 1 + b) for a, b in pairwise(edges)]
 
     def _marginal(
         self, lifted: Floats, gaps: Integers, filled: Floats
@@ -92,7 +92,7 @@ class Ellipsoids:
     @cached
     def _precisions(self) -> Floats:
         """As [column, ellipsoid, lifted column]."""
-        return self._lifted([each.precision for each in self.members]).transpose(1, 0, 2).copy()
+        return self._lifted(self._whiteners.mT @ self._whiteners).transpose(1, 0, 2).copy()
 
     @cached
     def _by_pair(self) -> Floats:
@@ -101,9 +101,13 @@ class Ellipsoids:
 
     @cached
     def _well_conditioned(self) -> bool:
-        return all((it.precision.diagonal() * it.sd**2).max() < 1e5 for it in self.members)
+        variances = np.square([each.sd for each in self.members])
+        return bool((self._by_pair.diagonal() * variances).max() < 1e5)
 
-    def _lifted(self, matrices: list[Floats]) -> Floats:
+    @cached
+    def _whiteners(self) -> Floats:
+        return whiteners(self.members)
+
+    def _lifted(self, matrices: Floats) -> Floats:
         gaps = np.array([self.centre - each.centre for each in self.members])
-        stacked = np.array(matrices)
-        return np.concatenate([stacked @ gaps[:, :, None], stacked], axis=2)
+        return np.concatenate([matrices @ gaps[:, :, None], matrices], axis=2)

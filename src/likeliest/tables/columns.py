@@ -77,6 +77,8 @@ def checked_weights(weights: Floats, first_row: int = 0) -> Floats:
 
 def is_missing(cell: Any) -> bool:
     """Whether a cell is None, NaN or pandas' NA."""
+    if isinstance(cell, str | int | float):
+        return bool(cell != cell)
     return cell is None or type(cell).__name__ == "NAType" or bool(np.any(cell != cell))
 
 
@@ -89,7 +91,7 @@ def factorise(column: Any) -> tuple[Labels, Integers]:
     library = type(column).__module__.partition(".")[0]
     if library == "pandas" and column.dtype.kind not in "iub":
         codes, distinct = column.factorize()
-        return _sorted(list(distinct), codes)
+        return _sorted(distinct.tolist(), codes)
     if library in ("polars", "pyarrow"):
         import polars as pl
 
@@ -158,4 +160,4 @@ def _sorted(distinct: list[Any], codes: Integers) -> tuple[Labels, Integers]:
         labels = np.array(labels.tolist())
     place = np.full(len(distinct) + 1, -1)
     place[kept] = np.arange(len(kept))
-    return labels, place[codes]
+    return labels, place.take(codes, mode="wrap")

@@ -104,19 +104,24 @@ class Features:
         return Features(self.schema, numbers, self.coded and self.coded.cut(rows), places)
 
     @cached
-    def columns(self) -> Floats:
-        """The numbers of a block, as [column, row]. Infinity is refused."""
-        columns = by_columns(self.numbers.toarray() if self.sparse else self.numbers[:])
-        cells = columns.ravel("K")
-        vars(self)["gappy"] = gappy = not cells.dot(cells) < np.inf  # the quickest full read
-        if gappy:
-            self.refuse(np.isinf(columns), columns, "a feature must be finite, or missing")
-        return columns
+    def unchecked(self) -> Floats:
+        """The numbers of a block as [column, row], for work that would show a NaN or infinity."""
+        return by_columns(self.numbers.toarray() if self.sparse else self.numbers[:])
 
     @cached
     def gappy(self) -> bool:
-        """Whether `columns` may hold NaN."""
-        return self.columns is not None and bool(vars(self)["gappy"])
+        """Whether they may hold NaN. Infinity is refused."""
+        cells = self.unchecked.ravel("K")
+        if gappy := not cells.dot(cells) < np.inf:  # the quickest full read
+            bad = np.isinf(self.unchecked)
+            self.refuse(bad, self.unchecked, "a feature must be finite, or missing")
+        return gappy
+
+    @property
+    def columns(self) -> Floats:
+        """The same numbers, once they have been checked."""
+        _ = self.gappy
+        return self.unchecked
 
     def some_columns(self, wanted: Integers) -> Floats:
         """`columns`, for some of the numeric columns, in order."""
