@@ -43,7 +43,8 @@ class Choice:
 def choose(rows: Labelled, columns: Integers, bounded: bool) -> Choice:
     """The choice for some numeric columns, from a sample.
 
-    If `bounded`, a value outside the sample's range says no more than one at its end.
+    If `bounded`, a value outside the sample's range says no more than one at its end, and one
+    far outside no more than the mean of the class on that side.
     """
     x = rows.features.columns
     limits = np.array([np.fmin.reduce(x, axis=1), np.fmax.reduce(x, axis=1)])
@@ -59,7 +60,11 @@ def choose(rows: Labelled, columns: Integers, bounded: bool) -> Choice:
     warps, edges = zip(*map_blocks(of_few, row_blocks(len(columns), x.shape[1])), strict=True)
     centre, width = np.hstack(warps)
     binned = {j: each for j, each in enumerate(chain(*edges)) if each is not None}
-    warp = Warp(columns, centre, width, limits[:, columns] if bounded else None)
+    warp = Warp(columns, centre, width)
+    if bounded:
+        means = smoothed(rows.moments(), 0)[0][:, columns]
+        outermost = np.array([means.min(axis=0), means.max(axis=0)])
+        warp = replace(warp, limits=limits[:, columns], tame=outermost)
     return Choice(warp, Bins(columns[list(binned)], list(binned.values())))
 
 

@@ -189,11 +189,11 @@ class Model:
 
     def predict(self, features: Features) -> Labels:
         """The most probable class of each row."""
-        return np.asarray(
-            self.classes[
-                self.map(features, lambda *both: self.relative(*both).argmax(axis=0), dtype=np.intp)
-            ]
-        )
+
+        def finish(block: Features, scores: Floats) -> Labels:
+            return self.classes.take(self.relative(block, scores).argmax(axis=0))
+
+        return self.map(features, finish, dtype=self.classes.dtype)
 
     def log_likelihood_ratio(self, features: Features, of: Any = None) -> Floats:
         """log p(x | 1) - log p(x | 2), where class 1 is `of`, or else the first."""

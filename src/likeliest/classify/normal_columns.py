@@ -25,6 +25,8 @@ from likeliest.numerics.moments import Moments, times
 from likeliest.numerics.special import LOG_ROOT_2PI
 from likeliest.tables.features import Features, Schema
 
+_WILD = 3  # times the width of a column's range
+
 
 @dataclass(frozen=True, eq=False)
 class Warp:
@@ -34,6 +36,7 @@ class Warp:
     centre: Floats
     width: Floats
     limits: Floats | None = None  # [low or high, column]: a value beyond counts as at the limit
+    tame: Floats | None = None  # likewise: what a value counts as if it is wildly far beyond
 
     @classmethod
     def none(cls, columns: Integers) -> Self:
@@ -43,9 +46,7 @@ class Warp:
     def __call__(self, block: Features) -> Floats:
         values = block.some_columns(self.columns)
         if self.limits is not None:
-            values = np.minimum(
-                np.maximum(values, self.limits[0, :, None]), self.limits[1, :, None]
-            )
+            values = self._within_limits(values, self.limits[:, :, None])
         if not len(bent := self._bent):
             return values
         values = values.copy()
@@ -53,14 +54,24 @@ class Warp:
         return values
 
     def __getitem__(self, some: Mask | Integers) -> "Warp":
-        limits = None if self.limits is None else self.limits[:, some]
-        return Warp(self.columns[some], self.centre[some], self.width[some], limits)
+        ends = (None if each is None else each[:, some] for each in (self.limits, self.tame))
+        return Warp(self.columns[some], self.centre[some], self.width[some], *ends)
 
     def log_slopes(self, block: Features) -> Floats:
         """Each row's log Jacobian."""
         stretch = np.hypot(1, self._relative(block.some_columns(self.columns)))
         total: Floats = -np.nansum(np.log(stretch * self.width[self._bent, None]), axis=0)
         return total
+
+    def _within_limits(self, values: Floats, limits: Floats) -> Floats:
+        clipped = np.minimum(np.maximum(values, limits[0]), limits[1])
+        if self.tame is None or not (beyond := values - clipped).any():
+            return clipped
+        # So far out, a value may be a code such as -999, and the rim's evidence is too strong.
+        reach = _WILD * (limits[1] - limits[0])
+        np.copyto(clipped, self.tame[0, :, None], where=beyond < -reach)
+        np.copyto(clipped, self.tame[1, :, None], where=beyond > reach)
+        return clipped
 
     @cached
     def _bent(self) -> Integers:

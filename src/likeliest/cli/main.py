@@ -1,5 +1,7 @@
 """The `likeliest` command's entry. Each command imports the library only when it runs."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -8,6 +10,10 @@ from likeliest.cli.terminal import say
 
 def main() -> None:
     """Run a command. Bad input ends in one message and exit status 1, with no traceback."""
+    # Nearly all objects are made by imports and live to the end, so searching them for cycles, as
+    # they are made and again at the exit, would take a sixth of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         _run(sys.argv[1:])
     except BrokenPipeError:
@@ -23,9 +29,8 @@ def main() -> None:
 
 
 def _run(arguments: list[str]) -> None:
-    if arguments[:1] == ["spam"]:
-        # Mail needs no threads for linear algebra, and idle ones spin at every start.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Our own threads fill the cores, and idle ones of the linear algebra spin at every start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if arguments[:2] == ["spam", "filter"]:  # once per message, so it does without Typer
         from likeliest.cli import spam_delivery
 

@@ -12,6 +12,7 @@ from likeliest.estimation.priors import Posterior, Prior
 from likeliest.estimation.search import check_method
 from likeliest.fitting.request import Request
 from likeliest.fitting.result import Fit
+from likeliest.numerics.arrays import weights_at
 from likeliest.samples.observations import Columns, Recipe
 from likeliest.tables.columns import Labels, factorise, positions
 from likeliest.tables.tally import Tally
@@ -88,6 +89,10 @@ def _tally(recipe: Recipe, group: int | None, chunk: Any, first_row: int) -> Tal
     if group is not None:
         inside = recipe.read_groups(chunk, first_row, len(codes))[1] == group
         weights = np.where(inside, 1.0 if weights is None else weights, 0.0)
-    counts = np.bincount(codes + 1, weights, len(labels) + 1)[1:]
-    missing = np.count_nonzero(codes < 0 if weights is None else (codes < 0) & (weights > 0))
+    missing = 0
+    if codes.min(initial=0) < 0:
+        known = codes >= 0
+        missing = np.count_nonzero(~known if weights is None else weights[~known])
+        codes, weights = codes[known], weights_at(weights, known)
+    counts = np.bincount(codes, weights, len(labels))
     return Tally(labels[counts > 0], counts[counts > 0].astype(float), int(missing))

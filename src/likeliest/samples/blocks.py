@@ -138,7 +138,9 @@ def pack(
         if mask is not None:
             weight = mask.astype(float) if weight is None else weight * mask
         ends = None if upper is None else upper[rows]
-        return Block(kind, targets, Rows(np.ascontiguousarray(x[rows]), weight), ends, truncation)
+        return Block(
+            kind, targets, Rows(np.ascontiguousarray(x[rows], float), weight), ends, truncation
+        )
 
     if not len(x):
         return []

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from likeliest.errors import FitError
-from likeliest.numerics.arrays import Floats, Integers, Mask
+from likeliest.numerics.arrays import Floats, Integers, Mask, weights_at
 from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import Moments, by_columns
-from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
+from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, map_blocks, row_blocks
 from likeliest.samples.observations import Recipe
-from likeliest.tables.columns import as_floats, as_frame, column_named
+from likeliest.tables.columns import as_floats, as_frame, as_numbers, column_named
 from likeliest.tables.sources import InMemory, Source, subsample_rows
 
 Result = TypeVar("Result")
@@ -79,10 +79,12 @@ class Reader:
                 [as_floats(column_named(chunk, name), f'column "{name}"') for name in recipe.x]
             ).T
         else:
-            x = as_floats(recipe.resolve(recipe.x, chunk, first_row), recipe.subject)
+            x = as_numbers(recipe.resolve(recipe.x, chunk, first_row), recipe.subject)
         if x.ndim not in (1, 2) or x.shape[1:] == (0,):
             raise ValueError(f"Expected a row per observation, but got shape {x.shape}.")
         x = x[:, None] if x.ndim == 1 else x
+        if x.shape[1] == 1 or x.dtype.kind == "b":  # several columns are converted block by block
+            x = x.astype(float, copy=False)
         weights = recipe.read_weights(chunk, first_row, len(x))
         used: Any = np.True_ if weights is None else weights > 0
         if self.group is not None:
@@ -94,7 +96,7 @@ class Reader:
             missing, used = int((absent & used).sum()), used & ~absent
             gappy = bool((gaps.any(axis=1) & used).any())
         if not finite or self.possible is not None:
-            bad = used & (np.isinf(x).any(axis=1) if self.possible is None else ~self.possible(x.T))
+            bad = used & (~self._possible_rows(x))
             if bad.any():
                 row = int(bad.argmax())
                 raise FitError(
@@ -104,6 +106,17 @@ class Reader:
         if used.all():
             return Chunk(x, weights, missing, gappy)
         return Chunk(x[used], None if weights is None else weights[used], missing, gappy)
+
+    def _possible_rows(self, x: Floats) -> Mask:
+        def of_block(part: slice) -> Mask:
+            columns = by_columns(x[part])
+            return (
+                self.possible(columns)
+                if self.possible
+                else np.asarray(~np.isinf(columns).any(axis=0))
+            )
+
+        return np.concatenate(map_blocks(of_block, row_blocks(*x.shape)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,4 +218,4 @@ class Matrix:
 
 
 def _some(chunk: Chunk, rows: Integers) -> Chunk:
-    return Chunk(chunk.x[rows], None if chunk.weights is None else chunk.weights[rows])
+    return Chunk(chunk.x[rows].astype(float, copy=False), weights_at(chunk.weights, rows))

@@ -6,11 +6,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from likeliest.numerics.arrays import Floats, Integers
 from likeliest.tables.columns import (
     Labels,
     as_floats,
+    as_numbers,
     checked_weights,
     column_named,
     factorise,
@@ -43,7 +45,7 @@ def right_censored(time: Any, event: Any) -> Censored:
 class Columns:
     """One chunk of observations of a single variable. `upper` is None if all are exact."""
 
-    lower: Floats
+    lower: NDArray[Any]  # exact values keep their type until rows are taken
     upper: Floats | None = None
     weights: Floats | None = None
     window: tuple[Floats, Floats] | None = None  # the truncation: two numbers, or two columns
@@ -57,7 +59,8 @@ class Columns:
             return array[rows] if np.ndim(array) else array
 
         window = self.window and (cut(self.window[0]), cut(self.window[1]))
-        return Columns(self.lower[rows], cut(self.upper), cut(self.weights), window)
+        lower = self.lower[rows].astype(float, copy=False)
+        return Columns(lower, cut(self.upper), cut(self.weights), window)
 
     def of_group(self, target: int) -> "Columns":
         """The rows that count towards one group's fit, with open ends as infinities."""
@@ -100,9 +103,9 @@ class Recipe:
     def columns(self, chunk: Any, first_row: int) -> tuple[Columns, Labels | None]:
         """The observations in a chunk, and the labels of their groups."""
 
-        def numbers(argument: Any, what: str) -> Floats:
+        def numbers(argument: Any, what: str, read: Any = as_floats) -> Any:
             what = f'column "{argument}"' if isinstance(argument, str) else what
-            values = as_floats(self.resolve(argument, chunk, first_row), what)
+            values = read(self.resolve(argument, chunk, first_row), what)
             if values.ndim > 2 or (values.ndim == 2 and values.shape[1] != 1):
                 raise ValueError(
                     f"Expected one number per row in {what}, but got shape {values.shape}. "
@@ -112,7 +115,7 @@ class Recipe:
 
         upper = None
         if not isinstance(self.x, Censored):
-            lower = np.atleast_1d(numbers(self.x, self.subject))
+            lower = np.atleast_1d(numbers(self.x, self.subject, as_numbers))
         elif self.x.by_event:
             lower, upper = _from_events(
                 numbers(self.x.first, "the times"), numbers(self.x.second, "the events"), first_row

@@ -51,7 +51,7 @@ def all_faults(earlier: dict[int, Fault], later: dict[int, Fault]) -> dict[int, 
 
 def screen(data: Columns, support: Domain, size: int) -> Screened:
     """Leave out missing rows and those of weight 0, note impossible ones, and pack the rest."""
-    lower, upper, groups = data.lower, data.upper, data.groups
+    lower, upper, groups = data.lower.astype(float, copy=False), data.upper, data.groups
     exact: Any = np.True_
     if upper is None:
         absent, upper = np.isnan(lower), lower

@@ -24,6 +24,8 @@ def as_frame(data: Any) -> Any:
 
 def column_named(table: Any, name: Any) -> Any:
     """The native column of a data frame, or of a dict of columns."""
+    if type(table).__module__ == "polars.dataframe.frame" and name in table.columns:
+        return table[name]  # which spares the commands the import of Narwhals
     frame = as_frame(table)
     if frame is None and not isinstance(table, Mapping):
         raise ValueError(f"To name a column, give a data frame, not a {type(table).__name__}.")
@@ -44,10 +46,15 @@ def as_array(data: Any) -> NDArray[Any]:
 
 
 def as_floats(data: Any, what: str) -> Floats:
-    """Numbers, with NaN for missing cells. `what` names them in errors."""
+    """Doubles, with NaN for missing cells. `what` names them in errors."""
+    return as_numbers(data, what).astype(float, copy=False)
+
+
+def as_numbers(data: Any, what: str) -> NDArray[Any]:
+    """The same, but numbers keep their type, for a reader that converts a block at a time."""
     array = as_array(data)
     if array.dtype.kind in "biuf":
-        return array.astype(float, copy=False)
+        return array
     if array.dtype.kind in "cmM":
         raise ValueError(f"Expected real numbers in {what}, but found {array.dtype} values.")
     try:

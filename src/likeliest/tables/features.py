@@ -14,7 +14,7 @@ from likeliest.numerics.arrays import Floats, Integers
 from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import by_columns
 from likeliest.numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
-from likeliest.tables.columns import Labels, as_array, as_floats, as_frame, factorise, is_missing
+from likeliest.tables.columns import Labels, as_array, as_frame, as_numbers, factorise, is_missing
 
 MOST_COLUMNS = 50_000  # of a dense table
 _COPIED_CELLS = 1 << 21
@@ -234,7 +234,7 @@ class Schema:
         places = range(first_row, first_row + rows)
         if whole is not None and not len(self.categorical):
             return Features(self, whole, None, places)
-        numbers = [_as_numbers(column(j), self.names[j]) for j in self.numeric]
+        numbers = [_measurements(column(j), self.names[j]) for j in self.numeric]
         coded = _small_integers(whole) if type(whole) is np.ndarray and not numbers else None
         if coded is None and len(self.categorical):
             labels, codes = zip(
@@ -320,7 +320,7 @@ def _refuse_strays(column: Any, name: Any) -> None:
         )
 
 
-def _as_numbers(column: Any, name: Any) -> Any:
+def _measurements(column: Any, name: Any) -> Any:
     array = as_array(column)
     if array.dtype.kind == "O" and isinstance(
         next((c for c in array if not is_missing(c)), 0), datetime.date
@@ -338,7 +338,7 @@ def _as_numbers(column: Any, name: Any) -> Any:
         return (array - (np.datetime64(0, "D") if array.dtype.kind == "M" else 0)) / np.timedelta64(
             1, "D"
         )
-    return array if array.dtype.kind in "biuf" else as_floats(array, f"column {name!r}")
+    return as_numbers(array, f"column {name!r}")
 
 
 def _compact(labels: Labels, codes: Integers) -> tuple[Labels, Any]:
