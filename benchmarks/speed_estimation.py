@@ -12,6 +12,7 @@ from pomegranate import distributions, gmm
 from scipy import interpolate, optimize, stats
 from sklearn.mixture import GaussianMixture
 from statsmodels.stats.weightstats import DescrStatsW
+from statsmodels.tools.numdiff import approx_hess
 from timing import ONE_READ, Race
 
 import likeliest as lk
@@ -163,7 +164,9 @@ def priors(n):
         def cost(point):
             return -loglik(*np.exp(point)) - log_prior(np.exp(point[0]))
 
-        return np.exp(optimize.minimize(cost, [0, 0]).x)
+        best = optimize.minimize(cost, [0, 0]).x
+        approx_hess(best, cost)  # for the standard errors
+        return np.exp(best)
 
     own = partial(lk.maximize, loglik, {"shape": 1, "rate": 1})
     yield "a likelihood of your own", "SciPy", lambda: [*own().params.values()], peer, close

@@ -70,7 +70,8 @@ def calibrate(
         np.concatenate(each, axis=-1)
         for each in zip(*map_blocks(held_out, deals, heavy), strict=True)
     )
-    codes, alike = rows.codes[held], ~np.repeat(joint, widths).astype(bool)
+    codes = rows.codes[held]
+    alike = ~np.repeat(joint, widths).astype(bool)
     found = _fit(np.ascontiguousarray(terms), codes, row_weights, alike)
     scores = np.empty(terms.shape[1:])
 
@@ -109,7 +110,8 @@ def _fit(
     From `near`, a maximum for nearly the same rows, two steps are enough.
     """
     parts, classes, rows = terms.shape
-    size, flat = parts + classes, terms.reshape(parts, classes * rows)
+    size = parts + classes
+    flat = terms.reshape(parts, classes * rows)
     log_prior = np.log(np.bincount(codes, row_weights, classes) + 1e-300)
     # With next to no held-out rows, the usual weights decide alone, so they are more timid.
     joint = 0.1 * min(1, (row_weights.sum() + 5) / 25)
@@ -119,7 +121,8 @@ def _fit(
         np.eye(len(tied)) - 1 / max(len(tied), 1)
     )
     # One imaginary mistake, shared among the rows, keeps a few easy rows from implying certainty.
-    own, first = codes == np.arange(classes)[:, None], (usual[:parts] @ flat).reshape(classes, rows)
+    own = codes == np.arange(classes)[:, None]
+    first = (usual[:parts] @ flat).reshape(classes, rows)
     rivals = np.where(own | (log_prior < -600)[:, None], -np.inf, first)
     doubt = np.isfinite(rivals.max(axis=0)) / (row_weights.sum() + 2)
     truth = (
@@ -145,7 +148,8 @@ def _fit(
         roots = np.sqrt(expected)
         spread = terms - np.einsum("pkn,kn->pn", terms, proba)[:, None]
         spread *= roots
-        mixed, flattened = np.einsum("pkn,kn->pk", spread, roots), spread.reshape(flat.shape)
+        mixed = np.einsum("pkn,kn->pk", spread, roots)
+        flattened = spread.reshape(flat.shape)
         information = np.block(
             [
                 [flattened @ flattened.T, mixed],

@@ -94,7 +94,8 @@ class _Contest:
             log_slope = np.log1p(u * u) / -2 - np.log(width)[:, None]
             merit = self._normal_loglik(np.arcsinh(u), log_slope)[0] - 2 * self.penalty
             better = merit > best + 1e-6
-            best[better], warps[:, better] = merit[better], (anchor[better], width[better])
+            best[better] = merit[better]
+            warps[:, better] = (anchor[better], width[better])
         return best - 2 * len(self.rows.classes) * self.penalty, warps
 
     def better_bins(self, best: Floats) -> list[Floats | None]:
@@ -131,7 +132,8 @@ def embed(rows: Labelled, warp: Warp) -> Embedding | None:
     if rows.features.coded is not None:
         table = FrequenciesLearner(None, 0, pooled=False).learn(rows)
         assert isinstance(table.layout, Levels)
-        levels, totals = table.layout, table.counts.sum(axis=1)
+        levels = table.layout
+        totals = table.counts.sum(axis=1)
         for first, last in zip(levels.starts[:-1] + 1, levels.starts[1:], strict=True):
             common = first + np.argsort(-totals[first:last], kind="stable")[:_INDICATORS]
             # With one or two labels, the first says nothing that the rest do not.

@@ -17,8 +17,8 @@ from likeliest.distributions.normal_inverse_wishart import NormalInverseWishart
 from likeliest.distributions.summary import Summary
 from likeliest.errors import FitError
 from likeliest.fitting.dispatch import fit
-from likeliest.fitting.specs import KernelSpec
-from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.fitting.specs import KernelSpec, leading_family
+from likeliest.numerics.arrays import Floats, Integers, Real, weights_at
 from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import Moments
 from likeliest.tables.features import Features, Schema
@@ -66,13 +66,15 @@ class ColumnLearner(Learner):
     adds = False
 
     def learn(self, rows: Labelled) -> Expert:
-        x, columns = rows.features.columns[self.column], np.array([self.column])
+        x = rows.features.columns[self.column]
+        columns = np.array([self.column])
         name = column_names(rows.features.schema, rows.features.schema.numeric[columns])[0]
         fitted = partial(fit, name, self.family, weights=rows.weights, table={name: x})
         if np.fmin.reduce(x) == np.fmax.reduce(x) or np.isnan(x).all():
             return ClassDensities(columns[:0], [None] * len(rows.classes))
         pooled = fitted().distribution if self.smoothing else None
-        fits, members = fit(name, self.family, by=rows.codes, **fitted.keywords), []
+        fits = fit(name, self.family, by=rows.codes, **fitted.keywords)
+        members = []
         for code, label in enumerate(rows.classes.tolist()):
             if code in fits and pooled is not None:
                 share = self.smoothing / (self.smoothing + fits[code].n)
@@ -102,17 +104,14 @@ class JointLearner(Learner):
         normal = JointNormalLearner("full", usual_strength(rows.features.numbers.shape[1])).learn(
             rows
         )
-        x, members = rows.features.columns[normal.kept].T, []
+        x = rows.features.columns[normal.kept].T
+        members = []
         if not len(normal.kept):
             return ClassDensities(normal.kept, [None] * len(rows.classes))
         for code, (mean, cov) in enumerate(zip(*normal.estimates, strict=True)):
             own = rows.codes == code
             try:
-                members.append(
-                    self._fit(
-                        x[own], None if rows.weights is None else rows.weights[own], mean, cov
-                    )
-                )
+                members.append(self._fit(x[own], weights_at(rows.weights, own), mean, cov))
             except FitError as problem:
                 if not self.smoothing and own.any():
                     raise FitError(
@@ -134,7 +133,7 @@ class JointLearner(Learner):
                 if size == 1
                 else density
             )
-        elif self.smoothing and hasattr(getattr(density, "candidates", [[density]])[0][0], "roles"):
+        elif self.smoothing and hasattr(leading_family(density), "roles"):
             parts = max(map(len, getattr(density, "candidates", [[density]])))
             prior = NormalInverseWishart(
                 mean,
@@ -213,7 +212,8 @@ class MeanColumnsLearner(Learner):
 
 
 def _checked(block: Features, columns: Integers, family: str) -> Floats:
-    x, support = block.some_columns(columns), family_named(family).support
+    x = block.some_columns(columns)
+    support = family_named(family).support
     block.refuse(
         ~support.contains(x) & ~np.isnan(x), x, f"{family} needs values that are {support}", columns
     )

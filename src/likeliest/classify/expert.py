@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.numerics.arrays import Floats, Integers, Real, ones_unless, weights_at
 from likeliest.numerics.moments import Moments
 from likeliest.numerics.runner import row_blocks
 from likeliest.tables.columns import Labels
@@ -28,13 +28,13 @@ class Labelled:
 
     def cut(self, rows: Any) -> "Labelled":
         """Some of the rows."""
-        weights = None if self.weights is None else self.weights[rows]
+        weights = weights_at(self.weights, rows)
         return Labelled(self.features.cut(rows), self.codes[rows], weights, self.classes)
 
     @property
     def each(self) -> Floats:
         """The weights, as an array even if all are 1."""
-        return np.ones(len(self.codes)) if self.weights is None else self.weights
+        return ones_unless(self.weights, len(self.codes))
 
     @property
     def counts(self) -> Floats:

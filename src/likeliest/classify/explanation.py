@@ -81,7 +81,8 @@ def explain(model: Model, features: Features, of: Any = None, against: Any = Non
     """By default, each row's most probable class is set against its runner-up."""
     if len(model.classes) < 2 or not len(features):
         raise ValueError("An explanation needs two classes, and at least one row.")
-    logs, rows = model.log_posterior(features), np.arange(len(features))
+    logs = model.log_posterior(features)
+    rows = np.arange(len(features))
     if against is not None:
         logs[:, model.code_of(against)] = np.nan
     first = np.nanargmax(logs, axis=1) if of is None else np.full(len(rows), model.code_of(of))
@@ -113,7 +114,8 @@ def _shares(
 
     names, shares = ["prior"], [odds(np.log(model.priors)[:, None])]
     for expert, weights in zip(model.experts, model.weights, strict=True):
-        own, parts = weights[:, None] * odds(expert.terms(block)), expert.parts(model.schema)
+        own = weights[:, None] * odds(expert.terms(block))
+        parts = expert.parts(model.schema)
         if (
             isinstance(expert, WordCounts)
             and all_rows * len(expert.columns) <= _MOST_CELLS

@@ -119,7 +119,8 @@ class Frequencies(Expert):
     def common(self, block: Features) -> Real:
         if isinstance(self.layout, Levels):
             return 0.0
-        edges, values = self.layout.edges, block.some_columns(self.layout.columns)
+        edges = self.layout.edges
+        values = block.some_columns(self.layout.columns)
         low, high = np.array([each[[0, -1]] for each in edges]).T[:, :, None]
         outside = ((values < low) | (values > high)).any(axis=0)
         return np.where(
@@ -195,7 +196,8 @@ class Frequencies(Expert):
 
     @cached
     def _logs(self) -> Floats:
-        starts, counts = self.layout.starts[:-1], self.counts.copy()
+        starts = self.layout.starts[:-1]
+        counts = self.counts.copy()
         counts[starts] = 0
 
         def by_column(values: Floats) -> Floats:

@@ -42,7 +42,8 @@ def shrunk(moments: Moments, target: Floats, strength: float) -> Floats:
 def informative(moments: Moments) -> Integers:
     """The columns that are neither constant nor a combination of those before."""
     # Judged within the classes: over all rows, distant classes make any columns look collinear.
-    within, means = moments.scatter.sum(axis=0), moments.mean[moments.weight[:, 0] > 0]
+    within = moments.scatter.sum(axis=0)
+    means = moments.mean[moments.weight[:, 0] > 0]
     sd = np.sqrt(np.where(within.diagonal() > 0, within.diagonal(), 1))
     correlation = within / sd / sd[:, None]
     kept = independent_columns(correlation, 1e-12)
@@ -202,18 +203,15 @@ class JointNormalLearner(Learner):
         alone = rows.moments()
         overall = alone.pooled()
         variance = np.nan_to_num(overall.scatter / overall.weight)
-        varies, origin = (
-            np.flatnonzero(variance),
-            np.where(alone.weight > 0, alone.mean, overall.mean),
-        )
-        weight, sd = np.outer(counts, np.ones(len(x))), np.sqrt(np.where(variance > 0, variance, 1))
+        varies = np.flatnonzero(variance)
+        origin = np.where(alone.weight > 0, alone.mean, overall.mean)
+        weight = np.outer(counts, np.ones(len(x)))
+        sd = np.sqrt(np.where(variance > 0, variance, 1))
         units = np.append(np.tile(sd, len(counts)), np.tile(np.outer(sd, sd), (len(counts), 1)))
 
         def expected(point: Floats) -> Moments:
-            offset, cov = (
-                point[: origin.size].reshape(origin.shape),
-                point[origin.size :].reshape(complete.scatter.shape),
-            )
+            offset = point[: origin.size].reshape(origin.shape)
+            cov = point[origin.size :].reshape(complete.scatter.shape)
             sums, products = np.zeros_like(offset), np.zeros_like(cov)
             pooled = np.tensordot(counts / counts.sum(), cov, 1)
             for code in np.flatnonzero(counts):

@@ -271,7 +271,8 @@ def _joined(pieces: list[Labelled]) -> Labelled:
     first = pieces[0]
     if len(pieces) == 1:
         return first
-    features, coded = [piece.features for piece in pieces], None
+    features = [piece.features for piece in pieces]
+    coded = None
     if first.features.coded is not None:
         own: list[Any] = [each.coded for each in features]
         seen = [

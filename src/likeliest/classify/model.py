@@ -37,7 +37,8 @@ class Model:
     @cached
     def priors(self) -> Floats:
         """The class probabilities before any feature is seen."""
-        given, labels = self.given_priors, self.classes.tolist()
+        given = self.given_priors
+        labels = self.classes.tolist()
         if given is None or isinstance(given, str):
             if given not in (None, "uniform"):
                 raise unknown("kind of priors", given, ["uniform"])
@@ -150,7 +151,8 @@ class Model:
             if features.sparse and self._sparse
             else len(self.schema.names)
         )
-        result, _ = np.empty((rows, *shape), dtype), self._scorers
+        result = np.empty((rows, *shape), dtype)
+        _ = self._scorers
 
         def fill(part: slice) -> None:
             block = features.cut(part)
@@ -190,7 +192,7 @@ class Model:
     def predict(self, features: Features) -> Labels:
         """The most probable class of each row."""
 
-        def finish(block: Features, scores: Floats) -> Labels:
+        def finish(block: Features, scores: Floats) -> Any:
             return self.classes.take(self.relative(block, scores).argmax(axis=0))
 
         return self.map(features, finish, dtype=self.classes.dtype)

@@ -64,7 +64,7 @@ class Warp:
         return total
 
     def _within_limits(self, values: Floats, limits: Floats) -> Floats:
-        clipped = np.minimum(np.maximum(values, limits[0]), limits[1])
+        clipped: Floats = np.minimum(np.maximum(values, limits[0]), limits[1])
         if self.tame is None or not (beyond := values - clipped).any():
             return clipped
         # So far out, a value may be a code such as -999, and the rim's evidence is too strong.
@@ -87,7 +87,8 @@ def smoothed(moments: Moments, strength: float) -> tuple[Floats, Floats]:
     seen = np.maximum(pooled.weight, 1e-300)
     # Mostly the spread within classes: that between them would blur classes that lie far apart.
     # Where there is little to go by, as with one row a class, the overall spread stands in.
-    overall, spare = pooled.squares / seen, np.maximum(seen - (weight > 0).sum(axis=0), 0)
+    overall = pooled.squares / seen
+    spare = np.maximum(seen - (weight > 0).sum(axis=0), 0)
     typical = (moments.squares.sum(axis=0) + overall) / (spare + 1) + 1e-3 * overall
     empty, doubt = weight == 0, strength / 20
     mean = np.where(empty, pooled.mean, moments.mean)
@@ -134,23 +135,25 @@ class NormalColumns(Expert):
         exact = precision[:, distant, None] / -2
         precision[:, distant] = 0
         peaks = -(precision * gap * gap + weights * varies * np.log(variance)) / 2
-        linear, square, constant = precision * gap, precision / -2, peaks.sum(axis=1, keepdims=True)
+        linear = precision * gap
+        square = precision / -2
+        constant = peaks.sum(axis=1, keepdims=True)
 
         def score(block: Features) -> Floats:
             values = self.warp(block)
-            deviations, base = values if as_given else values - centre[:, None], constant
+            deviations = values if as_given else values - centre[:, None]
+            base = constant
             if block.gappy:
                 absent = np.isnan(deviations)
-                deviations, base = np.where(absent, 0, deviations), peaks @ ~absent
+                deviations = np.where(absent, 0, deviations)
+                base = peaks @ ~absent
             scores: Floats = times(linear, deviations) + base
             squares = times(square, np.square(deviations))
             if squares.min() < -1e5:
                 # Far out, a column that is alike in the leading classes must cancel exactly.
                 for row in np.flatnonzero((scores + squares).max(axis=0) < -1e5):
-                    best, far = (
-                        (scores + squares)[:, row].argmax(),
-                        np.nan_to_num(values[:, row] - centre),
-                    )
+                    best = (scores + squares)[:, row].argmax()
+                    far = np.nan_to_num(values[:, row] - centre)
                     squares[:, row] = (square - square[best]) @ far**2 + (
                         linear - linear[best]
                     ) @ far

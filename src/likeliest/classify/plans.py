@@ -22,7 +22,7 @@ from likeliest.classify.shapes import ShapesLearner
 from likeliest.classify.word_counts import FORMS, WordCountsLearner
 from likeliest.distributions.family import Family
 from likeliest.errors import unknown
-from likeliest.fitting.specs import COVARIANCES, HistogramSpec, specified
+from likeliest.fitting.specs import COVARIANCES, HistogramSpec, leading_family, specified
 from likeliest.numerics.arrays import Integers
 from likeliest.tables.features import Schema
 
@@ -193,7 +193,8 @@ class JointPlan(Plan):
         return not self.calibrate and self._normal
 
     def learners(self, schema: Schema, sparse: bool, sample: Labelled | None) -> list[Learner]:
-        learners, width = self._categories(schema), len(schema.numeric)
+        learners = self._categories(schema)
+        width = len(schema.numeric)
         if self.chooses:
             assert sample is not None
             return learners + self._chosen(sample, np.arange(width), joint=True)
@@ -206,7 +207,7 @@ class JointPlan(Plan):
             ]
         # Without calibration a blend has no weights, so "auto" is its best single density.
         density = specified("multivariate_t" if self.density == "auto" else self.density)
-        leader = getattr(density, "candidates", [[density]])[0][0]
+        leader = leading_family(density)
         if not isinstance(density, HistogramSpec) and not (
             isinstance(leader, type) and issubclass(leader, Family)
         ):

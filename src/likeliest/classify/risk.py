@@ -29,7 +29,8 @@ class Risk(float):
 
 def sample(model: Model, n: int, seed: Any) -> tuple[Any, Labels]:
     """Rows and their classes: a data frame if the columns have names, and otherwise a matrix."""
-    rng, schema = np.random.default_rng(seed), model.schema
+    rng = np.random.default_rng(seed)
+    schema = model.schema
     codes = rng.choice(len(model.classes), n, p=model.priors)
     table = np.full(
         (n, len(schema.names)), np.nan, dtype=object if len(schema.categorical) else float
@@ -76,7 +77,8 @@ def bayes_risk(model: Model, loss: Loss | None, draws: int, seed: Any) -> Risk:
                 "There were too few rows to estimate a risk from held-out predictions."
             )
         losses = matrix[(matrix @ np.exp(joint - joint.max(axis=0))).argmin(axis=0), held.codes]
-        mean, shares = np.average(losses, weights=weights), weights / weights.sum()
+        mean = np.average(losses, weights=weights)
+        shares = weights / weights.sum()
         # Having seen no mistake leaves room for about one.
         each = shares**2 / held.row_weights
         return Risk.of(
@@ -86,7 +88,7 @@ def bayes_risk(model: Model, loss: Loss | None, draws: int, seed: Any) -> Risk:
         )
     densities = model.densities("The Bayes risk")
     if len(densities) == 1 and len(densities[0][0]) == 1:
-        members = [each.single() if hasattr(each, "single") else each for each in densities[0][1]]
+        members = [each.single() for each in densities[0][1]]
         if all(isinstance(each, Univariate) and each.name != "von_mises" for each in members):
             return Risk.of(_by_regions(members, matrix * model.priors), 0, "quadrature")
     rows, _ = sample(model, draws, seed)

@@ -42,10 +42,8 @@ class Embedding:
 
     def __getitem__(self, kept: Integers) -> "Embedding":
         numbers = len(self.warp.columns)
-        warp, indicated = (
-            self.warp[kept[kept < numbers]],
-            self.indicated[kept[kept >= numbers] - numbers],
-        )
+        warp = self.warp[kept[kept < numbers]]
+        indicated = self.indicated[kept[kept >= numbers] - numbers]
         return Embedding(warp, self.levels, indicated, self.shift[kept], self.scale[kept])
 
     def __call__(self, block: Features) -> Floats:
@@ -82,7 +80,8 @@ class Shapes(Expert):
         heavy = np.log1p(squared[classes:] / _DF, out=logs[classes:])
         heavy *= -(_DF + size) / 2
         logs -= log_volumes
-        terms, each = np.empty((3, classes, len(block))), logs[2 * classes :] + shares
+        terms = np.empty((3, classes, len(block)))
+        each = logs[2 * classes :] + shares
         terms[:2] = logs[: 2 * classes].reshape(2, classes, -1)
         for code, own in enumerate(np.split(each, np.flatnonzero(np.diff(self.owners)) + 1)):
             top = own.max(axis=0)
@@ -98,7 +97,8 @@ class Shapes(Expert):
     def _fitted(self) -> tuple[Ellipsoids, Floats]:
         """The ellipsoids of the three views, and each cluster's log share of its class."""
         cells, size = self.moments, self.absent.shape[1]
-        weight, floor = cells.weight[:, 0], np.full(size, _FLOOR)
+        weight = cells.weight[:, 0]
+        floor = np.full(size, _FLOOR)
         total = weight.sum()
         # Missing cells were put at the centre, so the spread that they lack is given back.
         usual = cells.squares.sum(axis=0) / np.maximum(total - self.absent.sum(axis=0), 1)
@@ -115,7 +115,8 @@ class Shapes(Expert):
             spare = max(total - len(moments.weight), 0)
             return np.asarray((moments.scatter.sum(axis=0) + np.eye(size)) / (spare + 1))
 
-        shared, doubt = within(classes), size / (size + total)
+        shared = within(classes)
+        doubt = size / (size + total)
         shared = (1 - doubt) * shared + np.diag(doubt * shared.diagonal() + floor)
         own = shrunk(classes, shrinkage_target(shared, 0 * floor), usual_strength(size))
         clustered = shrunk(cells, shrinkage_target(within(cells), floor), size + 2)
@@ -137,12 +138,15 @@ class ShapesLearner(Learner):
     centres: Floats | None = None
 
     def prepared(self, rows: Labelled) -> "ShapesLearner":
-        embedding, classes = self.embedding, len(rows.classes)
+        embedding = self.embedding
+        classes = len(rows.classes)
         if len(embedding.shift) > _MOST_COLUMNS:  # keep those whose class means differ most
             moments = rows.moments_of(embedding, len(embedding.shift))
             between = (moments.pooled().squares - moments.squares.sum(axis=0)).round(6)
             embedding = embedding[np.sort(np.argsort(-between, kind="stable")[:_MOST_COLUMNS])]
-        points, weights, rng = embedding(rows.features).T, rows.each, np.random.default_rng(0)
+        points = embedding(rows.features).T
+        weights = rows.each
+        rng = np.random.default_rng(0)
         # A cluster's cost grows with the square of the columns, and its use shrinks.
         most = min(max(3, 32 // classes), 300_000 // points.shape[1] ** 2)
         owners, centres = [], []
@@ -169,7 +173,8 @@ class ShapesLearner(Learner):
 
         def of_block(part: slice) -> Shapes:
             block = rows.cut(part)
-            points, lacking = self.embedding(block.features).T, np.zeros(centres.shape)
+            points = self.embedding(block.features).T
+            lacking = np.zeros(centres.shape)
             absent = np.isnan(points)
             gappy = absent.any()
             merit = (np.where(absent, 0, points) if gappy else points) @ centres.T + nearness

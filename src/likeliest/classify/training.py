@@ -162,7 +162,8 @@ def _guess_classes(model: Model, learners: list[Learner], features: Features) ->
 
     proba = posterior(model)
     for _ in range(500):
-        before, proba = proba, posterior(_with_guesses(model, learners, features, proba))
+        before = proba
+        proba = posterior(_with_guesses(model, learners, features, proba))
         if np.abs(proba - before).max(initial=0) < (1e-3 if leading else 1e-8):
             break
     return proba

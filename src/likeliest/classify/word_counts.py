@@ -84,7 +84,8 @@ class WordCounts(Expert):
         from scipy import sparse
 
         x = sparse.csr_array(_values(block, self.columns, self.form)[0], dtype=float, copy=True)
-        total, x.data = x.sum(axis=1), special.gammaln(x.data + 1)
+        total = x.sum(axis=1)
+        x.data = special.gammaln(x.data + 1)
         return special.gammaln(total + 1) - x.sum(axis=1)
 
     def densities(self, schema: Schema) -> Densities:
@@ -133,7 +134,8 @@ class WordCounts(Expert):
         Logs of 0 are kept apart, as a third pair of 0s and 1s, so that 0 log 0 is 0.
         """
         probs = np.ascontiguousarray(self._probs.T)
-        present, absent = np.log(probs), np.log1p(-probs) if self.form == "bernoulli" else None
+        present = np.log(probs)
+        absent = np.log1p(-probs) if self.form == "bernoulli" else None
         if self.form == "complement":
             return -np.maximum(present, -745), None, None
         never = None
@@ -162,7 +164,9 @@ class WordCountsLearner(Learner):
     smoothing: float
 
     def learn(self, rows: Labelled) -> Expert:
-        features, classes, width = rows.features, len(rows.classes), len(self.columns)
+        features = rows.features
+        classes = len(rows.classes)
+        width = len(self.columns)
         weights = rows.each
         if not features.sparse:
 
@@ -189,7 +193,8 @@ class WordCountsLearner(Learner):
             )
 
         # A class at a time, so that the counts being added to stay in cache.
-        counts, chances = np.zeros((classes, width)), rows.counts[:, None]
+        counts = np.zeros((classes, width))
+        chances = rows.counts[:, None]
         order = grouped_order(rows.codes, classes)
         members = np.split(order, np.bincount(rows.codes, minlength=classes).cumsum()[:-1])
         per_row = max(1, features.numbers.nnz // max(1, len(features)))
@@ -220,10 +225,8 @@ def _values(block: Features, columns: Integers, form: str) -> tuple[Any, Any]:
         return (x.T > 0) * 1.0 if form == "bernoulli" else x.T if gaps is None else np.nan_to_num(
             x.T
         ), gaps
-    x, gaps = (
-        block.numbers if len(columns) == block.numbers.shape[1] else block.numbers[:, columns],
-        None,
-    )
+    x = block.numbers if len(columns) == block.numbers.shape[1] else block.numbers[:, columns]
+    gaps = None
 
     def holding(data: Any) -> Any:
         return type(x)((data, x.indices, x.indptr), shape=x.shape)

@@ -21,7 +21,8 @@ from likeliest.numerics.arrays import Floats
 from likeliest.tables.sources import Source, as_source
 from likeliest.wording import counted
 
-_PLAIN, _ADD_ONE = {"smoothing": 0, "calibrate": False}, {"smoothing": 1, "calibrate": False}
+_PLAIN = {"smoothing": 0, "calibrate": False}
+_ADD_ONE = {"smoothing": 1, "calibrate": False}
 MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "auto": ("BayesClassifier", {}),
     "naive": ("NaiveBayes", {}),
@@ -62,11 +63,9 @@ class Course:
         """Every other column is a feature, except identifiers and free text."""
         if model not in MODELS:
             raise unknown("model", model, MODELS)
-        target, weights, text = (
-            table.find(target),
-            weights and table.find(weights),
-            text and table.find(text),
-        )
+        target = table.find(target)
+        weights = weights and table.find(weights)
+        text = text and table.find(text)
         left_out, labels, numbers = (
             {*map(table.find, names or ())} for names in (ignore, categorical, numeric)
         )
@@ -180,7 +179,8 @@ class Course:
             )
         from likeliest.estimators.text import TextClassifier
 
-        learner, text = TextClassifier(self.model.replace("auto", "evidence")), self.text
+        learner = TextClassifier(self.model.replace("auto", "evidence"))
+        text = self.text
         source = as_source(rows)
         for chunk in source.chunks() if isinstance(source, Pieces) else [source.head()]:
             learner.partial_fit(chunk[text].cast(pl.String), chunk[self.target].to_numpy(), classes)

@@ -21,7 +21,7 @@ from likeliest.files.reader import CellKind, TableFile, signs_of
 from likeliest.files.spool import changed, spooled
 from likeliest.fitting.comparison import compare
 from likeliest.fitting.dispatch import fit
-from likeliest.fitting.specs import BANDWIDTH_RULES, kde, mixture, specified
+from likeliest.fitting.specs import BANDWIDTH_RULES, kde, leading_family, mixture, specified
 from likeliest.samples.observations import censored, right_censored
 
 _UPPER = "\x00upper"
@@ -137,16 +137,10 @@ def opened(
         if seen.limits:
             if chosen is None:
                 chosen = "counts" if seen.whole and seen.zero else "continuous"
-            leader = (
-                chosen
-                if isinstance(chosen, str)
-                else getattr(chosen[0], "candidates", [chosen])[0][0]
-            )
+            leader = chosen if isinstance(chosen, str) else leading_family(chosen[0])
             counts = leader == "counts" or getattr(leader, "discrete", False)
-            source, arguments["x"] = (
-                changed(source, partial(_as_ranges, x, counts)),
-                censored(x, _UPPER),
-            )
+            source = changed(source, partial(_as_ranges, x, counts))
+            arguments["x"] = censored(x, _UPPER)
             say(
                 f"{seen.limits:,} of the values are limits such as <0.5, and are fitted as "
                 "censored."
@@ -177,7 +171,8 @@ class _Seen:
 
 def _as_ranges(name: str, counts: bool, batch: pl.DataFrame) -> pl.DataFrame:
     """Limits as ranges (lower, upper]. For counts, <5 is at most 4, and >=5 is above 4."""
-    signs, values = batch[signs_of(name)].fill_null(""), batch[name]
+    signs = batch[signs_of(name)].fill_null("")
+    values = batch[name]
     if counts:
         values = values.zip_with(~signs.is_in(["<", ">="]), values.ceil() - 1)
     lower, upper = (values.set(signs.str.starts_with(sign), None) for sign in "<>")

@@ -112,7 +112,8 @@ class Outcome:
             save(self.result.best if isinstance(self.result, Ranking) else self.result, model)
 
     def _add(self, group: Any, result: Fit | Ranking, thorough: bool) -> None:
-        fit, wishes = result.best if isinstance(result, Ranking) else result, self.wishes
+        fit = result.best if isinstance(result, Ranking) else result
+        wishes = self.wishes
         self.fits[group] = fit
         names = (
             "family",

@@ -45,10 +45,8 @@ def predict(
 
     o.check_outputs([file, model, loss], output)
     classifier, losses = _classifier(model, prior, text)
-    classes, dialect = (
-        classifier.state["model_"].classes.tolist(),
-        Dialect(encoding, decimal, sheet, exact_labels, header),
-    )
+    classes = classifier.state["model_"].classes.tolist()
+    dialect = Dialect(encoding, decimal, sheet, exact_labels, header)
     losses = read_loss(loss, classes, dialect, say) if loss else losses
     schema = getattr(classifier.state["model_"], "schema", None)
     wanted = (
@@ -98,7 +96,8 @@ def _classifier(path: Path, priors: list[str] | None, text: str | None) -> "tupl
 
     from likeliest.files.models import Estimator, read
 
-    found, loss = read(path, finish=lambda stored: stored), None
+    found = read(path, finish=lambda stored: stored)
+    loss = None
     if isinstance(found, Estimator) and "estimator_" in found.state:
         found, loss = found.state["estimator_"], found.settings["loss"]
     if not isinstance(found, Estimator) or "model_" not in found.state:

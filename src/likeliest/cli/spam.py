@@ -155,7 +155,8 @@ def explain(
 
     spam_filter = open_filter(db, lost, missed, unsure)
     for letter in read_mail(paths or "-"):
-        verdict, clues = spam_filter.classify(letter), spam_filter.explain(letter, top)
+        verdict = spam_filter.classify(letter)
+        clues = spam_filter.explain(letter, top)
         if as_json:
             print(json.dumps({**vars(verdict), "tokens": [vars(clue) for clue in clues]}))
         else:
@@ -199,7 +200,8 @@ def evaluate(
     from likeliest.mail.evaluation import cross_validate, judge
 
     _check_exist([*(ham or []), *(spam or [])])
-    spam_filter, mail = open_filter(db, lost, missed, unsure), (ham or [], spam or [])
+    spam_filter = open_filter(db, lost, missed, unsure)
+    mail = (ham or [], spam or [])
     with progress("Evaluating"):
         result = judge(spam_filter, *mail) if db else cross_validate(*mail, folds, spam_filter.loss)
     if result.already_learnt:

@@ -36,7 +36,9 @@ def run(arguments: list[str]) -> int:
         if not sys.stdin.isatty():
             _pass_on(sys.stdin.buffer.read(), None)
         return EXIT_CODES["error"]
-    message, header, outcome = sys.stdin.buffer.read(), None, "error"
+    message = sys.stdin.buffer.read()
+    header = None
+    outcome = "error"
     try:
         losses = options.loss_lost, options.loss_missed, options.loss_unsure
         verdict = open_filter(options.db, *losses).classify(message)

@@ -44,12 +44,11 @@ class Evaluation(Summarised):
         def mean(values: Any) -> Any:
             return np.average(values, axis=0, weights=self.weights)
 
-        rows, choices, actions = (
-            np.arange(len(self.codes)),
-            self.decisions.choices,
-            self.loss.actions,
-        )
-        incurred, constant = self.losses[rows, choices], mean(self.losses)
+        rows = np.arange(len(self.codes))
+        choices = self.decisions.choices
+        actions = self.loss.actions
+        incurred = self.losses[rows, choices]
+        constant = mean(self.losses)
         counts = np.zeros((len(actions), len(self.classes)))
         np.add.at(counts, (choices, self.codes), self.weights)
         return {
@@ -105,8 +104,10 @@ def evaluate(
     proba: Any, y: Any, classes: Any, loss: Loss | None = None, sample_weight: Any = None
 ) -> Evaluation:
     """Score probabilities for rows that the model has not seen. With no loss, a mistake costs 1."""
-    classes, (labels, codes) = np.asarray(classes), factorise(y)
-    codes, proba = positions(labels, classes)[codes], np.asarray(proba, dtype=float)
+    classes = np.asarray(classes)
+    (labels, codes) = factorise(y)
+    codes = positions(labels, classes)[codes]
+    proba = np.asarray(proba, dtype=float)
     if len(codes) != len(proba) or not len(codes):
         raise ValueError(f"There are {len(proba)} rows of probabilities but {len(codes)} labels.")
     if codes.min() < 0:

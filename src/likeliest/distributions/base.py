@@ -64,6 +64,10 @@ class Distribution(ABC):
         with np.errstate(all="ignore"):
             return self.draw(np.random.default_rng(seed), (int(n), *self.batch_shape))
 
+    def single(self) -> "Distribution":
+        """The distribution of the first column, if there are several."""
+        return self
+
     @property
     def batch_shape(self) -> tuple[int, ...]:
         """The shape of the parameters, where arrays of them stand for many distributions."""

@@ -90,11 +90,9 @@ class Elliptical(Multivariate):
         return dict(zip(self.roles, (centre, (matrix + matrix.T) / 2), strict=True))
 
     def score(self, summary: Scatter) -> Params:
-        centre, precision, moments = (
-            self.ellipsoid.centre,
-            self.ellipsoid.precision,
-            summary.moments,
-        )
+        centre = self.ellipsoid.centre
+        precision = self.ellipsoid.precision
+        moments = summary.moments
         by_centre = precision @ (moments.weight * (moments.origin - centre + moments.offset))
         by_matrix = (
             precision @ summary.around(centre) @ precision - summary.weight * precision
@@ -109,7 +107,8 @@ class Elliptical(Multivariate):
 
     def units(self) -> Params:
         # A mean at a large offset cannot settle more finely than the doubles there.
-        sd, grain = self.ellipsoid.sd, 1e7 * np.spacing(np.abs(self.ellipsoid.centre))
+        sd = self.ellipsoid.sd
+        grain = 1e7 * np.spacing(np.abs(self.ellipsoid.centre))
         return dict(zip(self.roles, (np.maximum(sd, grain), np.outer(sd, sd)), strict=True))
 
     def _moments(self, rows: Distances, weights: Floats, pulls: Floats) -> Moments:

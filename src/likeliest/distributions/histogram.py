@@ -20,7 +20,8 @@ class Histogram(Univariate):
     probs: Real
 
     def __post_init__(self) -> None:
-        edges, probs = frozen(self.edges), checked_probabilities(self.probs, "probs of a histogram")
+        edges = frozen(self.edges)
+        probs = checked_probabilities(self.probs, "probs of a histogram")
         if np.shape(edges) != (len(probs) + 1,) or not (
             (np.diff(edges) > 0).all() and np.isfinite(edges).all()
         ):

@@ -9,7 +9,7 @@ from scipy import special
 from likeliest.distributions.base import frozen
 from likeliest.distributions.multivariate import map_rows
 from likeliest.distributions.univariate import Univariate
-from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.arrays import Floats, Real, weights_at
 from likeliest.numerics.caching import cached
 from likeliest.numerics.kernel_plane import Plane
 from likeliest.numerics.kernel_sums import Line, log_kernel_sum, log_sum_exp
@@ -69,11 +69,13 @@ class KernelDensity(Univariate):
             with np.errstate(all="ignore"):
                 self._line.prepare()
             return super().logpdf(x)
-        (centre, widths, points, log_weights), (low, high) = self._scaled, self.ends
+        (centre, widths, points, log_weights) = self._scaled
+        (low, high) = self.ends
         plane = self._plane if self.dimension == 2 and points.shape[1] > _DIRECT_POINTS else None
 
         def of_block(columns: Floats) -> Floats:
-            queries, known = (columns - centre) / widths, ~np.isnan(columns)
+            queries = (columns - centre) / widths
+            known = ~np.isnan(columns)
             if plane is None:
                 sums = log_kernel_sum(points, log_weights, queries)
             else:
@@ -98,9 +100,12 @@ class KernelDensity(Univariate):
     def log_tail(self, x: Real, upper: bool) -> Real:
         if self.points.ndim > 1:
             raise ValueError("Only a kernel density of one variable has tails and quantiles.")
-        line, at, sign = self._line.thinned, np.ravel(x), -1 if upper else 1
+        line = self._line.thinned
+        at = np.ravel(x)
+        sign = -1 if upper else 1
         beyond = special.log_ndtr(sign * (self.ends[upper] - line.points) / self.bandwidth)
-        log_weights, tails = 0 if line.weights is None else np.log(line.weights), np.empty(len(at))
+        log_weights = 0 if line.weights is None else np.log(line.weights)
+        tails = np.empty(len(at))
         for part in row_blocks(len(at), len(line.points)):
             each = special.log_ndtr(sign * (at[part, None] - line.points) / self.bandwidth)
             tails[part] = log_sum_exp(log_difference(each, beyond) + log_weights)
@@ -109,7 +114,8 @@ class KernelDensity(Univariate):
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         shares = None if self.weights is None else self.weights / self.weights.sum()
         centres = rng.choice(self.points, size, p=shares)
-        x, (low, high) = centres + self.bandwidth * rng.standard_normal(centres.shape), self.ends
+        x = centres + self.bandwidth * rng.standard_normal(centres.shape)
+        (low, high) = self.ends
         while np.any((x < low) | (x > high)):
             x = np.where(x < low, 2 * low - x, np.where(x > high, 2 * high - x, x))
         return x
@@ -119,10 +125,8 @@ class KernelDensity(Univariate):
         points, weights = self._mirrored
         centre, h = self.points.mean(axis=0), self.bandwidth
         a, b = (np.clip((end - points) / h, -40, 40) for end in self.ends)
-        mass, (at_a, at_b) = (
-            special.ndtr(b) - special.ndtr(a),
-            np.exp(-np.square([a, b]) / 2 - LOG_ROOT_2PI),
-        )
+        mass = special.ndtr(b) - special.ndtr(a)
+        (at_a, at_b) = np.exp(-np.square([a, b]) / 2 - LOG_ROOT_2PI)
         shares = mass if points.ndim == 1 else mass.prod(axis=1, keepdims=True)
         shares = (shares.T * (1 if weights is None else weights)).T / np.exp(self._log_weight)
         first, second = np.where(
@@ -165,12 +169,17 @@ class KernelDensity(Univariate):
         """The points and their weights, with those mirror images that can matter."""
         if self.bounds is None:
             return self.points, self.weights
-        points, origins = self.points.reshape(len(self.points), -1), np.arange(len(self.points))
+        points = self.points.reshape(len(self.points), -1)
+        origins = np.arange(len(self.points))
         limits = np.broadcast_arrays(*self.bounds, self.bandwidth, np.zeros(self.dimension))
         for j, (low, high, width, _) in enumerate(zip(*limits, strict=True)):
-            x, images, sources = points[:, j], [points], [origins]
+            x = points[:, j]
+            images = [points]
+            sources = [origins]
             for first, second in ((low, high), (high, low)):
-                image, wall, reach = x, first, np.abs(x - first).min() + 10 * width
+                image = x
+                wall = first
+                reach = np.abs(x - first).min() + 10 * width
                 while np.isfinite(wall):
                     image = 2 * wall - image
                     if not (near := np.abs(image - first) < reach).any():
@@ -180,7 +189,7 @@ class KernelDensity(Univariate):
                     sources.append(origins[near])
                     wall = wall + (first - second)
             points, origins = np.concatenate(images), np.concatenate(sources)
-        weights = None if self.weights is None else self.weights[origins]
+        weights = weights_at(self.weights, origins)
         return points.reshape(-1, *self.points.shape[1:]), weights
 
 

@@ -72,8 +72,7 @@ class Mixture(Univariate):
 
     def single(self) -> "Mixture":
         """The distribution of the first column."""
-        parts = [part.single() if hasattr(part, "single") else part for part in self.components]
-        return Mixture(parts, self.weights)
+        return Mixture([part.single() for part in self.components], self.weights)
 
     def responsibilities(self, x: ArrayLike) -> Floats:
         """The probability that each row came from each component, as [row, component]."""

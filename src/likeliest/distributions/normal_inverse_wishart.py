@@ -36,7 +36,8 @@ class NormalInverseWishart(Distribution):
 
     def logpdf(self, x: tuple[Floats, Floats]) -> Real:
         mean, cov = (np.asarray(part, dtype=float) for part in x)
-        size, spread = len(mean), MultivariateNormal(mean, cov).ellipsoid
+        size = len(mean)
+        spread = MultivariateNormal(mean, cov).ellipsoid
         constant = self.df * (np.linalg.slogdet(self.scale)[1] - size * np.log(2)) / 2
         constant -= special.multigammaln(self.df / 2, size)
         wishart = (

@@ -27,6 +27,11 @@ class Summary(NamedTuple):
         fields = self.weight[index], self.low[index], self.high[index], self.mean[index]
         return Summary(*fields, [each[index] for each in self.statistics])
 
+    def as_batch(self) -> "Summary":
+        """A summary of single numbers, as that of a batch of one target."""
+        weight, low, high, mean = np.array(self[:4])[:, None]
+        return Summary(weight, low, high, mean, list(np.array(self.statistics)[:, None]))
+
     @property
     def range(self) -> Real:
         """A unit in which deviations can be squared safely. It is never 0."""

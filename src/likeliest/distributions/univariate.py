@@ -125,7 +125,9 @@ class Univariate(Distribution):
 
     def polished_quantile(self, p: Real, guess: Real) -> Real:
         """The quantile by Newton's method on normal scores, or else by bisection."""
-        x, goal, positive = guess, special.ndtri(p), self.support.low == 0
+        x = guess
+        goal = special.ndtri(p)
+        positive = self.support.low == 0
         for _ in range(8):
             score = special.ndtri_exp(self.log_tail(x, False))
             step = (goal - score) * np.exp(score * score / -2 - LOG_ROOT_2PI - self.log_density(x))
@@ -148,6 +150,10 @@ class Univariate(Distribution):
         """The least and the greatest value that this member can take."""
         return self.support.low, self.support.high
 
+    def just_below(self, low: Real) -> Real:
+        """The x for which X > x is the same event as X >= low."""
+        return np.ceil(low) - 1 if self.discrete else low
+
     def within(self, least: Real, most: Real, log_density: Real) -> Real:
         """A log density, or -infinity where values stray past this member's `ends`."""
         low, high = self.ends
@@ -167,7 +173,8 @@ class Univariate(Distribution):
         """`log_tail` for any number."""
         low, high = self.ends
         x = np.floor(x) if self.discrete else x
-        before, past = x < low if self.discrete else x <= low, x >= high
+        before = x < low if self.discrete else x <= low
+        past = x >= high
         inner = self.log_tail(x, upper)
         return constant_where(before, past, inner) if upper else constant_where(past, before, inner)
 

@@ -39,7 +39,8 @@ def _plug_in(x: Floats, weights: Floats, n: float) -> float:
     width, half = 0.002, 1 << 15
     places = (x - np.median(x)) / width + half
     inside = (places > 0) & (places < 2 * half - 1)
-    cells, shares = places[inside].astype(np.intp), weights[inside] / weights.sum()
+    cells = places[inside].astype(np.intp)
+    shares = weights[inside] / weights.sum()
     upper = shares * (places[inside] - cells)
     mass = np.bincount(cells, shares - upper, 4 * half) + np.bincount(cells + 1, upper, 4 * half)
     pairs = fft.irfft(np.abs(fft.rfft(mass)) ** 2)[: 2 * half]

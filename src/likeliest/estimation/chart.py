@@ -21,10 +21,13 @@ class Chart:
     def __init__(
         self, family: type[Family], origin: Params, free: Sequence[str], bounds: Bounds
     ) -> None:
-        self.family, self.origin, self.free = family, origin, tuple(free)
+        self.family = family
+        self.origin = origin
+        self.free = tuple(free)
         self.specs = [family.parameters()[name] for name in free]
         shape = len(next(iter(origin.values()))), len(free)
-        self.units, self.resolution = np.ones(shape), np.full(shape, 4e-16)
+        self.units = np.ones(shape)
+        self.resolution = np.full(shape, 4e-16)
         self.low, self.high = np.full(shape, -np.inf), np.full(shape, np.inf)
         self.bounds: list[tuple[float, float]] = []
         self._partners: list[int | None] = []
@@ -36,11 +39,13 @@ class Chart:
                     if spec.unit
                     else np.maximum(np.abs(at), 1)
                 )
-                self.units[:, i], self.resolution[:, i] = unit, np.spacing(np.abs(at)) / unit
+                self.units[:, i] = unit
+                self.resolution[:, i] = np.spacing(np.abs(at)) / unit
             elif domain.high < np.inf:
                 self.resolution[:, i] = np.spacing(at) / (domain.high - at) + 4e-16
             low, high = bounds.get(name, (-np.inf, np.inf))
-            low, high = max(low, domain.low, spec.floor), min(high, domain.high)
+            low = max(low, domain.low, spec.floor)
+            high = min(high, domain.high)
             self.bounds.append((low, high))
             if spec.limit or name in bounds or spec.floor > -np.inf:
                 for edges, edge in ((self.low, low), (self.high, high)):

@@ -15,8 +15,9 @@ from likeliest.estimation.objective import Objective
 from likeliest.numerics.arrays import Floats, Integers, Mask
 from likeliest.numerics.caching import cached
 from likeliest.solvers.checks import falls_away, stands_alone
-from likeliest.solvers.gradient import gradient_ascent
+from likeliest.solvers.gradient import approach
 from likeliest.solvers.newton import inverse_curvature, newton
+from likeliest.solvers.numerical import with_quick_gradients
 from likeliest.solvers.problem import Landscape, Solution, Trace
 
 Solver = Callable[[Landscape, Floats], Solution]
@@ -129,19 +130,19 @@ def smooth_climb(
 ) -> Estimates:
     """Maximise over parameters in which the objective has two derivatives."""
     family = objective.family
-    for name in objective.bounds.keys() & set(free):
-        start = start | {name: np.clip(start[name], *objective.bounds[name])}
-    chart = Chart(family, start, free, objective.bounds)
+    chart = _chart_at(objective, start, free)
     landscape = objective.landscape(chart, targets)
     found = solver(landscape, np.zeros(chart.low.shape))
     converged = found.converged if family.takes_jets else falls_away(landscape, found)
     converged = stands_alone(landscape, found, converged, family.takes_jets)
-    params, boundary = chart.arrive(found.point), np.empty(len(targets), object)
+    params = chart.arrive(found.point)
+    boundary = np.empty(len(targets), object)
     for name, spec in zip(free, chart.specs, strict=True):
         if spec.domain.high == 1:  # a probability that has been rounded to 1 has not converged
             converged = converged & (params[name] < 1 - 1e-13)
     for target, i in zip(*found.held.nonzero(), strict=True):
-        at, limit = params[free[i]][target], chart.specs[i].limit
+        at = params[free[i]][target]
+        limit = chart.specs[i].limit
         edge = limit if limit and at in (0, np.inf) else "the edge of its allowed range"
         words = f"{free[i]} {'-> infinity' if at == np.inf else f'= {at:.10g}'} ({edge})"
         boundary[target] = f"{boundary[target]}; {words}" if boundary[target] else words
@@ -153,6 +154,23 @@ def smooth_climb(
     return Estimates(params, found.value, converged, boundary, found.trace, errors)
 
 
+def approached(
+    objective: Objective, targets: Integers, start: Params, evaluations: int, free: Sequence[str]
+) -> Params:
+    """A better start, by gradient steps that need no Hessian."""
+    chart = _chart_at(objective, start, free)
+    landscape = objective.landscape(chart, targets)
+    if not objective.family.takes_jets:
+        landscape = with_quick_gradients(landscape, np.zeros(chart.low.shape))
+    return chart.arrive(approach(landscape, np.zeros(chart.low.shape), evaluations, gain=1e-11)[0])
+
+
+def _chart_at(objective: Objective, start: Params, free: Sequence[str]) -> Chart:
+    for name in objective.bounds.keys() & set(free):
+        start = start | {name: np.clip(start[name], *objective.bounds[name])}
+    return Chart(objective.family, start, free, objective.bounds)
+
+
 def _climb(
     objective: Objective, targets: Integers, start: Params, free: Sequence[str], solver: Solver
 ) -> Estimates:
@@ -161,7 +179,7 @@ def _climb(
     specs = objective.family.parameters()
     if rough and all(specs[name].kind != "end" for name in rough) and not objective.plain:
         # Seen from afar, many small corners are a curve, which the gradients alone reveal.
-        start = smooth_climb(objective, targets, start, free, _few_gradient_steps).params
+        start = approached(objective, targets, start, evaluations=14, free=free)
     found = smooth_climb(objective, targets, start, smooth, solver)
     if not rough:
         return found
@@ -170,7 +188,8 @@ def _climb(
     for cycle in range(100):
         if not len(active):
             break
-        params, moved = pick(found.params, active), np.zeros(len(active), bool)
+        params = pick(found.params, active)
+        moved = np.zeros(len(active), bool)
         if cycle > 1:  # between corners, a joint step saves many cycles
             joint = smooth_climb(objective, targets[active], params, free, _few_steps)
             params = joint.params
@@ -198,7 +217,8 @@ def known_maximum(objective: Objective, params: Params) -> Estimates:
 
     if objective.family.has_summary() or objective.rough:
         # The errors will need no pass over the data, so they can wait until they are asked for.
-        value, inside = objective.value(params, targets), np.empty(len(targets), object)
+        value = objective.value(params, targets)
+        inside = np.empty(len(targets), object)
         trace = Trace("closed_form", value[:1])
         found = Estimates(
             params, value, np.isfinite(value), inside, trace, lambda: measured().errors
@@ -215,14 +235,17 @@ def with_rough_errors(objective: Objective, found: Estimates) -> Estimates:
 
 
 def _rough_errors(objective: Objective, found: Estimates) -> Errors:
-    specs, free, weight = objective.family.parameters(), objective.free, objective.weight
+    specs = objective.family.parameters()
+    free = objective.free
+    weight = objective.weight
     targets = np.arange(len(found.value))
     if objective.plain and objective.prior is None:
         known = objective.family.unchecked(found.params).irregular_se(weight)
         if known.keys() >= set(free):
             se, correlation = Errors.unknown(len(targets), len(specs))
         else:
-            se, correlation = found.errors.se.copy(), found.errors.correlation
+            se = found.errors.se.copy()
+            correlation = found.errors.correlation
         for name in {*objective.rough, *(known.keys() & set(free))}:
             se[:, list(specs).index(name)] = known.get(name, np.nan)
         return Errors(se, correlation)
@@ -231,7 +254,8 @@ def _rough_errors(objective: Objective, found: Estimates) -> Errors:
         return Errors(se, correlation)
     # Many small corners add up to a curvature, which a wide difference of the score measures.
     chart = Chart(objective.family, found.params, free, {})
-    slopes, origin = objective.landscape(chart, targets).slopes, np.zeros(chart.low.shape)
+    slopes = objective.landscape(chart, targets).slopes
+    origin = np.zeros(chart.low.shape)
     hessian = slopes(origin, targets).hessian
     for i in map(free.index, objective.rough):
         step = origin + (np.arange(len(free)) == i) * weight[:, None] ** -0.25
@@ -247,11 +271,6 @@ def _no_steps(landscape: Landscape, start: Floats) -> Solution:
     return replace(checked, point=start, trace=Trace("closed_form", checked.value[:1]))
 
 
-def _few_gradient_steps(landscape: Landscape, start: Floats) -> Solution:
-    near = gradient_ascent(landscape, start, evaluations=14)
-    return replace(near, converged=np.zeros(len(start), bool))
-
-
 def _few_steps(landscape: Landscape, start: Floats) -> Solution:
     return newton(landscape, start, evaluations=12)
 
@@ -264,11 +283,13 @@ def _errors(
     scaled = directions @ covariance @ directions.mT
     roots = np.sqrt(scaled.diagonal(0, 1, 2))
     roots = np.where(roots > 0, roots, np.nan)
-    se, correlation = sizes * roots, scaled / (roots[:, :, None] * roots[:, None, :])
+    se = sizes * roots
+    correlation = scaled / (roots[:, :, None] * roots[:, None, :])
     names = list(objective.family.parameters())
     if len(free) == len(names):
         return Errors(se, correlation)
     places = np.array([names.index(name) for name in free], dtype=np.intp)
     all_se, all_correlation = Errors.unknown(len(se), len(names))
-    all_se[:, places], all_correlation[:, places[:, None], places] = se, correlation
+    all_se[:, places] = se
+    all_correlation[:, places[:, None], places] = correlation
     return Errors(all_se, all_correlation)

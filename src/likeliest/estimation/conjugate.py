@@ -64,10 +64,12 @@ def _normal_variance(prior: InverseGamma, data: Summary, fixed: Params) -> Param
 
 
 def _normal_both(prior: NormalInverseGamma, data: Summary, fixed: Params) -> Params:
-    own, count = Normal.estimate(data, {}), prior.count + data.weight
+    own = Normal.estimate(data, {})
+    count = prior.count + data.weight
     miss = prior.mean - own["mean"]
     squares = data.weight * (own["sd"] ** 2 + miss**2 * prior.count / count)
-    mean, shape = own["mean"] + miss * (prior.count / count), prior.shape + data.weight / 2
+    mean = own["mean"] + miss * (prior.count / count)
+    shape = prior.shape + data.weight / 2
     return {"mean": mean, "count": count, "shape": shape, "scale": prior.scale + squares / 2}
 
 

@@ -16,7 +16,8 @@ def best_corner(
 ) -> tuple[Floats, Mask]:
     """The best value of one parameter with the others held, and whether it had to move."""
     count = len(targets)
-    at, flat = params[name], 1e-11 * objective.weight[targets]
+    at = params[name]
+    flat = 1e-11 * objective.weight[targets]
     chart = Chart(objective.family, params, [name], {})
     unit = np.abs(chart.slopes(np.zeros((count, 1)))[:, 0, 0])
     # A cliff is found to the last digit. Among thousands of corners, each costs a long pass.
@@ -60,7 +61,8 @@ def _last(holds: Callable[[Floats], Mask], start: Floats, step: Floats, grain: F
         if not (onward := holds(far) & (step != 0)).any():
             break
         step = step * 8
-        near, far = np.where(onward, far, near), np.where(onward, far + step, far)
+        near = np.where(onward, far, near)
+        far = np.where(onward, far + step, far)
     else:
         near = np.where(onward, np.sign(step) * np.inf, near)
     while (
@@ -69,5 +71,6 @@ def _last(holds: Callable[[Floats], Mask], start: Floats, step: Floats, grain: F
         & (middle != far)
     ).any():
         onward = holds(np.where(open_, middle, near))
-        near, far = np.where(open_ & onward, middle, near), np.where(open_ & ~onward, middle, far)
+        near = np.where(open_ & onward, middle, near)
+        far = np.where(open_ & ~onward, middle, far)
     return near

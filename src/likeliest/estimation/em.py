@@ -94,7 +94,8 @@ class Constraints:
 
     def centre_posterior(self, part: Any, summary: Any) -> tuple[Floats, Floats]:
         """The mean and covariance of a centre under its normal prior, given the matrix."""
-        from_data, prior = part.ellipsoid.precision * summary.moments.weight[0], self.on_centre
+        from_data = part.ellipsoid.precision * summary.moments.weight[0]
+        prior = self.on_centre
         cov = np.linalg.inv(from_data + prior.ellipsoid.precision)
         return prior.mean + cov @ from_data @ (summary.moments.mean - prior.mean), (cov + cov.T) / 2
 
@@ -154,10 +155,8 @@ class Constraints:
             except ValueError:
                 return None
             seen = self.expect(mixture, data)
-            image, value = (
-                vector(self.maximise(mixture, seen)),
-                seen.loglik + self.log_prior(mixture),
-            )
+            image = vector(self.maximise(mixture, seen))
+            value = seen.loglik + self.log_prior(mixture)
             units = [
                 *(part.units() for part in mixture.components),
                 {"weights": np.sqrt(mixture.weights)},

@@ -19,7 +19,9 @@ def best_starts(
 ) -> list[Mixture]:
     """Short runs from several clusterings of a subsample: those that survive, best first."""
     some = data.subsample(max(SUBSAMPLE_ROWS, 300 * len(parts)), seed)
-    small, rng, runs = Matrix.of(some.x, some.weights), np.random.default_rng(seed), []
+    small = Matrix.of(some.x, some.weights)
+    rng = np.random.default_rng(seed)
+    runs = []
     weights = some.weights_of(np.s_[:])
     for attempt in range(tries):
         # Clusters in standard units and in the data's own each find mixtures that the other misses.

@@ -48,15 +48,14 @@ class QuadraticStep:
         ):
             return None
         centre = mixture.weights @ [part.mean for part in parts]
-        gaps, precisions = (
-            np.array([part.mean - centre for part in parts]),
-            np.array([part.ellipsoid.precision for part in parts]),
-        )
+        gaps = np.array([part.mean - centre for part in parts])
+        precisions = np.array([part.ellipsoid.precision for part in parts])
         extent = np.abs(gaps) + [part.ellipsoid.sd for part in parts]
         if np.vecdot(extent, np.matvec(np.abs(precisions), extent)).max() > 1e5:
             return None
         forms = np.empty((len(parts), size + 1, size + 1))
-        forms[:, 1:, 1:], forms[:, 0, 1:] = -precisions, np.matvec(precisions, gaps)
+        forms[:, 1:, 1:] = -precisions
+        forms[:, 0, 1:] = np.matvec(precisions, gaps)
         peaks = (
             np.log(mixture.weights)
             - [part.ellipsoid.log_volume for part in parts]
@@ -85,9 +84,11 @@ class QuadraticStep:
     def expectation(self, sums: Floats) -> tuple[float, Floats, tuple[Scatter, ...]]:
         """The log-likelihood, weights and summaries, from the total of `summarise`."""
         count, size = len(self.coefficients), len(self.centre)
-        products, (i, j) = np.empty((count, size + 1, size + 1)), np.triu_indices(size + 1)
+        products = np.empty((count, size + 1, size + 1))
+        (i, j) = np.triu_indices(size + 1)
         products[:, i, j] = products[:, j, i] = sums[1:].reshape(count, -1)
-        weights, origin = products[:, 0, 0], np.tile(self.centre, (count, 1))
+        weights = products[:, 0, 0]
+        origin = np.tile(self.centre, (count, 1))
         moments = Moments.about(
             np.outer(weights, np.ones(size)), origin, products[:, 0, 1:], products[:, 1:, 1:]
         )

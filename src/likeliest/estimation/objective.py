@@ -57,7 +57,8 @@ class Objective(ABC):
     @cached
     def rough(self) -> tuple[str, ...]:
         """Those of them in which the objective has corners or cliffs."""
-        specs, kinks = self.family.parameters(), self.prior.kinks(self.family) if self.prior else ()
+        specs = self.family.parameters()
+        kinks = self.prior.kinks(self.family) if self.prior else ()
         return tuple(name for name in self.free if specs[name].kind != "smooth" or name in kinks)
 
     @cached

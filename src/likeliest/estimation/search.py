@@ -119,12 +119,10 @@ def _closed_form(objective: SampleObjective) -> Params | None:
 
 
 def _from_starts(objective: SampleObjective, method: str, given: Params, seed: int) -> Estimates:
-    family, fixed, free, sample = (
-        objective.family,
-        objective.fixed,
-        objective.free,
-        objective.sample,
-    )
+    family = objective.family
+    fixed = objective.fixed
+    free = objective.free
+    sample = objective.sample
     targets = np.arange(sample.size)
     # A corner sits on a data value, so its start should see them all.
     pilot = sample if objective.rough and sample.blocks is not None else sample.pilot()
@@ -190,10 +188,8 @@ def _reach(objective: Objective, values: Blocks, start: Params) -> Floats:
     chart = Chart(objective.family, start, objective.free, {})
     reach = np.full(chart.units.shape, 3.0)
     if "loc" in objective.free:
-        i, ends = (
-            objective.free.index("loc"),
-            values.total(lambda b: b.rows.quantiles(0.02, 0.98), 2),
-        )
+        i = objective.free.index("loc")
+        ends = values.total(lambda b: b.rows.quantiles(0.02, 0.98), 2)
         farthest = np.abs(ends - start["loc"][:, None]).max(axis=1)
         reach[:, i] = np.maximum(3, farthest / chart.units[:, i])
     return reach

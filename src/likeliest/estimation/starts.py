@@ -91,7 +91,8 @@ def _best_places(
 ) -> list[Params]:
     count = places.shape[1]
     trials = {key: np.repeat(each[targets], count) for key, each in start.items()}
-    trials[name], owners = places.ravel(), np.repeat(targets, count)
+    trials[name] = places.ravel()
+    owners = np.repeat(targets, count)
     if objective.rough:
         smooth = [key for key in objective.free if key not in objective.rough]
         trials = smooth_climb(objective, owners, trials, smooth, newton).params

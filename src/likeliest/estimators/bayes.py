@@ -145,7 +145,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def distributions_(self) -> dict[Any, dict[Any, Any]]:
         """The fitted distributions, by class and then by column or tuple of columns."""
-        names, densities = self._model.schema.names, self._model.densities()
+        names = self._model.schema.names
+        densities = self._model.densities()
         keys = [
             names[places[0]] if len(places) == 1 else tuple(names[p] for p in places)
             for places, _ in densities

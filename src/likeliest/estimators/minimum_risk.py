@@ -74,7 +74,8 @@ def risk_scorer(loss: Loss | None = None) -> Any:
 
 
 def _score(loss: Loss | None, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-    proba, truth = estimator.predict_proba(X), np.ravel(y)
+    proba = estimator.predict_proba(X)
+    truth = np.ravel(y)
     if loss is None:  # this way, a class that the classifier never saw is just a mistake
         losses = estimator.classes_[proba.argmax(axis=1)] != truth
     else:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from likeliest.errors import unknown
 from likeliest.numerics.arrays import Floats, Integers
+from likeliest.tables.columns import is_missing
 from likeliest.text.calibration import log_posterior
 from likeliest.text.evidence import Clue
 from likeliest.text.models import BernoulliText, EvidenceText, MultinomialText, TextModel
@@ -137,19 +138,15 @@ def _texts(column: Any) -> list[str]:
 
 
 def _blank(cell: object, row: int) -> str:
-    if not _missing(cell):
+    if not is_missing(cell):
         raise ValueError(f"Text {row} is of type {type(cell).__name__}. Convert it to a string.")
     return ""
 
 
-def _missing(cell: object) -> bool:
-    return cell is None or (isinstance(cell, Real) and cell != cell) or repr(cell) == "<NA>"
-
-
 def _labels(y: ArrayLike) -> NDArray[Any]:
     labels: NDArray[Any] = column_or_1d(y, warn=True)
-    if labels.dtype.kind in "Of" and any(map(_missing, set(labels.tolist()))):
-        row = [*map(_missing, labels.tolist())].index(True)
+    if labels.dtype.kind in "Of" and any(map(is_missing, set(labels.tolist()))):
+        row = [*map(is_missing, labels.tolist())].index(True)
         raise ValueError(f"Label {row} is missing. Leave out the texts that have no label.")
     return labels
 

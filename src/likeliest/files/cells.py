@@ -104,6 +104,8 @@ def as_numbers(
     cells: pl.Series, mark: str | None, refuse: Refuse, limits: bool = False
 ) -> pl.Series:
     """Numbers with this decimal mark. With none, a comma is refused as ambiguous."""
+    if cells.dtype == pl.Float64:
+        return cells
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
         return cells.cast(pl.Float64)
     text = as_text(cells, _MISSING_NUMBERS)

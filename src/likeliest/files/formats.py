@@ -96,7 +96,9 @@ class _Delimited(Cells):
         self, head: str, text: IO[str], dialect: Dialect, wanted: Sequence[str], say: Say
     ) -> None:
         csv.field_size_limit(MOST_CELL_CHARACTERS)
-        self._text, self._say, self.separator = text, say, find_separator(head, dialect.decimal)
+        self._text = text
+        self._say = say
+        self.separator = find_separator(head, dialect.decimal)
         head += _until_unquoted(text, head)
         reader = records(head, self.separator)
         top = [(reader.line_num, row) for row in itertools.islice(reader, HEAD_ROWS)]
@@ -104,10 +106,8 @@ class _Delimited(Cells):
         if not header.skipped and sum(bool(row) for _, row in top) == 1 and len(header.names) > 2:
             head, self.separator = "\n".join(max(row for _, row in top)), ""  # a list on one line
             header = Header(["1"], 0, 0)
-        self.names, self._line = (
-            _noted(header, say),
-            top[header.skipped - 1][0] if header.skipped else 0,
-        )
+        self.names = _noted(header, say)
+        self._line = top[header.skipped - 1][0] if header.skipped else 0
         self._ahead = _more(text, _BATCH_CHARACTERS)
         self.first = self._parse(
             head.split("\n", self._line)[-1] if head.count("\n") >= self._line else "",
@@ -224,7 +224,8 @@ class _Typed(Cells):
         self.first = _by_position(self._head, self.names, 1)
 
     def rest(self, wanted: Sequence[int], floats: Sequence[int]) -> Iterator[pl.DataFrame]:
-        names, seen = [self.names[i] for i in wanted], len(self._head)
+        names = [self.names[i] for i in wanted]
+        seen = len(self._head)
         for batch, first_row in Batches(self._source.frame.select(pl.nth(list(wanted)))).chunks():
             if len(new := batch.slice(max(seen - first_row, 0))):
                 yield _by_position(
@@ -283,7 +284,9 @@ def _more(text: IO[str], size: int, quoted: bool = True) -> str:
 
 def _until_unquoted(text: IO[str], chunk: str) -> str:
     """The lines that close an open quotation. A lone mark, as in 5", is given up on."""
-    lines, marks, room = [], chunk.count('"') if '"' in chunk else 0, MOST_CELL_CHARACTERS
+    lines = []
+    marks = chunk.count('"') if '"' in chunk else 0
+    room = MOST_CELL_CHARACTERS
     while marks % 2 and room > 0 and (line := text.readline(_BATCH_CHARACTERS)):
         lines.append(line)
         marks, room = marks + line.count('"'), room - len(line)

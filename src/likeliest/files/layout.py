@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from likeliest.files.cells import MISSING, NUMBER_LIKE, key_of, name_key
+from likeliest.tables.features import MOST_COLUMNS
 
-MOST_COLUMNS = 50_000
 HEAD_ROWS = 200
+_OPENING_CHARACTERS = 1 << 18
 
 Record = Sequence[str]
 
@@ -49,9 +50,16 @@ def records(text: str, separator: str) -> Any:
     return csv.reader(io.StringIO(text), delimiter=separator or "\x1f", skipinitialspace=True)
 
 
+def opening(text: str) -> str:
+    """Enough whole lines to find the table in: at least 40, however long they are."""
+    end = max(sum(map(len, text.split("\n", 40)[:40])) + 39, _OPENING_CHARACTERS)
+    return text if (end := text.find("\n", end)) < 0 else text[: end + 1]
+
+
 def find_separator(text: str, decimal: str | None) -> str:
     """The separator that splits the most rows into equally many cells."""
     best, best_share = "", 0.5
+    text = opening(text)
     # Commas come late, since they also stand inside numbers.
     for separator in ("\t", ";", "|", ",", " "):
         rows = [
@@ -139,7 +147,7 @@ def find_header(rows: Sequence[Record], wanted: Sequence[str], present: bool | N
 
 
 def _filled(row: Record) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def _is_number(cell: str) -> bool:

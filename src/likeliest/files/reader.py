@@ -6,18 +6,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from likeliest.errors import unknown
 from likeliest.files import cells
 from likeliest.files.formats import LINE, Say, explained, open_cells
 from likeliest.files.layout import Dialect
+from likeliest.files.plain_columns import POINTED, PlainColumn, plain_columns
 from likeliest.numerics.caching import cached
 
 # "limits" is a number that may be written as <0.5, and gives a second column of such signs.
 CellKind = Literal["number", "limits", "event", "label", "text"]
 
-_POINTED = r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$"
 _WHICH_POINT = "has a point that may mark decimals or thousands. Give --decimal '.' or ','"
 
 
@@ -28,7 +29,10 @@ class TableFile:
     """
 
     def __init__(self, path: str, dialect: Dialect, wanted: Sequence[str], say: Say) -> None:
-        self.path, self._dialect, self._said, self._tell = path, dialect, set[str](), say
+        self.path = path
+        self._dialect = dialect
+        self._said = set[str]()
+        self._tell = say
         with explained(path):
             self._cells = open_cells(path, dialect, wanted, self.say)
             if not len(self._cells.first):
@@ -52,8 +56,8 @@ class TableFile:
 
     def find(self, name: str) -> str:
         """The column of this name, or else the one that has it in another case or spacing."""
-        if name in self._cells.names:
-            alike = [name] * self._cells.names.count(name)
+        if name in self._places:
+            alike = [name] * len(self._places[name])
         else:
             alike = [each for each in self.names if cells.name_key(each) == cells.name_key(name)]
         if len(alike) > 1:
@@ -66,11 +70,12 @@ class TableFile:
 
     def holds_numbers(self, name: str) -> bool:
         """Whether a column is numeric."""
-        return cells.holds_numbers(self._first(name))
+        return name in self._plain or cells.holds_numbers(self._first(name))
 
     def holds_dates(self, name: str) -> bool:
         """Whether a column is dates that can be read in only one way. They count in days."""
-        return cells.holds_dates(self._first(self.find(name)))
+        name = self.find(name)
+        return name not in self._plain and cells.holds_dates(self._first(name))
 
     def holds_local_dates(self, name: str) -> bool:
         """Whether it is dates such as 01/02/2024, in which day and month cannot be told apart."""
@@ -82,12 +87,16 @@ class TableFile:
 
     def holds_prose(self, name: str) -> bool:
         """Whether a column is free text, rather than labels."""
+        if name in self._plain:
+            return False
         text = cells.as_text(self._first(name)).drop_nulls()
         long = (text.str.count_matches(r"\s+") >= 2) | (text.str.len_bytes() > 40)
         return bool(long.sum() > len(text) / 2 and text.n_unique() > len(text) / 2)
 
     def holds_identifiers(self, name: str) -> bool:
         """Whether a column names its rows: it is called so, counts them, or never repeats."""
+        if name in self._plain and not self._plain[name].may_name_rows:
+            return False
         text = cells.as_text(self._first(name)).drop_nulls()
         if len(text) < 5 or text.n_unique() < 0.9 * len(text):
             return False
@@ -112,9 +121,7 @@ class TableFile:
 
         `labels` are the spellings that a column's labels are expected to have.
         """
-        places = {
-            new: self._cells.names.index(self.find(name)) for new, (name, _) in columns.items()
-        }
+        places = {new: self._places[self.find(name)][0] for new, (name, _) in columns.items()}
         kinds = {new: kind for new, (_, kind) in columns.items()}
         marks = {
             new: self._decimal_mark(columns[new][0])
@@ -136,43 +143,66 @@ class TableFile:
         unsure = {new for new in marks if marks[new] is None and self._cells.separator == ";"}
         texts |= {places[new] for new in dated | unsure}
         rest = self._cells.rest(sorted(set(places.values())), sorted(set(places.values()) - texts))
-        with explained(self.path):
-            for number, raw in enumerate(itertools.chain([self._cells.first], rest)):
-                clean = {}
-                for new, kind in kinds.items():
-                    column = raw[str(places[new])]
-                    refuse = partial(self._refuse, raw[LINE], columns[new][0])
-                    if column.dtype.is_nested() or column.dtype == pl.Binary:
-                        raise ValueError(
-                            f"Column {columns[new][0]!r} holds {column.dtype}, not single values."
-                        )
-                    if kind == "text":
-                        clean[new] = column
-                    elif kind == "label":
-                        clean[new] = spellings[new](column, refuse)
-                    elif new in dated:
-                        clean[new] = cells.as_days(column, refuse)
+
+        def cleaned(raw: pl.DataFrame, is_first: bool) -> Iterator[tuple[str, pl.Series]]:
+            lines = raw.get_column(LINE)
+            for new, (name, kind) in columns.items():
+                column = raw.get_column(str(places[new]))
+                refuse = partial(self._refuse, lines, name)
+                if column.dtype.is_nested() or column.dtype == pl.Binary:
+                    raise ValueError(f"Column {name!r} holds {column.dtype}, not single values.")
+                if kind == "text":
+                    yield new, column
+                elif kind == "label":
+                    yield new, spellings[new](column, refuse)
+                elif new in dated:
+                    yield new, cells.as_days(column, refuse)
+                else:
+                    if is_first and (plain := self._plain.get(self.find(name))):
+                        numbers = pl.Series(plain.values, nan_to_null=True)
                     else:
                         if new in unsure:
-                            refuse(column.str.contains(_POINTED), column, _WHICH_POINT)
+                            refuse(column.str.contains(POINTED), column, _WHICH_POINT)
                         given = cells.as_events(column) if kind == "event" else column
-                        clean[new] = cells.as_numbers(given, marks[new], refuse, kind == "limits")
-                        if kind == "limits":
-                            clean[signs_of(new)] = cells.limit_signs(column)
-                        if not number:
-                            self._refuse_bare_total(clean[new], column, refuse)
-                yield pl.DataFrame(clean)
+                        numbers = cells.as_numbers(given, marks[new], refuse, kind == "limits")
+                    if is_first:
+                        self._refuse_bare_total(numbers, column, refuse)
+                    yield new, numbers
+                    if kind == "limits":
+                        yield signs_of(new), cells.limit_signs(column)
+
+        with explained(self.path):
+            for number, raw in enumerate(itertools.chain([self._cells.first], rest)):
+                yield pl.DataFrame(dict(cleaned(raw, not number)))
 
     def _most_match(self, name: str, pattern: str, share: float) -> bool:
+        if name in self._plain:
+            return False
         text = cells.as_text(self._first(name)).drop_nulls()
         return bool(text.str.contains(pattern).sum() > share * len(text))
 
     def _first(self, name: str) -> pl.Series:
-        return self._cells.first[str(self._cells.names.index(name))]
+        return self._cells.first.get_column(str(self._places[name][0]))
+
+    @cached
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place, name in enumerate(self._cells.names):
+            places.setdefault(name, []).append(place)
+        return places
+
+    @cached
+    def _plain(self) -> dict[str, PlainColumn]:
+        found = plain_columns(self._cells.first)
+        named = ((name, found.get(str(places[0]))) for name, places in self._places.items())
+        comma = self._dialect.decimal == ","
+        return {name: it for name, it in named if it is not None and not (comma and it.mark)}
 
     def _decimal_mark(self, name: str) -> str | None:
         """The user's word, or the column's own evidence, or that of the other columns."""
-        column = self._first(name := self.find(name))
+        if (name := self.find(name)) in self._plain:
+            return self._dialect.decimal or self._plain[name].mark
+        column = self._first(name)
         mark = self._dialect.decimal or cells.decimal_evidence(column)
         if mark or self._cells.unit != "line" or not column.str.contains("[.,]").any():
             return mark
@@ -188,7 +218,7 @@ class TableFile:
         elif column.str.contains(r"^\s*\d{3}\s*$").any():  # beside 776, 1.169 may well be 1169
             with explained(self.path):
                 lines = self._cells.first[LINE]
-                self._refuse(lines, name, column.str.contains(_POINTED), column, _WHICH_POINT)
+                self._refuse(lines, name, column.str.contains(POINTED), column, _WHICH_POINT)
         return mark
 
     def _refuse(
@@ -203,12 +233,11 @@ class TableFile:
 
     @staticmethod
     def _refuse_bare_total(numbers: pl.Series, given: pl.Series, refuse: cells.Refuse) -> None:
-        above = numbers[:-1].drop_nulls()
-        if (
-            (above > 0).sum() >= 5
-            and numbers[-1] is not None
-            and abs(above.sum() - numbers[-1]) < 1e-9 * abs(numbers[-1])
-        ):
+        values = numbers.to_numpy()
+        above, total = values[:-1], values[-1]
+        with np.errstate(invalid="ignore", over="ignore"):
+            adds_up = abs(np.nansum(above) - total) < 1e-9 * abs(total)
+        if adds_up and np.count_nonzero(above > 0) >= 5:
             last = pl.int_range(len(numbers), eager=True) == len(numbers) - 1
             refuse(
                 last,

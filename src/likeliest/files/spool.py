@@ -77,7 +77,8 @@ def spooled(batches: Iterable[pl.DataFrame], scheduler: str | None = None) -> It
         files: list[tuple[Path, int]] = []
         rows = 0
         client = stack.enter_context(_connected(scheduler)) if scheduler else None
-        like, batches = piece[0].clear(), itertools.chain(_drained(held), _drained(piece), batches)
+        like = piece[0].clear()
+        batches = itertools.chain(_drained(held), _drained(piece), batches)
         while piece := _take(batches, _PIECE_BYTES):
             frame = pl.concat(piece, how="vertical_relaxed")
             if len(frame) or not files:

@@ -39,7 +39,8 @@ class CategoricalFit(Fit):
 
     def __init__(self, tally: Tally, prior: Dirichlet | None, subject: str) -> None:
         labels = tally.labels if prior is None else _prior_labels(prior, tally.labels)
-        self._labels, self._counts = labels, tally.over(labels)
+        self._labels = labels
+        self._counts = tally.over(labels)
         counts = self._counts + (0 if prior is None else prior.values - 1)
         if counts.min() < 0:
             raise FitError(
@@ -47,10 +48,13 @@ class CategoricalFit(Fit):
                 "label, the posterior has no mode."
             )
         probs = counts / counts.sum()
-        self.distribution, self.subject = Categorical.over(labels, probs), subject
-        self.params, self.free = self.distribution.params, len(labels) - 1
+        self.distribution = Categorical.over(labels, probs)
+        self.subject = subject
+        self.params = self.distribution.params
+        self.free = len(labels) - 1
         self.se = {"probs": by_label(labels, np.sqrt(probs * (1 - probs) / counts.sum()))}
-        self.n, self.missing = float(self._counts.sum()), tally.missing
+        self.n = float(self._counts.sum())
+        self.missing = tally.missing
         self.loglik = float(special.xlogy(self._counts, probs).sum())
         if not probs.all():
             self.boundary = "some probs = 0 (never seen)"
@@ -89,10 +93,11 @@ def _tally(recipe: Recipe, group: int | None, chunk: Any, first_row: int) -> Tal
     if group is not None:
         inside = recipe.read_groups(chunk, first_row, len(codes))[1] == group
         weights = np.where(inside, 1.0 if weights is None else weights, 0.0)
-    missing = 0
+    missing: Any = 0
     if codes.min(initial=0) < 0:
         known = codes >= 0
         missing = np.count_nonzero(~known if weights is None else weights[~known])
-        codes, weights = codes[known], weights_at(weights, known)
+        codes = codes[known]
+        weights = weights_at(weights, known)
     counts = np.bincount(codes, weights, len(labels))
     return Tally(labels[counts > 0], counts[counts > 0].astype(float), int(missing))

@@ -30,7 +30,8 @@ def fit_plain(family: type[Family], fixed: Params, request: Request) -> "PlainFi
     if (found := summarise(family, family.support_given(fixed), *arrays)) is None:
         return None
     summary, missing = found
-    method, estimate = "closed_form", family.estimate(summary, fixed)
+    method = "closed_form"
+    estimate = family.estimate(summary, fixed)
     if estimate is None and not fixed:
         method, estimate = "newton", family.solve(summary)
     if estimate is None or request.method not in ("auto", method):
@@ -57,7 +58,9 @@ class PlainFit(FamilyFit):
         request: Request,
     ) -> None:
         self._fixed, self._summary, self._request = fixed, summary, request
-        self.n, self.loglik, self.missing = float(summary.weight), loglik, missing
+        self.n = float(summary.weight)
+        self.loglik = loglik
+        self.missing = missing
         self.target, self.method = 0, method
         self._describe(member, [name for name in member.parameters() if name not in fixed])
 
@@ -71,8 +74,7 @@ class PlainFit(FamilyFit):
 
     @cached
     def objective(self) -> SummaryObjective:  # type: ignore[override]
-        *fields, statistics = self._summary
-        summary = Summary(*np.array(fields)[:, None], list(np.array(statistics)[:, None]))
+        summary = self._summary.as_batch()
         return SummaryObjective(family=type(self.member), fixed=self._fixed, summary=summary)
 
     @cached

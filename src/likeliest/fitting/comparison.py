@@ -19,7 +19,13 @@ from likeliest.fitting.family_fit import FamilyFit
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.request import Request
 from likeliest.fitting.result import Fit, flattened
-from likeliest.fitting.specs import HistogramSpec, KernelSpec, MixtureSpec, specified
+from likeliest.fitting.specs import (
+    HistogramSpec,
+    KernelSpec,
+    MixtureSpec,
+    leading_family,
+    specified,
+)
 from likeliest.inference.goodness import Significance
 from likeliest.samples.observations import bind
 from likeliest.wording import Page, Summarised, Table, shown
@@ -120,7 +126,8 @@ def compare(
     """
     if criterion not in CRITERIA:
         raise unknown("criterion", criterion, CRITERIA)
-    request, note = Request(*bind(x, weights, truncation, by, table), **settings), ""
+    request = Request(*bind(x, weights, truncation, by, table), **settings)
+    note = ""
     with np.errstate(all="ignore"):
         if families is None or families in ("counts", "continuous"):
             counts = _are_counts(request) if families is None else families == "counts"
@@ -159,7 +166,8 @@ def likelihood_ratio_test(simple: Fit, full: Fit) -> Significance:
     binomial, the null distribution is an even mixture of two chi-squares.
     """
     simple, full = sorted((simple, full), key=lambda fit: fit.free)
-    extra, statistic = full.free - simple.free, 2 * (full.loglik - simple.loglik)
+    extra = full.free - simple.free
+    statistic = 2 * (full.loglik - simple.loglik)
     if simple.log_prior is not None or full.log_prior is not None:
         raise ValueError("A likelihood-ratio test takes fits without priors.")
     if simple.n != full.n or not _same_data(simple, full):
@@ -212,7 +220,8 @@ def _are_counts(request: Request) -> bool:
     census = request.sample(COUNTS).census
     if census.faults:
         return False
-    low, high = census.low.min(initial=np.inf), census.high.max(initial=0)
+    low = census.low.min(initial=np.inf)
+    high = census.high.max(initial=0)
     if census.censored:
         return bool(low == 0)
     return bool(low < 20 or high - low < 50 * np.sqrt(high))
@@ -244,7 +253,7 @@ def _checked(families: Sequence[Any]) -> list[Any]:
         raise ValueError(
             "Give one or more families or mixtures. A kde or histogram has no fair AIC."
         )
-    leaders = [each.candidates[0][0] if isinstance(each, MixtureSpec) else each for each in chosen]
+    leaders = [leading_family(each) for each in chosen]
     if len({each.discrete for each in leaders}) > 1:
         masses = ", ".join(each.name for each in leaders if each.discrete)
         raise ValueError(

@@ -42,11 +42,15 @@ class DensityFit(Fit):
     def __init__(self, density: Any, data: Matrix) -> None:
         self.family, self.distribution, self._data = density.name, density, data
         self.n, self.missing = data.counts.weight, data.counts.missing
-        self.se, self.subject, self.columns = {}, data.reader.recipe.subject, data.names
+        self.se = {}
+        self.subject = data.reader.recipe.subject
+        self.columns = data.names
         if isinstance(density, Histogram):
-            self.params, self.free = density.params, len(density.probs) - 1
+            self.params = density.params
+            self.free = len(density.probs) - 1
         else:
-            self.params, self.free = {"bandwidth": density.bandwidth}, np.nan
+            self.params = {"bandwidth": density.bandwidth}
+            self.free = np.nan
             if data.whole is None and density.dimension > 1:
                 self.notes = (f"It is made of a subsample of at most {STREAMED_POINTS:,} rows.",)
 
@@ -67,7 +71,8 @@ class DensityFit(Fit):
 
 def kernel_density(spec: KernelSpec, data: Matrix, seed: int) -> KernelDensity:
     """A stream of one column is gathered into cells, and a stream of several is subsampled."""
-    n, first = data.counts.weight, data.subsample(1).x[0]
+    n = data.counts.weight
+    first = data.subsample(1).x[0]
     rows = data.whole or (data.subsample(STREAMED_POINTS, seed) if len(first) > 1 else None)
     width = spec.bandwidth
     if isinstance(width, str):
@@ -96,7 +101,8 @@ def kernel_density(spec: KernelSpec, data: Matrix, seed: int) -> KernelDensity:
     places, weights = data.visit(
         lambda it: Gathered.of((it.x[:, 0] - first) / cell, it.weights)
     ).pairs()
-    points, bounds = first + places * cell, checked_bounds(spec.bounds, ())
+    points = first + places * cell
+    bounds = checked_bounds(spec.bounds, ())
     if bounds is not None:  # a pair may stick out by part of a cell
         points = np.where(
             np.abs(np.clip(points, *bounds) - points) < cell, np.clip(points, *bounds), points
@@ -108,7 +114,9 @@ def _histogram(spec: HistogramSpec, data: Matrix) -> Histogram:
     if data.width != 1:
         raise FitError("a histogram takes one column. For several, use kde.")
     extremes = data.visit(lambda it: [it.x.min(), it.x.max()] if len(it.x) else [])
-    low, high, edges = min(extremes), max(extremes), np.asarray(spec.bins, dtype=float)
+    low = min(extremes)
+    high = max(extremes)
+    edges = np.asarray(spec.bins, dtype=float)
     if edges.ndim == 0:
         if low == high:
             raise FitError(f"all values are equal ({low:g}). Give the bins' edges.")
@@ -129,7 +137,8 @@ def _histogram(spec: HistogramSpec, data: Matrix) -> Histogram:
 
 def _bin_count(data: Matrix, span: float) -> int:
     """Freedman and Diaconis's rule, or Sturges's where that gives more."""
-    some, n = data.subsample(SUBSAMPLE_ROWS["silverman"]), data.counts.weight
+    some = data.subsample(SUBSAMPLE_ROWS["silverman"])
+    n = data.counts.weight
     lower, upper = Rows(some.x[:, 0], some.weights).quantiles(0.25, 0.75)
     fine = span * np.cbrt(n) / (2 * (upper - lower)) if upper > lower else 0
     return int(np.clip(np.ceil(max(fine, np.log2(n) + 1)), 1, 10_000))

@@ -36,11 +36,16 @@ class FamilyFit(Fit):
         subject: str,
         refit: Refit | None = None,
     ) -> None:
-        self.objective, self.target, self.subject, self._refit = objective, target, subject, refit
+        self.objective = objective
+        self.target = target
+        self.subject = subject
+        self._refit = refit
         self._found = found
-        self.boundary, self.method = found.boundary[target], found.trace.method
+        self.boundary = found.boundary[target]
+        self.method = found.trace.method
         self.trace = found.trace if target == 0 else None
-        self.n, self.loglik = float(objective.weight[target]), float(found.value[target])
+        self.n = float(objective.weight[target])
+        self.loglik = float(found.value[target])
         self._describe(objective.family.unchecked(pick(found.params, target)), objective.free)
         if objective.prior is not None:
             self.log_prior = float(objective.prior.log_density(self.member))
@@ -49,7 +54,9 @@ class FamilyFit(Fit):
             self.missing = int(objective.sample.census.missing[target])
 
     def _describe(self, member: Family, free: Sequence[str]) -> None:
-        self.member, self.family, self.distribution = member, member.name, member.presented()
+        self.member = member
+        self.family = member.name
+        self.distribution = member.presented()
         self.params = {name: float(value) for name, value in member.reported().items()}
         self.free, specs = len(free), member.parameters()
         self.irregular = tuple(name for name in free if specs[name].kind == "end")
@@ -108,10 +115,8 @@ class FamilyFit(Fit):
         ]
         jets = {name: getattr(self._jets, name) for name in names}
         mode = [jet.value for jet in jets.values()]
-        se, correlation = (
-            np.array([self._spread(r) for r in self._loadings(jets).values()]),
-            self._correlation(jets),
-        )
+        se = np.array([self._spread(r) for r in self._loadings(jets).values()])
+        correlation = self._correlation(jets)
         volume = np.log(se).sum() + np.linalg.slogdet(correlation)[1] / 2 + len(se) * LOG_ROOT_2PI
         evidence = (
             float(self.found.value[0] + volume)
@@ -204,7 +209,8 @@ class FamilyFit(Fit):
         low, high = wald(measure(self.member), se, level)
         spec = self.member.parameters().get(of.name or "")
         if spec is not None:
-            low, high = max(low, spec.domain.low), min(high, spec.domain.high)
+            low = max(low, spec.domain.low)
+            high = min(high, spec.domain.high)
         return float(low), float(high)
 
     @cached

@@ -28,7 +28,9 @@ class Fits(Summarised, Mapping[Any, Fit]):
         columns: Callable[[], dict[str, Any]] | None = None,
     ) -> None:
         self.labels, self.missing = labels, missing  # rows with no label
-        self._build, self._reasons, self._columns = build, failures, columns or self._collected
+        self._build = build
+        self._reasons = failures
+        self._columns = columns or self._collected
         self._built: dict[int, Fit] = {}
 
     @property
@@ -58,7 +60,8 @@ class Fits(Summarised, Mapping[Any, Fit]):
         """A row per group: estimates, their errors, loglik, and the reason for any failure."""
         import polars as pl
 
-        columns, reasons = self._columns(), list(map(self._reasons.get, range(len(self.labels))))
+        columns = self._columns()
+        reasons = list(map(self._reasons.get, range(len(self.labels))))
         boundary = pl.Series("boundary", list(columns.pop("boundary")), dtype=pl.String)
         numbers = [pl.Series(name, np.array(each, float)) for name, each in columns.items()]
         if self._reasons:

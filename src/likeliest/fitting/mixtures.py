@@ -21,7 +21,7 @@ from likeliest.fitting.groups import Fits
 from likeliest.fitting.request import Request, checked_fixed, checked_values
 from likeliest.fitting.result import Fit
 from likeliest.fitting.univariate import solve
-from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.arrays import Floats, Real, ones_unless
 from likeliest.numerics.rows import Rows
 from likeliest.samples.blocks import Block
 from likeliest.solvers.newton import newton
@@ -77,7 +77,9 @@ def _search(
     objective: SampleObjective, method: str, given: Params, tries: int, seed: int
 ) -> Estimates:
     family: Any = objective.family
-    sample, free, targets = objective.sample, objective.free, np.arange(objective.sample.size)
+    sample = objective.sample
+    free = objective.free
+    targets = np.arange(objective.sample.size)
     small = dataclasses.replace(objective, sample=sample.pilot())
     starts = [
         each | {name: np.full(sample.size, at) for name, at in (given | objective.fixed).items()}
@@ -127,7 +129,9 @@ def _sound(objective: SampleObjective, targets: Any, found: Estimates) -> Estima
 def _starts(objective: SampleObjective, count: int, seed: int) -> list[Params]:
     """Each component is fitted to a stretch of the sorted values: even ones, then random ones."""
     family: Any = objective.family
-    parts, sample, rng = family.parts, objective.sample, np.random.default_rng(seed)
+    parts = family.parts
+    sample = objective.sample
+    rng = np.random.default_rng(seed)
     values, starts = sample.stand_ins(), []
     told_apart = len(set(parts)) > 1 or objective.fixed or objective.prior
     for attempt in range(count):
@@ -136,10 +140,8 @@ def _starts(objective: SampleObjective, count: int, seed: int) -> list[Params]:
             if attempt
             else np.full(len(parts), 1 / len(parts))
         )
-        edges, places = (
-            np.append(0, shares.cumsum()),
-            rng.permutation(len(parts)) if attempt and told_apart else range(len(parts)),
-        )
+        edges = np.append(0, shares.cumsum())
+        places = rng.permutation(len(parts)) if attempt and told_apart else range(len(parts))
         # Every third start has one wide component, for outliers and for mixtures of scales.
         wide = rng.integers(len(parts)) if attempt % 3 == 2 else None
         cuts = None if attempt % 3 == 1 else edges
@@ -197,10 +199,8 @@ def _trimmed(block: Block) -> Block:
 def _far_apart(rows: Rows, count: int, seed: int) -> Real:
     """Centres drawn as in k-means++, which finds small clusters that lie far from the rest."""
     rng, centres = np.random.default_rng(seed), []
-    weights, distance = (
-        np.ones(rows.x.shape) if rows.weights is None else rows.weights,
-        np.ones(rows.x.shape),
-    )
+    weights = ones_unless(rows.weights, rows.x.shape)
+    distance = np.ones(rows.x.shape)
     for level in rng.uniform(0.01, 0.99, count):
         centres += Rows(rows.x, weights * distance).quantiles(level)
         distance = np.min([np.abs(rows.x - centre) for centre in centres], axis=0) ** 2 + 1e-300

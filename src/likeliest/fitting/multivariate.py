@@ -69,17 +69,19 @@ class MultivariateFit(Fit):
         trace: Trace,
         mixed: bool,
     ) -> None:
-        self._mixture, self._constraints, self._data, self._mixed = (
-            mixture,
-            constraints,
-            data,
-            mixed,
-        )
-        self.family, self.distribution = name, mixture if mixed else mixture.components[0]
+        self._mixture = mixture
+        self._constraints = constraints
+        self._data = data
+        self._mixed = mixed
+        self.family = name
+        self.distribution = mixture if mixed else mixture.components[0]
         self.params = numbered_params(mixture) if mixed else self.distribution.params
-        self.method, self.trace, self.subject = trace.method, trace, data.reader.recipe.subject
+        self.method = trace.method
+        self.trace = trace
+        self.subject = data.reader.recipe.subject
         self.n, self.missing = data.counts.weight, data.counts.missing
-        self.loglik, self.columns = float(trace.values[-1]), data.names
+        self.loglik = float(trace.values[-1])
+        self.columns = data.names
         if constraints.conjugate or constraints.on_centre or constraints.on_weights:
             self.log_prior = constraints.log_prior(mixture)
             self.loglik -= self.log_prior
@@ -96,7 +98,8 @@ class MultivariateFit(Fit):
 
     @cached
     def se(self) -> dict[str, Any]:  # type: ignore[override]
-        part, mixture = self._mixture.components[0], self._mixture
+        part = self._mixture.components[0]
+        mixture = self._mixture
         if self._textbook:
             variance = part.cov.diagonal()
             return {
@@ -133,25 +136,19 @@ class MultivariateFit(Fit):
         predictive: Any
         if isinstance(part, Multinomial):
             after: Any = Dirichlet(constraints.conjugate.values + seen.total)
-            key, here, predictive = (
-                "probs",
-                after.joint_log_density(*part.probs),
-                Categorical(after.mean),
-            )
+            key = "probs"
+            here = after.joint_log_density(*part.probs)
+            predictive = Categorical(after.mean)
         elif constraints.on_centre is not None:
             after = MultivariateNormal(*constraints.centre_posterior(part, seen))
-            key, here, predictive = (
-                "mean",
-                after.logpdf(part.mean),
-                MultivariateNormal(after.mean, after.cov + part.cov),
-            )
+            key = "mean"
+            here = after.logpdf(part.mean)
+            predictive = MultivariateNormal(after.mean, after.cov + part.cov)
         else:
             after = constraints.conjugate.updated(seen)
-            key, here, predictive = (
-                after.covers,
-                after.logpdf((part.mean, part.cov)),
-                after.predictive(),
-            )
+            key = after.covers
+            here = after.logpdf((part.mean, part.cov))
+            predictive = after.predictive()
         return Posterior({key: after}, True, float(self.log_posterior - here), predictive)
 
     def observations(self) -> Columns:
@@ -350,7 +347,8 @@ def _constraints(
             )
         if isinstance(density, Dirichlet) and density.values.min() < 1:
             raise ValueError("A Dirichlet prior needs concentrations of 1 or more to have a mode.")
-    on_weights, on_centre = terms.pop("weights", None), terms.pop(roles[0], None)
+    on_weights = terms.pop("weights", None)
+    on_centre = terms.pop(roles[0], None)
     if terms and on_centre:
         raise ValueError(f"{roles[0]} has two priors; give it one.")
     return em.Constraints(

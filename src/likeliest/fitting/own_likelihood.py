@@ -10,7 +10,7 @@ import numpy as np
 from likeliest.distributions.family import Family, Parameter
 from likeliest.errors import FitError, unknown
 from likeliest.estimation.chart import Chart
-from likeliest.estimation.climb import climb
+from likeliest.estimation.climb import approached, climb
 from likeliest.estimation.diagnosis import where_it_went
 from likeliest.estimation.objective import Members, Objective
 from likeliest.estimation.priors import Prior
@@ -45,7 +45,8 @@ def maximize(
             "Give start as {parameter: value}, with every parameter of the likelihood."
         )
     family = _parameters_only(tuple(start))
-    given, limits = checked_values(family, start, "start"), {}
+    given = checked_values(family, start, "start")
+    limits = {}
     for name, (low, high) in (bounds or {}).items():
         if name not in start:
             raise unknown("parameter", name, start)
@@ -66,11 +67,14 @@ def maximize(
     with np.errstate(all="ignore"):
         if not np.isfinite(first := np.sum(function(given))):  # the user's own errors surface here
             raise FitError(f"The log-likelihood is {first} at the start. Start where it is finite.")
-        targets, origin = np.arange(1), {name: np.array([value]) for name, value in given.items()}
+        targets = np.arange(1)
+        origin = {name: np.array([value]) for name, value in given.items()}
         chart = Chart(family, origin, objective.free, objective.bounds)
         solver = solver_for(
             method, np.where(np.isfinite(span := chart.high - chart.low), span, 30.0), seed
         )
+        if method == "auto":  # a Hessian by differences costs many calls, so it waits for the end
+            origin = approached(objective, targets, origin, 10 + 10 * len(given), objective.free)
         found = climb(objective, targets, origin, objective.free, solver)
         for _ in range(2):
             found = retry(

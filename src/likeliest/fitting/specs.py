@@ -57,9 +57,11 @@ def mixture(
     if isinstance(family, list | tuple):
         if components not in (None, len(family)):
             raise ValueError(f"There are {len(family)} families, but {components} components.")
-        counts, parts = [1], tuple(map(family_named, family))
+        counts = [1]
+        parts = tuple(map(family_named, family))
     else:
-        counts, parts = np.atleast_1d(np.asarray(components)).tolist(), (family_named(family),)
+        counts = np.atleast_1d(np.asarray(components)).tolist()
+        parts = (family_named(family),)
     if not counts or not all(
         isinstance(k, int) and 1 <= k * len(parts) <= MOST_COMPONENTS for k in counts
     ):
@@ -106,3 +108,8 @@ def specified(family: Any) -> Any:
     if isinstance(family, str) and family in ("kde", "histogram"):
         return kde() if family == "kde" else histogram()
     return family_named(family, others=("kde", "histogram"))
+
+
+def leading_family(spec: Any) -> Any:
+    """A mixture's first component, which shows the kind of data that it takes; or else itself."""
+    return spec.candidates[0][0] if isinstance(spec, MixtureSpec) else spec

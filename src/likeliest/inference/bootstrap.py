@@ -37,7 +37,8 @@ def interval(
     """Whole rows are resampled, so their censoring and truncation go with them."""
     if objective.sample.blocks is None:
         raise ValueError("A bootstrap needs its rows in memory. For a stream, use profile or wald.")
-    data, support = objective.sample.rows_of(target), objective.sample.support
+    data = objective.sample.rows_of(target)
+    support = objective.sample.support
     size = len(data.lower)
 
     def resampled(rng: np.random.Generator, count: int) -> Sample:

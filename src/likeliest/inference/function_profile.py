@@ -44,13 +44,14 @@ class FunctionProfile:
     def __init__(
         self, objective: Objective, target: int, found: Estimates, measure: Measure
     ) -> None:
-        self.objective, self.targets, self.measure = objective, np.array([target]), measure
-        self.best, self.top, self.free = (
-            found.params,
-            found.value[0],
-            movable(objective, found.params),
-        )
-        chart, weight = self._chart(self.best), objective.weight[target]
+        self.objective = objective
+        self.targets = np.array([target])
+        self.measure = measure
+        self.best = found.params
+        self.top = found.value[0]
+        self.free = movable(objective, found.params)
+        chart = self._chart(self.best)
+        weight = objective.weight[target]
         hessian = np.nan_to_num(
             objective.landscape(chart, self.targets)
             .slopes(np.zeros(chart.low.shape), np.arange(1))
@@ -87,7 +88,9 @@ class FunctionProfile:
         return float(np.exp(reached)) if self.logged else reached
 
     def _walk(self, side: int, limit: float) -> float:
-        base, fallen, stride = self.best, 0.0, 1.25 * np.sqrt(2 * limit)
+        base = self.best
+        fallen = 0.0
+        stride = 1.25 * np.sqrt(2 * limit)
         for _ in range(60):
             centre, scale, bend = self._straightened(base)
             if not scale > 0:
@@ -112,7 +115,9 @@ class FunctionProfile:
             settled = change <= 1e-9 * max(abs(centre), abs(self._at(self.best)))
             if stride > 100 and settled and reached - fallen < 1e-4:
                 return self._at(fits[stride])  # the function has a limit of its own
-            base, fallen, stride = fits[stride], reached, min(1.5 * stride, 200)
+            base = fits[stride]
+            fallen = reached
+            stride = min(1.5 * stride, 200)
         here = self._at(base)
         return here if here in (0, 1) else side * np.inf
 

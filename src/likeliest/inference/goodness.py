@@ -73,12 +73,11 @@ def test(
     imitate = imitator(data, member, objective.sample.support)
     statistics: Callable[[Family, Columns], Floats]
     if member.discrete and data.upper is None:
-        names, statistics = ["chi_square"], _ChiSquare(member, data, size)
+        names = ["chi_square"]
+        statistics = _ChiSquare(member, data, size)
     else:
-        names, statistics = (
-            ["kolmogorov_smirnov", "anderson_darling", "cramer_von_mises"],
-            _distances,
-        )
+        names = ["kolmogorov_smirnov", "anderson_darling", "cramer_von_mises"]
+        statistics = _distances
     observed = statistics(member, _lines(data, 1, slice(None)))[:, 0]
 
     def simulated(rng: np.random.Generator, count: int) -> Floats:
@@ -108,7 +107,7 @@ def conditional_cdf(member: Any, x: Real, window: Any) -> Real:
     if window is None:
         return member.cdf(x)
     low, high = window
-    low = np.ceil(low) - 1 if member.discrete else low
+    low = member.just_below(low)
     # Use whichever tail is small at the window, or its probability would round away.
     start, end, here = (member.logsf(each) for each in (low, high, x))
     by_upper = np.expm1(here - start) / np.expm1(end - start)
@@ -132,11 +131,9 @@ def _distances(member: Family, data: Columns) -> Floats:
         top = conditional_cdf(member, data.upper, data.window)
         wide = top - u > 1e-9
         rate = np.where(wide, jumps / (top - u), 0)
-        u, jumps, slopes = (
-            np.hstack([u, top]),
-            np.hstack([~wide * jumps, slopes]),
-            np.hstack([rate, -rate]),
-        )
+        u = np.hstack([u, top])
+        jumps = np.hstack([~wide * jumps, slopes])
+        slopes = np.hstack([rate, -rate])
     if alike:
         u, rises = np.sort(u), jumps
     else:
@@ -166,7 +163,9 @@ class _ChiSquare:
         )
         ends = member.cdf([np.ceil(low) - 1, high])
         counts = np.unique(member.quantile(np.linspace(ends[0], ends[1], 502)[1:-1]))
-        self.edges, last, least = [], 0.0, max(5 / size, 0.01)
+        self.edges = []
+        last = 0.0
+        least = max(5 / size, 0.01)
         for count, reached in zip(
             counts, conditional_cdf(member, counts, (low, high)), strict=True
         ):
@@ -179,7 +178,7 @@ class _ChiSquare:
             )
 
     def __call__(self, member: Family, data: Columns) -> Floats:
-        weights = np.ones(data.lower.shape) if data.weights is None else data.weights
+        weights = ones_unless(data.weights, data.lower.shape)
         seen = [((data.lower <= edge) * weights).sum(axis=1) for edge in self.edges]
         due = [
             (conditional_cdf(member, edge, data.window) * weights).sum(axis=1)

@@ -19,7 +19,8 @@ def imitator(
     upper = data.lower if data.upper is None else data.upper
     unbounded = (data.lower <= support.low - support.whole) & (data.lower != upper)
     lower = np.where(unbounded, -np.inf, data.lower)
-    above, below = upper == np.inf, (lower == -np.inf) & (upper < np.inf)
+    above = upper == np.inf
+    below = (lower == -np.inf) & (upper < np.inf)
     between = (lower < upper) & ~above & ~below
     if between.any():
         edges = np.unique(np.concatenate([lower, upper, [-np.inf, np.inf]]))
@@ -31,7 +32,7 @@ def imitator(
             )
 
     def imitate(rng: np.random.Generator, count: int, size: int) -> Columns:
-        if data.upper is None and not np.ndim(data.window and data.window[0]):
+        if data.upper is None and (data.window is None or not np.ndim(data.window[0])):
             return Columns(_draw(member, rng, count * size, data.window), window=data.window)
         # Rows as evenly as their weights allow, since their limits are part of the design.
         marks = (np.arange(size) + rng.random((count, 1))) / size * weights.sum()
@@ -64,7 +65,7 @@ def _draw(
         return x
     low, high = (np.broadcast_to(end, size) for end in window)
     left = np.flatnonzero((x < low) | (x > high))
-    start = member.cdf(np.ceil(low[left]) - 1 if member.discrete else low[left])
+    start = member.cdf(member.just_below(low[left]))
     levels = start + (member.cdf(high[left]) - start) * rng.random(len(left))
     x[left] = np.clip(member.quantile(levels), low[left], high[left])
     return x

@@ -63,10 +63,13 @@ class ParameterPath:
     """Best fits with one parameter held. Position 0 is the estimate, and 1 is a large step on."""
 
     def __init__(self, objective: Objective, target: int, found: Estimates, name: str) -> None:
-        self.objective, self.targets, self.top = objective, np.array([target]), found.value[0]
+        self.objective = objective
+        self.targets = np.array([target])
+        self.top = found.value[0]
         self.name, self.domain = name, objective.family.parameters()[name].domain
         self.visited: dict[float, Params] = {0.0: found.params}
-        self.origin, free = found.params[name][0], movable(objective, found.params)
+        self.origin = found.params[name][0]
+        free = movable(objective, found.params)
         self.others = [each for each in free if each != name]
         if name not in free:
             outwards = np.sign(self.domain.coordinate(self.origin))

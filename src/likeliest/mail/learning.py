@@ -86,7 +86,8 @@ def _draft(path: Path, label: int, job: tuple[list[Letter], float]) -> _Draft:
     moves = believed != label
     if not moves.any():
         return _Draft(keys, believed, Counts.none(2), {})
-    bags, moved = message_bags(list(compress(sent, moves))), list(compress(keys, moves))
+    bags = message_bags(list(compress(sent, moves)))
+    moved = list(compress(keys, moves))
     low = np.array([key[0] <= 256 * share for key in moved])
     candidates = dict(zip(compress(moved, low), bags.only(low).separated(), strict=True))
     change = _moving(bags, believed[moves], np.full(len(moved), label))

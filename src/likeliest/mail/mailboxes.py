@@ -142,7 +142,8 @@ def _split_mbox(held: bytes, stream: io.BufferedIOBase) -> Iterator[bytes]:
     searched, old_mac = 0, b"\n" not in held  # there, lines end in a carriage return alone
     while True:
         chunk = stream.read(_CHUNK)
-        held, start = (held + chunk).replace(b"\r", b"\n") if old_mac else held + chunk, 0
+        held = (held + chunk).replace(b"\r", b"\n") if old_mac else held + chunk
+        start = 0
         for envelope in _ENVELOPE.finditer(held, searched):
             yield held[start : envelope.start() + 1]
             start = envelope.start() + 1

@@ -61,7 +61,10 @@ class Content:
 def read_content(sent: bytes) -> Content:
     """The content of a message in the form that `as_sent` gives."""
     head, values, body = _split(sent)
-    texts, links, structure, room = [], [], [], PART_BYTES
+    texts = []
+    links = []
+    structure = []
+    room = PART_BYTES
     for media, part, payload in islice(_parts(values, body, 0), MIME_PARTS):
         encoding = part.get(b"content-transfer-encoding", b"").strip().lower()
         named = _CHARSET.search(part.get(b"content-type", b""))

@@ -62,7 +62,8 @@ class Store:
             f"SELECT CAST(records AS BLOB) FROM counts {where} ORDER BY bucket"
         )
         records = _unpacked(b"".join([blob for (blob,) in rows]), _RECORD)
-        tokens, seen = records["token"].astype(np.uint64), records["seen"].astype(np.int32)
+        tokens = records["token"].astype(np.uint64)
+        seen = records["seen"].astype(np.int32)
         if np.any(tokens[1:] <= tokens[:-1]) or seen.min(initial=0) < 0:
             raise sqlite3.DatabaseError("its counts are malformed")
         return Counts(tokens, seen, np.array(self.totals()))
@@ -133,7 +134,8 @@ class Store:
         records = np.empty(len(counts.tokens), _RECORD)
         records["token"], records["seen"] = counts.tokens, counts.seen
         sizes = _bucket_sizes(counts.tokens) * _RECORD.itemsize
-        buckets, packed = np.flatnonzero(sizes), records.tobytes()
+        buckets = np.flatnonzero(sizes)
+        packed = records.tobytes()
         spans = np.stack([buckets, sizes.cumsum()[buckets], sizes[buckets]]).tolist()
         self._sql.executemany(
             "INSERT INTO counts VALUES (?, ?)",

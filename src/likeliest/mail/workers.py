@@ -9,8 +9,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-import numpy as np
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -29,11 +27,10 @@ def map_in_order(
     Workers are forked, so they share what `work` refers to and need no guard in the main script.
     Forking is dependable on Linux alone; elsewhere this process does the work.
     """
-    from likeliest.numerics.runner import thread_count  # not needed to filter one message
+    from likeliest.numerics import runner  # not needed to filter one message
 
-    # Freeing one large array makes glibc keep the temporaries of a batch on its heap.
-    np.empty(30 << 20, np.uint8)
-    processes = processes or min(thread_count(), _MOST_USEFUL)
+    runner.keep_temporaries_on_heap()
+    processes = processes or min(runner.thread_count(), _MOST_USEFUL)
     rest = iter(items)
     first = list(itertools.islice(rest, _WORTH_FORKING))
     items = itertools.chain(first, rest)

@@ -18,8 +18,10 @@ def clusters(
 
     def distances(centres: Floats) -> Floats:
         factors = np.ones((len(centres), len(lifted)))
-        factors[:, :-2], factors[:, -2] = -2 * centres, np.vecdot(centres, centres)
-        return np.maximum(factors @ lifted, 1e-12)
+        factors[:, :-2] = -2 * centres
+        factors[:, -2] = np.vecdot(centres, centres)
+        squares: Floats = np.maximum(factors @ lifted, 1e-12)
+        return squares
 
     chosen: list[int] = []
     nearest = np.full(len(x), 1e12)

@@ -144,7 +144,7 @@ def independent_columns(correlation: Floats, tolerance: float) -> np.typing.NDAr
 def whiteners(members: Sequence[Ellipsoid]) -> Floats:
     """The whitener of each, worked out together."""
     sd = np.array([each.sd for each in members])[:, None]
-    return _lower_inverse(np.array([each.root for each in members]) / sd.mT) / sd
+    return np.asarray(_lower_inverse(np.array([each.root for each in members]) / sd.mT) / sd)
 
 
 def _lower_inverse(roots: Floats) -> Floats:

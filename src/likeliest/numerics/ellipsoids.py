@@ -29,7 +29,8 @@ class Ellipsoids:
             return self._squared(lifted), self.log_volumes, size
         absent = np.isnan(columns)
         lifted[1:][absent] = 0
-        squared, log_volumes = self._squared(lifted), self.log_volumes + np.zeros(count)
+        squared = self._squared(lifted)
+        log_volumes = self.log_volumes + np.zeros(count)
         lacking = absent.sum(axis=0)
         for number in np.unique(lacking[lacking > 0]).tolist():
             alike = np.flatnonzero(lacking == number)

@@ -43,7 +43,10 @@ def crossing(
     def excess(fall: float) -> float:
         return float(np.sqrt(np.clip(np.nan_to_num(fall, nan=1e6), 0, 1e6)) - np.sqrt(limit))
 
-    near, below, far, above = inner[0], excess(inner[1]), outer[0], excess(outer[1])
+    near = inner[0]
+    below = excess(inner[1])
+    far = outer[0]
+    above = excess(outer[1])
     tolerance = 1e-10 * abs(far - near)
     for attempt in range(200):  # the secant method, falling back on bisection
         halve = above > 100 or attempt % 4 == 3

@@ -67,13 +67,15 @@ class Jet:
     def __add__(self, other: Real) -> "Jet":
         if not isinstance(other, Jet):
             return Jet(self.value + other, self.first, self.second)
-        first, second = _added(self.first, other.first), _added(self.second, other.second)
+        first = _added(self.first, other.first)
+        second = _added(self.second, other.second)
         return Jet(self.value + other.value, first, second)
 
     def __sub__(self, other: Real) -> "Jet":
         if not isinstance(other, Jet):
             return Jet(self.value - other, self.first, self.second)
-        first, second = _less(self.first, other.first), _less(self.second, other.second)
+        first = _less(self.first, other.first)
+        second = _less(self.second, other.second)
         return Jet(self.value - other.value, first, second)
 
     def __rsub__(self, other: Real) -> "Jet":

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.arrays import Floats, Real, weights_at
 from likeliest.numerics.caching import cached
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 
@@ -36,12 +36,10 @@ def log_kernel_sum(points: Floats, log_weights: Real, queries: Floats) -> Floats
             terms = np.concatenate([at, used]).T @ features
             own = (at * at).sum(axis=0) / 2
         else:
-            own, terms = (
-                0,
-                sum(
-                    (q[:, None] - p) ** 2 * (u[:, None] / -2)
-                    for q, p, u in zip(at, points, used, strict=True)
-                ),
+            own = 0
+            terms = sum(
+                (q[:, None] - p) ** 2 * (u[:, None] / -2)
+                for q, p, u in zip(at, points, used, strict=True)
             )
         terms += log_weights
         sums[part] = log_sum_exp(terms) - own
@@ -69,7 +67,8 @@ class Gathered:
 
     def pairs(self) -> tuple[Floats, Floats]:
         """Two places per cell, with their weights, that keep those three moments."""
-        weight, mean = self.sums[0], self.sums[1] / self.sums[0]
+        weight = self.sums[0]
+        mean = self.sums[1] / self.sums[0]
         sd = np.sqrt(np.maximum(self.sums[2] / weight - mean * mean, 0))
         return (self.index + mean + sd * np.array([[-1], [1]])).T.ravel(), np.repeat(weight / 2, 2)
 
@@ -112,7 +111,8 @@ class Line:
         """At most two points per cell, which is as good up to 30 bandwidths from the data."""
         if len(self.points) <= _DIRECT_POINTS:
             return self._ordered
-        width, origin = self.bandwidth / CELLS_PER_BANDWIDTH, self.points[0]
+        width = self.bandwidth / CELLS_PER_BANDWIDTH
+        origin = self.points[0]
         places, weights = Gathered.of((self.points - origin) / width, self.weights).pairs()
         return Line(origin + places * width, weights, self.bandwidth)._ordered
 
@@ -134,16 +134,15 @@ class Line:
             + (breaks[longest : longest + 2] / CELLS_PER_BANDWIDTH + [16, -16]) * self.bandwidth
         )
         kept = np.flatnonzero((self.points < low) | (self.points > high))
-        return Line(
-            self.points[kept], None if self.weights is None else self.weights[kept], self.bandwidth
-        )
+        return Line(self.points[kept], weights_at(self.weights, kept), self.bandwidth)
 
     def _outlying(self, x: Floats) -> Floats:
         first, last, distance = self._ordered._windows(x)
         if (last - first).sum() < 30 * len(self.points):
             return self._ordered._nearby(x)
         sums, close = np.empty(len(x)), distance < 30
-        sums[close], sums[~close] = self.thinned._nearby(x[close]), self._ordered._nearby(x[~close])
+        sums[close] = self.thinned._nearby(x[close])
+        sums[~close] = self._ordered._nearby(x[~close])
         return sums
 
     def _windows(self, x: Floats) -> tuple[Real, Real, Floats]:
@@ -159,7 +158,8 @@ class Line:
 
     def _nearby(self, x: Floats) -> Floats:
         first, last, _ = self._windows(x)
-        sums, classes = np.empty(len(x)), np.ceil(2 * np.log2(last - first))
+        sums = np.empty(len(x))
+        classes = np.ceil(2 * np.log2(last - first))
         for size in np.unique(classes):
             alike = np.flatnonzero(classes == size)
             width = int((last - first)[alike].max())
@@ -178,20 +178,22 @@ class Line:
     @cached
     def _grid(self) -> tuple[float, Floats, Floats]:
         """Where the grid starts, and its logs and slopes, which are NaN where not to be trusted."""
-        width, margin = self.bandwidth / CELLS_PER_BANDWIDTH, _REACH * CELLS_PER_BANDWIDTH
+        width = self.bandwidth / CELLS_PER_BANDWIDTH
+        margin = _REACH * CELLS_PER_BANDWIDTH
         low, high = self.points.min(), self.points.max()
         if partial := (high - low) / width > _MOST_CELLS:  # cover the bulk; the rest is sparse
             centre = np.median(self.points[:: len(self.points) // 1000])
             low = max(low, centre - width * _MOST_CELLS / 2)
             high = low + width * _MOST_CELLS
-        start, size = low - 2 * margin * width, int((high - low) / width) + 4 * margin
+        start = low - 2 * margin * width
+        size = int((high - low) / width) + 4 * margin
 
         def binned(part: slice) -> Floats:
             places = (self.points[part] - start) / width
             if partial:
                 np.clip(places, 0, size - 1, out=places)
             cells = places.astype(np.intp)
-            weights = None if self.weights is None else self.weights[part]
+            weights = weights_at(self.weights, part)
             places -= cells
             upper = np.bincount(cells, places if weights is None else places * weights, size)
             counts: Floats = np.subtract(np.bincount(cells, weights, size), upper, dtype=float)

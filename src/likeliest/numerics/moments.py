@@ -149,7 +149,8 @@ def _by_column(x: NDArray[Any], codes: Integers, targets: int, weights: Floats |
     if not counts.any():
         return Moments(weight, weight, weight, weight)
     # Each target's values are measured from one of its own rows: the heaviest, if they differ.
-    chosen, rows = np.zeros(targets, np.intp), counting(len(codes))
+    chosen = np.zeros(targets, np.intp)
+    rows = counting(len(codes))
     if weights is not None:
         np.maximum.at(heaviest := np.zeros(targets), codes, weights)
         rows = np.flatnonzero(weights == heaviest[codes])
@@ -174,7 +175,8 @@ def _stand_ins(
     x: NDArray[Any], codes: Integers, targets: int, weights: Floats | None, lacking: Mask
 ) -> Floats:
     """For the cells that an origin lacks, other values of the same target and column."""
-    found, columns = np.zeros(lacking.shape), np.flatnonzero(lacking.any(axis=0))
+    found = np.zeros(lacking.shape)
+    columns = np.flatnonzero(lacking.any(axis=0))
     some = x[:, columns]
     known = some == some if weights is None else (some == some) & (weights > 0)[:, None]
     for column, values, rows in zip(columns, some.T, known.T, strict=True):

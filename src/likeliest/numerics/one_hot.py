@@ -3,12 +3,10 @@
 SciPy has that product in C, without the GIL, and its cost does not grow with the number of groups.
 """
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from likeliest.numerics.arrays import Floats, Integers
 
@@ -25,7 +23,8 @@ def membership(codes: Integers, groups: int, weights: Floats | None) -> Any:
     # Filling an empty matrix skips the constructor's checks, which take as long as a product.
     matrix = sparse.csc_array((groups, len(codes)))
     matrix.data = ones(len(codes)) if weights is None else np.ascontiguousarray(weights)
-    matrix.indices, matrix.indptr = np.ascontiguousarray(codes), counting(len(codes) + 1)
+    matrix.indices = np.ascontiguousarray(codes)
+    matrix.indptr = counting(len(codes) + 1)
     return matrix
 
 
@@ -36,23 +35,25 @@ def summed_rows(table: Floats, chosen: Integers) -> Floats:
     from scipy import sparse
 
     matrix = sparse.csr_array((len(chosen), len(table)))
-    matrix.data, matrix.indices = ones(chosen.size), chosen.ravel()
+    matrix.data = ones(chosen.size)
+    matrix.indices = chosen.ravel()
     matrix.indptr = np.arange(0, chosen.size + 1, chosen.shape[1], dtype=chosen.dtype)
     return np.asarray(matrix @ table)
 
 
 def ones(count: int) -> Floats:
     """`np.ones`, shared between calls and so read-only."""
-    return _shared(np.ones)[:count] if count <= _SHARED else np.ones(count)
+    return _shared()[0][:count] if count <= _SHARED else np.ones(count)
 
 
 def counting(count: int) -> Integers:
     """`np.arange`, likewise."""
-    return _shared(np.arange)[:count] if count <= _SHARED else np.arange(count)
+    return _shared()[1][:count] if count <= _SHARED else np.arange(count)
 
 
 @cache
-def _shared(make: Callable[[int], NDArray[Any]]) -> NDArray[Any]:
-    vector = make(_SHARED)
-    vector.flags.writeable = False
-    return vector
+def _shared() -> tuple[Floats, Integers]:
+    vectors = np.ones(_SHARED), np.arange(_SHARED)
+    for vector in vectors:
+        vector.flags.writeable = False
+    return vectors

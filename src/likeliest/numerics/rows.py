@@ -50,12 +50,12 @@ class Rows:
     @cached
     def low(self) -> Real:
         """The least value, or NaN if there is one."""
-        return np.minimum.reduce(self.x, axis=-1, keepdims=self.x.ndim > 1)
+        return self.x.min(axis=-1, keepdims=self.x.ndim > 1)
 
     @cached
     def high(self) -> Real:
         """The greatest value."""
-        return np.maximum.reduce(self.x, axis=-1, keepdims=self.x.ndim > 1)
+        return self.x.max(axis=-1, keepdims=self.x.ndim > 1)
 
     @cached
     def sum_of_squares(self) -> Real:

@@ -106,6 +106,14 @@ def map_elements(function: Callable[[Any], Any], x: Floats) -> Any:
     return result.reshape(x.shape)[()]
 
 
+def keep_temporaries_on_heap() -> None:
+    """Freeing one large array makes glibc reuse the memory of block-sized ones from then on.
+
+    Otherwise it maps each afresh, and the page faults cost more than the arithmetic.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
 def _share(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
     results: list[Any] = [None] * len(items)
     failures: dict[int, BaseException] = {}
@@ -131,9 +139,7 @@ def _share(work: Callable[[Item], Result], items: Sequence[Item], threads: int) 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    # Freeing one large array makes glibc keep block-sized temporaries on its heap from then on.
-    # Otherwise it maps each afresh, and the page faults cost more than the arithmetic.
-    np.empty(30 << 20, np.uint8)
+    keep_temporaries_on_heap()
     return ThreadPoolExecutor(max_workers=64, thread_name_prefix="likeliest")
 
 

@@ -27,7 +27,7 @@ def ranked(x: Floats, ranks: Sequence[int]) -> Floats:
         between = x[above_low & (x <= high)]
         places = np.array(ranks) - (count - np.count_nonzero(above_low))
         if places.min() >= 0 and places.max() < len(between):
-            return np.partition(between, places)[places]
+            return np.asarray(np.partition(between, places)[places])
     return np.partition(x, ranks)[..., ranks]
 
 

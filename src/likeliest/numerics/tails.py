@@ -113,7 +113,9 @@ def _gamma_value(shape: Real, x: Real, upper: bool) -> Real:
 def _beta_value(a: Real, b: Real, logit: Real) -> Real:
     above = logit > np.log(a / b)
     a, b, logit = np.where(above, b, a), np.where(above, a, b), np.where(above, -logit, logit)
-    x, rest, small = special.expit(logit), special.expit(-logit), np.empty(logit.shape)
+    x = special.expit(logit)
+    rest = special.expit(-logit)
+    small = np.empty(logit.shape)
     low = logit < 5  # beyond it, 1 - x has the digits that x lacks
     small[low] = special.betainc(a[low], b[low], x[low])
     small[~low] = special.betaincc(b[~low], a[~low], rest[~low])

@@ -24,7 +24,8 @@ def regions_figure(
     model: Model, x: Any, y: Any, loss: Loss | None, columns: Any, path: Any
 ) -> Figure:
     """See `plot` of the classifiers. With one column, the posteriors are drawn over the regions."""
-    schema, loss = model.schema, loss or Loss.zero_one(model.classes)
+    schema = model.schema
+    loss = loss or Loss.zero_one(model.classes)
     numeric = [schema.names[place] for place in schema.numeric]
     for name in set(columns or ()) - set(numeric):
         raise unknown("numeric column", name, numeric)
@@ -44,7 +45,8 @@ def regions_figure(
     choices = loss.decide(proba, model.classes).choices
 
     figure, (panel,) = canvas(path)
-    names, classes = column_names(schema, schema.numeric[chosen]), model.classes.tolist()
+    names = column_names(schema, schema.numeric[chosen])
+    classes = model.classes.tolist()
     order = list(dict.fromkeys([*classes, *loss.actions]))
     colours = [COLOURS[order.index(action) % len(COLOURS)] for action in loss.actions]
     extent = (*axes[0][[0, -1]], *(axes[1][[0, -1]] if len(axes) > 1 else (-0.05, 1.02)))
@@ -102,7 +104,8 @@ def regions_figure(
 def explanation_figure(explanation: Explanation, row: int, path: Any) -> Figure:
     """See `Explanation.plot`."""
     names, shares = zip(*explanation.largest(row), strict=True)
-    of, against = label(explanation.of[row], 24), label(explanation.against[row], 24)
+    of = label(explanation.of[row], 24)
+    against = label(explanation.against[row], 24)
     figure, (panel,) = canvas(path)
     panel.barh(
         range(len(names)),

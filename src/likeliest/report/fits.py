@@ -38,7 +38,8 @@ def fit_figure(fit: Fit, truth: Any, kind: str, path: Any) -> Figure:
         elif getattr(fit.distribution, "dimension", 0) > 1 or kind == "wireframe":
             figure = plane_figure(fit, truth, kind, path)
         else:
-            kinds, picture = KINDS[:4] if kind == "diagnostics" else (kind,), _Picture(fit, truth)
+            kinds = KINDS[:4] if kind == "diagnostics" else (kind,)
+            picture = _Picture(fit, truth)
             figure, panels = canvas(path, *[2, 2] * (kind == "diagnostics"))
             for each, panel in zip(kinds, panels, strict=True):
                 getattr(picture, each)(panel)
@@ -80,16 +81,19 @@ class _Picture:
     """One variable: the fit and the truth, both within the truncation window, beside the data."""
 
     def __init__(self, fit: Fit, truth: Any) -> None:
-        data, fitted = fit.observations(), _univariate(fit.distribution)
+        data = fit.observations()
+        fitted = fit.distribution.single()
         data = dataclasses.replace(data, lower=np.ravel(data.lower))
         if fit.family == "von_mises" and data.upper is None:
             data = dataclasses.replace(
                 data, lower=(data.lower - fitted.loc + np.pi) % (2 * np.pi) + fitted.loc - np.pi
             )
-        self.data, self.fitted, self.name = data, fitted, _variable(fit)
+        self.data = data
+        self.fitted = fitted
+        self.name = _variable(fit)
         self.curves = [
             (fitted, "fitted", FITTED, "-"),
-            *[(truth and _univariate(truth), "true", TRUE, "--")] * (truth is not None),
+            *[(truth and truth.single(), "true", TRUE, "--")] * (truth is not None),
         ]
         self.window = data.window and (np.min(data.window[0]), np.max(data.window[1]))
         self.estimate, self.steps, self.reached = empirical_cdf(data)
@@ -110,10 +114,8 @@ class _Picture:
         )
 
     def density(self, panel: Any) -> None:
-        discrete, exact = (
-            self.fitted.discrete,
-            self.data.upper is None and self.estimate == "empirical",
-        )
+        discrete = self.fitted.discrete
+        exact = self.data.upper is None and self.estimate == "empirical"
         grid = self._grid(400)
         if discrete:
             heights = np.diff(self._empirical(np.append(grid[0] - 1, grid))) / np.diff(
@@ -186,11 +188,10 @@ class _Picture:
         self._finish(panel, "cumulative probability")
 
     def qq(self, panel: Any) -> None:
-        some, (low, high) = self._some(), self.window or (-np.inf, np.inf)
+        some = self._some()
+        (low, high) = self.window or (-np.inf, np.inf)
         first, last = (
-            self.fitted.cdf([np.ceil(low) - 1 if self.fitted.discrete else low, high])
-            if self.window
-            else (0, 1)
+            self.fitted.cdf([self.fitted.just_below(low), high]) if self.window else (0, 1)
         )
         expected = self.fitted.quantile(first + (last - first) * self._positions(True)[some])
         self._against(
@@ -229,9 +230,9 @@ class _Picture:
             return member.pdf(grid)
         low, high = self.window
         mass = (
-            member.log_between(np.ceil(low) - 1 if member.discrete else low, high)
+            member.log_between(member.just_below(low), high)
             if high < np.inf
-            else member.logsf(np.ceil(low) - 1 if member.discrete else low)
+            else member.logsf(member.just_below(low))
         )
         return np.where((grid >= low) & (grid <= high), np.exp(member.logpdf(grid) - mass), 0)
 
@@ -306,10 +307,8 @@ def _shares(fit: Fit, truth: Any, path: Any) -> Figure:
         names, seen = data.lower, data.weights
         heights = [each.pdf(names) for each in (fitted, truth) if each is not None]
     else:
-        names, seen = (
-            np.arange(fitted.dimension) + 1,
-            np.average(data.lower, axis=0, weights=data.weights),
-        )
+        names = np.arange(fitted.dimension) + 1
+        seen = np.average(data.lower, axis=0, weights=data.weights)
         heights = [each.mean / each.mean.sum() for each in (fitted, truth) if each is not None]
     assert seen is not None
     figure, (panel,) = canvas(path)
@@ -332,7 +331,3 @@ def _shares(fit: Fit, truth: Any, path: Any) -> Figure:
 def _variable(fit: Fit) -> str:
     named = re.match(r'column "(.*)"', fit.subject)
     return label(named[1]) if named else "value"
-
-
-def _univariate(member: Any) -> Any:
-    return member.single() if hasattr(member, "single") else member

@@ -13,7 +13,8 @@ _MASSES = (0.95, 0.8, 0.5, 0.2)  # inside each contour
 
 def plane_figure(fit: Fit, truth: Any, kind: str, path: Any) -> Figure:
     """Any further variables are integrated out."""
-    rows, size = fit.observations().lower, getattr(fit.distribution, "dimension", 1)
+    rows = fit.observations().lower
+    size = getattr(fit.distribution, "dimension", 1)
     if kind not in ("density", "wireframe", "diagnostics") or size < 2 or fit.distribution.discrete:
         raise ValueError("A wireframe needs two variables; their other plot is kind='density'.")
     axes = [

@@ -149,7 +149,8 @@ def pack(
         cells = 2 * longest if len(x) > 32 * longest else longest
         return [block(0, part) for part in row_blocks(len(x), cells=cells)]
     counts = np.bincount(groups)
-    order, starts = grouped_order(groups, len(counts)), counts.cumsum() - counts
+    order = grouped_order(groups, len(counts))
+    starts = counts.cumsum() - counts
     by_size = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     sizes, blocks, at = counts[by_size], [], 0
     while at < len(by_size):
@@ -168,7 +169,8 @@ def pack(
             ]
         else:
             # Shorter groups are padded with their own last row, at weight 0.
-            place, last = np.arange(length), counts[targets, None] - 1
+            place = np.arange(length)
+            last = counts[targets, None] - 1
             rows = order[starts[targets, None] + np.minimum(place, last)]
             blocks.append(block(targets, rows, place <= last if last[-1, 0] < length - 1 else None))
         at += many

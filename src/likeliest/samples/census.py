@@ -10,7 +10,9 @@ from likeliest.numerics.caching import cached
 from likeliest.samples.blocks import Block, Kind
 from likeliest.samples.screening import Fault, Screened, all_faults
 
-_ROWS, _SUM, _WINDOWS = len(Kind), len(Kind) + 1, len(Kind) + 2
+_ROWS = len(Kind)
+_SUM = len(Kind) + 1
+_WINDOWS = len(Kind) + 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,24 +29,21 @@ class Census:
     def of(cls, screened: Screened) -> "Census":
         """The census of one chunk."""
         size = screened.blocks.size
-        sums, low, high = (
-            np.zeros((size, _WINDOWS + 1)),
-            np.full(size, np.inf),
-            np.full(size, -np.inf),
-        )
+        sums = np.zeros((size, _WINDOWS + 1))
+        low = np.full(size, np.inf)
+        high = np.full(size, -np.inf)
         with np.errstate(all="ignore"):
             for block, counted in screened.blocks.each(_count):
                 at = block.targets
                 sums[at] += counted[..., 2:]
-                low[at], high[at] = (
-                    np.minimum(low[at], counted[..., 0]),
-                    np.maximum(high[at], counted[..., 1]),
-                )
+                low[at] = np.minimum(low[at], counted[..., 0])
+                high[at] = np.maximum(high[at], counted[..., 1])
         return cls(sums, low, high, screened.missing, screened.faults)
 
     def __add__(self, later: "Census") -> "Census":
         faults = all_faults(self.faults, later.faults)
-        low, high = np.minimum(self.low, later.low), np.maximum(self.high, later.high)
+        low = np.minimum(self.low, later.low)
+        high = np.maximum(self.high, later.high)
         return Census(self.sums + later.sums, low, high, self.missing + later.missing, faults)
 
     @cached
@@ -93,7 +92,8 @@ def _count(block: Block) -> Floats:
     if block.truncation:
         counted[2 + _WINDOWS] = 1.0
         return block.stack(counted)
-    counted[2 + block.kind], counted[2 + _ROWS] = rows.weight, rows.x.shape[-1]
+    counted[2 + block.kind] = rows.weight
+    counted[2 + _ROWS] = rows.x.shape[-1]
     if block.kind is Kind.EXACT:
         counted[:2] = rows.low, rows.high
         counted[2 + _SUM] = rows.sum

@@ -89,11 +89,14 @@ class Reader:
         used: Any = np.True_ if weights is None else weights > 0
         if self.group is not None:
             used = used & (recipe.read_groups(chunk, first_row, len(x))[1] == self.group)
-        missing, gappy, finite = 0, False, np.isfinite(np.einsum("ij->", x))
+        missing = 0
+        gappy = False
+        finite = np.isfinite(np.einsum("ij->", x))
         if not finite:
             gaps = np.isnan(x)
             absent = gaps.all(axis=1) if self.keep_gaps else gaps.any(axis=1)
-            missing, used = int((absent & used).sum()), used & ~absent
+            missing = int((absent & used).sum())
+            used = used & ~absent
             gappy = bool((gaps.any(axis=1) & used).any())
         if not finite or self.possible is not None:
             bad = used & (~self._possible_rows(x))
@@ -105,7 +108,7 @@ class Reader:
                 )
         if used.all():
             return Chunk(x, weights, missing, gappy)
-        return Chunk(x[used], None if weights is None else weights[used], missing, gappy)
+        return Chunk(x[used], weights_at(weights, used), missing, gappy)
 
     def _possible_rows(self, x: Floats) -> Mask:
         def of_block(part: slice) -> Mask:
@@ -192,7 +195,8 @@ class Matrix:
         )
 
         def gather(chunk: Any, first_row: int) -> list[Chunk]:
-            rows, places = read(chunk, first_row), wanted - starts[first_row]
+            rows = read(chunk, first_row)
+            places = wanted - starts[first_row]
             return [_some(rows, places[(places >= 0) & (places < len(rows.x))])]
 
         pieces = self.source.total(gather)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from likeliest.numerics.arrays import Floats
+from likeliest.numerics.arrays import Floats, ones_unless
 from likeliest.samples.observations import Columns
 
 
@@ -12,10 +12,8 @@ def empirical_cdf(data: Columns) -> tuple[str, Floats, Floats]:
     Under truncation it is the cdf given that a value lies in the union of the windows.
     """
     lower, upper, weights = data.lower, data.upper, data.weights
-    upper, weights = (
-        lower if upper is None else upper,
-        np.ones(len(lower)) if weights is None else weights,
-    )
+    upper = lower if upper is None else upper
+    weights = ones_unless(weights, len(lower))
     low, high = (np.broadcast_to(end, len(lower)) for end in data.window or (-np.inf, np.inf))
     exact = lower == upper
     if (exact | (upper == np.inf)).all() and high.min() == high.max():

@@ -121,10 +121,8 @@ class Recipe:
                 numbers(self.x.first, "the times"), numbers(self.x.second, "the events"), first_row
             )
         else:
-            lower, upper = (
-                numbers(self.x.first, "the lower ends"),
-                numbers(self.x.second, "the upper ends"),
-            )
+            lower = numbers(self.x.first, "the lower ends")
+            upper = numbers(self.x.second, "the upper ends")
             lower, upper = _alongside(lower, upper, "lower ends", "upper ends")
         window = None
         if self.low is not None or self.high is not None:

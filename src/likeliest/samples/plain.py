@@ -33,7 +33,9 @@ def summarise(
 
     blocks, seen, missing = zip(*map_blocks(first_pass, parts, heavy), strict=True)
     weights_seen, lows, highs, sums, _ = zip(*seen, strict=True)
-    weight, low, high = sum(weights_seen), min(lows), max(highs)
+    weight = sum(weights_seen)
+    low = min(lows)
+    high = max(highs)
     if not (0 < weight < np.inf and support.spans(low, high)):
         return None
     about = Summary(weight, low, high, min(max(sum(sums) / weight, low), high))

@@ -179,7 +179,8 @@ def _thinned(strides: Integers, blocks: Blocks) -> list[_Piece]:
         kept = np.s_[..., stride // 2 :: stride]
         x = block.rows.x[kept]
         weights = np.ones(x.shape) if block.rows.weights is None else block.rows.weights[kept]
-        real, targets = weights > 0, np.broadcast_to(block.index, x.shape)
+        real = weights > 0
+        targets = np.broadcast_to(block.index, x.shape)
         upper = None if block.upper is None else block.upper[kept][real]
         scaled = weights[real] * (length / x.shape[-1])
         pieces.append(_Piece(block.kind, block.truncation, x[real], upper, scaled, targets[real]))

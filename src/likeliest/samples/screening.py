@@ -51,13 +51,17 @@ def all_faults(earlier: dict[int, Fault], later: dict[int, Fault]) -> dict[int, 
 
 def screen(data: Columns, support: Domain, size: int) -> Screened:
     """Leave out missing rows and those of weight 0, note impossible ones, and pack the rest."""
-    lower, upper, groups = data.lower.astype(float, copy=False), data.upper, data.groups
+    lower = data.lower.astype(float, copy=False)
+    upper = data.upper
+    groups = data.groups
     exact: Any = np.True_
     if upper is None:
         absent, upper = np.isnan(lower), lower
     else:
-        lower, upper = np.fmax(lower, -np.inf), np.fmin(upper, np.inf)
-        absent, exact = (lower == -np.inf) & (upper == np.inf), lower == upper
+        lower = np.fmax(lower, -np.inf)
+        upper = np.fmin(upper, np.inf)
+        absent = (lower == -np.inf) & (upper == np.inf)
+        exact = lower == upper
     used = ~absent if groups is None else ~absent & (groups >= 0)
     exists = np.True_ if data.weights is None else data.weights > 0
     left_out = np.flatnonzero(~used & exists)
@@ -78,7 +82,8 @@ def screen(data: Columns, support: Domain, size: int) -> Screened:
         rows = np.flatnonzero(used & exact)
         blocks = pack_exact(lower[rows], _cut(data.weights, rows), _cut(groups, rows), support)
         if window is not None:
-            lower, upper = np.maximum(lower, window[0]), np.minimum(upper, window[1])
+            lower = np.maximum(lower, window[0])
+            upper = np.minimum(upper, window[1])
         rows = np.flatnonzero(used & ~exact)
         ranges = lower[rows], upper[rows], _cut(data.weights, rows), _cut(groups, rows)
         blocks += _pack_ranges(*ranges, support, truncation=False)
@@ -107,7 +112,8 @@ def pack_exact(
             keys = (x - least).astype(np.intp)
             tally = np.bincount(keys if groups is None else keys + span * groups, weights)
             seen = np.flatnonzero(tally)
-            x, weights = seen % span + least, tally[seen].astype(float)
+            x = seen % span + least
+            weights = tally[seen].astype(float)
             groups = None if groups is None else seen // span
     return pack(Kind.EXACT, x, None, weights, groups)
 

@@ -35,7 +35,8 @@ def anneal(landscape: Landscape, start: Floats, reach: Real, seed: int) -> Solut
         trial, trial_value = propose(point)
         accepted = trial_value >= value - heat * rng.standard_exponential(len(value))
         accepted &= trial_value > -np.inf
-        point[accepted], value[accepted] = trial[accepted], trial_value[accepted]
+        point[accepted] = trial[accepted]
+        value[accepted] = trial_value[accepted]
         record = value > best_value
         best[record], best_value[record] = point[record], value[record]
         heat = heat * cooling

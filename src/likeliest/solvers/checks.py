@@ -12,7 +12,8 @@ def falls_away(landscape: Landscape, found: Solution) -> Mask:
 
     With no known units, a short Newton step cannot tell a peak from an asymptote. This can.
     """
-    which, falls = np.arange(len(found.point)), found.converged.copy()
+    which = np.arange(len(found.point))
+    falls = found.converged.copy()
     for i in range(found.point.shape[1]):
         stride = found.covariance[:, i] / np.sqrt(found.covariance[:, i, i, None])
         for probe in (found.point - stride, found.point + stride):
@@ -38,11 +39,9 @@ def stands_alone(landscape: Landscape, found: Solution, converged: Mask, exact: 
         return converged
     widest = found.covariance[some, np.where(suspect, variances, 0)[some].argmax(axis=1)]
     reach = np.abs(widest).max(axis=1, keepdims=True)
-    stride, own, converged = (
-        widest / reach * np.minimum(np.sqrt(reach), 0.5),
-        landscape.of(some),
-        converged.copy(),
-    )
+    stride = widest / reach * np.minimum(np.sqrt(reach), 0.5)
+    own = landscape.of(some)
+    converged = converged.copy()
     for side in (-1, 1):
         again = newton(own, np.clip(found.point[some] + side * stride, own.low, own.high), 60)
         elsewhere = np.abs(again.point - found.point[some]).max(axis=1) > 0.01 * np.abs(stride).max(

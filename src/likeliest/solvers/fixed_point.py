@@ -32,14 +32,16 @@ def iterate(
     while here is not None and evaluations > 0:
         value, image, units = here
         history.append(value)
-        images, moves = [*images[-_MEMORY:], image], [*moves[-_MEMORY:], image - point]
+        images = [*images[-_MEMORY:], image]
+        moves = [*moves[-_MEMORY:], image - point]
         leap = _anderson(images, moves, units)
         length = max(np.abs((each - point) / units).max() for each in (image, leap))
         if converged := bool(length < (tolerance if len(moves) > 1 else 1e-12)):
             break
         # If the plain step falls, as one with a Newton update may, shorter ones follow it.
         trials = [point + (image - point) / 4**halvings for halvings in range(6)]
-        leaping, pause = len(moves) > 2 and pause <= 0, pause - 1
+        leaping = len(moves) > 2 and pause <= 0
+        pause = pause - 1
         for trial in [leap] * leaping + trials:
             there, evaluations = step(trial), evaluations - 1
             if there is not None and there[0] >= value - 1e-13 * abs(value):

@@ -15,6 +15,14 @@ from likeliest.solvers.problem import Landscape, Solution, Trace
 
 def gradient_ascent(landscape: Landscape, start: Floats, evaluations: int = 2000) -> Solution:
     """Climb from `start` until the gradient vanishes, then have the end checked as a maximum."""
+    point, trace = approach(landscape, start, evaluations, gain=1e-19)
+    return dataclasses.replace(newton(landscape, point, evaluations=2), trace=trace)
+
+
+def approach(
+    landscape: Landscape, start: Floats, evaluations: int, gain: float
+) -> tuple[Floats, Trace]:
+    """Climb until a step promises less than `gain` per unit of weight. Nothing is checked."""
     count, size = start.shape
     point, active = start.copy(), np.arange(count)
     value, gradient, _ = landscape.slopes(point, active)
@@ -22,12 +30,14 @@ def gradient_ascent(landscape: Landscape, start: Floats, evaluations: int = 2000
     radius = np.full(count, 0.25)
     history = [value[0]]
     for _ in range(evaluations):
-        low, high, weight = landscape.low[active], landscape.high[active], landscape.weight[active]
+        low = landscape.low[active]
+        high = landscape.high[active]
+        weight = landscape.weight[active]
         here, slope = point[active], gradient[active]
         free = np.where(slope > 0, here < high, here > low)
         direction = np.matvec(metric[active], slope * free) * free
         length = np.abs(direction).max(axis=1, initial=0)
-        going = (np.vecdot(slope, direction) > 1e-19 * weight) & (radius[active] > 1e-12)
+        going = (np.vecdot(slope, direction) > gain * weight) & (radius[active] > 1e-12)
         if not going.all():
             active = active[going]
             if not len(active):
@@ -36,7 +46,8 @@ def gradient_ascent(landscape: Landscape, start: Floats, evaluations: int = 2000
 
         taken = np.minimum(length, radius[active])
         trial = np.clip(here + direction * (taken / length)[:, None], low, high)
-        there, step = landscape.slopes(trial, active), trial - here
+        there = landscape.slopes(trial, active)
+        step = trial - here
         enough = value[active] + 1e-4 * np.vecdot(slope, step) - 1e-14 * np.abs(value[active])
         better = np.isfinite(there.gradient).all(axis=1) & (there.value >= enough)
         radius[active] = np.where(better, np.maximum(radius[active], 2 * taken), taken / 4)
@@ -49,8 +60,7 @@ def gradient_ascent(landscape: Landscape, start: Floats, evaluations: int = 2000
         )
         if active[0] == 0 and better[0]:
             history.append(value[0])
-    checked = newton(landscape, point, evaluations=2)
-    return dataclasses.replace(checked, trace=Trace("gradient", np.array(history)))
+    return point, Trace("gradient", np.array(history))
 
 
 def _learn(metric: Floats, step: Floats, change: Floats) -> Floats:

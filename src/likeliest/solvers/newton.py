@@ -26,7 +26,9 @@ def newton(landscape: Landscape, start: Floats, evaluations: int = 300) -> Solut
     value, gradient, hessian = first = landscape.slopes(point, which)
     radius = np.where(finite(first), 2.0, 0.0)
     if np.count_nonzero(radius) < count:
-        value[radius == 0], gradient[radius == 0], hessian[radius == 0] = -np.inf, 0, 0
+        value[radius == 0] = -np.inf
+        gradient[radius == 0] = 0
+        hessian[radius == 0] = 0
     finished: list[tuple[Any, ...]] = []
     history = [value[0]]
 

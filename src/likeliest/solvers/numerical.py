@@ -1,15 +1,18 @@
 """Slopes for functions that give only their values, such as a user's own likelihood."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from likeliest.numerics.arrays import Floats, Integers
 from likeliest.numerics.differences import STEP, differenced
 from likeliest.numerics.jets import Jet
-from likeliest.solvers.problem import Slopes
+from likeliest.solvers.problem import Landscape, Slopes
 
 Values = Callable[[Floats, Integers], Floats]
+
+_FORWARD = 3e-8
 
 
 def numerical_slopes(
@@ -29,11 +32,27 @@ def numerical_slopes(
     return Slopes.of(jet, size)
 
 
+def with_quick_gradients(landscape: Landscape, start: Floats) -> Landscape:
+    """Slopes by one forward difference per coordinate: good to seven digits, and no Hessian."""
+    values = _remembering(landscape.values)
+
+    def slopes(points: Floats, which: Integers) -> Slopes:
+        here = values(points, which)
+        steps = np.where(points + _FORWARD > landscape.high[which], -_FORWARD, _FORWARD)
+        rises = [values(points + steps * axis, which) - here for axis in np.eye(points.shape[1])]
+        return Slopes(here, np.transpose(rises) / steps, np.zeros(0))
+
+    # The size of a sum of log densities is the best guess at how many terms it has.
+    weight = np.maximum(landscape.weight, np.abs(values(start, np.arange(len(start)))))
+    return replace(landscape, slopes=slopes, weight=weight)
+
+
 def _step(
     values: Values, points: Floats, which: Integers, here: Floats, i: int, low: Floats, high: Floats
 ) -> Floats:
     """A step over which the function bends by about a millionth of its size."""
-    step, wanted = np.minimum(STEP, (high - low) / 8), STEP**2 * np.maximum(np.abs(here), 1)
+    step = np.minimum(STEP, (high - low) / 8)
+    wanted = STEP**2 * np.maximum(np.abs(here), 1)
     for _ in range(8):
         probes = np.stack([points] * 3)
         centre = np.clip(points[:, i], low + 2.5 * step, high - 2.5 * step)

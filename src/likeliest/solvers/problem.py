@@ -36,7 +36,9 @@ def entries(jet: Real, size: int) -> list[Real]:
     """A jet in `size` variables as a flat list: value, gradient, Hessian."""
     if not isinstance(jet, Jet):
         return [jet] + [0.0] * (size + size * size)
-    first, second, variables = jet.first.get, jet.second.get, range(size)
+    first = jet.first.get
+    second = jet.second.get
+    variables = range(size)
     hessian = [second((i, j) if i < j else (j, i), 0.0) for i in variables for j in variables]
     return [jet.value, *[first(i, 0.0) for i in variables], *hessian]
 

@@ -212,7 +212,8 @@ class Schema:
         if frame is None:
             table = _matrix(data)
             self._check_width(table.shape[1])
-            rows, whole = table.shape[0], table if table.dtype.kind in "biuf" else None
+            rows = table.shape[0]
+            whole = table if table.dtype.kind in "biuf" else None
 
             def column(j: int) -> Any:
                 return table[:, [j]].toarray()[:, 0] if hasattr(table, "indptr") else table[:, j]
@@ -270,11 +271,9 @@ def sparse_rows(matrix: Any, rows: Any) -> Any:
     pointers = matrix.indptr[rows.start : None if rows.stop is None else rows.stop + 1]
     part = type(matrix)((len(pointers) - 1, matrix.shape[1]), dtype=matrix.dtype)
     cells = slice(pointers[0], pointers[-1])
-    part.data, part.indices, part.indptr = (
-        matrix.data[cells],
-        matrix.indices[cells],
-        pointers - pointers[0],
-    )
+    part.data = matrix.data[cells]
+    part.indices = matrix.indices[cells]
+    part.indptr = pointers - pointers[0]
     return part
 
 

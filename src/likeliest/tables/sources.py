@@ -128,7 +128,8 @@ class Partitions(Source):
 
     def map(self, function: Callable[[Any, int], Any]) -> Any:
         """A Dask array with the same partitions. Nothing is computed until that is."""
-        collection, like = self.collection, function(self.head(), 0)
+        collection = self.collection
+        like = function(self.head(), 0)
         if not hasattr(collection, "rechunk"):
             return collection.map_partitions(function, 0, meta=like, enforce_metadata=False)
         rows = collection.rechunk({1: -1})

@@ -28,7 +28,8 @@ class ScoreScale:
         cls, held_out: Sequence[Floats], totals: Integers, copies: Sequence[Integers] | None = None
     ) -> Self:
         """The likeliest map, given the scores of a sample from each class of `totals` texts."""
-        classes, scores = len(totals), np.concatenate(held_out)
+        classes = len(totals)
+        scores = np.concatenate(held_out)
         labels = np.repeat(np.arange(classes), list(map(len, held_out)))
         if np.count_nonzero(totals) < 2 or not len(labels):
             return cls.flat(classes)

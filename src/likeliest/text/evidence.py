@@ -80,10 +80,8 @@ class Scoring:
 
     def _weighed(self, inside: Real, texts: Real, size: Real, every: int) -> Floats:
         """For tokens in `inside` of a class's `size` texts, and in `texts` of `every` text."""
-        rate, elsewhere = (
-            inside / np.maximum(size, 1),
-            (texts - inside) / np.maximum(every - size, 1),
-        )
+        rate = inside / np.maximum(size, 1)
+        elsewhere = (texts - inside) / np.maximum(every - size, 1)
         # Robinson's estimate: the observed share counts for `texts`, and one half for `strength`.
         half = self.strength / 2
         trust = texts / np.maximum(rate + elsewhere, 1e-300)

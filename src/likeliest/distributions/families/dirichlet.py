@@ -81,7 +81,8 @@ class Dirichlet(Multivariate):
         """Newton's method. The Hessian is a diagonal plus a constant, so it needs no solver."""
         a = self.values
         for _ in range(50):
-            slope, bend = _slope(a, summary.total / summary.weight), special.zeta(2, a)
+            slope = _slope(a, summary.total / summary.weight)
+            bend = special.zeta(2, a)
             shift = (slope / bend).sum() / (1 / special.zeta(2, a.sum()) - (1 / bend).sum())
             step = (slope + shift) / bend
             a = a + step / max(1, 2 * (-step / a).max())

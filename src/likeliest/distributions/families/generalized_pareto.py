@@ -88,6 +88,7 @@ def log_power_density(z: Real, shape: Real, y: Real) -> Real:
     density = y * (-1 - shape)
     if np.isfinite(np.sum(value_of(density))):
         return density
-    product, xi = value_of(z) * value_of(shape), value_of(shape)
+    product = value_of(z) * value_of(shape)
+    xi = value_of(shape)
     at_end = np.where(xi == -1, 0.0, np.where(xi < -1, np.inf, -np.inf))
     return where(product > -1, density, np.where(product == -1, at_end, -np.inf))

@@ -54,13 +54,14 @@ class Logistic(StandardLogistic):
         for _ in range(0 if fixed else 3):
             pull = np.tanh(slope * y - shift)
             flat = 1 - pull * pull
-            a, b, c = rows.mean(flat), rows.mean(flat, y), rows.mean(flat * y, y) + 0.5 / slope**2
-            by_shift, by_slope = rows.mean(pull), 0.5 / slope - rows.mean(pull, y)
+            a = rows.mean(flat)
+            b = rows.mean(flat, y)
+            c = rows.mean(flat * y, y) + 0.5 / slope**2
+            by_shift = rows.mean(pull)
+            by_slope = 0.5 / slope - rows.mean(pull, y)
             shift = shift + (c * by_shift + b * by_slope) / (a * c - b * b)
             slope = slope + (b * by_shift + a * by_slope) / (a * c - b * b)
         sound = (np.abs(shift) < 1) & (slope > 0.3)  # outliers can throw those steps
-        shift, slope = (
-            branch(sound, lambda: shift, lambda: 0.0),
-            branch(sound, lambda: slope, lambda: 1.0),
-        )
+        shift = branch(sound, lambda: shift, lambda: 0.0)
+        slope = branch(sound, lambda: slope, lambda: 1.0)
         return {"loc": centre + unit * shift / slope, "scale": unit / (2 * slope)}

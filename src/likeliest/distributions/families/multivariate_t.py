@@ -65,7 +65,8 @@ class MultivariateT(Elliptical):
 
     def maximise(self, summary: Scatter, fixed: Params) -> Params:
         # A Newton step on the likelihood itself: the EM step for df is very slow.
-        (slope, bend), heaviness = summary.tail_slopes, 1 / self.df
+        (slope, bend) = summary.tail_slopes
+        heaviness = 1 / self.df
         step = np.clip(slope / abs(bend), -heaviness / 2 - 0.01, heaviness + 0.05)
         return {"df": max(heaviness + step, 0.0)} | super().maximise(summary, fixed)
 

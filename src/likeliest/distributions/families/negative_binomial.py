@@ -33,7 +33,8 @@ class NegativeBinomial(CountFamily):
         return _log_mass(x, self.mean, 1 / self.size)
 
     def log_tail(self, x: Real, upper: bool) -> Real:
-        dispersion, mean = 1 / self.size, value_of(self.mean)
+        dispersion = 1 / self.size
+        mean = value_of(self.mean)
 
         def value(spread: Real) -> Real:
             return branch(

@@ -32,7 +32,8 @@ class Weibull(LogLocationScale):
         return np.log(-np.log1p(-p))
 
     def moments(self) -> tuple[Real, Real]:
-        first, second = special.gammaln(1 + 1 / self.shape), special.gammaln(1 + 2 / self.shape)
+        first = special.gammaln(1 + 1 / self.shape)
+        second = special.gammaln(1 + 2 / self.shape)
         mean = self.scale * np.exp(first)
         return mean, mean**2 * np.expm1(second - 2 * first)
 
