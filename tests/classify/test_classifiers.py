@@ -97,6 +97,8 @@ def test_textbook_naive_bayes_matches_scikit_learn(ours, peer, x, weights):
     [np.asfortranarray, lambda x: x.astype("f4"), lambda x: x.repeat(2, 1)[:, ::2], pl.DataFrame],
 )
 def test_discriminant_analysis_matches_scikit_learn(covariance, peer, layout):
+    if covariance == "full":
+        pytest.importorskip("sklearn", "1.9", reason="before 1.9, its QDA divided by n - 1")
     x = layout(X)
     ours = lk.BayesClassifier("multivariate_normal", covariance, **PLAIN).fit(x, Y)
     exact = np.asarray(x, dtype=float)
