@@ -44,7 +44,7 @@ def plain_columns(batch: pl.DataFrame) -> dict[str, PlainColumn]:
 
     values = cells.cast(pl.Float64, strict=False).to_numpy().reshape(shape)
     doubtful = matches(POINTED, False)
-    pointed = (matches(r"\.", False) & ~doubtful).any(axis=1)
+    pointed = np.count_nonzero(matches(r"\.", False) & ~doubtful, axis=1) > 0
     for place in np.flatnonzero(
         matches(_PLAIN, True).all(axis=1) & (pointed | ~doubtful.any(axis=1))
     ):
