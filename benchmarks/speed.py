@@ -1,7 +1,8 @@
 """Run us beside the peers: `python benchmarks/speed.py [TOPIC ...] [--only PATTERN]`.
 
-A topic is a file `speed_TOPIC.py` in this folder, whose `races()` yields its rows. Each result
-goes to standard error as it comes, and each topic's table to standard output.
+A topic is a file `speed_TOPIC.py` in this folder, whose `races()` yields its rows. With none, those
+that have targets of their own are run. Each result goes to standard error as it comes, and each
+topic's table to standard output.
 """
 
 import argparse
@@ -16,11 +17,12 @@ from timing import ONE_READ
 TOPICS = sorted(
     file.stem.removeprefix("speed_") for file in Path(__file__).parent.glob("speed_*.py")
 )
+HEADLINE = "classifiers", "fits", "commands", "spam", "text"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("topics", nargs="*", default=TOPICS, help=", ".join(TOPICS))
+    parser.add_argument("topics", nargs="*", default=HEADLINE, help=", ".join(TOPICS))
     parser.add_argument("--only", default="", help="run the rows whose name has this pattern")
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # the peers' solvers warn a lot

@@ -36,6 +36,29 @@ def fit_and_predict(name, ours, peer, x, y, musts):
         yield Race(f"{name}: {what}", "scikit-learn", *calls, same, must)
 
 
+def beside_pomegranate(ours, x, y):
+    """It is given single precision, in which it is fastest."""
+    import torch
+    from pomegranate import bayes_classifier, distributions
+
+    rows, labels = torch.from_numpy(x.astype(np.float32)), torch.from_numpy(y)
+
+    def fit():
+        normals = [distributions.Normal() for _ in range(y.max() + 1)]
+        return bayes_classifier.BayesClassifier(normals).fit(rows, labels)
+
+    def agree(ours, theirs):
+        return np.allclose(ours, theirs.numpy(), atol=1e-3)
+
+    def predict_alike(ours, theirs):
+        return agree(ours.predict_proba(x[:1000]), theirs.predict_proba(rows[:1000]))
+
+    work = "QDA, 500,000 x 32"
+    yield Race(f"{work}: fit", "pomegranate", partial(ours.fit, x, y), fit, predict_alike)
+    calls = partial(ours.fit(x, y).predict_proba, x), partial(fit().predict_proba, rows)
+    yield Race(f"{work}: predict_proba", "pomegranate", *calls, agree)
+
+
 def races():
     rng = np.random.default_rng(0)
     y = rng.integers(5, size=1_000_000)
@@ -47,6 +70,7 @@ def races():
     yield from fit_and_predict(
         "QDA, 500,000 x 32", ours, QuadraticDiscriminantAnalysis(), x, y[:500_000], (8, 3)
     )
+    yield from beside_pomegranate(ours, x, y[:500_000])
 
     x, ours = (
         (rng.integers(8, size=(1_000_000, 20)) + y[:, None]) % 10,

@@ -141,6 +141,6 @@ def files(n):
 
 def races():
     for topic in (defaults, afterwards, texts, files):
-        for n in (1000, 120_000):
+        for size, n in {"small": 1000, "large": 120_000}.items():
             for race in topic(n):
-                yield Race(*race, column=f"{n:,} rows")
+                yield Race(*race, column=size)

@@ -194,7 +194,13 @@ def several_variables(n):
         fit = lambda: params(x, "multivariate_normal")[1]  # noqa: E731
         yield "multivariate normal, 10 columns", name, fit, peer, close
     twin = stats.multivariate_normal(ours.mean, ours.cov)
-    yield "its density", "SciPy", partial(ours.logpdf, x), partial(twin.logpdf, x), close
+    yield (
+        "multivariate normal, its density",
+        "SciPy",
+        partial(ours.logpdf, x),
+        partial(twin.logpdf, x),
+        close,
+    )
     gappy = np.where(rng.random(x.shape) < 0.05, np.nan, x)
     heavy = x / np.sqrt(rng.chisquare(5, (n, 1)) / 5)
     shares, counts = rng.dirichlet(np.arange(1, 11), n), rng.multinomial(30, [0.1] * 10, n)

@@ -11,12 +11,26 @@ from pathlib import Path
 
 import pytest
 
+import likeliest as lk
+from likeliest.distributions.catalogue import FAMILIES, family_named
+
 ROOT = Path(__file__).resolve().parents[1]
 # In the order of the architecture page's table.
 TABLE = re.findall(
     r"(?m)^\| (`[a-z`, ]+`) \|", (ROOT / "docs" / "architecture.md").read_text("utf-8")
 )
 LAYERS = re.findall(r"\w+", " ".join(TABLE))
+HALF_NORMAL = """
+import numpy as np
+import likeliest as lk
+
+class HalfNormal(lk.Family):
+    scale: float = lk.parameter(lk.POSITIVE)
+    support = lk.POSITIVE
+
+    def log_density(self, x):
+        return np.log(np.sqrt(2 / np.pi) / self.scale) - (x / self.scale) ** 2 / 2
+"""
 
 
 @pytest.mark.parametrize(
@@ -77,3 +91,24 @@ def test_training_on_a_table_does_without_scikit_learn(tmp_path):
     )
     assert "Learnt 2 classes" in done.stderr
     assert "sklearn" not in done.stderr
+
+
+def test_a_new_family_needs_only_its_file(tmp_path):
+    package = shutil.copytree(ROOT / "src" / "likeliest", tmp_path / "likeliest")
+    (package / "distributions" / "families" / "half_normal.py").write_text(HALF_NORMAL)
+    script = """
+import likeliest as lk
+x = [0.5, 1.0, 1.5, 3.0]
+lk.save(lk.compare(x)["half_normal"], "saved")
+print(lk.load("saved").distribution.scale)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert float(done.stdout) == pytest.approx((12.5 / 4) ** 0.5)  # the root mean square
+
+
+def test_every_family_is_exported():
+    for name in FAMILIES:
+        assert getattr(lk, family_named(name).__name__) is family_named(name)

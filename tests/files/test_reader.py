@@ -198,3 +198,10 @@ def test_large_json_lines_and_parquet_keep_every_row_in_order(read, monkeypatch)
     table.write_parquet(stream := io.BytesIO())
     assert read(stream.getvalue())["load"] == list(range(150_000))
     assert read("\n".join(map(json.dumps, table[:500].to_dicts())))["load"] == list(range(500))
+
+
+@given(st.lists(st.sampled_from([0, 7, -12, 0.125, 1234.567, 2.5, 1e-7, 3e22, None]), min_size=1))
+def test_numbers_as_a_program_writes_them_are_read_in_one_sweep(read, numbers):
+    cells = ["NA" if each is None else repr(each) for each in numbers]
+    text = "site,load\n" + "".join(f"north,{cell}\n" for cell in [*cells, "-1"])
+    assert read(text)["load"] == [*numbers, -1]
