@@ -34,9 +34,8 @@ class Evaluation(Summarised):
     def losses(self) -> Floats:
         """What every action would have cost, as [row, action]."""
         matrix = self.loss.matrix(self.classes, len(self.codes))
-        return np.broadcast_to(matrix, (len(self.codes), *matrix.shape[-2:]))[
-            np.arange(len(self.codes)), :, self.codes
-        ]
+        by_row = np.broadcast_to(matrix, (len(self.codes), *matrix.shape[-2:]))
+        return by_row[np.arange(len(self.codes)), :, self.codes]
 
     def figures(self) -> dict[str, Any]:
         """Means over the rows, and the count of each action under each true class."""
@@ -48,6 +47,7 @@ class Evaluation(Summarised):
         choices = self.decisions.choices
         actions = self.loss.actions
         incurred = self.losses[rows, choices]
+        variance = mean((incurred - mean(incurred)) ** 2)
         constant = mean(self.losses)
         counts = np.zeros((len(actions), len(self.classes)))
         np.add.at(counts, (choices, self.codes), self.weights)
@@ -57,9 +57,7 @@ class Evaluation(Summarised):
             "log_loss": float(-mean(np.log(np.maximum(self.proba[rows, self.codes], 1e-15)))),
             "predicted_risk": float(mean(self.decisions.risk)),
             "realised_risk": float(mean(incurred)),
-            "realised_risk_se": float(
-                np.sqrt(mean((incurred - mean(incurred)) ** 2) / max(self.weights.sum(), len(rows)))
-            ),
+            "realised_risk_se": float(np.sqrt(variance / max(self.weights.sum(), len(rows)))),
             "best_constant_action": actions[constant.argmin()],
             "best_constant_risk": float(constant.min()),
             "actions": {
@@ -71,27 +69,19 @@ class Evaluation(Summarised):
     def summary(self) -> Page:
         """The figures as two tables."""
         found = self.figures()
-        measures = [
-            ["error rate", found["error"]],
-            ["log-loss", found["log_loss"]],
-            ["predicted risk", found["predicted_risk"]],
-            ["realised risk", found["realised_risk"]],
-            ["its standard error", found["realised_risk_se"]],
-            [
-                f"risk of always choosing {found['best_constant_action']}",
-                found["best_constant_risk"],
-            ],
-        ]
+        measures = {
+            "error rate": found["error"],
+            "log-loss": found["log_loss"],
+            "predicted risk": found["predicted_risk"],
+            "realised risk": found["realised_risk"],
+            "its standard error": found["realised_risk_se"],
+            f"risk of always choosing {found['best_constant_action']}": found["best_constant_risk"],
+        }
+        rounded = [[name, float(f"{value:.4g}")] for name, value in measures.items()]
         header = ["action", *(f"true {label}" for label in self.classes.tolist())]
         lines = [[action, *by_class.values()] for action, by_class in found["actions"].items()]
         title = f"{counted(found['n'], 'row')} in {counted(len(self.classes), 'class', 'classes')}"
-        return Page.of(
-            title,
-            Table(
-                ["measure", "value"], [[name, float(f"{value:.4g}")] for name, value in measures]
-            ),
-            Table(header, lines),
-        )
+        return Page.of(title, Table(["measure", "value"], rounded), Table(header, lines))
 
     def plot(self, path: Any = None) -> "Figure":
         """Reliability, ROC, and risk against reject rate, saved to `path` if one is given."""
@@ -105,7 +95,7 @@ def evaluate(
 ) -> Evaluation:
     """Score probabilities for rows that the model has not seen. With no loss, a mistake costs 1."""
     classes = np.asarray(classes)
-    (labels, codes) = factorise(y)
+    labels, codes = factorise(y)
     codes = positions(labels, classes)[codes]
     proba = np.asarray(proba, dtype=float)
     if len(codes) != len(proba) or not len(codes):
@@ -114,9 +104,7 @@ def evaluate(
         raise ValueError(
             f"The label of row {codes.argmin() + 1} is missing, or not among {classes.tolist()}."
         )
-    weights = (
-        np.ones(len(codes)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-    )
+    weights = np.ones(len(codes)) if sample_weight is None else np.asarray(sample_weight, float)
     found = Evaluation(proba, codes, classes, loss or Loss.zero_one(classes), weights)
-    _ = found.decisions
+    _ = found.decisions  # so that unsound probabilities or losses are refused here
     return found

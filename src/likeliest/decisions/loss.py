@@ -43,12 +43,7 @@ class Loss:
                 "Give losses by name, as {action: {true class: loss}}, with at least one action. "
                 "A bare matrix could be read the wrong way round."
             )
-        checked = {
-            action: {label: _amount(each, action) for label, each in cost.items()}
-            if isinstance(cost, Mapping)
-            else _amount(cost, action)
-            for action, cost in self.losses.items()
-        }
+        checked = {action: _cost(cost, action) for action, cost in self.losses.items()}
         object.__setattr__(self, "losses", checked)
 
     @classmethod
@@ -67,7 +62,7 @@ class Loss:
         labels = _plain(classes)
         cells = [self._cell(action, label) for action in self.losses for label in labels]
         lengths = {len(cell) for cell in cells if np.ndim(cell)}
-        if len(lengths | {rows} if lengths and rows is not None else lengths) > 1:
+        if len(lengths) > 1 or (lengths and rows is not None and rows not in lengths):
             wanted = "" if rows is None else f", but there are {rows} rows to decide"
             raise ValueError(f"Losses that vary by row have lengths {sorted(lengths)}{wanted}.")
         stacked = np.stack(np.broadcast_arrays(*cells), axis=-1)
@@ -148,6 +143,13 @@ class Loss:
 
 def _plain(labels: Names) -> list[Any]:
     return list(labels.tolist() if isinstance(labels, np.ndarray) else labels)
+
+
+def _cost(cost: Any, action: Any) -> Any:
+    """An action's losses, checked: one for each class, or one for all."""
+    if isinstance(cost, Mapping):
+        return {label: _amount(each, action) for label, each in cost.items()}
+    return _amount(cost, action)
 
 
 def _amount(value: Any, action: Any) -> Any:

@@ -19,6 +19,7 @@ Refit = Callable[[SampleObjective], Estimates]
 
 Result = TypeVar("Result")
 
+_LEAST_REPLICATES = 19  # the fewest that can give a p-value of 0.05
 _MOST_FAILURES = 0.1
 _BATCH_ROWS = 400_000
 
@@ -48,9 +49,8 @@ def interval(
         total = data.weights.sum()
         drawn = rng.multinomial(max(round(total), 1), data.weights / total, count)
         groups, rows = np.nonzero(drawn)
-        weighted = replace(
-            data.take(rows), weights=drawn[groups, rows].astype(float), groups=groups
-        )
+        times = drawn[groups, rows].astype(float)
+        weighted = replace(data.take(rows), weights=times, groups=groups)
         return Sample.of(weighted, np.arange(count), support)
 
     def values(rng: np.random.Generator, count: int) -> Floats:
@@ -59,7 +59,8 @@ def interval(
 
     kept = np.concatenate(in_batches(values, replicates, size, seed))
     check_enough(len(kept), replicates)
-    if name in member.parameters() and member.parameters()[str(name)].domain is ANGLE:
+    spec = member.parameters().get(name or "")
+    if spec is not None and spec.domain is ANGLE:  # unwrap the replicates around the estimate
         kept = measure(member) + ANGLE.tidy(kept - measure(member))
     low, high = np.quantile(kept, [0.5 - level / 2, 0.5 + level / 2], method="inverted_cdf")
     return float(low), float(high)
@@ -69,8 +70,8 @@ def in_batches(
     work: Callable[[np.random.Generator, int], Result], replicates: int, rows: int, seed: int
 ) -> list[Result]:
     """`work(rng, count)` of batches of replicates: side by side, and small enough for memory."""
-    if replicates < 19:
-        raise ValueError(f"Use at least 19 replicates, not {replicates}.")
+    if replicates < _LEAST_REPLICATES:
+        raise ValueError(f"Use at least {_LEAST_REPLICATES} replicates, not {replicates}.")
     counts = [part.stop - part.start for part in row_blocks(replicates, rows, _BATCH_ROWS)]
     streams = np.random.default_rng(seed).spawn(len(counts))
     return map_blocks(lambda job: work(*job), list(zip(streams, counts, strict=True)))

@@ -8,6 +8,7 @@ reach as a mean.
 
 import dataclasses
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,6 +39,14 @@ def movable(objective: Objective, params: Params) -> list[str]:
     ]
 
 
+class _Leg(NamedTuple):
+    """The function's value, its standard error, and how it bends within one of those."""
+
+    centre: float
+    scale: float
+    bend: float
+
+
 class FunctionProfile:
     """The profile of `measure` around one target's maximum."""
 
@@ -50,27 +59,11 @@ class FunctionProfile:
         self.best = found.params
         self.top = found.value[0]
         self.free = movable(objective, found.params)
-        chart = self._chart(self.best)
-        weight = objective.weight[target]
-        hessian = np.nan_to_num(
-            objective.landscape(chart, self.targets)
-            .slopes(np.zeros(chart.low.shape), np.arange(1))
-            .hessian
-        )
-        for i, (name, spec) in enumerate(zip(self.free, chart.specs, strict=True)):
-            if (
-                name in objective.rough or not hessian[0, i, i]
-            ):  # then only its order of size is known
-                hessian[0, i], hessian[0, :, i] = 0, 0
-                hessian[0, i, i] = -(weight ** (2 if spec.kind == "end" else 1))
-        self.covariance = inverse_curvature(hessian, np.zeros(chart.low.shape, bool))[0][0]
-        self.strides = dict(
-            zip(
-                self.free,
-                np.minimum(0.01 / np.sqrt(np.abs(hessian[0].diagonal())), 1e-3),
-                strict=True,
-            )
-        )
+        hessian = self._hessian(objective.weight[target])
+        inverse, _ = inverse_curvature(hessian[None], np.zeros((1, len(self.free)), bool))
+        self.covariance = inverse[0]
+        strides = np.minimum(0.01 / np.sqrt(np.abs(hessian.diagonal())), 1e-3)
+        self.strides = dict(zip(self.free, strides, strict=True))
         centre, scale, bend = self._straightened(self.best)
         if not scale > 0:
             raise ValueError(
@@ -87,32 +80,33 @@ class FunctionProfile:
         reached = self._walk(side, limit)
         return float(np.exp(reached)) if self.logged else reached
 
+    def _hessian(self, weight: float) -> Floats:
+        """The curvature at the maximum. Of a rough or level parameter, only its order of size."""
+        chart = self._chart(self.best)
+        landscape = self.objective.landscape(chart, self.targets)
+        slopes = landscape.slopes(np.zeros(chart.low.shape), np.arange(1))
+        hessian: Floats = np.nan_to_num(slopes.hessian)[0]
+        for i, (name, spec) in enumerate(zip(self.free, chart.specs, strict=True)):
+            if name in self.objective.rough or not hessian[i, i]:
+                hessian[i] = hessian[:, i] = 0
+                hessian[i, i] = -(weight**2) if spec.kind == "end" else -weight
+        return hessian
+
     def _walk(self, side: int, limit: float) -> float:
         base = self.best
         fallen = 0.0
         stride = 1.25 * np.sqrt(2 * limit)
         for _ in range(60):
-            centre, scale, bend = self._straightened(base)
-            if not scale > 0:
+            leg = self._straightened(base)
+            if not leg.scale > 0:
                 break
             fits = {0.0: base}
-
-            def drop(
-                position: float,
-                fits: dict[float, Params] = fits,
-                leg: tuple[float, float, float] = (centre, scale, bend),
-            ) -> float:
-                pulled = dataclasses.replace(
-                    self.objective, penalty=partial(self._pull, side * position, *leg)
-                )
-                near = fits[max(known for known in fits if known <= position)]
-                fits[position] = climb(pulled, self.targets, near, self.free, BRIEF_SEARCH).params
-                return float(self.top - self.objective.value(fits[position], self.targets)[0])
-
-            if not (reached := drop(stride)) < limit:
+            drop = partial(self._drop, leg, side, fits)
+            reached = drop(stride)
+            if not reached < limit:
                 return self._at(fits[crossing(drop, limit, (0.0, fallen), (stride, reached))])
-            change = abs(self._at(fits[stride]) - centre)
-            settled = change <= 1e-9 * max(abs(centre), abs(self._at(self.best)))
+            change = abs(self._at(fits[stride]) - leg.centre)
+            settled = change <= 1e-9 * max(abs(leg.centre), abs(self._at(self.best)))
             if stride > 100 and settled and reached - fallen < 1e-4:
                 return self._at(fits[stride])  # the function has a limit of its own
             base = fits[stride]
@@ -121,45 +115,43 @@ class FunctionProfile:
         here = self._at(base)
         return here if here in (0, 1) else side * np.inf
 
+    def _drop(self, leg: _Leg, side: int, fits: dict[float, Params], position: float) -> float:
+        """How far the best fit falls when pulled to a position on a leg. It is added to `fits`."""
+        penalty = partial(self._pull, side * position, leg)
+        pulled = dataclasses.replace(self.objective, penalty=penalty)
+        near = fits[max(known for known in fits if known <= position)]
+        fits[position] = climb(pulled, self.targets, near, self.free, BRIEF_SEARCH).params
+        return float(self.top - self.objective.value(fits[position], self.targets)[0])
+
     def _at(self, params: Params) -> float:
         return float(np.ravel(self.measure(self.objective.family.unchecked(params)))[0])
 
     def _chart(self, params: Params) -> Chart:
         return Chart(self.objective.family, params, self.free, self.objective.bounds)
 
-    def _straightened(self, params: Params) -> tuple[float, float, float]:
-        """The function's value, its standard error, and how it bends within one of those."""
+    def _straightened(self, params: Params) -> _Leg:
         chart = self._chart(params)
-        value, gradient, hessian = (
-            each[0]
-            for each in Slopes.of(
-                self._jet(chart, np.zeros(chart.low.shape), np.arange(1)), len(self.free)
-            )
-        )
+        jet = self._jet(chart, np.zeros(chart.low.shape), np.arange(1))
+        value, gradient, hessian = (each[0] for each in Slopes.of(jet, len(self.free)))
         size = np.abs(gradient).max(initial=0)
         along = self.covariance @ (gradient / size)
         spread = np.sqrt(along @ (gradient / size))
-        return (
-            float(value),
-            float(size * spread),
-            float(along @ (hessian / size) @ along / spread**3),
-        )
+        bend = along @ (hessian / size) @ along / spread**3
+        return _Leg(float(value), float(size * spread), float(bend))
 
     def _jet(self, chart: Chart, points: Floats, which: Integers) -> Real:
         def at(*steps: Floats) -> Real:
-            return self.measure(chart.family.unchecked(chart.params(steps, which))) + np.zeros(
-                len(which)
-            )
+            member = chart.family.unchecked(chart.params(steps, which))
+            return self.measure(member) + np.zeros(len(which))
 
         variables = [Jet.variable(points[:, i], i) for i in range(points.shape[1])]
         limits = list(zip(chart.low[which].T, chart.high[which].T, strict=True))
         return differenced(at, variables, [self.strides[name] for name in chart.free], limits)
 
-    def _pull(
-        self, goal: float, centre: float, scale: float, bend: float, chart: Chart, plain: Landscape
-    ) -> Landscape:
+    def _pull(self, goal: float, leg: _Leg, chart: Chart, plain: Landscape) -> Landscape:
         def slopes(points: Floats, which: Integers) -> Slopes:
-            miss = log1p_over((self._jet(chart, points, which) - centre) / scale, bend) - goal
+            standardised = (self._jet(chart, points, which) - leg.centre) / leg.scale
+            miss = log1p_over(standardised, leg.bend) - goal
             penalty = Slopes.of(miss * miss * (-_FIRMNESS / 2), points.shape[1])
             return Slopes(*map(np.add, plain.slopes(points, which), penalty))
 

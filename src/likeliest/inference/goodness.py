@@ -90,8 +90,9 @@ def test(
     null = np.hstack(bootstrap.in_batches(simulated, replicates, 6 * size, seed))
     kept = null.shape[1]
     bootstrap.check_enough(kept, replicates)
-    p_values = ((null >= observed[:, None] * (1 - 1e-9)).sum(axis=1) + 1) / (kept + 1)
-    if len(names) > 1:
+    as_large = null >= observed[:, None] * (1 - 1e-9)  # a tie counts, however it was rounded
+    p_values = (as_large.sum(axis=1) + 1) / (kept + 1)
+    if statistics is _distances:  # report D itself, not sqrt(n) D
         observed[0] /= np.sqrt(weights.sum())
     results = map(Significance, observed.tolist(), p_values.tolist())
     return GoodnessOfFit(dict(zip(names, results, strict=True)), kept)
@@ -114,6 +115,14 @@ def conditional_cdf(member: Any, x: Real, window: Any) -> Real:
     start, end, here = (member.logcdf(each) for each in (low, high, x))
     by_lower = 1 - np.expm1(here - end) / np.expm1(start - end)
     return np.clip(np.where(start > -1, by_upper, by_lower), 0, 1)
+
+
+def widest_window(data: Columns) -> tuple[Real, Real] | None:
+    """The least range that holds every row's truncation window."""
+    if data.window is None:
+        return None
+    low, high = data.window
+    return np.min(low), np.max(high)
 
 
 def _distances(member: Family, data: Columns) -> Floats:
@@ -158,17 +167,14 @@ class _ChiSquare:
     """Pearson's statistic, on runs of counts that each expect at least five rows."""
 
     def __init__(self, member: Family, data: Columns, size: int) -> None:
-        low, high = (
-            (np.min(data.window[0]), np.max(data.window[1])) if data.window else (-np.inf, np.inf)
-        )
-        ends = member.cdf([np.ceil(low) - 1, high])
+        low, high = widest_window(data) or (-np.inf, np.inf)
+        ends = member.cdf([member.just_below(low), high])
         counts = np.unique(member.quantile(np.linspace(ends[0], ends[1], 502)[1:-1]))
+        levels = conditional_cdf(member, counts, (low, high))
         self.edges = []
         last = 0.0
         least = max(5 / size, 0.01)
-        for count, reached in zip(
-            counts, conditional_cdf(member, counts, (low, high)), strict=True
-        ):
+        for count, reached in zip(counts, levels, strict=True):
             if min(reached - last, 1 - reached) >= least:
                 self.edges.append(count)
                 last = reached

@@ -22,9 +22,11 @@ def imitator(
     above = upper == np.inf
     below = (lower == -np.inf) & (upper < np.inf)
     between = (lower < upper) & ~above & ~below
-    if between.any():
+    inspected = between.any()
+    if inspected:
         edges = np.unique(np.concatenate([lower, upper, [-np.inf, np.inf]]))
-        if (edges.searchsorted(upper) - edges.searchsorted(lower) != 1)[~above].any():
+        cells_spanned = edges.searchsorted(upper) - edges.searchsorted(lower)
+        if (cells_spanned[~above] != 1).any():
             raise ValueError(
                 "Goodness of fit must imitate the censoring, and overlapping intervals do not show "
                 "when each unit was inspected. Judge the fit by plot(kind='diagnostics') or "
@@ -41,18 +43,16 @@ def imitator(
         x = _draw(member, rng, len(rows), window)
         if data.upper is None:
             return Columns(x, window=window)
-        ends = x, x
-        if between.any():
+        low = high = x
+        if inspected:
             place = edges.searchsorted(x)
-            ends = edges[place - 1], edges[place]
+            low, high = edges[place - 1], edges[place]
         top = _limits(lower, above, weights, rows, rng)
-        bottom = -_limits(-upper, below, weights, rows, rng) if not between.any() else -np.inf
+        bottom = -np.inf if inspected else -_limits(-upper, below, weights, rows, rng)
         over, under = x > top, (x <= bottom) & (x <= top)
-        ends = (
-            np.where(over, top, np.where(under, -np.inf, ends[0])),
-            np.where(over, np.inf, np.where(under, bottom, ends[1])),
-        )
-        return Columns(*ends, window=window)
+        low = np.where(over, top, np.where(under, -np.inf, low))
+        high = np.where(over, np.inf, np.where(under, bottom, high))
+        return Columns(low, high, window=window)
 
     return imitate
 
@@ -79,7 +79,6 @@ def _limits(
         return np.full(len(rows), np.inf)
     limits, cdf = kaplan_meier(seen, censored, weights, np.full(len(seen), -np.inf))
     passed = np.append(0, cdf)[limits.searchsorted(seen[rows])]
-    drawn = np.append(limits, np.inf)[
-        cdf.searchsorted(passed + (1 - passed) * rng.random(len(rows)), "right")
-    ]
+    levels = passed + (1 - passed) * rng.random(len(rows))
+    drawn = np.append(limits, np.inf)[cdf.searchsorted(levels, "right")]
     return np.where(censored[rows], seen[rows], drawn)

@@ -26,29 +26,19 @@ def interval(
     """The values whose profile lies within the chi-square limit of the maximum."""
     family, free = objective.family, objective.free
     name = family.aliases.get(of.name or "", (of.name,))[0]
-    ends = [each for each in free if family.parameters()[each].kind == "end"]
-    limit = special.ndtri(0.5 + level / 2) ** 2 / 2
-    if name in ends or (name is None and len(ends) == len(free)):
-        # For an end of the support the fall is exponential, not half a chi-square.
-        n = objective.weight[target]
-        limit = -np.log1p(-level) * n / max(n - len(free) + 1, 1e-9)
+    limit = _allowed_drop(objective, target, name, level)
 
     def at(params: Params) -> Real:
         return measure(family.unchecked(params))
 
     if name in free or len(free) == 1:
-        name = name if name in free else free[0]
-        path = ParameterPath(objective, target, found, str(name))
-        low, high = (path.end(side, limit) for side in (-1, 1))
+        moved = str(name) if name in free else free[0]
+        path = ParameterPath(objective, target, found, moved)
+        low, high = path.end(-1, limit), path.end(1, limit)
         # With one parameter, a function's interval is the image of the parameter's.
-        image = at(
-            found.params
-            | {
-                str(name): np.linspace(low, high, 65)
-                if of.name is None and high < np.inf
-                else np.array([low, high])
-            }
-        )
+        may_turn = of.name is None and high < np.inf
+        values = np.linspace(low, high, 65) if may_turn else np.array([low, high])
+        image = at(found.params | {moved: values})
         return float(np.min(image)), float(np.max(image))
     if of.quantile is not None and family.discrete and free:
         return _count_quantile(objective, target, found, of.quantile, level)
@@ -57,6 +47,16 @@ def interval(
         return known, known
     curve = FunctionProfile(objective, target, found, measure)
     return curve.end(-1, limit), curve.end(1, limit)
+
+
+def _allowed_drop(objective: Objective, target: int, name: str | None, level: float) -> Real:
+    """Half a chi-square quantile; but for an end of the support, the fall is exponential."""
+    free, specs = objective.free, objective.family.parameters()
+    ends = [each for each in free if specs[each].kind == "end"]
+    if name in ends or (name is None and len(ends) == len(free)):
+        n = objective.weight[target]
+        return -np.log1p(-level) * n / max(n - len(free) + 1, 1e-9)
+    return special.ndtri(0.5 + level / 2) ** 2 / 2
 
 
 class ParameterPath:
@@ -74,16 +74,11 @@ class ParameterPath:
         if name not in free:
             outwards = np.sign(self.domain.coordinate(self.origin))
             self.origin = self.domain.move(self.domain.middle, 30 * outwards)
-        chart = Chart(
-            objective.family,
-            found.params | {name: np.array([self.origin])},
-            [name],
-            objective.bounds,
-        )
+        start = found.params | {name: np.array([self.origin])}
+        chart = Chart(objective.family, start, [name], objective.bounds)
         self.unit, self.bounds = chart.units[0, 0], chart.bounds[0]
-        se = found.errors.se[0, list(found.params).index(name)] / abs(
-            chart.slopes(np.zeros((1, 1))).item()
-        )
+        slope = abs(chart.slopes(np.zeros((1, 1))).item())
+        se = found.errors.se[0, list(found.params).index(name)] / slope
         self.step = min(se, 0.5) if se > 0 else 0.1 / np.sqrt(objective.weight[target])
         far = 1e12 if self.domain.low == -np.inf else 100.0
         self.edges = max(chart.low.item(), -far), min(chart.high.item(), far)
@@ -103,22 +98,21 @@ class ParameterPath:
         """How far the best fit with this value lies below the maximum."""
         if not self.bounds[0] <= value <= self.bounds[1]:
             return np.inf
-        return self._drop(
-            (self.domain.coordinate(value) - self.domain.coordinate(self.origin)) / self.unit
-        )
+        distance = self.domain.coordinate(value) - self.domain.coordinate(self.origin)
+        return self._drop(distance / self.unit)
 
     def _value(self, position: float) -> float:
         return float(self.domain.move(self.origin, position * self.unit))
 
     def _drop(self, position: float) -> float:
         """Each search starts from the nearest one on the way out."""
-        inner = [
-            known for known in self.visited if known * position >= 0 and abs(known) <= abs(position)
-        ]
+        same_side = (known for known in self.visited if known * position >= 0)
+        inner = [known for known in same_side if abs(known) <= abs(position)]
         params = self.visited[max(inner, key=abs)] | {self.name: np.array([self._value(position)])}
         if self.others:
             params = climb(self.objective, self.targets, params, self.others, BRIEF_SEARCH).params
-        if not np.isfinite(value := self.objective.value(params, self.targets)[0]):
+        value = self.objective.value(params, self.targets)[0]
+        if not np.isfinite(value):
             return np.inf
         self.visited[position] = params
         return max(float(self.top - value), 0.0)
@@ -134,16 +128,15 @@ def _count_quantile(
         def log_odds(member: Family) -> Real:
             return member.logcdf(count) - member.logsf(count)
 
-        return np.asarray(
-            interval(objective, target, found, Quantity(), log_odds, level)[side]
-            >= special.logit(p)
-        )
+        ends = interval(objective, target, found, Quantity(), log_odds, level)
+        return np.asarray(ends[side] >= special.logit(p))
 
-    low = first_reaching(partial(reaches, 1), np.float64(-1), estimate, whole=True)
-    high = estimate
-    while not reaches(0, np.array(high)):
-        if (high := 2 * high + 1) > 1e6 * (estimate + 1):
+    may_reach, must_reach = partial(reaches, 1), partial(reaches, 0)
+    low = first_reaching(may_reach, np.float64(-1), estimate, whole=True)
+    beyond = estimate
+    while not must_reach(np.array(beyond)):
+        beyond = 2 * beyond + 1
+        if beyond > 1e6 * (estimate + 1):
             return float(low), np.inf
-    return float(low), float(
-        first_reaching(partial(reaches, 0), np.float64(estimate - 1), high, whole=True)
-    )
+    high = first_reaching(must_reach, np.float64(estimate - 1), beyond, whole=True)
+    return float(low), float(high)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,19 +23,22 @@ class Quantity:
 
     def measure(self) -> Measure:
         """The quantity as a function of a member, whose parameters may be arrays."""
-        if self.name is not None:
-            return lambda member: getattr(member, str(self.name))
-        if (level := self.quantile) is not None:
+        name, level, function = self.name, self.quantile, self.function
+        if name is not None:
+            return lambda member: getattr(member, name)
+        if level is not None:
             return lambda member: member.quantile(level)
+        assert function is not None
+        return partial(_one_by_one, function)
 
-        def one_by_one(member: Family) -> Real:
-            def call(*values: float) -> float:
-                one = member.unchecked(
-                    dict(zip(member.params, map(np.float64, values), strict=True))
-                )
-                shown = one.presented()
-                return float(self.function(one.params if shown is None else shown))  # type: ignore[misc]
 
-            return np.vectorize(call, otypes=[float])(*member.params.values())[()]
+def _one_by_one(function: Callable[[Any], float], member: Family) -> Real:
+    """A user's function takes one distribution, so it is called for each set of parameters."""
 
-        return one_by_one
+    def call(*values: float) -> float:
+        params = dict(zip(member.params, map(np.float64, values), strict=True))
+        one = member.unchecked(params)
+        shown = one.presented()
+        return float(function(one.params if shown is None else shown))
+
+    return np.vectorize(call, otypes=[float])(*member.params.values())[()]
