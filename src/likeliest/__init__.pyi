@@ -57,9 +57,9 @@ from .files.models import load as load
 from .files.models import save as save
 from .fitting.comparison import Ranking as Ranking
 from .fitting.comparison import compare as compare
-from .fitting.comparison import likelihood_ratio_test as likelihood_ratio_test
 from .fitting.dispatch import fit as fit
 from .fitting.groups import Fits as Fits
+from .fitting.likelihood_ratio import likelihood_ratio_test as likelihood_ratio_test
 from .fitting.own_likelihood import maximize as maximize
 from .fitting.result import Fit as Fit
 from .fitting.specs import histogram as histogram

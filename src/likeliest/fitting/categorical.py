@@ -62,9 +62,8 @@ class CategoricalFit(Fit):
             after = Dirichlet(by_label(labels, prior.values + self._counts))
             self.log_prior = float(prior.joint_log_density(*probs))
             evidence = self.loglik + self.log_prior - after.joint_log_density(*probs)
-            self.bayes = Posterior(
-                {"probs": after}, True, float(evidence), Categorical.over(labels, after.mean)
-            )
+            predictive = Categorical.over(labels, after.mean)
+            self.bayes = Posterior({"probs": after}, True, float(evidence), predictive)
 
     def observations(self) -> Columns:
         return Columns(self._labels, weights=self._counts)

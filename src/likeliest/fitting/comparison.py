@@ -1,12 +1,12 @@
-"""Rank families by an information criterion, and test one fit against another that contains it."""
+"""Rank families by an information criterion."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import special
 
 from likeliest.distributions.catalogue import FAMILIES, family_named
 from likeliest.distributions.domains import COUNTS, REAL
@@ -15,7 +15,6 @@ from likeliest.distributions.mixture_family import mixture_name
 from likeliest.errors import FitError, unknown
 from likeliest.estimation.priors import Prior
 from likeliest.fitting.dispatch import fit_request
-from likeliest.fitting.family_fit import FamilyFit
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.request import Request
 from likeliest.fitting.result import Fit, flattened
@@ -26,7 +25,6 @@ from likeliest.fitting.specs import (
     leading_family,
     specified,
 )
-from likeliest.inference.goodness import Significance
 from likeliest.samples.observations import bind
 from likeliest.wording import Page, Summarised, Table, shown
 
@@ -49,9 +47,8 @@ class Ranking(Summarised):
     def best(self) -> Fit:
         """The fit with the least criterion."""
         if not self.fits:
-            raise FitError(
-                "No family could be fitted. " + " ".join(list(self.failures.values())[:3])
-            )
+            reasons = " ".join(list(self.failures.values())[:3])
+            raise FitError(f"No family could be fitted. {reasons}")
         return self.fits[0]
 
     def __getitem__(self, family: str | int) -> Fit:
@@ -80,9 +77,8 @@ class Ranking(Summarised):
             for fit, gap, weight in zip(self.fits, gaps, weights, strict=True)
         ]
         blank = dict.fromkeys(ranked[0] if ranked else ())
-        return ranked + [
-            blank | {"family": name, "error": why} for name, why in self.failures.items()
-        ]
+        failed = [blank | {"family": name, "error": why} for name, why in self.failures.items()]
+        return ranked + failed
 
     def table(self) -> "pl.DataFrame":
         """`rows` as a data frame."""
@@ -92,19 +88,15 @@ class Ranking(Summarised):
 
     def summary(self) -> Page:
         """The ranking as a table, and under it what failed."""
-        rows = [
-            [
-                row["family"],
-                row["loglik"],
-                row[self.criterion],
-                round(row["delta"], 2),
-                round(row["weight"], 3),
-                row["params"] + " (boundary)" * bool(row["boundary"]),
-            ]
-            for row in self.rows()[: len(self.fits)]
-        ]
+        rows = []
+        for row in self.rows()[: len(self.fits)]:
+            scores = row["loglik"], row[self.criterion]
+            standing = round(row["delta"], 2), round(row["weight"], 3)
+            estimates = f"{row['params']} (boundary)" if row["boundary"] else row["params"]
+            rows.append([row["family"], *scores, *standing, estimates])
+        notes = [self.note] if self.note else []
         header = ["family", "loglik", self.criterion, "delta", "weight", "estimates"]
-        return Page.of(Table(header, rows), *filter(None, [self.note]), *self.failures.values())
+        return Page.of(Table(header, rows), *notes, *self.failures.values())
 
 
 def compare(
@@ -127,92 +119,41 @@ def compare(
     if criterion not in CRITERIA:
         raise unknown("criterion", criterion, CRITERIA)
     request = Request(*bind(x, weights, truncation, by, table), **settings)
-    note = ""
     with np.errstate(all="ignore"):
-        if families is None or families in ("counts", "continuous"):
-            counts = _are_counts(request) if families is None else families == "counts"
-            if families is None and not request.sample(COUNTS).census.faults:
-                taken, other = ("counts", "continuous") if counts else ("measurements", "counts")
-                note = f'The values are whole, and were taken as {taken}; else ask for "{other}".'
-            chosen = _suited(request, counts)
-        else:
-            chosen = _checked([families] if isinstance(families, str) else families)
+        chosen, note = _chosen(families, request)
         results = _fit_all(chosen, request)
 
     def ranking(outcomes: Mapping[str, Any]) -> Ranking:
         fits = [each for each in outcomes.values() if isinstance(each, Fit)]
+        fits.sort(key=lambda fit: getattr(fit, criterion))
         failures = {name: each for name, each in outcomes.items() if isinstance(each, str)}
-        return Ranking(
-            sorted(fits, key=lambda fit: getattr(fit, criterion)), failures, criterion, note
-        )
+        return Ranking(fits, failures, criterion, note)
 
-    grouped = {
-        name: fits.failures | dict(fits) for name, fits in results.items() if isinstance(fits, Fits)
-    }
+    grouped = {name: fits for name, fits in results.items() if isinstance(fits, Fits)}
     if grouped:
-        labels = results[next(iter(grouped))].labels.tolist()
+        labels = next(iter(grouped.values())).labels.tolist()
+        outcomes = {name: fits.failures | dict(fits) for name, fits in grouped.items()}
         return {
-            label: ranking({name: fits[label] for name, fits in grouped.items()})
+            label: ranking({name: by_label[label] for name, by_label in outcomes.items()})
             for label in labels
         }
-    _ = (ranked := ranking(results)).best
+    ranked = ranking(results)
+    _ = ranked.best  # raises if no family could be fitted
     return ranked
 
 
-def likelihood_ratio_test(simple: Fit, full: Fit) -> Significance:
-    """Test a fit against one that contains it as a special case, on the same data.
-
-    If the special case lies on the edge of the larger family, as the Poisson does in the negative
-    binomial, the null distribution is an even mixture of two chi-squares.
-    """
-    simple, full = sorted((simple, full), key=lambda fit: fit.free)
-    extra = full.free - simple.free
-    statistic = 2 * (full.loglik - simple.loglik)
-    if simple.log_prior is not None or full.log_prior is not None:
-        raise ValueError("A likelihood-ratio test takes fits without priors.")
-    if simple.n != full.n or not _same_data(simple, full):
-        raise ValueError("The two fits are to different data.")
-    pair = simple.family, full.family
-    related = pair[0] == pair[1] or pair in _INSIDE or pair in _ON_THE_EDGE
-    own = not all(fit.family in FAMILIES or "mixture" in fit.family for fit in (simple, full))
-    if not extra > 0 or not (related or own) or statistic < -1e-6 * (1 + abs(full.loglik)):
-        raise ValueError(
-            f"This {pair[0]} fit is not a regular special case of this {pair[1]} fit. Compare them "
-            "by AIC."
-        )
-    held = {
-        name: value
-        for name, value in simple.params.items()
-        if name in full.se and name not in simple.se
-    }
-    if held.keys() & set(full.irregular):
-        raise ValueError(
-            "The test does not hold for an end of the support. Use its profile interval."
-        )
-    p_value = special.chdtrc(extra, max(statistic, 0))
-    if (
-        pair in _ON_THE_EDGE or np.inf in held.values() or held.get("zero_prob") == 0
-    ) and statistic > 1e-9:
-        p_value = (p_value + (special.chdtrc(extra - 1, statistic) if extra > 1 else 0)) / 2
-    return Significance(max(statistic, 0.0), float(p_value))
-
-
-_INSIDE = {
-    ("exponential", "gamma"), ("exponential", "weibull"), ("exponential", "generalized_pareto"),
-    ("rayleigh", "weibull"), ("gumbel", "gev"), ("cauchy", "student_t"),
-    ("geometric", "negative_binomial"), ("pareto", "generalized_pareto"),
-}  # fmt: skip
-_ON_THE_EDGE = {
-    ("normal", "student_t"), ("multivariate_normal", "multivariate_t"),
-    ("poisson", "negative_binomial"), ("poisson", "zero_inflated_poisson"),
-}  # fmt: skip
-
-
-def _same_data(a: Fit, b: Fit) -> bool:
-    first, second = (fit.data_mean if isinstance(fit, FamilyFit) else None for fit in (a, b))
-    if first is None or second is None:
-        return True
-    return bool(np.isclose(first, second, rtol=1e-11, atol=0, equal_nan=True))
+def _chosen(families: Sequence[Any] | str | None, request: Request) -> tuple[list[Any], str]:
+    """The families to fit, and a note if it was a guess whether the values are counts."""
+    if families is None:
+        counts = _are_counts(request)
+        note = ""
+        if not request.sample(COUNTS).census.faults:
+            taken, other = ("counts", "continuous") if counts else ("measurements", "counts")
+            note = f'The values are whole, and were taken as {taken}; else ask for "{other}".'
+        return _suited(request, counts), note
+    if families in ("counts", "continuous"):
+        return _suited(request, counts=families == "counts"), ""
+    return _checked([families] if isinstance(families, str) else families), ""
 
 
 def _are_counts(request: Request) -> bool:
@@ -229,21 +170,18 @@ def _are_counts(request: Request) -> bool:
 
 def _suited(request: Request, counts: bool) -> list[Any]:
     """The families of one kind whose support holds the data."""
-    fixed, suited = request.fixed or {}, []
+    fixed = request.fixed or {}
+    suited = []
     for family in map(family_named, FAMILIES):
-        if issubclass(family, Family) and family.discrete == counts and family.name != "von_mises":
-            if family.name == "binomial" and "n" not in fixed:
-                continue
-            own = {
-                name: value
-                for name, value in fixed.items()
-                if family.parameters().get(name, None)
-                and family.parameters()[name].kind != "smooth"
-            }
-            support = family.support_given(own)
-            sample = request.sample(support)
-            if support in (REAL, COUNTS) or len(sample.census.faults) < sample.size:
-                suited.append(family)
+        if not issubclass(family, Family) or family.discrete != counts:
+            continue
+        if family.name == "von_mises" or (family.name == "binomial" and "n" not in fixed):
+            continue
+        not_smooth = {name for name, spec in family.parameters().items() if spec.kind != "smooth"}
+        support = family.support_given({name: fixed[name] for name in fixed if name in not_smooth})
+        sample = request.sample(support)
+        if support in (REAL, COUNTS) or len(sample.census.faults) < sample.size:
+            suited.append(family)
     return suited
 
 
@@ -270,24 +208,17 @@ def _fit_all(families: list[Any], request: Request) -> dict[str, Any]:
         "prior": Prior.keyed(request.prior),
         "start": dict(request.start or {}),
     }
-    names = [
-        {*each.parameters(), *each.aliases}
-        if isinstance(each, type) and issubclass(each, Family)
-        else set()
-        for each in families
-    ]
+    names = [_parameter_names(each) for each in families]
 
     def meant(key: Any, known: set[str]) -> bool:
         return known.issuperset(key if isinstance(key, tuple) else [key])
 
-    for key in (key for given in settings.values() for key in given):
+    for key in chain.from_iterable(settings.values()):
         if not any(meant(key, known) for known in names):
             raise unknown("parameter", key, sorted(set().union(*names)))
     results: dict[str, Any] = {}
     for family, known in zip(families, names, strict=True):
-        name = (
-            mixture_name(family.candidates[-1]) if isinstance(family, MixtureSpec) else family.name
-        )
+        name = _name_of(family)
         own: Any = {
             what: {k: v for k, v in given.items() if meant(k, known)} or None
             for what, given in settings.items()
@@ -301,6 +232,19 @@ def _fit_all(families: list[Any], request: Request) -> dict[str, Any]:
                 raise
             results[name] = f"{name}: {problem}"
     return results
+
+
+def _name_of(family: Any) -> str:
+    if isinstance(family, MixtureSpec):
+        return mixture_name(family.candidates[-1])
+    return str(family.name)
+
+
+def _parameter_names(family: Any) -> set[str]:
+    """The names by which `fixed`, `prior` and `start` reach a family of one variable."""
+    if isinstance(family, type) and issubclass(family, Family):
+        return {*family.parameters(), *family.aliases}
+    return set()
 
 
 def _in_words(fit: Fit) -> str:

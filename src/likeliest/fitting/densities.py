@@ -12,6 +12,7 @@ from likeliest.estimation.search import check_method
 from likeliest.fitting.request import Request
 from likeliest.fitting.result import Fit
 from likeliest.fitting.specs import HistogramSpec, KernelSpec
+from likeliest.numerics.arrays import Floats
 from likeliest.numerics.caching import cached
 from likeliest.numerics.kernel_sums import CELLS_PER_BANDWIDTH, Gathered
 from likeliest.numerics.rows import Rows
@@ -58,10 +59,9 @@ class DensityFit(Fit):
     def loglik(self) -> float:  # type: ignore[override]
         density = self.distribution
         if isinstance(density, Histogram):
-            filled = density.probs[density.probs > 0]
-            return float(
-                self.n * filled @ np.log(filled / np.diff(density.edges)[density.probs > 0])
-            )
+            filled = density.probs > 0
+            probs, widths = density.probs[filled], np.diff(density.edges)[filled]
+            return float(self.n * probs @ np.log(probs / widths))
         return float(self.n * np.average(density.logpdf(density.points), weights=density.weights))
 
     def observations(self) -> Columns:
@@ -71,42 +71,49 @@ class DensityFit(Fit):
 
 def kernel_density(spec: KernelSpec, data: Matrix, seed: int) -> KernelDensity:
     """A stream of one column is gathered into cells, and a stream of several is subsampled."""
-    n = data.counts.weight
+    kept = data.counts.weight
     first = data.subsample(1).x[0]
-    rows = data.whole or (data.subsample(STREAMED_POINTS, seed) if len(first) > 1 else None)
+    one_column = len(first) == 1
+    rows = data.whole
+    if rows is None and not one_column:
+        rows = data.subsample(STREAMED_POINTS, seed)
+        kept = rows.weights_of(np.s_[:]).sum()
     width = spec.bandwidth
     if isinstance(width, str):
-        squares = data.moments(full=False).scatter
-        if not (squares > 0).all():
-            raise FitError(
-                f"{data.column_name(int(squares.argmin()))} has no spread from which to set a "
-                "bandwidth. Give one: kde(bandwidth=...)."
-            )
-        if n <= 1:
-            raise FitError(
-                f"weights are frequencies, and these sum to {n:g}. Scale them up, or give a "
-                "bandwidth."
-            )
-        some = data.subsample(SUBSAMPLE_ROWS.get(width, 1), seed)
-        kept = n if rows is None else rows.weights_of(np.s_[:]).sum() if data.whole is None else n
-        width = bandwidths(
-            width, np.sqrt(squares / (n - 1)), kept, some.x, some.weights_of(np.s_[:])
+        widths = _bandwidths_by_rule(width, data, kept, seed)
+        width = widths[0] if one_column else widths
+    if rows is None:
+        return _gathered_density(data, first, width, spec.bounds)
+    return KernelDensity(rows.x[:, 0] if one_column else rows.x, width, rows.weights, spec.bounds)
+
+
+def _bandwidths_by_rule(rule: str, data: Matrix, kept: float, seed: int) -> Floats:
+    """One for each column. `kept` is the weight of the rows that will carry a kernel."""
+    n = data.counts.weight
+    squares = data.moments(full=False).scatter
+    if not (squares > 0).all():
+        raise FitError(
+            f"{data.column_name(int(squares.argmin()))} has no spread from which to set a "
+            "bandwidth. Give one: kde(bandwidth=...)."
         )
-        width = width[0] if len(first) == 1 else width
-    if rows is not None:
-        return KernelDensity(
-            rows.x[:, 0] if len(first) == 1 else rows.x, width, rows.weights, spec.bounds
+    if n <= 1:
+        raise FitError(
+            f"weights are frequencies, and these sum to {n:g}. Scale them up, or give a bandwidth."
         )
-    cell = float(KernelDensity(first, width).bandwidth) / CELLS_PER_BANDWIDTH
-    places, weights = data.visit(
-        lambda it: Gathered.of((it.x[:, 0] - first) / cell, it.weights)
-    ).pairs()
-    points = first + places * cell
-    bounds = checked_bounds(spec.bounds, ())
+    some = data.subsample(SUBSAMPLE_ROWS.get(rule, 1), seed)
+    return bandwidths(rule, np.sqrt(squares / (n - 1)), kept, some.x, some.weights_of(np.s_[:]))
+
+
+def _gathered_density(data: Matrix, origin: Floats, width: Any, bounds: Any) -> KernelDensity:
+    """The density of a stream of one column, from cells that are counted off from `origin`."""
+    cell = float(KernelDensity(origin, width).bandwidth) / CELLS_PER_BANDWIDTH
+    gathered = data.visit(lambda it: Gathered.of((it.x[:, 0] - origin) / cell, it.weights))
+    places, weights = gathered.pairs()
+    points = origin + places * cell
+    bounds = checked_bounds(bounds, ())
     if bounds is not None:  # a pair may stick out by part of a cell
-        points = np.where(
-            np.abs(np.clip(points, *bounds) - points) < cell, np.clip(points, *bounds), points
-        )
+        inside = np.clip(points, *bounds)
+        points = np.where(np.abs(inside - points) < cell, inside, points)
     return KernelDensity(points, width, weights, bounds)
 
 
@@ -129,9 +136,8 @@ def _histogram(spec: HistogramSpec, data: Matrix) -> Histogram:
         raise FitError(f"the values run from {low:g} to {high:g}, beyond the edges of the bins.")
     else:
         bins = edges
-    counts = data.visit(
-        lambda it: np.histogram(it.x[:, 0], bins, (low, high), weights=it.weights)[0]
-    )
+    span = low, high
+    counts = data.visit(lambda it: np.histogram(it.x[:, 0], bins, span, weights=it.weights)[0])
     return Histogram(edges, counts / counts.sum())
 
 

@@ -105,14 +105,7 @@ def _best_mixture(spec: MixtureSpec, request: Request) -> Fit | Fits:
     problems = []
     for parts in spec.candidates:
         try:
-            if issubclass(parts[0], Family):
-                results.append(fit_mixture(parts, spec.covariance, spec.starts, request))
-            else:
-                results.append(
-                    _each_group(
-                        partial(fit_multivariate, parts, spec.covariance, spec.starts), request
-                    )
-                )
+            results.append(_one_mixture(parts, spec, request))
         except FitError as problem:
             problems.append(problem)
     if not results:
@@ -122,12 +115,18 @@ def _best_mixture(spec: MixtureSpec, request: Request) -> Fit | Fits:
         return only
     if isinstance(results[0], Fit):
         return _least_bic(results, problems)
-    labels = results[0].labels
+    first = results[0]
+    labels = first.labels
     offers = [[fits[label] for fits in results if label in fits] for label in labels.tolist()]
-    reasons = {
-        place: results[0].failures[labels[place]] for place, fits in enumerate(offers) if not fits
-    }
-    return Fits(labels, lambda place: _least_bic(offers[place], []), reasons, results[0].missing)
+    unfitted = [place for place, fits in enumerate(offers) if not fits]
+    reasons = {place: first.failures[labels[place]] for place in unfitted}
+    return Fits(labels, lambda place: _least_bic(offers[place], []), reasons, first.missing)
+
+
+def _one_mixture(parts: tuple[Any, ...], spec: MixtureSpec, request: Request) -> Fit | Fits:
+    if issubclass(parts[0], Family):
+        return fit_mixture(parts, spec.covariance, spec.starts, request)
+    return _each_group(partial(fit_multivariate, parts, spec.covariance, spec.starts), request)
 
 
 def _least_bic(fits: list[Fit], problems: list[FitError]) -> Fit:

@@ -12,7 +12,7 @@ from likeliest.errors import unknown
 from likeliest.estimation import conjugate
 from likeliest.estimation.climb import Estimates, pick
 from likeliest.estimation.objective import Objective, SampleObjective
-from likeliest.estimation.priors import Posterior
+from likeliest.estimation.priors import Posterior, Prior
 from likeliest.fitting.result import Fit, wald
 from likeliest.inference import bootstrap, goodness, profile
 from likeliest.inference.bootstrap import Refit
@@ -97,36 +97,16 @@ class FamilyFit(Fit):
 
     @cached
     def bayes(self) -> Posterior | None:  # type: ignore[override]
-        objective, prior = self.objective, self.objective.prior
+        prior = self.objective.prior
         if prior is None:
             return None
-        if isinstance(objective, SampleObjective) and (
-            exact := conjugate.posterior_of(objective, self.target)
-        ):
-            return exact
+        if isinstance(self.objective, SampleObjective):
+            exact = conjugate.posterior_of(self.objective, self.target)
+            if exact is not None:
+                return exact
         if self.boundary or self.irregular:
             return None
-        covered = objective.family.resolved(
-            dict.fromkeys((n for n in prior.names if not n.startswith("weight")), 1.0)
-        )
-        proper = len(prior.names) >= len(objective.free)
-        names = [n for n in prior.names if not n.startswith("weight")] + [
-            n for n in objective.free if n not in covered
-        ]
-        jets = {name: getattr(self._jets, name) for name in names}
-        mode = [jet.value for jet in jets.values()]
-        se = np.array([self._spread(r) for r in self._loadings(jets).values()])
-        correlation = self._correlation(jets)
-        volume = np.log(se).sum() + np.linalg.slogdet(correlation)[1] / 2 + len(se) * LOG_ROOT_2PI
-        evidence = (
-            float(self.found.value[0] + volume)
-            if proper and len(names) == len(prior.names)
-            else None
-        )
-        if len(names) == 1:
-            return Posterior({names[0]: Normal(mode[0], se[0])}, False, evidence)
-        joint = MultivariateNormal(mode, correlation * np.outer(se, se))
-        return Posterior({tuple(names): joint}, False, evidence)
+        return self._laplace_posterior(prior)
 
     def goodness_of_fit(self, replicates: int = 499, seed: int = 0) -> goodness.GoodnessOfFit:
         objective, refit = self._with_data("Goodness of fit")
@@ -142,9 +122,26 @@ class FamilyFit(Fit):
             raise unknown("estimated parameter", param, self.objective.free)
         with np.errstate(all="ignore"):
             path = profile.ParameterPath(self.objective, self.target, self.found, param)
-            return np.array(
-                [self.found.value[0] - path.drop_at(value) for value in np.ravel(values)]
-            )
+            top = self.found.value[0]
+            return np.array([top - path.drop_at(value) for value in np.ravel(values)])
+
+    def _laplace_posterior(self, prior: Prior) -> Posterior:
+        """A normal at the mode, in the prior's own parameters and any that it leaves out."""
+        free = self.objective.free
+        names = [name for name in prior.names if not name.startswith("weight")]
+        covered = self.objective.family.resolved(dict.fromkeys(names, 1.0))
+        names += [name for name in free if name not in covered]
+        jets = {name: getattr(self._jets, name) for name in names}
+        mode = [jet.value for jet in jets.values()]
+        se = np.array([self._spread(row) for row in self._loadings(jets).values()])
+        correlation = self._correlation(jets)
+        volume = np.log(se).sum() + np.linalg.slogdet(correlation)[1] / 2 + len(se) * LOG_ROOT_2PI
+        proper = len(prior.names) >= len(free) and len(names) == len(prior.names)
+        evidence = float(self.found.value[0] + volume) if proper else None
+        if len(names) == 1:
+            return Posterior({names[0]: Normal(mode[0], se[0])}, False, evidence)
+        joint = MultivariateNormal(mode, correlation * np.outer(se, se))
+        return Posterior({tuple(names): joint}, False, evidence)
 
     def _interval(
         self, of: Quantity, level: float, method: str | None, replicates: int, seed: int
@@ -154,10 +151,9 @@ class FamilyFit(Fit):
             raise unknown("parameter", of.name, known)
         if of.quantile is not None and self.distribution is None:
             raise ValueError("A likelihood of your own has no quantiles. Give function= instead.")
-        ends = of.name in self.irregular or (
-            of.name is None and len(self.irregular) == self.free > 0
-        )
-        if ends and method in ("wald", "bootstrap"):
+        only_ends = len(self.irregular) == self.free > 0
+        at_an_end = only_ends if of.name is None else of.name in self.irregular
+        if at_an_end and method in ("wald", "bootstrap"):
             raise ValueError(
                 f"A {method} interval is not valid at an end of the support. Use profile."
             )
@@ -188,30 +184,25 @@ class FamilyFit(Fit):
             raise ValueError(
                 "A count's quantile moves in jumps, so it has no Wald interval. Use profile."
             )
-        if of.name is None:
-            names = list(self.member.parameters())
-            jet = differenced(
-                lambda *values: measure(
-                    self.member.unchecked(dict(zip(names, values, strict=True)))
-                ),
-                [getattr(self._jets, name) for name in names],
-                list(
-                    1e-3
-                    * np.minimum(
-                        self.found.errors.se[0],
-                        30 * np.abs([getattr(self.member, n) or np.inf for n in names]),
-                    )
-                ),
-            )
-        else:
-            jet = getattr(self._jets, of.name)
-        se = self._spread(self._loadings({"": jet})[""]) if isinstance(jet, Jet) else np.nan
+        jet = self._differenced(measure) if of.name is None else getattr(self._jets, of.name)
+        se = self._spread(self._loading(jet)) if isinstance(jet, Jet) else np.nan
         low, high = wald(measure(self.member), se, level)
         spec = self.member.parameters().get(of.name or "")
         if spec is not None:
             low = max(low, spec.domain.low)
             high = min(high, spec.domain.high)
         return float(low), float(high)
+
+    def _differenced(self, measure: Measure) -> Real:
+        """A function of the member as a jet, by steps that are small beside each error."""
+        names = list(self.member.parameters())
+
+        def at(*values: Real) -> Real:
+            return measure(self.member.unchecked(dict(zip(names, values, strict=True))))
+
+        sizes = np.abs([getattr(self.member, name) or np.inf for name in names])
+        steps = 1e-3 * np.minimum(self.found.errors.se[0], 30 * sizes)
+        return differenced(at, [getattr(self._jets, name) for name in names], list(steps))
 
     @cached
     def _jets(self) -> Family:
@@ -222,15 +213,15 @@ class FamilyFit(Fit):
                 params[name] = Jet(params[name], {i: self.found.errors.se[0, i]}, {})
         return self.member.unchecked(params)
 
+    def _loading(self, jet: Jet) -> Floats:
+        """How far a quantity moves for one standard error of each parameter."""
+        return np.array([jet.first.get(i, 0.0) for i in range(len(self.member.parameters()))])
+
     def _loadings(self, jets: dict[str, Real]) -> dict[str, Floats]:
-        variables = range(len(self.member.parameters()))
-        return {
-            name: np.array([jet.first.get(i, 0.0) for i in variables])
-            for name, jet in jets.items()
-            if isinstance(jet, Jet)
-        }
+        return {name: self._loading(jet) for name, jet in jets.items() if isinstance(jet, Jet)}
 
     def _spread(self, loading: Floats) -> float:
+        """The standard error of a quantity with this loading, by the delta method."""
         used = np.flatnonzero(loading)
         size = np.abs(loading).max()
         if len(used) < 2:
@@ -245,6 +236,7 @@ class FamilyFit(Fit):
 
     @cached
     def _links(self) -> Floats:
+        """The correlations of the parameters, with 0 where there is none."""
         links = np.nan_to_num(self.found.errors.correlation[0])
         np.fill_diagonal(links, 1)
         return np.asarray(links)

@@ -27,7 +27,8 @@ class Fits(Summarised, Mapping[Any, Fit]):
         missing: int = 0,
         columns: Callable[[], dict[str, Any]] | None = None,
     ) -> None:
-        self.labels, self.missing = labels, missing  # rows with no label
+        self.labels = labels
+        self.missing = missing  # rows with no label
         self._build = build
         self._reasons = failures
         self._columns = columns or self._collected
@@ -74,7 +75,8 @@ class Fits(Summarised, Mapping[Any, Fit]):
         table = self.table()
         table = table.select(column for column in table if column.null_count() < len(table))
         notes = [f"{counted(len(table), 'group')}, of which {len(self._reasons)} have no estimate."]
-        notes += [f"{counted(self.missing, 'row')} with no group left out."] * bool(self.missing)
+        if self.missing:
+            notes.append(f"{counted(self.missing, 'row')} with no group left out.")
         return Page.of(Table(table.columns, table[:most].rows()), *notes)
 
     def record(self) -> "Records":

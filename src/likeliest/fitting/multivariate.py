@@ -6,30 +6,22 @@ from typing import Any
 import numpy as np
 
 from likeliest.distributions.elliptical import Elliptical, Scatter
-from likeliest.distributions.families.categorical import Categorical
-from likeliest.distributions.families.dirichlet import Dirichlet
-from likeliest.distributions.families.multinomial import Multinomial
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.mixture import Mixture
 from likeliest.distributions.mixture_family import mixture_name
-from likeliest.distributions.normal_inverse_wishart import NormalInverseWishart
-from likeliest.errors import FitError, unknown
+from likeliest.errors import FitError
 from likeliest.estimation import em
 from likeliest.estimation.em_starts import SUBSAMPLE_ROWS, best_starts, with_fixed
-from likeliest.estimation.priors import Posterior, Prior
+from likeliest.estimation.priors import Prior
 from likeliest.estimation.search import check_method
+from likeliest.fitting.multivariate_constraints import checked_constraints, has_closed_form
+from likeliest.fitting.multivariate_fit import MultivariateFit
 from likeliest.fitting.request import Request
-from likeliest.fitting.result import Fit, numbered_params
-from likeliest.numerics.arrays import Floats
-from likeliest.numerics.caching import cached
+from likeliest.fitting.result import Fit
 from likeliest.numerics.ellipsoid import SingularError
 from likeliest.numerics.special import LOG_ROOT_2PI
 from likeliest.samples.matrix import Matrix, Reader
-from likeliest.samples.observations import Columns
-from likeliest.solvers.newton import inverse_curvature
 from likeliest.solvers.problem import Trace
-
-MOST_DIFFERENCED = 1500  # parameters, each of which costs two passes
 
 
 def fit_multivariate(
@@ -38,158 +30,24 @@ def fit_multivariate(
     """`tries` is the number of starts of a mixture, and None for a single family."""
     name = parts[0].name if tries is None else mixture_name(parts)
     request.refuse(name, "censoring", "truncation")
-    strict = next((part for part in parts if not part.marginalises), None)
-    reader = Reader(
-        request.recipe,
-        group,
-        strict is None,
-        strict and strict.possible,
-        (strict or parts[0]).needs,
-    )
-    data = Matrix(reader, request.source)
+    data = Matrix(_reader(parts, request, group), request.source)
     try:
-        constraints = _constraints(parts, covariance, request, data.width)
-        closed = len(parts) == 1 and _has_closed_form(parts[0], constraints, data)
-        check_method(request.method, ["closed_form"] * closed + ["em"], f"this {name} fit")
+        constraints = checked_constraints(parts, covariance, request, data.width)
+        closed = len(parts) == 1 and has_closed_form(parts[0], constraints, data)
+        methods = ["closed_form", "em"] if closed else ["em"]
+        check_method(request.method, methods, f"this {name} fit")
         mixture, trace = _search(parts, constraints, data, tries or 1, request, closed)
     except FitError as problem:
         raise FitError(f"Cannot fit {name} to {request.recipe.subject}: {problem}") from None
     return MultivariateFit(name, mixture, constraints, data, trace, tries is not None)
 
 
-class MultivariateFit(Fit):
-    """Standard errors may cost many passes, so they are worked out when first asked for."""
-
-    def __init__(
-        self,
-        name: str,
-        mixture: Mixture,
-        constraints: em.Constraints,
-        data: Matrix,
-        trace: Trace,
-        mixed: bool,
-    ) -> None:
-        self._mixture = mixture
-        self._constraints = constraints
-        self._data = data
-        self._mixed = mixed
-        self.family = name
-        self.distribution = mixture if mixed else mixture.components[0]
-        self.params = numbered_params(mixture) if mixed else self.distribution.params
-        self.method = trace.method
-        self.trace = trace
-        self.subject = data.reader.recipe.subject
-        self.n, self.missing = data.counts.weight, data.counts.missing
-        self.loglik = float(trace.values[-1])
-        self.columns = data.names
-        if constraints.conjugate or constraints.on_centre or constraints.on_weights:
-            self.log_prior = constraints.log_prior(mixture)
-            self.loglik -= self.log_prior
-        if "df" not in constraints.fixed and any(
-            getattr(part, "df", 0) == np.inf for part in mixture.components
-        ):
-            self.boundary = "df -> infinity (multivariate normal)"
-        if not mixed and np.any(getattr(self.distribution, "probs", 1) == 0):
-            self.boundary = "some probs = 0 (never seen)"
-
-    @cached
-    def free(self) -> float:  # type: ignore[override]
-        return self._constraints.parameter_count(self._mixture)
-
-    @cached
-    def se(self) -> dict[str, Any]:  # type: ignore[override]
-        part = self._mixture.components[0]
-        mixture = self._mixture
-        if self._textbook:
-            variance = part.cov.diagonal()
-            return {
-                "mean": np.sqrt(variance / self.n),
-                "cov": np.sqrt((part.cov**2 + np.outer(variance, variance)) / self.n),
-            }
-        *errors, last = em.unflattened(mixture, np.sqrt((self._loadings**2).sum(axis=0)))
-        found: dict[str, Any] = {}
-        for k, (part, own) in enumerate(zip(mixture.components, errors, strict=True)):
-            if "df" in own:
-                own["df"] = own["df"] * part.df**2 if part.df < np.inf else np.nan
-            own = (
-                {"weight": last["weights"][k]}
-                if self._mixed and "weights" not in self._constraints.fixed
-                else {}
-            ) | own
-            found |= {
-                f"{name}{k + 1}" if self._mixed else name: se
-                for name, se in own.items()
-                if name not in self._constraints.fixed
-            }
-        return found
-
-    @cached
-    def bayes(self) -> Posterior | None:  # type: ignore[override]
-        constraints, part = self._constraints, self.distribution
-        if (
-            self.log_posterior is None
-            or self._mixed
-            or not _has_closed_form(type(part), constraints, self._data)
-        ):
-            return None
-        seen = constraints.expect(self._mixture, self._data).summaries[0]
-        predictive: Any
-        if isinstance(part, Multinomial):
-            after: Any = Dirichlet(constraints.conjugate.values + seen.total)
-            key = "probs"
-            here = after.joint_log_density(*part.probs)
-            predictive = Categorical(after.mean)
-        elif constraints.on_centre is not None:
-            after = MultivariateNormal(*constraints.centre_posterior(part, seen))
-            key = "mean"
-            here = after.logpdf(part.mean)
-            predictive = MultivariateNormal(after.mean, after.cov + part.cov)
-        else:
-            after = constraints.conjugate.updated(seen)
-            key = after.covers
-            here = after.logpdf((part.mean, part.cov))
-            predictive = after.predictive()
-        return Posterior({key: after}, True, float(self.log_posterior - here), predictive)
-
-    def observations(self) -> Columns:
-        some = self._data.subsample(SUBSAMPLE_ROWS)
-        return Columns(some.x, weights=some.weights)
-
-    @property
-    def _textbook(self) -> bool:
-        plain = (
-            self.method == "closed_form" and self.log_prior is None and not self._constraints.fixed
-        )
-        return plain and isinstance(self.distribution, MultivariateNormal)
-
-    @cached
-    def _loadings(self) -> Floats:
-        """A root of the covariance of all coordinates, from differences of the exact score."""
-        mixture, constraints, data = self._mixture, self._constraints, self._data
-        centre = em.vector(em.coordinates(mixture))
-        if self.free > MOST_DIFFERENCED:
-            return np.full((1, len(centre)), np.nan)
-        with np.errstate(all="ignore"):
-            if not np.isclose(constraints.expect(mixture, data).loglik, self.loglik, rtol=1e-6):
-                raise ValueError("The data have been changed since the fit. Fit them again.")
-            basis = np.reshape(
-                [em.spread_out(mixture, each) for each in constraints.directions(mixture)],
-                (-1, len(centre)),
-            )
-
-            def score(move: Floats) -> Floats:
-                return basis @ em.vector(
-                    constraints.score(em.rebuilt(mixture, centre + move), data)
-                )
-
-            hessian = np.reshape(
-                [(score(1e-4 * move) - score(-1e-4 * move)) / 2e-4 for move in basis],
-                (len(basis),) * 2,
-            )
-            inverse, concave = inverse_curvature(
-                (hessian + hessian.T)[None] / 2, np.zeros((1, len(basis)), bool)
-            )
-        return np.linalg.cholesky(inverse[0]).T @ basis if concave[0] else basis * np.nan
+def _reader(parts: tuple[Any, ...], request: Request, group: int | None) -> Reader:
+    """Rows that lack a cell are kept only if every component can integrate that cell out."""
+    for part in parts:
+        if not part.marginalises:
+            return Reader(request.recipe, group, possible=part.possible, needs=part.needs)
+    return Reader(request.recipe, group, keep_gaps=True, needs=parts[0].needs)
 
 
 def _search(
@@ -241,32 +99,23 @@ def _single_start(family: Any, constraints: em.Constraints, data: Matrix) -> Any
         except ValueError as problem:
             raise FitError(str(problem)) from None
     full = not data.counts.gappy
-    if (
-        not full
-        and constraints.conjugate is None
-        and not constraints.fixed
-        and constraints.covariance == "full"
-    ):
-        together = data.total(lambda x, w: (~np.isnan(x) * w) @ ~np.isnan(x.T))
-        for pair in np.argwhere(together == 0)[:1]:
-            raise FitError(
-                f"no row has both {' and '.join(map(data.column_name, pair))}, so nothing shows "
-                "their covariance."
-            )
+    unconstrained = constraints.conjugate is None and not constraints.fixed
+    if not full and unconstrained and constraints.covariance == "full":
+        _check_every_pair_is_seen(data)
     moments = data.moments(full)
     if not full:
         moments = dataclasses.replace(moments, scatter=np.diag(moments.scatter))
     seen = Scatter(data.counts.weight, moments)
-    seen = seen + constraints.conjugate.as_data() if constraints.conjugate else seen
-    centre = np.asarray(constraints.fixed.get(family.roles[0], seen.moments.mean), dtype=float)
-    matrix = constraints.fixed.get(
-        family.roles[1], constraints.restricted(seen.around(centre) / seen.weight)
-    )
+    if constraints.conjugate:
+        seen = seen + constraints.conjugate.as_data()
+    centre_name, matrix_name = family.roles
+    centre = np.asarray(constraints.fixed.get(centre_name, seen.moments.mean), dtype=float)
+    spread = constraints.restricted(seen.around(centre) / seen.weight)
+    params = {centre_name: centre, matrix_name: constraints.fixed.get(matrix_name, spread)}
+    if "df" in family.__annotations__:
+        params["df"] = 8.0
     try:
-        return family(
-            **{"df": 8.0} if "df" in family.__annotations__ else {},
-            **dict(zip(family.roles, (centre, matrix), strict=True)),
-        )
+        return family(**params)
     except SingularError as singular:
         raise FitError(
             f"{data.column_name(singular.column)} is constant, or follows from the columns before "
@@ -274,83 +123,30 @@ def _single_start(family: Any, constraints: em.Constraints, data: Matrix) -> Any
         ) from None
 
 
+def _check_every_pair_is_seen(data: Matrix) -> None:
+    together = data.total(lambda x, w: (~np.isnan(x) * w) @ ~np.isnan(x.T))
+    unseen = np.argwhere(together == 0)
+    if len(unseen):
+        first, second = map(data.column_name, unseen[0])
+        raise FitError(f"no row has both {first} and {second}, so nothing shows their covariance.")
+
+
 def _spiked(mixture: Mixture, constraints: em.Constraints, data: Matrix) -> bool:
-    needed = (
-        mixture.dimension + 0.5
-        if constraints.covariance == "full"
-        else 1.5 * (constraints.covariance != "shared")
-    )
-    loose = (
-        len(mixture.weights) > 1
-        and constraints.conjugate is None
-        and isinstance(mixture.components[0], Elliptical)
-    )
-    return bool(
-        loose
-        and "cov" not in constraints.fixed
-        and mixture.weights.min() * max(data.counts.weight, data.counts.rows) < needed
-    )
+    """Whether some component has too few rows to show a covariance of its own."""
+    if len(mixture.weights) == 1 or not isinstance(mixture.components[0], Elliptical):
+        return False
+    held = constraints.conjugate is not None or "cov" in constraints.fixed
+    if held or constraints.covariance == "shared":
+        return False
+    needed = mixture.dimension + 0.5 if constraints.covariance == "full" else 1.5
+    return bool(mixture.weights.min() * max(data.counts.weight, data.counts.rows) < needed)
 
 
 def _in_order(mixture: Mixture, request: Request) -> Mixture:
     """Like components are numbered by their means, unless their places were given."""
-    placed = request.start is not None or "weights" in {
-        *(request.fixed or ()),
-        *Prior.keyed(request.prior),
-    }
+    named = {*(request.fixed or ()), *Prior.keyed(request.prior)}
+    placed = request.start is not None or "weights" in named
     if placed or len(set(map(type, mixture.components))) > 1:
         return mixture
     order = np.argsort([part.mean[0] for part in mixture.components], kind="stable")
     return Mixture([mixture.components[k] for k in order], mixture.weights[order])
-
-
-def _has_closed_form(family: Any, constraints: em.Constraints, data: Matrix) -> bool:
-    if family is not MultivariateNormal:
-        return family is Multinomial
-    return not data.counts.gappy and (
-        "cov" in constraints.fixed
-        if constraints.on_centre
-        else not (constraints.conjugate and constraints.fixed)
-    )
-
-
-def _constraints(
-    parts: tuple[Any, ...], covariance: str, request: Request, dimension: int
-) -> em.Constraints:
-    names = [
-        *dict.fromkeys(name for part in parts for name in part.__annotations__),
-        *["weights"] * (len(parts) > 1),
-    ]
-    fixed = dict(request.fixed or {})
-    for name in fixed.keys() - set(names):
-        raise unknown("parameter", name, names)
-    roles = getattr(parts[0], "roles", (None, None))
-    allowed = (
-        {
-            roles: NormalInverseWishart,
-            ("mean", "cov"): NormalInverseWishart,
-            roles[0]: MultivariateNormal,
-        }
-        if roles[0]
-        else {}
-    )
-    allowed |= {name: Dirichlet for name in ("probs", "weights") if name in names}
-    terms = Prior.keyed(request.prior)
-    for key, density in terms.items():
-        size = len(parts) if key == "weights" else dimension
-        if not isinstance(density, allowed.get(key, ())) or len(terms[key].mean) != size:
-            takes = (
-                "; ".join(f"{kind.__name__} on {name}" for name, kind in allowed.items()) or "none"
-            )
-            raise ValueError(
-                f"The prior of {key!r} does not suit this fit and its size. It takes: {takes}."
-            )
-        if isinstance(density, Dirichlet) and density.values.min() < 1:
-            raise ValueError("A Dirichlet prior needs concentrations of 1 or more to have a mode.")
-    on_weights = terms.pop("weights", None)
-    on_centre = terms.pop(roles[0], None)
-    if terms and on_centre:
-        raise ValueError(f"{roles[0]} has two priors; give it one.")
-    return em.Constraints(
-        covariance, fixed, next(iter(terms.values()), None), on_centre, on_weights
-    )

@@ -1,16 +1,16 @@
 """`maximize`: the solvers, checks and intervals of `fit`, for a user's own log-likelihood."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from likeliest.distributions.family import Family, Parameter
+from likeliest.distributions.family import Family, Parameter, Params
 from likeliest.errors import FitError, unknown
 from likeliest.estimation.chart import Chart
-from likeliest.estimation.climb import approached, climb
+from likeliest.estimation.climb import Estimates, approached, climb
 from likeliest.estimation.diagnosis import where_it_went
 from likeliest.estimation.objective import Members, Objective
 from likeliest.estimation.priors import Prior
@@ -46,50 +46,63 @@ def maximize(
         )
     family = _parameters_only(tuple(start))
     given = checked_values(family, start, "start")
-    limits = {}
-    for name, (low, high) in (bounds or {}).items():
-        if name not in start:
-            raise unknown("parameter", name, start)
-        limits[name] = -np.inf if low is None else low, np.inf if high is None else high
-        if not limits[name][0] <= given[name] <= limits[name][1] or low == high is not None:
-            raise ValueError(
-                f"The start of {name}, {given[name]:g}, must lie within bounds ({low}, {high}) "
-                "that differ."
-            )
-    takes = list(inspect.signature(loglik).parameters.values())
-    by_dict = (
-        len(takes) == 1 and takes[0].name not in start and takes[0].kind is not takes[0].VAR_KEYWORD
-    )
-    function: Any = loglik if by_dict else lambda params: loglik(**params)
+    limits = _checked_bounds(bounds or {}, given)
+    function = _taking_a_dict(loglik, start)
     checked = Prior.checked(prior, family, list(start))
     objective = _Own(family=family, fixed={}, prior=checked, limits=limits, function=function)
-
     with np.errstate(all="ignore"):
-        if not np.isfinite(first := np.sum(function(given))):  # the user's own errors surface here
+        first = np.sum(function(given))  # the user's own errors surface here
+        if not np.isfinite(first):
             raise FitError(f"The log-likelihood is {first} at the start. Start where it is finite.")
-        targets = np.arange(1)
-        origin = {name: np.array([value]) for name, value in given.items()}
-        chart = Chart(family, origin, objective.free, objective.bounds)
-        solver = solver_for(
-            method, np.where(np.isfinite(span := chart.high - chart.low), span, 30.0), seed
-        )
-        if method == "auto":  # a Hessian by differences costs many calls, so it waits for the end
-            origin = approached(objective, targets, origin, 10 + 10 * len(given), objective.free)
-        found = climb(objective, targets, origin, objective.free, solver)
-        for _ in range(2):
-            found = retry(
-                objective,
-                targets,
-                found,
-                solver_for(method.replace("annealing", "newton"), 0, seed),
-            )
-        if not found.converged[0]:
-            raise FitError(
-                f"Cannot maximise the likelihood: {where_it_went(objective, found.params, 0)}"
-            )
-        fit = FamilyFit(objective, found, 0, "its data")
+        fit = FamilyFit(objective, _search(objective, given, method, seed), 0, "its data")
     fit.n = n
     return fit
+
+
+def _checked_bounds(
+    bounds: Mapping[str, tuple[float | None, float | None]], start: Params
+) -> dict[str, tuple[float, float]]:
+    limits = {}
+    for name, (low, high) in bounds.items():
+        if name not in start:
+            raise unknown("parameter", name, start)
+        least = -np.inf if low is None else low
+        most = np.inf if high is None else high
+        if not least <= start[name] <= most or (low is not None and low == high):
+            raise ValueError(
+                f"The start of {name}, {start[name]:g}, must lie within bounds ({low}, {high}) "
+                "that differ."
+            )
+        limits[name] = least, most
+    return limits
+
+
+def _taking_a_dict(loglik: Callable[..., Any], names: Container[str]) -> Callable[[Params], Any]:
+    """A function of one argument that is no parameter's name takes a dict already."""
+    arguments = list(inspect.signature(loglik).parameters.values())
+    if len(arguments) == 1:
+        only = arguments[0]
+        if only.name not in names and only.kind is not only.VAR_KEYWORD:
+            return loglik
+    return lambda params: loglik(**params)
+
+
+def _search(objective: Objective, start: Params, method: str, seed: int) -> Estimates:
+    targets = np.arange(1)
+    origin = {name: np.array([value]) for name, value in start.items()}
+    chart = Chart(objective.family, origin, objective.free, objective.bounds)
+    span = chart.high - chart.low
+    solver = solver_for(method, np.where(np.isfinite(span), span, 30.0), seed)
+    if method == "auto":  # a Hessian by differences costs many calls, so it waits for the end
+        origin = approached(objective, targets, origin, 10 + 10 * len(start), objective.free)
+    found = climb(objective, targets, origin, objective.free, solver)
+    local_solver = solver_for("newton" if method == "annealing" else method, 0, seed)
+    for _ in range(2):
+        found = retry(objective, targets, found, local_solver)
+    if not found.converged[0]:
+        reason = where_it_went(objective, found.params, 0)
+        raise FitError(f"Cannot maximise the likelihood: {reason}")
+    return found
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -58,7 +58,8 @@ class Request:
             "truncation": self.recipe.low is not None or self.recipe.high is not None,
         }
         for name in arguments:
-            if given[name] if name in given else getattr(self, name):
+            value = given[name] if name in given else getattr(self, name)
+            if value:
                 raise ValueError(f"A {what} fit takes no {name}.")
 
 
@@ -78,7 +79,8 @@ def checked_values(family: type[Family], given: Any, argument: str) -> Params:
         ) from None
     params = family.resolved(numbers)
     for name, value in params.items():
-        if not (domain := family.parameters()[name].domain).contains(value):
+        domain = family.parameters()[name].domain
+        if not domain.contains(value):
             raise ValueError(
                 f"The {name} of {family.name} must be {domain}, but {argument} has {value:g}."
             )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
+from likeliest.distributions.mixture import Mixture
 from likeliest.errors import unknown
 from likeliest.estimation.priors import Posterior
 from likeliest.inference.quantity import Quantity
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
     from likeliest.inference.goodness import GoodnessOfFit
     from likeliest.samples.observations import Columns
+
+INTERVAL_METHODS = ("profile", "wald", "bootstrap")
 
 
 class Fit(Summarised):
@@ -120,14 +123,13 @@ class Fit(Summarised):
         for what, value in (("level", level), ("quantile", quantile)):
             if value is not None and (np.ndim(value) or not 0 < value < 1):
                 raise ValueError(f"The {what} must be one number between 0 and 1, not {value}.")
-        if method not in (None, *(methods := ("profile", "wald", "bootstrap"))):
-            raise unknown("interval method", method, methods)
+        if method not in (None, *INTERVAL_METHODS):
+            raise unknown("interval method", method, INTERVAL_METHODS)
         if param in self.params and param not in self.se:
             raise ValueError(f"{param} was not estimated, so it has no interval.")
+        of = Quantity(param, quantile, function)
         with np.errstate(all="ignore"):
-            return self._interval(
-                Quantity(param, quantile, function), level, method, replicates, seed
-            )
+            return self._interval(of, level, method, replicates, seed)
 
     def goodness_of_fit(self, replicates: int = 499, seed: int = 0) -> "GoodnessOfFit":
         """Tests of the fit, with p-values that allow for the estimated parameters."""
@@ -148,10 +150,11 @@ class Fit(Summarised):
         if truth is None:
             return Table(["parameter", "estimate", "se"], rows)
         known = dict(flattened(self._true_values(truth, estimates)))
-        for row in rows:
-            row[1:1] = [known.get(row[0])]
-            row.append(None if row[1] is None else row[2] - row[1])
-        return Table(["parameter", "true", "estimate", "se", "error"], rows)
+        compared = []
+        for name, estimate, se in rows:
+            true = known.get(name)
+            compared.append([name, true, estimate, se, None if true is None else estimate - true])
+        return Table(["parameter", "true", "estimate", "se", "error"], compared)
 
     def summary(self, truth: Any = None) -> Page:
         """The fit in words and a table. `truth` is a distribution, or parameters by name."""
@@ -168,13 +171,12 @@ class Fit(Summarised):
         line = ", ".join(
             f"{name} {value:.3f}"
             for name, value in figures.items()
-            if value is not None and value == value
+            if value is not None and not np.isnan(value)
         )
         remarks = [f"On the boundary: {self.boundary}."] if self.boundary else []
         if self.bayes is not None:
-            remarks.append(
-                f"The posterior is {'exact' if self.bayes.exact else 'a Laplace approximation'}."
-            )
+            how = "exact" if self.bayes.exact else "a Laplace approximation"
+            remarks.append(f"The posterior is {how}.")
         return Page.of(title, self.table(truth), line, *remarks, *self.notes)
 
     def plot(self, truth: Any = None, kind: str = "density", path: Any = None) -> "Figure":
@@ -199,9 +201,8 @@ class Fit(Summarised):
     ) -> tuple[Real, Real]:
         if method not in (None, "wald") or of.name is None:
             raise self._needs_data("This interval")
-        known: dict[str, Any] = {
-            name: (self.params[name], se) for name, se in self.se.items()
-        } | dict(self.derived)
+        known: dict[str, Any] = {name: (self.params[name], se) for name, se in self.se.items()}
+        known.update(self.derived)
         if of.name not in known:
             raise unknown("parameter", of.name, known)
         if of.name in self.irregular:
@@ -211,19 +212,20 @@ class Fit(Summarised):
         estimate, se = known[of.name]
         if isinstance(estimate, dict):
             ends = {key: wald(estimate[key], se[key], level) for key in estimate}
-            return {key: it[0] for key, it in ends.items()}, {
-                key: it[1] for key, it in ends.items()
-            }
+            lows = {key: low for key, (low, _) in ends.items()}
+            highs = {key: high for key, (_, high) in ends.items()}
+            return lows, highs
         return wald(estimate, se, level)
 
     def _true_values(self, truth: Any, estimates: dict[str, Any]) -> dict[str, Any]:
         if isinstance(truth, Mapping):
-            for name in truth.keys() - estimates.keys():
-                raise unknown("parameter", name, estimates)
+            for name in truth:
+                if name not in estimates:
+                    raise unknown("parameter", name, estimates)
             return dict(truth)
         if type(truth) is not type(self.distribution):
             raise ValueError(f"The truth must be a {self.family} too, or parameters by name.")
-        if hasattr(truth, "components"):
+        if isinstance(truth, Mixture):
             return numbered_params(truth)
         return {name: getattr(truth, name) for name in estimates}
 
@@ -248,9 +250,8 @@ class Record(Fit):
     results: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        vars(self).update(
-            {name: self.results[name] for name in Fit.__annotations__ if name in self.results}
-        )
+        known = {name: self.results[name] for name in Fit.__annotations__ if name in self.results}
+        vars(self).update(known)
 
 
 def wald(estimate: Real, se: Real, level: float) -> tuple[Real, Real]:
@@ -261,7 +262,7 @@ def wald(estimate: Real, se: Real, level: float) -> tuple[Real, Real]:
     return estimate - half, estimate + half
 
 
-def numbered_params(mixture: Any) -> dict[str, Any]:
+def numbered_params(mixture: Mixture) -> dict[str, Any]:
     """A mixture's parameters as a fit reports them: weight1, mean1, sd1, weight2 and so on."""
     return {
         f"{name}{k + 1}": value

@@ -62,9 +62,8 @@ def mixture(
     else:
         counts = np.atleast_1d(np.asarray(components)).tolist()
         parts = (family_named(family),)
-    if not counts or not all(
-        isinstance(k, int) and 1 <= k * len(parts) <= MOST_COMPONENTS for k in counts
-    ):
+    allowed = all(isinstance(k, int) and 1 <= k * len(parts) <= MOST_COMPONENTS for k in counts)
+    if not counts or not allowed:
         raise ValueError(
             f"Give from 1 to {MOST_COMPONENTS} components, or a range, not {components!r}."
         )
@@ -75,10 +74,8 @@ def mixture(
         )
     if len({part.discrete for part in parts}) > 1:
         raise ValueError("A mixture cannot join masses (counts) with densities.")
-    if covariance != "full" and {part.name for part in parts} not in (
-        {"normal"},
-        {"multivariate_normal"},
-    ):
+    normals = all(part.name in ("normal", "multivariate_normal") for part in parts)
+    if covariance != "full" and not normals:
         raise ValueError(f"covariance={covariance!r} applies to mixtures of normals only.")
     if starts < 1:
         raise ValueError(f"EM needs at least one start, not {starts}.")

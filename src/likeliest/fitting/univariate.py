@@ -1,6 +1,7 @@
 """Fit a family of one variable, to one sample or to all its groups at once."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from likeliest.fitting.groups import Fits
 from likeliest.fitting.request import Request, checked_fixed, checked_values
 from likeliest.fitting.result import Fit
 from likeliest.inference.bootstrap import Refit
+from likeliest.tables.columns import Labels
 
 Diagnose = Callable[[SampleObjective, Estimates, int], str]
 
@@ -33,9 +35,8 @@ def fit_family(family: type[Family], request: Request) -> Fit | Fits:
     start = {name: value for name, value in start.items() if name in free}
     sample = request.sample(family.support_given(fixed))
     objective = SampleObjective(family=family, fixed=fixed, prior=prior, sample=sample)
-    return solve(
-        objective, request, lambda it: search(it, request.method, start, request.seed), search
-    )
+    find = partial(search, method=request.method, start=start, seed=request.seed)
+    return solve(objective, request, find, search)
 
 
 def solve(
@@ -56,20 +57,28 @@ def solve(
     for name, spec in objective.family.parameters().items():
         if name in objective.free:
             found.params[name] = spec.domain.tidy(found.params[name])
-    if sample.labels is None:
-        if not found.converged[0]:
-            raise FitError(prefix + diagnose(objective, found, 0))
-        return FamilyFit(objective, found, 0, subject, refit)
+    if sample.labels is not None:
+        return _by_group(objective, found, sample.labels, subject, refit, diagnose)
+    if not found.converged[0]:
+        raise FitError(prefix + diagnose(objective, found, 0))
+    return FamilyFit(objective, found, 0, subject, refit)
 
-    failed = {
-        *np.flatnonzero(~found.converged | (objective.weight == 0)).tolist(),
-        *sample.census.faults,
-    }
+
+def _by_group(
+    objective: SampleObjective,
+    found: Estimates,
+    labels: Labels,
+    subject: str,
+    refit: Refit,
+    diagnose: Diagnose,
+) -> Fits:
+    """A group's fit is built only when it is asked for, and a plain table needs none of them."""
+    census = objective.sample.census
+    failed = {*np.flatnonzero(~found.converged | (objective.weight == 0)).tolist(), *census.faults}
     reasons = {
         target: bad_data(objective, target) or diagnose(objective, found, target)
         for target in failed
     }
-    labels = sample.labels
 
     def build(target: int) -> Fit:
         with np.errstate(all="ignore"):
@@ -84,11 +93,9 @@ def solve(
         figures = {
             "loglik": loglik,
             "aic": 2 * len(errors) - 2 * loglik,
-            "missing": sample.census.missing[:-1],
+            "missing": census.missing[:-1],
         }
         return {"n": objective.weight} | found.params | errors | figures | {"boundary": boundary}
 
     at_once = objective.prior is None and objective.family.reported is Family.reported
-    return Fits(
-        labels, build, reasons, int(sample.census.missing[-1]), columns if at_once else None
-    )
+    return Fits(labels, build, reasons, int(census.missing[-1]), columns if at_once else None)

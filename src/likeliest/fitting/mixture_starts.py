@@ -1,0 +1,101 @@
+"""Starts for a mixture of one variable: each component is fitted to a stretch of the values."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from likeliest.distributions.domains import Domain
+from likeliest.distributions.family import Family, Params
+from likeliest.estimation.objective import SampleObjective
+from likeliest.estimation.starts import rough_estimate
+from likeliest.numerics.arrays import Floats, Mask, Real, ones_unless
+from likeliest.numerics.rows import Rows
+from likeliest.samples.blocks import Block, Blocks
+
+Stretch = Callable[[Rows], Mask]  # which of the values a component starts from
+
+
+def mixture_starts(objective: SampleObjective, count: int, seed: int) -> list[Params]:
+    """The first start has even stretches of the sorted values, and the others random ones."""
+    family: Any = objective.family
+    size = len(family.parts)
+    rng = np.random.default_rng(seed)
+    values = objective.sample.stand_ins()
+    told_apart = len(set(family.parts)) > 1 or objective.fixed or objective.prior
+    even = np.full(size, 1 / size)
+    starts = []
+    for attempt in range(count):
+        shares = rng.dirichlet(np.full(size, 1.5)) * 0.9 + 0.1 / size if attempt else even
+        edges = np.append(0, shares.cumsum())
+        places = rng.permutation(size) if attempt and told_apart else range(size)
+        around_centres = attempt % 3 == 1
+        # Every third start has one wide component, for outliers and for mixtures of scales.
+        wide = rng.integers(size) if attempt % 3 == 2 else None
+        components, weights = [], []
+        for k, (part, place) in enumerate(zip(family.parts, places, strict=True)):
+            stretch: Stretch
+            if k == wide:
+                stretch = _everything
+            elif around_centres:
+                stretch = partial(_nearest_to_centre, place, size, seed + attempt)
+            else:
+                stretch = partial(_between_quantiles, edges[place : place + 2])
+            components.append(_component(part, family.own(objective.fixed, k), values, stretch))
+            share = even[place] if around_centres else shares[place]
+            weights.append(np.full(objective.sample.size, share))
+        starts.append(family.join(components, weights))
+    return starts
+
+
+def _component(part: type[Family], held: Params, values: Blocks, stretch: Stretch) -> Params:
+    support = part.support_given(held)
+    blocks = [_weighted_towards(stretch, support, block) for block in values.blocks]
+    if any(spec.kind == "end" for spec in part.parameters().values()):
+        blocks = [_trimmed(block) for block in blocks]
+    return rough_estimate(part, replace(values, blocks=blocks), held, support)
+
+
+def _weighted_towards(stretch: Stretch, support: Domain, block: Block) -> Block:
+    """A block with nearly all its weight on one stretch, and none outside the support."""
+    rows = block.rows
+    possible = support.contains(rows.x)
+    weights = possible * np.where(stretch(rows), 1, 1e-9)
+    if rows.weights is not None:
+        weights = weights * rows.weights
+    harmless = np.floor(support.middle) if support.whole else support.middle
+    return replace(block, rows=Rows(np.where(possible, rows.x, harmless), weights))
+
+
+def _trimmed(block: Block) -> Block:
+    """An end of the support follows the extreme values whatever their weights, so cut them."""
+    rows = block.rows
+    low, high = rows.quantiles(1e-5, 1 - 1e-5)
+    return replace(block, rows=Rows(np.clip(rows.x, low, high), rows.weights))
+
+
+def _everything(rows: Rows) -> Mask:
+    return np.ones(rows.x.shape, bool)
+
+
+def _between_quantiles(levels: Floats, rows: Rows) -> Mask:
+    low, high = rows.quantiles(*np.clip(levels, 1e-9, 1 - 1e-9))
+    return np.asarray((rows.x >= low) & (rows.x <= high))
+
+
+def _nearest_to_centre(place: int, count: int, seed: int, rows: Rows) -> Mask:
+    centres = np.sort(_far_apart(rows, count, seed), axis=0)
+    return np.asarray(np.abs(rows.x - centres).argmin(axis=0) == place)
+
+
+def _far_apart(rows: Rows, count: int, seed: int) -> Real:
+    """Centres drawn as in k-means++, which finds small clusters that lie far from the rest."""
+    rng, centres = np.random.default_rng(seed), []
+    weights = ones_unless(rows.weights, rows.x.shape)
+    distance = np.ones(rows.x.shape)
+    for level in rng.uniform(0.01, 0.99, count):
+        centres += Rows(rows.x, weights * distance).quantiles(level)
+        distance = np.min([np.abs(rows.x - centre) for centre in centres], axis=0) ** 2 + 1e-300
+    return np.reshape(centres, (count, *rows.x.shape[:-1], 1))
