@@ -100,12 +100,10 @@ def fit(
         "method": method,
         "seed": seed,
     }
-    roles = fit_input.Roles(
-        column or [], by, weights, event, upper, (truncate_below, truncate_above)
-    )
-    wishes = fit_output.Wishes(
-        intervals, quantile or [], level, test, numbers(truth, "--truth"), seed
-    )
+    truncation = truncate_below, truncate_above
+    roles = fit_input.Roles(column or [], by, weights, event, upper, truncation)
+    true_values = numbers(truth, "--truth")
+    wishes = fit_output.Wishes(intervals, quantile or [], level, test, true_values, seed)
     dialect = Dialect(encoding, decimal, sheet, exact_labels, header)
     with fit_input.opened(file, dialect, roles, families, scheduler, say) as (arguments, families):
         with progress("Fitting"):

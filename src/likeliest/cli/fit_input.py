@@ -25,6 +25,7 @@ from likeliest.fitting.specs import BANDWIDTH_RULES, kde, leading_family, mixtur
 from likeliest.samples.observations import censored, right_censored
 
 _UPPER = "\x00upper"
+_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -42,23 +43,27 @@ class Roles:
 def families(names: list[str], components: str | None, covariance: str, bandwidth: str) -> Any:
     """None, "counts" or "continuous", or a list of families. Mixed ones are joined by +."""
     if components is not None:
-        if not (ends := re.fullmatch(r"(\d+)(?:\s*-\s*(\d+))?", components.strip())):
+        ends = re.fullmatch(r"(\d+)(?:\s*-\s*(\d+))?", components.strip())
+        if not ends:
             raise ValueError(
                 f"--components takes a number, or a range such as 1-4, not {components!r}."
             )
         counts = range(int(ends[1]), int(ends[2] or ends[1]) + 1)
         return [mixture(name, counts, covariance=covariance) for name in names or ["normal"]]
-    if not names or names[0] in ("counts", "continuous"):
-        return names[0] if names else None
+    if not names:
+        return None
+    if names[0] in ("counts", "continuous"):
+        return names[0]
     width = bandwidth if bandwidth in BANDWIDTH_RULES else number(bandwidth, "--bandwidth")
-    return [
-        kde(width)
-        if name == "kde"
-        else mixture(name.split("+"))
-        if "+" in name
-        else specified(name)
-        for name in names
-    ]
+    return [_family(name, width) for name in names]
+
+
+def _family(name: str, bandwidth: str | float) -> Any:
+    if name == "kde":
+        return kde(bandwidth)
+    if "+" in name:
+        return mixture(name.split("+"))
+    return specified(name)
 
 
 def priors(given: dict[str, str]) -> dict[Any, Any] | None:
@@ -86,60 +91,22 @@ def opened(
     """The per-row arguments of a fit, and the families, which the data may settle."""
     named = [*roles.values, *filter(None, (roles.by, roles.weights, roles.event, roles.upper))]
     table = TableFile(path, dialect, named, say)
-    columns: dict[str, tuple[str, CellKind]] = {}
-
-    def column(name: str | None, kind: CellKind) -> str | None:
-        if name is None:
-            return None
-        name = table.find(name)
-        columns[key := name + " " * (name in columns)] = name, kind
-        return key
-
     values = [table.find(name) for name in roles.values] or [_only_column(table, named)]
-    if chosen is None and (len(values) > 1 or not table.holds_numbers(values[0])):
-        chosen = [specified("multivariate_normal" if len(values) > 1 else "categorical")]
-    labelled = isinstance(chosen, list) and getattr(chosen[0], "name", "") == "categorical"
-    kind: CellKind = (
-        "label"
-        if labelled
-        else "limits"
-        if len(values) == 1 and not (roles.event or roles.upper)
-        else "number"
-    )
-    x: Any = [column(name, kind) for name in values]
-    x = x[0] if len(x) == 1 else x
-    if roles.event and roles.upper:
-        raise ValueError("Give --event or --upper, not both.")
-    if roles.event or roles.upper:
-        x = (
-            right_censored(x, column(roles.event, "event"))
-            if roles.event
-            else censored(x, column(roles.upper, "number"))
-        )
-    ends = [
-        float(end)
-        if end and re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", end)
-        else column(end, "number")
-        for end in roles.truncation
-    ]
-    arguments = {
-        "x": x,
-        "weights": column(roles.weights, "number"),
-        "by": column(roles.by, "label"),
-        "truncation": ends,
-    }
+    if chosen is None:
+        chosen = _implied_family(table, values)
+    kind = _kind_of_values(values, roles, chosen)
+    arguments, columns = _arguments(table, roles, values, kind)
+    x = arguments["x"]
 
     seen = _Seen()
     batches = with_progress(table.batches(columns), "Reading")
-    with spooled(
-        map(partial(seen.note, x), batches) if kind == "limits" else batches, scheduler
-    ) as source:
+    if kind == "limits":
+        batches = map(partial(seen.note, x), batches)
+    with spooled(batches, scheduler) as source:
         if seen.limits:
             if chosen is None:
                 chosen = "counts" if seen.whole and seen.zero else "continuous"
-            leader = chosen if isinstance(chosen, str) else leading_family(chosen[0])
-            counts = leader == "counts" or getattr(leader, "discrete", False)
-            source = changed(source, partial(_as_ranges, x, counts))
+            source = changed(source, partial(_as_ranges, x, _takes_counts(chosen)))
             arguments["x"] = censored(x, _UPPER)
             say(
                 f"{seen.limits:,} of the values are limits such as <0.5, and are fitted as "
@@ -155,8 +122,64 @@ def run(arguments: dict[str, Any], chosen: Any, criterion: str) -> Any:
     return compare(families=chosen, criterion=criterion, **arguments)
 
 
+def _implied_family(table: TableFile, values: list[str]) -> list[Any] | None:
+    """The family for several columns or for labels. For one column of numbers, none yet."""
+    if len(values) > 1:
+        return [specified("multivariate_normal")]
+    if not table.holds_numbers(values[0]):
+        return [specified("categorical")]
+    return None
+
+
+def _kind_of_values(values: list[str], roles: Roles, chosen: Any) -> CellKind:
+    if isinstance(chosen, list) and getattr(chosen[0], "name", "") == "categorical":
+        return "label"
+    if len(values) == 1 and not (roles.event or roles.upper):
+        return "limits"
+    return "number"
+
+
+def _arguments(
+    table: TableFile, roles: Roles, values: list[str], kind: CellKind
+) -> tuple[dict[str, Any], dict[str, tuple[str, CellKind]]]:
+    """The per-row arguments as keys, and the column and kind of cell to read for each key."""
+    columns: dict[str, tuple[str, CellKind]] = {}
+
+    def column(name: str | None, kind: CellKind) -> str | None:
+        if name is None:
+            return None
+        name = table.find(name)
+        key = name + " " if name in columns else name  # a column may have a second role
+        columns[key] = name, kind
+        return key
+
+    keys = [column(name, kind) for name in values]
+    x: Any = keys[0] if len(keys) == 1 else keys
+    if roles.event and roles.upper:
+        raise ValueError("Give --event or --upper, not both.")
+    if roles.event:
+        x = right_censored(x, column(roles.event, "event"))
+    elif roles.upper:
+        x = censored(x, column(roles.upper, "number"))
+    ends = [
+        float(end) if end and _NUMBER.fullmatch(end) else column(end, "number")
+        for end in roles.truncation
+    ]
+    weights = column(roles.weights, "number")
+    by = column(roles.by, "label")
+    return {"x": x, "weights": weights, "by": by, "truncation": ends}, columns
+
+
+def _takes_counts(chosen: Any) -> bool:
+    if isinstance(chosen, str):
+        return chosen == "counts"
+    return getattr(leading_family(chosen[0]), "discrete", False)
+
+
 @dataclass
 class _Seen:
+    """What has gone by in a column that may hold limits such as <0.5."""
+
     limits: int = 0
     whole: bool = True
     zero: bool = False

@@ -1,17 +1,28 @@
 """What `likeliest fit` prints and saves."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from likeliest.cli.output import print_json, save_report
 from likeliest.errors import FitError
 from likeliest.fitting.comparison import Ranking
+from likeliest.fitting.family_fit import FamilyFit
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.result import Fit
 from likeliest.wording import Page, Table, shown
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _MOST_PICTURED = 12
+_RECORDED = ("family", "params", "se", "loglik", "n", "aic", "bic", "missing", "boundary", "method")
+
+# A report adds these unasked, but only where they are quick.
+_MOST_ROWS_FOR_INTERVALS = 1_000_000
+_MOST_ROWS_FOR_PROFILES = 100_000
+_MOST_PARAMETERS = 3  # for profiles and for tests of fit
 
 
 @dataclass(frozen=True)
@@ -42,35 +53,8 @@ class Outcome:
         outcome = cls(result, wishes)
         if isinstance(result, Fit | Ranking):
             outcome._add(None, result, thorough)
-            return outcome
-        failures = (
-            result.failures
-            if isinstance(result, Fits)
-            else {k: " ".join(v.failures.values()) for k, v in result.items() if not v.fits}
-        )
-        for group in (each for each in result if each not in failures):
-            outcome._add(group, result[group], thorough and len(result) <= _MOST_PICTURED)
-        if not outcome.fits:
-            raise FitError(f"No group could be fitted. The first: {next(iter(failures.values()))}")
-        outcome.records += [{"group": group, "error": why} for group, why in failures.items()]
-        if isinstance(result, Fits):
-            overview = result.summary(most=None)
         else:
-            rows = [
-                [
-                    group,
-                    fit.n,
-                    fit.family,
-                    fit.aic,
-                    ", ".join(f"{k} {shown(v)}" for k, v in fit.params.items()),
-                ]
-                for group, fit in outcome.fits.items()
-            ]
-            overview = Page.of(
-                Table(["group", "n", "best family", "aic", "estimates"], rows),
-                *(f"{k}: {v}" for k, v in failures.items()),
-            )
-        outcome.sections.insert(0, ("Groups", overview))
+            outcome._add_groups(result, thorough and len(result) <= _MOST_PICTURED)
         return outcome
 
     def show(self, as_json: bool) -> None:
@@ -83,112 +67,139 @@ class Outcome:
 
     def save(self, model: Path | None, plot: Path | None, report: Path | None) -> None:
         """Write the files that were asked for."""
-        if plot or report:
-            from likeliest.report.canvas import UNSHOWN
-            from likeliest.report.fits import groups_figure
-
-            only = self.fits.get(None)
-
-            def picture(path: Any) -> Any:
-                return (
-                    only.plot(self.wishes.truth, "diagnostics", path)
-                    if only
-                    else groups_figure(self.fits, _MOST_PICTURED, path)
-                )
-
-            if plot:
-                picture(plot)
-            if report:
-                pictures = [("Diagnostics", picture(UNSHOWN))]
-                if only and hasattr(only, "profile") and 0 < only.free <= 3 and only.n <= 1e5:
-                    pictures.append(
-                        ("Profile likelihood", only.plot(self.wishes.truth, "profile", UNSHOWN))
-                    )
-                title = f"Fit to {next(iter(self.fits.values())).subject.partition(', group ')[0]}"
-                save_report(report, title, [*self.sections, *pictures])
+        if plot:
+            self._picture(plot)
+        if report:
+            self._save_report(report)
         if model:
             from likeliest.files.models import save
 
             save(self.result.best if isinstance(self.result, Ranking) else self.result, model)
 
+    def _picture(self, path: Any) -> "Figure":
+        from likeliest.report.fits import groups_figure
+
+        if None in self.fits:
+            return self.fits[None].plot(self.wishes.truth, "diagnostics", path)
+        return groups_figure(self.fits, _MOST_PICTURED, path)
+
+    def _save_report(self, path: Path) -> None:
+        from likeliest.report.canvas import UNSHOWN
+
+        pictures = [("Diagnostics", self._picture(UNSHOWN))]
+        only = self.fits.get(None)
+        if only is not None and _is_quick_to_profile(only):
+            profiles = only.plot(self.wishes.truth, "profile", UNSHOWN)
+            pictures.append(("Profile likelihood", profiles))
+        first = next(iter(self.fits.values()))
+        subject, _, _ = first.subject.partition(", group ")
+        save_report(path, f"Fit to {subject}", [*self.sections, *pictures])
+
+    def _add_groups(self, results: Fits | dict[Any, Ranking], thorough: bool) -> None:
+        failures = _failures(results)
+        for group in results:
+            if group not in failures:
+                self._add(group, results[group], thorough)
+        if not self.fits:
+            raise FitError(f"No group could be fitted. The first: {next(iter(failures.values()))}")
+        self.records += [{"group": group, "error": why} for group, why in failures.items()]
+        if isinstance(results, Fits):
+            overview = results.summary(most=None)
+        else:
+            overview = _best_of_each_group(self.fits, failures)
+        self.sections.insert(0, ("Groups", overview))
+
     def _add(self, group: Any, result: Fit | Ranking, thorough: bool) -> None:
         fit = result.best if isinstance(result, Ranking) else result
-        wishes = self.wishes
         self.fits[group] = fit
-        names = (
-            "family",
-            "params",
-            "se",
-            "loglik",
-            "n",
-            "aic",
-            "bic",
-            "missing",
-            "boundary",
-            "method",
-        )
-        record = ({} if group is None else {"group": group}) | {
-            name: getattr(fit, name) for name in names
-        }
-        record |= {name: value for name, (value, _) in fit.derived.items()}
-        record |= {} if fit.log_posterior is None else {"log_posterior": fit.log_posterior}
+        record = _record(group, fit)
         self.records.append(record)
-        where = "" if group is None else f" of group {group}"
         if isinstance(result, Ranking):
             record["ranking"] = result.rows()
-            self.sections += [("Ranking", result.summary())] * (group is None)
+            if group is None:
+                self.sections.append(("Ranking", result.summary()))
         if group is None:
-            self.sections.append(("Estimates", fit.summary(wishes.truth)))
+            self.sections.append(("Estimates", fit.summary(self.wishes.truth)))
+        where = "" if group is None else f" of group {group}"
+        self._add_intervals(fit, record, where, thorough)
+        if self.wishes.test or (thorough and group is None and fit.free <= _MOST_PARAMETERS):
+            self._add_tests(fit, record, where)
 
-        single = [
-            name for name in (*fit.se, *fit.derived) if isinstance(fit.params.get(name, 0.0), float)
-        ]
-        asked: list[tuple[str, Any, dict[str, Any]]] = []
-        if wishes.intervals or (thorough and fit.n <= 1e6):
-            asked += [
-                (name, fit.params.get(name, record.get(name)), {"param": name}) for name in single
-            ]
-        for p in wishes.quantiles:
-            if not hasattr(fit.distribution, "quantile"):
-                raise ValueError(f"A {fit.family} has no quantiles.")
-            asked.append((f"quantile {p:g}", fit.distribution.quantile(p), {"quantile": p}))
-        rows = []
-        for name, estimate, what in asked:
-            settings: dict[str, Any] = {
-                "level": wishes.level,
-                "method": wishes.intervals,
-                "seed": wishes.seed,
-            }
-            rows.append(
-                [
-                    name,
-                    estimate,
-                    *(
-                        fit.interval(**what, **settings)
-                        if hasattr(fit, "profile") or "param" in what
-                        else (None, None)
-                    ),
-                ]
-            )
-        if rows:
-            record["intervals"] = {
-                name: dict(zip(("estimate", "low", "high"), row, strict=True))
-                for name, *row in rows
-            }
-            how = wishes.intervals or ("profile" if hasattr(fit, "profile") else "wald")
-            page = Page.of(
-                f"{wishes.level:.4%}".rstrip("%0").rstrip(".") + f"% {how} intervals{where}",
-                Table(["quantity", "estimate", "low", "high"], rows),
-            )
-            self.sections.append((f"Intervals{where}", page))
-        if wishes.test or (thorough and group is None and fit.free <= 3):
-            try:
-                tests = fit.goodness_of_fit(seed=wishes.seed)
-            except ValueError:
-                if wishes.test:
-                    raise
-                return
-            record["goodness_of_fit"] = {name: vars(each) for name, each in tests.items()}
-            self.sections.append(
-                (f"Goodness of fit{where}", Page.of(f"Goodness of fit{where}", *tests.parts()))
-            )
+    def _add_intervals(self, fit: Fit, record: dict[str, Any], where: str, thorough: bool) -> None:
+        wishes = self.wishes
+        of_parameters = bool(wishes.intervals) or (thorough and fit.n <= _MOST_ROWS_FOR_INTERVALS)
+        rows = _intervals(fit, wishes, of_parameters)
+        if not rows:
+            return
+        record["intervals"] = {
+            name: {"estimate": estimate, "low": low, "high": high}
+            for name, estimate, low, high in rows
+        }
+        percent = f"{wishes.level:.4%}".rstrip("%0").rstrip(".")
+        how = wishes.intervals or ("profile" if isinstance(fit, FamilyFit) else "wald")
+        table = Table(["quantity", "estimate", "low", "high"], rows)
+        page = Page.of(f"{percent}% {how} intervals{where}", table)
+        self.sections.append((f"Intervals{where}", page))
+
+    def _add_tests(self, fit: Fit, record: dict[str, Any], where: str) -> None:
+        try:
+            tests = fit.goodness_of_fit(seed=self.wishes.seed)
+        except ValueError:
+            if self.wishes.test:
+                raise
+            return
+        record["goodness_of_fit"] = {name: vars(each) for name, each in tests.items()}
+        heading = f"Goodness of fit{where}"
+        self.sections.append((heading, Page.of(heading, *tests.parts())))
+
+
+def _record(group: Any, fit: Fit) -> dict[str, Any]:
+    record = {} if group is None else {"group": group}
+    record |= {name: getattr(fit, name) for name in _RECORDED}
+    record |= {name: value for name, (value, _) in fit.derived.items()}
+    if fit.log_posterior is not None:
+        record["log_posterior"] = fit.log_posterior
+    return record
+
+
+def _intervals(fit: Fit, wishes: Wishes, of_parameters: bool) -> list[list[Any]]:
+    """Rows of a name, an estimate and two ends: for single parameters, and then for quantiles."""
+    if wishes.quantiles and not hasattr(fit.distribution, "quantile"):
+        raise ValueError(f"A {fit.family} has no quantiles.")
+    quantiles = [(p, fit.distribution.quantile(p)) for p in wishes.quantiles]
+    interval = partial(fit.interval, level=wishes.level, method=wishes.intervals, seed=wishes.seed)
+    rows = []
+    if of_parameters:
+        estimates = {name: value for name, (value, _) in fit.derived.items()} | fit.params
+        for name in (*fit.se, *fit.derived):
+            if isinstance(estimates[name], float):
+                rows.append([name, estimates[name], *interval(name)])
+    for p, estimate in quantiles:
+        ends = interval(quantile=p) if isinstance(fit, FamilyFit) else (None, None)
+        rows.append([f"quantile {p:g}", estimate, *ends])
+    return rows
+
+
+def _is_quick_to_profile(fit: Fit) -> bool:
+    small = 0 < fit.free <= _MOST_PARAMETERS and fit.n <= _MOST_ROWS_FOR_PROFILES
+    return small and isinstance(fit, FamilyFit)
+
+
+def _failures(results: Fits | dict[Any, Ranking]) -> dict[Any, str]:
+    """Why each group that has no fit has none."""
+    if isinstance(results, Fits):
+        return results.failures
+    return {
+        group: " ".join(ranking.failures.values())
+        for group, ranking in results.items()
+        if not ranking.fits
+    }
+
+
+def _best_of_each_group(fits: dict[Any, Fit], failures: dict[Any, str]) -> Page:
+    rows = []
+    for group, fit in fits.items():
+        estimates = ", ".join(f"{name} {shown(value)}" for name, value in fit.params.items())
+        rows.append([group, fit.n, fit.family, fit.aic, estimates])
+    reasons = [f"{group}: {why}" for group, why in failures.items()]
+    return Page.of(Table(["group", "n", "best family", "aic", "estimates"], rows), *reasons)

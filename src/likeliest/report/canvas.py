@@ -1,5 +1,6 @@
 """What all plots share: colours, safe labels, and saving."""
 
+import math
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -27,9 +28,27 @@ def canvas(path: Any, rows: int = 1, columns: int = 1, **axes: Any) -> tuple[Fig
     else:
         figure = Figure(figsize=size, layout="constrained")
     panels = list(figure.subplots(rows, columns, squeeze=False, subplot_kw=axes).ravel())
-    for panel in panels if not axes else ():
-        panel.spines[["top", "right"]].set_visible(False)
+    if not axes:
+        for panel in panels:
+            panel.spines[["top", "right"]].set_visible(False)
     return figure, panels
+
+
+def grid_canvas(path: Any, count: int) -> tuple[Figure, list[Any]]:
+    """A figure with `count` panels, at most three to a row."""
+    rows = math.ceil(count / 3)
+    figure, panels = canvas(path, rows, math.ceil(count / rows))
+    for spare in panels[count:]:
+        spare.set_visible(False)
+    return figure, panels[:count]
+
+
+def curves(fitted: Any, truth: Any) -> list[tuple[Any, str, str, str]]:
+    """The distributions to draw, each with its name, colour and line style."""
+    drawn = [(fitted, "fitted", FITTED, "-")]
+    if truth is not None:
+        drawn.append((truth, "true", TRUE, "--"))
+    return drawn
 
 
 def finished(figure: Figure, path: Any) -> Figure:
@@ -56,4 +75,6 @@ def label(text: object, longest: int = 48) -> str:
     """Users' text, which Matplotlib must not take for mathematics or hide from a legend."""
     shown = printable(str(text))
     shown = shown if len(shown) <= longest else shown[: longest - 1] + "…"
-    return (" " * shown.startswith("_")) + shown.replace("$", r"\$")
+    if shown.startswith("_"):
+        shown = " " + shown
+    return shown.replace("$", r"\$")

@@ -1,5 +1,6 @@
 """Pictures of a classifier: decision regions, an explanation, and how well it did."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from likeliest.classify.model import Model
 from likeliest.decisions.evaluation import Evaluation
 from likeliest.decisions.loss import Loss
 from likeliest.errors import unknown
+from likeliest.numerics.arrays import Floats, Integers
 from likeliest.report.canvas import COLOURS, DATA, FITTED, MARKERS, TRUE, canvas, finished, label
 from likeliest.tables.columns import factorise
-from likeliest.tables.features import Coded, Features
+from likeliest.tables.features import Coded, Features, Schema
 
 _STYLES = ("-", "--", "-.", ":")
+_MOST_POINTS = 1000  # of each class
 
 
 def regions_figure(
@@ -26,79 +29,81 @@ def regions_figure(
     """See `plot` of the classifiers. With one column, the posteriors are drawn over the regions."""
     schema = model.schema
     loss = loss or Loss.zero_one(model.classes)
-    numeric = [schema.names[place] for place in schema.numeric]
-    for name in set(columns or ()) - set(numeric):
-        raise unknown("numeric column", name, numeric)
-    chosen = [numeric.index(name) for name in columns or numeric[:2]]
-    if len(chosen) not in (1, 2):
-        raise ValueError("Decision regions are drawn in one or two numeric columns.")
+    chosen = _chosen_columns(schema, columns)
     points = schema.read(x).cut(np.s_[:]).columns[chosen]
     axes = [np.linspace(np.nanmin(each), np.nanmax(each), 600 // len(chosen)) for each in points]
-    grid = np.full((len(axes[0]) ** len(axes), len(numeric)), np.nan)
-    grid[:, chosen] = np.transpose([each.ravel() for each in np.meshgrid(*axes)])
-    absent = Coded(
-        np.full((len(grid), len(schema.categorical)), -1), [np.empty(0)] * len(schema.categorical)
-    )
-    proba = model.posterior(
-        Features(schema, grid, absent if len(schema.categorical) else None, range(len(grid)))
-    )
+    proba = model.posterior(_grid(schema, chosen, axes))
     choices = loss.decide(proba, model.classes).choices
 
     figure, (panel,) = canvas(path)
-    names = column_names(schema, schema.numeric[chosen])
     classes = model.classes.tolist()
-    order = list(dict.fromkeys([*classes, *loss.actions]))
-    colours = [COLOURS[order.index(action) % len(COLOURS)] for action in loss.actions]
-    extent = (*axes[0][[0, -1]], *(axes[1][[0, -1]] if len(axes) > 1 else (-0.05, 1.02)))
-    regions = {
-        "cmap": ListedColormap(colours),
-        "vmin": -0.5,
-        "vmax": len(colours) - 0.5,
-        "alpha": 0.22,
-    }
+    # An action that is named after a class has that class's colour.
+    colours = dict(zip(dict.fromkeys([*classes, *loss.actions]), cycle(COLOURS), strict=False))
+    _regions(panel, axes, choices, [colours[action] for action in loss.actions])
+    if len(axes) == 1:
+        for name, posterior, style in zip(classes, proba.T, cycle(_STYLES), strict=False):
+            words = f"P({label(name, 24)} | x)"
+            panel.plot(axes[0], posterior, style, color=colours[name], label=words)
+    _rows(panel, points, y, colours)
+
+    taken = [loss.actions[choice] for choice in np.unique(choices)]
+    patches = [
+        Patch(color=colours[action], alpha=0.3, label=f"decide {label(action, 24)}")
+        for action in taken
+    ]
+    lines, _ = panel.get_legend_handles_labels()
+    figure.legend(handles=[*patches, *lines][:24], loc="outside right center", frameon=False)
+    names = column_names(schema, schema.numeric[chosen])
+    ylabel = label(names[1]) if len(axes) > 1 else "posterior"
+    panel.set(xlabel=label(names[0]), ylabel=ylabel, title="Decision regions")
+    return finished(figure, path)
+
+
+def _chosen_columns(schema: Schema, columns: Any) -> list[int]:
+    """Their places among the numeric columns: by default, the first two."""
+    numeric = [schema.names[place] for place in schema.numeric]
+    names = list(columns or numeric[:2])
+    for name in names:
+        if name not in numeric:
+            raise unknown("numeric column", name, numeric)
+    if len(names) not in (1, 2):
+        raise ValueError("Decision regions are drawn in one or two numeric columns.")
+    return [numeric.index(name) for name in names]
+
+
+def _grid(schema: Schema, chosen: list[int], axes: list[Floats]) -> Features:
+    """A row for each point of the picture, in which all the other columns are missing."""
+    rows = len(axes[0]) ** len(axes)
+    numbers = np.full((rows, len(schema.numeric)), np.nan)
+    numbers[:, chosen] = np.transpose([each.ravel() for each in np.meshgrid(*axes)])
+    width = len(schema.categorical)
+    absent = Coded(np.full((rows, width), -1), [np.empty(0)] * width) if width else None
+    return Features(schema, numbers, absent, range(rows))
+
+
+def _regions(panel: Any, axes: list[Floats], choices: Integers, colours: list[str]) -> None:
+    bottom, top = axes[1][[0, -1]] if len(axes) > 1 else (-0.05, 1.02)
     panel.imshow(
         choices.reshape(-1, len(axes[0])),
-        extent=extent,
+        extent=(axes[0][0], axes[0][-1], bottom, top),
         origin="lower",
         aspect="auto",
         interpolation="nearest",
-        **regions,
+        cmap=ListedColormap(colours),
+        vmin=-0.5,
+        vmax=len(colours) - 0.5,
+        alpha=0.22,
     )
-    for code, name in enumerate(classes if len(axes) == 1 else ()):
-        panel.plot(
-            axes[0],
-            proba[:, code],
-            _STYLES[code % 4],
-            color=COLOURS[code % 8],
-            label=f"P({label(name, 24)} | x)",
-        )
+
+
+def _rows(panel: Any, points: Floats, y: Any, colours: dict[Any, str]) -> None:
+    """The first rows of each class. With one column, they lie just under the posteriors."""
     labels, codes = factorise(["rows"] * points.shape[1] if y is None else y)
     for code, name in enumerate(labels.tolist()):
-        own = points[:, codes == code][:, :1000]
-        colour = COLOURS[order.index(name) % 8] if name in order else "black"
-        panel.plot(
-            own[0],
-            own[1] if len(axes) > 1 else 0 * own[0] - 0.025,
-            MARKERS[code % 9],
-            color=colour,
-            markersize=2.5,
-            label=label(name, 24),
-        )
-    patches = [
-        Patch(color=colours[i], alpha=0.3, label=f"decide {label(loss.actions[i], 24)}")
-        for i in np.unique(choices)
-    ]
-    figure.legend(
-        handles=[*patches, *panel.get_legend_handles_labels()[0]][:24],
-        loc="outside right center",
-        frameon=False,
-    )
-    panel.set(
-        xlabel=label(names[0]),
-        ylabel=label(names[1]) if len(axes) > 1 else "posterior",
-        title="Decision regions",
-    )
-    return finished(figure, path)
+        own = points[:, codes == code][:, :_MOST_POINTS]
+        heights = own[1] if len(own) > 1 else np.full(own.shape[1], -0.025)
+        marker, colour = MARKERS[code % len(MARKERS)], colours.get(name, "black")
+        panel.plot(own[0], heights, marker, color=colour, markersize=2.5, label=label(name, 24))
 
 
 def explanation_figure(explanation: Explanation, row: int, path: Any) -> Figure:
@@ -107,11 +112,8 @@ def explanation_figure(explanation: Explanation, row: int, path: Any) -> Figure:
     of = label(explanation.of[row], 24)
     against = label(explanation.against[row], 24)
     figure, (panel,) = canvas(path)
-    panel.barh(
-        range(len(names)),
-        np.clip(shares, -1e3, 1e3),
-        color=[FITTED if share > 0 else TRUE for share in shares],
-    )
+    colours = [FITTED if share > 0 else TRUE for share in shares]
+    panel.barh(range(len(names)), np.clip(shares, -1e3, 1e3), color=colours)
     panel.set_yticks(range(len(names)), [label(name, 32) for name in names])
     panel.invert_yaxis()
     panel.axvline(0, color="black", linewidth=0.8)
@@ -134,18 +136,12 @@ def _reliability(found: Evaluation, panel: Any) -> None:
     said = found.proba[:, 1] if two else found.proba.max(axis=1)
     happened = found.codes == (1 if two else found.proba.argmax(axis=1))
     bins = np.minimum((said * 10).astype(int), 9)
-    weight, mean, share = (np.bincount(bins, found.weights * each) for each in (1, said, happened))
-    mean, share, weight = (each[weight > 0] for each in (mean, share, weight))
-    error = np.sqrt(mean / weight * (1 - mean / weight) / weight)
+    totals = np.array([np.bincount(bins, found.weights * each) for each in (1, said, happened)])
+    weight, total_said, total_happened = totals[:, totals[0] > 0]
+    mean, share = total_said / weight, total_happened / weight
+    error = np.sqrt(mean * (1 - mean) / weight)
     panel.plot([0, 1], [0, 1], color=DATA, linewidth=1, label="perfect")
-    panel.errorbar(
-        mean / weight,
-        share / weight,
-        error,
-        fmt="o",
-        color=FITTED,
-        label="observed ± 1 standard error",
-    )
+    panel.errorbar(mean, share, error, fmt="o", color=FITTED, label="observed ± 1 standard error")
     what = label(found.classes[1], 24) if two else "the chosen class"
     panel.set(
         title="Reliability",
@@ -157,8 +153,10 @@ def _reliability(found: Evaluation, panel: Any) -> None:
 
 def _roc(found: Evaluation, panel: Any) -> None:
     """Each of the most common classes against the rest."""
-    common = np.argsort(-np.bincount(found.codes, minlength=len(found.classes)), kind="stable")[:8]
-    for number, code in enumerate([1] if len(found.classes) == 2 else np.sort(common)):
+    sizes = np.bincount(found.codes, minlength=len(found.classes))
+    common = np.argsort(-sizes, kind="stable")[: len(COLOURS)]
+    shown = [1] if len(found.classes) == 2 else sorted(common)
+    for code, colour, style in zip(shown, COLOURS, cycle(_STYLES), strict=False):
         _, ties = np.unique(-found.proba[:, code], return_inverse=True)
         hits, alarms = (
             np.append(0, np.bincount(ties, found.weights * each).cumsum())
@@ -167,7 +165,7 @@ def _roc(found: Evaluation, panel: Any) -> None:
         if hits[-1] and alarms[-1]:
             hits, alarms = hits / hits[-1], alarms / alarms[-1]
             name = f"{label(found.classes[code], 24)}: area {np.trapezoid(hits, alarms):.3f}"
-            panel.plot(alarms, hits, _STYLES[number % 4], color=COLOURS[number], label=name)
+            panel.plot(alarms, hits, style, color=colour, label=name)
     panel.plot([0, 1], [0, 1], color=DATA, linewidth=1, label="chance")
     panel.set(title="ROC", xlabel="false positive rate", ylabel="true positive rate")
 

@@ -24,15 +24,17 @@ def write_report(
     shown = []
     for heading, content in sections:
         if isinstance(content, Figure):
-            write(content, picture := io.BytesIO(), "png")
-            shown.append(
-                {"heading": heading, "picture": base64.b64encode(picture.getvalue()).decode()}
-            )
+            shown.append({"heading": heading, "picture": _base64_png(content)})
         else:
             shown.append({"heading": heading, "words": Markup(content.html)})  # escaped by Page
-    template = Environment(loader=PackageLoader(__package__, "."), autoescape=True).get_template(
-        "page.html"
-    )
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
+    template = environment.get_template("page.html")
     page = template.render(title=printable(title), command=printable(command), sections=shown)
     with atomically(path) as stream:
         stream.write(page.encode())
+
+
+def _base64_png(figure: Figure) -> str:
+    picture = io.BytesIO()
+    write(figure, picture, "png")
+    return base64.b64encode(picture.getvalue()).decode()

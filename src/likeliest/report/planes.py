@@ -1,14 +1,19 @@
 """A density of several variables, in the plane of its first two: contours or a wireframe."""
 
+import math
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from likeliest.fitting.result import Fit
-from likeliest.report.canvas import DATA, FITTED, TRUE, canvas, label
+from likeliest.numerics.arrays import Floats
+from likeliest.report.canvas import DATA, canvas, curves, label
+
+Surface = tuple[Floats, Floats, Floats]  # x, y and the density, on a grid
 
 _MASSES = (0.95, 0.8, 0.5, 0.2)  # inside each contour
+_MOST_POINTS = 3000
 
 
 def plane_figure(fit: Fit, truth: Any, kind: str, path: Any) -> Figure:
@@ -24,43 +29,33 @@ def plane_figure(fit: Fit, truth: Any, kind: str, path: Any) -> Figure:
     x, y = np.meshgrid(*axes)
     points = np.full((x.size, size), np.nan)
     points[:, 0], points[:, 1] = x.ravel(), y.ravel()
-    wires = kind == "wireframe"
-    figure, (panel,) = canvas(path, projection="3d") if wires else canvas(path)
-    if not wires:
-        panel.plot(
-            *rows[:: -(-len(rows) // 3000), :2].T,
-            ".",
-            color=DATA,
-            markersize=3,
-            label="data",
-            zorder=1,
-        )
-    for member, name, colour, style in [
-        (fit.distribution, "fitted", FITTED, "-"),
-        (truth, "true", TRUE, "--"),
-    ][: 1 + (truth is not None)]:
+    if kind == "wireframe":
+        figure, (panel,) = canvas(path, projection="3d")
+        draw = _wireframe
+    else:
+        figure, (panel,) = canvas(path)
+        some = rows[:: math.ceil(len(rows) / _MOST_POINTS), :2]
+        panel.plot(*some.T, ".", color=DATA, markersize=3, label="data", zorder=1)
+        draw = _contours
+    for member, name, colour, style in curves(fit.distribution, truth):
         height = member.pdf(points).reshape(x.shape)
-        if wires:
-            panel.plot_wireframe(
-                x,
-                y,
-                height,
-                rcount=22,
-                ccount=22,
-                color=colour,
-                linestyle=style,
-                linewidth=0.7,
-                label=name,
-            )
-            panel.set_zlabel("density")
-        else:
-            ordered = np.sort(height.ravel())[::-1]
-            levels = np.unique(
-                ordered[ordered.cumsum().searchsorted(np.multiply(_MASSES, ordered.sum()))]
-            )
-            panel.contour(x, y, height, levels, colors=colour, linestyles=style)
-            panel.plot([], [], style, color=colour, label=f"{name}: 20, 50, 80 and 95% regions")
+        draw(panel, (x, y, height), name, colour, style)
     names = getattr(fit, "columns", None) or ["column 1", "column 2"]
     panel.set(xlabel=label(names[0]), ylabel=label(names[1]))
     panel.legend(frameon=False)
     return figure
+
+
+def _wireframe(panel: Any, surface: Surface, name: str, colour: str, style: str) -> None:
+    panel.plot_wireframe(
+        *surface, rcount=22, ccount=22, color=colour, linestyle=style, linewidth=0.7, label=name
+    )
+    panel.set_zlabel("density")
+
+
+def _contours(panel: Any, surface: Surface, name: str, colour: str, style: str) -> None:
+    x, y, height = surface
+    ordered = np.sort(height.ravel())[::-1]
+    places = ordered.cumsum().searchsorted(np.multiply(_MASSES, ordered.sum()))
+    panel.contour(x, y, height, np.unique(ordered[places]), colors=colour, linestyles=style)
+    panel.plot([], [], style, color=colour, label=f"{name}: 20, 50, 80 and 95% regions")
