@@ -20,6 +20,27 @@ from likeliest.numerics.selection import grouped_order
 from likeliest.tables.features import Features, Schema
 
 FORMS = ("multinomial", "complement", "bernoulli")
+_LEAST_LOG = -745  # about the log of the smallest float above 0
+
+
+class _Linear:
+    """A sum over a row's columns, from tables that are [column, class].
+
+    Each count adds `present`. With `absent`, a column adds that where it is 0, and `slopes` is
+    the difference that its presence makes.
+    """
+
+    def __init__(self, present: Floats, absent: Floats | None = None) -> None:
+        self.slopes = present if absent is None else present - absent
+        self.absent = absent
+        self.all_absent = None if absent is None else absent.sum(axis=0)
+
+    def of(self, x: Any, gaps: Any) -> Floats:
+        """The sums as [row, class]. A missing cell is neither present nor absent."""
+        total: Floats = x @ self.slopes
+        if self.all_absent is not None:
+            total += self.all_absent if gaps is None else self.all_absent - gaps @ self.absent
+        return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,31 +67,22 @@ class WordCounts(Expert):
         from scipy import sparse
 
         cells = sparse.coo_array(_values(block, self.columns, self.form)[0])
+        logs, impossible = self._tables
         with np.errstate(invalid="ignore"):
-            logs = (
-                self._tables[0] + np.where(self._tables[2][0] > 0, -np.inf, 0)
-                if self._tables[2]
-                else self._tables[0]
-            )
-            odds = logs[cells.col, of[cells.row]] - logs[cells.col, against[cells.row]]
+            slopes = logs.slopes
+            if impossible is not None:
+                slopes = slopes + np.where(impossible.slopes > 0, -np.inf, 0)
+            odds = slopes[cells.col, of[cells.row]] - slopes[cells.col, against[cells.row]]
         return sparse.csr_array((cells.data * odds, cells.coords), shape=cells.shape)
 
     def scorer(self, weights: Floats) -> Callable[[Features], Floats]:
-        present, absent, never = self._tables
-
-        def linear(x: Any, gaps: Any, slopes: Floats, base: Floats | None) -> Floats:
-            total: Floats = x @ slopes
-            if base is not None:
-                total += (
-                    self._totals[id(base)] if gaps is None else self._totals[id(base)] - gaps @ base
-                )
-            return total
+        logs, impossible = self._tables
 
         def score(block: Features) -> Floats:
             x, gaps = _values(block, self.columns, self.form)
-            scores = linear(x, gaps, present, absent)
-            if never:
-                scores[linear(x, gaps, *never) > 0] = -np.inf
+            scores = logs.of(x, gaps)
+            if impossible is not None:
+                scores[impossible.of(x, gaps) > 0] = -np.inf
             return np.asarray(np.multiply(scores.T, weights[0], order="C"))
 
         return score
@@ -91,68 +103,57 @@ class WordCounts(Expert):
     def densities(self, schema: Schema) -> Densities:
         places = schema.numeric[self.columns]
         if self.form == "bernoulli":
-            return [
-                (places[[j]], list(map(Bernoulli, each))) for j, each in enumerate(self._probs.T)
-            ]
-        trials = np.round(self.counts.sum(axis=1) / np.maximum(self.chances[:, 0], 1e-300)).astype(
-            int
-        )
-        return [(places, list(map(Multinomial, self._probs, trials.tolist())))] * (
-            self.form == "multinomial"
-        )
+            by_column = enumerate(self._probs.T)
+            return [(places[[j]], list(map(Bernoulli, probs))) for j, probs in by_column]
+        if self.form == "complement":
+            return []
+        mean_totals = self.counts.sum(axis=1) / np.maximum(self.chances[:, 0], 1e-300)
+        trials = np.round(mean_totals).astype(int)
+        return [(places, list(map(Multinomial, self._probs, trials.tolist())))]
 
     def check(self) -> None:
         _ = self._tables
 
     def __add__(self, other: Self) -> Self:
-        return dataclasses.replace(
-            self, counts=self.counts + other.counts, chances=self.chances + other.chances
-        )
+        counts, chances = self.counts + other.counts, self.chances + other.chances
+        return dataclasses.replace(self, counts=counts, chances=chances)
 
     def placed(self, order: Integers) -> Self:
-        return dataclasses.replace(
-            self, counts=padded(self.counts, order), chances=padded(self.chances, order)
-        )
+        counts, chances = padded(self.counts, order), padded(self.chances, order)
+        return dataclasses.replace(self, counts=counts, chances=chances)
 
     @property
     def _probs(self) -> Floats:
         counts = self.counts.sum(axis=0) - self.counts if self.form == "complement" else self.counts
         counts = counts + self.smoothing
         if self.form == "bernoulli":
-            return np.nan_to_num(
-                np.minimum(counts / (self.chances + 2 * self.smoothing), 1), nan=0.5
-            )
+            probs = np.minimum(counts / (self.chances + 2 * self.smoothing), 1)
+            return np.nan_to_num(probs, nan=0.5)
         counts /= counts.sum(axis=1, keepdims=True)
-        return np.asarray(
-            counts if self.smoothing else np.nan_to_num(counts, nan=1 / counts.shape[1])
-        )
+        if not self.smoothing:  # a class may then have no counts at all
+            counts = np.nan_to_num(counts, nan=1 / counts.shape[1])
+        return np.asarray(counts)
 
     @cached
-    def _tables(self) -> tuple[Floats, Floats | None, tuple[Floats, Floats | None] | None]:
-        """As [column, class]: the log-odds of a count, and the log probability of absence.
+    def _tables(self) -> tuple[_Linear, _Linear | None]:
+        """A row's log-likelihood, and without smoothing its number of impossible cells.
 
-        Logs of 0 are kept apart, as a third pair of 0s and 1s, so that 0 log 0 is 0.
+        Logs of 0 are counted in the second and left out of the first, so that 0 log 0 is 0.
         """
         probs = np.ascontiguousarray(self._probs.T)
         present = np.log(probs)
-        absent = np.log1p(-probs) if self.form == "bernoulli" else None
         if self.form == "complement":
-            return -np.maximum(present, -745), None, None
-        never = None
-        if not self.smoothing:
-            never = (probs == 0) * 1.0, None if absent is None else (probs == 1) * 1.0
-            never = never if never[1] is None else (never[0] - never[1], never[1])
-            present[probs == 0] = 0
-            if absent is not None:
-                absent[probs == 1] = 0
-        return present if absent is None else present - absent, absent, never
-
-    @cached
-    def _totals(self) -> dict[int, Floats]:
-        _, absent, never = self._tables
-        return {
-            id(each): each.sum(axis=0) for each in (absent, never and never[1]) if each is not None
-        }
+            return _Linear(-np.maximum(present, _LEAST_LOG)), None
+        absent = np.log1p(-probs) if self.form == "bernoulli" else None
+        if self.smoothing:
+            return _Linear(present, absent), None
+        never = probs == 0
+        present[never] = 0
+        if absent is None:
+            return _Linear(present), _Linear(never * 1.0)
+        always = probs == 1
+        absent[always] = 0
+        return _Linear(present, absent), _Linear(never * 1.0, always * 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,35 +165,28 @@ class WordCountsLearner(Learner):
     smoothing: float
 
     def learn(self, rows: Labelled) -> Expert:
-        features = rows.features
-        classes = len(rows.classes)
-        width = len(self.columns)
-        weights = rows.each
-        if not features.sparse:
+        count = self._count_sparse if rows.features.sparse else self._count_dense
+        return WordCounts(self.form, self.columns, self.smoothing, *count(rows))
 
-            def by_rows(part: slice) -> Floats:
-                x, gaps = _values(features.cut(part), self.columns, self.form)
-                members = membership(rows.codes[part], classes, weights[part])
-                return np.array(
-                    [
-                        members @ x,
-                        np.zeros((classes, width)) if gaps is None else members @ (gaps * 1.0),
-                    ]
-                )
+    def _count_dense(self, rows: Labelled) -> tuple[Floats, Floats]:
+        """The counts and the chances, a block of rows at a time."""
+        features, weights = rows.features, rows.each
+        classes, width = len(rows.classes), len(self.columns)
 
-            counts, lacking = add_blocks(
-                by_rows,
-                row_blocks(len(features), width, max(4 * BLOCK_CELLS, 16 * classes * width)),
-            )
-            return WordCounts(
-                self.form,
-                self.columns,
-                self.smoothing,
-                counts,
-                rows.counts[:, None] - lacking * (self.form == "bernoulli"),
-            )
+        def of_block(part: slice) -> Floats:
+            x, gaps = _values(features.cut(part), self.columns, self.form)
+            members = membership(rows.codes[part], classes, weights[part])
+            lacking = np.zeros((classes, width)) if gaps is None else members @ (gaps * 1.0)
+            return np.array([members @ x, lacking])
 
-        # A class at a time, so that the counts being added to stay in cache.
+        parts = row_blocks(len(features), width, max(4 * BLOCK_CELLS, 16 * classes * width))
+        counts, lacking = add_blocks(of_block, parts)
+        return counts, rows.counts[:, None] - lacking * (self.form == "bernoulli")
+
+    def _count_sparse(self, rows: Labelled) -> tuple[Floats, Floats]:
+        """The same a class at a time, so that the counts being added to stay in cache."""
+        features, weights = rows.features, rows.each
+        classes, width = len(rows.classes), len(self.columns)
         counts = np.zeros((classes, width))
         chances = rows.counts[:, None]
         order = grouped_order(rows.codes, classes)
@@ -202,15 +196,17 @@ class WordCountsLearner(Learner):
         def of_class(code: int) -> Real:
             lacking = 0.0
             for part in row_blocks(len(members[code]), per_row, max(4 * BLOCK_CELLS, 2 * width)):
-                x, gaps = _values(features.cut(members[code][part]), self.columns, self.form)
-                counts[code] += x.T @ weights[members[code][part]]
-                lacking += 0 if gaps is None else gaps.T @ weights[members[code][part]]
+                own = members[code][part]
+                x, gaps = _values(features.cut(own), self.columns, self.form)
+                counts[code] += x.T @ weights[own]
+                if gaps is not None:
+                    lacking += gaps.T @ weights[own]
             return lacking
 
         lacking = map_blocks(of_class, range(classes))
         if self.form == "bernoulli" and any(map(np.ndim, lacking)):
             chances = chances - np.array(np.broadcast_arrays(*lacking))
-        return WordCounts(self.form, self.columns, self.smoothing, counts, chances)
+        return counts, chances
 
 
 def _values(block: Features, columns: Integers, form: str) -> tuple[Any, Any]:
@@ -222,9 +218,10 @@ def _values(block: Features, columns: Integers, form: str) -> tuple[Any, Any]:
         if not x.min(initial=0) >= 0:
             block.refuse(x < 0, x, why, columns)
         gaps = np.isnan(x.T) if block.gappy else None
-        return (x.T > 0) * 1.0 if form == "bernoulli" else x.T if gaps is None else np.nan_to_num(
-            x.T
-        ), gaps
+        if form == "bernoulli":
+            return (x.T > 0) * 1.0, gaps
+        return (x.T if gaps is None else np.nan_to_num(x.T)), gaps
+
     x = block.numbers if len(columns) == block.numbers.shape[1] else block.numbers[:, columns]
     gaps = None
 
@@ -232,8 +229,11 @@ def _values(block: Features, columns: Integers, form: str) -> tuple[Any, Any]:
         return type(x)((data, x.indices, x.indptr), shape=x.shape)
 
     if x.nnz and not (x.data.min() >= 0 and x.data.max() < np.inf):
-        for cell in np.flatnonzero((x.data < 0) | np.isinf(x.data))[:1]:
-            row = block.cut(x.indptr.searchsorted([cell], "right") - 1)
+        bad = np.flatnonzero((x.data < 0) | np.isinf(x.data))
+        if len(bad):
+            row = block.cut(x.indptr.searchsorted(bad[:1], "right") - 1)
             row.refuse(row.columns < 0, row.columns, why)
         x, gaps = holding(np.nan_to_num(x.data)), holding(np.isnan(x.data) * 1.0)
-    return holding((x.data > 0) * 1.0) if form == "bernoulli" else x, gaps
+    if form == "bernoulli":
+        x = holding((x.data > 0) * 1.0)
+    return x, gaps
