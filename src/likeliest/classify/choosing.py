@@ -24,7 +24,8 @@ CATEGORY_STRENGTH = 1.0
 
 _WIDTHS = (1, 0.25, 0.06)  # of the warp, in standard deviations
 _BIN_COUNTS = (4, 8, 16, 32)
-_INDICATORS = 12
+_INDICATORS = 12  # the most labels of one column that the joint views take in
+_CLEARLY_BETTER = 1e-6  # in merit, so that rounding never decides between two families
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +94,7 @@ class _Contest:
             u = (self.x - anchor[:, None]) / width[:, None]
             log_slope = np.log1p(u * u) / -2 - np.log(width)[:, None]
             merit = self._normal_loglik(np.arcsinh(u), log_slope)[0] - 2 * self.penalty
-            better = merit > best + 1e-6
+            better = merit > best + _CLEARLY_BETTER
             best[better] = merit[better]
             warps[:, better] = (anchor[better], width[better])
         return best - 2 * len(self.rows.classes) * self.penalty, warps
@@ -109,7 +110,7 @@ class _Contest:
             table = FrequenciesLearner(bins, CATEGORY_STRENGTH, pooled=True).learn(rows)
             parameters = len(rows.classes) * (np.diff(bins.starts) - 2)
             merit = table.log_likelihoods() - parameters * self.penalty
-            for j in np.flatnonzero(merit > best + 1e-6).tolist():
+            for j in np.flatnonzero(merit > best + _CLEARLY_BETTER).tolist():
                 best[j], edges[j] = merit[j], bins.edges[j]
         return edges
 
@@ -136,15 +137,16 @@ def embed(rows: Labelled, warp: Warp) -> Embedding | None:
         totals = table.counts.sum(axis=1)
         for first, last in zip(levels.starts[:-1] + 1, levels.starts[1:], strict=True):
             common = first + np.argsort(-totals[first:last], kind="stable")[:_INDICATORS]
-            # With one or two labels, the first says nothing that the rest do not.
-            slots += [slot for slot in common[int(last - first <= 2) :] if totals[slot] >= 3]
-    if not (size := len(warp.columns) + len(slots)):
+            if last - first <= 2:  # the first label then says nothing that the other does not
+                common = common[1:]
+            slots += [slot for slot in common if totals[slot] >= 3]
+    size = len(warp.columns) + len(slots)
+    if not size:
         return None
     raw = Embedding(warp, levels, np.array(slots, dtype=np.intp), np.zeros(size), np.ones(size))
     moments = rows.moments_of(raw, size).pooled()
-    scale = np.where(
-        np.arange(size) < len(warp.columns), np.sqrt(moments.squares / moments.weight), 0.5
-    )
+    is_number = np.arange(size) < len(warp.columns)
+    scale = np.where(is_number, np.sqrt(moments.squares / moments.weight), 0.5)
     return Embedding(warp, levels, raw.indicated, moments.mean, scale)
 
 
@@ -163,6 +165,5 @@ def _edges(values: Floats, weights: Floats, count: int) -> Floats:
         cuts = np.flatnonzero(np.diff((reached * count + 1e-9).astype(int)))
     # A little off centre, so that an unseen value on the same lattice never falls on an edge.
     inner = values[cuts] + 0.4987 * (values[cuts + 1] - values[cuts])
-    return np.concatenate(
-        [[1.5 * values[0] - 0.5 * values[1]], inner, [1.5 * values[-1] - 0.5 * values[-2]]]
-    )
+    low, high = 1.5 * values[0] - 0.5 * values[1], 1.5 * values[-1] - 0.5 * values[-2]
+    return np.concatenate([[low], inner, [high]])

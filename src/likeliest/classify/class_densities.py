@@ -18,7 +18,7 @@ from likeliest.distributions.summary import Summary
 from likeliest.errors import FitError
 from likeliest.fitting.dispatch import fit
 from likeliest.fitting.specs import KernelSpec, leading_family
-from likeliest.numerics.arrays import Floats, Integers, Real, weights_at
+from likeliest.numerics.arrays import Floats, Integers, Mask, Real, weights_at
 from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import Moments
 from likeliest.tables.features import Features, Schema
@@ -34,11 +34,9 @@ class ClassDensities(Expert):
     members: Sequence[Any]
 
     def parts(self, schema: Schema) -> list[str]:
-        return (
-            column_names(schema, schema.numeric[self.columns])
-            if len(self.columns) == 1
-            else ["numeric columns"]
-        )
+        if len(self.columns) == 1:
+            return column_names(schema, schema.numeric[self.columns])
+        return ["numeric columns"]
 
     def terms(self, block: Features) -> Floats:
         if not len(self.columns):
@@ -52,7 +50,7 @@ class ClassDensities(Expert):
         return cells_in(block, self.columns)
 
     def densities(self, schema: Schema) -> Densities:
-        return [(schema.numeric[self.columns], self.members)] * bool(len(self.columns))
+        return [(schema.numeric[self.columns], self.members)] if len(self.columns) else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,13 +99,12 @@ class JointLearner(Learner):
     adds = False
 
     def learn(self, rows: Labelled) -> Expert:
-        normal = JointNormalLearner("full", usual_strength(rows.features.numbers.shape[1])).learn(
-            rows
-        )
+        width = rows.features.numbers.shape[1]
+        normal = JointNormalLearner("full", usual_strength(width)).learn(rows)
         x = rows.features.columns[normal.kept].T
-        members = []
         if not len(normal.kept):
             return ClassDensities(normal.kept, [None] * len(rows.classes))
+        members = []
         for code, (mean, cov) in enumerate(zip(*normal.estimates, strict=True)):
             own = rows.codes == code
             try:
@@ -125,22 +122,15 @@ class JointLearner(Learner):
         density, prior, size = self.density, None, len(mean)
         if self.smoothing and isinstance(density, KernelSpec) and density.bandwidth == "scott":
             rows = max(len(x) if weights is None else weights.sum(), 1)
-            density = dataclasses.replace(
-                density, bandwidth=np.sqrt(cov.diagonal()) * rows ** (-1 / (size + 4))
-            )
-            density = (
-                dataclasses.replace(density, bandwidth=density.bandwidth[0])
-                if size == 1
-                else density
-            )
+            # Scott's rule, from the smoothed covariance.
+            widths = np.sqrt(cov.diagonal()) * rows ** (-1 / (size + 4))
+            density = dataclasses.replace(density, bandwidth=widths[0] if size == 1 else widths)
         elif self.smoothing and hasattr(leading_family(density), "roles"):
-            parts = max(map(len, getattr(density, "candidates", [[density]])))
-            prior = NormalInverseWishart(
-                mean,
-                0.01,
-                size + self.smoothing,
-                cov * (size + self.smoothing) / parts ** (2 / size),
-            )
+            components = max(map(len, getattr(density, "candidates", [[density]])))
+            strength = size + self.smoothing
+            # Each component is expected to fill its share of the class's volume.
+            scatter = cov * strength / components ** (2 / size)
+            prior = NormalInverseWishart(mean, 0.01, strength, scatter)
         return fit(x, density, weights=weights, prior=prior).distribution
 
 
@@ -158,9 +148,8 @@ class MeanColumns(Expert):
 
     def terms(self, block: Features) -> Floats:
         x = _checked(block, self.columns, self.family)
-        logs = self._members.log_density(x[:, None]) + np.zeros(
-            (*self.moments.weight.T.shape, len(block))
-        )
+        shape = (*self.moments.weight.T.shape, len(block))
+        logs = self._members.log_density(x[:, None]) + np.zeros(shape)
         return np.where(np.isnan(x[:, None]) | self._silent[:, None, None], 0.0, logs)
 
     def cells(self, block: Features) -> tuple[Real, int]:
@@ -168,13 +157,11 @@ class MeanColumns(Expert):
 
     def densities(self, schema: Schema) -> Densities:
         ((name, values),) = self._members.params.items()
-        return [
-            (
-                schema.numeric[[column]],
-                [self._members.unchecked({name: value}) for value in values[j, :, 0]],
-            )
-            for j, column in enumerate(self.columns)
-        ]
+        found: Densities = []
+        for column, by_class in zip(self.columns, values[:, :, 0], strict=True):
+            members = [self._members.unchecked({name: value}) for value in by_class]
+            found.append((schema.numeric[[column]], members))
+        return found
 
     def __add__(self, other: Self) -> Self:
         return dataclasses.replace(self, moments=self.moments + other.moments)
@@ -183,8 +170,9 @@ class MeanColumns(Expert):
         return dataclasses.replace(self, moments=self.moments.placed(order))
 
     @cached
-    def _silent(self) -> Any:
-        return self.moments.pooled().squares == 0
+    def _silent(self) -> Mask:
+        """The columns that are constant over all classes."""
+        return np.asarray(self.moments.pooled().squares == 0)
 
     @cached
     def _members(self) -> Any:
@@ -205,16 +193,14 @@ class MeanColumnsLearner(Learner):
     smoothing: float
 
     def learn(self, rows: Labelled) -> Expert:
-        moments = rows.moments_of(
-            lambda block: _checked(block, self.columns, self.family), len(self.columns)
-        )
+        values = partial(_checked, columns=self.columns, family=self.family)
+        moments = rows.moments_of(values, len(self.columns))
         return MeanColumns(self.family, self.columns, self.smoothing, moments)
 
 
 def _checked(block: Features, columns: Integers, family: str) -> Floats:
     x = block.some_columns(columns)
     support = family_named(family).support
-    block.refuse(
-        ~support.contains(x) & ~np.isnan(x), x, f"{family} needs values that are {support}", columns
-    )
+    outside = ~support.contains(x) & ~np.isnan(x)
+    block.refuse(outside, x, f"{family} needs values that are {support}", columns)
     return x

@@ -140,9 +140,8 @@ class Learner(ABC):
 
 def cells_in(block: Features, columns: Integers) -> tuple[Real, int]:
     """`Expert.cells` for some numeric columns."""
-    return len(columns) - (np.isnan(block.columns[columns]).sum(axis=0) if block.gappy else 0), len(
-        columns
-    )
+    missing = np.isnan(block.columns[columns]).sum(axis=0) if block.gappy else 0
+    return len(columns) - missing, len(columns)
 
 
 def column_names(schema: Schema, places: Integers) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from likeliest.classify.expert import column_names
 from likeliest.classify.model import Model
 from likeliest.classify.word_counts import WordCounts
-from likeliest.numerics.arrays import Floats
+from likeliest.numerics.arrays import Floats, Integers
 from likeliest.numerics.runner import row_blocks
 from likeliest.tables.columns import Labels
 from likeliest.tables.features import Features
@@ -54,21 +54,21 @@ class Explanation(Summarised):
         """One row's largest shares, and then the rest as one."""
         order = np.argsort(-np.abs(self.shares[row]), kind="stable")
         named = [(self.parts[i], float(self.shares[row, i])) for i in order[:most]]
-        rest = [(f"{len(order) - most} others", float(self.shares[row, order[most:]].sum()))]
-        return named + rest * (len(order) > most)
+        if len(order) > most:
+            rest = float(self.shares[row, order[most:]].sum())
+            named.append((f"{len(order) - most} others", rest))
+        return named
 
     def summary(self, rows: int = 3) -> Page:
         """The first few rows in words."""
-        parts: list[Any] = []
+        parts: list[str | Table] = []
         for row in range(min(rows, len(self.shares))):
-            parts += [
-                f"Row {row + 1}: {self.of[row]} against {self.against[row]}, log-odds "
-                f"{self.log_odds[row]:.3f}"
-            ]
-            parts += [Table(["evidence", "share"], self.largest(row))]
-        return Page.of(
-            *parts, *[f"See table() for all {len(self.shares)} rows."] * (len(self.shares) > rows)
-        )
+            contest = f"{self.of[row]} against {self.against[row]}"
+            parts.append(f"Row {row + 1}: {contest}, log-odds {self.log_odds[row]:.3f}")
+            parts.append(Table(["evidence", "share"], self.largest(row)))
+        if len(self.shares) > rows:
+            parts.append(f"See table() for all {len(self.shares)} rows.")
+        return Page.of(*parts)
 
     def plot(self, row: int = 0, path: Any = None) -> "Figure":
         """One row's shares as bars, saved to `path` if one is given."""
@@ -87,11 +87,10 @@ def explain(model: Model, features: Features, of: Any = None, against: Any = Non
         logs[:, model.code_of(against)] = np.nan
     first = np.nanargmax(logs, axis=1) if of is None else np.full(len(rows), model.code_of(of))
     logs[rows, first] = np.nan
-    second = (
-        np.argsort(-logs, axis=1)[:, 0]
-        if against is None
-        else np.full(len(rows), model.code_of(against))
-    )
+    if against is None:
+        second = np.argsort(-logs, axis=1)[:, 0]
+    else:
+        second = np.full(len(rows), model.code_of(against))
     width = 1 if features.sparse else len(model.schema.names)
     blocks = row_blocks(len(rows), width * len(model.classes))
     with np.errstate(all="ignore"):
@@ -99,13 +98,15 @@ def explain(model: Model, features: Features, of: Any = None, against: Any = Non
             _shares(model, features.cut(part), first[part], second[part], len(rows))
             for part in blocks
         ]
-    shares = np.concatenate([np.array(each[1]).T for each in found])
-    return Explanation(found[0][0], shares, model.classes[first], model.classes[second])
+    names, _ = found[0]
+    shares = np.concatenate([np.array(of_block).T for _, of_block in found])
+    return Explanation(names, shares, model.classes[first], model.classes[second])
 
 
 def _shares(
-    model: Model, block: Features, first: Any, second: Any, all_rows: int
+    model: Model, block: Features, first: Integers, second: Integers, all_rows: int
 ) -> tuple[list[str], list[Floats]]:
+    """The name of each part, and its share in the log-odds of each row of a block."""
     rows = np.arange(len(block))
 
     def odds(scores: Floats) -> Floats:
@@ -116,21 +117,21 @@ def _shares(
     for expert, weights in zip(model.experts, model.weights, strict=True):
         own = weights[:, None] * odds(expert.terms(block))
         parts = expert.parts(model.schema)
-        if (
-            isinstance(expert, WordCounts)
-            and all_rows * len(expert.columns) <= _MOST_CELLS
-            and np.isfinite(own).all()
-        ):
-            each = weights[0] * expert.by_column(block, first, second).toarray().T
+        if isinstance(expert, WordCounts) and _splits_by_word(expert, own, all_rows):
+            by_word = weights[0] * expert.by_column(block, first, second).toarray().T
             parts = column_names(model.schema, model.schema.numeric[expert.columns])
-            own, parts = (
-                (np.vstack([each, own - each.sum(axis=0)]), [*parts, "all absent"])
-                if expert.form == "bernoulli"
-                else (each, parts)
-            )
+            if expert.form == "bernoulli":
+                own = np.vstack([by_word, own - by_word.sum(axis=0)])
+                parts.append("all absent")
+            else:
+                own = by_word
         names += parts
         shares += list(own)
     if model.calibration is not None:
         names.append("calibration")
         shares.append(odds(model.bias(block)))
     return names, shares
+
+
+def _splits_by_word(expert: WordCounts, shares: Floats, all_rows: int) -> bool:
+    return all_rows * len(expert.columns) <= _MOST_CELLS and bool(np.isfinite(shares).all())

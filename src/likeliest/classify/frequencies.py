@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import special
@@ -21,6 +21,8 @@ from likeliest.tables.features import Coded, Features, Schema
 
 MOST_CATEGORIES = 1_000_000
 _MOST_CELLS = 100_000_000  # categories times classes
+
+_Columns = TypeVar("_Columns", Coded, "Levels")
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +125,8 @@ class Frequencies(Expert):
         values = block.some_columns(self.layout.columns)
         low, high = np.array([each[[0, -1]] for each in edges]).T[:, :, None]
         outside = ((values < low) | (values > high)).any(axis=0)
-        return np.where(
-            outside, -np.inf, -self.layout.log_widths[self.layout.slots(block)].sum(axis=1)
-        )
+        log_volumes = self.layout.log_widths[self.layout.slots(block)].sum(axis=1)
+        return np.where(outside, -np.inf, -log_volumes)
 
     def scorer(self, weights: Floats) -> Callable[[Features], Floats]:
         layout = self.layout
@@ -135,8 +136,10 @@ class Frequencies(Expert):
             if isinstance(layout, Bins):
                 return np.ascontiguousarray(summed_rows(table, layout.slots(block)).T)
             # Putting the table in the block's own order is less work than the reverse.
-            coded: Any = block.coded
-            if (theirs := coded.cache.get(score)) is None:
+            coded = block.coded
+            assert coded is not None
+            theirs = coded.cache.get(score)
+            if theirs is None:
                 theirs = coded.cache[score] = table[layout.translation(coded)]
             return np.ascontiguousarray(summed_rows(theirs, coded.slots()).T)
 
@@ -146,15 +149,13 @@ class Frequencies(Expert):
         layout = self.layout
         found: Densities = []
         for j, probs in enumerate(np.split(np.exp(self._logs), layout.starts[1:-1])):
+            by_class = probs[1:].T
             if isinstance(layout, Bins):
-                members: list[Any] = [Histogram(layout.edges[j], each) for each in probs[1:].T]
-            else:
-                members = [
-                    Categorical.over(layout.labels[j], each)
-                    if len(each)
-                    else Categorical({None: 1})
-                    for each in probs[1:].T
-                ]
+                members: list[Any] = [Histogram(layout.edges[j], each) for each in by_class]
+            elif len(layout.labels[j]):
+                members = [Categorical.over(layout.labels[j], each) for each in by_class]
+            else:  # every cell was missing
+                members = [Categorical({None: 1}) for _ in by_class]
             found.append((self._places(schema)[[j]], members))
         return found
 
@@ -162,10 +163,9 @@ class Frequencies(Expert):
         ours, theirs = self.layout, other.layout
         if isinstance(ours, Bins) or isinstance(theirs, Bins):
             return dataclasses.replace(self, counts=self.counts + other.counts)
-        levels = _checked(
-            Levels(list(map(union, ours.labels, theirs.labels))), self.counts.shape[1]
-        )
-        counts = np.zeros((levels.starts[-1], self.counts.shape[1]))
+        classes = self.counts.shape[1]
+        levels = _checked(Levels(list(map(union, ours.labels, theirs.labels))), classes)
+        counts = np.zeros((levels.starts[-1], classes))
         for each, labels in ((self, ours.labels), (other, theirs.labels)):
             counts[levels.translation(Coded(None, labels))] += each.counts
         return dataclasses.replace(self, layout=levels, counts=counts)
@@ -186,13 +186,11 @@ class Frequencies(Expert):
         """
         amounts = np.array([0.5, 2, 8, 32, 128])[:, None, None]
         prior = amounts * np.where(shares > 0, shares, 1)
-        cells = (special.gammaln(counts + prior) - special.gammaln(prior)).sum(axis=2).T
-        totals = (
-            (special.gammaln(by_column(counts) + amounts) - special.gammaln(amounts)).sum(axis=2).T
-        )
-        return np.asarray(
-            np.exp(special.softmax(by_column(cells) - totals, axis=1) @ np.log(amounts[:, 0]))
-        )
+        # The Dirichlet-multinomial likelihood of each column, as [slot, amount].
+        cells = _log_rising(prior, counts).sum(axis=2).T
+        totals = _log_rising(amounts, by_column(counts)).sum(axis=2).T
+        posterior = special.softmax(by_column(cells) - totals, axis=1)
+        return np.asarray(np.exp(posterior @ np.log(amounts[:, 0])))
 
     @cached
     def _logs(self) -> Floats:
@@ -205,9 +203,8 @@ class Frequencies(Expert):
 
         overall = counts.sum(axis=1, keepdims=True)
         shares = overall / by_column(overall)
-        counts += self.smoothing * (
-            shares * self._likeness(counts, shares, by_column) if self.pooled else 1
-        )
+        imaginary = shares * self._likeness(counts, shares, by_column) if self.pooled else 1
+        counts += self.smoothing * imaginary
         counts[starts] = 0
         logs = np.log(np.where(by_column(counts) > 0, counts / by_column(counts), shares))
         logs[overall[:, 0] == 0] = 0  # missing, or a bin that no row fell in
@@ -226,32 +223,33 @@ class FrequenciesLearner(Learner):
         classes, bins = len(rows.classes), self.bins
         coded: Any = rows.features.coded
         starts = bins.starts if bins else _checked(coded, classes).starts
+        table_size = classes * starts[-1]
 
         def count(part: slice) -> Floats:
             slots = bins.slots(rows.features.cut(part)) if bins else coded.slots(part)
             slots += (rows.codes[part] * starts[-1])[:, None]
             weights = None if rows.weights is None else rows.weights[part].repeat(slots.shape[1])
-            return np.bincount(
-                slots.ravel("K" if weights is None else "C"), weights, classes * starts[-1]
-            ).astype(float)
+            cells = slots.ravel("K" if weights is None else "C")
+            return np.bincount(cells, weights, table_size).astype(float)
 
-        parts = row_blocks(
-            len(rows.codes), len(starts) - 1, max(2 * BLOCK_CELLS, 4 * classes * starts[-1])
-        )
+        parts = row_blocks(len(rows.codes), len(starts) - 1, max(2 * BLOCK_CELLS, 4 * table_size))
         counts = add_blocks(count, parts).reshape(classes, -1).T
         if bins:
             return Frequencies(bins, self.smoothing, self.pooled, counts)
         # A label that occurs only at weight 0 was never seen.
         seen = counts.sum(axis=1) > 0
         seen[starts[:-1]] = True
-        labels = [
-            each[kept[1:]]
-            for each, kept in zip(coded.labels, np.split(seen, starts[1:-1]), strict=True)
-        ]
+        by_column = zip(coded.labels, np.split(seen, starts[1:-1]), strict=True)
+        labels = [each[kept[1:]] for each, kept in by_column]
         return Frequencies(Levels(labels), self.smoothing, self.pooled, counts[seen])
 
 
-def _checked(columns: Any, classes: int) -> Any:
+def _log_rising(base: Floats, steps: Floats) -> Floats:
+    """The log of the rising factorial, base (base + 1) ... (base + steps - 1)."""
+    return np.asarray(special.gammaln(steps + base) - special.gammaln(base))
+
+
+def _checked(columns: _Columns, classes: int) -> _Columns:
     most = max(map(len, columns.labels))
     if most > MOST_CATEGORIES or columns.starts[-1] * classes > _MOST_CELLS:
         raise ValueError(
@@ -265,12 +263,11 @@ def _matched(labels: Labels, known: Labels) -> Integers:
     """Positions among known labels. Codes that were saved as text still match as numbers."""
     places = positions(labels, known)
     if labels.dtype.kind != known.dtype.kind and (places < 0).all():
-        return positions(
-            *(
-                np.char.lower(each.astype(str))
-                if each.dtype.kind != "f"
-                else np.char.mod("%g", each)
-                for each in (labels, known)
-            )
-        )
+        return positions(_as_text(labels), _as_text(known))
     return places
+
+
+def _as_text(labels: Labels) -> Labels:
+    if labels.dtype.kind == "f":
+        return np.char.mod("%g", labels)
+    return np.char.lower(labels.astype(str))

@@ -21,6 +21,7 @@ from likeliest.solvers.fixed_point import iterate
 from likeliest.tables.features import Features, Schema
 
 MOST_JOINT_COLUMNS = 5000
+_FLOOR = 1e-4  # of each column's overall variance, added to that of the imaginary rows
 
 
 def usual_strength(columns: int) -> float:
@@ -49,16 +50,13 @@ def informative(moments: Moments) -> Integers:
     kept = independent_columns(correlation, 1e-12)
     if kept.all():
         return np.arange(len(kept))
-    slopes = (
-        np.linalg.solve(correlation[np.ix_(kept, kept)], correlation[np.ix_(kept, ~kept)])
-        * sd[~kept]
-        / sd[kept, None]
-    )
-    left = means[:, ~kept] - means[:, kept] @ slopes
-    noise = 1e-14 * np.abs(means).max(axis=0) + 1e-7 * (
-        np.ptp(means, axis=0) + np.sqrt(within.diagonal() / moments.weight[:, 0].sum())
-    )
-    kept[~kept] = np.ptp(left, axis=0) > noise[~kept] + noise[kept] @ np.abs(slopes)
+    # A column that follows from the others within each class may still differ between classes.
+    slopes = np.linalg.solve(correlation[np.ix_(kept, kept)], correlation[np.ix_(kept, ~kept)])
+    slopes = slopes * sd[~kept] / sd[kept, None]
+    residuals = means[:, ~kept] - means[:, kept] @ slopes
+    spread = np.ptp(means, axis=0) + np.sqrt(within.diagonal() / moments.weight[:, 0].sum())
+    noise = 1e-14 * np.abs(means).max(axis=0) + 1e-7 * spread
+    kept[~kept] = np.ptp(residuals, axis=0) > noise[~kept] + noise[kept] @ np.abs(slopes)
     return np.flatnonzero(kept)
 
 
@@ -81,9 +79,8 @@ class JointNormal(Expert):
     def terms(self, block: Features) -> Floats:
         if not len(self.kept):
             return np.zeros((1, len(self.moments.weight), len(block)))
-        squared, log_volumes, size = self._shapes.measure(
-            block.some_columns(self.kept), block.gappy
-        )
+        x = block.some_columns(self.kept)
+        squared, log_volumes, size = self._shapes.measure(x, block.gappy)
         squared *= -0.5
         squared -= log_volumes + size * LOG_ROOT_2PI
         return squared[None]
@@ -101,7 +98,8 @@ class JointNormal(Expert):
         base = weights[0] * np.vecdot(means, means)[:, None] / 2
         near = base.max() < 1e6
         # Values this near 0, for their spread, lose no more than 1e-12 by staying as they are.
-        if as_given := (np.abs(slopes) @ np.abs(centre)).max() < 2500:
+        as_given = (np.abs(slopes) @ np.abs(centre)).max() < 2500
+        if as_given:
             base = base + slopes @ centre[:, None]
 
         def score(block: Features) -> Floats:
@@ -116,20 +114,18 @@ class JointNormal(Expert):
         return score
 
     def densities(self, schema: Schema) -> Densities:
-        members = (
-            [MultivariateNormal(*each) for each in zip(*self.estimates, strict=True)]
-            if len(self.kept)
-            else []
-        )
-        return [(schema.numeric[self.kept], members)] * bool(members)
+        if not len(self.kept):
+            return []
+        members = [MultivariateNormal(*each) for each in zip(*self.estimates, strict=True)]
+        return [(schema.numeric[self.kept], members)]
 
     def check(self) -> None:
-        _ = len(self.kept) and self._shapes
+        if len(self.kept):
+            _ = self._shapes
 
     def __add__(self, other: Self) -> Self:
-        return dataclasses.replace(
-            self, moments=self.moments + other.moments, exact=self.exact and other.exact
-        )
+        exact = self.exact and other.exact
+        return dataclasses.replace(self, moments=self.moments + other.moments, exact=exact)
 
     def placed(self, order: Integers) -> Self:
         return dataclasses.replace(self, moments=self.moments.placed(order))
@@ -150,7 +146,7 @@ class JointNormal(Expert):
         pooled = moments.apart().pooled()
         total = self.moments.weight[:, 0].sum()
         within = moments.scatter.sum(axis=0) / total
-        target = shrinkage_target(within, 1e-4 * pooled.squares / total)
+        target = shrinkage_target(within, _FLOOR * pooled.squares / total)
         if self.covariance == "shared":
             cov = (total * within + self.smoothing * target) / (total + self.smoothing)
             cov = np.broadcast_to(cov, moments.scatter.shape)
@@ -162,15 +158,16 @@ class JointNormal(Expert):
 
     @cached
     def _shapes(self) -> Ellipsoids:
+        shared = self.covariance == "shared"
         members: list[Ellipsoid] = []
         for code, (mean, cov) in enumerate(zip(*self.estimates, strict=True)):
+            if shared and members:
+                members.append(members[0].moved(mean))
+                continue
             try:
-                alike = members and self.covariance == "shared"
-                members.append(members[0].moved(mean) if alike else Ellipsoid(mean, cov))
+                members.append(Ellipsoid(mean, cov))
             except SingularError as singular:
-                raise NoSpread(
-                    None if self.covariance == "shared" else code, self.kept[singular.column]
-                ) from None
+                raise NoSpread(None if shared else code, self.kept[singular.column]) from None
         return Ellipsoids(members)
 
 
@@ -183,7 +180,10 @@ class JointNormalLearner(Learner):
 
     def learn(self, rows: Labelled) -> JointNormal:
         found = self.summarise(rows)
-        return found if found.exact else self._completed(rows, found.moments)
+        if found.exact:
+            return found
+        moments = _Completion(rows, found.moments, self.covariance, self.smoothing).solved()
+        return JointNormal(self.covariance, self.smoothing, moments, exact=False)
 
     def summarise(self, rows: Labelled) -> JointNormal:
         width = rows.features.numbers.shape[1]
@@ -196,65 +196,79 @@ class JointNormalLearner(Learner):
         complete = np.allclose(moments.weight[:, 0], rows.counts, rtol=1e-12, atol=0)
         return JointNormal(self.covariance, self.smoothing, moments, complete)
 
-    def _completed(self, rows: Labelled, complete: Moments) -> JointNormal:
-        """The expected moments at the maximum of the likelihood of the cells that are there."""
-        x, counts = rows.features.cut(np.s_[:]).columns, rows.counts
-        gappy = np.flatnonzero(np.isnan(x).any(axis=0))
+
+class _Completion:
+    """EM for rows with missing cells, given the moments of the `complete` rows.
+
+    A point is every class's mean, as an offset from `origin`, and then every class's covariance.
+    """
+
+    def __init__(
+        self, rows: Labelled, complete: Moments, covariance: str, smoothing: float
+    ) -> None:
+        self.rows, self.complete = rows, complete
+        self.covariance, self.smoothing = covariance, smoothing
+        self.x = rows.features.cut(np.s_[:]).columns
+        self.counts = rows.counts
+        self.weight = np.outer(self.counts, np.ones(len(self.x)))
+        self.gappy = np.flatnonzero(np.isnan(self.x).any(axis=0))
+
         alone = rows.moments()
         overall = alone.pooled()
-        variance = np.nan_to_num(overall.scatter / overall.weight)
-        varies = np.flatnonzero(variance)
-        origin = np.where(alone.weight > 0, alone.mean, overall.mean)
-        weight = np.outer(counts, np.ones(len(x)))
-        sd = np.sqrt(np.where(variance > 0, variance, 1))
-        units = np.append(np.tile(sd, len(counts)), np.tile(np.outer(sd, sd), (len(counts), 1)))
+        self.origin = np.where(alone.weight > 0, alone.mean, overall.mean)
+        self.variance = np.nan_to_num(overall.scatter / overall.weight)
+        self.varies = np.flatnonzero(self.variance)
+        sd = np.sqrt(np.where(self.variance > 0, self.variance, 1))
+        classes = len(self.counts)
+        self.units = np.append(np.tile(sd, classes), np.tile(np.outer(sd, sd), (classes, 1)))
 
-        def expected(point: Floats) -> Moments:
-            offset = point[: origin.size].reshape(origin.shape)
-            cov = point[origin.size :].reshape(complete.scatter.shape)
-            sums, products = np.zeros_like(offset), np.zeros_like(cov)
-            pooled = np.tensordot(counts / counts.sum(), cov, 1)
-            for code in np.flatnonzero(counts):
-                own = (
-                    pooled
-                    if self.covariance == "shared"
-                    else Constraints(self.covariance).restricted(cov[code])
-                )
-                blend = self.smoothing / (self.smoothing + counts[code])
-                # The ridge lets collinear columns be completed, and is no part of the estimate.
-                own = (
-                    (1 - blend) * own
-                    + blend * shrinkage_target(pooled, 1e-4 * variance)
-                    + np.diag(1e-13 * variance)
-                )
-                shape = MultivariateNormal(
-                    (origin + offset)[code, varies], own[np.ix_(varies, varies)]
-                )
-                members = gappy[rows.codes[gappy] == code]
-                seen = shape.expect(x[np.ix_(varies, members)])[1](rows.each[members]).moments
-                shift = seen.origin - origin[code, varies] + seen.offset
-                sums[code, varies] = seen.weight * shift
-                products[code][np.ix_(varies, varies)] = seen.scatter + np.outer(
-                    sums[code, varies], shift
-                )
-            return complete + Moments.about(weight - complete.weight, origin, sums, products)
-
-        def step(point: Floats) -> tuple[float, Floats, Floats] | None:
-            try:
-                found = expected(point)
-            except ValueError:
-                return None
-            cov = found.scatter / np.maximum(counts, 1e-300)[:, None, None]
-            return (
-                0.0,
-                np.append(np.where(weight > 0, found.origin - origin + found.offset, 0), cov),
-                units,
-            )
-
-        start = np.append(np.zeros(origin.size), np.tile(np.diag(variance), (len(counts), 1)))
-        found = iterate(step, start, evaluations=20 if self.smoothing else 1000, tolerance=1e-8)
+    def solved(self) -> Moments:
+        """The expected moments at the maximum of the likelihood of the cells that are there."""
+        independent = np.tile(np.diag(self.variance), (len(self.counts), 1))
+        start = np.append(np.zeros(self.origin.size), independent)
+        evaluations = 20 if self.smoothing else 1000
+        found = iterate(self._step, start, evaluations=evaluations, tolerance=1e-8)
         if found.value[0] == -np.inf or not (found.converged[0] or self.smoothing):
             raise FitError(
                 "Too many cells are missing for a covariance per class. Use smoothing='auto'."
             )
-        return JointNormal(self.covariance, self.smoothing, expected(found.point[0]), exact=False)
+        return self._expected(found.point[0])
+
+    def _step(self, point: Floats) -> tuple[float, Floats, Floats] | None:
+        try:
+            found = self._expected(point)
+        except ValueError:
+            return None
+        offset = np.where(self.weight > 0, found.origin - self.origin + found.offset, 0)
+        cov = found.scatter / np.maximum(self.counts, 1e-300)[:, None, None]
+        return 0.0, np.append(offset, cov), self.units
+
+    def _expected(self, point: Floats) -> Moments:
+        """The moments of all the rows, with each missing cell as the point's normals expect it."""
+        rows, origin, varies = self.rows, self.origin, self.varies
+        means = origin + point[: origin.size].reshape(origin.shape)
+        cov = point[origin.size :].reshape(self.complete.scatter.shape)
+        pooled = np.tensordot(self.counts / self.counts.sum(), cov, 1)
+        square = np.ix_(varies, varies)
+        sums, products = np.zeros_like(means), np.zeros_like(cov)
+        for code in np.flatnonzero(self.counts):
+            own = self._smoothed(cov[code], pooled, self.counts[code])
+            normal = MultivariateNormal(means[code, varies], own[square])
+            members = self.gappy[rows.codes[self.gappy] == code]
+            _, summarise = normal.expect(self.x[np.ix_(varies, members)])
+            seen = summarise(rows.each[members]).moments
+            shift = seen.origin - origin[code, varies] + seen.offset
+            sums[code, varies] = seen.weight * shift
+            products[code][square] = seen.scatter + np.outer(sums[code, varies], shift)
+        weight = self.weight - self.complete.weight
+        return self.complete + Moments.about(weight, origin, sums, products)
+
+    def _smoothed(self, own: Floats, pooled: Floats, count: float) -> Floats:
+        """The covariance by which a class's cells are filled in."""
+        shared = self.covariance == "shared"
+        own = pooled if shared else Constraints(self.covariance).restricted(own)
+        blend = self.smoothing / (self.smoothing + count)
+        target = shrinkage_target(pooled, _FLOOR * self.variance)
+        # The ridge lets collinear columns be completed, and is no part of the estimate.
+        ridge = np.diag(1e-13 * self.variance)
+        return np.asarray((1 - blend) * own + blend * target + ridge)

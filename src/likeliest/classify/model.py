@@ -45,20 +45,10 @@ class Model:
             shares = self.counts if given is None else np.ones(len(labels))
             return np.asarray(shares / shares.sum())
         if isinstance(given, Mapping):
-            by_text = {str(label): value for label, value in given.items()}
-            if len(given) != len(labels) or not all(
-                label in given or str(label) in by_text for label in labels
-            ):
-                raise ValueError(
-                    f"Give one prior for each of the classes {labels}, not for {list(given)}."
-                )
-            given = [given.get(label, by_text.get(str(label))) for label in labels]
+            given = _in_order(given, labels)
         values = np.asarray(given, dtype=float)
-        if (
-            values.shape != (len(labels),)
-            or not (values >= 0).all()
-            or not abs(values.sum() - 1) < 1e-6
-        ):
+        one_each = values.shape == (len(labels),)
+        if not (one_each and (values >= 0).all() and abs(values.sum() - 1) < 1e-6):
             raise ValueError(
                 f"The priors of {labels} must be 0 or more and sum to 1, not {values.tolist()}."
             )
@@ -74,7 +64,7 @@ class Model:
     def with_priors(self, priors: Any) -> "Model":
         """The same class models under other priors."""
         model = dataclasses.replace(self, given_priors=priors)
-        _ = model.priors
+        _ = model.priors  # which refuses bad ones now, and not at the first prediction
         return model
 
     def checked(self) -> "Model":
@@ -84,11 +74,10 @@ class Model:
                 expert.check()
         except NoSpread as problem:
             name = self.schema.names[self.schema.numeric[problem.column]]
-            where = (
-                "the classes"
-                if problem.code is None
-                else f"class {self.classes.tolist()[problem.code]!r}"
-            )
+            if problem.code is None:
+                where = "the classes"
+            else:
+                where = f"class {self.classes.tolist()[problem.code]!r}"
             raise FitError(
                 f"Column {name!r} has no spread of its own within {where}, so its variance has no "
                 "maximum-likelihood estimate. Use smoothing='auto', or leave the column out."
@@ -99,16 +88,14 @@ class Model:
         """The same model with more classes, of which it has seen no rows."""
         order = positions(classes, self.classes)[:-1]
         experts = tuple(expert.placed(order) for expert in self.experts)
-        return dataclasses.replace(
-            self, classes=classes, counts=padded(self.counts, order), experts=experts
-        )
+        counts = padded(self.counts, order)
+        return dataclasses.replace(self, classes=classes, counts=counts, experts=experts)
 
     def merged(self, other: "Model") -> "Model":
         """The model of both models' rows."""
         ours, theirs = self.schema, other.schema
-        if list(ours.names) != list(theirs.names) or not np.array_equal(
-            ours.numeric, theirs.numeric
-        ):
+        same_names = list(ours.names) == list(theirs.names)
+        if not (same_names and np.array_equal(ours.numeric, theirs.numeric)):
             raise ValueError(
                 "The two models have different columns, or read them as different types."
             )
@@ -117,10 +104,10 @@ class Model:
                 "A joint normal with missing cells cannot be merged exactly. Use fit, or "
                 "NaiveBayes."
             )
-        a, b = (each.for_classes(union(self.classes, other.classes)) for each in (self, other))
-        return dataclasses.replace(
-            a, counts=a.counts + b.counts, experts=tuple(map(operator.add, a.experts, b.experts))
-        )
+        classes = union(self.classes, other.classes)
+        a, b = self.for_classes(classes), other.for_classes(classes)
+        experts = tuple(map(operator.add, a.experts, b.experts))
+        return dataclasses.replace(a, counts=a.counts + b.counts, experts=experts)
 
     def scores(self, block: Features) -> Floats:
         """The log-likelihood of each class as [class, row], give or take a constant per row."""
@@ -145,14 +132,13 @@ class Model:
         dtype: Any = float,
     ) -> NDArray[Any]:
         """`finish(block, scores)` of every block, as one array with an entry of `shape` per row."""
-        rows, width = features.numbers.shape
-        width = (
-            features.numbers.nnz // max(rows, 1)
-            if features.sparse and self._sparse
-            else len(self.schema.names)
-        )
+        rows = features.numbers.shape[0]
+        if features.sparse and self._sparse:
+            width = features.numbers.nnz // max(rows, 1)
+        else:
+            width = len(self.schema.names)
         result = np.empty((rows, *shape), dtype)
-        _ = self._scorers
+        _ = self._scorers  # built once, before the threads share them
 
         def fill(part: slice) -> None:
             block = features.cut(part)
@@ -207,7 +193,7 @@ class Model:
 
         def finish(block: Features, scores: Floats) -> Real:
             ratio = scores[first] - scores[1 - first]
-            self.relative(block, scores)
+            self.relative(block, scores)  # which refuses a row that has no posterior
             return ratio
 
         return self.map(features, finish)
@@ -229,21 +215,15 @@ class Model:
             raise ValueError("There are no rows from which to estimate priors.")
 
         def step(priors: Floats) -> tuple[float, Floats, Floats] | None:
+            if not priors.min() >= 0:
+                return None
             mixed = ratios @ priors
-            return (
-                (
-                    np.log(mixed).sum(),
-                    priors * (1 / mixed @ ratios) / len(mixed),
-                    np.ones(len(priors)),
-                )
-                if priors.min() >= 0
-                else None
-            )
+            updated = priors * (1 / mixed @ ratios) / len(mixed)
+            return np.log(mixed).sum(), updated, np.ones(len(priors))
 
+        equal = np.full(len(self.classes), 1 / len(self.classes))
         with np.errstate(all="ignore"):
-            found: Floats = iterate(
-                step, np.full(len(self.classes), 1 / len(self.classes)), tolerance=1e-9
-            ).point[0]
+            found: Floats = iterate(step, equal, tolerance=1e-9).point[0]
         return np.asarray(found / found.sum())
 
     def densities(self, needed_for: str | None = None) -> Densities:
@@ -257,13 +237,13 @@ class Model:
                 "complement form."
             )
         with np.errstate(all="ignore"):
-            return [
-                each for expert in self.checked().experts for each in expert.densities(self.schema)
-            ]
+            experts = self.checked().experts
+            return [each for expert in experts for each in expert.densities(self.schema)]
 
     def code_of(self, label: Any) -> int:
         """A class's position."""
-        if label not in (labels := self.classes.tolist()):
+        labels = self.classes.tolist()
+        if label not in labels:
             raise unknown("class", label, labels)
         return int(labels.index(label))
 
@@ -271,13 +251,13 @@ class Model:
         """Scores and priors as log-odds against each row's best class, in place."""
         scores += self._log_priors
         top = np.maximum.reduce(scores)
-        if not np.isfinite(np.add.reduce(top)) and not (sound := np.isfinite(top)).all():
-            row = sound.argmin()
+        # The sum is the quicker test, but it can overflow where every row is sound.
+        if not np.isfinite(np.add.reduce(top)) and not np.isfinite(top).all():
+            row = np.isfinite(top).argmin()
             why = "is impossible in every class" if top[row] == -np.inf else "has no finite density"
             raise ValueError(
                 f"Row {block.places[row] + 1} {why}, so it has no posterior. Some value lies "
-                "outside "
-                "its family's support, or was never seen and has no smoothing."
+                "outside its family's support, or was never seen and has no smoothing."
             )
         scores -= top
         return scores
@@ -285,10 +265,8 @@ class Model:
     @cached
     def _scorers(self) -> list[Callable[[Features], Floats]]:
         with np.errstate(all="ignore"):
-            return [
-                each.scorer(weights)
-                for each, weights in zip(self.checked().experts, self.weights, strict=True)
-            ]
+            weighted = zip(self.checked().experts, self.weights, strict=True)
+            return [expert.scorer(weights) for expert, weights in weighted]
 
     @cached
     def _log_priors(self) -> Floats:
@@ -304,3 +282,14 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+
+def _in_order(priors: Mapping[Any, Any], labels: list[Any]) -> list[Any]:
+    """The prior of each class, which may be named by its label or by that label as text."""
+    by_text = {str(label): value for label, value in priors.items()}
+    covered = all(label in priors or str(label) in by_text for label in labels)
+    if len(priors) != len(labels) or not covered:
+        raise ValueError(
+            f"Give one prior for each of the classes {labels}, not for {list(priors)}."
+        )
+    return [priors.get(label, by_text.get(str(label))) for label in labels]

@@ -26,6 +26,7 @@ from likeliest.numerics.special import LOG_ROOT_2PI
 from likeliest.tables.features import Features, Schema
 
 _WILD = 3  # times the width of a column's range
+_FAR_OUT = -1e5  # a score so low that rounding blurs the differences between classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,8 @@ class Warp:
         values = block.some_columns(self.columns)
         if self.limits is not None:
             values = self._within_limits(values, self.limits[:, :, None])
-        if not len(bent := self._bent):
+        bent = self._bent
+        if not len(bent):
             return values
         values = values.copy()
         values[bent] = np.arcsinh(self._relative(values))
@@ -65,7 +67,10 @@ class Warp:
 
     def _within_limits(self, values: Floats, limits: Floats) -> Floats:
         clipped: Floats = np.minimum(np.maximum(values, limits[0]), limits[1])
-        if self.tame is None or not (beyond := values - clipped).any():
+        if self.tame is None:
+            return clipped
+        beyond = values - clipped
+        if not beyond.any():
             return clipped
         # So far out, a value may be a code such as -999, and the rim's evidence is too strong.
         reach = _WILD * (limits[1] - limits[0])
@@ -122,48 +127,7 @@ class NormalColumns(Expert):
         return self.warp.log_slopes(block)
 
     def scorer(self, weights: Floats) -> Callable[[Features], Floats]:
-        """The sum over columns is a quadratic, and so two matrix products."""
-        mean, variance, varies = self._fitted
-        precision = weights * varies / variance
-        centre = np.take_along_axis(mean, precision.argmax(axis=0)[None], axis=0)[0]
-        # Values this near 0, for their spread, lose no more than 1e-12 by staying as they are.
-        if as_given := (precision * mean * mean).max() < 2500:
-            centre = 0 * centre
-        gap = mean - centre
-        # Expanding the square would cancel in a column whose classes are very far apart.
-        distant = np.flatnonzero((precision * gap * gap).max(axis=0) > 1e6)
-        exact = precision[:, distant, None] / -2
-        precision[:, distant] = 0
-        peaks = -(precision * gap * gap + weights * varies * np.log(variance)) / 2
-        linear = precision * gap
-        square = precision / -2
-        constant = peaks.sum(axis=1, keepdims=True)
-
-        def score(block: Features) -> Floats:
-            values = self.warp(block)
-            deviations = values if as_given else values - centre[:, None]
-            base = constant
-            if block.gappy:
-                absent = np.isnan(deviations)
-                deviations = np.where(absent, 0, deviations)
-                base = peaks @ ~absent
-            scores: Floats = times(linear, deviations) + base
-            squares = times(square, np.square(deviations))
-            if squares.min() < -1e5:
-                # Far out, a column that is alike in the leading classes must cancel exactly.
-                for row in np.flatnonzero((scores + squares).max(axis=0) < -1e5):
-                    best = (scores + squares)[:, row].argmax()
-                    far = np.nan_to_num(values[:, row] - centre)
-                    squares[:, row] = (square - square[best]) @ far**2 + (
-                        linear - linear[best]
-                    ) @ far
-                    scores[:, row] = base[:, min(row, base.shape[1] - 1)]
-            scores += squares
-            if len(distant):
-                scores += np.nansum(exact * (values[distant] - mean[:, distant, None]) ** 2, axis=1)
-            return scores
-
-        return score
+        return _Quadratic(self.warp, weights, *self._fitted).score
 
     def densities(self, schema: Schema) -> Densities:
         (mean, variance, varies), warp = self._fitted, self.warp
@@ -173,13 +137,11 @@ class NormalColumns(Expert):
                 return JohnsonSU(warp.centre[j], warp.width[j], loc, sd)
             return Normal(loc, sd) if varies[j] else Categorical({float(loc): 1.0})
 
-        return [
-            (
-                schema.numeric[[column]],
-                [one(j, *each) for each in zip(mean[:, j], np.sqrt(variance[:, j]), strict=True)],
-            )
-            for j, column in enumerate(warp.columns)
-        ]
+        found: Densities = []
+        for j, column in enumerate(warp.columns):
+            by_class = zip(mean[:, j], np.sqrt(variance[:, j]), strict=True)
+            found.append((schema.numeric[[column]], [one(j, loc, sd) for loc, sd in by_class]))
+        return found
 
     def check(self) -> None:
         _ = self._fitted
@@ -192,11 +154,71 @@ class NormalColumns(Expert):
 
     @cached
     def _fitted(self) -> tuple[Floats, Floats, Mask]:
+        """The means and variances as [class, column], and which columns vary."""
         mean, variance = smoothed(self.moments, self.smoothing)
         varies = self.moments.pooled().squares > 0
-        for code, j in np.argwhere((variance == 0) & varies):
+        no_spread = np.argwhere((variance == 0) & varies)
+        if len(no_spread):
+            code, j = no_spread[0]
             raise NoSpread(code, self.warp.columns[j])
         return mean, np.where(varies, variance, 1), varies
+
+
+class _Quadratic:
+    """The weighted sum of normal log densities is a quadratic, and so two matrix products."""
+
+    def __init__(
+        self, warp: Warp, weights: Floats, mean: Floats, variance: Floats, varies: Mask
+    ) -> None:
+        precision = weights * varies / variance
+        centre = np.take_along_axis(mean, precision.argmax(axis=0)[None], axis=0)[0]
+        # Values this near 0, for their spread, lose no more than 1e-12 by staying as they are.
+        self.as_given = (precision * mean * mean).max() < 2500
+        self.centre = 0 * centre if self.as_given else centre
+        self.warp, self.mean = warp, mean
+        gap = mean - self.centre
+
+        # Expanding the square would cancel in a column whose classes are very far apart.
+        self.distant = np.flatnonzero((precision * gap * gap).max(axis=0) > 1e6)
+        self.distant_square = precision[:, self.distant, None] / -2
+        precision[:, self.distant] = 0
+
+        self.square = precision / -2
+        self.linear = precision * gap
+        self.constants = -(precision * gap * gap + weights * varies * np.log(variance)) / 2
+        self.constant = self.constants.sum(axis=1, keepdims=True)
+
+    def score(self, block: Features) -> Floats:
+        """The sum as [class, row], give or take a constant per row."""
+        values = self.warp(block)
+        deviations = values if self.as_given else values - self.centre[:, None]
+        base = self.constant
+        if block.gappy:
+            absent = np.isnan(deviations)
+            deviations = np.where(absent, 0, deviations)
+            base = self.constants @ ~absent
+        scores: Floats = times(self.linear, deviations) + base
+        squares = times(self.square, np.square(deviations))
+        if squares.min() < _FAR_OUT:
+            for row in np.flatnonzero((scores + squares).max(axis=0) < _FAR_OUT):
+                best = (scores + squares)[:, row].argmax()
+                squares[:, row] = self._against(best, values[:, row])
+                scores[:, row] = base[:, row if block.gappy else 0]
+        scores += squares
+        if len(self.distant):
+            squared = (values[self.distant] - self.mean[:, self.distant, None]) ** 2
+            squared *= self.distant_square
+            scores += np.nansum(squared, axis=1)
+        return scores
+
+    def _against(self, best: np.intp, values: Floats) -> Floats:
+        """One row's linear and square terms, less those of its best class.
+
+        Far out, a column that is alike in the leading classes must cancel exactly.
+        """
+        far = np.nan_to_num(values - self.centre)
+        square, linear = self.square - self.square[best], self.linear - self.linear[best]
+        return np.asarray(square @ far**2 + linear @ far)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from likeliest.classify.class_densities import (
     MeanColumnsLearner,
 )
 from likeliest.classify.expert import Labelled, Learner
-from likeliest.classify.frequencies import FrequenciesLearner
+from likeliest.classify.frequencies import Bins, FrequenciesLearner
 from likeliest.classify.joint_normal import JointNormalLearner, usual_strength
 from likeliest.classify.normal_columns import NormalColumnsLearner, Warp
 from likeliest.classify.shapes import ShapesLearner
@@ -40,9 +40,8 @@ class Plan(ABC):
 
     def __post_init__(self) -> None:
         amount = self.smoothing
-        if amount != "auto" and not (
-            isinstance(amount, int | float | np.number) and 0 <= amount < np.inf
-        ):
+        is_rows = isinstance(amount, int | float | np.number) and 0 <= amount < np.inf
+        if amount != "auto" and not is_rows:
             raise ValueError(
                 f"The smoothing is 'auto' or a number of imaginary rows, not {amount!r}."
             )
@@ -74,10 +73,14 @@ class Plan(ABC):
         return usual if self.smoothing == "auto" else float(self.smoothing)
 
     def _categories(self, schema: Schema) -> list[Learner]:
-        learner = FrequenciesLearner(
-            None, self.strength(CATEGORY_STRENGTH), self.smoothing == "auto"
-        )
-        return [learner] * bool(len(schema.categorical))
+        return [self._frequencies(None)] if len(schema.categorical) else []
+
+    def _frequencies(self, bins: Bins | None) -> Learner:
+        pooled = self.smoothing == "auto"
+        return FrequenciesLearner(bins, self.strength(CATEGORY_STRENGTH), pooled)
+
+    def _normals(self, warp: Warp) -> Learner:
+        return NormalColumnsLearner(warp, self.strength(NUMBER_STRENGTH))
 
     def _chosen(self, sample: Labelled, columns: Integers, joint: bool) -> list[Learner]:
         if sample.features.sparse and len(columns) > _DENSE_COLUMNS:
@@ -85,13 +88,9 @@ class Plan(ABC):
         choice = choose(sample, columns, bounded=self.calibrate)
         learners: list[Learner] = []
         if len(choice.normal.columns):
-            learners.append(NormalColumnsLearner(choice.normal, self.strength(NUMBER_STRENGTH)))
+            learners.append(self._normals(choice.normal))
         if len(choice.bins.columns):
-            learners.append(
-                FrequenciesLearner(
-                    choice.bins, self.strength(CATEGORY_STRENGTH), self.smoothing == "auto"
-                )
-            )
+            learners.append(self._frequencies(choice.bins))
         if joint and (embedding := embed(sample, choice.warp)):
             learners.append(ShapesLearner(embedding))
         return learners
@@ -110,9 +109,8 @@ class NaivePlan(Plan):
     @property
     def additive(self) -> bool:
         given = self.families.values() if isinstance(self.families, Mapping) else [self.families]
-        return not self.calibrate and all(
-            getattr(each, "name", each) in _ADDITIVE for each in given
-        )
+        names = (getattr(each, "name", each) for each in given)
+        return not self.calibrate and all(name in _ADDITIVE for name in names)
 
     def is_label(self, name: Any) -> bool:
         return bool(self._family(name) == "categorical")
@@ -121,21 +119,8 @@ class NaivePlan(Plan):
         return self._family(name) not in ("categorical", "auto", "normal")
 
     def learners(self, schema: Schema, sparse: bool, sample: Labelled | None) -> list[Learner]:
-        groups: dict[Any, Any] = {}
-        if isinstance(self.families, Mapping):
-            for name in self.families.keys() - set(schema.names):
-                raise unknown("column", name, schema.names)
-            for place in schema.categorical:
-                if self._family(name := schema.names[place]) not in ("auto", "categorical"):
-                    raise ValueError(
-                        f"Column {name!r} holds labels, so it cannot be {self._family(name)}."
-                    )
-            for column, place in enumerate(schema.numeric):
-                groups.setdefault(self._family(schema.names[place]), []).append(column)
-        elif len(schema.numeric):
-            groups[self._family(None)] = np.arange(len(schema.numeric))
         learners = self._categories(schema)
-        for family, columns in ((family, np.asarray(each)) for family, each in groups.items()):
+        for family, columns in self._columns_by_family(schema).items():
             if family == "auto":
                 if sample is None:
                     name = schema.names[schema.numeric[columns[0]]]
@@ -144,23 +129,37 @@ class NaivePlan(Plan):
                     )
                 learners += self._chosen(sample, columns, joint=False)
             elif family == "normal":
-                learners.append(
-                    NormalColumnsLearner(Warp.none(columns), self.strength(NUMBER_STRENGTH))
-                )
+                learners.append(self._normals(Warp.none(columns)))
             elif family in FORMS:
-                learners.append(
-                    WordCountsLearner(family, columns, self.strength(0.1 if sparse else 0.5))
-                )
+                smoothing = self.strength(0.1 if sparse else 0.5)
+                learners.append(WordCountsLearner(family, columns, smoothing))
             elif family in BY_THE_MEAN:
                 learners.append(MeanColumnsLearner(family, columns, self.strength(1)))
             else:
                 learners += [ColumnLearner(column, family, self.strength(1)) for column in columns]
         return learners
 
+    def _columns_by_family(self, schema: Schema) -> dict[Any, Integers]:
+        """The numeric columns of each family."""
+        if not isinstance(self.families, Mapping):
+            width = len(schema.numeric)
+            return {self._family(None): np.arange(width)} if width else {}
+        if strangers := self.families.keys() - set(schema.names):
+            raise unknown("column", next(iter(strangers)), schema.names)
+        for place in schema.categorical:
+            name = schema.names[place]
+            family = self._family(name)
+            if family not in ("auto", "categorical"):
+                raise ValueError(f"Column {name!r} holds labels, so it cannot be {family}.")
+        groups: dict[Any, list[int]] = {}
+        for column, place in enumerate(schema.numeric):
+            groups.setdefault(self._family(schema.names[place]), []).append(column)
+        return {family: np.asarray(columns) for family, columns in groups.items()}
+
     def _family(self, name: Any) -> Any:
-        given = (
-            self.families.get(name, "auto") if isinstance(self.families, Mapping) else self.families
-        )
+        given = self.families
+        if isinstance(given, Mapping):
+            given = given.get(name, "auto")
         if isinstance(given, str) and given in ("auto", *_ADDITIVE):
             return given
         family = specified(given)
@@ -201,16 +200,13 @@ class JointPlan(Plan):
         if not width:
             return learners
         if self._normal:
-            return [
-                *learners,
-                JointNormalLearner(self.covariance, self.strength(usual_strength(width))),
-            ]
+            smoothing = self.strength(usual_strength(width))
+            return [*learners, JointNormalLearner(self.covariance, smoothing)]
         # Without calibration a blend has no weights, so "auto" is its best single density.
         density = specified("multivariate_t" if self.density == "auto" else self.density)
         leader = leading_family(density)
-        if not isinstance(density, HistogramSpec) and not (
-            isinstance(leader, type) and issubclass(leader, Family)
-        ):
+        univariate = isinstance(leader, type) and issubclass(leader, Family)
+        if not (univariate or isinstance(density, HistogramSpec)):
             return [*learners, JointLearner(density, self.strength(1))]
         if width > 1:
             raise ValueError(

@@ -3,12 +3,14 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from likeliest.classify.calibration import Calibration
 from likeliest.classify.joint_normal import JointNormal
 from likeliest.classify.model import Model
 from likeliest.decisions.loss import Loss
 from likeliest.distributions.univariate import Univariate
-from likeliest.numerics.arrays import Floats
+from likeliest.numerics.arrays import Floats, Integers
 from likeliest.numerics.inversion import first_reaching
 from likeliest.tables.columns import Labels
 
@@ -32,60 +34,32 @@ def sample(model: Model, n: int, seed: Any) -> tuple[Any, Labels]:
     rng = np.random.default_rng(seed)
     schema = model.schema
     codes = rng.choice(len(model.classes), n, p=model.priors)
-    table = np.full(
-        (n, len(schema.names)), np.nan, dtype=object if len(schema.categorical) else float
-    )
+    dtype = object if len(schema.categorical) else float
+    table: NDArray[Any] = np.full((n, len(schema.names)), np.nan, dtype)
     for columns, members in model.densities("Sampling"):
         for code, member in enumerate(members):
             rows = np.flatnonzero(codes == code)
-            table[np.ix_(rows, columns)] = np.reshape(
-                member.sample(len(rows), rng), (len(rows), len(columns))
-            )
-    for expert in (each for each in model.experts if isinstance(each, JointNormal)):
-        # Columns that follow from the others were left out of the density.
-        pooled, kept = expert.moments.pooled(), expert.kept
-        rest = np.setdiff1d(np.arange(len(schema.numeric)), kept)
-        slopes = np.linalg.solve(
-            pooled.scatter[np.ix_(kept, kept)], pooled.scatter[np.ix_(kept, rest)]
-        )
-        table[:, schema.numeric[rest]] = (
-            pooled.mean[rest] + (table[:, schema.numeric[kept]] - pooled.mean[kept]) @ slopes
-        )
+            drawn = member.sample(len(rows), rng)
+            table[np.ix_(rows, columns)] = np.reshape(drawn, (len(rows), len(columns)))
+    for expert in model.experts:
+        if isinstance(expert, JointNormal):
+            _fill_dependent(table, schema.numeric, expert)
     if not schema.named:
         return table, model.classes[codes]
     import polars as pl
 
-    return pl.DataFrame(
-        dict(zip(schema.names, table.T.tolist(), strict=True)), strict=False
-    ), model.classes[codes]
+    by_name = dict(zip(schema.names, table.T.tolist(), strict=True))
+    return pl.DataFrame(by_name, strict=False), model.classes[codes]
 
 
 def bayes_risk(model: Model, loss: Loss | None, draws: int, seed: Any) -> Risk:
     """The mean loss of the best decisions: exact in one dimension, and otherwise estimated."""
     loss = loss or Loss.zero_one(model.classes)
-    if (matrix := loss.matrix(model.classes)).ndim > 2:
+    matrix = loss.matrix(model.classes)
+    if matrix.ndim > 2:
         raise ValueError("The Bayes risk needs losses that are the same for every row.")
-    if (held := model.calibration) is not None:
-        with np.errstate(all="ignore"):
-            joint = held.scores + np.log(model.priors)[:, None]
-            weights = (
-                held.row_weights
-                * (model.priors / np.bincount(held.codes, held.row_weights, len(joint)))[held.codes]
-            )
-        if not len(weights):
-            raise ValueError(
-                "There were too few rows to estimate a risk from held-out predictions."
-            )
-        losses = matrix[(matrix @ np.exp(joint - joint.max(axis=0))).argmin(axis=0), held.codes]
-        mean = np.average(losses, weights=weights)
-        shares = weights / weights.sum()
-        # Having seen no mistake leaves room for about one.
-        each = shares**2 / held.row_weights
-        return Risk.of(
-            mean,
-            np.sqrt(each @ (losses - mean) ** 2 + (np.ptp(matrix) * each.sum()) ** 2),
-            "out-of-fold",
-        )
+    if model.calibration is not None:
+        return _out_of_fold(model.calibration, model.priors, matrix)
     densities = model.densities("The Bayes risk")
     if len(densities) == 1 and len(densities[0][0]) == 1:
         members = [each.single() for each in densities[0][1]]
@@ -96,22 +70,47 @@ def bayes_risk(model: Model, loss: Loss | None, draws: int, seed: Any) -> Risk:
     return Risk.of(risks.mean(), risks.std() / np.sqrt(draws), "Monte Carlo")
 
 
+def _fill_dependent(table: NDArray[Any], numeric: Integers, normal: JointNormal) -> None:
+    """Fill in the columns that follow from the others, and so were left out of the density."""
+    pooled, kept = normal.moments.pooled(), normal.kept
+    rest = np.setdiff1d(np.arange(len(numeric)), kept)
+    slopes = np.linalg.solve(pooled.scatter[np.ix_(kept, kept)], pooled.scatter[np.ix_(kept, rest)])
+    deviations = table[:, numeric[kept]] - pooled.mean[kept]
+    table[:, numeric[rest]] = pooled.mean[rest] + deviations @ slopes
+
+
+def _out_of_fold(held: Calibration, priors: Floats, matrix: Floats) -> Risk:
+    """The mean loss on the held-out rows, with each class weighted by its prior."""
+    with np.errstate(all="ignore"):
+        joint = held.scores + np.log(priors)[:, None]
+        counts = np.bincount(held.codes, held.row_weights, len(joint))
+        weights = held.row_weights * (priors / counts)[held.codes]
+    if not len(weights):
+        raise ValueError("There were too few rows to estimate a risk from held-out predictions.")
+    actions = (matrix @ np.exp(joint - joint.max(axis=0))).argmin(axis=0)
+    losses = matrix[actions, held.codes]
+    mean = np.average(losses, weights=weights)
+    influence = (weights / weights.sum()) ** 2 / held.row_weights
+    # Having seen no mistake leaves room for about one.
+    one_mistake = np.ptp(matrix) * influence.sum()
+    se = np.sqrt(influence @ (losses - mean) ** 2 + one_mistake**2)
+    return Risk.of(mean, se, "out-of-fold")
+
+
 def _by_regions(members: list[Any], costs: Floats) -> float:
     """Find where the best action changes; the cdfs then integrate each region exactly."""
 
     def action(x: Floats) -> Any:
         logs = np.array([each.logpdf(np.floor(x) if each.discrete else x) for each in members])
-        return (costs @ np.exp(np.nan_to_num(logs - logs.max(axis=0), nan=0, posinf=0))).argmin(
-            axis=0
-        )
+        relative = np.exp(np.nan_to_num(logs - logs.max(axis=0), nan=0, posinf=0))
+        return (costs @ relative).argmin(axis=0)
 
     with np.errstate(all="ignore"):
-        levels = 1 / (1 + np.exp(np.linspace(-28, 28, 2001)))
+        levels = 1 / (1 + np.exp(np.linspace(-28, 28, 2001)))  # to 1e-12 in each tail
         grid = np.unique([each.quantile(levels) for each in members])
         actions = action(grid)
         changes = np.flatnonzero(np.diff(actions))
-        cuts = first_reaching(
-            lambda x: action(x) != actions[changes], grid[changes], grid[changes + 1], False
-        )
+        low, high = grid[changes], grid[changes + 1]
+        cuts = first_reaching(lambda x: action(x) != actions[changes], low, high, False)
     below = np.array([[0, *each.cdf(np.nextafter(cuts, -np.inf)), 1] for each in members])
     return float((costs[actions[[0, *changes + 1]]].T * np.diff(below)).sum())

@@ -23,7 +23,7 @@ from likeliest.numerics.moments import Moments
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest.tables.features import Features, Schema
 
-_DF = 8
+_DF = 8  # the degrees of freedom of every t
 _MOST_COLUMNS = 400
 _FLOOR = 0.01  # added to variances, in units of each column's own
 _ROWS_PER_CLUSTER = 15
@@ -52,9 +52,8 @@ class Embedding:
             owners = self.levels.starts.searchsorted(self.indicated, "right") - 1
             slots = self.levels.slots(block).T[owners]
             absent = slots == self.levels.starts[owners, None]
-            points = np.concatenate(
-                [points, np.where(absent, np.nan, slots == self.indicated[:, None])]
-            )
+            indicators = np.where(absent, np.nan, slots == self.indicated[:, None])
+            points = np.concatenate([points, indicators])
         return np.divide(points - self.shift[:, None], self.scale[:, None], order="C")
 
 
@@ -89,9 +88,8 @@ class Shapes(Expert):
         return terms
 
     def __add__(self, other: Self) -> Self:
-        return dataclasses.replace(
-            self, moments=self.moments + other.moments, absent=self.absent + other.absent
-        )
+        moments, absent = self.moments + other.moments, self.absent + other.absent
+        return dataclasses.replace(self, moments=moments, absent=absent)
 
     @cached
     def _fitted(self) -> tuple[Ellipsoids, Floats]:
@@ -102,13 +100,9 @@ class Shapes(Expert):
         total = weight.sum()
         # Missing cells were put at the centre, so the spread that they lack is given back.
         usual = cells.squares.sum(axis=0) / np.maximum(total - self.absent.sum(axis=0), 1)
-        cells = dataclasses.replace(
-            cells, scatter=cells.scatter + (self.absent * usual)[:, :, None] * np.eye(size)
-        )
-        each = [cells[self.owners == code].pooled() for code in range(self.owners[-1] + 1)]
-        classes = Moments(
-            *(np.array(field) for field in zip(*(vars(one).values() for one in each), strict=True))
-        )
+        lacking = (self.absent * usual)[:, :, None] * np.eye(size)
+        cells = dataclasses.replace(cells, scatter=cells.scatter + lacking)
+        classes = _pooled_by_class(cells, self.owners)
 
         def within(moments: Moments) -> Floats:
             """With one imaginary row of the overall spread, for want of rows to spare."""
@@ -138,28 +132,17 @@ class ShapesLearner(Learner):
     centres: Floats | None = None
 
     def prepared(self, rows: Labelled) -> "ShapesLearner":
-        embedding = self.embedding
+        embedding = self._narrowed(rows)
         classes = len(rows.classes)
-        if len(embedding.shift) > _MOST_COLUMNS:  # keep those whose class means differ most
-            moments = rows.moments_of(embedding, len(embedding.shift))
-            between = (moments.pooled().squares - moments.squares.sum(axis=0)).round(6)
-            embedding = embedding[np.sort(np.argsort(-between, kind="stable")[:_MOST_COLUMNS])]
         points = embedding(rows.features).T
         weights = rows.each
         rng = np.random.default_rng(0)
         # A cluster's cost grows with the square of the columns, and its use shrinks.
         most = min(max(3, 32 // classes), 300_000 // points.shape[1] ** 2)
         owners, centres = [], []
-        for code in range(len(rows.classes)):
-            x, w = points[rows.codes == code], weights[rows.codes == code]
-            seen = ~np.isnan(x)
-            centre = w @ np.nan_to_num(x) / np.maximum(w @ seen, 1e-300)
-            found = [centre]
-            if (count := min(len(x) // _ROWS_PER_CLUSTER, most)) > 1:
-                x = np.where(seen, x, centre)
-                members = clusters(x, w, count, rng, standardise=False) == np.arange(count)[:, None]
-                members = members[members.sum(axis=1) >= _FEWEST_IN_CLUSTER] * w
-                found = list(members @ x / members.sum(axis=1, keepdims=True))
+        for code in range(classes):
+            own = rows.codes == code
+            found = _centres(points[own], weights[own], most, rng)
             owners += [code] * len(found)
             centres += found
         return ShapesLearner(embedding, np.array(owners), np.array(centres))
@@ -185,14 +168,38 @@ class ShapesLearner(Learner):
             if gappy:
                 points = np.where(absent, centres[nearest], points)
                 lacking = ((nearest == np.arange(len(owners))[:, None]) * block.each) @ absent
-            return Shapes(
-                self.embedding,
-                owners,
-                Moments.of(points, nearest, len(owners), block.weights, True),
-                lacking,
-            )
+            moments = Moments.of(points, nearest, len(owners), block.weights, True)
+            return Shapes(self.embedding, owners, moments, lacking)
 
+        parts = row_blocks(len(rows.codes), sum(centres.shape), 16 * BLOCK_CELLS)
         with np.errstate(all="ignore"):
-            return add_blocks(
-                of_block, row_blocks(len(rows.codes), sum(centres.shape), 16 * BLOCK_CELLS)
-            )
+            return add_blocks(of_block, parts)
+
+    def _narrowed(self, rows: Labelled) -> Embedding:
+        """The embedding, or if it is too wide its columns whose class means differ most."""
+        width = len(self.embedding.shift)
+        if width <= _MOST_COLUMNS:
+            return self.embedding
+        moments = rows.moments_of(self.embedding, width)
+        between = (moments.pooled().squares - moments.squares.sum(axis=0)).round(6)
+        return self.embedding[np.sort(np.argsort(-between, kind="stable")[:_MOST_COLUMNS])]
+
+
+def _centres(x: Floats, weights: Floats, most: int, rng: np.random.Generator) -> list[Floats]:
+    """The centres of one class's clusters, or its mean if it has rows for only one."""
+    seen = ~np.isnan(x)
+    mean = weights @ np.nan_to_num(x) / np.maximum(weights @ seen, 1e-300)
+    count = min(len(x) // _ROWS_PER_CLUSTER, most)
+    if count <= 1:
+        return [mean]
+    x = np.where(seen, x, mean)
+    members = clusters(x, weights, count, rng, standardise=False) == np.arange(count)[:, None]
+    members = members[members.sum(axis=1) >= _FEWEST_IN_CLUSTER] * weights
+    return list(members @ x / members.sum(axis=1, keepdims=True))
+
+
+def _pooled_by_class(cells: Moments, owners: Integers) -> Moments:
+    """The moments of the classes, from those of their clusters."""
+    pooled = [cells[owners == code].pooled() for code in range(owners[-1] + 1)]
+    by_field = zip(*(vars(each).values() for each in pooled), strict=True)
+    return Moments(*map(np.array, by_field))

@@ -11,13 +11,14 @@ from likeliest.classify.calibration import calibrate
 from likeliest.classify.class_densities import ClassDensities
 from likeliest.classify.expert import Expert, Labelled, Learner
 from likeliest.classify.frequencies import Frequencies, Levels
-from likeliest.classify.lessons import Lessons, distinct
+from likeliest.classify.lessons import Lessons
 from likeliest.classify.model import Model
 from likeliest.classify.plans import Plan
+from likeliest.classify.sampling import distinct
 from likeliest.classify.shapes import Shapes
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.families.categorical import Categorical
-from likeliest.numerics.arrays import Floats
+from likeliest.numerics.arrays import Floats, Mask
 from likeliest.numerics.runner import Together
 from likeliest.tables.columns import factorise, union
 from likeliest.tables.features import Features, Schema
@@ -27,48 +28,34 @@ from likeliest.tables.tally import Tally
 SAMPLE_ROWS = 8000
 STREAMED_CELLS = 20_000_000  # of a stream, what densities that need all their rows are fitted to
 
+# Unlabelled rows, and the probability of each class in each, as [row, class].
+Guesses = tuple[Features, Floats]
+
 
 def train(plan: Plan, x: Any, y: Any, weights: Any = None, unlabeled: Any = None) -> Model:
     """Choose and calibrate on a bounded sample, and estimate from all the rows."""
     with np.errstate(all="ignore"):
         lessons = Lessons.of(plan, x, y, weights)
-        schema, counts, sample = lessons.schema, lessons.counts, None
+        sample = None
         if plan.calibrate or plan.chooses:
-            cells = len(lessons.classes) * min(len(schema.names) + 3, 150)
-            sample, by_chance = distinct(
-                lessons.sample(int(np.clip(2e7 // cells, 1000, SAMPLE_ROWS)))
-            )
-        sparse = lessons.whole is not None and lessons.whole.features.sparse
-        learners = plan.learners(schema, sparse, sample)
+            sample, by_chance = distinct(lessons.sample(_sample_size(lessons)))
+        learners = plan.learners(lessons.schema, lessons.sparse, sample)
         ready = learners if sample is None else [learner.prepared(sample) for learner in learners]
-        model = Model(schema, lessons.classes, counts, tuple(_learn_all(ready, lessons))).checked()
+        model = _learnt(ready, lessons).checked()
 
-        guessed: list[tuple[Features, Floats]] = []
+        guesses = None
         if unlabeled is not None:
             if not all(learner.adds for learner in learners):
                 raise ValueError(
                     "unlabeled= needs the default, normal, categorical or count models."
                 )
-            features = schema.read(as_source(unlabeled).collected())
-            guessed = [(features, _guess_classes(model, ready, features))]
-            model = _with_guesses(model, ready, *guessed[0])
-        if plan.calibrate and learners and np.count_nonzero(counts) > 1:
+            features = lessons.schema.read(as_source(unlabeled).collected())
+            guesses = features, _guess_classes(model, ready, features)
+            model = _with_guesses(model, ready, *guesses)
+
+        if plan.calibrate and learners and np.count_nonzero(lessons.counts) > 1:
             assert sample is not None
-
-            def learn(rows: Labelled) -> Sequence[Expert]:
-                own = [learner.prepared(rows) for learner in learners]
-                part = Model(
-                    schema, rows.classes, rows.counts, tuple(learner.learn(rows) for learner in own)
-                )
-                return (
-                    (_with_guesses(part, own, *guessed[0]) if guessed else part).checked().experts
-                )
-
-            sizes = [len(expert.parts(schema)) for expert in model.experts]
-            joint = [isinstance(expert, Shapes) for expert in model.experts]
-            quick = all(learner.adds for learner in learners)
-            calibration = calibrate(sample, by_chance, learn, sizes, joint, quick)
-            model = dataclasses.replace(model, calibration=calibration)
+            model = _calibrated(model, learners, sample, by_chance, guesses)
         return model.with_priors(plan.priors)
 
 
@@ -78,11 +65,7 @@ def train_more(
     """The model of all the rows so far. It may be too early for it to predict."""
     with np.errstate(all="ignore"):
         lessons = Lessons.of(plan, x, y, weights, model.schema if model else None)
-        sparse = lessons.whole is not None and lessons.whole.features.sparse
-        learners = plan.learners(lessons.schema, sparse, None)
-        batch = Model(
-            lessons.schema, lessons.classes, lessons.counts, tuple(_learn_all(learners, lessons))
-        )
+        batch = _learnt(plan.learners(lessons.schema, lessons.sparse, None), lessons)
         if classes is not None:
             declared = factorise(classes)[0]
             if len(union(declared, batch.classes)) > len(declared):
@@ -91,9 +74,8 @@ def train_more(
                     f"{declared.tolist()}."
                 )
             batch = batch.for_classes(declared)
-        return dataclasses.replace(
-            batch if model is None else model.merged(batch), given_priors=plan.priors
-        )
+        so_far = batch if model is None else model.merged(batch)
+        return dataclasses.replace(so_far, given_priors=plan.priors)
 
 
 def from_distributions(members: Any, priors: Any) -> Model:
@@ -112,19 +94,33 @@ def from_distributions(members: Any, priors: Any) -> Model:
         )
     ((_, labelled, width),) = kinds
     columns = np.arange(width)
-    expert: Expert = ClassDensities(columns, ordered)
+    expert: Expert
     if labelled:
-        labels = reduce(union, [each.categories for each in ordered])
-        probs = [Tally(each.categories, each.values, 0).over(labels) for each in ordered]
-        expert = Frequencies(
-            Levels([labels]), 0.0, False, np.vstack([np.zeros(len(probs)), np.transpose(probs)])
-        )
-    schema = Schema(range(width), columns[labelled:], columns[:labelled], False)
+        expert = _frequencies_of(ordered)
+        schema = Schema(range(width), columns[1:], columns[:1], named=False)
+    else:
+        expert = ClassDensities(columns, ordered)
+        schema = Schema(range(width), columns, columns[:0], named=False)
     return Model(schema, classes, np.ones(len(classes)), (expert,)).with_priors(priors)
 
 
-def _learn_all(learners: list[Learner], lessons: Lessons) -> list[Expert]:
-    """All the experts that add share one pass."""
+def _frequencies_of(members: list[Categorical]) -> Frequencies:
+    """The expert of one column, whose labels have these probabilities in the classes."""
+    labels = reduce(union, [each.categories for each in members])
+    probs = [Tally(each.categories, each.values, 0).over(labels) for each in members]
+    missing = np.zeros(len(probs))
+    counts = np.vstack([missing, np.transpose(probs)])
+    return Frequencies(Levels([labels]), smoothing=0.0, pooled=False, counts=counts)
+
+
+def _sample_size(lessons: Lessons) -> int:
+    """Fewer rows where each takes more room: calibration holds a term per class and part."""
+    terms = len(lessons.classes) * min(len(lessons.schema.names) + 3, 150)
+    return int(np.clip(2e7 // terms, 1000, SAMPLE_ROWS))
+
+
+def _learnt(learners: list[Learner], lessons: Lessons) -> Model:
+    """The model of all the rows. The experts that add share one pass."""
     adding = [learner for learner in learners if learner.adds]
     sums = lessons.total(lambda rows: Together(tuple(each.summarise(rows) for each in adding)))
     done = {learner: it for learner, it in zip(adding, sums.parts, strict=True) if it.exact}
@@ -132,7 +128,32 @@ def _learn_all(learners: list[Learner], lessons: Lessons) -> list[Expert]:
         size = lessons.rows.sum() if lessons.whole else STREAMED_CELLS // len(lessons.schema.names)
         rows = lessons.sample(int(size))
         done |= {learner: learner.learn(rows) for learner in learners if learner not in done}
-    return [done[learner] for learner in learners]
+    experts = tuple(done[learner] for learner in learners)
+    return Model(lessons.schema, lessons.classes, lessons.counts, experts)
+
+
+def _calibrated(
+    model: Model,
+    learners: list[Learner],
+    sample: Labelled,
+    by_chance: Mask,
+    guesses: Guesses | None,
+) -> Model:
+    """The model with its evidence weighted, by learning it anew from folds of the sample."""
+
+    def learn(rows: Labelled) -> Sequence[Expert]:
+        ready = [learner.prepared(rows) for learner in learners]
+        experts = tuple(learner.learn(rows) for learner in ready)
+        part = Model(model.schema, rows.classes, rows.counts, experts)
+        if guesses is not None:
+            part = _with_guesses(part, ready, *guesses)
+        return part.checked().experts
+
+    sizes = [len(expert.parts(model.schema)) for expert in model.experts]
+    joint = [isinstance(expert, Shapes) for expert in model.experts]
+    quick = all(learner.adds for learner in learners)
+    calibration = calibrate(sample, by_chance, learn, sizes, joint, quick)
+    return dataclasses.replace(model, calibration=calibration)
 
 
 def _with_guesses(
@@ -157,6 +178,7 @@ def _guess_classes(model: Model, learners: list[Learner], features: Features) ->
 
     def posterior(current: Model) -> Floats:
         if leading:
+            # In place of the cached weights: of the three views, only the first counts.
             vars(current)["weights"] = [np.array([1.0, 0, 0])]
         return current.posterior(features)
 

@@ -146,13 +146,12 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def distributions_(self) -> dict[Any, dict[Any, Any]]:
         """The fitted distributions, by class and then by column or tuple of columns."""
         names = self._model.schema.names
-        densities = self._model.densities()
-        keys = [
-            names[places[0]] if len(places) == 1 else tuple(names[p] for p in places)
-            for places, _ in densities
-        ]
+        by_columns = {}
+        for places, members in self._model.densities():
+            columns = tuple(names[place] for place in places)
+            by_columns[columns[0] if len(columns) == 1 else columns] = members
         return {
-            label: {key: members[code] for key, (_, members) in zip(keys, densities, strict=True)}
+            label: {columns: members[code] for columns, members in by_columns.items()}
             for code, label in enumerate(self.classes_.tolist())
         }
 
@@ -161,7 +160,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """How much each piece of evidence counts. All are 1 unless the model is calibrated."""
         model = self._model
         names = [name for expert in model.experts for name in expert.parts(model.schema)]
-        return dict(zip(names, (float(w) for each in model.weights for w in each), strict=True))
+        weights = [float(weight) for of_expert in model.weights for weight in of_expert]
+        return dict(zip(names, weights, strict=True))
 
     @property
     def n_features_in_(self) -> int:

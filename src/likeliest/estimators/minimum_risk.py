@@ -28,13 +28,13 @@ class MinimumRisk(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: 
                 f"{self.estimator} gives no probabilities. Wrap it in CalibratedClassifierCV."
             )
         fitted = clone(self.estimator).fit(X, y, **settings)
-        _checked(self.loss, fitted).matrix(fitted.classes_)
+        _as_loss(self.loss, fitted).matrix(fitted.classes_)  # which refuses a loss of other classes
         self.estimator_ = fitted
         return self
 
     def decide(self, X: Any) -> Decisions:
         """Each row's action, with its risk and the risks of the others."""
-        return _checked(self.loss, self).decide(self.predict_proba(X), self.classes_)
+        return _as_loss(self.loss, self).decide(self.predict_proba(X), self.classes_)
 
     def predict(self, X: Any) -> Any:
         """The action of least risk for each row."""
@@ -79,16 +79,12 @@ def _score(loss: Loss | None, estimator: Any, X: Any, y: Any, sample_weight: Any
     if loss is None:  # this way, a class that the classifier never saw is just a mistake
         losses = estimator.classes_[proba.argmax(axis=1)] != truth
     else:
-        loss = _checked(loss, estimator)
+        loss = _as_loss(loss, estimator)
         losses = loss.incurred(loss.decide(proba, estimator.classes_).actions, truth)
     return -float(np.average(losses, weights=sample_weight))
 
 
-def _checked(loss: Any, estimator: Any) -> Loss:
-    return (
-        Loss.zero_one(estimator.classes_)
-        if loss is None
-        else loss
-        if isinstance(loss, Loss)
-        else Loss(loss)
-    )
+def _as_loss(loss: Any, estimator: Any) -> Loss:
+    if loss is None:
+        return Loss.zero_one(estimator.classes_)
+    return loss if isinstance(loss, Loss) else Loss(loss)

@@ -60,9 +60,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Learn more. The first call needs `classes`, unless its labels hold them all."""
         labels = _labels(y)
         if not hasattr(self, "model_"):
-            return self._teach(
-                self._blank(labels if classes is None else _labels(classes)), X, labels
-            )
+            declared = labels if classes is None else _labels(classes)
+            return self._teach(self._blank(declared), X, labels)
         if classes is not None and not np.array_equal(np.unique(_labels(classes)), self.classes_):
             raise ValueError(f"The classes differ from the first call's: {self.classes_.tolist()}.")
         return self._teach(self.model_, X, labels)
@@ -128,16 +127,18 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 def _texts(column: Any) -> list[str]:
     if isinstance(column, str | bytes) or not isinstance(column, Iterable):
         raise ValueError("Give a list or column of texts. For a single one, write [text].")
-    if len(shape := getattr(column, "shape", ())) > 1:
+    shape = getattr(column, "shape", ())
+    if len(shape) > 1:
         if shape[1:] != (1,):
             raise ValueError(f"The texts have shape {shape}. Choose one column of them.")
         column = np.asarray(column)[:, 0]
     listing = getattr(column, "to_list", None) or getattr(column, "to_pylist", None)
     cells = listing() if listing else column
-    return [cell if isinstance(cell, str) else _blank(cell, row) for row, cell in enumerate(cells)]
+    return [cell if isinstance(cell, str) else _empty(cell, row) for row, cell in enumerate(cells)]
 
 
-def _blank(cell: object, row: int) -> str:
+def _empty(cell: object, row: int) -> str:
+    """The text of a cell that is no string, and so must be missing."""
     if not is_missing(cell):
         raise ValueError(f"Text {row} is of type {type(cell).__name__}. Convert it to a string.")
     return ""

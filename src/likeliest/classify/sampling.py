@@ -1,0 +1,95 @@
+"""The sample on which a classifier chooses and calibrates: the same rows in any runner."""
+
+from functools import reduce
+
+import numpy as np
+
+from likeliest.classify.expert import Labelled
+from likeliest.classify.folds import recur_by_chance
+from likeliest.classify.frequencies import Levels
+from likeliest.numerics.arrays import Floats, Integers, Mask
+from likeliest.numerics.runner import map_blocks
+from likeliest.tables.columns import Labels, union
+from likeliest.tables.features import Coded, Features
+
+# The rounds of SplitMix64, each a factor and a shift.
+_MIXING = ((0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27), (0x94D049BB133111EB, 31))
+
+
+def draw(rates: Floats, rows: Labelled) -> list[Labelled]:
+    """A chunk's rows, each kept at the rate of its class. In a list, so that chunks add."""
+    chosen = rows.each > 0
+    if rates.min() < 1:
+        # A hash of the row's number: uniform, and the same however the rows are split up.
+        places = rows.features.places
+        key = np.arange(places.start + 1, places.stop + 1, dtype=np.uint64)
+        for factor, shift in _MIXING:
+            key *= np.uint64(factor)
+            key ^= key >> np.uint64(shift)
+        chosen &= key * 2.0**-64 <= rates[rows.codes]
+    return [rows.cut(np.flatnonzero(chosen))]
+
+
+def joined(pieces: list[Labelled]) -> Labelled:
+    """The rows of several chunks, one under another."""
+    first = pieces[0]
+    if len(pieces) == 1:
+        return first
+    blocks = [piece.features for piece in pieces]
+    coded = None if first.features.coded is None else _joined_categories(blocks)
+    numbers = np.concatenate([block.numbers for block in blocks])
+    places = np.concatenate([block.places for block in blocks])
+    features = Features(first.features.schema, numbers, coded, places)
+    weights = None if first.weights is None else np.concatenate([piece.each for piece in pieces])
+    codes = np.concatenate([piece.codes for piece in pieces])
+    return Labelled(features, codes, weights, first.classes)
+
+
+def distinct(rows: Labelled) -> tuple[Labelled, Mask]:
+    """Equal rows as one, with their weights added, in an order that depends on the data alone.
+
+    It also says which of them recur by chance.
+    """
+    ranks = _ranks(rows.features)
+    # The columns are put in an order of their own too, by a number that no change of units moves.
+    signatures = ranks @ (rows.each * (1 + np.sqrt(rows.codes + 1)))
+    table = np.vstack([ranks[np.argsort(signatures, kind="stable")], rows.codes])
+    for leading in (table[-4:], table):  # a few columns mostly tell all rows apart
+        order = np.lexsort(leading)
+        ordered = leading.take(order, axis=1)
+        firsts = np.flatnonzero(np.append(True, (ordered[:, 1:] != ordered[:, :-1]).any(axis=0)))
+        if len(firsts) == len(order):
+            break
+    kept = rows.cut(order[firsts])
+    weights = np.add.reduceat(rows.each[order], firsts)
+    by_chance = recur_by_chance(ranks.take(order[firsts], axis=1), weights)
+    return Labelled(kept.features, kept.codes, weights, rows.classes), by_chance
+
+
+def _ranks(features: Features) -> Integers:
+    """Each cell's rank among the distinct values of its column, as [column, row]."""
+    if features.sparse:
+        # Two fixed random projections tell rows apart, as sorting thousands of columns would.
+        directions = np.random.default_rng(0).random((features.numbers.shape[1], 2))
+        keys = list((features.numbers @ directions).T)
+    else:
+        keys = list(features.columns)
+    if features.coded is not None:
+        keys += list(features.coded.slots().T)
+    ranks = map_blocks(lambda key: np.unique(key, return_inverse=True)[1], keys, len(keys) > 50)
+    return np.array(ranks)
+
+
+def _joined_categories(blocks: list[Features]) -> Coded:
+    """Each block has codes of its own, so all are coded anew by the labels that occur."""
+    by_column = zip(*map(_labels_in, blocks), strict=True)
+    levels = Levels([reduce(union, labels) for labels in by_column])
+    slots = np.concatenate([levels.slots(block) for block in blocks])
+    return Coded(slots - levels.starts[:-1] - 1, levels.labels)
+
+
+def _labels_in(block: Features) -> list[Labels]:
+    """The labels that occur in each categorical column."""
+    assert block.coded is not None
+    columns = zip(block.coded.labels, block.coded.slots().T, block.coded.starts, strict=False)
+    return [labels[np.unique(slots[slots > start]) - start - 1] for labels, slots, start in columns]
