@@ -7,15 +7,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 MISSING = ("", "na", "n/a", "nan", "#n/a")
-_MISSING_NUMBERS = (
-    *MISSING,
-    "null",
-    "none",
-    "-",
-    "?",
-    ".",
-    "<na>",
-)  # as labels, these may be meant
+# As labels, these further marks may be meant.
+_MISSING_NUMBERS = (*MISSING, "null", "none", "-", "?", ".", "<na>")
 
 _CURRENCY = "$€£¥"
 _MINUS, _SPACES = "\u2212", " \u00a0\u202f\u2009"
@@ -30,6 +23,7 @@ _WIDE_DIGITS = {chr(ord(each) + 0xFEE0): each for each in "0123456789.,+-"}
 _EVENTS = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 _MOST_SPELLINGS = 2000
 
+Say = Callable[[str], None]  # tells the user of a liberty taken
 Refuse = Callable[[pl.Series, pl.Series, str], None]  # which cells, all cells, and why
 
 
@@ -54,10 +48,8 @@ def holds_numbers(cells: pl.Series) -> bool:
     if cells.dtype != pl.String:
         return cells.dtype.is_numeric() or cells.dtype == pl.Null
     text = as_text(cells, _MISSING_NUMBERS).drop_nulls()
-    numbers = (
-        text.str.contains(rf"^{NUMBER_LIKE}( [^\s\d]{{1,5}})?$")
-        | text.cast(pl.Float64, strict=False).is_not_null()
-    )
+    maybe_with_unit = rf"^{NUMBER_LIKE}( [^\s\d]{{1,5}})?$"
+    numbers = text.str.contains(maybe_with_unit) | text.cast(pl.Float64, strict=False).is_not_null()
     # Many measurements beside a word or two, such as ND, are measurements however common the word.
     varied = text.filter(numbers).n_unique() >= 10 and text.filter(~numbers).n_unique() <= 3
     return bool(2 * numbers.sum() >= len(text)) or varied
@@ -75,18 +67,12 @@ def as_days(cells: pl.Series, refuse: Refuse) -> pl.Series:
     """Dates and times as days since the start of 1970."""
     moments = cells
     if cells.dtype not in (pl.Date, pl.Datetime):
-        text = (
-            as_text(cells)
-            .str.replace("T", " ")
-            .str.strip_suffix("Z")
-            .str.replace(r"^(\S+)$", "${1} 00:00")
-        )
-        moments = text.str.replace(r"( \d\d:\d\d)$", "${1}:00").str.to_datetime(
-            "%Y-%m-%d %H:%M:%S%.f", strict=False
-        )
-        refuse(
-            text.is_not_null() & moments.is_null(), cells, "is not a date such as 2024-01-31 09:30"
-        )
+        text = as_text(cells).str.replace("T", " ").str.strip_suffix("Z")
+        with_time = text.str.replace(r"^(\S+)$", "${1} 00:00")
+        with_seconds = with_time.str.replace(r"( \d\d:\d\d)$", "${1}:00")
+        moments = with_seconds.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
+        unread = text.is_not_null() & moments.is_null()
+        refuse(unread, cells, "is not a date such as 2024-01-31 09:30")
     return moments.dt.epoch("us") / 86_400e6
 
 
@@ -109,49 +95,53 @@ def as_numbers(
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
         return cells.cast(pl.Float64)
     text = as_text(cells, _MISSING_NUMBERS)
-    if (
-        mark != ","
-        and (direct := text.cast(pl.Float64, strict=False)).null_count() == text.null_count()
-    ):
-        return direct
+    if mark != ",":
+        direct = text.cast(pl.Float64, strict=False)
+        if direct.null_count() == text.null_count():
+            return direct
+
+    percent = _in_percent(text, cells, refuse)
+    plain = _undecorated(text, limits)
+    if mark is None:
+        ambiguous = plain.str.contains(_number(".", signed=True)) & plain.str.contains(",")
+        remedy = "Give --decimal ',' or --decimal '.'"
+        refuse(ambiguous, cells, f"has a comma that may mark decimals or thousands. {remedy}")
+        mark = "."
+    thousands = "," if mark == "." else "."
+    digits = plain.str.replace_all(thousands, "", literal=True).str.replace(",", ".", literal=True)
+    numbers = digits.cast(pl.Float64, strict=False)
+
+    is_limit = plain.str.contains("^[<>≤≥]")
+    refuse(is_limit, cells, "is a limit, which only `fit` takes, as its one --column")
+    formed = plain.str.contains(_number(mark, signed=True))
+    unread = text.is_not_null() & (numbers.is_null() | (~formed & numbers.is_finite()))
+    expected = "a number with a decimal comma" if mark == "," else "a number"
+    remedy = "Correct it or empty it; train takes labels with --categorical"
+    refuse(unread, cells, f"is not {expected}. {remedy}")
+    return numbers / 100 if percent else numbers
+
+
+def _in_percent(text: pl.Series, cells: pl.Series, refuse: Refuse) -> bool:
+    """Whether the numbers are percentages. A mix of units is refused."""
     units = text.str.extract(rf"([%{_CURRENCY}])")
-    if percent := (units == "%").any():
+    percent = (units == "%").any()
+    if percent:  # a bare number is then in other units too
         units = units.fill_null("").zip_with(text.is_not_null(), units)
     if units.drop_nulls().n_unique() > 1:
         refuse(units != units.drop_nulls()[0], cells, "is in other units than the cells above it")
-    plain = text.str.replace_many(_WIDE_DIGITS | {_MINUS: "-"}).str.replace_all(
-        rf"[%{_CURRENCY}]", ""
-    )
+    return percent
+
+
+def _undecorated(text: pl.Series, limits: bool) -> pl.Series:
+    """Numbers in ASCII, without units, brackets for minus, or spaces between thousands."""
+    plain = text.str.replace_many(_WIDE_DIGITS | {_MINUS: "-"})
+    plain = plain.str.replace_all(rf"[%{_CURRENCY}]", "")
     if limits:
         plain = plain.str.replace(r"^([<>]=?|[≤≥])", "")
     plain = plain.str.strip_chars().str.replace(r"^\((.*)\)$", "-${1}")
     for _ in range(2):  # matches cannot overlap, so each round joins every other group
         plain = plain.str.replace_all(_GROUPING, "${1}${2}")
-    if mark is None:
-        refuse(
-            plain.str.contains(_number(".", signed=True)) & plain.str.contains(","),
-            cells,
-            "has a comma that may mark decimals or thousands. Give --decimal ',' or --decimal '.'",
-        )
-    mark = mark or "."
-    formed = plain.str.contains(_number(mark, signed=True))
-    numbers = plain.str.replace_all("," if mark == "." else ".", "", literal=True).str.replace(
-        ",", ".", literal=True
-    )
-    numbers = numbers.cast(pl.Float64, strict=False)
-    refuse(
-        plain.str.contains("^[<>≤≥]"),
-        cells,
-        "is a limit, which only `fit` takes, as its one --column",
-    )
-    unread = text.is_not_null() & (numbers.is_null() | (~formed & numbers.is_finite()))
-    comma = " with a decimal comma" * (mark == ",")
-    refuse(
-        unread,
-        cells,
-        f"is not a number{comma}. Correct it or empty it; train takes labels with --categorical",
-    )
-    return numbers / 100 if percent else numbers
+    return plain
 
 
 def limit_signs(cells: pl.Series) -> pl.Series:
@@ -172,7 +162,7 @@ class Spellings:
 
     column: str
     exact: bool
-    say: Callable[[str], None]
+    say: Say
     usual: dict[str, str] = field(default_factory=dict)
     known: set[str] = field(default_factory=set)
     stranger: str = ""  # the first label that was not among the known ones
@@ -185,47 +175,39 @@ class Spellings:
     def __call__(self, cells: pl.Series, refuse: Refuse) -> pl.Series:
         """The labels of one batch."""
         text = cells.cast(pl.String)
-        counts = (
-            text.rename("label")
-            .drop_nulls()
-            .value_counts()
-            .sort("count", "label", descending=[True, False])
-        )
-        if len(counts) > _MOST_SPELLINGS:  # identifiers, which nobody has typed
+        counts = text.rename("label").drop_nulls().value_counts()
+        labels = counts.sort("count", "label", descending=[True, False])["label"]
+        if len(labels) > _MOST_SPELLINGS:  # identifiers, which nobody has typed
             return as_text(text)
+        tidy = as_text(labels, [""] if self.exact else MISSING)
+        tidy = tidy.str.replace(r"^(-?\d+)[.,]0{1,2}$", "${1}")  # 2.0 is the label 2
         changes: dict[str, str | None] = {}
-        for given, trimmed in zip(
-            counts["label"],
-            as_text(counts["label"], [""] if self.exact else MISSING).str.replace(
-                r"^(-?\d+)[.,]0{1,2}$", "${1}"
-            ),
-            strict=True,
-        ):
-            settled = trimmed is None or self.exact or trimmed in self.known
-            changes[given] = usual = (
-                trimmed if settled else self.usual.setdefault(key_of(trimmed), trimmed)
+        for given, trimmed in zip(labels, tidy, strict=True):
+            usual = None if trimmed is None else self._usual_spelling(trimmed)
+            if usual != given:
+                changes[given] = usual
+            if usual == trimmed:
+                continue
+            # In a short code, such as the genotypes AA and Aa, case may be the whole point.
+            if len(trimmed) < 3 and key_of(trimmed) not in _EVENTS and not self.known:
+                remedy = "Spell them alike, or give --exact-labels"
+                refuse(text == given, cells, f"differs from {usual!r} only in case. {remedy}")
+            self.say(
+                f"In column {self.column!r}, {trimmed!r} is read as {usual!r}; --exact-labels "
+                "keeps them apart."
             )
-            if self.known and usual is not None and usual not in self.known and not self.stranger:
-                self.stranger = usual
-                self.say(
-                    f"Column {self.column!r} has labels that the model has not seen, such as "
-                    f"{usual!r}; they count as missing."
-                )
-            if usual != trimmed:
-                # In a short code, such as the genotypes AA and Aa, case may be the whole point.
-                if len(trimmed) < 3 and key_of(trimmed) not in _EVENTS and not self.known:
-                    refuse(
-                        text == given,
-                        cells,
-                        f"differs from {usual!r} only in case. Spell them alike, or give "
-                        "--exact-labels",
-                    )
-                self.say(
-                    f"In column {self.column!r}, {trimmed!r} is read as {usual!r}; --exact-labels "
-                    "keeps them apart."
-                )
-        changes = {old: new for old, new in changes.items() if old != new}
         return text.replace(changes) if changes else text
+
+    def _usual_spelling(self, label: str) -> str:
+        if not self.exact and label not in self.known:
+            label = self.usual.setdefault(key_of(label), label)
+        if self.known and label not in self.known and not self.stranger:
+            self.stranger = label
+            self.say(
+                f"Column {self.column!r} has labels that the model has not seen, such as "
+                f"{label!r}; they count as missing."
+            )
+        return label
 
 
 def _number(mark: str, signed: bool = False) -> str:

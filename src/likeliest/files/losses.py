@@ -6,8 +6,7 @@ from typing import Any
 import polars as pl
 
 from likeliest.decisions.loss import Loss
-from likeliest.files.cells import key_of
-from likeliest.files.formats import Say
+from likeliest.files.cells import Say, key_of
 from likeliest.files.layout import Dialect
 from likeliest.files.reader import CellKind, TableFile
 

@@ -70,6 +70,7 @@ _ESTIMATORS = {
     "TextClassifier": "estimators.text:TextClassifier",
     "MinimumRisk": "estimators.minimum_risk:MinimumRisk",
 }
+_FITTED_STATE = ("model_", "estimator_")
 _WORDS = {f"likeliest.{place}": word for word, place in (_KINDS | _ESTIMATORS).items()}
 
 
@@ -111,10 +112,12 @@ def read(path: str | PathLike[str], finish: Callable[[Estimator], Any]) -> Any:
     """The same, with `finish` of each `Estimator` in its place."""
     try:
         with zipfile.ZipFile(path) as archive:
-            if (size := sum(entry.file_size for entry in archive.infolist())) > MOST_BYTES:
+            size = sum(entry.file_size for entry in archive.infolist())
+            if size > MOST_BYTES:
                 raise ValueError(f"it holds {size:,} bytes, and the limit is {MOST_BYTES:,}")
             document = json.loads(archive.read("model.json"))
-            if (version := document["likeliest"]) <= FORMAT:
+            version = document["likeliest"]
+            if version <= FORMAT:
                 return _decoded(document["content"], memoryview(archive.read("arrays.bin")), finish)
     except (
         zipfile.BadZipFile,
@@ -149,6 +152,8 @@ def _class_for(word: str) -> Any:
 
 
 def _encoded(thing: Any, arrays: bytearray) -> Any:
+    """Something as JSON. The bytes of its arrays are appended to `arrays`."""
+
     def each(items: Any) -> list[Any]:
         return [_encoded(item, arrays) for item in items]
 
@@ -168,12 +173,19 @@ def _encoded(thing: Any, arrays: bytearray) -> Any:
         return {"datetime" if isinstance(thing, datetime.datetime) else "date": thing.isoformat()}
     if isinstance(thing, range):
         return {"range": [thing.start, thing.stop, thing.step]}
-    if isinstance(thing, list | tuple):
-        return each(thing) if isinstance(thing, list) else {"tuple": each(thing)}
+    if isinstance(thing, list):
+        return each(thing)
+    if isinstance(thing, tuple):
+        return {"tuple": each(thing)}
     if type(thing).__module__.startswith("likeliest.") and hasattr(thing, "record"):
-        thing = thing.record()
-    elif isinstance(thing, Mapping):
+        return _encoded_object(thing.record(), arrays)
+    if isinstance(thing, Mapping):
         return {"dict": [each(thing.keys()), each(thing.values())]}
+    return _encoded_object(thing, arrays)
+
+
+def _encoded_object(thing: Any, arrays: bytearray) -> Any:
+    """A class that the format has a word for, or an instance of one."""
     kind = thing if isinstance(thing, type) else type(thing)
     word = _word_for(kind)
     if word is None:
@@ -184,9 +196,7 @@ def _encoded(thing: Any, arrays: bytearray) -> Any:
     if thing is kind:
         return {"family": word}
     if word in _ESTIMATORS:
-        state = {
-            name: value for name, value in vars(thing).items() if name in ("model_", "estimator_")
-        }
+        state = {name: value for name, value in vars(thing).items() if name in _FITTED_STATE}
         return _encoded(Estimator(word, thing.get_params(deep=False), state), arrays)
     fields = {
         field.name: _encoded(getattr(thing, field.name), arrays)

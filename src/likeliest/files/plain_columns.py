@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from likeliest.numerics.arrays import Floats
+from likeliest.numerics.arrays import Floats, Mask
 
 POINTED = r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$"  # the point may mark decimals, or thousands
 _PLAIN = r"^(-?(0|[1-9][0-9]{0,20})(\.[0-9]{1,20})?([eE][-+]?[0-9]{1,3})?|NA)?$"
@@ -35,18 +35,18 @@ def plain_columns(batch: pl.DataFrame) -> dict[str, PlainColumn]:
         for each in batch
         if each.dtype.is_integer() or each.dtype.is_float()
     }
-    if not (texts := [each for each in batch if each.dtype == pl.String]):
+    texts = [each for each in batch if each.dtype == pl.String]
+    if not texts:
         return found
     cells, shape = pl.concat(texts, rechunk=True), (len(texts), len(batch))
 
-    def matches(pattern: str, if_null: bool) -> np.typing.NDArray[np.bool_]:
+    def matches(pattern: str, if_null: bool) -> Mask:
         return cells.str.contains(pattern).fill_null(if_null).to_numpy().reshape(shape)
 
     values = cells.cast(pl.Float64, strict=False).to_numpy().reshape(shape)
     doubtful = matches(POINTED, False)
     pointed = np.count_nonzero(matches(r"\.", False) & ~doubtful, axis=1) > 0
-    for place in np.flatnonzero(
-        matches(_PLAIN, True).all(axis=1) & (pointed | ~doubtful.any(axis=1))
-    ):
+    plain = matches(_PLAIN, True).all(axis=1)
+    for place in np.flatnonzero(plain & (pointed | ~doubtful.any(axis=1))):
         found[texts[place].name] = PlainColumn(values[place], "." if pointed[place] else None)
     return found

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -11,15 +12,40 @@ import polars as pl
 
 from likeliest.errors import unknown
 from likeliest.files import cells
-from likeliest.files.formats import LINE, Say, explained, open_cells
+from likeliest.files.cells import Say
+from likeliest.files.formats import explained, open_cells
 from likeliest.files.layout import Dialect
 from likeliest.files.plain_columns import POINTED, PlainColumn, plain_columns
+from likeliest.files.raw import LINE
 from likeliest.numerics.caching import cached
 
 # "limits" is a number that may be written as <0.5, and gives a second column of such signs.
 CellKind = Literal["number", "limits", "event", "label", "text"]
 
+_MOST_NOTES = 20
 _WHICH_POINT = "has a point that may mark decimals or thousands. Give --decimal '.' or ','"
+_IDENTIFIER_NAME = (
+    r"(?i)(^|[\W_])(id|key|index|uuid|serial|row|no|nr|number)\.?$|(?-i:[a-z]I[dD]$)"
+    r"|^(__index_level_\d+__|#|column 1|unnamed: 0)$"
+)
+
+
+@dataclass
+class _Column:
+    """How one column is read, as the first batch has settled it."""
+
+    name: str
+    kind: CellKind
+    place: int
+    spellings: cells.Spellings | None = None  # of labels
+    mark: str | None = None  # of decimals
+    dated: bool = False
+    unsure: bool = False  # whole numbers so far: a later 1.234 must be looked at, not parsed
+
+    @property
+    def needs_text(self) -> bool:
+        """Whether its cells must come as they are written, and not parsed as floats."""
+        return self.kind in ("label", "text") or self.mark == "," or self.dated or self.unsure
 
 
 class TableFile:
@@ -40,7 +66,7 @@ class TableFile:
 
     def say(self, note: str) -> None:
         """Pass on a note, once, and no more than a screenful of them."""
-        if note not in self._said and len(self._said) < 20:
+        if note not in self._said and len(self._said) < _MOST_NOTES:
             self._said.add(note)
             self._tell(note)
 
@@ -105,12 +131,9 @@ class TableFile:
         numbers = text.cast(pl.Float64, strict=False)
         if numbers.has_nulls() or (numbers != numbers.floor()).any():
             return False
-        called = re.search(
-            r"(?i)(^|[\W_])(id|key|index|uuid|serial|row|no|nr|number)\.?$|(?-i:[a-z]I[dD]$)"
-            r"|^(__index_level_\d+__|#|column 1|unnamed: 0)$",
-            name,
-        )
-        return bool(called) or (len(text) >= 20 and (numbers.sort().diff().drop_nulls() == 1).all())
+        if re.search(_IDENTIFIER_NAME, name):
+            return True
+        return len(text) >= 20 and (numbers.sort().diff().drop_nulls() == 1).all()
 
     def batches(
         self,
@@ -121,59 +144,60 @@ class TableFile:
 
         `labels` are the spellings that a column's labels are expected to have.
         """
-        places = {new: self._places[self.find(name)][0] for new, (name, _) in columns.items()}
-        kinds = {new: kind for new, (_, kind) in columns.items()}
-        marks = {
-            new: self._decimal_mark(columns[new][0])
-            for new in kinds
-            if kinds[new] in ("number", "limits", "event")
+        # Every name is looked up first, so that a wrong one is refused before any cell is.
+        chosen = {
+            new: _Column(name, kind, self._places[self.find(name)][0])
+            for new, (name, kind) in columns.items()
         }
-        spellings = {
-            new: cells.Spellings(columns[new][0], self._dialect.exact_labels, self.say)
-            for new in kinds
-            if kinds[new] == "label"
-        }
-        for new in spellings.keys() & (labels or {}).keys():
-            spellings[new].expect(labels[new])  # type: ignore[index]
-        texts = {places[new] for new in kinds if marks.get(new, ",") == ","}
-        dated = {
-            new for new in marks if kinds[new] == "number" and self.holds_dates(columns[new][0])
-        }
-        # Whole numbers so far: a later 1.234 must be looked at, not parsed.
-        unsure = {new for new in marks if marks[new] is None and self._cells.separator == ";"}
-        texts |= {places[new] for new in dated | unsure}
-        rest = self._cells.rest(sorted(set(places.values())), sorted(set(places.values()) - texts))
-
-        def cleaned(raw: pl.DataFrame, is_first: bool) -> Iterator[tuple[str, pl.Series]]:
-            lines = raw.get_column(LINE)
-            for new, (name, kind) in columns.items():
-                column = raw.get_column(str(places[new]))
-                refuse = partial(self._refuse, lines, name)
-                if column.dtype.is_nested() or column.dtype == pl.Binary:
-                    raise ValueError(f"Column {name!r} holds {column.dtype}, not single values.")
-                if kind == "text":
-                    yield new, column
-                elif kind == "label":
-                    yield new, spellings[new](column, refuse)
-                elif new in dated:
-                    yield new, cells.as_days(column, refuse)
-                else:
-                    if is_first and (plain := self._plain.get(self.find(name))):
-                        numbers = pl.Series(plain.values, nan_to_null=True)
-                    else:
-                        if new in unsure:
-                            refuse(column.str.contains(POINTED), column, _WHICH_POINT)
-                        given = cells.as_events(column) if kind == "event" else column
-                        numbers = cells.as_numbers(given, marks[new], refuse, kind == "limits")
-                    if is_first:
-                        self._refuse_bare_total(numbers, column, refuse)
-                    yield new, numbers
-                    if kind == "limits":
-                        yield signs_of(new), cells.limit_signs(column)
-
+        for new, column in chosen.items():
+            self._settle(column, labels.get(new, ()) if labels else ())
+        places = {column.place for column in chosen.values()}
+        texts = {column.place for column in chosen.values() if column.needs_text}
+        rest = self._cells.rest(sorted(places), sorted(places - texts))
         with explained(self.path):
             for number, raw in enumerate(itertools.chain([self._cells.first], rest)):
-                yield pl.DataFrame(dict(cleaned(raw, not number)))
+                yield self._cleaned(raw, chosen, is_first=number == 0)
+
+    def _settle(self, column: _Column, labels: Sequence[str]) -> None:
+        """Decide from the first batch how a column is written."""
+        if column.kind == "label":
+            column.spellings = cells.Spellings(column.name, self._dialect.exact_labels, self.say)
+            column.spellings.expect(labels)
+        elif column.kind != "text":
+            column.mark = self._decimal_mark(column.name)
+            column.dated = column.kind == "number" and self.holds_dates(column.name)
+            column.unsure = column.mark is None and self._cells.separator == ";"
+
+    def _cleaned(
+        self, raw: pl.DataFrame, columns: Mapping[str, _Column], is_first: bool
+    ) -> pl.DataFrame:
+        lines = raw.get_column(LINE)
+        clean = {}
+        for new, column in columns.items():
+            given = raw.get_column(str(column.place))
+            refuse = partial(self._refuse, lines, column.name)
+            if given.dtype.is_nested() or given.dtype == pl.Binary:
+                raise ValueError(f"Column {column.name!r} holds {given.dtype}, not single values.")
+            if column.kind == "text":
+                clean[new] = given
+            elif column.spellings is not None:
+                clean[new] = column.spellings(given, refuse)
+            elif column.dated:
+                clean[new] = cells.as_days(given, refuse)
+            else:
+                if is_first and (plain := self._plain.get(self.find(column.name))):
+                    clean[new] = pl.Series(plain.values, nan_to_null=True)
+                else:
+                    if column.unsure:
+                        refuse(given.str.contains(POINTED), given, _WHICH_POINT)
+                    digits = cells.as_events(given) if column.kind == "event" else given
+                    limits = column.kind == "limits"
+                    clean[new] = cells.as_numbers(digits, column.mark, refuse, limits)
+                if is_first:
+                    self._refuse_bare_total(clean[new], given, refuse)
+                if column.kind == "limits":
+                    clean[signs_of(new)] = cells.limit_signs(given)
+        return pl.DataFrame(clean)
 
     def _most_match(self, name: str, pattern: str, share: float) -> bool:
         if name in self._plain:
@@ -200,7 +224,8 @@ class TableFile:
 
     def _decimal_mark(self, name: str) -> str | None:
         """The user's word, or the column's own evidence, or that of the other columns."""
-        if (name := self.find(name)) in self._plain:
+        name = self.find(name)
+        if name in self._plain:
             return self._dialect.decimal or self._plain[name].mark
         column = self._first(name)
         mark = self._dialect.decimal or cells.decimal_evidence(column)
@@ -239,11 +264,8 @@ class TableFile:
             adds_up = abs(np.nansum(above) - total) < 1e-9 * abs(total)
         if adds_up and np.count_nonzero(above > 0) >= 5:
             last = pl.int_range(len(numbers), eager=True) == len(numbers) - 1
-            refuse(
-                last,
-                given,
-                "is the sum of the values above it. Delete it if it is a total, or else move it up",
-            )
+            remedy = "Delete it if it is a total, or else move it up"
+            refuse(last, given, f"is the sum of the values above it. {remedy}")
 
 
 def signs_of(name: str) -> str:

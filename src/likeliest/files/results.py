@@ -16,22 +16,25 @@ _SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson")
 
 def write_table(batches: Iterable[pl.DataFrame], path: Path | None, as_json: bool = False) -> None:
     """To a file in the format of its suffix, or to standard output."""
-    suffix = ".jsonl" if as_json else (path.suffix.lower() if path else "") or ".csv"
+    suffix = path.suffix.lower() if path and path.suffix else ".csv"
+    if as_json:
+        suffix = ".jsonl"
     if suffix not in _SUFFIXES:
         raise ValueError(f"Cannot write {path}: use one of {', '.join(_SUFFIXES)}.")
     with atomically(path) if path else nullcontext(sys.stdout.buffer) as stream:
         if suffix == ".parquet":
             _write_parquet(batches, stream)
-        for number, batch in enumerate(batches):
-            if suffix in (".jsonl", ".ndjson"):
+        elif suffix in (".jsonl", ".ndjson"):
+            for batch in batches:
                 stream.write(batch.write_ndjson().encode())
-            else:
-                safe = _inert(batch, stream.isatty())
-                stream.write(
-                    safe.write_csv(
-                        include_header=not number, separator="\t" if suffix == ".tsv" else ","
-                    ).encode()
-                )
+        else:
+            _write_delimited(batches, stream, "\t" if suffix == ".tsv" else ",")
+
+
+def _write_delimited(batches: Iterable[pl.DataFrame], stream: BinaryIO, separator: str) -> None:
+    for number, batch in enumerate(batches):
+        safe = _inert(batch, stream.isatty())
+        stream.write(safe.write_csv(include_header=number == 0, separator=separator).encode())
 
 
 def _write_parquet(batches: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
@@ -67,9 +70,5 @@ def _inert(batch: pl.DataFrame, on_terminal: bool) -> pl.DataFrame:
 
     names = inert(pl.Series(batch.columns))
     texts = (pl.String, pl.Categorical, pl.Enum)
-    return pl.DataFrame(
-        [
-            (inert(each.cast(pl.String)) if each.dtype in texts else each).alias(name)
-            for name, each in zip(names, batch, strict=True)
-        ]
-    )
+    columns = [inert(each.cast(pl.String)) if each.dtype in texts else each for each in batch]
+    return pl.DataFrame([each.alias(name) for name, each in zip(names, columns, strict=True)])

@@ -44,22 +44,17 @@ class Pieces(Source):
         if self.on_cluster:
             import dask
 
-            return total_on_cluster(
-                summarise,
-                [(dask.delayed(_read)(file, *arguments), first) for file, first in self.files],
-            )
-        return reduce(
-            operator.add, (summarise(_read(file, *arguments), first) for file, first in self.files)
-        )
+            pieces = [(dask.delayed(_read)(file, *arguments), first) for file, first in self.files]
+            return total_on_cluster(summarise, pieces)
+        summaries = (summarise(_read(file, *arguments), first) for file, first in self.files)
+        return reduce(operator.add, summaries)
 
 
 def changed(source: Source, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Source:
     """A spooled table, with a function applied to each of its chunks."""
-    return (
-        dataclasses.replace(source, change=change)
-        if isinstance(source, Pieces)
-        else InMemory(change(source.head()))
-    )
+    if isinstance(source, Pieces):
+        return dataclasses.replace(source, change=change)
+    return InMemory(change(source.head()))
 
 
 @contextmanager
@@ -67,7 +62,8 @@ def spooled(batches: Iterable[pl.DataFrame], scheduler: str | None = None) -> It
     """The batches as a source. With a Dask scheduler, its workers make the passes."""
     batches = iter(batches)
     held = [] if scheduler else _take(batches, MEMORY_BYTES)
-    if not (piece := _take(batches, _PIECE_BYTES)):
+    piece = _take(batches, _PIECE_BYTES)
+    if not piece:
         whole = pl.concat(held, how="vertical_relaxed", rechunk=True)
         held.clear()
         yield InMemory(whole)
@@ -103,6 +99,7 @@ def _connected(scheduler: str) -> Any:
 
 
 def _take(batches: Iterator[pl.DataFrame], size: int) -> list[pl.DataFrame]:
+    """The next batches, until they fill `size` bytes."""
     taken: list[pl.DataFrame] = []
     while size > 0 and (batch := next(batches, None)) is not None:
         taken.append(batch)
@@ -111,6 +108,7 @@ def _take(batches: Iterator[pl.DataFrame], size: int) -> list[pl.DataFrame]:
 
 
 def _drained(held: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The batches, each let go of as it is given, so that its memory can be freed."""
     while held:
         yield held.pop(0)
 

@@ -29,22 +29,15 @@ def summing_lines(rows: Rows) -> list[int]:
         return []
     summing = [i for i in called if _sums_up(rows, i, called)]
     doubtful = [i for i in called if i not in summing]
-    if (
-        len(doubtful) <= 2 < len(rows)
-        and doubtful
-        and doubtful[0] >= max(len(rows) - _TAIL, len(rows) / 2)
-    ):
+    tail = max(len(rows) - _TAIL, len(rows) / 2)
+    if len(rows) > 2 and 1 <= len(doubtful) <= 2 and doubtful[0] >= tail:
         raise ValueError(
             f"Line {rows[doubtful[0]][0]} is called a total, but its numbers do not show it to be "
             "one. Delete it if it is, or else move it up."
         )
     last = len(rows) - 1
-    if (
-        last > 2
-        and last not in called
-        and not rows[last][1][0].strip()
-        and _sums_up(rows, last, called, 1e-9)
-    ):
+    nameless = last > 2 and last not in called and not rows[last][1][0].strip()
+    if nameless and _sums_up(rows, last, called, tolerance=1e-9):
         raise ValueError(
             f"Line {rows[last][0]} has no name, and is the sum of the values above it. Delete it "
             "if it is a total, or else move it up."
@@ -57,20 +50,24 @@ def _sums_up(rows: Rows, at: int, called: list[int], tolerance: float = 2e-3) ->
     section = max((i for i in called if i < at), default=-1) + 1
     fits = []
     for column, cell in enumerate(rows[at][1]):
-        if not math.isnan(value := _number(cell)):
-            targets = []
-            for first in {0, section}:
-                above = [
-                    _number(rows[i][1][column])
-                    for i in range(first, at)
-                    if i not in called and column < len(rows[i][1])
-                ]
-                if len(above := [each for each in above if not math.isnan(each)]) > 1:
-                    targets += [sum(above), *[sum(above) / len(above)] * (at in called)]
-            fits.append(
-                any(value and math.isclose(value, each, rel_tol=tolerance) for each in targets)
-            )
+        value = _number(cell)
+        if math.isnan(value):
+            continue
+        targets = []
+        for first in {0, section}:
+            above = _numbers_in(column, [rows[i][1] for i in range(first, at) if i not in called])
+            if len(above) > 1:
+                targets.append(sum(above))
+                if at in called:  # a row with no name is not taken for a mean
+                    targets.append(sum(above) / len(above))
+        close = any(math.isclose(value, each, rel_tol=tolerance) for each in targets)
+        fits.append(close and value != 0)
     return any(fits) and 2 * sum(fits) >= len(fits)
+
+
+def _numbers_in(column: int, rows: list[Sequence[str]]) -> list[float]:
+    values = [_number(row[column]) for row in rows if column < len(row)]
+    return [value for value in values if not math.isnan(value)]
 
 
 def _number(cell: str) -> float:
