@@ -11,7 +11,7 @@ import polars as pl
 from likeliest.classify.model import Model
 from likeliest.classify.plans import JointPlan, NaivePlan
 from likeliest.classify.training import train
-from likeliest.cli.options import number, pairs
+from likeliest.cli.options import class_priors
 from likeliest.cli.output import with_progress
 from likeliest.errors import unknown
 from likeliest.files.models import Estimator
@@ -64,63 +64,31 @@ class Course:
         if model not in MODELS:
             raise unknown("model", model, MODELS)
         target = table.find(target)
-        weights = weights and table.find(weights)
-        text = text and table.find(text)
-        left_out, labels, numbers = (
-            {*map(table.find, names or ())} for names in (ignore, categorical, numeric)
-        )
+        if weights:
+            weights = table.find(weights)
+        if text:
+            text = table.find(text)
+        left_out = {target, weights, *map(table.find, ignore or ())}
+        labels = set(map(table.find, categorical or ()))
+        numbers = set(map(table.find, numeric or ()))
+
         features: dict[str, CellKind] = {}
-        prose, notes = [], {}
-        for name in (
-            each for each in table.names if each not in {target, weights, *left_out} and not text
-        ):
-            if name in labels | numbers:
-                features[name] = "label" if name in labels else "number"
-            elif table.holds_dates(name):
-                features[name] = "number"
-            elif table.holds_local_dates(name):
-                notes[name] = (
-                    "holds dates whose day and month could be swapped; write them like 2024-01-31"
-                )
-            elif table.holds_prose(name):
-                prose.append(name)
-                notes[name] = "is free text; --text classifies it, and --categorical keeps it"
-            elif table.holds_identifiers(name):
-                notes[name] = (
-                    "looks like an identifier; "
-                    f"{'--numeric' if table.holds_numbers(name) else '--categorical'} keeps it"
-                )
-            else:
-                measured = table.holds_numbers(name) and not table.holds_codes(name)
-                features[name] = "number" if measured and model != "categorical" else "label"
-        if not features and len(prose) == 1:
-            text = prose[0]
-        for name, why in notes.items():
-            table.say(
-                f"Classifying the text in column {name!r}."
-                if name == text
-                else f"Left out column {name!r}: it {why}."
-            )
+        if not text:
+            names = [name for name in table.names if name not in left_out]
+            features, text = _features(table, names, labels, numbers, model == "categorical")
         if text and (weights or priors or model not in ("auto", "multinomial", "bernoulli")):
             raise ValueError(
                 "Text takes --model auto, multinomial or bernoulli, and no --weights or --prior."
             )
         if not features and not text:
             raise ValueError(f"{table.path} has no columns to learn from.")
+
         kinds: dict[str, CellKind] = {text: "text"} if text else features
-        kinds |= {target: "label"} | ({weights: "number"} if weights else {})  # type: ignore[arg-type]
-        shares = {
-            name: number(value, "--prior") for name, value in pairs(priors, "--prior").items()
-        }
-        return cls(
-            table,
-            {name: (name, kind) for name, kind in kinds.items()},
-            target,
-            weights,
-            text,
-            model,
-            shares or None,
-        )
+        kinds[target] = "label"
+        if weights:
+            kinds[weights] = "number"
+        columns = {name: (name, kind) for name, kind in kinds.items()}
+        return cls(table, columns, target, weights, text, model, class_priors(priors) or None)
 
     @contextmanager
     def rows(self, scheduler: str | None) -> Iterator[Source]:
@@ -129,16 +97,12 @@ class Course:
 
         def labelled(batch: pl.DataFrame) -> pl.DataFrame:
             nonlocal unlabelled
-            unlabelled += batch[self.target].null_count()
-            return (
-                batch.filter(batch[self.target].is_not_null())
-                if batch[self.target].has_nulls()
-                else batch
-            )
+            labels = batch[self.target]
+            unlabelled += labels.null_count()
+            return batch.filter(labels.is_not_null()) if labels.has_nulls() else batch
 
-        with spooled(
-            map(labelled, with_progress(self.table.batches(self.columns), "Reading")), scheduler
-        ) as source:
+        batches = with_progress(self.table.batches(self.columns), "Reading")
+        with spooled(map(labelled, batches), scheduler) as source:
             if unlabelled:
                 self.table.say(f"Left out {counted(unlabelled, 'row')} with no {self.target!r}.")
             yield source
@@ -146,27 +110,22 @@ class Course:
     def classes(self, rows: Source) -> list[str]:
         """The classes, if the target is fit to be one."""
         target = self.target
-        found = rows.only([target]).total(
-            lambda chunk, _: _Labels(chunk[target].unique().head(_Labels.MOST))
-        )
-        measured = (
-            self.table.holds_numbers(target)
-            and sum("." in label or "," in label for label in found) > 20
-        )
-        if (
-            len(found) < 2
-            or measured
-            or len(found) > max(20, rows.rows / 2)
-            or len(found) >= _Labels.MOST
-        ):
-            why = (
-                "a classifier needs at least two"
-                if len(found) < 2
-                else "it looks like a measurement or an identifier"
-            )
-            count = "over 10,000" if len(found) >= _Labels.MOST else f"{len(found):,}"
-            raise ValueError(f"The number of classes in column {target!r} is {count}: {why}.")
-        return sorted(found)
+
+        def labels_of(chunk: pl.DataFrame, _: int) -> _Labels:
+            return _Labels(chunk[target].unique().head(_Labels.MOST))
+
+        found = rows.only([target]).total(labels_of)
+        fractions = sum("." in label or "," in label for label in found)
+        measured = self.table.holds_numbers(target) and fractions > 20
+        countless = len(found) >= _Labels.MOST
+        if len(found) < 2:
+            why = "a classifier needs at least two"
+        elif measured or len(found) > max(20, rows.rows / 2) or countless:
+            why = "it looks like a measurement or an identifier"
+        else:
+            return sorted(found)
+        count = "over 10,000" if countless else f"{len(found):,}"
+        raise ValueError(f"The number of classes in column {target!r} is {count}: {why}.")
 
     def learn(self, rows: Any, classes: list[str]) -> Estimator:
         """The classifier of a source or a frame."""
@@ -174,15 +133,15 @@ class Course:
             kind, settings = MODELS[self.model]
             settings = settings | {"priors": self.priors}
             plan = (NaivePlan if kind == "NaiveBayes" else JointPlan)(**settings)
-            return Estimator(
-                kind, settings, {"model_": train(plan, rows, self.target, self.weights)}
-            )
+            model = train(plan, rows, self.target, self.weights)
+            return Estimator(kind, settings, {"model_": model})
         from likeliest.estimators.text import TextClassifier
 
         learner = TextClassifier(self.model.replace("auto", "evidence"))
         text = self.text
         source = as_source(rows)
-        for chunk in source.chunks() if isinstance(source, Pieces) else [source.head()]:
+        chunks = source.chunks() if isinstance(source, Pieces) else [source.head()]
+        for chunk in chunks:
             learner.partial_fit(chunk[text].cast(pl.String), chunk[self.target].to_numpy(), classes)
         return Estimator("TextClassifier", learner.get_params(), {"model_": learner.model_}, text)
 
@@ -196,7 +155,45 @@ def posterior(classifier: Estimator, rows: pl.DataFrame, first_row: int = 0) -> 
     return model.posterior(model.schema.read(rows, first_row))
 
 
+def _features(
+    table: TableFile, names: list[str], labels: set[str], numbers: set[str], all_labels: bool
+) -> tuple[dict[str, CellKind], str | None]:
+    """The kind of each column that is fit to learn from, or failing any the one of free text.
+
+    `labels` and `numbers` are the columns whose kind the user has given.
+    """
+    features: dict[str, CellKind] = {}
+    prose, unfit = [], {}
+    for name in names:
+        if name in labels:
+            features[name] = "label"
+        elif name in numbers or table.holds_dates(name):
+            features[name] = "number"
+        elif table.holds_local_dates(name):
+            remedy = "write them like 2024-01-31"
+            unfit[name] = f"holds dates whose day and month could be swapped; {remedy}"
+        elif table.holds_prose(name):
+            prose.append(name)
+            unfit[name] = "is free text; --text classifies it, and --categorical keeps it"
+        elif table.holds_identifiers(name):
+            flag = "--numeric" if table.holds_numbers(name) else "--categorical"
+            unfit[name] = f"looks like an identifier; {flag} keeps it"
+        else:
+            measured = table.holds_numbers(name) and not table.holds_codes(name)
+            features[name] = "number" if measured and not all_labels else "label"
+
+    text = prose[0] if not features and len(prose) == 1 else None
+    for name, why in unfit.items():
+        if name == text:
+            table.say(f"Classifying the text in column {name!r}.")
+        else:
+            table.say(f"Left out column {name!r}: it {why}.")
+    return features, text
+
+
 class _Labels(frozenset[str]):
+    """Distinct labels that add over chunks, and stop growing once they are too many."""
+
     MOST = 10_001
 
     def __add__(self, other: "_Labels") -> "_Labels":

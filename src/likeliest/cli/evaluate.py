@@ -1,15 +1,21 @@
 """`likeliest evaluate`: how well a classifier would do, by cross-validation."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from likeliest.cli import options as o
 from likeliest.cli.terminal import progress, say
 
+if TYPE_CHECKING:
+    import polars as pl
+
+    from likeliest.cli.course import Course
+    from likeliest.numerics.arrays import Floats
+
 EXAMPLE = "Example: likeliest evaluate loans.csv --target outcome --loss losses.csv"
 
-_MOST_CELLS = 10_000_000
+_MOST_ROWS, _MOST_CELLS = 500_000, 10_000_000
 
 
 def evaluate(
@@ -37,17 +43,12 @@ def evaluate(
     header: o.Header = None,
 ) -> None:
     """Cross-validate a classifier: its error, its log-loss, and what its decisions cost."""
-    import numpy as np
-    import polars as pl
-
-    from likeliest.classify.folds import dealt
-    from likeliest.cli.course import Course, posterior
+    from likeliest.cli.course import Course
     from likeliest.cli.output import print_json, save_report
     from likeliest.decisions.evaluation import evaluate as score
     from likeliest.files.layout import Dialect
     from likeliest.files.losses import read_loss
     from likeliest.files.reader import TableFile
-    from likeliest.tables.columns import checked_weights, factorise, positions
 
     o.check_outputs([file, loss], plot, report)
     dialect = Dialect(encoding, decimal, sheet, exact_labels, header)
@@ -56,25 +57,12 @@ def evaluate(
     with course.rows(None) as source:
         classes = course.classes(source)
         losses = read_loss(loss, classes, dialect, say) if loss else None
-        rows = source.subsample(min(_MOST_CELLS // len(course.columns), 500_000), seed)
+        rows = source.subsample(min(_MOST_CELLS // len(course.columns), _MOST_ROWS), seed)
         if len(rows) < source.rows:
             say(f"Evaluating on a random {len(rows):,} of the {source.rows:,} rows.")
 
-    counts = (
-        checked_weights(rows[course.weights].to_numpy()) if course.weights else np.ones(len(rows))
-    )
-    shares = dealt(factorise(rows[course.target])[1], counts, counts > 1, folds, seed)
-    proba = np.zeros((*shares.shape, len(classes)))
-    with progress("Cross-validating", folds) as advance:
-        for fold in np.flatnonzero(shares.any(axis=1)):
-            held, left = shares[fold] > 0, counts - shares[fold]
-            rest = rows.with_columns(pl.Series(course.weights, left)) if course.weights else rows
-            classifier = course.learn(rest.filter(left > 0), classes)
-            columns = positions(classifier.state["model_"].classes, np.array(classes))[:-1]
-            proba[fold][np.ix_(held, columns)] = posterior(classifier, rows.filter(held))
-            advance(1)
-    truth = rows[course.target].gather(np.nonzero(shares)[1])
-    found = score(proba[shares > 0], truth, classes, losses, shares[shares > 0])
+    proba, truth, counts = _held_out(course, rows, classes, folds, seed)
+    found = score(proba, truth, classes, losses, counts)
 
     if plot:
         found.plot(plot)
@@ -82,10 +70,37 @@ def evaluate(
         from likeliest.report.canvas import UNSHOWN
 
         title = f"Predicting {course.target}, by {folds}-fold cross-validation"
-        save_report(
-            report, title, [("Decisions", found.summary()), ("Diagnostics", found.plot(UNSHOWN))]
-        )
+        sections = [("Decisions", found.summary()), ("Diagnostics", found.plot(UNSHOWN))]
+        save_report(report, title, sections)
     if as_json:
         print_json(found.figures())
     else:
         print(found.summary())
+
+
+def _held_out(
+    course: "Course", rows: "pl.DataFrame", classes: list[str], folds: int, seed: int
+) -> "tuple[Floats, pl.Series, Floats]":
+    """The probabilities, true class and weight of each row in each fold that holds some of it."""
+    import numpy as np
+    import polars as pl
+
+    from likeliest.classify.folds import dealt
+    from likeliest.cli.course import posterior
+    from likeliest.tables.columns import checked_weights, factorise, positions
+
+    weights = course.weights
+    counts = checked_weights(rows[weights].to_numpy()) if weights else np.ones(len(rows))
+    _, codes = factorise(rows[course.target])
+    shares = dealt(codes, counts, counts > 1, folds, seed)
+    proba = np.zeros((*shares.shape, len(classes)))
+    with progress("Cross-validating", folds) as advance:
+        for fold in np.flatnonzero(shares.any(axis=1)):
+            held, left = shares[fold] > 0, counts - shares[fold]
+            rest = rows.with_columns(pl.Series(weights, left)) if weights else rows
+            classifier = course.learn(rest.filter(left > 0), classes)
+            columns = positions(classifier.state["model_"].classes, np.array(classes))[:-1]
+            proba[fold][np.ix_(held, columns)] = posterior(classifier, rows.filter(held))
+            advance(1)
+    truth = rows[course.target].gather(np.nonzero(shares)[1])
+    return proba[shares > 0], truth, shares[shares > 0]

@@ -69,14 +69,20 @@ Priors = Annotated[
 
 def pairs(given: list[str] | None, flag: str) -> dict[str, str]:
     """NAME=VALUE options as a dict."""
+    found = {}
     for each in given or ():
         if "=" not in each:
             raise ValueError(f"{flag} takes NAME=VALUE, not {each!r}.")
-    split = (
-        each.split("=", 1) if flag == "--prior" and "(" in each else each.rsplit("=", 1)
-        for each in given or ()
-    )
-    return {name.strip(): value.strip() for name, value in split}
+        # A name may hold "=", as the class "<=50K" does, and so may a distribution's arguments.
+        is_distribution = flag == "--prior" and "(" in each
+        name, value = each.split("=", 1) if is_distribution else each.rsplit("=", 1)
+        found[name.strip()] = value.strip()
+    return found
+
+
+def class_priors(given: list[str] | None) -> dict[str, float]:
+    """The --prior options of a classifier, by class."""
+    return {name: number(value, "--prior") for name, value in pairs(given, "--prior").items()}
 
 
 def number(text: str, flag: str) -> float:
@@ -92,7 +98,6 @@ def check_outputs(inputs: list[str | Path | None], *outputs: Path | None) -> Non
     for output in filter(None, outputs):
         if not output.resolve().parent.is_dir():
             raise ValueError(f"Cannot write {output}: its folder does not exist.")
-        if output.is_file() and any(
-            Path(each).is_file() and output.samefile(each) for each in filter(None, inputs)
-        ):
+        files = (Path(each) for each in inputs if each)
+        if output.is_file() and any(each.is_file() and output.samefile(each) for each in files):
             raise ValueError(f"Writing {output} would replace the input. Choose another name.")

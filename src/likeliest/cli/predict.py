@@ -1,5 +1,6 @@
 """`likeliest predict`: probabilities and decisions for each row of a table."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,8 +10,13 @@ from likeliest.cli import options as o
 from likeliest.cli.terminal import say
 
 if TYPE_CHECKING:
+    import polars as pl
+
+    from likeliest.classify.model import Model
+    from likeliest.decisions.loss import Loss
     from likeliest.files.models import Estimator
     from likeliest.files.reader import CellKind, TableFile
+    from likeliest.numerics.arrays import Floats
 
 EXAMPLE = "Example: likeliest predict loans.model new.csv --loss losses.csv --keep id"
 
@@ -48,38 +54,18 @@ def predict(
     classes = classifier.state["model_"].classes.tolist()
     dialect = Dialect(encoding, decimal, sheet, exact_labels, header)
     losses = read_loss(loss, classes, dialect, say) if loss else losses
-    schema = getattr(classifier.state["model_"], "schema", None)
-    wanted = (
-        [classifier.text_column]
-        if classifier.text_column
-        else list(schema.names)
-        if schema and schema.named
-        else []
-    )
-    table = TableFile(file, dialect, wanted, say)
+    table = TableFile(file, dialect, _header_names(classifier), say)
     features, labels = _features(classifier, table, keep or [])
+    # Under keys that no column has, since a feature may be carried along too.
     carried: dict[str, tuple[str, CellKind]] = {
         f"\x00{name}": (name, "text") for name in map(table.find, keep or ())
     }
 
-    def results() -> Any:
+    def results() -> Iterator[pl.DataFrame]:
         done = 0
         for batch in with_progress(table.batches(features | carried, labels), "Predicting"):
             proba = posterior(classifier, batch[list(features)], done)
-            found = {"prediction": pl.Series(classes).gather(proba.argmax(axis=1))}
-            found |= {
-                f"p_{label}": pl.Series(each) for label, each in zip(classes, proba.T, strict=True)
-            }
-            if losses is not None:
-                decisions = losses.decide(proba, classes)
-                found |= {
-                    "action": pl.Series(losses.actions, strict=False).gather(decisions.choices),
-                    "risk": pl.Series(decisions.risk),
-                }
-                found |= {
-                    f"risk_{name}": pl.Series(each)
-                    for name, each in zip(losses.actions, decisions.risks.T, strict=True)
-                }
+            found = _outcomes(proba, classes, losses)
             kept = {
                 f"{name}_input" if name in found else name: batch[key]
                 for key, (name, _) in carried.items()
@@ -88,6 +74,22 @@ def predict(
             yield pl.DataFrame(kept | found)
 
     write_table(results(), output, as_json)
+
+
+def _outcomes(proba: "Floats", classes: list[Any], loss: "Loss | None") -> "dict[str, pl.Series]":
+    """The columns of results for one batch."""
+    import polars as pl
+
+    found = {"prediction": pl.Series(classes).gather(proba.argmax(axis=1))}
+    for label, column in zip(classes, proba.T, strict=True):
+        found[f"p_{label}"] = pl.Series(column)
+    if loss is not None:
+        decisions = loss.decide(proba, classes)
+        found["action"] = pl.Series(loss.actions, strict=False).gather(decisions.choices)
+        found["risk"] = pl.Series(decisions.risk)
+        for action, column in zip(loss.actions, decisions.risks.T, strict=True):
+            found[f"risk_{action}"] = pl.Series(column)
+    return found
 
 
 def _classifier(path: Path, priors: list[str] | None, text: str | None) -> "tuple[Estimator, Any]":
@@ -102,18 +104,22 @@ def _classifier(path: Path, priors: list[str] | None, text: str | None) -> "tupl
         found, loss = found.state["estimator_"], found.settings["loss"]
     if not isinstance(found, Estimator) or "model_" not in found.state:
         raise ValueError(f"{path} holds no trained classifier. Make one with `likeliest train`.")
-    if priors:
-        if found.kind == "TextClassifier":
+    if found.kind == "TextClassifier":
+        if priors:
             raise ValueError("A text classifier takes no --prior.")
-        shares = {
-            name: o.number(value, "--prior") for name, value in o.pairs(priors, "--prior").items()
-        }
-        found = dataclasses.replace(
-            found, state={"model_": found.state["model_"].with_priors(shares)}
-        )
-    return dataclasses.replace(
-        found, text_column=(text or found.text_column) if found.kind == "TextClassifier" else None
-    ), loss
+        return dataclasses.replace(found, text_column=text or found.text_column), loss
+    state = found.state
+    if priors:
+        state = {"model_": state["model_"].with_priors(o.class_priors(priors))}
+    return dataclasses.replace(found, state=state, text_column=None), loss
+
+
+def _header_names(classifier: "Estimator") -> list[str]:
+    """The names that a classifier expects in a file's header."""
+    if classifier.kind == "TextClassifier":
+        return [classifier.text_column] if classifier.text_column else []
+    schema = classifier.state["model_"].schema
+    return list(schema.names) if schema.named else []
 
 
 def _features(
@@ -126,26 +132,25 @@ def _features(
         return {classifier.text_column: (classifier.text_column, "text")}, {}
     model = classifier.state["model_"]
     schema = model.schema
-    names = (
-        list(schema.names)
-        if schema.named
-        else [name for name in table.names if name not in map(table.find, kept)]
-    )
+    if schema.named:
+        names = list(schema.names)
+    else:
+        names = [name for name in table.names if name not in map(table.find, kept)]
     if len(names) != len(schema.names):
         raise ValueError(
             f"The model reads {len(schema.names)} unnamed columns, but the file has {len(names)}."
         )
     columns: dict[str, tuple[str, CellKind]] = {name: (name, "label") for name in names}
     columns |= {names[place]: (names[place], "number") for place in schema.numeric}
-    known: Any = next(
-        (
-            each.layout.labels
-            for each in model.experts
-            if hasattr(getattr(each, "layout", None), "labels")
-        ),
-        [],
-    )
-    return columns, {
-        names[place]: list(map(str, labels.tolist()))
-        for place, labels in zip(schema.categorical, known, strict=True)
-    }
+    known = zip(schema.categorical, _known_labels(model), strict=True)
+    return columns, {names[place]: labels for place, labels in known}
+
+
+def _known_labels(model: "Model") -> list[list[str]]:
+    """The labels of each categorical column, as text."""
+    from likeliest.classify.frequencies import Frequencies, Levels
+
+    for expert in model.experts:
+        if isinstance(expert, Frequencies) and isinstance(expert.layout, Levels):
+            return [list(map(str, labels.tolist())) for labels in expert.layout.labels]
+    return []
