@@ -32,9 +32,9 @@ def differenced(
 
     # Near a limit the stencil stands a little inside, and its slopes are carried back from there.
     centre = list(point)
-    for i in moving if limits else ():
-        low, high = limits[i]  # type: ignore[index]
-        centre[i] = np.clip(point[i], low + 2.5 * steps[i], high - 2.5 * steps[i])
+    if limits:
+        for i in moving:
+            centre[i] = stencil_centre(point[i], steps[i], *limits[i])
     shifted = any(np.any(centre[i] != point[i]) for i in moving)
     middle = function(*centre) if shifted else value
 
@@ -53,6 +53,12 @@ def differenced(
     for i, j in itertools.combinations(moving, 2):
         diagonal = rise({i: 1, j: 1}) + rise({i: -1, j: -1})
         second[i, j] = (diagonal - bend[i] - bend[j]) / (2 * steps[i] * steps[j])
-    for i, j in itertools.product(moving, moving) if shifted else ():
-        first[i] = first[i] + second[min(i, j), max(i, j)] * (point[j] - centre[j])
+    if shifted:
+        for i, j in itertools.product(moving, moving):
+            first[i] = first[i] + second[min(i, j), max(i, j)] * (point[j] - centre[j])
     return chain(value, arguments, first, second)
+
+
+def stencil_centre(at: Real, step: Real, low: Real, high: Real) -> Real:
+    """The nearest place to `at` from which two steps either way stay clear of the limits."""
+    return np.clip(at, low + 2.5 * step, high - 2.5 * step)

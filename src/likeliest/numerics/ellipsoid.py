@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.numerics.arrays import Floats, Integers, Mask, Real
 from likeliest.numerics.caching import cached
 
 
@@ -46,7 +46,8 @@ class Ellipsoid:
     def __init__(self, centre: Floats, matrix: Floats) -> None:
         self.centre = centre
         self.sd = np.sqrt(np.maximum(matrix.diagonal(), 0))
-        if not (spread := self.sd > 1e-15 * np.abs(centre)).all():
+        spread = self.sd > 1e-15 * np.abs(centre)
+        if not spread.all():
             raise SingularError(int(spread.argmin()))
         correlation = matrix / self.sd / self.sd[:, None]
         try:
@@ -80,6 +81,10 @@ class Ellipsoid:
         squared = self._squared(deviations)
         if not np.isnan(squared.sum()):
             return Distances(deviations, squared, self.log_volume, len(columns))
+        return self._measure_gappy(columns, deviations)
+
+    def _measure_gappy(self, columns: Floats, deviations: Floats) -> Distances:
+        """Each missing cell takes its conditional mean, which gives the marginal distance."""
         np.putmask(deviations, np.isnan(columns), 0)
         pull, filled = self.precision @ deviations, []
         log_volume, dimensions = np.full((2, columns.shape[1]), [[self.log_volume], [len(columns)]])
@@ -90,9 +95,8 @@ class Ellipsoid:
             covariance = (np.linalg.inv(block) * scales)[each.which]
             cells = lacking, each.rows[:, None]
             deviations[cells] = -np.matvec(covariance, pull[cells])
-            log_volume[each.rows] += (np.linalg.slogdet(block)[1] / 2 - np.log(sd).sum(axis=1))[
-                each.which
-            ]
+            change = np.linalg.slogdet(block)[1] / 2 - np.log(sd).sum(axis=1)
+            log_volume[each.rows] += change[each.which]
             dimensions[each.rows] -= lacking.shape[1]
             filled.append((each.rows, lacking, covariance))
         squared = np.nan_to_num(self._squared(deviations), nan=np.inf, posinf=np.inf)
@@ -120,14 +124,14 @@ class Gaps:
         for count in np.unique(counts[counts > 0]):
             rows = np.flatnonzero(counts == count)
             bits = np.ascontiguousarray(np.packbits(absent[rows], axis=1))
-            _, firsts, which = np.unique(
-                bits.view(f"V{bits.shape[1]}")[:, 0], return_index=True, return_inverse=True
-            )
-            found.append(cls(rows, np.nonzero(absent[rows[firsts]])[1].reshape(-1, count), which))
+            keys = bits.view(f"V{bits.shape[1]}")[:, 0]
+            _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+            patterns = np.nonzero(absent[rows[firsts]])[1].reshape(-1, count)
+            found.append(cls(rows, patterns, which))
         return found
 
 
-def independent_columns(correlation: Floats, tolerance: float) -> np.typing.NDArray[np.bool_]:
+def independent_columns(correlation: Floats, tolerance: float) -> Mask:
     """Which columns keep more than `tolerance` of their variance, given the kept ones before."""
     size = len(correlation)
     with suppress(np.linalg.LinAlgError):

@@ -46,9 +46,8 @@ class Ellipsoids:
         squared = np.zeros((len(self.members), count))
         for band in self._bands:
             # Short enough to stay in cache, yet long enough to pay for reading a wide band.
-            for part in row_blocks(
-                count, len(band), max(2 * BLOCK_CELLS, min(size, 256) * len(band))
-            ):
+            cells = max(2 * BLOCK_CELLS, min(size, 256) * len(band))
+            for part in row_blocks(count, len(band), cells):
                 white = band @ lifted[: band.shape[1], part]
                 white = white.reshape(len(squared), -1, white.shape[1])
                 squared[:, part] += np.einsum("kij,kij->kj", white, white)

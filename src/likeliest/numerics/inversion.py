@@ -43,25 +43,26 @@ def crossing(
     def excess(fall: float) -> float:
         return float(np.sqrt(np.clip(np.nan_to_num(fall, nan=1e6), 0, 1e6)) - np.sqrt(limit))
 
-    near = inner[0]
-    below = excess(inner[1])
-    far = outer[0]
-    above = excess(outer[1])
+    near, below = inner[0], excess(inner[1])
+    far, above = outer[0], excess(outer[1])
     tolerance = 1e-10 * abs(far - near)
     for attempt in range(200):  # the secant method, falling back on bisection
         halve = above > 100 or attempt % 4 == 3
         middle = (near + far) / 2 if halve else near - below * (far - near) / (above - below)
-        if abs(here := excess(drop(middle))) < 1e-7:
+        here = excess(drop(middle))
+        if abs(here) < 1e-7:
             return middle
-        near, below, far, above = (
-            (middle, here, far, above) if here < 0 else (near, below, middle, here)
-        )
+        if here < 0:
+            near, below = middle, here
+        else:
+            far, above = middle, here
         if abs(far - near) < tolerance:
             break
     return near
 
 
 def _rank(x: Real) -> NDArray[np.int64]:
+    """Each double's place in the order of all doubles. `_number` is the inverse."""
     bits = np.array(x, dtype=np.float64).view(np.int64)
     return np.where(bits < 0, -(bits & _MAGNITUDE), bits)
 

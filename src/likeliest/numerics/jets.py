@@ -48,11 +48,8 @@ class Jet:
         first = {key: new if each is old else linear(each) for key, each in self.first.items()}
         if not self.second:
             return Jet(new, first, {})
-        return Jet(
-            new,
-            first,
-            {key: new if each is old else linear(each) for key, each in self.second.items()},
-        )
+        second = {key: new if each is old else linear(each) for key, each in self.second.items()}
+        return Jet(new, first, second)
 
     def through(self, value: Real, slope: Real, curvature: Real) -> "Jet":
         """f(self), given f and its two derivatives at `self.value`."""
@@ -144,10 +141,9 @@ def chain(
                 for j, by_right in right.first.items():
                     if a != b or i <= j:
                         term = _times(scaled, by_right)
-                        twice = a != b and i == j
-                        _accumulate(
-                            hessian, (i, j) if i < j else (j, i), 2 * term if twice else term
-                        )
+                        if a != b and i == j:  # the mixed partial counts in both orders
+                            term = 2 * term
+                        _accumulate(hessian, (i, j) if i < j else (j, i), term)
     return Jet(value, gradient, hessian)
 
 
@@ -175,7 +171,9 @@ def branch(condition: Real, yes: Callable[[], Real], no: Callable[[], Real]) -> 
 
 
 def _times(a: Real, b: Real) -> Real:
-    return b if a is ONE else a if b is ONE else a * b
+    if a is ONE:
+        return b
+    return a if b is ONE else a * b
 
 
 def _accumulate(entries: dict[Any, Real], key: Any, term: Real) -> None:

@@ -53,7 +53,8 @@ class Plane:
         sound = (distances < 12 * sums) & (sums > 1e-10 * sums.max())
         for axis, rim in enumerate(np.where(whole, 2, 1.5 * _MARGIN).astype(int)):
             along = np.moveaxis(sound, axis, 0)
-            along[:rim] = along[int(high[axis] - corner[axis]) + _MARGIN // 2 - rim :] = False
+            end = int(high[axis] - corner[axis]) + _MARGIN // 2
+            along[:rim] = along[end - rim :] = False
         return cls(corner, np.where(sound, sums, np.nan))
 
     def log_sum(self, queries: Floats) -> Floats:

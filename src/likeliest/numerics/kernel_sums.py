@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from likeliest.numerics.arrays import Floats, Real, weights_at
 from likeliest.numerics.caching import cached
@@ -11,7 +12,7 @@ from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 CELLS_PER_BANDWIDTH = 256
 _MOST_CELLS = 1 << 19
 _REACH = 9  # bandwidths that the grid's kernel covers
-_DIRECT_POINTS = 2000
+_DIRECT_POINTS = 2000  # more than these are put on a grid
 
 
 def log_sum_exp(terms: Floats) -> Floats:
@@ -61,9 +62,8 @@ class Gathered:
         return cls(index, powers if weights is None else powers * weights)._merged()
 
     def __add__(self, other: "Gathered") -> "Gathered":
-        return Gathered(
-            np.append(self.index, other.index), np.hstack([self.sums, other.sums])
-        )._merged()
+        index = np.append(self.index, other.index)
+        return Gathered(index, np.hstack([self.sums, other.sums]))._merged()
 
     def pairs(self) -> tuple[Floats, Floats]:
         """Two places per cell, with their weights, that keep those three moments."""
@@ -129,10 +129,8 @@ class Line:
         start, logs, _ = self._grid
         breaks = np.flatnonzero(np.isnan(logs))
         longest = np.diff(breaks).argmax()
-        low, high = (
-            start
-            + (breaks[longest : longest + 2] / CELLS_PER_BANDWIDTH + [16, -16]) * self.bandwidth
-        )
+        stretch = breaks[longest : longest + 2] / CELLS_PER_BANDWIDTH
+        low, high = start + (stretch + np.array([16, -16])) * self.bandwidth
         kept = np.flatnonzero((self.points < low) | (self.points > high))
         return Line(self.points[kept], weights_at(self.weights, kept), self.bandwidth)
 
@@ -163,15 +161,13 @@ class Line:
         for size in np.unique(classes):
             alike = np.flatnonzero(classes == size)
             width = int((last - first)[alike].max())
-            points = np.lib.stride_tricks.sliding_window_view(self.points, width)
+            points = sliding_window_view(self.points, width)
             for part in row_blocks(len(alike), width):
                 rows = alike[part]
                 start = np.minimum(first[rows], len(points) - 1)
                 terms = ((x[rows, None] - points[start]) / self.bandwidth) ** 2 / -2
                 if self.weights is not None:
-                    terms += np.log(
-                        np.lib.stride_tricks.sliding_window_view(self.weights, width)[start]
-                    )
+                    terms += np.log(sliding_window_view(self.weights, width)[start])
                 sums[rows] = log_sum_exp(terms)
         return sums
 
@@ -181,7 +177,8 @@ class Line:
         width = self.bandwidth / CELLS_PER_BANDWIDTH
         margin = _REACH * CELLS_PER_BANDWIDTH
         low, high = self.points.min(), self.points.max()
-        if partial := (high - low) / width > _MOST_CELLS:  # cover the bulk; the rest is sparse
+        partial = (high - low) / width > _MOST_CELLS
+        if partial:  # cover the bulk; the rest is sparse
             centre = np.median(self.points[:: len(self.points) // 1000])
             low = max(low, centre - width * _MOST_CELLS / 2)
             high = low + width * _MOST_CELLS
@@ -200,20 +197,22 @@ class Line:
             counts[1:] += upper[:-1]
             return counts
 
-        counts = add_blocks(
-            binned, row_blocks(len(self.points), cells=max(2 * BLOCK_CELLS, 2 * size))
-        )
-        from scipy import fft
-
-        length = fft.next_fast_len(size, real=True)
-        # The transforms of exp(-z² / 2), and of z² times it, are known.
-        omega = 2 * np.pi * CELLS_PER_BANDWIDTH * fft.rfftfreq(length)
-        spectrum = fft.rfft(counts, length) * (
-            np.exp(omega**2 / -2) * np.sqrt(2 * np.pi) * CELLS_PER_BANDWIDTH
-        )
-        sums, squares = fft.irfft([spectrum, spectrum * (1 - omega**2)], length)[:, :size]
+        parts = row_blocks(len(self.points), cells=max(2 * BLOCK_CELLS, 2 * size))
+        sums, squares = _convolved(add_blocks(binned, parts))
         # Binning and interpolating each err by about z² / (8 cells²), and the FFT by its noise.
         sound = (squares < 24 * sums) & (sums > 1e-10 * sums.max())
         sound[:margin] = sound[-margin:] = False
         logs = np.log(np.where(sound, sums, np.nan))
         return float(start), logs, np.append(np.diff(logs), np.nan)
+
+
+def _convolved(counts: Floats) -> tuple[Floats, Floats]:
+    """Counts convolved with exp(-z² / 2), and with z² times it. Both transforms are known."""
+    from scipy import fft
+
+    length = fft.next_fast_len(len(counts), real=True)
+    omega = 2 * np.pi * CELLS_PER_BANDWIDTH * fft.rfftfreq(length)
+    spectrum = fft.rfft(counts, length)
+    spectrum *= np.exp(omega**2 / -2) * np.sqrt(2 * np.pi) * CELLS_PER_BANDWIDTH
+    sums, squares = fft.irfft([spectrum, spectrum * (1 - omega**2)], length)[:, : len(counts)]
+    return sums, squares

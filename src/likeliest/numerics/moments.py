@@ -109,9 +109,8 @@ class Moments:
 
     def placed(self, order: Integers) -> "Moments":
         """The targets in another order, where -1 is a new one with no rows."""
-        return Moments(
-            *(padded(each, order) for each in (self.weight, self.origin, self.offset, self.scatter))
-        )
+        fields = self.weight, self.origin, self.offset, self.scatter
+        return Moments(*(padded(each, order) for each in fields))
 
     def pooled(self) -> "Moments":
         """All targets as one, with no axis of targets."""
@@ -150,11 +149,13 @@ def _by_column(x: NDArray[Any], codes: Integers, targets: int, weights: Floats |
         return Moments(weight, weight, weight, weight)
     # Each target's values are measured from one of its own rows: the heaviest, if they differ.
     chosen = np.zeros(targets, np.intp)
-    rows = counting(len(codes))
-    if weights is not None:
-        np.maximum.at(heaviest := np.zeros(targets), codes, weights)
+    if weights is None:
+        chosen[codes] = counting(len(codes))
+    else:
+        heaviest = np.zeros(targets)
+        np.maximum.at(heaviest, codes, weights)
         rows = np.flatnonzero(weights == heaviest[codes])
-    chosen[codes[rows] if weights is not None else codes] = rows
+        chosen[codes[rows]] = rows
     origin = x[chosen].astype(float, order="C")
     if (lacking := np.isnan(origin)).any():
         origin = np.where(lacking, _stand_ins(x, codes, targets, weights, lacking), origin)
@@ -197,13 +198,15 @@ def _with_products(
     order = grouped_order(codes, targets)
     edges = [0, *np.bincount(codes, minlength=targets).cumsum().tolist()]
     for target in range(targets):
-        if len(rows := order[edges[target] : edges[target + 1]]):
-            if len(rows) == len(x):
-                own = np.array(x.T, float, order="C" if columns < _WIDE else "K")
-            else:
-                own = by_columns(x.take(rows, 0) if x.flags.c_contiguous else x.T.take(rows, 1).T)
-            found = _products(own, weights_at(weights, rows), out=products[target])
-            weight[target], origin[target], sums[target] = found
+        rows = order[edges[target] : edges[target + 1]]
+        if not len(rows):
+            continue
+        if len(rows) == len(x):
+            own = np.array(x.T, float, order="C" if columns < _WIDE else "K")
+        else:
+            own = by_columns(x.take(rows, 0) if x.flags.c_contiguous else x.T.take(rows, 1).T)
+        found = _products(own, weights_at(weights, rows), out=products[target])
+        weight[target], origin[target], sums[target] = found
     return Moments.about(weight, origin, sums, products)
 
 

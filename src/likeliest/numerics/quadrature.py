@@ -29,9 +29,8 @@ def mode(log_density: LogDensity, ends: Ends) -> float:
         grid = np.unique(grid[(grid > low) & (grid < high)])
         best = int(np.nan_to_num(log_density(grid), nan=-np.inf).argmax())
         centre = float(grid[best])
-        grid = np.append(
-            np.linspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], 65), centre
-        )
+        left, right = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
+        grid = np.append(np.linspace(left, right, 65), centre)
     return centre
 
 
@@ -42,9 +41,8 @@ def outward_tail(log_density: LogDensity, x: Real, above: Real, ends: Ends) -> F
         chosen = np.flatnonzero(side)
         for block in row_blocks(len(chosen), len(_LOG_DISTANCES)):
             nodes, log_weights = _nodes(at[chosen[block], None], end)
-            terms = np.nan_to_num(
-                log_density(nodes) + log_weights, nan=-np.inf, posinf=-np.inf, neginf=-np.inf
-            )
+            terms = log_density(nodes) + log_weights
+            terms = np.nan_to_num(terms, nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
             tails[chosen[block]] = special.logsumexp(terms, axis=-1)
     return np.minimum(tails, 0).reshape(np.shape(x))
 
@@ -64,9 +62,8 @@ def moments(log_density: LogDensity, centre: float, ends: Ends, whole: bool) -> 
     if whole:
         nodes, log_masses = _masses(log_density, ends, 0)
     else:
-        (left, left_weights), (right, right_weights) = (
-            _nodes(np.array(centre), end) for end in ends
-        )
+        left, left_weights = _nodes(np.array(centre), ends[0])
+        right, right_weights = _nodes(np.array(centre), ends[1])
         nodes = np.concatenate([left[::-1], right])
         log_masses = log_density(nodes) + np.concatenate([left_weights[::-1], right_weights])
     masses = np.nan_to_num(np.exp(log_masses), posinf=0)
@@ -86,9 +83,8 @@ def _nodes(start: Floats, end: float) -> tuple[Floats, Floats]:
         return start + np.sign(end) * np.exp(_LOG_DISTANCES), _LOG_DISTANCES + _LOG_SPACINGS
     length, t = end - start, _LOG_DISTANCES
     nodes = np.where(t < 0, start + length * special.expit(t), end - length * special.expit(-t))
-    return nodes, np.log(np.abs(length)) + _LOG_SPACINGS + special.log_expit(t) + special.log_expit(
-        -t
-    )
+    log_weights = np.log(np.abs(length)) + _LOG_SPACINGS
+    return nodes, log_weights + special.log_expit(t) + special.log_expit(-t)
 
 
 def _masses(log_mass: LogDensity, ends: Ends, reach: float) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from likeliest.numerics.caching import cached
 from likeliest.numerics.jets import Jet
 from likeliest.numerics.selection import ranked
 
-_LONG = 4096
+_LONG = 4096  # values, from which a vector is worth the quicker ways to its sums
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,9 +68,11 @@ def log_beta_tail(a: Real, b: Real, logit: Real, upper: bool) -> Real:
         [a, b],
         [STEP * value_of(a), STEP * value_of(b)],
     )
-    return moved_tail(
-        at_rest, position, lambda u: _log_logit_density(u + np.log(a / b), a, b), False
-    )
+
+    def log_density(u: Real) -> Real:
+        return _log_logit_density(u + np.log(a / b), a, b)
+
+    return moved_tail(at_rest, position, log_density, False)
 
 
 def constant_where(certain: Real, impossible: Real, log_tail: Real) -> Real:

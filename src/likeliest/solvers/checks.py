@@ -6,6 +6,9 @@ from likeliest.numerics.arrays import Mask
 from likeliest.solvers.newton import newton
 from likeliest.solvers.problem import Landscape, Solution
 
+_VAGUE = 100  # a variance, in coordinates where a step of 1 is a large one
+_LINKED = 0.999  # a squared correlation
+
 
 def falls_away(landscape: Landscape, found: Solution) -> Mask:
     """Whether the function is clearly lower one standard error away, on every side.
@@ -29,23 +32,24 @@ def stands_alone(landscape: Landscape, found: Solution, converged: Mask, exact: 
     Without `exact` slopes, closely correlated coordinates are suspect too.
     """
     variances = found.covariance.diagonal(0, 1, 2)
-    suspect = variances > 100
+    suspect = variances > _VAGUE
     if not exact:
         links = found.covariance**2 / (variances[:, :, None] * variances[:, None, :])
-        suspect = suspect | ((links > 0.999).sum(axis=2) > 1)
-    if not np.count_nonzero(suspect) or not len(
-        some := np.flatnonzero(converged & suspect.any(axis=1))
-    ):
+        suspect = suspect | ((links > _LINKED).sum(axis=2) > 1)
+    if not np.count_nonzero(suspect):
+        return converged
+    some = np.flatnonzero(converged & suspect.any(axis=1))
+    if not len(some):
         return converged
     widest = found.covariance[some, np.where(suspect, variances, 0)[some].argmax(axis=1)]
     reach = np.abs(widest).max(axis=1, keepdims=True)
     stride = widest / reach * np.minimum(np.sqrt(reach), 0.5)
-    own = landscape.of(some)
+    own, peak = landscape.of(some), found.point[some]
     converged = converged.copy()
     for side in (-1, 1):
-        again = newton(own, np.clip(found.point[some] + side * stride, own.low, own.high), 60)
-        elsewhere = np.abs(again.point - found.point[some]).max(axis=1) > 0.01 * np.abs(stride).max(
-            axis=1
-        )
-        converged[some] &= ~(elsewhere & (again.value > found.value[some] - 1e-7 * own.weight))
+        again = newton(own, np.clip(peak + side * stride, own.low, own.high), evaluations=60)
+        distance = np.abs(again.point - peak).max(axis=1)
+        elsewhere = distance > 0.01 * np.abs(stride).max(axis=1)
+        as_high = again.value > found.value[some] - 1e-7 * own.weight
+        converged[some] &= ~(elsewhere & as_high)
     return converged

@@ -14,7 +14,7 @@ from likeliest.solvers.problem import Solution, Trace
 # A point's objective, its image under the map, and each coordinate's unit. None: not a valid point.
 Step = Callable[[Floats], tuple[float, Floats, Floats] | None]
 
-_MEMORY = 8
+_MEMORY = 8  # earlier steps that are combined with the last
 
 
 def iterate(
@@ -28,7 +28,7 @@ def iterate(
     history: list[float] = []
     images: list[Floats] = []
     moves: list[Floats] = []
-    pause = 1
+    pause = 1  # plain steps to take before the next leap
     while here is not None and evaluations > 0:
         value, image, units = here
         history.append(value)
@@ -36,13 +36,15 @@ def iterate(
         moves = [*moves[-_MEMORY:], image - point]
         leap = _anderson(images, moves, units)
         length = max(np.abs((each - point) / units).max() for each in (image, leap))
-        if converged := bool(length < (tolerance if len(moves) > 1 else 1e-12)):
+        converged = bool(length < (tolerance if len(moves) > 1 else 1e-12))
+        if converged:
             break
         # If the plain step falls, as one with a Newton update may, shorter ones follow it.
-        trials = [point + (image - point) / 4**halvings for halvings in range(6)]
-        leaping = len(moves) > 2 and pause <= 0
-        pause = pause - 1
-        for trial in [leap] * leaping + trials:
+        trials = [point + (image - point) / 4**cuts for cuts in range(6)]
+        if len(moves) > 2 and pause <= 0:
+            trials.insert(0, leap)
+        pause -= 1
+        for trial in trials:
             there, evaluations = step(trial), evaluations - 1
             if there is not None and there[0] >= value - 1e-13 * abs(value):
                 break
@@ -53,10 +55,14 @@ def iterate(
         else:
             break
         point, here = trial, there
-    none = np.empty((1, 0, 0)), np.zeros((1, 0), bool)
     value = history[-1] if history and here is not None else -np.inf
     return Solution(
-        point[None], np.array([value]), np.array([converged]), *none, Trace("em", np.array(history))
+        point=point[None],
+        value=np.array([value]),
+        converged=np.array([converged]),
+        covariance=np.empty((1, 0, 0)),
+        held=np.zeros((1, 0), bool),
+        trace=Trace("em", np.array(history)),
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from likeliest.numerics.arrays import Floats
 from likeliest.solvers.newton import newton
-from likeliest.solvers.problem import Landscape, Solution, Trace
+from likeliest.solvers.problem import ARMIJO, Landscape, Solution, Trace
 
 
 def gradient_ascent(landscape: Landscape, start: Floats, evaluations: int = 2000) -> Solution:
@@ -48,16 +48,15 @@ def approach(
         trial = np.clip(here + direction * (taken / length)[:, None], low, high)
         there = landscape.slopes(trial, active)
         step = trial - here
-        enough = value[active] + 1e-4 * np.vecdot(slope, step) - 1e-14 * np.abs(value[active])
+        enough = value[active] + ARMIJO * np.vecdot(slope, step) - 1e-14 * np.abs(value[active])
         better = np.isfinite(there.gradient).all(axis=1) & (there.value >= enough)
         radius[active] = np.where(better, np.maximum(radius[active], 2 * taken), taken / 4)
         moved = active[better]
-        metric[moved] = _learn(
-            metric[moved], step[better], ((slope - there.gradient) * free)[better]
-        )
-        point[moved], value[moved], gradient[moved] = (
-            each[better] for each in (trial, there.value, there.gradient)
-        )
+        change = (slope - there.gradient) * free
+        metric[moved] = _learn(metric[moved], step[better], change[better])
+        point[moved] = trial[better]
+        value[moved] = there.value[better]
+        gradient[moved] = there.gradient[better]
         if active[0] == 0 and better[0]:
             history.append(value[0])
     return point, Trace("gradient", np.array(history))

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from likeliest.numerics.arrays import Floats, Mask
-from likeliest.solvers.problem import Landscape, Solution, Trace, finite
+from likeliest.solvers.problem import ARMIJO, Landscape, Solution, Trace, finite
 
 _GAIN = 1e-13  # per unit of weight; the step that is taken unseen afterwards squares the error
-_STEP = 1e-5
-_FLAT = 1e-12
+_STEP = 1e-5  # the longest next step at a peak
+_FLAT = 1e-12  # a relative slope or curvature that counts as none
 
 
 def newton(landscape: Landscape, start: Floats, evaluations: int = 300) -> Solution:
@@ -33,6 +33,7 @@ def newton(landscape: Landscape, start: Floats, evaluations: int = 300) -> Solut
     history = [value[0]]
 
     for left in range(evaluations, -1, -1):
+        # The Newton step, in the coordinates that do not press on a bound.
         held = np.where(gradient > 0, point >= high, point <= low)
         if np.count_nonzero(held):  # a level function presses on no bound
             held &= np.abs(gradient) + np.abs(hessian.diagonal(0, 1, 2)) > _FLAT * weight[:, None]
@@ -40,6 +41,8 @@ def newton(landscape: Landscape, start: Floats, evaluations: int = 300) -> Solut
         direction = np.matvec(inverse, gradient)
         gain = np.vecdot(gradient, direction)
         length = np.maximum.reduce(np.abs(direction), axis=1, initial=0)
+
+        # Functions that are at a peak, or can go no further, leave the batch.
         grain = np.vecdot(np.abs(hessian.diagonal(0, 1, 2)), resolution * resolution)
         peak = concave & (gain <= _GAIN * weight + grain)
         if np.count_nonzero(peak):
@@ -48,41 +51,39 @@ def newton(landscape: Landscape, start: Floats, evaluations: int = 300) -> Solut
             peak &= radius > 0
         stop = peak | (radius < 1e-14) | (length == 0) if left else np.ones(len(peak), bool)
         if stopped := np.count_nonzero(stop):
-            last = np.where(
-                peak[:, None], np.minimum(np.maximum(point + direction, low), high), point
-            )
-            found = which, last, value, peak, inverse, held
-            finished.append(found if stopped == len(stop) else tuple(each[stop] for each in found))
+            stepped = np.minimum(np.maximum(point + direction, low), high)
+            found = which, np.where(peak[:, None], stepped, point), value, peak, inverse, held
             if stopped == len(stop):
+                finished.append(found)
                 break
-            state = which, point, value, gradient, hessian, direction, length, grain, radius
-            which, point, value, gradient, hessian, direction, length, grain, radius = (
-                each[~stop] for each in state
-            )
-            low, high, weight, resolution = (
-                each[~stop] for each in (low, high, weight, resolution)
-            )
+            finished.append(tuple(each[stop] for each in found))
+            going = ~stop
+            which, point, value = which[going], point[going], value[going]
+            gradient, hessian, direction = gradient[going], hessian[going], direction[going]
+            length, grain, radius = length[going], grain[going], radius[going]
+            low, high = low[going], high[going]
+            weight, resolution = weight[going], resolution[going]
 
+        # The others step within their radius, which grows on success and shrinks on failure.
         taken = np.minimum(length, radius)
         trial = np.minimum(np.maximum(point + direction * (taken / length)[:, None], low), high)
         there = landscape.slopes(trial, which)
         noise = 1e-13 * (np.abs(value) + weight) + grain
         promised = np.maximum(np.vecdot(gradient, trial - point), 0)
-        better = finite(there) & (there.value >= value + 1e-4 * promised - noise)
+        better = finite(there) & (there.value >= value + ARMIJO * promised - noise)
         radius = np.where(better, np.maximum(radius, 2 * taken), taken / 4)
         if np.count_nonzero(better) == len(better):
             point, (value, gradient, hessian) = trial, there
         else:
-            for ours, theirs in zip(
-                (point, value, gradient, hessian), (trial, *there), strict=True
-            ):
-                ours[better] = theirs[better]
+            point[better] = trial[better]
+            value[better] = there.value[better]
+            gradient[better] = there.gradient[better]
+            hessian[better] = there.hessian[better]
         if which[0] == 0 and better[0]:
             history.append(value[0])
-    if len(finished) > 1:
-        joined = [np.concatenate(each) for each in zip(*finished, strict=True)]
-        finished = [tuple(each[joined[0].argsort()] for each in joined)]
-    _, point, value, converged, covariance, held = finished[0]
+
+    ends = finished[0] if len(finished) == 1 else _in_order(finished)
+    _, point, value, converged, covariance, held = ends
     return Solution(point, value, converged, covariance, held, Trace("newton", np.array(history)))
 
 
@@ -101,3 +102,10 @@ def inverse_curvature(hessian: Floats, held: Mask) -> tuple[Floats, Mask]:
     roots, vectors = np.linalg.eigh(scaled)
     inverse = (vectors / np.maximum(np.abs(roots), 1e-14)[:, None, :]) @ vectors.mT
     return inverse * outer, np.logical_and.reduce(roots > 10 * _FLAT, axis=1)
+
+
+def _in_order(finished: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+    """Results that came at different times, sorted by their first field: the function's number."""
+    fields = [np.concatenate(each) for each in zip(*finished, strict=True)]
+    order = fields[0].argsort()
+    return tuple(each[order] for each in fields)

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from likeliest.numerics.arrays import Floats, Integers
-from likeliest.numerics.differences import STEP, differenced
+from likeliest.numerics.differences import STEP, differenced, stencil_centre
 from likeliest.numerics.jets import Jet
 from likeliest.solvers.problem import Landscape, Slopes
 
 Values = Callable[[Floats, Integers], Floats]
 
-_FORWARD = 3e-8
+_FORWARD = 3e-8  # near the root of a double's precision, where a forward difference errs least
 
 
 def numerical_slopes(
@@ -23,13 +23,13 @@ def numerical_slopes(
     values = _remembering(values)
     here = values(points, which)
     steps = [_step(values, points, which, here, i, low[:, i], high[:, i]) for i in range(size)]
-    jet = differenced(
-        lambda *at: values(np.stack(at, axis=1), which) if at else here,
-        [Jet.variable(points[:, i], i) for i in range(size)],
-        steps,
-        list(zip(low.T, high.T, strict=True)),
-    )
-    return Slopes.of(jet, size)
+
+    def function(*at: Floats) -> Floats:
+        return values(np.stack(at, axis=1), which) if at else here
+
+    variables = [Jet.variable(points[:, i], i) for i in range(size)]
+    limits = list(zip(low.T, high.T, strict=True))
+    return Slopes.of(differenced(function, variables, steps, limits), size)
 
 
 def with_quick_gradients(landscape: Landscape, start: Floats) -> Landscape:
@@ -55,7 +55,7 @@ def _step(
     wanted = STEP**2 * np.maximum(np.abs(here), 1)
     for _ in range(8):
         probes = np.stack([points] * 3)
-        centre = np.clip(points[:, i], low + 2.5 * step, high - 2.5 * step)
+        centre = stencil_centre(points[:, i], step, low, high)
         probes[:, :, i] = centre + step * np.array([[-2], [0], [2]])
         down, middle, up = (values(probe, which) for probe in probes)
         bend = np.abs(down - 2 * middle + up) / 4

@@ -12,6 +12,8 @@ from likeliest.numerics.jets import Jet
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+ARMIJO = 1e-4  # a step must deliver this share of the rise that the gradient promises
+
 
 class Slopes(NamedTuple):
     """Values, gradients and Hessians, one of each per function in the batch."""
