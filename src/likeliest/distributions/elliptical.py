@@ -94,9 +94,8 @@ class Elliptical(Multivariate):
         precision = self.ellipsoid.precision
         moments = summary.moments
         by_centre = precision @ (moments.weight * (moments.origin - centre + moments.offset))
-        by_matrix = (
-            precision @ summary.around(centre) @ precision - summary.weight * precision
-        ) / 2
+        around = summary.around(centre)
+        by_matrix = (precision @ around @ precision - summary.weight * precision) / 2
         return dict(zip(self.roles, (by_centre, by_matrix), strict=True))
 
     def directions(self) -> Iterator[tuple[str, Real]]:

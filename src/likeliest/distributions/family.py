@@ -68,7 +68,8 @@ class Family(Univariate):
     def __post_init__(self) -> None:
         for name, spec in self.parameters().items():
             value = frozen(getattr(self, name))
-            if not np.all(inside := spec.domain.contains(value)):
+            inside = spec.domain.contains(value)
+            if not np.all(inside):
                 bad = np.ravel(value)[np.argmin(inside)]
                 raise ValueError(f"The {name} of {self.name} must be {spec.domain}, not {bad:g}.")
             object.__setattr__(self, name, value)
@@ -197,10 +198,10 @@ class Family(Univariate):
         spread = rows.mean(np.abs(rows.x - data.mean))
         offers = data.mean, spread, 1 / data.mean, 1 / spread, data.low - spread, data.high + spread
         best = {name: spec.domain.middle for name, spec in cls.parameters().items()} | fixed
-        for name, spec in 2 * [each for each in cls.parameters().items() if each[0] not in fixed]:
+        free = [(name, spec) for name, spec in cls.parameters().items() if name not in fixed]
+        for name, spec in free + free:  # twice, as each choice depends on the others
             for offer in offers:
                 offer = np.where(spec.domain.contains(offer), offer, best[name])[()]
-                best[name] = np.where(merit(best | {name: offer}) > merit(best), offer, best[name])[
-                    ()
-                ]
+                better = merit(best | {name: offer}) > merit(best)
+                best[name] = np.where(better, offer, best[name])[()]
         return best

@@ -22,9 +22,8 @@ class Histogram(Univariate):
     def __post_init__(self) -> None:
         edges = frozen(self.edges)
         probs = checked_probabilities(self.probs, "probs of a histogram")
-        if np.shape(edges) != (len(probs) + 1,) or not (
-            (np.diff(edges) > 0).all() and np.isfinite(edges).all()
-        ):
+        one_more = np.shape(edges) == (len(probs) + 1,)
+        if not (one_more and (np.diff(edges) > 0).all() and np.isfinite(edges).all()):
             raise ValueError("A histogram needs finite, rising edges, one more than it has bins.")
         vars(self).update(edges=edges, probs=probs)
 

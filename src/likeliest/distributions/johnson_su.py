@@ -37,9 +37,8 @@ class JohnsonSU(Family):
     def moments(self) -> tuple[Real, Real]:
         spread = np.exp(self.scale**2)
         variance = np.expm1(self.scale**2) * (spread * np.cosh(2 * self.loc) + 1) / 2
-        return self.centre + self.width * np.sqrt(spread) * np.sinh(
-            self.loc
-        ), self.width**2 * variance
+        mean = self.centre + self.width * np.sqrt(spread) * np.sinh(self.loc)
+        return mean, self.width**2 * variance
 
     @property
     def _normal(self) -> Normal:

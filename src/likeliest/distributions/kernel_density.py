@@ -1,5 +1,6 @@
 """The Gaussian kernel density, in one dimension or several."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import special
 from likeliest.distributions.base import frozen
 from likeliest.distributions.multivariate import map_rows
 from likeliest.distributions.univariate import Univariate
-from likeliest.numerics.arrays import Floats, Real, weights_at
+from likeliest.numerics.arrays import Floats, Mask, Real, weights_at
 from likeliest.numerics.caching import cached
 from likeliest.numerics.kernel_plane import Plane
 from likeliest.numerics.kernel_sums import Line, log_kernel_sum, log_sum_exp
@@ -41,13 +42,11 @@ class KernelDensity(Univariate):
         if points.ndim not in (1, 2) or not points.size or not np.isfinite(points.sum()):
             raise ValueError("A kernel density needs finite points: a vector, or one row each.")
         columns = points.shape[1:]
-        if bandwidth.shape not in ((), columns) or not np.all(
-            (bandwidth > 0) & (bandwidth < np.inf)
-        ):
+        positive = np.all((bandwidth > 0) & (bandwidth < np.inf))
+        if bandwidth.shape not in ((), columns) or not positive:
             raise ValueError(f"The bandwidth must be above 0, once or per column, not {bandwidth}.")
-        vars(self).update(
-            points=points, bandwidth=bandwidth, bounds=checked_bounds(self.bounds, columns)
-        )
+        bounds = checked_bounds(self.bounds, columns)
+        vars(self).update(points=points, bandwidth=bandwidth, bounds=bounds)
         if self.weights is not None:
             vars(self).update(weights=frozen(self.weights))
             if self.weights.shape != points.shape[:1] or not (self.weights > 0).all():
@@ -69,8 +68,8 @@ class KernelDensity(Univariate):
             with np.errstate(all="ignore"):
                 self._line.prepare()
             return super().logpdf(x)
-        (centre, widths, points, log_weights) = self._scaled
-        (low, high) = self.ends
+        centre, widths, points, log_weights = self._scaled
+        low, high = self.ends
         plane = self._plane if self.dimension == 2 and points.shape[1] > _DIRECT_POINTS else None
 
         def of_block(columns: Floats) -> Floats:
@@ -115,7 +114,7 @@ class KernelDensity(Univariate):
         shares = None if self.weights is None else self.weights / self.weights.sum()
         centres = rng.choice(self.points, size, p=shares)
         x = centres + self.bandwidth * rng.standard_normal(centres.shape)
-        (low, high) = self.ends
+        low, high = self.ends
         while np.any((x < low) | (x > high)):
             x = np.where(x < low, 2 * low - x, np.where(x > high, 2 * high - x, x))
         return x
@@ -126,17 +125,15 @@ class KernelDensity(Univariate):
         centre, h = self.points.mean(axis=0), self.bandwidth
         a, b = (np.clip((end - points) / h, -40, 40) for end in self.ends)
         mass = special.ndtr(b) - special.ndtr(a)
-        (at_a, at_b) = np.exp(-np.square([a, b]) / 2 - LOG_ROOT_2PI)
+        at_a, at_b = np.exp(-np.square([a, b]) / 2 - LOG_ROOT_2PI)
         shares = mass if points.ndim == 1 else mass.prod(axis=1, keepdims=True)
         shares = (shares.T * (1 if weights is None else weights)).T / np.exp(self._log_weight)
-        first, second = np.where(
-            mass > 0, [(at_a - at_b) / mass, 1 + (a * at_a - b * at_b) / mass], 0
-        )
+        first = np.where(mass > 0, (at_a - at_b) / mass, 0)
+        second = np.where(mass > 0, 1 + (a * at_a - b * at_b) / mass, 0)
         gap = points - centre
         mean = (shares * (gap + h * first)).sum(axis=0)
-        return centre + mean, (shares * (gap * (gap + 2 * h * first) + h * h * second)).sum(
-            axis=0
-        ) - mean**2
+        square = (shares * (gap * (gap + 2 * h * first) + h * h * second)).sum(axis=0)
+        return centre + mean, square - mean**2
 
     @cached
     def _log_weight(self) -> float:
@@ -149,12 +146,8 @@ class KernelDensity(Univariate):
         columns = np.ascontiguousarray(points.T)
         centre = columns.mean(axis=1, keepdims=True)
         widths = np.broadcast_to(self.bandwidth, self.dimension)[:, None]
-        return (
-            centre,
-            widths,
-            (columns - centre) / widths,
-            0 if weights is None else np.log(weights),
-        )
+        log_weights = 0 if weights is None else np.log(weights)
+        return centre, widths, (columns - centre) / widths, log_weights
 
     @cached
     def _plane(self) -> Plane:
@@ -173,21 +166,11 @@ class KernelDensity(Univariate):
         origins = np.arange(len(self.points))
         limits = np.broadcast_arrays(*self.bounds, self.bandwidth, np.zeros(self.dimension))
         for j, (low, high, width, _) in enumerate(zip(*limits, strict=True)):
-            x = points[:, j]
-            images = [points]
-            sources = [origins]
-            for first, second in ((low, high), (high, low)):
-                image = x
-                wall = first
-                reach = np.abs(x - first).min() + 10 * width
-                while np.isfinite(wall):
-                    image = 2 * wall - image
-                    if not (near := np.abs(image - first) < reach).any():
-                        break
-                    images.append(points[near])
-                    images[-1][:, j] = image[near]
-                    sources.append(origins[near])
-                    wall = wall + (first - second)
+            images, sources = [points], [origins]
+            for image, near in _reflections(points[:, j], low, high, width):
+                images.append(points[near])
+                images[-1][:, j] = image[near]
+                sources.append(origins[near])
             points, origins = np.concatenate(images), np.concatenate(sources)
         weights = weights_at(self.weights, origins)
         return points.reshape(-1, *self.points.shape[1:]), weights
@@ -204,3 +187,17 @@ def checked_bounds(bounds: Any, columns: tuple[int, ...]) -> Floats | None:
     if not np.all(checked[0] < checked[1]):
         raise ValueError(f"The low bound must be below the high one, but they are {bounds}.")
     return checked
+
+
+def _reflections(x: Floats, low: Real, high: Real, width: Real) -> Iterator[tuple[Floats, Mask]]:
+    """Each mirror image of a column between two walls, and which of its points can be felt."""
+    for first, second in ((low, high), (high, low)):
+        image, wall = x, first
+        reach = np.abs(x - first).min() + 10 * width
+        while np.isfinite(wall):
+            image = 2 * wall - image
+            near = np.abs(image - first) < reach
+            if not near.any():
+                break
+            yield image, near
+            wall = wall + (first - second)

@@ -93,9 +93,9 @@ class LocationScale(Family):
 
     def _total(self, rows: Rows, function: Callable[[Real], Real], times_z: float = 0) -> Real:
         """The sum of function(z) + times_z z. Rows are differentiated by z alone, then summed."""
-        (shift, stretch) = self._placed
+        shift, stretch = self._placed
         z = self.plain._standardised(rows)
-        linear = times_z and times_z * rows.total(z)
+        linear = times_z * rows.total(z) if times_z else 0
         if not isinstance(shift, Jet) and not isinstance(stretch, Jet):
             return rows.total(function(z)) + linear
         terms = function(Jet.variable(z, _Z))

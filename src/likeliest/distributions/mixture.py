@@ -29,9 +29,8 @@ class Mixture(Univariate):
 
     def __post_init__(self) -> None:
         parts = tuple(self.components)
-        if not parts or not all(
-            isinstance(part, Distribution) and not part.batch_shape for part in parts
-        ):
+        sound = all(isinstance(part, Distribution) and not part.batch_shape for part in parts)
+        if not parts or not sound:
             raise ValueError("The components of a mixture are distributions, such as Normal(0, 1).")
         if len({(part.discrete, getattr(part, "dimension", 1)) for part in parts}) > 1:
             raise ValueError(
@@ -81,9 +80,8 @@ class Mixture(Univariate):
         return shares
 
     def log_density(self, x: Real) -> Real:
-        return reduce(
-            np.logaddexp, self.weighted([part.log_density_anywhere(x) for part in self.components])
-        )
+        logs = self.weighted([part.log_density_anywhere(x) for part in self.components])
+        return reduce(np.logaddexp, logs)
 
     def log_tail(self, x: Real, upper: bool) -> Real:
         def summed(side: bool) -> Real:
@@ -100,16 +98,12 @@ class Mixture(Univariate):
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         counts = rng.multinomial(size[0], self.weights)
-        draws = [
-            part.draw(rng, (count,)) for part, count in zip(self.components, counts, strict=True)
-        ]
+        draws = [part.draw(rng, (n,)) for part, n in zip(self.components, counts, strict=True)]
         return rng.permutation(np.concatenate(draws))
 
     def moments(self) -> tuple[Real, Real]:
-        means, variances = (
-            np.array(each)
-            for each in zip(*(part.moments() for part in self.components), strict=True)
-        )
+        of_parts = [part.moments() for part in self.components]
+        means, variances = map(np.array, zip(*of_parts, strict=True))
         mean = self.weights @ means
         return mean, self.weights @ (variances + (means - mean) ** 2)
 

@@ -13,9 +13,9 @@ import numpy as np
 from likeliest.distributions.domains import FRACTION, Domain
 from likeliest.distributions.family import Family, Limit, Parameter, Params
 from likeliest.distributions.mixture import Mixture
-from likeliest.numerics.arrays import Real
+from likeliest.numerics.arrays import Floats, Real
 from likeliest.numerics.caching import cached
-from likeliest.numerics.jets import Jet, value_of
+from likeliest.numerics.jets import First, Jet, Second, value_of
 from likeliest.numerics.rows import Rows
 
 
@@ -45,9 +45,7 @@ class MixtureFamily(Family):
             for k, own in enumerate(components)
             for name, value in own.items()
         }
-        shares = {
-            f"share{k + 1}": weight / sum(weights[k:]) for k, weight in enumerate(weights[:-1])
-        }
+        shares = {f"share{k + 1}": weights[k] / sum(weights[k:]) for k in range(len(weights) - 1)}
         return shares | params
 
     @cached
@@ -65,19 +63,15 @@ class MixtureFamily(Family):
         stem = name.rstrip("0123456789")
         if name in self.aliases or (stem == "weight" and stem != name):
             k = int(name[len(stem) :] or 1) - 1
-            return (
-                self.mixture.weights[k]
-                if stem == "weight"
-                else getattr(self.mixture.components[k], stem)
-            )
+            if stem == "weight":
+                return self.mixture.weights[k]
+            return getattr(self.mixture.components[k], stem)
         raise AttributeError(name)
 
     def reported(self) -> Params:
         params = {}
-        for k, (part, weight) in enumerate(
-            zip(self.mixture.components, self.mixture.weights, strict=True)
-        ):
-            params[f"weight{k + 1}"] = weight
+        for k, part in enumerate(self.mixture.components):
+            params[f"weight{k + 1}"] = self.mixture.weights[k]
             params |= {self.numbered(name, k): value for name, value in part.reported().items()}
         return params
 
@@ -96,14 +90,13 @@ class MixtureFamily(Family):
 
     def total_log_density(self, rows: Rows) -> Real:
         """Louis's identity, which leaves a single matrix product for the full Hessian."""
-        logs = self.mixture.weighted(
-            [part.log_density_anywhere(rows.x) for part in self.mixture.components]
-        )
+        mixture = self.mixture
+        logs = mixture.weighted([part.log_density_anywhere(rows.x) for part in mixture.components])
         top = reduce(np.maximum, map(value_of, logs))
         terms = [np.exp(value_of(log) - top) for log in logs]
         total = sum(terms)
         result = Jet(rows.total(top + np.log(total)), {}, {})
-        scores: dict[int, Real] = {}
+        scores: First = {}
         for log, term in zip(logs, terms, strict=True):
             if isinstance(log, Jet):
                 share = term / total
@@ -113,20 +106,7 @@ class MixtureFamily(Family):
                 result += rows.total(weighted)
                 scores |= {i: scores.get(i, 0.0) + entry for i, entry in weighted.first.items()}
         if scores and not self.complete_data:
-            order = sorted(scores)
-            stacked = np.stack([scores[i] for i in order], axis=-2)
-            products = (
-                stacked if rows.weights is None else stacked * rows.weights[..., None, :]
-            ) @ stacked.mT
-            if stacked.ndim > 2:
-                products = np.moveaxis(products, 0, -1)[..., None]
-            pairs = {
-                (i, j): products[a, b]
-                for a, i in enumerate(order)
-                for b, j in enumerate(order)
-                if i <= j
-            }
-            result -= Jet(0.0, {}, pairs)
+            result -= Jet(0.0, {}, _score_products(scores, rows.weights))
         return result if scores else result.value
 
     @classmethod
@@ -138,15 +118,13 @@ class MixtureFamily(Family):
 
     @classmethod
     def limits(cls, fixed: Params) -> Sequence[Limit]:
-        return [
-            Limit(
-                f"component {k + 1}: {limit.words}",
-                {cls.numbered(name, k): at for name, at in limit.fixed.items()},
-            )
-            for k, part in enumerate(cls.parts)
-            for limit in part.limits(cls.own(fixed, k))
-            if limit.via is None
-        ]
+        limits = []
+        for k, part in enumerate(cls.parts):
+            for limit in part.limits(cls.own(fixed, k)):
+                if limit.via is None:
+                    held = {cls.numbered(name, k): at for name, at in limit.fixed.items()}
+                    limits.append(Limit(f"component {k + 1}: {limit.words}", held))
+        return limits
 
 
 @cache
@@ -163,9 +141,8 @@ def mixture_family(
     for k, part in enumerate(parts):
         for name, spec in part.parameters().items():
             unit = numbered(spec.unit, k) if spec.unit in part.parameters() else None
-            specs[numbered(name, k)] = dataclasses.replace(
-                spec, unit=unit, per=numbered(spec.per, k)
-            )
+            per = numbered(spec.per, k)
+            specs[numbered(name, k)] = dataclasses.replace(spec, unit=unit, per=per)
         for alias, (name, convert) in part.aliases.items():
             aliases[alias if name in shared else numbered(alias, k)] = numbered(name, k), convert
     settings = {
@@ -185,9 +162,22 @@ def mixture_family(
 def mixture_name(parts: Sequence[Any]) -> str:
     """Such as "mixture of 2 normal", or "mixture of normal and gamma"."""
     names = [part.name for part in parts]
-    return (
-        f"mixture of {f'{len(names)} {names[0]}' if len(set(names)) == 1 else ' and '.join(names)}"
-    )
+    if len(set(names)) == 1:
+        return f"mixture of {len(names)} {names[0]}"
+    return f"mixture of {' and '.join(names)}"
+
+
+def _score_products(scores: First, weights: Floats | None) -> Second:
+    """For each pair of variables, the weighted sum over rows of the product of their scores."""
+    order = sorted(scores)
+    stacked = np.stack([scores[i] for i in order], axis=-2)
+    weighted = stacked if weights is None else stacked * weights[..., None, :]
+    products = weighted @ stacked.mT
+    if stacked.ndim > 2:
+        products = np.moveaxis(products, 0, -1)[..., None]
+    return {
+        (i, j): products[a, b] for a, i in enumerate(order) for b, j in enumerate(order) if i <= j
+    }
 
 
 def _times(share: Real, entry: Real) -> Real:

@@ -32,11 +32,9 @@ class Multivariate(Distribution):
     def logpdf(self, x: ArrayLike) -> Real:
         def of_block(columns: Floats) -> Floats:
             inside = np.where(self.possible(columns), self.expect(columns)[0], -np.inf)
-            return (
-                inside
-                if self.marginalises
-                else np.where(np.isnan(columns).any(axis=0), np.nan, inside)
-            )
+            if self.marginalises:
+                return inside
+            return np.where(np.isnan(columns).any(axis=0), np.nan, inside)
 
         return map_rows(of_block, x, self.dimension)
 
@@ -100,11 +98,10 @@ def map_rows(
     if values.shape[-1:] != (dimension,):
         raise ValueError(f"Expected rows of {dimension} columns, but got shape {values.shape}.")
     rows = values.reshape(-1, dimension)
+    parts = row_blocks(len(rows), dimension, cells)
     with np.errstate(all="ignore"):
-        parts = map_blocks(
-            lambda part: function(by_columns(rows[part])), row_blocks(len(rows), dimension, cells)
-        )
-    return np.concatenate(parts).reshape(values.shape[:-1])[()]
+        results = map_blocks(lambda part: function(by_columns(rows[part])), parts)
+    return np.concatenate(results).reshape(values.shape[:-1])[()]
 
 
 def simplex_directions(probs: Floats) -> Iterator[Floats]:

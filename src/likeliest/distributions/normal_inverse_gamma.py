@@ -31,7 +31,7 @@ class NormalInverseGamma(Distribution):
             object.__setattr__(self, name, frozen(value))
         if not (np.isfinite(self.mean) and 0 < self.count < np.inf):
             raise ValueError("A normal-inverse-gamma needs a finite mean and a count above 0.")
-        InverseGamma(self.shape, self.scale)
+        InverseGamma(self.shape, self.scale)  # which checks those two
 
     def joint_log_density(self, mean: Real, variance: Real) -> Real:
         """The log density at a mean and a variance, which may be jets."""
@@ -46,9 +46,8 @@ class NormalInverseGamma(Distribution):
 
     def predictive(self) -> StudentT:
         """The distribution of the next observation."""
-        return StudentT(
-            2 * self.shape, self.mean, np.sqrt(self.scale / self.shape * (1 + 1 / self.count))
-        )
+        scale = np.sqrt(self.scale / self.shape * (1 + 1 / self.count))
+        return StudentT(2 * self.shape, self.mean, scale)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         variance = self._variances.draw(rng, size)

@@ -40,9 +40,8 @@ class NormalInverseWishart(Distribution):
         spread = MultivariateNormal(mean, cov).ellipsoid
         constant = self.df * (np.linalg.slogdet(self.scale)[1] - size * np.log(2)) / 2
         constant -= special.multigammaln(self.df / 2, size)
-        wishart = (
-            -(self.df + size + 1) * spread.log_volume - (self.scale * spread.precision).sum() / 2
-        )
+        trace = (self.scale * spread.precision).sum()
+        wishart = -(self.df + size + 1) * spread.log_volume - trace / 2
         return constant + wishart + MultivariateNormal(self.mean, cov / self.count).logpdf(mean)
 
     def as_data(self) -> Scatter:
@@ -64,15 +63,13 @@ class NormalInverseWishart(Distribution):
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         d = len(self.mean)
         bartlett = np.tril(rng.standard_normal((*size, d, d)), -1)
-        bartlett += np.sqrt(rng.chisquare(self.df - np.arange(d), (*size, d)))[..., None] * np.eye(
-            d
-        )
+        diagonal = np.sqrt(rng.chisquare(self.df - np.arange(d), (*size, d)))
+        bartlett += diagonal[..., None] * np.eye(d)
         root = np.linalg.cholesky(self.scale) @ np.linalg.inv(bartlett).mT
         noise = rng.standard_normal((*size, d)) / np.sqrt(self.count)
         return self.mean + np.matvec(root, noise), root @ root.mT
 
     def moments(self) -> tuple[Real, Real]:
         """Those of the mean."""
-        return self.mean, self.scale.diagonal() / (
-            self.count * np.maximum(self.df - len(self.mean) - 1, 0)
-        )
+        spare_df = np.maximum(self.df - len(self.mean) - 1, 0)
+        return self.mean, self.scale.diagonal() / (self.count * spare_df)

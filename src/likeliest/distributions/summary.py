@@ -35,9 +35,8 @@ class Summary(NamedTuple):
     @property
     def range(self) -> Real:
         """A unit in which deviations can be squared safely. It is never 0."""
-        return (self.high - self.low) + (self.high == self.low) * (
-            np.abs(self.low) + (self.low == 0)
-        )
+        magnitude = np.abs(self.low) + (self.low == 0)
+        return (self.high - self.low) + (self.high == self.low) * magnitude
 
     @property
     def narrow(self) -> Real:
@@ -49,8 +48,7 @@ class Summary(NamedTuple):
 
         def wide() -> Real:
             logs = np.log(x)
-            return np.subtract(
-                logs, np.log(self.mean), out=logs if np.ndim(self.mean) < 2 else None
-            )
+            out = logs if np.ndim(self.mean) < 2 else None
+            return np.subtract(logs, np.log(self.mean), out=out)
 
         return branch(self.narrow, lambda: np.log1p((x - self.mean) / self.mean), wide)

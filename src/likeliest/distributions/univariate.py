@@ -51,15 +51,15 @@ class Univariate(Distribution):
     def quantile(self, p: ArrayLike) -> Real:
         """The smallest x with P(X <= x) >= p."""
         levels = np.asarray(p, dtype=float)
-        if np.any(outside := (levels < 0) | (levels > 1)):
+        outside = (levels < 0) | (levels > 1)
+        if np.any(outside):
             raise ValueError(f"A probability lies between 0 and 1, not at {levels[outside][0]:g}.")
 
         def at(level: Real) -> Real:
             low, high = self.ends
             inner = np.minimum(np.maximum(self.inverse_cdf(level), low), high)
-            return branch(
-                level == 0, lambda: low, lambda: branch(level == 1, lambda: high, lambda: inner)
-            )
+            above_zero = branch(level == 1, lambda: high, lambda: inner)
+            return branch(level == 0, lambda: low, lambda: above_zero)
 
         return self._map(at, levels)
 
@@ -132,7 +132,8 @@ class Univariate(Distribution):
             score = special.ndtri_exp(self.log_tail(x, False))
             step = (goal - score) * np.exp(score * score / -2 - LOG_ROOT_2PI - self.log_density(x))
             x = x * np.exp(step / x) if positive else x + step
-            if (settled := np.abs(goal - score) < 3e-8).all():  # that step squared the error
+            settled = np.abs(goal - score) < 3e-8  # the step just taken squared the error
+            if settled.all():
                 return x
         return np.where(settled, x, self.bisected_quantile(p, ~settled))
 
@@ -141,7 +142,9 @@ class Univariate(Distribution):
 
     def moments(self) -> tuple[Real, Real]:
         if self.batch_shape:
-            return tuple(self._each_member(lambda one, _, i=i: one.moments()[i], 0) for i in (0, 1))  # type: ignore[misc]
+            mean = self._each_member(lambda member, _: member.moments()[0], 0)
+            variance = self._each_member(lambda member, _: member.moments()[1], 0)
+            return mean, variance
         centre = 0.0 if self.discrete else self._mode
         return quadrature.moments(self.log_density_anywhere, centre, self.ends, self.discrete)
 
@@ -195,10 +198,11 @@ class Univariate(Distribution):
                 lambda: log_difference(through, before),
             )
 
+        def from_above() -> Real:
+            return log_difference(tail(lower, True), tail(upper, True))
+
         far_up = value_of(before) > -1e-3
-        return branch(
-            far_up, lambda: log_difference(tail(lower, True), tail(upper, True)), from_below
-        )
+        return branch(far_up, from_above, from_below)
 
     @cached
     def _mode(self) -> float:
@@ -207,13 +211,11 @@ class Univariate(Distribution):
     def _each_member(self, function: Callable[[Self, Real], Real], x: Real) -> Real:
         """The numerical defaults take one member at a time."""
         at, *values = np.broadcast_arrays(x, *self.params.values())
-        members, which = np.unique(
-            np.stack(values, -1).reshape(at.size, -1), axis=0, return_inverse=True
-        )
+        table = np.stack(values, -1).reshape(at.size, -1)
+        members, which = np.unique(table, axis=0, return_inverse=True)
         result = np.empty(at.shape)
         for index, row in enumerate(members):
             here = (which == index).reshape(at.shape)
-            result[here] = function(
-                self.unchecked(dict(zip(self.params, row, strict=True))), at[here]
-            )
+            member = self.unchecked(dict(zip(self.params, row, strict=True)))
+            result[here] = function(member, at[here])
         return result

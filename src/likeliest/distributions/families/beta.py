@@ -81,7 +81,7 @@ class Beta(Family):
             if not (a > 0 and b > 0 and a + b < 1e4):
                 break
             points = np.array([a, b, a + b])
-            (of_a, of_b, of_sum) = special.psi(points)
+            of_a, of_b, of_sum = special.psi(points)
             bends = special.zeta(2, points)
             steps = np.array([left - of_a + of_sum, right - of_b + of_sum, 0]) / bends
             shift = steps.sum() / (1 / bends[2] - 1 / bends[0] - 1 / bends[1])

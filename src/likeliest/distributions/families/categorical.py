@@ -46,9 +46,8 @@ class Categorical(Distribution):
     @cached
     def values(self) -> Floats:
         """The probabilities as a vector, in the order of `categories`."""
-        return np.array(
-            list(self.probs.values()) if isinstance(self.probs, Mapping) else self.probs
-        )
+        probs = list(self.probs.values()) if isinstance(self.probs, Mapping) else self.probs
+        return np.array(probs)
 
     def logpdf(self, x: Any) -> Real:
         one = np.isscalar(x) or x is None
@@ -61,9 +60,8 @@ class Categorical(Distribution):
     def cdf(self, x: Any) -> Real:
         """P(X <= x), with labels in sorted order."""
         order = self.categories.argsort()
-        return np.append(0, self.values[order].cumsum())[
-            self.categories[order].searchsorted(x, "right")
-        ]
+        below = np.append(0, self.values[order].cumsum())
+        return below[self.categories[order].searchsorted(x, "right")]
 
     def sf(self, x: Any) -> Real:
         """P(X > x)."""

@@ -29,9 +29,8 @@ class Dirichlet(Multivariate):
         given, values = self.concentration, self.values
         if values.ndim != 1 or len(values) < 2 or not ((values > 0) & (values < np.inf)).all():
             raise ValueError(f"A dirichlet needs two or more concentrations above 0, not {given}.")
-        kept = (
-            dict(zip(given, values.tolist(), strict=True)) if isinstance(given, Mapping) else values
-        )
+        named = isinstance(given, Mapping)
+        kept = dict(zip(given, values.tolist(), strict=True)) if named else values
         object.__setattr__(self, "concentration", kept)
 
     @property

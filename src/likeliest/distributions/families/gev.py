@@ -71,9 +71,9 @@ class GEV(LocationScale):
         shape = fixed.get("shape", np.clip(guess, -0.7, 3))
         found = cls.match_quartiles(rows, rows.quantiles(0.25, 0.5, 0.75), {"shape": shape})
         data, loc = cls.summary_of(rows), found["loc"]
-        room = np.maximum(
-            (loc - data.low) * np.maximum(1.1 * shape, 0.15), (loc - data.high) * 1.1 * shape
-        )
+        for_lowest = (loc - data.low) * np.maximum(1.1 * shape, 0.15)
+        for_highest = (loc - data.high) * 1.1 * shape
+        room = np.maximum(for_lowest, for_highest)
         return found | {"scale": np.maximum(found["scale"], room)}
 
     def widened(self) -> Params:

@@ -24,9 +24,8 @@ class LogLogistic(LogLocationScale, StandardLogistic):
 
     def moments(self) -> tuple[Real, Real]:
         mean = np.where(self.shape > 1, self.scale / np.sinc(1 / self.shape), np.inf)
-        return mean, np.where(
-            self.shape > 2, self.scale**2 / np.sinc(2 / self.shape) - mean**2, np.inf
-        )
+        variance = self.scale**2 / np.sinc(2 / self.shape) - mean**2
+        return mean, np.where(self.shape > 2, variance, np.inf)
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:

@@ -43,10 +43,8 @@ class MultivariateT(Elliptical):
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         half = min(self.df, 1e30) / 2
         stretch = np.sqrt(half / rng.standard_gamma(half, (*size, 1)))
-        return (
-            self.loc
-            + stretch * rng.standard_normal((*size, self.dimension)) @ self.ellipsoid.root.T
-        )
+        standard = stretch * rng.standard_normal((*size, self.dimension))
+        return self.loc + standard @ self.ellipsoid.root.T
 
     def moments(self) -> tuple[Real, Real]:
         defined = 1.0 if self.df > 1 else np.nan
@@ -65,7 +63,7 @@ class MultivariateT(Elliptical):
 
     def maximise(self, summary: Scatter, fixed: Params) -> Params:
         # A Newton step on the likelihood itself: the EM step for df is very slow.
-        (slope, bend) = summary.tail_slopes
+        slope, bend = summary.tail_slopes
         heaviness = 1 / self.df
         step = np.clip(slope / abs(bend), -heaviness / 2 - 0.01, heaviness + 0.05)
         return {"df": max(heaviness + step, 0.0)} | super().maximise(summary, fixed)

@@ -63,8 +63,9 @@ class StudentT(LocationScale):
         ratio = np.nan_to_num((high - low) / (quartiles[2] - quartiles[0]), nan=np.inf)
         df = fixed.get("df", 1 / np.interp(ratio, *_tail_ratios()))
         found = cls.match_quartiles(rows, quartiles, {"df": df})
-        for _ in range(0 if fixed or rows.x.shape[-1] < 50 else 3):
-            found = _scoring_step(rows, **found)
+        if not fixed and rows.x.shape[-1] >= 50:
+            for _ in range(3):
+                found = _scoring_step(rows, **found)
         return found
 
     @classmethod
@@ -82,17 +83,13 @@ def log_t_density(decay: Real, heaviness: Real, dimensions: Real) -> Real:
 
     def direct() -> Real:
         half = 0.5 / heaviness
-        return (
-            special.gammaln(half + dimensions / 2)
-            - special.gammaln(half)
-            - dimensions / 2 * np.log(half)
-        )
+        log_ratio = special.gammaln(half + dimensions / 2) - special.gammaln(half)
+        return log_ratio - dimensions / 2 * np.log(half)
 
     def near_normal() -> Real:  # the same by Stirling's formula, which holds at heaviness 0
         errors = stirling_error(heaviness / power) - stirling_error(2 * heaviness)
-        return (
-            (power - 0.5 * heaviness) * log1p_over(dimensions, heaviness) - dimensions / 2 + errors
-        )
+        growth = (power - 0.5 * heaviness) * log1p_over(dimensions, heaviness)
+        return growth - dimensions / 2 + errors
 
     peak = branch(value_of(heaviness) > 0.01, direct, near_normal)
     return decay * -power + (peak - dimensions * LOG_ROOT_2PI)

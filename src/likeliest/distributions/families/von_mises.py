@@ -40,9 +40,8 @@ class VonMises(Family):
 
     def log_tail(self, x: Real, upper: bool) -> Real:
         angle = x - self.loc
-        turns = np.where(
-            np.abs(value_of(angle)) <= np.pi + 1e-14, 0, np.round(value_of(angle) / (2 * np.pi))
-        )
+        in_range = np.abs(value_of(angle)) <= np.pi + 1e-14
+        turns = np.where(in_range, 0, np.round(value_of(angle) / (2 * np.pi)))
         angle = angle - 2 * np.pi * turns
         near = np.minimum(np.abs(value_of(angle)), np.pi)
         # Gauss-Legendre, outwards to where the density has fallen by exp(-40). The variable is
@@ -65,9 +64,8 @@ class VonMises(Family):
         return moved_tail(at_rest, angle, self._from_centre, upper)
 
     def log_between(self, lower: Real, upper: Real) -> Real:
-        start, end = (
-            np.round((each - value_of(self.loc)) / (2 * np.pi)) for each in (lower, upper)
-        )
+        loc = value_of(self.loc)
+        start, end = (np.round((each - loc) / (2 * np.pi)) for each in (lower, upper))
         return branch(
             start == end,
             lambda: Family.log_between(self, lower, upper),
@@ -116,19 +114,21 @@ class VonMises(Family):
     def solve(cls, data: Summary) -> Params | None:
         """I1(kappa) / I0(kappa) is the length of the mean vector."""
         direction, spread = _resultant(data)
+        if not 1e-4 < spread < 0.999:
+            return None
         kappa = _rough_kappa(spread)
-        for _ in range(8 if 1e-4 < spread < 0.999 else 0):
+        for _ in range(8):
             length = special.i1e(kappa) / special.i0e(kappa)
-            kappa += (step := (1 - spread - length) / (1 - length / kappa - length * length))
+            step = (1 - spread - length) / (1 - length / kappa - length * length)
+            kappa += step
             if abs(step) < 1e-7 * kappa:  # that step squared the error
                 return {"loc": ANGLE.tidy(direction), "kappa": kappa}
         return None
 
     @classmethod
     def limits(cls, fixed: Params) -> Sequence[Limit]:
-        return [
-            Limit("kappa = 0 (uniform on the circle)", {"loc": fixed.get("loc", 0.0), "kappa": 0.0})
-        ]
+        held = {"loc": fixed.get("loc", 0.0), "kappa": 0.0}
+        return [Limit("kappa = 0 (uniform on the circle)", held)]
 
     def _from_centre(self, angle: Real) -> Real:
         return self.kappa * np.sin(angle / 2) ** 2 * -2 - log_i0e(self.kappa) - 2 * LOG_ROOT_2PI

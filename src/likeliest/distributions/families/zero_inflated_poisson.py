@@ -58,9 +58,8 @@ class ZeroInflatedPoisson(CountFamily):
 
     @classmethod
     def limits(cls, fixed: Params) -> Sequence[Limit]:
-        return [
-            Limit("rate = 0 (always 0)", {"zero_prob": fixed.get("zero_prob", 0.0), "rate": 0.0})
-        ]
+        held = {"zero_prob": fixed.get("zero_prob", 0.0), "rate": 0.0}
+        return [Limit("rate = 0 (always 0)", held)]
 
     def _inflated(self, log_p: Real) -> Real:
         """log(zero_prob + (1 - zero_prob) p), in a form that has derivatives at zero_prob = 0."""
