@@ -16,7 +16,9 @@ from likeliest.numerics.rows import Rows
 from likeliest.numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
 from likeliest.numerics.selection import grouped_order
 
+LONGEST = 2 * BLOCK_CELLS  # rows of one target in a block
 _OWN_BLOCKS = 8192  # a target with this many rows is worth blocks of its own
+_ALIKE = 0.7  # a group with more than this share of another's rows is worth padding to its length
 
 
 class Kind(IntEnum):
@@ -103,7 +105,9 @@ class Blocks:
             line_of[np.atleast_1d(block.targets)] = np.arange(np.size(block.targets))
             lines = line_of[chosen]
             targets = np.flatnonzero(lines >= 0)
-            for part in row_blocks(len(targets), block.rows.x.shape[-1]) if len(targets) else ():
+            if not len(targets):
+                continue
+            for part in row_blocks(len(targets), block.rows.x.shape[-1]):
                 some = targets[part]
                 new: Any = int(some[0]) if len(some) == 1 else some
                 taken.append(block._lines(new, lines[new]))
@@ -113,7 +117,7 @@ class Blocks:
 def pack_lines(x: Floats) -> list[Block]:
     """Blocks of exact values that are given as a line per target."""
     if x.shape[1] >= _OWN_BLOCKS or len(x) == 1:
-        parts = row_blocks(x.shape[1], cells=2 * BLOCK_CELLS)
+        parts = row_blocks(x.shape[1], cells=LONGEST)
         return [
             Block(Kind.EXACT, i, Rows(line[part])) for i, line in enumerate(x) for part in parts
         ]
@@ -129,7 +133,7 @@ def pack(
     groups: Integers | None,
     *,
     truncation: bool = False,
-    longest: int = 2 * BLOCK_CELLS,
+    longest: int = LONGEST,
 ) -> list[Block]:
     """Blocks of about `longest` rows per target. Small groups of like size share a block."""
 
@@ -138,9 +142,8 @@ def pack(
         if mask is not None:
             weight = mask.astype(float) if weight is None else weight * mask
         ends = None if upper is None else upper[rows]
-        return Block(
-            kind, targets, Rows(np.ascontiguousarray(x[rows], float), weight), ends, truncation
-        )
+        values = np.ascontiguousarray(x[rows], float)
+        return Block(kind, targets, Rows(values, weight), ends, truncation)
 
     if not len(x):
         return []
@@ -151,27 +154,33 @@ def pack(
     counts = np.bincount(groups)
     order = grouped_order(groups, len(counts))
     starts = counts.cumsum() - counts
-    by_size = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    sizes, blocks, at = counts[by_size], [], 0
-    while at < len(by_size):
-        length = int(sizes[at])
-        alike = int(np.searchsorted(-sizes, -0.7 * length)) - at
-        many = (
-            1
-            if length >= _OWN_BLOCKS
-            else min(max(alike, _OWN_BLOCKS // length), BLOCK_CELLS // length)
-        )
-        targets = by_size[at : at + many]
+    blocks = []
+    for targets, length in _sharing_blocks(counts):
         if len(targets) == 1:
-            own = order[starts[targets[0]] :][:length]
-            blocks += [
-                block(int(targets[0]), own[part]) for part in row_blocks(length, cells=longest)
-            ]
+            target = int(targets[0])
+            own = order[starts[target] :][:length]
+            blocks += [block(target, own[part]) for part in row_blocks(length, cells=longest)]
         else:
             # Shorter groups are padded with their own last row, at weight 0.
             place = np.arange(length)
             last = counts[targets, None] - 1
             rows = order[starts[targets, None] + np.minimum(place, last)]
-            blocks.append(block(targets, rows, place <= last if last[-1, 0] < length - 1 else None))
-        at += many
+            padded = last[-1, 0] < length - 1
+            blocks.append(block(targets, rows, place <= last if padded else None))
     return blocks
+
+
+def _sharing_blocks(counts: Integers) -> Iterator[tuple[Integers, int]]:
+    """The groups that are packed together, largest first, with the length of their longest."""
+    by_size = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    sizes = counts[by_size]
+    at = 0
+    while at < len(by_size):
+        length = int(sizes[at])
+        if length >= _OWN_BLOCKS:
+            many = 1
+        else:
+            alike = int(np.searchsorted(-sizes, -_ALIKE * length)) - at
+            many = min(max(alike, _OWN_BLOCKS // length), BLOCK_CELLS // length)
+        yield by_size[at : at + many], length
+        at += many

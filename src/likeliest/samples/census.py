@@ -10,6 +10,7 @@ from likeliest.numerics.caching import cached
 from likeliest.samples.blocks import Block, Kind
 from likeliest.samples.screening import Fault, Screened, all_faults
 
+# The columns of `Census.sums`, after one for the weight of each kind.
 _ROWS = len(Kind)
 _SUM = len(Kind) + 1
 _WINDOWS = len(Kind) + 2
@@ -87,6 +88,7 @@ class Census:
 
 
 def _count(block: Block) -> Floats:
+    """By target: the least and the greatest exact value, and then a line of `Census.sums`."""
     rows = block.rows
     counted = [np.inf, -np.inf] + [0.0] * (_WINDOWS + 1)
     if block.truncation:

@@ -11,7 +11,7 @@ from likeliest.numerics.arrays import Floats, Integers, Mask, weights_at
 from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import Moments, by_columns
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, map_blocks, row_blocks
-from likeliest.samples.observations import Recipe
+from likeliest.samples.observations import Recipe, is_list_of_names
 from likeliest.tables.columns import as_floats, as_frame, as_numbers, column_named
 from likeliest.tables.sources import InMemory, Source, subsample_rows
 
@@ -70,21 +70,7 @@ class Reader:
     def read(self, chunk: Any, first_row: int) -> Chunk:
         """Leave out missing rows and those of weight 0, and refuse impossible ones."""
         recipe = self.recipe
-        if (
-            chunk is not None
-            and isinstance(recipe.x, list)
-            and all(isinstance(n, str) for n in recipe.x)
-        ):
-            x = np.array(
-                [as_floats(column_named(chunk, name), f'column "{name}"') for name in recipe.x]
-            ).T
-        else:
-            x = as_numbers(recipe.resolve(recipe.x, chunk, first_row), recipe.subject)
-        if x.ndim not in (1, 2) or x.shape[1:] == (0,):
-            raise ValueError(f"Expected a row per observation, but got shape {x.shape}.")
-        x = x[:, None] if x.ndim == 1 else x
-        if x.shape[1] == 1 or x.dtype.kind == "b":  # several columns are converted block by block
-            x = x.astype(float, copy=False)
+        x = self._values(chunk, first_row)
         weights = recipe.read_weights(chunk, first_row, len(x))
         used: Any = np.True_ if weights is None else weights > 0
         if self.group is not None:
@@ -99,27 +85,39 @@ class Reader:
             used = used & ~absent
             gappy = bool((gaps.any(axis=1) & used).any())
         if not finite or self.possible is not None:
-            bad = used & (~self._possible_rows(x))
-            if bad.any():
-                row = int(bad.argmax())
-                raise FitError(
-                    f"row {first_row + row + 1} is {x[row].tolist()}, but its values must be "
-                    f"{self.needs}."
-                )
+            self._refuse_impossible(x, used, first_row)
         if used.all():
             return Chunk(x, weights, missing, gappy)
         return Chunk(x[used], weights_at(weights, used), missing, gappy)
 
-    def _possible_rows(self, x: Floats) -> Mask:
-        def of_block(part: slice) -> Mask:
-            columns = by_columns(x[part])
-            return (
-                self.possible(columns)
-                if self.possible
-                else np.asarray(~np.isinf(columns).any(axis=0))
-            )
+    def _values(self, chunk: Any, first_row: int) -> Floats:
+        """All the rows of a chunk, as a matrix."""
+        recipe = self.recipe
+        if chunk is not None and is_list_of_names(recipe.x):
+            x = np.array([_named_column(chunk, name) for name in recipe.x]).T
+        else:
+            x = as_numbers(recipe.resolve(recipe.x, chunk, first_row), recipe.subject)
+        if x.ndim not in (1, 2) or x.shape[1:] == (0,):
+            raise ValueError(f"Expected a row per observation, but got shape {x.shape}.")
+        x = x[:, None] if x.ndim == 1 else x
+        if x.shape[1] == 1 or x.dtype.kind == "b":  # several columns are converted block by block
+            x = x.astype(float, copy=False)
+        return x
 
-        return np.concatenate(map_blocks(of_block, row_blocks(*x.shape)))
+    def _refuse_impossible(self, x: Floats, used: Mask, first_row: int) -> None:
+        def possible(part: slice) -> Mask:
+            columns = by_columns(x[part])
+            if self.possible is not None:
+                return self.possible(columns)
+            return np.asarray(~np.isinf(columns).any(axis=0))
+
+        bad = used & ~np.concatenate(map_blocks(possible, row_blocks(*x.shape)))
+        if bad.any():
+            row = int(bad.argmax())
+            raise FitError(
+                f"row {first_row + row + 1} is {x[row].tolist()}, but its values must be "
+                f"{self.needs}."
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,13 +150,12 @@ class Matrix:
         """One pass: `summarise(columns, weights)` of every block, added."""
 
         def of_chunk(chunk: Chunk) -> Result:
+            def of_block(part: slice) -> Result:
+                return summarise(by_columns(chunk.x[part]), chunk.weights_of(part))
+
+            rows, width = chunk.x.shape
             with np.errstate(all="ignore"):
-                parts = row_blocks(
-                    len(chunk.x), chunk.x.shape[1], max(cells, 256 * chunk.x.shape[1])
-                )
-                return add_blocks(
-                    lambda part: summarise(by_columns(chunk.x[part]), chunk.weights_of(part)), parts
-                )
+                return add_blocks(of_block, row_blocks(rows, width, max(cells, 256 * width)))
 
         return self.visit(of_chunk)
 
@@ -186,13 +183,10 @@ class Matrix:
             return _some(self.whole, wanted)
         read = self.reader.read
         lengths = self.source.total(lambda chunk, first: [(first, len(read(chunk, first).x))])
-        starts = dict(
-            zip(
-                [first for first, _ in lengths],
-                np.cumsum([0, *(n for _, n in lengths)]),
-                strict=False,
-            )
-        )
+        starts, kept_so_far = {}, 0
+        for first_row, length in lengths:
+            starts[first_row] = kept_so_far
+            kept_so_far += length
 
         def gather(chunk: Any, first_row: int) -> list[Chunk]:
             rows = read(chunk, first_row)
@@ -200,11 +194,9 @@ class Matrix:
             return [_some(rows, places[(places >= 0) & (places < len(rows.x))])]
 
         pieces = self.source.total(gather)
-        weights = (
-            None
-            if pieces[0].weights is None
-            else np.concatenate([p.weights_of(np.s_[:]) for p in pieces])
-        )
+        weights = None
+        if pieces[0].weights is not None:
+            weights = np.concatenate([piece.weights_of(np.s_[:]) for piece in pieces])
         return Chunk(np.concatenate([piece.x for piece in pieces]), weights)
 
     def column_name(self, place: int) -> str:
@@ -219,6 +211,10 @@ class Matrix:
         if frame is not None:
             return list(frame.columns)
         return x if isinstance(x, list) and x and isinstance(x[0], str) else None
+
+
+def _named_column(chunk: Any, name: str) -> Floats:
+    return as_floats(column_named(chunk, name), f'column "{name}"')
 
 
 def _some(chunk: Chunk, rows: Integers) -> Chunk:

@@ -1,8 +1,10 @@
 """Estimates of a cdf that assume no family: empirical, Kaplan-Meier and Turnbull."""
 
+from typing import Literal
+
 import numpy as np
 
-from likeliest.numerics.arrays import Floats, ones_unless
+from likeliest.numerics.arrays import Floats, Integers, Mask, ones_unless
 from likeliest.samples.observations import Columns
 
 
@@ -23,13 +25,13 @@ def empirical_cdf(data: Columns) -> tuple[str, Floats, Floats]:
 
 
 def kaplan_meier(
-    time: Floats, event: np.typing.NDArray[np.bool_], weights: Floats, entry: Floats
+    time: Floats, event: Mask, weights: Floats, entry: Floats
 ) -> tuple[Floats, Floats]:
     """The product-limit estimate. A row is at risk from its entry to its time, both included."""
     times, codes = np.unique(time[event], return_inverse=True)
 
-    def weight_at_or_after(starts: Floats, side: str) -> Floats:
-        passed = np.bincount(times.searchsorted(starts, side), weights, len(times) + 1)  # type: ignore[call-overload]
+    def weight_at_or_after(starts: Floats, side: Literal["left", "right"]) -> Floats:
+        passed = np.bincount(times.searchsorted(starts, side), weights, len(times) + 1)
         return passed[::-1].cumsum()[::-1][1:]
 
     at_risk = weight_at_or_after(time, "right") - weight_at_or_after(entry, "left")
@@ -45,22 +47,19 @@ def _turnbull(
     # Mass can lie only between a lower end and an upper end with no other end between them.
     ends = np.unique(rights[rights.searchsorted(lefts, "right")])
     size = len(ends)
-    ranges = [
-        (ends.searchsorted(lower, "right"), ends.searchsorted(upper, "right")),
-        (ends.searchsorted(low), ends.searchsorted(high, "right")),
-    ]
+    observed = ends.searchsorted(lower, "right"), ends.searchsorted(upper, "right")
+    windows = ends.searchsorted(low), ends.searchsorted(high, "right")
+
+    def pull(below: Floats, first: Integers, last: Integers) -> Floats:
+        """At each end, the sum of weight / probability over the ranges that hold it."""
+        share = weights / (below[last] - below[first])
+        changes = np.bincount(first, share, size + 1) - np.bincount(last, share, size + 1)
+        return changes.cumsum()[:-1]
+
     mass = np.full(size, 1 / size)
     for _ in range(5000):
         below = np.append(0, mass.cumsum())
-        pulls = []
-        for first, last in ranges:
-            share = weights / (below[last] - below[first])
-            pulls.append(
-                (np.bincount(first, share, size + 1) - np.bincount(last, share, size + 1)).cumsum()[
-                    :-1
-                ]
-            )
-        before, mass = mass, mass * pulls[0] / pulls[1]
+        before, mass = mass, mass * pull(below, *observed) / pull(below, *windows)
         mass /= mass.sum()
         if np.abs((mass - before).cumsum()).max() < 1e-8:
             break

@@ -52,13 +52,18 @@ class Columns:
     groups: Integers | None = None
     first_row: int = 0
 
+    @property
+    def bare(self) -> bool:
+        """Whether the values are all exact, with no weights and no truncation."""
+        return self.upper is None and self.weights is None and self.window is None
+
     def take(self, rows: Any) -> "Columns":
         """Some of the rows, with no groups."""
 
         def cut(array: Any) -> Any:
             return array[rows] if np.ndim(array) else array
 
-        window = self.window and (cut(self.window[0]), cut(self.window[1]))
+        window = None if self.window is None else (cut(self.window[0]), cut(self.window[1]))
         lower = self.lower[rows].astype(float, copy=False)
         return Columns(lower, cut(self.upper), cut(self.weights), window)
 
@@ -66,11 +71,11 @@ class Columns:
         """The rows that count towards one group's fit, with open ends as infinities."""
         data = self
         if self.upper is not None:
-            ends = np.fmax(self.lower, -np.inf), np.fmin(self.upper, np.inf)
-            data = dataclasses.replace(self, lower=ends[0], upper=ends[1])
-        used = np.isfinite(data.lower) | np.isfinite(
-            data.lower if data.upper is None else data.upper
-        )
+            lower, upper = np.fmax(self.lower, -np.inf), np.fmin(self.upper, np.inf)
+            data = dataclasses.replace(self, lower=lower, upper=upper)
+        used = np.isfinite(data.lower)
+        if data.upper is not None:
+            used |= np.isfinite(data.upper)
         if self.groups is not None:
             used &= self.groups == target
         data = data.take(used if self.weights is None else used & (self.weights > 0))
@@ -117,9 +122,8 @@ class Recipe:
         if not isinstance(self.x, Censored):
             lower = np.atleast_1d(numbers(self.x, self.subject, as_numbers))
         elif self.x.by_event:
-            lower, upper = _from_events(
-                numbers(self.x.first, "the times"), numbers(self.x.second, "the events"), first_row
-            )
+            time, event = numbers(self.x.first, "the times"), numbers(self.x.second, "the events")
+            lower, upper = _from_events(time, event, first_row)
         else:
             lower = numbers(self.x.first, "the lower ends")
             upper = numbers(self.x.second, "the upper ends")
@@ -167,49 +171,56 @@ class Recipe:
 
 def bind(x: Any, weights: Any, truncation: Any, by: Any, table: Any) -> tuple[Recipe, Source]:
     """Sort a fit's arguments into where the rows come from, and how to read them."""
-    if truncation is not None and not (
-        isinstance(truncation, tuple | list) and len(truncation) == 2
-    ):
+    is_pair = isinstance(truncation, tuple | list) and len(truncation) == 2
+    if truncation is not None and not is_pair:
         raise ValueError("Give truncation as (lower, upper), with None for an end that is open.")
     if type(x) is np.ndarray and weights is truncation is by is table is None:
         return Recipe(x), InMemory(None)
     ends = (x.first, x.second) if isinstance(x, Censored) else (x, None)
-    arguments = [*ends, weights, *(truncation or (None, None)), by]
-    source = as_source(table)
-    lazy = [
-        i
-        for i, each in enumerate(arguments)
-        if each is not None and not isinstance(as_source(each), InMemory)
-    ]
-    if table is None and lazy == [0]:
-        source, arguments[0] = as_source(ends[0]), _Chunk
-    elif table is None and lazy:
-        source = Partitions.beside({str(i): arguments[i] for i in lazy})
-        arguments = [str(i) if i in lazy else each for i, each in enumerate(arguments)]
+    source, arguments = _source_of([*ends, weights, *(truncation or (None, None)), by], table)
     first, second, *others = arguments
-    recipe = Recipe(
-        Censored(first, second, x.by_event) if isinstance(x, Censored) else first, *others
-    )
+    values = Censored(first, second, x.by_event) if isinstance(x, Censored) else first
+    recipe = Recipe(values, *others)
     if isinstance(source, InMemory):
         return recipe, source
-    named = [
-        each
-        for each in arguments
-        if each is not None and not np.isscalar(each) and each is not _Chunk
-    ]
-    if any(
-        not (isinstance(each, list) and all(isinstance(name, str) for name in each))
-        for each in named
-    ):
+    if not all(map(_suits_a_stream, arguments)):
         raise ValueError("With streamed data, give every per-row argument as a column of table=.")
     if table is not None:
         names = [each for each in arguments if isinstance(each, str)]
         source = source.only([*(first if isinstance(first, list) else []), *names])
     if by is not None:
-        recipe = dataclasses.replace(
-            recipe, labels=source.total(partial(_labels_in, recipe)).labels
-        )
+        seen = source.total(partial(_labels_in, recipe))
+        recipe = dataclasses.replace(recipe, labels=seen.labels)
     return recipe, source
+
+
+def is_list_of_names(argument: Any) -> bool:
+    """Whether an argument names several columns."""
+    return isinstance(argument, list) and all(isinstance(name, str) for name in argument)
+
+
+def _source_of(arguments: list[Any], table: Any) -> tuple[Source, list[Any]]:
+    """The source of the rows, and the arguments with each lazy one turned into a part of it."""
+    if table is not None:
+        return as_source(table), arguments
+    lazy = [
+        i
+        for i, each in enumerate(arguments)
+        if each is not None and not isinstance(as_source(each), InMemory)
+    ]
+    if not lazy:
+        return InMemory(None), arguments
+    if lazy == [0]:
+        return as_source(arguments[0]), [_Chunk, *arguments[1:]]
+    source = Partitions.beside({str(i): arguments[i] for i in lazy})
+    return source, [str(i) if i in lazy else each for i, each in enumerate(arguments)]
+
+
+def _suits_a_stream(argument: Any) -> bool:
+    """Whether an argument means the same for every chunk, as an array of all rows does not."""
+    if argument is None or argument is _Chunk:
+        return True
+    return np.isscalar(argument) or is_list_of_names(argument)
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,8 +238,10 @@ def _labels_in(recipe: Recipe, chunk: Any, first_row: int) -> _Seen:
 def _from_events(time: Floats, event: Floats, first_row: int) -> tuple[Floats, Floats]:
     time, event = _alongside(time, event, "times", "events")
     happened = event == 1
-    if not (known := happened | (event == 0)).all():
-        if (odd := ~known & ~np.isnan(event)).any():
+    known = happened | (event == 0)
+    if not known.all():
+        odd = ~known & ~np.isnan(event)
+        if odd.any():
             row = int(odd.argmax())
             raise ValueError(
                 f"An event is 1 (it happened) or 0 (censored), but row {first_row + row + 1} has "

@@ -61,7 +61,7 @@ def _block(x: NDArray[Any], weights: NDArray[Any] | None, part: slice) -> tuple[
     lightest = 1.0 if own is None else own.min()
     if not lightest >= 0:
         return None, 0
-    if lightest > 0 and rows.low == rows.low:
+    if lightest > 0 and rows.low == rows.low:  # no value is NaN
         return rows, 0
     kept = values == values
     if own is None:

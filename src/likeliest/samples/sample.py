@@ -14,6 +14,7 @@ from likeliest.samples.blocks import Block, Blocks, Kind, pack, pack_lines
 from likeliest.samples.census import Census
 from likeliest.samples.observations import Columns, Recipe
 from likeliest.samples.screening import Screened, screen, screen_in_parts
+from likeliest.samples.thinning import Piece, packed, thinned
 from likeliest.tables.columns import Labels
 from likeliest.tables.sources import InMemory, Source
 
@@ -33,7 +34,7 @@ class Sample:
     columns: Columns | None = None  # as given, for resampling
     stream: tuple[Recipe, Source] | None = None
     labels: Labels | None = None
-    _pilots: dict[str, Any] = field(default_factory=dict, repr=False)
+    _pilots: dict[str, "Sample"] = field(default_factory=dict, repr=False)
 
     @classmethod
     def read(cls, recipe: Recipe, source: Source, support: Domain) -> "Sample":
@@ -47,8 +48,8 @@ class Sample:
     def of(cls, data: Columns, labels: Labels | None, support: Domain) -> "Sample":
         """Screen rows that are in memory."""
         size = 1 if labels is None else len(labels)
-        bare = data.upper is None and data.weights is None and data.window is None
-        if bare and not support.whole and (data.groups is None or data.groups.min(initial=0) >= 0):
+        grouped = data.groups is None or data.groups.min(initial=0) >= 0
+        if data.bare and not support.whole and grouped:
             blocks = Blocks(pack(Kind.EXACT, data.lower, None, None, data.groups), size)
             if (census := _census_if_clean(blocks, support)) is not None:
                 return cls(census, support, blocks, data, labels=labels)
@@ -58,12 +59,7 @@ class Sample:
     @classmethod
     def of_replicates(cls, data: Columns, count: int, support: Domain) -> "Sample":
         """Samples of equal length that lie end to end, as a target each."""
-        if (
-            data.upper is None
-            and data.weights is None
-            and data.window is None
-            and not support.whole
-        ):
+        if data.bare and not support.whole:
             blocks = Blocks(pack_lines(data.lower.reshape(count, -1)), count)
             if (census := _census_if_clean(blocks, support)) is not None:
                 return cls(census, support, blocks, labels=np.arange(count))
@@ -109,22 +105,8 @@ class Sample:
         if self.blocks is not None and self.census.rows.max(initial=0) <= 2 * PILOT_ROWS:
             return self
         if "thinned" not in self._pilots:
-            census = self.census
-            strides = np.maximum(census.rows // PILOT_ROWS, 1).astype(np.intp)
-            pieces = self.visit(partial(_thinned, strides))
-            # The extremes decide whether parameters that bound the support are possible at all.
-            thinned = np.flatnonzero((strides > 1) & (census.exact.weight > 0))
-            typical = (census.weight / census.rows)[thinned]
-            for extreme in (census.low, census.high):
-                pieces.append(_Piece(Kind.EXACT, False, extreme[thinned], None, typical, thinned))
-            blocks = []
-            for key in sorted({(piece.kind, piece.truncation) for piece in pieces}):
-                alike = [piece for piece in pieces if (piece.kind, piece.truncation) == key]
-                blocks += pack(key[0], *_joined(alike, self.size), truncation=key[1])
-            screened = Screened(Blocks(blocks, self.size), census.missing)
-            self._pilots["thinned"] = Sample(Census.of(screened), self.support, screened.blocks)
-        pilot: Sample = self._pilots["thinned"]
-        return pilot
+            self._pilots["thinned"] = self._thinned()
+        return self._pilots["thinned"]
 
     def stand_ins(self) -> Blocks:
         """A plausible exact value for each row, with every target whole in one block."""
@@ -137,14 +119,26 @@ class Sample:
             whole = Rows.joined([block.rows for block in observed])
             return Blocks([Block(Kind.EXACT, 0, whole)], 1)
         pieces = []
-        for piece in _thinned(np.ones(self.size, np.intp), Blocks(observed, self.size)):
+        for piece in thinned(np.ones(self.size, np.intp), Blocks(observed, self.size)):
+            if piece.kind is Kind.ANYTHING:
+                continue
             x = piece.x if piece.upper is None else (piece.x + piece.upper) / 2
             if self.support.whole:
                 x = np.ceil(x) + (piece.kind is Kind.ABOVE)
-            if piece.kind is not Kind.ANYTHING:
-                pieces.append(_Piece(Kind.EXACT, False, x, None, piece.weights, piece.targets))
-        packed = pack(Kind.EXACT, *_joined(pieces, self.size), longest=1 << 62) if pieces else []
-        return Blocks(packed, self.size)
+            pieces.append(Piece.exact(x, piece.weights, piece.targets))
+        return packed(pieces, self.size, longest=1 << 62)
+
+    def _thinned(self) -> "Sample":
+        census = self.census
+        strides = np.maximum(census.rows // PILOT_ROWS, 1).astype(np.intp)
+        pieces = self.visit(partial(thinned, strides))
+        # The extremes decide whether parameters that bound the support are possible at all.
+        targets = np.flatnonzero((strides > 1) & (census.exact.weight > 0))
+        typical = (census.weight / census.rows)[targets]
+        for extreme in (census.low, census.high):
+            pieces.append(Piece.exact(extreme[targets], typical, targets))
+        blocks = packed(pieces, self.size)
+        return Sample(Census.of(Screened(blocks, census.missing)), self.support, blocks)
 
 
 def _census_if_clean(blocks: Blocks, support: Domain) -> Census | None:
@@ -156,48 +150,3 @@ def _census_if_clean(blocks: Blocks, support: Domain) -> Census | None:
 def _screened(recipe: Recipe, support: Domain, chunk: Any, first_row: int) -> Screened:
     data, labels = recipe.columns(chunk, first_row)
     return screen(data, support, 1 if labels is None else len(labels))
-
-
-@dataclass(frozen=True, eq=False)
-class _Piece:
-    """Rows of one kind, unpacked."""
-
-    kind: Kind
-    truncation: bool
-    x: Floats
-    upper: Floats | None
-    weights: Floats
-    targets: Integers
-
-
-def _thinned(strides: Integers, blocks: Blocks) -> list[_Piece]:
-    pieces = []
-    for block in blocks.blocks:
-        length = block.rows.x.shape[-1]
-        # A rare kind of row, such as a few failures among many survivors, is kept whole.
-        stride = max(1, min(int(strides[block.targets].min()), length // 64))
-        kept = np.s_[..., stride // 2 :: stride]
-        x = block.rows.x[kept]
-        weights = np.ones(x.shape) if block.rows.weights is None else block.rows.weights[kept]
-        real = weights > 0
-        targets = np.broadcast_to(block.index, x.shape)
-        upper = None if block.upper is None else block.upper[kept][real]
-        scaled = weights[real] * (length / x.shape[-1])
-        pieces.append(_Piece(block.kind, block.truncation, x[real], upper, scaled, targets[real]))
-    return pieces
-
-
-def _joined(
-    pieces: list[_Piece], size: int
-) -> tuple[Floats, Floats | None, Floats | None, Integers | None]:
-    def join(name: str) -> Any:
-        return np.concatenate([getattr(piece, name) for piece in pieces])
-
-    weights = join("weights")
-    upper = None if pieces[0].upper is None else join("upper")
-    return (
-        join("x"),
-        upper,
-        None if (weights == 1).all() else weights,
-        join("targets") if size > 1 else None,
-    )

@@ -13,6 +13,8 @@ from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest.samples.blocks import Block, Blocks, Kind, pack
 from likeliest.samples.observations import Columns
 
+_PROBED = 500  # about this many limits are looked at, to tell whether most are tied
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -44,9 +46,10 @@ class Screened:
 
 def all_faults(earlier: dict[int, Fault], later: dict[int, Fault]) -> dict[int, Fault]:
     """The faults of two stretches of rows, by target."""
-    return later | {
-        target: it + later[target] if target in later else it for target, it in earlier.items()
-    }
+    faults = dict(later)
+    for target, fault in earlier.items():
+        faults[target] = fault + later[target] if target in later else fault
+    return faults
 
 
 def screen(data: Columns, support: Domain, size: int) -> Screened:
@@ -70,17 +73,18 @@ def screen(data: Columns, support: Domain, size: int) -> Screened:
 
     faults: dict[int, Fault] = {}
     for cause, bad in _impossible(data, lower, upper, exact, support):
-        if (bad := bad & used).any():
+        bad = bad & used
+        if bad.any():
             faults = _faults(cause, np.flatnonzero(bad), data, lower, upper) | faults
             used &= ~bad
 
     window = None if data.window is None else _open_below(*data.window, support)
-    if exact is np.True_:
+    if data.upper is None:
         rows: Any = slice(None) if used.all() else used
-        blocks = pack_exact(lower[rows], _cut(data.weights, rows), _cut(groups, rows), support)
     else:
         rows = np.flatnonzero(used & exact)
-        blocks = pack_exact(lower[rows], _cut(data.weights, rows), _cut(groups, rows), support)
+    blocks = _pack_exact(lower[rows], _cut(data.weights, rows), _cut(groups, rows), support)
+    if data.upper is not None:
         if window is not None:
             lower = np.maximum(lower, window[0])
             upper = np.minimum(upper, window[1])
@@ -101,7 +105,7 @@ def screen_in_parts(data: Columns, support: Domain) -> Screened:
     return add_blocks(part, row_blocks(len(data.lower), cells=4 * BLOCK_CELLS))
 
 
-def pack_exact(
+def _pack_exact(
     x: Floats, weights: Floats | None, groups: Integers | None, support: Domain
 ) -> list[Block]:
     """Blocks of exact values. Counts are tallied first, which usually leaves a few rows."""
@@ -197,12 +201,12 @@ def _merged_ties(
     x: Floats, upper: Floats | None, weights: Floats | None, groups: Integers | None
 ) -> tuple[Floats, Floats | None, Floats | None, Integers | None]:
     """Limits are mostly set by a schedule, so that many rows share each. Those count as one."""
-    if groups is not None or len(x) < 1000:
+    if groups is not None or len(x) < 2 * _PROBED:
         return x, upper, weights, groups
-    keys = x if upper is None else x + np.pi * upper
-    stride = len(x) // 500
+    keys = x if upper is None else x + np.pi * upper  # different pairs seldom share such a key
+    stride = len(x) // _PROBED
     common, firsts = np.unique(keys[::stride], return_index=True)
-    if len(common) > 250:
+    if len(common) > _PROBED // 2:
         return x, upper, weights, groups
     codes = common[:-1].searchsorted(keys)
     examples = firsts * stride

@@ -38,7 +38,8 @@ def column_named(table: Any, name: Any) -> Any:
 def as_array(data: Any) -> NDArray[Any]:
     """Any array-like as a NumPy array, with no copy where none is needed."""
     if isinstance(data, np.ma.MaskedArray):
-        return np.where(data.mask, np.nan if data.dtype.kind in "biuf" else None, data.data)  # type: ignore[arg-type]
+        missing: Any = np.nan if data.dtype.kind in "biuf" else None
+        return np.where(data.mask, missing, data.data)
     array = np.asarray(data)
     if array.dtype.kind == "U" and isinstance(data, list | tuple):
         return np.array(data, dtype=object)  # NumPy has turned any numbers and NaN into text
@@ -137,11 +138,9 @@ def _factorise_array(array: NDArray[Any]) -> tuple[Labels, Integers]:
     if array.dtype.kind in "iub" and len(array):
         low, high = int(array.min()), int(array.max())
         if high - low <= 4 * len(array) + 256 and high < 1 << 62:
-            offsets = (
-                array.astype(np.intp, copy=False) - low
-                if low
-                else array.astype(np.intp, copy=False)
-            )
+            offsets = array.astype(np.intp, copy=False)
+            if low:
+                offsets = offsets - low
             present = np.zeros(high - low + 1, bool)
             present[offsets] = True
             codes = offsets if present.all() else (present.cumsum() - 1)[offsets]
@@ -150,7 +149,8 @@ def _factorise_array(array: NDArray[Any]) -> tuple[Labels, Integers]:
     labels = np.unique(array[:: max(1, len(array) // 2000)])
     known = array == array
     codes = np.minimum(np.searchsorted(labels, array), max(len(labels) - 1, 0))
-    if (others := (labels[codes] != array) & known).any():
+    others = (labels[codes] != array) & known
+    if others.any():
         labels = np.union1d(labels, array[others])
         codes = np.searchsorted(labels, array)
     return labels[labels == labels], codes if known.all() else np.where(known, codes, -1)

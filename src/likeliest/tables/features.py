@@ -1,11 +1,8 @@
 """A table of features as numbers and coded labels, read without copying it whole."""
 
-import datetime
-import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -14,11 +11,11 @@ from likeliest.numerics.arrays import Floats, Integers
 from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import by_columns
 from likeliest.numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
-from likeliest.tables.columns import Labels, as_array, as_frame, as_numbers, factorise, is_missing
+from likeliest.tables.columns import Labels, as_array, as_frame, factorise
+from likeliest.tables.measurements import as_measurements, numeric_in_frame, numeric_in_matrix
 
 MOST_COLUMNS = 50_000  # of a dense table
-_COPIED_CELLS = 1 << 21
-_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
+_COPIED_CELLS = 1 << 21  # a frame of numbers up to this size is read as one matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +30,8 @@ class View:
         """Vectors side by side."""
         if not columns:
             return cls((rows, 0), lambda part: np.empty((rows, 0), dtype)[part])
-        return cls(
-            (rows, len(columns)), lambda part: np.array([each[part] for each in columns], dtype).T
-        )
+        shape = rows, len(columns)
+        return cls(shape, lambda part: np.array([each[part] for each in columns], dtype).T)
 
     @property
     def size(self) -> int:
@@ -62,9 +58,8 @@ class Coded:
 
     def slots(self, rows: Any = np.s_[:]) -> Integers:
         """Each cell's slot, as [row, column]."""
-        slots: Integers = np.add(
-            self.cells[rows], self.starts[:-1] + (1 - self.low), dtype=np.intp, casting="unsafe"
-        )
+        shifts = self.starts[:-1] + (1 - self.low)
+        slots: Integers = np.add(self.cells[rows], shifts, dtype=np.intp, casting="unsafe")
         return slots
 
     def cut(self, rows: Any) -> "Coded":
@@ -94,14 +89,14 @@ class Features:
     def cut(self, rows: Any) -> "Features":
         """Some of the rows, in memory."""
         numbers = sparse_rows(self.numbers, rows) if self.sparse else self.numbers[rows]
-        places = (
-            self.places[rows]
-            if isinstance(rows, slice)
-            else np.take(self.places, rows)
-            if not isinstance(self.places, range)
-            else rows + self.places.start
-        )
-        return Features(self.schema, numbers, self.coded and self.coded.cut(rows), places)
+        if isinstance(rows, slice):
+            places = self.places[rows]
+        elif isinstance(self.places, range):
+            places = rows + self.places.start
+        else:
+            places = np.take(self.places, rows)
+        coded = None if self.coded is None else self.coded.cut(rows)
+        return Features(self.schema, numbers, coded, places)
 
     @cached
     def unchecked(self) -> Floats:
@@ -112,7 +107,8 @@ class Features:
     def gappy(self) -> bool:
         """Whether they may hold NaN. Infinity is refused."""
         cells = self.unchecked.ravel("K")
-        if gappy := not cells.dot(cells) < np.inf:  # the quickest full read
+        gappy = not cells.dot(cells) < np.inf  # the quickest full read
+        if gappy:
             bad = np.isinf(self.unchecked)
             self.refuse(bad, self.unchecked, "a feature must be finite, or missing")
         return gappy
@@ -159,30 +155,13 @@ class Schema:
         if (frame := as_frame(data)) is not None:
             types = {name: kind for name, kind in frame.schema.items() if name not in leave_out}
             names: Sequence[Any] = list(types)
-            for name, kind in types.items():
-                if type(kind).__name__ in ("String", "Object") and not as_labels(name):
-                    _refuse_strays(frame.get_column(name).to_native(), name)
-            numeric = [
-                kind.is_numeric()
-                or type(kind).__name__ in ("Date", "Datetime", "Duration")
-                or (kind.is_boolean() and as_counts(name))
-                or (
-                    type(kind).__name__ == "Object"
-                    and _all_numbers(frame.get_column(name).to_list())
-                )
-                for name, kind in types.items()
-            ]
+            numeric = numeric_in_frame(frame, types, as_labels, as_counts)
         else:
             table = _matrix(data)
             names = range(table.shape[1])
             if hasattr(table, "indptr") and (len(names) > 500 or not any(map(as_labels, names))):
                 return cls(names, np.arange(len(names)), np.arange(0), False)
-            numeric = [
-                table.dtype.kind in "iuf"
-                or (table.dtype.kind == "b" and as_counts(j))
-                or (table.dtype.kind == "O" and _all_numbers(table[:, j].tolist()))
-                for j in names[: MOST_COLUMNS + 1]
-            ]
+            numeric = numeric_in_matrix(table, names[: MOST_COLUMNS + 1], as_counts)
         if not names:
             shape = np.shape(data)[0], 0
             raise ValueError(
@@ -193,60 +172,59 @@ class Schema:
                 f"A table may have {MOST_COLUMNS:,} feature columns, and this has {len(names):,}. "
                 "Give wide counts as a sparse matrix."
             )
-        kept = np.array(
-            [
-                is_number and not as_labels(name)
-                for name, is_number in zip(names, numeric, strict=True)
-            ]
-        )
-        return cls(
-            names,
-            np.flatnonzero(kept),
-            np.flatnonzero(~kept),
-            frame is not None and all(isinstance(name, str) for name in names),
-        )
+        pairs = zip(names, numeric, strict=True)
+        kept = np.array([is_number and not as_labels(name) for name, is_number in pairs])
+        named = frame is not None and all(isinstance(name, str) for name in names)
+        return cls(names, np.flatnonzero(kept), np.flatnonzero(~kept), named)
 
     def read(self, data: Any, first_row: int = 0) -> Features:
         """Features from a frame, by name, or from a matrix, by position."""
         frame = None if type(data) is np.ndarray else as_frame(data)
         if frame is None:
-            table = _matrix(data)
-            self._check_width(table.shape[1])
-            rows = table.shape[0]
-            whole = table if table.dtype.kind in "biuf" else None
+            return self._read_matrix(_matrix(data), first_row)
+        return self._read_frame(data, frame, first_row)
 
-            def column(j: int) -> Any:
-                return table[:, [j]].toarray()[:, 0] if hasattr(table, "indptr") else table[:, j]
+    def _read_matrix(self, table: Any, first_row: int) -> Features:
+        self._check_width(table.shape[1])
+        places = range(first_row, first_row + table.shape[0])
+        all_numbers = table.dtype.kind in "biuf"
+        if all_numbers and not len(self.categorical):
+            return Features(self, table, None, places)
 
-        else:
-            names = self._names_in(frame.columns)
-            rows, whole = len(frame), None
-            if len(frame) * len(names) <= _COPIED_CELLS and not len(self.categorical):
-                chosen = (
-                    data
-                    if frame.columns == names
-                    else frame[:, _places(names, frame.columns)].to_native()
-                )
-                whole = plain if (plain := np.asarray(chosen)).dtype.kind in "iuf" else None
+        def column(j: int) -> Any:
+            return table[:, [j]].toarray()[:, 0] if hasattr(table, "indptr") else table[:, j]
 
-            def column(j: int) -> Any:
-                return frame.get_column(names[j]).to_native()
+        coded = None
+        if all_numbers and type(table) is np.ndarray and not len(self.numeric):
+            coded = _small_integers(table)
+        return self._read_columns(column, places, coded)
 
-        places = range(first_row, first_row + rows)
-        if whole is not None and not len(self.categorical):
-            return Features(self, whole, None, places)
-        numbers = [_measurements(column(j), self.names[j]) for j in self.numeric]
-        coded = _small_integers(whole) if type(whole) is np.ndarray and not numbers else None
+    def _read_frame(self, native: Any, frame: Any, first_row: int) -> Features:
+        names = self._names_in(frame.columns)
+        places = range(first_row, first_row + len(frame))
+        if len(frame) * len(names) <= _COPIED_CELLS and not len(self.categorical):
+            if frame.columns != names:
+                native = frame[:, _places(names, frame.columns)].to_native()
+            whole = np.asarray(native)
+            if whole.dtype.kind in "iuf":
+                return Features(self, whole, None, places)
+        return self._read_columns(lambda j: frame.get_column(names[j]).to_native(), places)
+
+    def _read_columns(
+        self, column: Callable[[int], Any], places: range, coded: Coded | None = None
+    ) -> Features:
+        """Features from one column at a time. The labels may be `coded` already."""
+        numbers = [as_measurements(column(j), self.names[j]) for j in self.numeric]
         if coded is None and len(self.categorical):
-            labels, codes = zip(
-                *(_compact(*factorise(column(j))) for j in self.categorical), strict=True
-            )
-            coded = Coded(View.of_columns(codes, rows, np.intp), labels)
-        return Features(self, View.of_columns(numbers, rows, float), coded, places)
+            factors = [_compact(*factorise(column(j))) for j in self.categorical]
+            labels, codes = zip(*factors, strict=True)
+            coded = Coded(View.of_columns(codes, len(places), np.intp), labels)
+        return Features(self, View.of_columns(numbers, len(places), float), coded, places)
 
     def _names_in(self, available: list[Any]) -> list[Any]:
         if not self.named:
-            available = available if not set(self.names) <= set(available) else list(self.names)
+            if set(self.names) <= set(available):
+                available = list(self.names)
             self._check_width(len(available))
             return available
         if absent := sorted(set(self.names) - set(available))[:10]:
@@ -298,48 +276,6 @@ def _matrix(data: Any) -> Any:
     return data
 
 
-def _all_numbers(cells: list[Any]) -> bool:
-    numbers = (Number, datetime.date)
-    return all(
-        is_missing(cell) or (isinstance(cell, numbers) and not isinstance(cell, bool))
-        for cell in cells
-    )
-
-
-def _refuse_strays(column: Any, name: Any) -> None:
-    """A stray word must not turn a column of measurements into categories."""
-    cells = {
-        cell for cell in as_array(column[:1000]).tolist() if isinstance(cell, str | float | int)
-    }
-    words = [cell for cell in cells if isinstance(cell, str) and not _NUMBER.fullmatch(cell)]
-    if 0 < len(words) <= 3 and len(cells) > 20:
-        raise ValueError(
-            f"Column {name!r} holds numbers, but also {words[0]!r}. Make that cell missing and the "
-            "column numeric, or make the column categorical."
-        )
-
-
-def _measurements(column: Any, name: Any) -> Any:
-    array = as_array(column)
-    if array.dtype.kind == "O" and isinstance(
-        next((c for c in array if not is_missing(c)), 0), datetime.date
-    ):
-        moments = [
-            None
-            if is_missing(c)
-            else c.astimezone(datetime.UTC).replace(tzinfo=None)
-            if getattr(c, "tzinfo", None)
-            else c
-            for c in array
-        ]
-        array = np.array(moments, dtype="datetime64[us]")
-    if array.dtype.kind in "mM":  # dates and durations count in days
-        return (array - (np.datetime64(0, "D") if array.dtype.kind == "M" else 0)) / np.timedelta64(
-            1, "D"
-        )
-    return as_numbers(array, f"column {name!r}")
-
-
 def _compact(labels: Labels, codes: Integers) -> tuple[Labels, Any]:
     if labels.dtype.kind == "f" and np.isinf(labels).any():
         raise ValueError("A column of categories holds infinity, which is not a label.")
@@ -360,6 +296,5 @@ def _small_integers(table: Any) -> Coded | None:
     low, high = ends.min(), ends.max()
     if not (high - low < 4096 and abs(low) < 1e15):
         return None
-    return Coded(
-        table, [np.arange(int(low), int(high) + 1).astype(table.dtype)] * table.shape[1], int(low)
-    )
+    labels = np.arange(int(low), int(high) + 1).astype(table.dtype)
+    return Coded(table, [labels] * table.shape[1], int(low))

@@ -21,6 +21,7 @@ from likeliest.numerics.caching import cached
 Result = TypeVar("Result")
 
 BATCH_CELLS = 2_000_000
+_MERGED_AT_ONCE = 16  # summaries, by one task on a cluster
 
 
 class Source(ABC):
@@ -114,37 +115,31 @@ class Partitions(Source):
             raise ValueError("With streamed data, give every per-row argument as a column.")
         import dask.dataframe as dd
 
-        frames = [dd.from_dask_array(each) if hasattr(each, "rechunk") else each for each in given]
+        frames = [dd.from_dask_array(each) if _is_dask_array(each) else each for each in given]
         if len({each.npartitions for each in frames}) > 1:
             raise ValueError(
                 "The Dask arguments are partitioned differently. Give them as columns."
             )
         join = partial(_side_by_side, list(columns))
-        return cls(
-            dd.map_partitions(
-                join, *frames, meta=join(*(each._meta for each in frames)), align_dataframes=False
-            )
-        )
+        meta = join(*(each._meta for each in frames))
+        return cls(dd.map_partitions(join, *frames, meta=meta, align_dataframes=False))
 
     def map(self, function: Callable[[Any, int], Any]) -> Any:
         """A Dask array with the same partitions. Nothing is computed until that is."""
         collection = self.collection
         like = function(self.head(), 0)
-        if not hasattr(collection, "rechunk"):
+        if not _is_dask_array(collection):
             return collection.map_partitions(function, 0, meta=like, enforce_metadata=False)
         rows = collection.rechunk({1: -1})
         chunks = (rows.chunks[0], *((size,) for size in like.shape[1:]))
-        return rows.map_blocks(
-            function, 0, chunks=chunks, meta=like, drop_axis=[1] * (like.ndim == 1)
-        )
+        dropped = [1] if like.ndim == 1 else []
+        return rows.map_blocks(function, 0, chunks=chunks, meta=like, drop_axis=dropped)
 
     def head(self) -> Any:
         collection = self.collection
-        return (
-            np.empty((0, *collection.shape[1:]), collection.dtype)
-            if hasattr(collection, "rechunk")
-            else collection._meta
-        )
+        if _is_dask_array(collection):
+            return np.empty((0, *collection.shape[1:]), collection.dtype)
+        return collection._meta
 
     def only(self, names: Sequence[str]) -> "Partitions":
         return Partitions(self.collection[present(names, list(self.collection.columns))])
@@ -154,7 +149,7 @@ class Partitions(Source):
         import dask
 
         collection = self.collection
-        if hasattr(collection, "rechunk"):
+        if _is_dask_array(collection):
             whole_rows = dict.fromkeys(range(1, collection.ndim), -1)
             parts = list(collection.rechunk(whole_rows).to_delayed().ravel())
         else:
@@ -178,7 +173,8 @@ def total_on_cluster(
     merge = dask.delayed(partial(reduce, operator.add), pure=False)
     level = [work(part, first_row) for part, first_row in parts]
     while len(level) > 1:
-        level = [merge(level[at : at + 16]) for at in range(0, len(level), 16)]
+        firsts = range(0, len(level), _MERGED_AT_ONCE)
+        level = [merge(level[at : at + _MERGED_AT_ONCE]) for at in firsts]
     summary: Result = level[0].compute()
     return summary
 
@@ -217,6 +213,10 @@ def present(names: Sequence[str], available: list[str]) -> list[str]:
         if name not in available:
             raise unknown("column", name, available)
     return list(dict.fromkeys(names))
+
+
+def _is_dask_array(collection: Any) -> bool:
+    return hasattr(collection, "rechunk")
 
 
 def _side_by_side(names: list[str], *parts: Any) -> Any:

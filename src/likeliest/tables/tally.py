@@ -18,9 +18,8 @@ class Tally:
 
     def over(self, labels: Labels) -> Floats:
         """The counts, in the order of a list of labels that includes ours."""
-        return np.bincount(positions(self.labels, labels)[:-1], self.counts, len(labels)).astype(
-            float
-        )
+        places = positions(self.labels, labels)[:-1]
+        return np.bincount(places, self.counts, len(labels)).astype(float)
 
     def __add__(self, other: "Tally") -> "Tally":
         labels = union(self.labels, other.labels)
