@@ -8,6 +8,8 @@ from likeliest.numerics.rows import Rows
 
 SUBSAMPLE_ROWS = {"silverman": 200_000, "plugin": 200_000, "cv": 1500}
 
+_NORMAL_IQR = 1.349  # in standard deviations
+
 
 def bandwidths(rule: str, sd: Floats, n: float, x: Floats, weights: Floats) -> Floats:
     """One per column, from the spread and weight of all rows, and a subsample `x` of them."""
@@ -16,15 +18,12 @@ def bandwidths(rule: str, sd: Floats, n: float, x: Floats, weights: Floats) -> F
     if rule == "scott":
         return scott
     if rule == "cv":
-        return np.asarray(
-            sd
-            * _cross_validated((x - x.mean(axis=0)) / sd, weights)
-            * (n / weights.sum()) ** (-1 / (size + 4))
-        )
+        width = _cross_validated((x - x.mean(axis=0)) / sd, weights)
+        to_all_rows = (n / weights.sum()) ** (-1 / (size + 4))
+        return np.asarray(sd * width * to_all_rows)
     lower, upper = Rows(np.ascontiguousarray(x.T), weights[None]).quantiles(0.25, 0.75)
-    spread = np.where(upper > lower, np.minimum(sd[:, None], (upper - lower) / 1.349), sd[:, None])[
-        :, 0
-    ]
+    iqr = (upper - lower)[:, 0]
+    spread = np.where(iqr > 0, np.minimum(sd, iqr / _NORMAL_IQR), sd)
     if rule == "silverman":
         return 0.9 * scott * spread / sd
     # Each column's own plug-in value, at the rate of convergence of all columns together.

@@ -11,6 +11,8 @@ from likeliest.numerics.jets import Jet
 
 Bounds = Mapping[str, tuple[float, float]]
 
+_ROUNDING = 4e-16  # relative: about two units in the last place of a double
+
 
 class Chart:
     """Point 0 is `origin`. A step of 1 moves a location by one scale, or a scale by a factor e.
@@ -27,22 +29,21 @@ class Chart:
         self.specs = [family.parameters()[name] for name in free]
         shape = len(next(iter(origin.values()))), len(free)
         self.units = np.ones(shape)
-        self.resolution = np.full(shape, 4e-16)
+        self.resolution = np.full(shape, _ROUNDING)
         self.low, self.high = np.full(shape, -np.inf), np.full(shape, np.inf)
         self.bounds: list[tuple[float, float]] = []
         self._partners: list[int | None] = []
         for i, (name, spec) in enumerate(zip(free, self.specs, strict=True)):
             domain, at = spec.domain, origin[name]
             if domain.low == -np.inf and domain.high == np.inf:
-                unit = (
-                    getattr(family.unchecked(origin), spec.unit)
-                    if spec.unit
-                    else np.maximum(np.abs(at), 1)
-                )
+                if spec.unit:
+                    unit = getattr(family.unchecked(origin), spec.unit)
+                else:
+                    unit = np.maximum(np.abs(at), 1)
                 self.units[:, i] = unit
                 self.resolution[:, i] = np.spacing(np.abs(at)) / unit
             elif domain.high < np.inf:
-                self.resolution[:, i] = np.spacing(at) / (domain.high - at) + 4e-16
+                self.resolution[:, i] = np.spacing(at) / (domain.high - at) + _ROUNDING
             low, high = bounds.get(name, (-np.inf, np.inf))
             low = max(low, domain.low, spec.floor)
             high = min(high, domain.high)
@@ -57,9 +58,8 @@ class Chart:
     def params(self, steps: Sequence[Any], index: Any) -> Params:
         """The parameters of the functions at `index`, moved by one step per free parameter."""
         params = {name: values[index] for name, values in self.origin.items()}
-        for i, (name, spec, partner) in enumerate(
-            zip(self.free, self.specs, self._partners, strict=True)
-        ):
+        for i, name in enumerate(self.free):
+            spec, partner = self.specs[i], self._partners[i]
             step = steps[i] if partner is None else steps[i] + steps[partner]
             if spec.domain.low == -np.inf and spec.domain.high == np.inf:
                 step = step * self.units[index, i]

@@ -22,6 +22,9 @@ from likeliest.solvers.problem import Landscape, Solution, Trace
 
 Solver = Callable[[Landscape, Floats], Solution]
 
+_MOST_WIDENINGS = 60
+_MOST_CYCLES = 100  # between the parameters that have corners and those that have none
+
 
 class Errors(NamedTuple):
     """By target, in the order of the family's parameters. NaN where there is none."""
@@ -87,9 +90,8 @@ class Estimates:
         """The better of two searches: a checked maximum beats none, and then the higher wins."""
         ours, checked = self.value[places], self.converged[places]
         higher = other.value > np.where(checked, ours + 1e-11 * np.abs(ours), ours)
-        return self.replaced(
-            places, other, np.where(checked == other.converged, higher, other.converged)
-        )
+        better = np.where(checked == other.converged, higher, other.converged)
+        return self.replaced(places, other, better)
 
 
 def pick(params: Params, index: Any) -> Params:
@@ -106,23 +108,15 @@ def climb(
 ) -> Estimates:
     """Maximise over the `free` parameters. A start that rules out some data is widened first."""
     found = _climb(objective, targets, start, free, solver)
-    if found.converged.all() or not len(stuck := np.flatnonzero(found.value == -np.inf)):
+    if found.converged.all():
         return found
-    params = pick(start, stuck)
-    for attempt in range(60):
-        if attempt:
-            cramped = ~np.isfinite(objective.value(params, targets[stuck]))
-            if not cramped.any():
-                break
-        changes = objective.family.unchecked(params).widened()
-        changes = {name: changes[name] for name in free if name in changes}
-        if not changes:
-            return found
-        params |= {
-            name: np.where(cramped, new, params[name]) if attempt else new
-            for name, new in changes.items()
-        }
-    return found.improved(stuck, _climb(objective, targets[stuck], params, free, solver))
+    stuck = np.flatnonzero(found.value == -np.inf)
+    if not len(stuck):
+        return found
+    wider = _widened(objective, targets[stuck], pick(start, stuck), free)
+    if wider is None:
+        return found
+    return found.improved(stuck, _climb(objective, targets[stuck], wider, free, solver))
 
 
 def smooth_climb(
@@ -142,9 +136,7 @@ def smooth_climb(
             converged = converged & (params[name] < 1 - 1e-13)
     for target, i in zip(*found.held.nonzero(), strict=True):
         at = params[free[i]][target]
-        limit = chart.specs[i].limit
-        edge = limit if limit and at in (0, np.inf) else "the edge of its allowed range"
-        words = f"{free[i]} {'-> infinity' if at == np.inf else f'= {at:.10g}'} ({edge})"
+        words = _boundary_words(free[i], at, chart.specs[i].limit)
         boundary[target] = f"{boundary[target]}; {words}" if boundary[target] else words
 
     def errors() -> Errors:
@@ -160,9 +152,34 @@ def approached(
     """A better start, by gradient steps that need no Hessian."""
     chart = _chart_at(objective, start, free)
     landscape = objective.landscape(chart, targets)
+    origin = np.zeros(chart.low.shape)
     if not objective.family.takes_jets:
-        landscape = with_quick_gradients(landscape, np.zeros(chart.low.shape))
-    return chart.arrive(approach(landscape, np.zeros(chart.low.shape), evaluations, gain=1e-11)[0])
+        landscape = with_quick_gradients(landscape, origin)
+    point, _ = approach(landscape, origin, evaluations, gain=1e-11)
+    return chart.arrive(point)
+
+
+def _widened(
+    objective: Objective, targets: Integers, params: Params, free: Sequence[str]
+) -> Params | None:
+    """Widen each start until its data are possible. None if no free parameter makes room."""
+    cramped = np.ones(len(targets), bool)
+    for _ in range(_MOST_WIDENINGS):
+        wider = objective.family.unchecked(params).widened()
+        names = [name for name in free if name in wider]
+        if not names:
+            return None
+        params = params | {name: np.where(cramped, wider[name], params[name]) for name in names}
+        cramped = ~np.isfinite(objective.value(params, targets))
+        if not cramped.any():
+            break
+    return params
+
+
+def _boundary_words(name: str, at: float, limit: str | None) -> str:
+    place = "-> infinity" if at == np.inf else f"= {at:.10g}"
+    edge = limit if limit and at in (0, np.inf) else "the edge of its allowed range"
+    return f"{name} {place} ({edge})"
 
 
 def _chart_at(objective: Objective, start: Params, free: Sequence[str]) -> Chart:
@@ -181,27 +198,35 @@ def _climb(
         # Seen from afar, many small corners are a curve, which the gradients alone reveal.
         start = approached(objective, targets, start, evaluations=14, free=free)
     found = smooth_climb(objective, targets, start, smooth, solver)
-    if not rough:
-        return found
-    # The corners lie along the axes, so a point that no single parameter can improve is a maximum.
+    return _among_corners(objective, targets, found, free, solver) if rough else found
+
+
+def _among_corners(
+    objective: Objective, targets: Integers, found: Estimates, free: Sequence[str], solver: Solver
+) -> Estimates:
+    """Move the rough parameters one by one, then the smooth ones together, until none moves.
+
+    The corners lie along the axes, so a point that no single parameter can improve is a maximum.
+    """
+    rough = [name for name in objective.rough if name in free]
+    smooth = [name for name in free if name not in rough]
     active = np.flatnonzero(found.value > -np.inf)
-    for cycle in range(100):
+    for cycle in range(_MOST_CYCLES):
         if not len(active):
             break
         params = pick(found.params, active)
+        jointly = cycle > 1  # between corners, a joint step saves many cycles
+        if jointly:
+            params = smooth_climb(objective, targets[active], params, free, _few_steps).params
         moved = np.zeros(len(active), bool)
-        if cycle > 1:  # between corners, a joint step saves many cycles
-            joint = smooth_climb(objective, targets[active], params, free, _few_steps)
-            params = joint.params
         for name in rough:
             params[name], shifted = best_corner(objective, targets[active], params, name)
             moved |= shifted
-        changed = moved | (cycle > 1)
+        changed = moved | jointly
         if changed.any():
-            again = smooth_climb(
-                objective, targets[active[changed]], pick(params, changed), smooth, solver
-            )
-            found = found.replaced(active[changed], again, np.ones(changed.sum(), bool))
+            places = active[changed]
+            again = smooth_climb(objective, targets[places], pick(params, changed), smooth, solver)
+            found = found.replaced(places, again, np.ones(len(places), bool))
         active = active[moved & (found.value[active] > -np.inf)]
     found.converged[active] = False
     return found
@@ -215,16 +240,14 @@ def known_maximum(objective: Objective, params: Params) -> Estimates:
     def measured() -> Estimates:
         return smooth_climb(objective, targets, params, smooth, _no_steps)
 
-    if objective.family.has_summary() or objective.rough:
-        # The errors will need no pass over the data, so they can wait until they are asked for.
-        value = objective.value(params, targets)
-        inside = np.empty(len(targets), object)
-        trace = Trace("closed_form", value[:1])
-        found = Estimates(
-            params, value, np.isfinite(value), inside, trace, lambda: measured().errors
-        )
-        return with_rough_errors(objective, found)
-    return measured()
+    if not objective.family.has_summary() and not objective.rough:
+        return measured()
+    # The errors will need no pass over the data, so they can wait until they are asked for.
+    value = objective.value(params, targets)
+    inside = np.empty(len(targets), object)
+    trace = Trace("closed_form", value[:1])
+    found = Estimates(params, value, np.isfinite(value), inside, trace, lambda: measured().errors)
+    return with_rough_errors(objective, found)
 
 
 def with_rough_errors(objective: Objective, found: Estimates) -> Estimates:
@@ -235,25 +258,32 @@ def with_rough_errors(objective: Objective, found: Estimates) -> Estimates:
 
 
 def _rough_errors(objective: Objective, found: Estimates) -> Errors:
-    specs = objective.family.parameters()
-    free = objective.free
-    weight = objective.weight
-    targets = np.arange(len(found.value))
     if objective.plain and objective.prior is None:
-        known = objective.family.unchecked(found.params).irregular_se(weight)
-        if known.keys() >= set(free):
-            se, correlation = Errors.unknown(len(targets), len(specs))
-        else:
-            se = found.errors.se.copy()
-            correlation = found.errors.correlation
-        for name in {*objective.rough, *(known.keys() & set(free))}:
-            se[:, list(specs).index(name)] = known.get(name, np.nan)
-        return Errors(se, correlation)
-    se, correlation = found.errors
-    if any(specs[name].kind == "end" for name in free):
-        return Errors(se, correlation)
-    # Many small corners add up to a curvature, which a wide difference of the score measures.
-    chart = Chart(objective.family, found.params, free, {})
+        return _irregular_errors(objective, found)
+    specs = objective.family.parameters()
+    if any(specs[name].kind == "end" for name in objective.free):
+        return found.errors
+    return _smoothed_errors(objective, found.params)
+
+
+def _irregular_errors(objective: Objective, found: Estimates) -> Errors:
+    """The family's own formulas where it has them, and the Hessian's for other smooth ones."""
+    names, free = list(objective.family.parameters()), set(objective.free)
+    known = objective.family.unchecked(found.params).irregular_se(objective.weight)
+    if known.keys() >= free:
+        se, correlation = Errors.unknown(len(found.value), len(names))
+    else:
+        se, correlation = found.errors.se.copy(), found.errors.correlation
+    for name in {*objective.rough, *(known.keys() & free)}:
+        se[:, names.index(name)] = known.get(name, np.nan)
+    return Errors(se, correlation)
+
+
+def _smoothed_errors(objective: Objective, params: Params) -> Errors:
+    """Many small corners add up to a curvature, which a wide difference of the score measures."""
+    free, weight = objective.free, objective.weight
+    targets = np.arange(len(weight))
+    chart = Chart(objective.family, params, free, {})
     slopes = objective.landscape(chart, targets).slopes
     origin = np.zeros(chart.low.shape)
     hessian = slopes(origin, targets).hessian

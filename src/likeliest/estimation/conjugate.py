@@ -29,9 +29,8 @@ from likeliest.estimation.priors import Posterior
 from likeliest.numerics.arrays import Real
 from likeliest.numerics.rows import Rows
 
-Update = Callable[
-    [Any, Summary, Params], Params
-]  # prior, data, fixed -> the posterior's parameters
+# From the prior, the data and the fixed parameters, to the parameters of the posterior.
+Update = Callable[[Any, Summary, Params], Params]
 
 
 def _gamma(
@@ -115,17 +114,21 @@ def posterior(objective: SampleObjective) -> tuple[Any, Any] | None:
 
 def mode(objective: SampleObjective) -> Params | None:
     """The MAP estimate of all targets, if the pair is conjugate."""
-    if (exact := posterior(objective)) is None or objective.prior is None:
+    exact = posterior(objective)
+    if exact is None or objective.prior is None:
         return None
-    values = _MODES[type(exact[1])](exact[1])
+    _, density = exact
+    values = _MODES[type(density)](density)
     return objective.family.resolved(dict(zip(objective.prior.names, values, strict=True)))
 
 
 def posterior_of(objective: SampleObjective, target: int) -> Posterior | None:
     """One target's exact posterior, with its predictive distribution and the evidence."""
-    if (exact := posterior(objective)) is None or objective.prior is None:
+    exact = posterior(objective)
+    if exact is None:
         return None
-    family, fixed, (key, batch) = objective.family, objective.fixed, exact
+    family, fixed = objective.family, objective.fixed
+    key, batch = exact
     each = {
         name: np.broadcast_to(value, objective.sample.size)[target]
         for name, value in batch.params.items()
@@ -160,11 +163,8 @@ class Predictive(Univariate):
         member, before = _typical(family, self.key, self.posterior, self.fixed)
         one = family.summary_of(Rows(np.reshape(x, (-1, 1))))
         after = update(family, self.key, self.posterior, one, self.fixed)
-        return (
-            member.log_density(x)
-            + before
-            - after.log_density(getattr(member, self.key)).reshape(np.shape(x))
-        )
+        at = getattr(member, self.key)
+        return member.log_density(x) + before - after.log_density(at).reshape(np.shape(x))
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         family = family_named(self.family)
@@ -176,9 +176,8 @@ def _typical(family: type[Family], key: Any, density: Any, fixed: Params) -> tup
     """A member well inside a posterior, and the posterior's log density there."""
     if isinstance(key, tuple):
         point = _MODES[type(density)](density)
-        return family.unchecked(
-            family.resolved(dict(zip(key, point, strict=True)))
-        ), density.logpdf(point)
+        params = family.resolved(dict(zip(key, point, strict=True)))
+        return family.unchecked(params), density.logpdf(point)
     at = density.scale / density.shape if isinstance(density, InverseGamma) else density.mean
     return family.unchecked(family.resolved({key: at}) | fixed), density.logpdf(at)
 

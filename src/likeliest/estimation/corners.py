@@ -42,7 +42,9 @@ def best_corner(
         return onward
 
     nudge = np.maximum(np.spacing(np.abs(at)), grain)
-    side = np.where(slope(at + nudge) > flat, 1.0, np.where(slope(at - nudge) < -flat, -1.0, 0.0))
+    rises_above = slope(at + nudge) > flat
+    rises_below = slope(at - nudge) < -flat
+    side = np.where(rises_above, 1.0, np.where(rises_below, -1.0, 0.0))
     if not side.any():
         return at, side != 0
     highest = probe(at)[0]
@@ -58,19 +60,19 @@ def _last(holds: Callable[[Floats], Mask], start: Floats, step: Floats, grain: F
     """The last point, from `start` in the direction of `step`, at which something still holds."""
     near, far = start, start + step
     for _ in range(25):
-        if not (onward := holds(far) & (step != 0)).any():
+        onward = holds(far) & (step != 0)
+        if not onward.any():
             break
         step = step * 8
         near = np.where(onward, far, near)
         far = np.where(onward, far + step, far)
     else:
         near = np.where(onward, np.sign(step) * np.inf, near)
-    while (
-        open_ := (np.abs(far - near) > grain)
-        & ((middle := (near + far) / 2) != near)
-        & (middle != far)
-    ).any():
-        onward = holds(np.where(open_, middle, near))
-        near = np.where(open_ & onward, middle, near)
-        far = np.where(open_ & ~onward, middle, far)
-    return near
+    while True:
+        middle = (near + far) / 2
+        unsettled = (np.abs(far - near) > grain) & (middle != near) & (middle != far)
+        if not unsettled.any():
+            return near
+        onward = holds(np.where(unsettled, middle, near))
+        near = np.where(unsettled & onward, middle, near)
+        far = np.where(unsettled & ~onward, middle, far)

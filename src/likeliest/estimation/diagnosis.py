@@ -19,11 +19,10 @@ def bad_data(objective: SampleObjective, target: int) -> str | None:
         if census.missing[target]:
             return f"no values are left, as {counted(census.missing[target], 'is', 'are')} missing."
         return "there are no rows, or none with a weight above 0."
-    shown = (
-        f"{fault.lower:.15g}"
-        if fault.lower == fault.upper
-        else f"({fault.lower:.15g}, {fault.upper:.15g}]"
-    )
+    if fault.lower == fault.upper:
+        shown = f"{fault.lower:.15g}"
+    else:
+        shown = f"({fault.lower:.15g}, {fault.upper:.15g}]"
     which = f"(first at row {fault.row}: {shown})"
     if fault.cause == "order":
         return f"in {counted(fault.count, 'row')} the lower end is above the upper end {which}."
@@ -61,17 +60,16 @@ def no_maximum(objective: SampleObjective, found: Estimates, target: int) -> str
         )
     reason = where_it_went(objective, pick(found.params, [target]), target)
     if objective.family.name == "von_mises" and not census.plain:
-        return f"{reason} On a circle an open end has no fixed place, so give both ends."
-    if census.truncated:
-        return (
-            f"{reason} Truncated data often suit a simpler family, such as pareto or exponential."
-        )
-    return f"{reason} Tied values and too few observed ones are the usual causes."
+        hint = "On a circle an open end has no fixed place, so give both ends."
+    elif census.truncated:
+        hint = "Truncated data often suit a simpler family, such as pareto or exponential."
+    else:
+        hint = "Tied values and too few observed ones are the usual causes."
+    return f"{reason} {hint}"
 
 
 def where_it_went(objective: Objective, end: Params, target: int) -> str:
     """Describe the place at which a search gave up."""
-    remedy = "Fix a parameter, give a prior, or try another model."
     targets = np.array([target])
     if not np.isfinite(objective.value(end, targets)[0]):
         return (
@@ -81,10 +79,11 @@ def where_it_went(objective: Objective, end: Params, target: int) -> str:
     slopes = objective.landscape(chart, targets).slopes(np.zeros(chart.low.shape), np.arange(1))
     reached = ", ".join(f"{name} = {end[name][0]:.4g}" for name in objective.free)
     if np.abs(slopes.gradient).max(initial=0) < 1e-4 * objective.weight[target]:
-        return (
-            f"the likelihood has no single maximum: it is level, or keeps rising towards a limit "
-            f"that is not a proper fit (the search ended at {reached}). {remedy}"
+        reason = (
+            "the likelihood has no single maximum: it is level, or keeps rising towards a limit "
+            "that is not a proper fit"
         )
-    return (
-        f"the likelihood is unbounded, or ends at a cliff (the search ended at {reached}). {remedy}"
-    )
+    else:
+        reason = "the likelihood is unbounded, or ends at a cliff"
+    remedy = "Fix a parameter, give a prior, or try another model."
+    return f"{reason} (the search ended at {reached}). {remedy}"

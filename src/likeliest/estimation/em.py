@@ -1,6 +1,6 @@
 """EM for mixtures of multivariate families. A single family is a mixture of one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -13,13 +13,13 @@ from likeliest.distributions.mixture import Mixture
 from likeliest.distributions.multivariate import simplex_directions
 from likeliest.estimation import gaussian_step
 from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.runner import BLOCK_CELLS
 from likeliest.samples.matrix import Matrix
 from likeliest.solvers.fixed_point import iterate
 from likeliest.solvers.problem import Solution
 
-Direction = list[
-    tuple[int, str, Real]
-]  # moves of (component, parameter); component -1: the weights
+# Moves that are made together, each as (component, parameter, move). Component -1 is the weights.
+Direction = list[tuple[int, str, Real]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +47,17 @@ class Constraints:
 
     def expect(self, mixture: Mixture, data: Matrix) -> Expectation:
         """The E-step, in one pass."""
-        if not data.counts.gappy and (features := gaussian_step.QuadraticStep.suited_to(mixture)):
-            sums = data.total(features.summarise, features.block_cells)
-            return Expectation(*features.expectation(sums))
-        return data.total(partial(_expect, mixture), 4 * 65536 // (len(mixture.weights) + 3))
+        quadratic = None if data.counts.gappy else gaussian_step.QuadraticStep.suited_to(mixture)
+        if quadratic is not None:
+            sums = data.total(quadratic.summarise, quadratic.block_cells)
+            return Expectation(*quadratic.expectation(sums))
+        return data.total(partial(_expect, mixture), 4 * BLOCK_CELLS // (len(mixture.weights) + 3))
 
     def log_prior(self, mixture: Mixture) -> float:
         """The log prior density."""
-        total = (
-            0.0 if self.on_weights is None else self.on_weights.joint_log_density(*mixture.weights)
-        )
+        total = 0.0
+        if self.on_weights is not None:
+            total = self.on_weights.joint_log_density(*mixture.weights)
         for part in mixture.components:
             if isinstance(self.conjugate, Dirichlet):
                 total += self.conjugate.joint_log_density(*part.probs)
@@ -81,10 +82,8 @@ class Constraints:
             found = [each | {"cov": pooled} for each in found]
         elif self.covariance != "full" and "cov" not in self.fixed:
             found = [each | {"cov": self.restricted(each["cov"])} for each in found]
-        return [
-            *found,
-            {"weights": mixture.weights if "weights" in self.fixed else counts / counts.sum()},
-        ]
+        weights = mixture.weights if "weights" in self.fixed else counts / counts.sum()
+        return [*found, {"weights": weights}]
 
     def restricted(self, cov: Floats) -> Floats:
         """The nearest covariance of the allowed form."""
@@ -102,13 +101,14 @@ class Constraints:
     def score(self, mixture: Mixture, data: Matrix) -> list[Params]:
         """The slopes of the objective, laid out like `maximise`."""
         counts, summaries = self._with_priors(self.expect(mixture, data))
-        slopes = [
-            part.score(summary) for part, summary in zip(mixture.components, summaries, strict=True)
-        ]
-        for part, slope in zip(mixture.components, slopes, strict=True) if self.on_centre else ():
-            slope[part.roles[0]] += self.on_centre.ellipsoid.precision @ (
-                self.on_centre.mean - part.ellipsoid.centre
-            )
+        prior = self.on_centre
+        slopes = []
+        for part, summary in zip(mixture.components, summaries, strict=True):
+            slope = part.score(summary)
+            if prior is not None:
+                pull = prior.ellipsoid.precision @ (prior.mean - part.ellipsoid.centre)
+                slope[part.roles[0]] += pull
+            slopes.append(slope)
         return [*slopes, {"weights": counts / mixture.weights}]
 
     def directions(self, mixture: Mixture) -> Iterator[Direction]:
@@ -116,9 +116,11 @@ class Constraints:
         everyone = range(len(mixture.weights))
         for k, part in enumerate(mixture.components):
             for name, move in part.directions():
-                if name not in self.fixed and (name != "cov" or self.covariance == "full"):
+                if name in self.fixed:
+                    continue
+                if name != "cov" or self.covariance == "full":
                     yield [(k, name, move)]
-                elif name not in self.fixed and self.covariance == "shared" and k == 0:
+                elif self.covariance == "shared" and k == 0:
                     yield [(each, name, move) for each in everyone]
             if self.covariance in ("diagonal", "spherical") and "cov" not in self.fixed:
                 moves = [part.cov] if self.covariance == "spherical" else map(np.diag, part.cov)
@@ -157,20 +159,20 @@ class Constraints:
             seen = self.expect(mixture, data)
             image = vector(self.maximise(mixture, seen))
             value = seen.loglik + self.log_prior(mixture)
-            units = [
-                *(part.units() for part in mixture.components),
-                {"weights": np.sqrt(mixture.weights)},
-            ]
-            return (value, image, vector(units)) if np.isfinite(value + image.sum()) else None
+            if not np.isfinite(value + image.sum()):
+                return None
+            units = [part.units() for part in mixture.components]
+            return value, image, vector([*units, {"weights": np.sqrt(mixture.weights)}])
 
         found = iterate(step, vector(coordinates(start)), evaluations, tolerance)
-        return rebuilt(start, found.point[0]) if found.value[0] > -np.inf else start, found
+        reached = rebuilt(start, found.point[0]) if found.value[0] > -np.inf else start
+        return reached, found
 
-    def _with_priors(self, seen: Expectation) -> tuple[Floats, list[Any]]:
+    def _with_priors(self, seen: Expectation) -> tuple[Floats, Sequence[Any]]:
         counts = seen.counts + (0 if self.on_weights is None else self.on_weights.values - 1)
-        return counts, [
-            each + self.conjugate.as_data() if self.conjugate else each for each in seen.summaries
-        ]
+        if self.conjugate is None:
+            return counts, seen.summaries
+        return counts, [each + self.conjugate.as_data() for each in seen.summaries]
 
 
 def coordinates(mixture: Mixture) -> list[Params]:
@@ -188,7 +190,9 @@ def unflattened(like: Mixture, flat: Floats) -> list[Params]:
     parts, at = coordinates(like), 0
     for part in parts:
         for name, value in part.items():
-            part[name] = flat[at : (at := at + np.size(value))].reshape(np.shape(value))[()]
+            end = at + np.size(value)
+            part[name] = flat[at:end].reshape(np.shape(value))[()]
+            at = end
     return parts
 
 
@@ -203,16 +207,13 @@ def spread_out(like: Mixture, direction: Direction) -> Floats:
 def rebuilt(like: Mixture, flat: Floats) -> Mixture:
     """The mixture at a flat vector. It raises ValueError where there is none."""
     *parts, last = unflattened(like, flat)
-    return Mixture(
-        [old.at(new) for old, new in zip(like.components, parts, strict=True)], last["weights"]
-    )
+    components = [old.at(new) for old, new in zip(like.components, parts, strict=True)]
+    return Mixture(components, last["weights"])
 
 
 def _expect(mixture: Mixture, columns: Floats, weights: Floats) -> Expectation:
     logs, summarisers = zip(*(part.expect(columns) for part in mixture.components), strict=True)
     shares = np.array(mixture.weighted(logs))
     loglik = gaussian_step.share_out(shares, weights)
-    summaries = tuple(
-        summarise(share) for summarise, share in zip(summarisers, shares, strict=True)
-    )
-    return Expectation(loglik, shares.sum(axis=1), summaries)
+    summaries = [summarise(share) for summarise, share in zip(summarisers, shares, strict=True)]
+    return Expectation(loglik, shares.sum(axis=1), tuple(summaries))

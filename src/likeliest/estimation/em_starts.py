@@ -51,11 +51,9 @@ def from_clusters(
 
 def with_fixed(mixture: Mixture, constraints: Constraints) -> Mixture:
     """A start that obeys what is fixed."""
-    components = [
-        dataclasses.replace(
-            part,
-            **{name: constraints.fixed[name] for name in part.params if name in constraints.fixed},
-        )
-        for part in mixture.components
-    ]
-    return Mixture(components, constraints.fixed.get("weights", mixture.weights))
+    fixed = constraints.fixed
+    components = []
+    for part in mixture.components:
+        held = {name: fixed[name] for name in part.params if name in fixed}
+        components.append(dataclasses.replace(part, **held))
+    return Mixture(components, fixed.get("weights", mixture.weights))

@@ -16,6 +16,8 @@ from likeliest.numerics.arrays import Floats
 from likeliest.numerics.moments import Moments
 from likeliest.numerics.special import LOG_ROOT_2PI
 
+_LARGEST_TERMS = 1e5  # of a log density: the larger they are, the more digits cancel in their sum
+
 
 def share_out(logs: Floats, weights: Floats) -> float:
     """Turn joint log densities [component, row] into weighted responsibilities, in place.
@@ -41,26 +43,21 @@ class QuadraticStep:
     def suited_to(cls, mixture: Mixture) -> "QuadraticStep | None":
         """The features' coefficients, or None where this way would be slower or less exact."""
         parts, size = mixture.components, mixture.dimension
-        if (
-            size > 4 * len(parts)
-            or size > 32
-            or not all(isinstance(part, MultivariateNormal) for part in parts)
-        ):
+        if size > min(4 * len(parts), 32):  # the features grow as the square of the size
+            return None
+        if not all(isinstance(part, MultivariateNormal) for part in parts):
             return None
         centre = mixture.weights @ [part.mean for part in parts]
         gaps = np.array([part.mean - centre for part in parts])
         precisions = np.array([part.ellipsoid.precision for part in parts])
         extent = np.abs(gaps) + [part.ellipsoid.sd for part in parts]
-        if np.vecdot(extent, np.matvec(np.abs(precisions), extent)).max() > 1e5:
+        if np.vecdot(extent, np.matvec(np.abs(precisions), extent)).max() > _LARGEST_TERMS:
             return None
         forms = np.empty((len(parts), size + 1, size + 1))
         forms[:, 1:, 1:] = -precisions
         forms[:, 0, 1:] = np.matvec(precisions, gaps)
-        peaks = (
-            np.log(mixture.weights)
-            - [part.ellipsoid.log_volume for part in parts]
-            - size * LOG_ROOT_2PI
-        )
+        log_volumes = [part.ellipsoid.log_volume for part in parts]
+        peaks = np.log(mixture.weights) - log_volumes - size * LOG_ROOT_2PI
         forms[:, 0, 0] = 2 * peaks - np.vecdot(gaps, forms[:, 0, 1:])
         i, j = np.triu_indices(size + 1)
         return cls(centre, forms[:, i, j] * np.where(i == j, 0.5, 1))
@@ -77,7 +74,9 @@ class QuadraticStep:
         features[0], at = 1, size + 1
         deviations = np.subtract(columns, self.centre[:, None], out=features[1:at])
         for i in range(size):
-            np.multiply(deviations[i], deviations[i:], out=features[at : (at := at + size - i)])
+            end = at + size - i
+            np.multiply(deviations[i], deviations[i:], out=features[at:end])
+            at = end
         shares = self.coefficients @ features
         return np.append(share_out(shares, weights), shares @ features.T)
 
@@ -85,11 +84,10 @@ class QuadraticStep:
         """The log-likelihood, weights and summaries, from the total of `summarise`."""
         count, size = len(self.coefficients), len(self.centre)
         products = np.empty((count, size + 1, size + 1))
-        (i, j) = np.triu_indices(size + 1)
+        i, j = np.triu_indices(size + 1)
         products[:, i, j] = products[:, j, i] = sums[1:].reshape(count, -1)
         weights = products[:, 0, 0]
         origin = np.tile(self.centre, (count, 1))
-        moments = Moments.about(
-            np.outer(weights, np.ones(size)), origin, products[:, 0, 1:], products[:, 1:, 1:]
-        )
+        by_column = np.outer(weights, np.ones(size))
+        moments = Moments.about(by_column, origin, products[:, 0, 1:], products[:, 1:, 1:])
         return float(sums[0]), weights, tuple(Scatter(weights[k], moments[k]) for k in range(count))

@@ -84,9 +84,8 @@ class Objective(ABC):
             members = partial(chart.member, points, which, jets=True)
             return Slopes.unpack(self._evaluate(members, targets[which], size), size)
 
-        plain = Landscape(
-            values, slopes, chart.low, chart.high, self.weight[targets], chart.resolution
-        )
+        weight = self.weight[targets]
+        plain = Landscape(values, slopes, chart.low, chart.high, weight, chart.resolution)
         return plain if self.penalty is None else self.penalty(chart, plain)
 
     def value(self, params: Params, targets: Integers) -> Floats:

@@ -32,32 +32,25 @@ class Prior:
     @classmethod
     def checked(cls, given: Any, family: type[Family], free: Sequence[str]) -> "Prior | None":
         """A user's `prior=` argument, for a fit of these parameters."""
-        if not (given := cls.keyed(given)):
+        given = cls.keyed(given)
+        if not given:
             return None
         covered: list[str] = []
         for key, density in given.items():
-            joint = isinstance(key, tuple)
-            if not (
-                hasattr(density, "joint_log_density") if joint else isinstance(density, Univariate)
-            ):
-                raise ValueError(
-                    f"The prior of {key!r} must be a likeliest distribution of "
-                    f"{'as many variables' if joint else 'one variable'}, not {density!r}."
-                )
-            if density.discrete or density.batch_shape:
-                raise ValueError(f"The prior of {key!r} must be one continuous distribution.")
-            for name in key if joint else (key,):
-                covered += family.resolved({name: 1.0})
-                if covered[-1] not in free or covered.count(covered[-1]) > 1:
+            _check_density(key, density)
+            for name in _names_in(key):
+                (parameter,) = family.resolved({name: 1.0})
+                if parameter not in free or parameter in covered:
                     raise ValueError(
-                        f"{covered[-1]} is fixed or has two priors; give it one of these."
+                        f"{parameter} is fixed or has two priors; give it one of these."
                     )
+                covered.append(parameter)
         return cls(dict(given))
 
     @property
     def names(self) -> list[str]:
         """The parameters that the densities are stated on."""
-        return [name for key in self.terms for name in (key if isinstance(key, tuple) else (key,))]
+        return [name for key in self.terms for name in _names_in(key)]
 
     def log_density(self, member: Any) -> Real:
         """The log prior at a member's parameters, with no Jacobian term."""
@@ -68,10 +61,9 @@ class Prior:
             elif density.takes_jets:
                 total = total + density.log_density_anywhere(getattr(member, key))
             else:
+                at = getattr(member, key)
                 step = STEP * np.ptp(density.quantile([0.25, 0.75]))
-                total = total + differenced(
-                    density.logpdf, [getattr(member, key)], [step], [density.ends]
-                )
+                total = total + differenced(density.logpdf, [at], [step], [density.ends])
         return total
 
     def bounds(self, family: type[Family]) -> Bounds:
@@ -103,7 +95,8 @@ class Prior:
         centre = {}
         for key, density in self._single():
             name, convert = family.aliases.get(key, (key, np.asarray))
-            if family.parameters()[name].domain.contains(median := convert(density.quantile(0.5))):
+            median = convert(density.quantile(0.5))
+            if family.parameters()[name].domain.contains(median):
                 centre[name] = float(median)
         return centre
 
@@ -119,3 +112,21 @@ class Posterior:
     exact: bool  # if not, this is the Laplace approximation: a normal around the mode
     log_evidence: float | None = None  # of the data; None where a flat prior leaves it undefined
     predictive: Any = None  # the distribution of the next observation, where it is exact
+
+
+def _names_in(key: str | tuple[str, ...]) -> tuple[str, ...]:
+    return key if isinstance(key, tuple) else (key,)
+
+
+def _check_density(key: str | tuple[str, ...], density: Any) -> None:
+    if isinstance(key, tuple):
+        suits, variables = hasattr(density, "joint_log_density"), "as many variables"
+    else:
+        suits, variables = isinstance(density, Univariate), "one variable"
+    if not suits:
+        raise ValueError(
+            f"The prior of {key!r} must be a likeliest distribution of {variables}, "
+            f"not {density!r}."
+        )
+    if density.discrete or density.batch_shape:
+        raise ValueError(f"The prior of {key!r} must be one continuous distribution.")

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from likeliest.distributions.family import Limit, Params
+from likeliest.distributions.family import Family, Limit, Params
 from likeliest.errors import unknown
 from likeliest.estimation import conjugate
 from likeliest.estimation.chart import Chart
@@ -27,7 +27,7 @@ from likeliest.estimation.starts import (
     nearby_corners,
     rough_estimate,
 )
-from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.numerics.arrays import Floats, Integers, Mask, Real
 from likeliest.samples.blocks import Blocks
 from likeliest.solvers.annealing import anneal
 from likeliest.solvers.gradient import gradient_ascent
@@ -37,6 +37,7 @@ from likeliest.solvers.problem import Trace
 METHODS = ("auto", "closed_form", "newton", "gradient", "em", "annealing")
 
 _FEW_ROWS = 60  # below this, a second peak is common enough to look for
+_RUNAWAY = 20  # factors of e, between a scale that has run off and its start
 
 
 def check_method(method: str, applicable: list[str], case: str) -> None:
@@ -62,8 +63,11 @@ def search(
     family, fixed = objective.family, objective.fixed
     exact = _closed_form(objective)
     by_corner = bool(objective.rough) and objective.plain and objective.prior is None
-    applicable = ["closed_form"] * (exact is not None or by_corner)
-    applicable += [] if objective.rough else ["newton", "gradient", "annealing"]
+    applicable = []
+    if exact is not None or by_corner:
+        applicable.append("closed_form")
+    if not objective.rough:
+        applicable += ["newton", "gradient", "annealing"]
     check_method(method, applicable, f"this {family.name} fit")
     if exact is not None and method in ("auto", "closed_form"):
         found = known_maximum(objective, exact)
@@ -83,12 +87,12 @@ def with_limits(objective: SampleObjective, found: Estimates) -> Estimates:
         doubtful = ~found.converged
         if limit.via is not None:
             doubtful |= (weight <= _FEW_ROWS) | family.in_doubt(found.params)
-        if doubtful.any() and (edge := _at_limit(objective, limit, found.params)) is not None:
+        edge = _at_limit(objective, limit, found.params) if doubtful.any() else None
+        if edge is not None:
             # A search that was heading for the limit ends just below it, or above by rounding.
             reached = edge.value >= found.value - 1e-9 * (np.abs(edge.value) + 1e-3 * weight)
-            found = found.replaced(
-                np.arange(len(weight)), edge, doubtful & edge.converged & reached
-            )
+            beaten = doubtful & edge.converged & reached
+            found = found.replaced(np.arange(len(weight)), edge, beaten)
     return found
 
 
@@ -119,11 +123,7 @@ def _closed_form(objective: SampleObjective) -> Params | None:
 
 
 def _from_starts(objective: SampleObjective, method: str, given: Params, seed: int) -> Estimates:
-    family = objective.family
-    fixed = objective.fixed
-    free = objective.free
-    sample = objective.sample
-    targets = np.arange(sample.size)
+    family, fixed, sample = objective.family, objective.fixed, objective.sample
     # A corner sits on a data value, so its start should see them all.
     pilot = sample if objective.rough and sample.blocks is not None else sample.pilot()
     small = objective if pilot is sample else dataclasses.replace(objective, sample=pilot)
@@ -133,40 +133,83 @@ def _from_starts(objective: SampleObjective, method: str, given: Params, seed: i
 
     if method in ("gradient", "annealing") or (method == "newton" and given):
         solver = solver_for(method, _reach(objective, values, start), seed)
-        return retry(objective, targets, climb(objective, targets, start, free, solver), solver)
+        return _climb_all(objective, start, solver)
 
-    found = retry(small, targets, climb(small, targets, start, free), newton)
-    shapes = [each for each in family.other_starts if not each.keys() & fixed.keys()]
-    if objective.prior is not None:
-        shapes.append(objective.prior.centre(family))
-    tied = [name for name in free if objective.prior is None or name not in objective.prior.names]
-    peaks = "loc" in free and family.peaks_at_data(tied)
-    # Truncation bends a likelihood upwards between its corners, so that each may be a peak.
-    corners = objective.rough if sample.census.truncated else ()
-    if shapes or given or peaks or corners:
-        few = (sample.census.rows <= _FEW_ROWS) & (not (family.discrete and objective.plain))
-        doubtful = ~found.converged | few | family.in_doubt(found.params)
-        some = np.flatnonzero(doubtful | bool(given or peaks or corners or objective.prior))
-        if len(some):
-            others = [
-                rough_estimate(family, values.take(some), fixed | dict(each), sample.support)
-                for each in shapes
-            ]
-            others += [pick(own, some)] if given else []
-            others += highest_peaks(small, values, found.params, some) if peaks else []
-            for name in corners:
-                others += nearby_corners(small, values, found.params, some, name)
-            found = best_of(partial(climb, small, free=free), some, others, found)
-    for unit in {family.parameters()[name].unit for name in objective.rough} - {None}:
-        # With no Hessian to say so, a scale that has run off shows that there is no maximum.
-        ratio = getattr(family.unchecked(found.params), str(unit)) / getattr(
-            family.unchecked(own), str(unit)
-        )
-        found.converged[~(np.abs(np.log(ratio)) < 20)] = False
+    found = _climb_all(small, start, newton)
+    found = _with_other_starts(objective, small, values, found, own if given else None)
+    _reject_runaways(objective, found, own)
     if small is objective:
         return found
     start = {name: np.where(found.converged, found.params[name], start[name]) for name in start}
-    return retry(objective, targets, climb(objective, targets, start, free), newton)
+    return _climb_all(objective, start, newton)
+
+
+def _climb_all(objective: SampleObjective, start: Params, solver: Solver) -> Estimates:
+    """One search of every target, and a second of those that stall."""
+    targets = np.arange(objective.sample.size)
+    found = climb(objective, targets, start, objective.free, solver)
+    return retry(objective, targets, found, solver)
+
+
+def _with_other_starts(
+    objective: SampleObjective,
+    small: SampleObjective,
+    values: Blocks,
+    found: Estimates,
+    unused: Params | None,
+) -> Estimates:
+    """Search the pilot, `small`, from more starts wherever a higher peak may have been missed.
+
+    `unused` is the family's own start, if the user's took its place.
+    """
+    family, fixed, free, prior = objective.family, objective.fixed, objective.free, objective.prior
+    sample = objective.sample
+    shapes = [each for each in family.other_starts if not each.keys() & fixed.keys()]
+    if prior is not None:
+        shapes.append(prior.centre(family))
+    without_prior = [name for name in free if prior is None or name not in prior.names]
+    peaks = "loc" in free and family.peaks_at_data(without_prior)
+    # Truncation bends a likelihood upwards between its corners, so that each may be a peak.
+    corners = objective.rough if sample.census.truncated else ()
+
+    if unused or peaks or corners or prior:
+        some = np.arange(sample.size)
+    elif shapes:
+        some = np.flatnonzero(_doubtful(objective, found))
+    else:
+        return found
+    if not len(some):
+        return found
+
+    starts = [
+        rough_estimate(family, values.take(some), fixed | dict(shape), sample.support)
+        for shape in shapes
+    ]
+    if unused:
+        starts.append(pick(unused, some))
+    if peaks:
+        starts += highest_peaks(small, values, found.params, some)
+    for name in corners:
+        starts += nearby_corners(small, values, found.params, some, name)
+    return best_of(partial(climb, small, free=free), some, starts, found)
+
+
+def _doubtful(objective: SampleObjective, found: Estimates) -> Mask:
+    """The targets whose search failed, or may have ended on a lesser peak."""
+    doubtful: Mask = ~found.converged | objective.family.in_doubt(found.params)
+    if not (objective.family.discrete and objective.plain):
+        doubtful |= objective.sample.census.rows <= _FEW_ROWS
+    return doubtful
+
+
+def _reject_runaways(objective: Objective, found: Estimates, start: Params) -> None:
+    """With no Hessian to say so, a scale that has run off shows that there is no maximum."""
+    family = objective.family
+    for name in objective.rough:
+        if unit := family.parameters()[name].unit:
+            now = getattr(family.unchecked(found.params), unit)
+            before = getattr(family.unchecked(start), unit)
+            found.converged[~(np.abs(np.log(now / before)) < _RUNAWAY)] = False
 
 
 def best_of(
@@ -196,25 +239,35 @@ def _reach(objective: Objective, values: Blocks, start: Params) -> Floats:
 
 
 def _at_limit(objective: SampleObjective, limit: Limit, near: Params) -> Estimates | None:
-    if limit.via is not None:
-        if objective.prior is not None:
-            return None
-        edge = search(dataclasses.replace(objective, family=limit.via, fixed=dict(limit.fixed)))
-        errors = partial(Errors.unknown, len(edge.value), len(objective.family.parameters()))
-        params = _for_each(limit.back(edge.params), objective)
-        edge = dataclasses.replace(edge, params=params, find_errors=errors)
-    elif (
-        any(objective.fixed.get(name, at) != at for name, at in limit.fixed.items())
-        or limit.fixed.keys() <= objective.fixed.keys()
-    ):
-        return None
+    """The best fit at one of the family's limits, or None where that is not on offer."""
+    if limit.via is None:
+        edge = _held_at_limit(objective, limit, near)
     else:
-        fixed = objective.fixed | {name: np.float64(at) for name, at in limit.fixed.items()}
-        held = dataclasses.replace(objective, fixed=fixed)
-        edge = climb(
-            held, np.arange(objective.sample.size), _for_each(near | fixed, held), held.free
-        )
+        edge = _via_other_family(objective, limit, limit.via)
+    if edge is None:
+        return None
     return dataclasses.replace(edge, boundary=np.full(len(edge.value), limit.words, dtype=object))
+
+
+def _held_at_limit(objective: SampleObjective, limit: Limit, near: Params) -> Estimates | None:
+    ruled_out = any(objective.fixed.get(name, at) != at for name, at in limit.fixed.items())
+    already_there = limit.fixed.keys() <= objective.fixed.keys()
+    if ruled_out or already_there:
+        return None
+    fixed = objective.fixed | {name: np.float64(at) for name, at in limit.fixed.items()}
+    held = dataclasses.replace(objective, fixed=fixed)
+    return climb(held, np.arange(objective.sample.size), _for_each(near | fixed, held), held.free)
+
+
+def _via_other_family(
+    objective: SampleObjective, limit: Limit, other: type[Family]
+) -> Estimates | None:
+    if objective.prior is not None:
+        return None
+    edge = search(dataclasses.replace(objective, family=other, fixed=dict(limit.fixed)))
+    errors = partial(Errors.unknown, len(edge.value), len(objective.family.parameters()))
+    params = _for_each(limit.back(edge.params), objective)
+    return dataclasses.replace(edge, params=params, find_errors=errors)
 
 
 def _for_each(params: Params, objective: SampleObjective) -> Params:

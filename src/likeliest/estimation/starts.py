@@ -32,7 +32,8 @@ def family_starts(family: type[Family], values: Blocks, held: Params) -> Params:
 def rough_estimate(family: type[Family], values: Blocks, held: Params, support: Domain) -> Params:
     """Those starts, or where they lie outside the family, starts from the values spread out."""
     starts = family_starts(family, values, held)
-    if not (sound := is_inside(family, starts, held)).all():
+    sound = is_inside(family, starts, held)
+    if not sound.all():
         # Equal values give no scale, yet with censoring or a prior they may still have a fit.
         again = np.flatnonzero(~sound)
         blocks = values.take(again).blocks
@@ -46,15 +47,15 @@ def is_inside(family: type[Family], params: Params, held: Params) -> Any:
     """Whether a search can start from each target's parameters."""
     inside: Any = np.True_
     for name, spec in family.parameters().items():
-        if name not in held:
-            value, domain = params[name], spec.domain
-            inside = inside & (
-                domain.contains(value)
-                if spec.limit
-                else (value > domain.low) & (value < domain.high)
-            )
-            if spec.unit:
-                inside = inside & (getattr(family.unchecked(params), spec.unit) > 0)
+        if name in held:
+            continue
+        value, domain = params[name], spec.domain
+        if spec.limit:
+            inside = inside & domain.contains(value)
+        else:
+            inside = inside & (value > domain.low) & (value < domain.high)
+        if spec.unit:
+            inside = inside & (getattr(family.unchecked(params), spec.unit) > 0)
     return inside
 
 
@@ -62,9 +63,8 @@ def highest_peaks(
     objective: SampleObjective, values: Blocks, start: Params, targets: Integers
 ) -> list[Params]:
     """Starts at those data values that make the best `loc`."""
-    count = int(
-        np.clip(objective.sample.census.rows.max(), 2, max(16, min(1024, 1e6 // len(targets))))
-    )
+    most = max(16, min(1024, 1e6 // len(targets)))  # about a million trials for all targets
+    count = int(np.clip(objective.sample.census.rows.max(), 2, most))
     levels = (np.arange(count) + 0.5) / count
     places = values.take(targets).total(lambda block: block.rows.quantiles(*levels), count)
     return _best_places(objective, start, targets, "loc", places)
@@ -81,14 +81,14 @@ def nearby_corners(
         places = np.take_along_axis(x, order[:, np.arange(_CORNERS) % x.shape[1]], axis=1).T
         return list(places[:, :, None] if block.rows.x.ndim > 1 else places[:, 0])
 
-    return _best_places(
-        objective, start, targets, name, values.take(targets).total(nearest, _CORNERS)
-    )
+    corners = values.take(targets).total(nearest, _CORNERS)
+    return _best_places(objective, start, targets, name, corners)
 
 
 def _best_places(
     objective: SampleObjective, start: Params, targets: Integers, name: str, places: Floats
 ) -> list[Params]:
+    """Starts with `name` at the best few of its `places`, which are a line per target."""
     count = places.shape[1]
     trials = {key: np.repeat(each[targets], count) for key, each in start.items()}
     trials[name] = places.ravel()
@@ -96,9 +96,9 @@ def _best_places(
     if objective.rough:
         smooth = [key for key in objective.free if key not in objective.rough]
         trials = smooth_climb(objective, owners, trials, smooth, newton).params
-    best = np.argsort(-objective.value(trials, owners).reshape(places.shape))[
-        :, : 2 if objective.rough else 8
-    ]
+    merits = objective.value(trials, owners).reshape(places.shape)
+    kept = 2 if objective.rough else 8
+    best = np.argsort(-merits)[:, :kept]
     return [pick(trials, rank + count * np.arange(len(targets))) for rank in best.T]
 
 
