@@ -1,5 +1,7 @@
 """The kernels under the classifiers, beside NumPy and SciPy."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -66,3 +68,11 @@ def test_an_infinite_cell_is_named_in_fitting_and_predicting(covariance, row):
     for call in (lambda: model.predict(x), lambda: model.fit(x, y)):
         with pytest.raises(ValueError, match=f"Row {row + 1} of column 1 is inf"):
             call()
+
+
+def test_a_model_that_has_predicted_still_pickles():
+    model = lk.NaiveBayes("bernoulli", smoothing=1, calibrate=False).fit([[1], [0]], ["a", "b"])
+    model.predict([[1]])
+    np.testing.assert_allclose(
+        pickle.loads(pickle.dumps(model)).predict_proba([[1]]), [[2 / 3, 1 / 3]]
+    )

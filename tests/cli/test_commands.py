@@ -253,3 +253,12 @@ def test_a_header_of_years(run):
     assert json.loads(
         run("fit d --column 2024 --header --family poisson --json", d="2023,2024\n1.5,2\n3,4\n").out
     )["params"] == {"rate": 3}
+
+
+def test_no_option_of_fit_is_dropped_in_silence(run):
+    hours = "--column hours --json"
+    shared = json.loads(run("fit", PUMPS, hours, "--family normal+normal --covariance shared").out)
+    assert set(shared["params"]) == {"weight1", "mean1", "sd", "weight2", "mean2"}
+    assert "alone" in run("fit", PUMPS, hours, "--family counts --family gamma", status=1).err
+    assert "--components" in run("fit", PUMPS, hours, "--covariance shared", status=1).err
+    assert "no intervals" in run("fit", PUMPS, "--column hours --family kde --quantile 0.5").out

@@ -250,3 +250,40 @@ def test_a_uniform_component_gets_its_ends():
         np.r_[np.linspace(0, 1, 30), np.linspace(5, 7, 30)], lk.mixture("uniform", 2, starts=2)
     )
     assert two.loglik == pytest.approx(30 * np.log(0.5 * 0.25))
+
+
+def test_mixtures_that_differ_in_covariance_are_both_ranked():
+    x = lk.Mixture([lk.Normal(0, 1), lk.Normal(6, 1)]).sample(200)
+    own, shared = (lk.mixture("normal", 2, covariance=form) for form in ("full", "shared"))
+    assert sorted(fit.free for fit in lk.compare(x, [own, shared])) == [4, 5]
+    with pytest.raises(ValueError, match="Give each once"):
+        lk.compare(x, [own, lk.mixture("normal", range(1, 3))])
+
+
+def test_a_ranking_holds_a_parameter_of_a_multivariate_family():
+    rows = lk.MultivariateT(4, [0, 0], np.eye(2)).sample(300)
+    ranking = lk.compare(rows, ["multivariate_normal", "multivariate_t"], fixed={"df": 4})
+    assert [(fit.params.get("df"), fit.free) for fit in ranking] == [(4, 5), (None, 5)]
+
+
+@pytest.mark.parametrize("fixed", [None, {"mean": [1.0, 2.0]}])
+def test_missing_cells_with_a_prior_reach_the_mode_of_scipys_posterior(fixed):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(60, 2)) + 1.2
+    rows[:12, 0] = rows[12:16, 1] = np.nan
+
+    def log_posterior(mean, cov):
+        alone = stats.norm.logpdf(rows[:16], mean, np.sqrt(cov.diagonal()))
+        prior = stats.invwishart.logpdf(cov, 6, np.eye(2))
+        prior += stats.multivariate_normal.logpdf(mean, [0, 0], cov)
+        return (
+            np.nansum(alone) + stats.multivariate_normal.logpdf(rows[16:], mean, cov).sum() + prior
+        )
+
+    prior = lk.NormalInverseWishart(np.zeros(2), 1, 6, np.eye(2))
+    fit = lk.fit(rows, "multivariate_normal", prior=prior, fixed=fixed)
+    mean, cov = fit.params["mean"], fit.params["cov"]
+    assert fit.log_posterior == pytest.approx(log_posterior(mean, cov))
+    for move in rng.normal(0, 1e-3, (20, 3, 2)):
+        moved = mean if fixed else mean + move[0], cov + move[1:] + move[1:].T
+        assert log_posterior(*moved) < fit.log_posterior

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from twins import TWINS
@@ -166,6 +166,7 @@ def test_a_foreign_or_newer_file_is_refused(tmp_path, document, cause):
 
 
 @given(st.floats(0, 0.999), st.integers(1, 255))
+@example(0.984375, 1)  # an offset in the zip directory
 def test_a_changed_byte_is_noticed_or_harmless(tmp_path_factory, place, change):
     lk.save(PLANE, path := tmp_path_factory.mktemp("damaged") / "m")
     content = bytearray(path.read_bytes())

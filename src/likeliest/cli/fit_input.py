@@ -15,7 +15,7 @@ from likeliest.cli.output import with_progress
 from likeliest.distributions.catalogue import family_named
 from likeliest.distributions.normal_inverse_gamma import NormalInverseGamma
 from likeliest.distributions.normal_inverse_wishart import NormalInverseWishart
-from likeliest.files.formats import Say
+from likeliest.files.cells import Say
 from likeliest.files.layout import Dialect
 from likeliest.files.reader import CellKind, TableFile, signs_of
 from likeliest.files.spool import changed, spooled
@@ -50,19 +50,23 @@ def families(names: list[str], components: str | None, covariance: str, bandwidt
             )
         counts = range(int(ends[1]), int(ends[2] or ends[1]) + 1)
         return [mixture(name, counts, covariance=covariance) for name in names or ["normal"]]
+    if covariance != "full" and not any("+" in name for name in names):
+        raise ValueError("--covariance is for a mixture of normals. Give --components too.")
     if not names:
         return None
-    if names[0] in ("counts", "continuous"):
-        return names[0]
+    if kinds := [name for name in names if name in ("counts", "continuous")]:
+        if len(names) > 1:
+            raise ValueError(f"--family {kinds[0]} stands for several families. Give it alone.")
+        return kinds[0]
     width = bandwidth if bandwidth in BANDWIDTH_RULES else number(bandwidth, "--bandwidth")
-    return [_family(name, width) for name in names]
+    return [_family(name, covariance, width) for name in names]
 
 
-def _family(name: str, bandwidth: str | float) -> Any:
+def _family(name: str, covariance: str, bandwidth: str | float) -> Any:
     if name == "kde":
         return kde(bandwidth)
     if "+" in name:
-        return mixture(name.split("+"))
+        return mixture(name.split("+"), covariance=covariance)
     return specified(name)
 
 

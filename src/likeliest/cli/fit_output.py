@@ -139,6 +139,9 @@ class Outcome:
         how = wishes.intervals or ("profile" if isinstance(fit, FamilyFit) else "wald")
         table = Table(["quantity", "estimate", "low", "high"], rows)
         page = Page.of(f"{percent}% {how} intervals{where}", table)
+        if all(low is None for _, _, low, _ in rows):
+            estimates = Table(table.header[:2], [row[:2] for row in rows])
+            page = Page.of(f"Quantiles{where}; a {fit.family} has no intervals", estimates)
         self.sections.append((f"Intervals{where}", page))
 
     def _add_tests(self, fit: Fit, record: dict[str, Any], where: str) -> None:

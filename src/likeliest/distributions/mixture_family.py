@@ -15,7 +15,7 @@ from likeliest.distributions.family import Family, Limit, Parameter, Params
 from likeliest.distributions.mixture import Mixture
 from likeliest.numerics.arrays import Floats, Real
 from likeliest.numerics.caching import cached
-from likeliest.numerics.jets import First, Jet, Second, value_of
+from likeliest.numerics.jets import First, Jet, value_of
 from likeliest.numerics.rows import Rows
 
 
@@ -147,7 +147,7 @@ def mixture_family(
             aliases[alias if name in shared else numbered(alias, k)] = numbered(name, k), convert
     settings = {
         "__annotations__": dict.fromkeys(specs, Real),
-        "name": mixture_name(parts),
+        "name": mixture_name(parts, "shared" if shared else "full"),
         "discrete": parts[0].discrete,
         "takes_jets": all(part.takes_jets for part in parts),
         "aliases": aliases,
@@ -159,12 +159,11 @@ def mixture_family(
     return type("FlatMixture", (MixtureFamily,), settings | fields)
 
 
-def mixture_name(parts: Sequence[Any]) -> str:
-    """Such as "mixture of 2 normal", or "mixture of normal and gamma"."""
+def mixture_name(parts: Sequence[Any], covariance: str) -> str:
+    """Such as "mixture of 2 normal (shared)", or "mixture of normal and gamma"."""
     names = [part.name for part in parts]
-    if len(set(names)) == 1:
-        return f"mixture of {len(names)} {names[0]}"
-    return f"mixture of {' and '.join(names)}"
+    listed = f"{len(names)} {names[0]}" if len(set(names)) == 1 else " and ".join(names)
+    return f"mixture of {listed}" + ("" if covariance == "full" else f" ({covariance})")
 
 
 def _score_products(scores: First, weights: Floats | None) -> Second:

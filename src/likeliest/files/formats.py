@@ -14,7 +14,7 @@ from typing import Any
 
 import polars as pl
 
-from likeliest.files.cells import Say as Say
+from likeliest.files.cells import Say
 from likeliest.files.chunks import Chunks
 from likeliest.files.delimited import Delimited
 from likeliest.files.layout import Dialect

@@ -14,6 +14,7 @@ import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,17 @@ _ESTIMATORS = {
     "MinimumRisk": "estimators.minimum_risk:MinimumRisk",
 }
 _FITTED_STATE = ("model_", "estimator_")
+_SIGNS_OF_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    RuntimeError,
+)
 _WORDS = {f"likeliest.{place}": word for word, place in (_KINDS | _ESTIMATORS).items()}
 
 
@@ -110,28 +122,21 @@ def load(path: str | PathLike[str]) -> Any:
 
 def read(path: str | PathLike[str], finish: Callable[[Estimator], Any]) -> Any:
     """The same, with `finish` of each `Estimator` in its place."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(entry.file_size for entry in archive.infolist())
-            if size > MOST_BYTES:
-                raise ValueError(f"it holds {size:,} bytes, and the limit is {MOST_BYTES:,}")
-            document = json.loads(archive.read("model.json"))
-            version = document["likeliest"]
-            if version <= FORMAT:
-                return _decoded(document["content"], memoryview(archive.read("arrays.bin")), finish)
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RuntimeError,
-    ) as problem:
-        raise ValueError(
-            f"{path} is damaged, or is not a likeliest model file ({problem})."
-        ) from None
+    with Path(path).open("rb") as stream:
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                size = sum(entry.file_size for entry in archive.infolist())
+                if size > MOST_BYTES:
+                    raise ValueError(f"it holds {size:,} bytes, and the limit is {MOST_BYTES:,}")
+                document = json.loads(archive.read("model.json"))
+                version = document["likeliest"]
+                if version <= FORMAT:
+                    arrays = memoryview(archive.read("arrays.bin"))
+                    return _decoded(document["content"], arrays, finish)
+        except _SIGNS_OF_DAMAGE as problem:
+            raise ValueError(
+                f"{path} is damaged, or is not a likeliest model file ({problem})."
+            ) from None
     raise ValueError(
         f"{path} has the newer format {version}, and this release reads up to {FORMAT}. Upgrade "
         "likeliest."

@@ -219,6 +219,8 @@ def _fit_all(families: list[Any], request: Request) -> dict[str, Any]:
     results: dict[str, Any] = {}
     for family, known in zip(families, names, strict=True):
         name = _name_of(family)
+        if name in results:
+            raise ValueError(f"Two of the families are called {name!r}. Give each once.")
         own: Any = {
             what: {k: v for k, v in given.items() if meant(k, known)} or None
             for what, given in settings.items()
@@ -236,15 +238,17 @@ def _fit_all(families: list[Any], request: Request) -> dict[str, Any]:
 
 def _name_of(family: Any) -> str:
     if isinstance(family, MixtureSpec):
-        return mixture_name(family.candidates[-1])
+        return mixture_name(family.candidates[-1], family.covariance)
     return str(family.name)
 
 
 def _parameter_names(family: Any) -> set[str]:
-    """The names by which `fixed`, `prior` and `start` reach a family of one variable."""
-    if isinstance(family, type) and issubclass(family, Family):
+    """The names by which `fixed`, `prior` and `start` reach a family, or a mixture's components."""
+    if isinstance(family, MixtureSpec):
+        return {"weights"}.union(*map(_parameter_names, family.candidates[-1]))
+    if issubclass(family, Family):
         return {*family.parameters(), *family.aliases}
-    return set()
+    return {field.name for field in dataclasses.fields(family)}
 
 
 def _in_words(fit: Fit) -> str:

@@ -28,7 +28,7 @@ def fit_multivariate(
     parts: tuple[Any, ...], covariance: str, tries: int | None, request: Request, group: int | None
 ) -> Fit:
     """`tries` is the number of starts of a mixture, and None for a single family."""
-    name = parts[0].name if tries is None else mixture_name(parts)
+    name = parts[0].name if tries is None else mixture_name(parts, covariance)
     request.refuse(name, "censoring", "truncation")
     data = Matrix(_reader(parts, request, group), request.source)
     try:
@@ -103,8 +103,10 @@ def _single_start(family: Any, constraints: em.Constraints, data: Matrix) -> Any
     if not full and unconstrained and constraints.covariance == "full":
         _check_every_pair_is_seen(data)
     moments = data.moments(full)
-    if not full:
-        moments = dataclasses.replace(moments, scatter=np.diag(moments.scatter))
+    if not full:  # as if every row had every cell, and the columns were independent
+        weight = np.full(data.width, data.counts.weight)
+        scatter = np.diag(np.nan_to_num(moments.scatter / moments.weight) * weight)
+        moments = dataclasses.replace(moments, weight=weight, scatter=scatter)
     seen = Scatter(data.counts.weight, moments)
     if constraints.conjugate:
         seen = seen + constraints.conjugate.as_data()
