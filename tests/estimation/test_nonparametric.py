@@ -117,3 +117,11 @@ def test_histogram_matches_numpy_and_scipy():
     )
     assert ours.loglik == pytest.approx(ours.distribution.logpdf(x).sum())
     assert len(lk.fit(x, "histogram").params["edges"]) == len(np.histogram_bin_edges(x, "fd"))
+
+
+def test_a_bounded_density_integrates_out_a_missing_cell():
+    rows = np.random.default_rng(0).random((300, 2))
+    density = lk.fit(rows, lk.kde(bounds=([0, 0], [1, 1]))).distribution
+    line = np.linspace(0, 1, 2001)
+    area = np.trapezoid(density.pdf(np.c_[np.full(2001, 0.05), line]), line)
+    np.testing.assert_allclose(density.pdf([[0.05, np.nan], [np.nan] * 2]), [area, 1], rtol=1e-5)

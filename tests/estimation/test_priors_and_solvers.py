@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from scipy import integrate, optimize, stats
+from statsmodels.discrete.discrete_model import Logit
 
 import likeliest as lk
 
@@ -287,3 +288,18 @@ def test_an_own_family_may_have_a_heavy_tail():
     assert [Lomax(1.1).mean, Lomax(0.1).quantile(0.99), Lomax(1).mean] == pytest.approx(
         [10, 1e20, np.inf], rel=1e-6
     )
+
+
+@pytest.mark.parametrize("bounds", [None, {"b": (0, None), "c": (0, 1)}])
+@pytest.mark.parametrize(("origin", "unit"), [(2015, 1), (19_000, 1), (2e6, 1000), (1.7e9, 3e6)])
+def test_own_likelihood_has_the_errors_of_statsmodels_along_a_ridge(origin, unit, bounds):
+    t = origin + unit * np.repeat(np.arange(10.0), 10)
+    y = np.tile(np.arange(10), 10) < np.repeat([1, 2, 2, 4, 5, 5, 6, 8, 8, 9], 10)
+
+    def loglik(c, a, b):
+        return np.sum(y * (a + b * t) - np.logaddexp(0, a + b * t)) - (c + 1) ** 2
+
+    fit = lk.maximize(loglik, {"c": 0.5, "a": 0, "b": 0}, bounds=bounds)
+    peer = Logit(y, np.c_[np.ones(100), (t - origin) / unit]).fit(disp=0)
+    assert fit.params["b"] == pytest.approx(peer.params[1] / unit, rel=1e-5)
+    assert fit.se["b"] == pytest.approx(peer.bse[1] / unit, rel=1e-3)

@@ -129,3 +129,19 @@ def test_a_binned_plane_is_the_direct_sum_to_four_digits_everywhere(tails):
     direct = np.logaddexp.reduce(terms + np.log(weights / weights.sum()), axis=1)
     found = lk.KernelDensity(points, widths, weights).logpdf(at)
     np.testing.assert_allclose(found, direct, rtol=1e-9, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["normal", "gamma", "exponential"])
+def test_a_sum_that_overflows_is_refused(name):
+    with pytest.raises(lk.FitError, match="overflows"):
+        lk.fit([1.7e308, 1.6e308, 1e308], name)
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e160])
+def test_extreme_units_only_rescale_errors_and_draws(unit):
+    x = np.array([2.0, 3, 5, 9])
+    plain, scaled = (lk.fit(each, "pareto").se["scale"] for each in (x, x * unit))
+    assert scaled / unit == pytest.approx(plain)
+    draws = lk.InverseGaussian(unit, unit).sample(5)
+    np.testing.assert_allclose(draws / unit, lk.InverseGaussian(1, 1).sample(5))
+    assert lk.Geometric(1e-19).sample(4000).mean() == pytest.approx(1e19, rel=0.1)

@@ -52,7 +52,9 @@ class KernelDensity(Univariate):
             if self.weights.shape != points.shape[:1] or not (self.weights > 0).all():
                 raise ValueError("A kernel density needs one weight above 0 for each point.")
         if self.bounds is not None and np.any((points < self.ends[0]) | (points > self.ends[1])):
-            raise ValueError(f"Some points lie outside the bounds {self.bounds.tolist()}.")
+            raise ValueError(
+                f"Some points lie outside the bounds, from {self.ends[0]} to {self.ends[1]}."
+            )
 
     @property
     def dimension(self) -> int:
@@ -83,8 +85,10 @@ class KernelDensity(Univariate):
                     sums[left] = log_kernel_sum(points, log_weights, queries[:, left])
             sums -= (np.log(widths[:, 0]) + LOG_ROOT_2PI) @ known
             outside = np.isinf(columns).any(axis=0)
-            if self.bounds is not None:  # a missing cell's mirror images would count twice
-                sums[~known.all(axis=0)] = np.nan
+            if self.bounds is not None:
+                for kept in np.unique(known.T[~known.all(axis=0)], axis=0):
+                    rows = (kept == known.T).all(axis=1)
+                    sums[rows] = self._marginal(kept, columns[kept][:, rows]) + self._log_weight
                 outside |= ((low > columns.T) | (high < columns.T)).any(axis=1)
             return np.where(outside, -np.inf, sums)
 
@@ -134,6 +138,14 @@ class KernelDensity(Univariate):
         mean = (shares * (gap + h * first)).sum(axis=0)
         square = (shares * (gap * (gap + 2 * h * first) + h * h * second)).sum(axis=0)
         return centre + mean, square - mean**2
+
+    def _marginal(self, kept: Mask, columns: Floats) -> Real:
+        """The log density of some columns, without the mirror images in the others."""
+        if not kept.any():
+            return 0.0
+        widths = np.broadcast_to(self.bandwidth, self.dimension)[kept]
+        density = KernelDensity(self.points[:, kept], widths, self.weights, self.bounds[:, kept])
+        return density.logpdf(columns.T)
 
     @cached
     def _log_weight(self) -> float:
@@ -185,7 +197,10 @@ def checked_bounds(bounds: Any, columns: tuple[int, ...]) -> Floats | None:
     low, high = (np.broadcast_to(np.array(end, dtype=float), columns) for end in bounds)
     checked: Floats = frozen([np.fmax(low, -np.inf), np.fmin(high, np.inf)])
     if not np.all(checked[0] < checked[1]):
-        raise ValueError(f"The low bound must be below the high one, but they are {bounds}.")
+        raise ValueError(
+            f"Each low bound must be below its high one, but they are {bounds}. For several "
+            "columns, give (lows, highs)."
+        )
     return checked
 
 

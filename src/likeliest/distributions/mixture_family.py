@@ -15,7 +15,7 @@ from likeliest.distributions.family import Family, Limit, Parameter, Params
 from likeliest.distributions.mixture import Mixture
 from likeliest.numerics.arrays import Floats, Real
 from likeliest.numerics.caching import cached
-from likeliest.numerics.jets import First, Jet, value_of
+from likeliest.numerics.jets import First, Jet, Second, value_of
 from likeliest.numerics.rows import Rows
 
 

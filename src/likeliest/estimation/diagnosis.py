@@ -39,6 +39,8 @@ def bad_data(objective: SampleObjective, target: int) -> str | None:
 def no_maximum(objective: SampleObjective, found: Estimates, target: int) -> str:
     """The likeliest reason why the search of a target with sound rows failed."""
     census = objective.sample.census
+    if census.overflowed[target]:
+        return "the values are so large that their weighted sum overflows. Use larger units."
     weight = census.weight[target] - census.weight_of(Kind.ANYTHING)[target]
     for kind, side in ((Kind.ABOVE, "right"), (Kind.BELOW, "left")):
         if census.weight_of(kind)[target] == weight:
@@ -84,6 +86,6 @@ def where_it_went(objective: Objective, end: Params, target: int) -> str:
             "that is not a proper fit"
         )
     else:
-        reason = "the likelihood is unbounded, or ends at a cliff"
+        reason = "the likelihood is unbounded, ends at a cliff, or runs along a ridge"
     remedy = "Fix a parameter, give a prior, or try another model."
     return f"{reason} (the search ended at {reached}). {remedy}"

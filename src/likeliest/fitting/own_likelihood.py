@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -102,6 +102,10 @@ def _search(objective: Objective, start: Params, method: str, seed: int) -> Esti
     if not found.converged[0]:
         reason = where_it_went(objective, found.params, 0)
         raise FitError(f"Cannot maximise the likelihood: {reason}")
+    if any(abs(found.params[name]) > 4 * np.maximum(abs(origin[name]), 1) for name in start):
+        # The differences were sized for the start, and are too short for exact errors here.
+        again = climb(objective, targets, found.params, objective.free)
+        return found.replaced(targets, replace(again, trace=found.trace), again.converged)
     return found
 
 

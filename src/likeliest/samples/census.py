@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from likeliest.distributions.summary import Summary
-from likeliest.numerics.arrays import Floats, Integers
+from likeliest.numerics.arrays import Floats, Integers, Mask
 from likeliest.numerics.caching import cached
 from likeliest.samples.blocks import Block, Kind
 from likeliest.samples.screening import Fault, Screened, all_faults
@@ -77,6 +77,11 @@ class Census:
         """Whether all rows are exact and untruncated."""
         return not self.censored and not self.truncated
 
+    @property
+    def overflowed(self) -> Mask:
+        """Whether each target's values are too large to be added up."""
+        return ~np.isfinite(self.sums[:, _SUM])
+
     @cached
     def exact(self) -> Summary:
         """The exact values' summary, so far without a family's statistics."""
@@ -84,7 +89,7 @@ class Census:
         with np.errstate(all="ignore"):
             # Rounding may carry the mean of equal values past them.
             mean = np.minimum(np.maximum(self.sums[:, _SUM] / weight, self.low), self.high)
-        return Summary(weight, self.low, self.high, mean)
+        return Summary(weight, self.low, self.high, np.where(self.overflowed, np.nan, mean))
 
 
 def _count(block: Block) -> Floats:

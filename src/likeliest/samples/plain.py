@@ -36,7 +36,7 @@ def summarise(
     weight = sum(weights_seen)
     low = min(lows)
     high = max(highs)
-    if not (0 < weight < np.inf and support.spans(low, high)):
+    if not (0 < weight < np.inf and support.spans(low, high) and abs(sum(sums)) < np.inf):
         return None
     about = Summary(weight, low, high, min(max(sum(sums) / weight, low), high))
     if not family.statistics_count():

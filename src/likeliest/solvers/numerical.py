@@ -5,20 +5,83 @@ from dataclasses import replace
 
 import numpy as np
 
-from likeliest.numerics.arrays import Floats, Integers
+from likeliest.numerics.arrays import Floats, Integers, Mask
 from likeliest.numerics.differences import STEP, differenced, stencil_centre
 from likeliest.numerics.jets import Jet
 from likeliest.solvers.problem import Landscape, Slopes
 
 Values = Callable[[Floats, Integers], Floats]
 
+_RIDGE = 0.02  # the least eigenvalue, at a unit diagonal, that plain differences give well
 _FORWARD = 3e-8  # near the root of a double's precision, where a forward difference errs least
 
 
 def numerical_slopes(
     values: Values, points: Floats, which: Integers, low: Floats, high: Floats
 ) -> Slopes:
-    """Finite differences, each with a step that suits that coordinate's curvature."""
+    """Finite differences, along the function's own axes where its coordinates are correlated.
+
+    The slight curvature along a ridge would be lost in the errors of the steep sides.
+    """
+    count, size = points.shape
+    found = _along_coordinates(values, points, which, low, high)
+    axes = np.tile(np.eye(size), (count, 1, 1))
+    steepness = np.sqrt(np.abs(found.hessian.diagonal(0, 1, 2)))
+    inside = np.minimum(points - low, high - points) * steepness > 0.05  # in standard errors
+    turned = False
+    for _ in range(3 if size > 1 else 0):
+        turn = _own_axes(found.hessian, inside)
+        if turn is None:
+            break
+        axes = axes @ turn
+        axes /= np.abs(axes).max(axis=1, keepdims=True)
+        found, turned = _along_axes(values, points, which, low, high, axes), True
+    if not turned:
+        return found
+    back = np.linalg.inv(axes)
+    return Slopes(found.value, np.vecmat(found.gradient, back), back.mT @ found.hessian @ back)
+
+
+def _own_axes(hessian: Floats, inside: Mask) -> Floats | None:
+    """Columns of directions that are uncorrelated, or None if the coordinates nearly are.
+
+    A coordinate that is not `inside` its bounds stays a direction by itself.
+    """
+    scale = np.abs(hessian.diagonal(0, 1, 2)) ** -0.5
+    usable = inside & np.isfinite(scale) & (scale > 0) & np.isfinite(hessian).all(axis=2)
+    scale = np.where(usable, scale, 1)
+    both = usable[:, :, None] & usable[:, None, :]
+    apart = np.diag(np.arange(hessian.shape[1]) + 10.0 * hessian.shape[1])
+    roots, vectors = np.linalg.eigh(
+        np.where(both, -hessian * scale[:, :, None] * scale[:, None], apart)
+    )
+    if np.abs(roots).min() > _RIDGE:
+        return None
+    # The directions that stay apart have the largest roots. Put them back in their places.
+    places = np.argsort(np.argsort(~usable, axis=1, kind="stable"), axis=1)
+    return np.asarray(scale[:, :, None] * np.take_along_axis(vectors, places[:, None], axis=2))
+
+
+def _along_axes(
+    values: Values, points: Floats, which: Integers, low: Floats, high: Floats, axes: Floats
+) -> Slopes:
+    def moved(steps: Floats, _: Integers) -> Floats:
+        return values(points + np.matvec(axes, steps), which)
+
+    def room(towards: Floats) -> Floats:
+        """Half the way to the nearest bound, as a probe may move along two axes at once."""
+        distance = np.where(towards > 0, (high - points)[:, :, None], (points - low)[:, :, None])
+        return np.asarray(
+            np.where(towards == 0, np.inf, distance / np.abs(towards)).min(axis=1) / 2
+        )
+
+    return _along_coordinates(moved, np.zeros(points.shape), which, -room(-axes), room(axes))
+
+
+def _along_coordinates(
+    values: Values, points: Floats, which: Integers, low: Floats, high: Floats
+) -> Slopes:
+    """Each step suits the curvature of its own coordinate."""
     size = points.shape[1]
     values = _remembering(values)
     here = values(points, which)
@@ -58,7 +121,11 @@ def _step(
         centre = stencil_centre(points[:, i], step, low, high)
         probes[:, :, i] = centre + step * np.array([[-2], [0], [2]])
         down, middle, up = (values(probe, which) for probe in probes)
-        bend = np.abs(down - 2 * middle + up) / 4
+        # Beside a bound the probes stand inside, and may all lie past a sharp bend.
+        away = (points[:, i] - centre) / step
+        bend = (down - 2 * middle + up) / 4
+        expected = middle + away * (up - down) / 4 + away * away * bend / 2
+        bend = np.maximum(np.abs(bend), np.abs(here - expected))
         factor = np.where(np.isfinite(bend), np.clip(np.sqrt(wanted / bend), 0.01, 30), 0.05)
         better = np.minimum(step * factor, np.minimum(0.02, (high - low) / 8))
         if (np.abs(np.log(better / step)) < 1.5).all():

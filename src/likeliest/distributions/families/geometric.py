@@ -37,6 +37,8 @@ class Geometric(CountFamily):
         return np.ceil(log1mexp(np.log(p) * (1 + 1e-12)) / np.log1p(-self.p)).clip(min=1) - 1
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        if np.min(self.p) < 1e-17:  # NumPy would stop at the largest integer
+            return super().draw(rng, size)
         return rng.geometric(self.p, size) - 1
 
     def moments(self) -> tuple[Real, Real]:

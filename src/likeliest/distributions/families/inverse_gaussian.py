@@ -53,7 +53,7 @@ class InverseGaussian(Family):
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         # Michael, Schucany and Haas, with the root that does not cancel.
         half = rng.standard_normal(size) ** 2 / (2 * self.shape)
-        x = 1 / (1 / self.mean + half + np.sqrt(half * (half + 2 / self.mean)))
+        x = 1 / (1 / self.mean + half + np.sqrt(half) * np.sqrt(half + 2 / self.mean))
         return np.where(rng.random(size) * (1 + x / self.mean) <= 1, x, self.mean / x * self.mean)
 
     def moments(self) -> tuple[Real, Real]:

@@ -73,8 +73,8 @@ class Pareto(Family):
 
     def irregular_se(self, weight: Real) -> Params:
         # The least of n values is itself Pareto, with n times the shape.
-        least = self.unchecked({"shape": weight * self.shape, "scale": self.scale})
-        return {"scale": np.sqrt(least.moments()[1])}
+        least = self.unchecked({"shape": weight * self.shape, "scale": 1.0})
+        return {"scale": self.scale * np.sqrt(least.moments()[1])}
 
 
 def _mean_log_excess(data: Summary, scale: Real) -> Real:
