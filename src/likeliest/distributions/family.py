@@ -171,6 +171,12 @@ class Family(Univariate):
         return {}
 
     @classmethod
+    @cache
+    def has_estimate(cls) -> bool:
+        """Whether `estimate` is the family's own."""
+        return any("estimate" in vars(each) for each in cls.__mro__ if each is not Family)
+
+    @classmethod
     def has_summary(cls) -> bool:
         """Whether a `Summary` is all that the likelihood of exact values needs."""
         return cls.mean_log_density is not Family.mean_log_density

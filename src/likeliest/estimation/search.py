@@ -118,7 +118,7 @@ def _closed_form(objective: SampleObjective) -> Params | None:
     elif family.starts_at_maximum and objective.sample.blocks is not None:
         exact = family_starts(family, objective.sample.stand_ins(), fixed)
     else:
-        exact = family.estimate(objective.summary, fixed)
+        exact = family.estimate(objective.summary, fixed) if family.has_estimate() else None
     return None if exact is None else _for_each(exact | fixed, objective)
 
 

@@ -38,6 +38,9 @@ class Gumbel(LocationScale):
         shift, stretch = fit_minima(rows, -rows.x, fixed.get("scale"))
         return {"loc": -shift, "scale": stretch}
 
+    def _total_standard_density(self, rows: Rows) -> Real:
+        return -self._total(rows, lambda z: np.exp(-z), times_z=1)  # fewer arrays are made
+
 
 def fit_minima(rows: Rows, y: Floats, stretch: Real | None) -> tuple[Real, Real]:
     """The shift and stretch of a smallest-extreme-value law, nearly exactly.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from likeliest.distributions.counts import CountFamily
 from likeliest.distributions.domains import NON_NEGATIVE, UP_TO_INFINITY
@@ -62,11 +63,25 @@ class NegativeBinomial(CountFamily):
     def start(cls, rows: Rows, fixed: Params) -> Params:
         mean = rows.mean(rows.x)
         excess = rows.mean(rows.x - mean, rows.x - mean) - mean
-        return {"mean": mean, "size": mean**2 / np.maximum(excess, 0)}
+        size = mean**2 / np.maximum(excess, 0)
+        if not fixed and np.all(size < 1000) and rows.x.size < 10_000:
+            size = _polished_size(rows, mean, size)
+        return {"mean": mean, "size": size}
 
     @classmethod
     def limits(cls, fixed: Params) -> Sequence[Limit]:
         return [Limit("mean = 0 (always 0)", {"mean": 0.0, "size": fixed.get("size", np.inf)})]
+
+
+def _polished_size(rows: Rows, mean: Real, size: Real) -> Real:
+    """Newton's steps on the score of the size alone, which leave little to search for."""
+    for _ in range(4):
+        slope = rows.mean(special.psi(rows.x + size)) - special.psi(size) - np.log1p(mean / size)
+        bend = rows.mean(special.zeta(2, rows.x + size)) - special.zeta(2, size)
+        bend = bend + mean / (size * (size + mean))
+        step = slope / np.abs(size * bend + 2 * slope)  # in 1 / size, relative to it
+        size = size / (1 - np.minimum(np.maximum(step, -1), 0.5))
+    return size
 
 
 def _log_mass(count: Real, mean: Real, dispersion: Real) -> Real:
