@@ -101,14 +101,19 @@ class JointNormal(Expert):
         as_given = (np.abs(slopes) @ np.abs(centre)).max() < 2500
         if as_given:
             base = base + slopes @ centre[:, None]
+        # Only differences matter, so the first class needs no slopes.
+        slopes = slopes[1:] - slopes[0]
+        # BLAS may skip a column of slope 0, and then not show its NaN or infinity.
+        shows_gaps = len(self.kept) == self.moments.weight.shape[1] and slopes.any(axis=0).all()
 
         def score(block: Features) -> Floats:
-            if near:
-                whole = len(self.kept) == block.numbers.shape[1]
-                values = block.unchecked if whole else block.some_columns(self.kept)
-                scores = times(slopes, values if as_given else values - centre[:, None]) - base
+            if near and (shows_gaps or not block.gappy):
+                values = block.unchecked if shows_gaps else block.some_columns(self.kept)
+                scores = np.zeros((len(base), len(block)))
+                scores[1:] = times(slopes, values if as_given else values - centre[:, None])
+                scores -= base
                 if np.isfinite(scores.sum()):
-                    return np.asarray(scores)
+                    return scores
             return np.asarray(self.terms(block)[0] * weights[0])
 
         return score

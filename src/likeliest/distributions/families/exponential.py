@@ -1,5 +1,7 @@
 """The exponential family of waiting times."""
 
+from typing import Any
+
 import numpy as np
 
 from likeliest.distributions.domains import NON_NEGATIVE, POSITIVE
@@ -29,6 +31,9 @@ class Exponential(Family):
 
     def inverse_cdf(self, p: Real) -> Real:
         return -np.log1p(-p) / self.rate
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        return rng.exponential(1 / self.rate, size)
 
     def moments(self) -> tuple[Real, Real]:
         return 1 / self.rate, 1 / self.rate**2
