@@ -18,7 +18,7 @@ from likeliest.distributions.summary import Summary
 from likeliest.errors import FitError
 from likeliest.fitting.dispatch import fit
 from likeliest.fitting.specs import KernelSpec, leading_family
-from likeliest.numerics.arrays import Floats, Integers, Mask, Real, weights_at
+from likeliest.numerics.arrays import Floats, Integers, Mask, Real, rows_at
 from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import Moments
 from likeliest.tables.features import Features, Schema
@@ -108,7 +108,7 @@ class JointLearner(Learner):
         for code, (mean, cov) in enumerate(zip(*normal.estimates, strict=True)):
             own = rows.codes == code
             try:
-                members.append(self._fit(x[own], weights_at(rows.weights, own), mean, cov))
+                members.append(self._fit(x[own], rows_at(rows.weights, own), mean, cov))
             except FitError as problem:
                 if not self.smoothing and own.any():
                     raise FitError(

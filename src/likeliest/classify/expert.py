@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from likeliest.numerics.arrays import Floats, Integers, Real, ones_unless, weights_at
+from likeliest.numerics.arrays import Floats, Integers, Real, ones_unless, rows_at
 from likeliest.numerics.moments import Moments
 from likeliest.numerics.runner import row_blocks
 from likeliest.tables.columns import Labels
@@ -28,7 +28,7 @@ class Labelled:
 
     def cut(self, rows: Any) -> "Labelled":
         """Some of the rows."""
-        weights = weights_at(self.weights, rows)
+        weights = rows_at(self.weights, rows)
         return Labelled(self.features.cut(rows), self.codes[rows], weights, self.classes)
 
     @property

@@ -28,7 +28,7 @@ class CountFamily(Family):
         if not last - first < max(1000, 30 * np.size(p)):
             return super().inverse_cdf(p)
         table = self.log_tail_anywhere(np.arange(first - 1, last + 1), False)
-        places = np.searchsorted(table, np.log(p) * (1 + 1e-12))
+        places = np.searchsorted(table, self._log_level(p))
         beyond = (places == 0) | (places == len(table))
         return branch(beyond, lambda: self.bisected_quantile(p, beyond), lambda: first - 1 + places)
 

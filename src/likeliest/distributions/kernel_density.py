@@ -10,7 +10,7 @@ from scipy import special
 from likeliest.distributions.base import frozen
 from likeliest.distributions.multivariate import map_rows
 from likeliest.distributions.univariate import Univariate
-from likeliest.numerics.arrays import Floats, Mask, Real, weights_at
+from likeliest.numerics.arrays import Floats, Mask, Real, rows_at
 from likeliest.numerics.caching import cached
 from likeliest.numerics.kernel_plane import Plane
 from likeliest.numerics.kernel_sums import Line, log_kernel_sum, log_sum_exp
@@ -184,7 +184,7 @@ class KernelDensity(Univariate):
                 images[-1][:, j] = image[near]
                 sources.append(origins[near])
             points, origins = np.concatenate(images), np.concatenate(sources)
-        weights = weights_at(self.weights, origins)
+        weights = rows_at(self.weights, origins)
         return points.reshape(-1, *self.points.shape[1:]), weights
 
 

@@ -112,13 +112,17 @@ class Univariate(Distribution):
             found = np.zeros(wanted.shape)
             found[wanted] = self.bisected_quantile(p[wanted], np.True_)
             return found
-        level = np.log(p) * (1 + 1e-12 * self.discrete)  # a count's own cdf must give that count
+        level = self._log_level(p)
         low, high = (end + np.zeros_like(p) for end in self._quantile_ends())
 
         def reached(x: Real) -> Real:
             return self.log_tail_anywhere(x, False) >= level
 
         return first_reaching(reached, low - self.discrete, high, self.discrete)
+
+    def _log_level(self, p: Real) -> Real:
+        """log p, or for counts a hair less, so that a count's own cdf gives that count."""
+        return np.log(p) * (1 + 1e-12 * self.discrete)
 
     def _quantile_ends(self) -> tuple[Real, Real]:
         return self.ends
@@ -138,7 +142,7 @@ class Univariate(Distribution):
         return np.where(settled, x, self.bisected_quantile(p, ~settled))
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
-        return self.inverse_cdf(np.maximum(rng.random(size), 2.0**-54))
+        return self.inverse_cdf(uniform_levels(rng, size))
 
     def moments(self) -> tuple[Real, Real]:
         if self.batch_shape:
@@ -219,3 +223,8 @@ class Univariate(Distribution):
             member = self.unchecked(dict(zip(self.params, row, strict=True)))
             result[here] = function(member, at[here])
         return result
+
+
+def uniform_levels(rng: np.random.Generator, size: tuple[int, ...]) -> Real:
+    """Random probabilities that are never 0, whose quantile may be infinite."""
+    return np.maximum(rng.random(size), 2.0**-54)

@@ -12,7 +12,7 @@ from likeliest.estimation.priors import Posterior, Prior
 from likeliest.estimation.search import check_method
 from likeliest.fitting.request import Request
 from likeliest.fitting.result import Fit
-from likeliest.numerics.arrays import weights_at
+from likeliest.numerics.arrays import rows_at
 from likeliest.samples.observations import Columns, Recipe
 from likeliest.tables.columns import Labels, factorise, positions
 from likeliest.tables.tally import Tally
@@ -97,6 +97,6 @@ def _tally(recipe: Recipe, group: int | None, chunk: Any, first_row: int) -> Tal
         known = codes >= 0
         missing = np.count_nonzero(~known if weights is None else weights[~known])
         codes = codes[known]
-        weights = weights_at(weights, known)
+        weights = rows_at(weights, known)
     counts = np.bincount(codes, weights, len(labels))
     return Tally(labels[counts > 0], counts[counts > 0].astype(float), int(missing))

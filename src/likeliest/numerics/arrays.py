@@ -19,6 +19,6 @@ def ones_unless(weights: Floats | None, shape: Any) -> Floats:
     return np.ones(shape) if weights is None else weights
 
 
-def weights_at(weights: Floats | None, rows: Any) -> Floats | None:
-    """The weights of some of the rows."""
-    return None if weights is None else weights[rows]
+def rows_at(column: NDArray[Any] | None, rows: Any) -> Any:
+    """Some rows of a column that may be absent, such as the weights."""
+    return None if column is None else column[rows]

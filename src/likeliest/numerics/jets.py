@@ -230,7 +230,6 @@ _SLOPES: dict[Any, Callable[[Real, Real], tuple[Real, Real]]] = {
     np.expm1: lambda x, f: (np.exp(x),) * 2,
     np.log1p: _log1p_slopes,
     np.sin: lambda x, f: (np.cos(x), -f),
-    np.arctan: lambda x, f: (1 / (1 + x * x), -2 * x / (1 + x * x) ** 2),
     np.arcsinh: lambda x, f: (1 / np.hypot(1, x), -x / np.hypot(1, x) ** 3),
     special.gammaln: lambda x, f: (special.psi(x), special.zeta(2, x)),
     special.log_ndtr: _log_ndtr_slopes,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from likeliest.numerics.arrays import Floats, Real, weights_at
+from likeliest.numerics.arrays import Floats, Real, rows_at
 from likeliest.numerics.caching import cached
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 
@@ -132,7 +132,7 @@ class Line:
         stretch = breaks[longest : longest + 2] / CELLS_PER_BANDWIDTH
         low, high = start + (stretch + np.array([16, -16])) * self.bandwidth
         kept = np.flatnonzero((self.points < low) | (self.points > high))
-        return Line(self.points[kept], weights_at(self.weights, kept), self.bandwidth)
+        return Line(self.points[kept], rows_at(self.weights, kept), self.bandwidth)
 
     def _outlying(self, x: Floats) -> Floats:
         first, last, distance = self._ordered._windows(x)
@@ -190,7 +190,7 @@ class Line:
             if partial:
                 np.clip(places, 0, size - 1, out=places)
             cells = places.astype(np.intp)
-            weights = weights_at(self.weights, part)
+            weights = rows_at(self.weights, part)
             places -= cells
             upper = np.bincount(cells, places if weights is None else places * weights, size)
             counts: Floats = np.subtract(np.bincount(cells, weights, size), upper, dtype=float)

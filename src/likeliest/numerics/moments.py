@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from likeliest.numerics.arrays import Floats, Integers, Mask, weights_at
+from likeliest.numerics.arrays import Floats, Integers, Mask, rows_at
 from likeliest.numerics.one_hot import counting, membership, ones
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest.numerics.selection import grouped_order
@@ -57,7 +57,7 @@ class Moments:
         summarise = _with_products if full else _by_column
 
         def of_block(part: slice) -> Moments:
-            return summarise(x[part], codes[part], targets, weights_at(weights, part))
+            return summarise(x[part], codes[part], targets, rows_at(weights, part))
 
         with np.errstate(all="ignore"):
             return add_blocks(of_block, row_blocks(rows, columns, cells))
@@ -205,7 +205,7 @@ def _with_products(
             own = np.array(x.T, float, order="C" if columns < _WIDE else "K")
         else:
             own = by_columns(x.take(rows, 0) if x.flags.c_contiguous else x.T.take(rows, 1).T)
-        found = _products(own, weights_at(weights, rows), out=products[target])
+        found = _products(own, rows_at(weights, rows), out=products[target])
         weight[target], origin[target], sums[target] = found
     return Moments.about(weight, origin, sums, products)
 

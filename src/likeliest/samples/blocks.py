@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from likeliest.numerics.arrays import Floats, Integers, Real, weights_at
+from likeliest.numerics.arrays import Floats, Integers, Real, rows_at
 from likeliest.numerics.rows import Rows
 from likeliest.numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
 from likeliest.numerics.selection import grouped_order
@@ -138,7 +138,7 @@ def pack(
     """Blocks of about `longest` rows per target. Small groups of like size share a block."""
 
     def block(targets: Any, rows: Any, mask: Any = None) -> Block:
-        weight = weights_at(weights, rows)
+        weight = rows_at(weights, rows)
         if mask is not None:
             weight = mask.astype(float) if weight is None else weight * mask
         ends = None if upper is None else upper[rows]

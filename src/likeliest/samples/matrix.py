@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from likeliest.errors import FitError
-from likeliest.numerics.arrays import Floats, Integers, Mask, weights_at
+from likeliest.numerics.arrays import Floats, Integers, Mask, rows_at
 from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import Moments, by_columns
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, map_blocks, row_blocks
@@ -88,7 +88,7 @@ class Reader:
             self._refuse_impossible(x, used, first_row)
         if used.all():
             return Chunk(x, weights, missing, gappy)
-        return Chunk(x[used], weights_at(weights, used), missing, gappy)
+        return Chunk(x[used], rows_at(weights, used), missing, gappy)
 
     def _values(self, chunk: Any, first_row: int) -> Floats:
         """All the rows of a chunk, as a matrix."""
@@ -218,4 +218,4 @@ def _named_column(chunk: Any, name: str) -> Floats:
 
 
 def _some(chunk: Chunk, rows: Integers) -> Chunk:
-    return Chunk(chunk.x[rows].astype(float, copy=False), weights_at(chunk.weights, rows))
+    return Chunk(chunk.x[rows].astype(float, copy=False), rows_at(chunk.weights, rows))

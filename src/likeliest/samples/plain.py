@@ -36,9 +36,10 @@ def summarise(
     weight = sum(weights_seen)
     low = min(lows)
     high = max(highs)
-    if not (0 < weight < np.inf and support.spans(low, high) and abs(sum(sums)) < np.inf):
+    total = sum(sums)
+    if not (0 < weight < np.inf and support.spans(low, high) and abs(total) < np.inf):
         return None
-    about = Summary(weight, low, high, min(max(sum(sums) / weight, low), high))
+    about = Summary(weight, low, high, min(max(total / weight, low), high))
     if not family.statistics_count():
         return about, sum(missing)
 

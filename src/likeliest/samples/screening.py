@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from likeliest.distributions.domains import Domain
-from likeliest.numerics.arrays import Floats, Integers, Mask, ones_unless, weights_at
+from likeliest.numerics.arrays import Floats, Integers, Mask, ones_unless, rows_at
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest.samples.blocks import Block, Blocks, Kind, pack
 from likeliest.samples.observations import Columns
@@ -83,13 +83,13 @@ def screen(data: Columns, support: Domain, size: int) -> Screened:
         rows: Any = slice(None) if used.all() else used
     else:
         rows = np.flatnonzero(used & exact)
-    blocks = _pack_exact(lower[rows], _cut(data.weights, rows), _cut(groups, rows), support)
+    blocks = _pack_exact(lower[rows], rows_at(data.weights, rows), rows_at(groups, rows), support)
     if data.upper is not None:
         if window is not None:
             lower = np.maximum(lower, window[0])
             upper = np.minimum(upper, window[1])
         rows = np.flatnonzero(used & ~exact)
-        ranges = lower[rows], upper[rows], _cut(data.weights, rows), _cut(groups, rows)
+        ranges = lower[rows], upper[rows], rows_at(data.weights, rows), rows_at(groups, rows)
         blocks += _pack_ranges(*ranges, support, truncation=False)
     if window is not None:
         blocks += _pack_windows(window, data, np.flatnonzero(used), support)
@@ -159,7 +159,7 @@ def _faults(
 def _pack_windows(
     window: tuple[Floats, Floats], data: Columns, rows: Integers, support: Domain
 ) -> list[Block]:
-    weights, groups = _cut(data.weights, rows), _cut(data.groups, rows)
+    weights, groups = rows_at(data.weights, rows), rows_at(data.groups, rows)
     if np.ndim(window[0]):
         return _pack_ranges(window[0][rows], window[1][rows], weights, groups, support, True)
     # A window that all rows share is one row per target.
@@ -192,7 +192,7 @@ def _pack_ranges(
     for kind, mask, x, end in kinds:
         if mask.any():
             rows = slice(None) if mask.all() else np.flatnonzero(mask)
-            parts = x[rows], _cut(end, rows), _cut(weights, rows), _cut(groups, rows)
+            parts = x[rows], rows_at(end, rows), rows_at(weights, rows), rows_at(groups, rows)
             blocks += pack(kind, *_merged_ties(*parts), truncation=truncation)
     return blocks
 
@@ -216,9 +216,5 @@ def _merged_ties(
     others = np.flatnonzero(~tied)
     totals = np.bincount(codes, tied if weights is None else tied * weights, len(common))
     kept = np.concatenate([examples, others])
-    weights = np.concatenate([totals, ones_unless(weights_at(weights, others), len(others))])
-    return x[kept], _cut(upper, kept), weights, None
-
-
-def _cut(array: Any, rows: Any) -> Any:
-    return None if array is None else array[rows]
+    weights = np.concatenate([totals, ones_unless(rows_at(weights, others), len(others))])
+    return x[kept], rows_at(upper, kept), weights, None

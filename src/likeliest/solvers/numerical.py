@@ -25,18 +25,17 @@ def numerical_slopes(
     """
     count, size = points.shape
     found = _along_coordinates(values, points, which, low, high)
-    axes = np.tile(np.eye(size), (count, 1, 1))
+    axes = unturned = np.tile(np.eye(size), (count, 1, 1))
     steepness = np.sqrt(np.abs(found.hessian.diagonal(0, 1, 2)))
     inside = np.minimum(points - low, high - points) * steepness > 0.05  # in standard errors
-    turned = False
     for _ in range(3 if size > 1 else 0):
         turn = _own_axes(found.hessian, inside)
         if turn is None:
             break
         axes = axes @ turn
         axes /= np.abs(axes).max(axis=1, keepdims=True)
-        found, turned = _along_axes(values, points, which, low, high, axes), True
-    if not turned:
+        found = _along_axes(values, points, which, low, high, axes)
+    if axes is unturned:
         return found
     back = np.linalg.inv(axes)
     return Slopes(found.value, np.vecmat(found.gradient, back), back.mT @ found.hessian @ back)

@@ -33,8 +33,7 @@ class Geometric(CountFamily):
         return either_tail(np.log1p(-self.p) * (x + 1), True, upper)
 
     def inverse_cdf(self, p: Real) -> Real:
-        # A hair below p, so that a count's own cdf gives that count.
-        return np.ceil(log1mexp(np.log(p) * (1 + 1e-12)) / np.log1p(-self.p)).clip(min=1) - 1
+        return np.ceil(log1mexp(self._log_level(p)) / np.log1p(-self.p)).clip(min=1) - 1
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         if np.min(self.p) < 1e-17:  # NumPy would stop at the largest integer

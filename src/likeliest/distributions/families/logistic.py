@@ -8,6 +8,7 @@ from scipy import special
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LocationScale
+from likeliest.distributions.univariate import uniform_levels
 from likeliest.numerics.arrays import Real
 from likeliest.numerics.jets import branch
 from likeliest.numerics.rows import Rows
@@ -27,7 +28,7 @@ class StandardLogistic(LocationScale):
         return special.logit(p)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
-        p = np.maximum(rng.random(size), 2.0**-54)
+        p = uniform_levels(rng, size)
         return self.restore(np.log(p / (1 - p)))
 
 
