@@ -57,6 +57,7 @@ def map_blocks(
 
     Work that is not `heavy` is mostly the interpreter's, and threads would only queue for it.
     """
+    keep_temporaries_on_heap()
     libraries = _blas_libraries()
     if not _busy.acquire(blocking=False):
         return [work(item) for item in items]
@@ -106,6 +107,7 @@ def map_elements(function: Callable[[Any], Any], x: Floats) -> Any:
     return result.reshape(x.shape)[()]
 
 
+@cache
 def keep_temporaries_on_heap() -> None:
     """Freeing one large array makes glibc reuse the memory of block-sized ones from then on.
 
@@ -139,7 +141,6 @@ def _share(work: Callable[[Item], Result], items: Sequence[Item], threads: int) 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    keep_temporaries_on_heap()
     return ThreadPoolExecutor(max_workers=64, thread_name_prefix="likeliest")
 
 
