@@ -143,4 +143,4 @@ def races():
     for topic in (defaults, afterwards, texts, files):
         for size, n in {"small": 1000, "large": 120_000}.items():
             for race in topic(n):
-                yield Race(*race, column=size)
+                yield Race(*race, column=size, small=size == "small")

@@ -283,4 +283,4 @@ def races():
     for topic in topics:
         for n in (100, 300_000):
             for race in topic(n):
-                yield Race(*race, column=f"{n:,} rows")
+                yield Race(*race, column=f"{n:,} rows", small=n == 100)

@@ -60,12 +60,12 @@ def censored_peers(name, twin, time, event):
         yield "SciPy", fit, lambda it: it.logpdf(time[event]).sum() + it.logsf(time[~event]).sum()
 
 
-def race(name, x, column, peer_name, peer, loglik):
+def race(name, x, kind, n, peer_name, peer, loglik):
     def no_worse(ours, theirs):
         return ours.loglik > loglik(theirs) - 1e-3
 
     ours = partial(lk.fit, x, name, fixed=given(name) or None)
-    return Race(name, peer_name, ours, peer, no_worse, column=column)
+    return Race(name, peer_name, ours, peer, no_worse, column=f"{kind}, {n:,}", small=n == SIZES[0])
 
 
 def races():
@@ -73,10 +73,10 @@ def races():
         truth, twin = family_named(name)(**params), make(**params)
         for n in SIZES:
             x = truth.sample(n, seed=1)
-            yield race(name, x, f"plain, {n:,}", *plain_peer(name, twin, x))
+            yield race(name, x, "plain", n, *plain_peer(name, twin, x))
         for n in SIZES:
             x = truth.sample(n, seed=1)
             limit = truth.quantile(np.random.default_rng(2).uniform(0.4, 0.99, n))
             time, event = np.minimum(x, limit), x <= limit
             for peer in censored_peers(name, twin, time, event):
-                yield race(name, lk.right_censored(time, event), f"censored, {n:,}", *peer)
+                yield race(name, lk.right_censored(time, event), "censored", n, *peer)

@@ -36,4 +36,4 @@ def races():
             if name == "von_mises" and n > 100:
                 del calls["quantile"]  # SciPy solves each alone, which takes minutes
             for what, call in calls.items():
-                yield Race(name, "SciPy", *call, column=f"{what}, {n:,}")
+                yield Race(name, "SciPy", *call, column=f"{what}, {n:,}", small=n == SIZES[0])

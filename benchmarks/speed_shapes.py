@@ -82,7 +82,7 @@ def beside_peer(name, work, x, y, weights):
     def agree(*models):
         return same(*(model.predict_proba(x[:200]) for model in models))
 
-    yield Race(work, "scikit-learn", *fits, agree, column=f"{name} fit")
+    yield Race(work, "scikit-learn", *fits, agree, column=f"{name} fit", small=len(y) < 1000)
 
     def predict(model):
         return (model if hasattr(model, "classes_") else model.fit(x, y, **weights)).predict_proba(
@@ -90,7 +90,7 @@ def beside_peer(name, work, x, y, weights):
         )
 
     calls = partial(predict, ours), partial(predict, peer)
-    yield Race(work, "scikit-learn", *calls, same, column=f"{name} predict")
+    yield Race(work, "scikit-learn", *calls, same, column=f"{name} predict", small=len(y) < 1000)
 
 
 def races():

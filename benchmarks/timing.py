@@ -24,6 +24,7 @@ class Race:
     agree: Callable[[Any, Any], bool]
     must: float = 1
     column: str = ""
+    small: bool = False  # whether the input is small enough for the slack
 
     def run(self) -> tuple[float, float]:
         """Our best time and the peer's. They take turns, so that a noisy spell hits both."""
@@ -42,7 +43,7 @@ class Race:
         return f"{self.work}: {self.column}" if self.column else self.work
 
     def missed(self, ours: float, peer: float) -> bool:
-        slack = SLACK if self.column else 0
+        slack = SLACK if self.small else 0
         return self.peer_name != ONE_READ and ours > peer / self.must + slack
 
 
