@@ -84,7 +84,9 @@ def groups(n):
     count = min(n // 25, 2000)
     sizes = np.maximum(n / np.log(count) / np.arange(1, count + 1), 5).astype(int)
     site = np.random.default_rng(3).permutation(np.repeat(np.arange(count), sizes))
-    table = pd.DataFrame({"x": WEIBULL.sample(len(site)), "site": [f"{k:05}" for k in site]})
+    table = pd.DataFrame(
+        {"x": WEIBULL.sample(len(site), seed=0), "site": [f"{k:05}" for k in site]}
+    )
 
     def ours(family, name):
         return lk.fit("x", family, by="site", table=table).table()[name].to_numpy()

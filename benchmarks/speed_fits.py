@@ -77,7 +77,7 @@ def censored(truth):
 
 
 def groups(truth):
-    x, site = truth.sample(500_000), np.tile(np.arange(5000), 100)
+    x, site = truth.sample(500_000, seed=0), np.tile(np.arange(5000), 100)
     return Race(
         "5,000 weibull groups of 100",
         "a loop over SciPy",
@@ -92,7 +92,7 @@ def ranking():
     from fitter import Fitter
 
     logging.disable()
-    x = lk.Gamma(2.5, 0.7).sample(100_000)
+    x = lk.Gamma(2.5, 0.7).sample(100_000, seed=0)
 
     def peer():
         fitter = Fitter(x, distributions=list(RANKED.values()), timeout=120)
@@ -110,7 +110,9 @@ def gaussian_mixture():
 
     rng, eye = np.random.default_rng(3), np.eye(8)
     centres, roots = rng.normal(0, 1.5, (8, 8)), eye + rng.normal(0, 0.2, (8, 8, 8))
-    x = lk.Mixture(list(map(lk.MultivariateNormal, centres, roots @ roots.mT))).sample(200_000)
+    x = lk.Mixture(list(map(lk.MultivariateNormal, centres, roots @ roots.mT))).sample(
+        200_000, seed=0
+    )
     means = centres + rng.normal(0, 0.7, centres.shape)
     start = lk.Mixture([lk.MultivariateNormal(mean, eye) for mean in means])
     peer = GaussianMixture(

@@ -6,10 +6,10 @@ from scipy import stats
 
 import likeliest as lk
 
-X = lk.Weibull(2, 3).sample(80)
+X = lk.Weibull(2, 3).sample(80, seed=0)
 PLANE = lk.MultivariateNormal([3, -2], [[2, 1], [1, 3]])
 Y = np.arange(80) % 2
-ROWS = PLANE.sample(80) + 2 * Y[:, None]
+ROWS = PLANE.sample(80, seed=0) + 2 * Y[:, None]
 
 
 def test_the_fitted_and_true_densities_are_drawn(tmp_path):

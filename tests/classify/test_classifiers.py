@@ -167,7 +167,10 @@ def test_bayes_error_by_quadrature_monte_carlo_and_held_out_rows():
     plane = lk.BayesClassifier.from_distributions(
         {k: lk.MultivariateNormal([1.2 * k, 1.6 * k], np.eye(2)) for k in (0, 1)}
     )
-    for risk in (plane.bayes_risk(), lk.BayesClassifier().fit(*plane.sample(4000)).bayes_risk()):
+    for risk in (
+        plane.bayes_risk(),
+        lk.BayesClassifier().fit(*plane.sample(4000, seed=0)).bayes_risk(),
+    ):
         assert abs(risk - right) < 3.5 * risk.se < 0.025
     counts = lk.BayesClassifier.from_distributions({0: lk.Poisson(2), 1: lk.Poisson(6)})
     assert counts.bayes_risk() == pytest.approx(
@@ -246,7 +249,7 @@ def test_an_uncalibrated_model_is_the_product_of_its_distributions():
     ]
     expected = special.logsumexp(np.transpose(joint), b=list(model.priors_.values()), axis=1)
     np.testing.assert_allclose(model.log_evidence(frame), expected)
-    rows, labels = model.sample(5000)
+    rows, labels = model.sample(5000, seed=0)
     assert rows.filter(labels == 0)["visits"].mean() == pytest.approx(
         COUNTS[Y == 0, 0].mean(), rel=0.1
     )
@@ -277,7 +280,7 @@ def test_priors_can_be_changed_and_estimated():
         shifted / shifted.sum(1, keepdims=True),
     )
     known = lk.BayesClassifier.from_distributions({"a": lk.Normal(0, 1), "b": lk.Normal(2, 1)})
-    batch, _ = known.with_priors({"a": 0.9, "b": 0.1}).sample(20_000)
+    batch, _ = known.with_priors({"a": 0.9, "b": 0.1}).sample(20_000, seed=0)
     assert known.estimate_priors(batch) == pytest.approx({"a": 0.9, "b": 0.1}, abs=0.01)
 
 

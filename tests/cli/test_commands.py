@@ -87,7 +87,7 @@ def test_laboratory_limits_are_censored(run):
 
 
 def test_fit_ranks_and_fits_mixtures(run):
-    values = "\n".join(map(str, lk.Mixture([lk.Normal(0, 1), lk.Normal(8, 1)]).sample(200)))
+    values = "\n".join(map(str, lk.Mixture([lk.Normal(0, 1), lk.Normal(8, 1)]).sample(200, seed=0)))
     ranked = json.loads(run("fit d --json", d=values).out)
     assert ranked["family"] == ranked["ranking"][0]["family"] == "uniform"
     mixed = json.loads(run("fit d --components 1-3 --json --output m").out)

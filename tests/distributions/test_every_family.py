@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given as for_any
 from hypothesis import settings
 from hypothesis import strategies as st
-from scipy import integrate
+from scipy import integrate, stats
 from twins import TWINS, given, log_density, loglik
 
 import likeliest as lk
@@ -90,7 +90,7 @@ def test_parameters_may_be_arrays(member):
             getattr(twice, function)(x), np.tile(getattr(member, function)(x), 2)
         )
     np.testing.assert_allclose(twice.quantile(0.3), [x[0, 0]] * 2)
-    assert twice.sample(5).shape == (5, 2)
+    assert twice.sample(5, seed=0).shape == (5, 2)
 
 
 @pytest.mark.parametrize("term", ["density", "lower", "upper", "between"])
@@ -215,3 +215,11 @@ def test_censored_truncated_and_weighted_fit_is_a_maximum_of_scipys_likelihood(m
     for name, se in found.se.items():
         for step in np.array([-1e-3, 1e-3]) * np.nan_to_num(se, nan=0.01):
             assert at(**{name: found.params[name] + step}) < at()
+
+
+def test_unseeded_draws_from_two_distributions_are_independent():
+    n = 200_000
+    failed = lk.Normal(70, 15).sample(n) > lk.Normal(100, 10).sample(n)
+    assert failed.mean() == pytest.approx(stats.norm.sf(30 / np.hypot(15, 10)), abs=0.004)  # 8 se
+    model = lk.BayesClassifier.from_distributions({"a": lk.Normal(0, 1), "b": lk.Normal(1, 1)})
+    assert not np.array_equal(model.sample(5)[0], model.sample(5)[0])

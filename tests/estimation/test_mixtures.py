@@ -16,7 +16,7 @@ TRUTH = lk.Mixture(
     ],
     [0.35, 0.65],
 )
-ROWS = TRUTH.sample(400)
+ROWS = TRUTH.sample(400, seed=0)
 
 
 def quantiles(n):
@@ -67,7 +67,7 @@ def test_em_does_not_stop_before_the_maximum(family):
 
 
 def test_mixture_of_different_families_with_censoring_and_a_prior():
-    x = lk.Mixture([lk.Exponential(1), lk.Weibull(6, 10)], [0.3, 0.7]).sample(400)
+    x = lk.Mixture([lk.Exponential(1), lk.Weibull(6, 10)], [0.3, 0.7]).sample(400, seed=0)
     seen, prior = x < 11, {"shape2": lk.Gamma(12, 2), "weights": lk.Dirichlet([3, 3])}
     fit = lk.fit(
         lk.right_censored(np.minimum(x, 11), seen),
@@ -112,7 +112,7 @@ def test_mixture_of_different_families_with_censoring_and_a_prior():
 )
 def test_a_mixture_of_any_families_fits_at_least_as_well_as_the_truth(parts):
     truth = lk.Mixture(parts, [0.4, 0.6])
-    x = truth.sample(600)
+    x = truth.sample(600, seed=0)
     fit = lk.fit(x, lk.mixture([type(part) for part in parts], starts=4))
     assert 0 < fit.loglik - truth.logpdf(x).sum() < 15
     assert fit.distribution.logpdf(x).sum() == pytest.approx(fit.loglik)
@@ -123,7 +123,7 @@ def test_a_mixture_of_any_families_fits_at_least_as_well_as_the_truth(parts):
 
 def test_bic_chooses_the_number_of_components():
     x = lk.Mixture([lk.Normal(0, 1), lk.Normal(6, 1), lk.Normal(40, 2)], [0.6, 0.37, 0.03]).sample(
-        500
+        500, seed=0
     )
     assert len(lk.fit(x, lk.mixture("normal", range(1, 5))).distribution.weights) == 3
     assert (
@@ -167,7 +167,7 @@ def test_standard_errors_of_a_gaussian_mixture_are_from_the_observed_information
 
 @pytest.mark.parametrize("family", ["multivariate_normal", "multivariate_t"])
 def test_missing_cells_are_integrated_out(family):
-    x = lk.MultivariateT(5, [3, -7], [[2, 1], [1, 3]]).sample(150)
+    x = lk.MultivariateT(5, [3, -7], [[2, 1], [1, 3]]).sample(150, seed=0)
     x[::4, 0], x[1::5, 1] = np.nan, np.nan
     fit = lk.fit(x, family)
     gaps = np.isnan(x)
@@ -211,7 +211,7 @@ def test_light_tails_put_a_multivariate_t_on_its_boundary():
 
 
 def test_dirichlet_multinomial_and_categorical():
-    shares = lk.Dirichlet([0.5, 3, 40]).sample(100)
+    shares = lk.Dirichlet([0.5, 3, 40]).sample(100, seed=0)
     fit = lk.fit(shares, "dirichlet")
     se = is_maximum(
         lambda a: stats.dirichlet.logpdf(shares.T, a).sum(), fit.params["concentration"], fit.loglik
@@ -253,7 +253,7 @@ def test_a_uniform_component_gets_its_ends():
 
 
 def test_mixtures_that_differ_in_covariance_are_both_ranked():
-    x = lk.Mixture([lk.Normal(0, 1), lk.Normal(6, 1)]).sample(200)
+    x = lk.Mixture([lk.Normal(0, 1), lk.Normal(6, 1)]).sample(200, seed=0)
     own, shared = (lk.mixture("normal", 2, covariance=form) for form in ("full", "shared"))
     assert sorted(fit.free for fit in lk.compare(x, [own, shared])) == [4, 5]
     with pytest.raises(ValueError, match="Give each once"):
@@ -261,7 +261,7 @@ def test_mixtures_that_differ_in_covariance_are_both_ranked():
 
 
 def test_a_ranking_holds_a_parameter_of_a_multivariate_family():
-    rows = lk.MultivariateT(4, [0, 0], np.eye(2)).sample(300)
+    rows = lk.MultivariateT(4, [0, 0], np.eye(2)).sample(300, seed=0)
     ranking = lk.compare(rows, ["multivariate_normal", "multivariate_t"], fixed={"df": 4})
     assert [(fit.params.get("df"), fit.free) for fit in ranking] == [(4, 5), (None, 5)]
 

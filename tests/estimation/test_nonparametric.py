@@ -52,7 +52,7 @@ def test_log_density_is_exact_in_gaps_and_tails():
 )
 @pytest.mark.parametrize("weighted", [False, True])
 def test_binned_density_is_within_its_tolerance_everywhere(truth, weighted):
-    x = truth.sample(20_000)
+    x = truth.sample(20_000, seed=0)
     weights = np.random.default_rng(0).lognormal(0, 2, len(x)) if weighted else None
     at = np.r_[
         x[:100],
@@ -80,17 +80,17 @@ def test_density_tails_moments_and_draws_agree(bounds):
     assert integrate.quad(lambda x: (x - density.mean) ** 2 * density.pdf(x), low, high)[
         0
     ] == pytest.approx(density.variance)
-    assert stats.kstest(density.sample(3000), density.cdf).pvalue > 0.01
+    assert stats.kstest(density.sample(3000, seed=0), density.cdf).pvalue > 0.01
     assert not density.pdf([low - 1, high + 1]).any()
 
 
 @pytest.mark.parametrize("rule", ["plugin", "cv"])
 def test_data_driven_bandwidths_are_near_the_optimum(rule):
-    x = lk.Mixture([lk.Normal(0, 1), lk.Normal(30, 1)]).sample(1200)
+    x = lk.Mixture([lk.Normal(0, 1), lk.Normal(30, 1)]).sample(1200, seed=0)
     assert lk.fit(x, lk.kde(rule)).params["bandwidth"] < 0.5 * lk.fit(x, "kde").params["bandwidth"]
-    assert lk.fit(lk.Normal(0, 5).sample(1200), lk.kde(rule)).params["bandwidth"] == pytest.approx(
-        5 * (4 / 3600) ** 0.2, rel=0.3
-    )
+    assert lk.fit(lk.Normal(0, 5).sample(1200, seed=0), lk.kde(rule)).params[
+        "bandwidth"
+    ] == pytest.approx(5 * (4 / 3600) ** 0.2, rel=0.3)
     counts = np.arange(200) % 3 + 1
     assert lk.fit(x[:200], lk.kde(rule), weights=counts).params == pytest.approx(
         lk.fit(x[:200].repeat(counts), lk.kde(rule)).params, rel=1e-3
@@ -98,7 +98,7 @@ def test_data_driven_bandwidths_are_near_the_optimum(rule):
 
 
 def test_streamed_kernel_density_is_within_its_tolerance():
-    x, at = lk.Gamma(2, 1).sample(30_000), np.linspace(-1, 15, 50)
+    x, at = lk.Gamma(2, 1).sample(30_000, seed=0), np.linspace(-1, 15, 50)
     density = lk.fit("x", "kde", table=pl.LazyFrame({"x": x})).distribution
     np.testing.assert_allclose(
         density.logpdf(at), direct(x, x.std(ddof=1) * 30_000**-0.2, at), atol=1e-4
@@ -106,7 +106,7 @@ def test_streamed_kernel_density_is_within_its_tolerance():
 
 
 def test_histogram_matches_numpy_and_scipy():
-    x = lk.Gamma(2, 1).sample(500)
+    x = lk.Gamma(2, 1).sample(500, seed=0)
     ours, twin = lk.fit(x, lk.histogram(12)), stats.rv_histogram(np.histogram(x, 12), density=False)
     at = np.linspace(-1, 12, 40)
     np.testing.assert_allclose(ours.distribution.pdf(at), twin.pdf(at))

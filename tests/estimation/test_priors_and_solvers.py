@@ -149,7 +149,7 @@ def test_a_prior_rescues_data_that_have_no_mle():
 
 
 def test_laplace_approximation_is_labelled_and_near_the_integral():
-    x, prior = lk.Weibull(2, 1).sample(200), lk.LogNormal(0.5, 0.5)
+    x, prior = lk.Weibull(2, 1).sample(200, seed=0), lk.LogNormal(0.5, 0.5)
     fit = lk.fit(x, "weibull", fixed={"scale": 1}, prior={"shape": prior})
     area = integrate.quad(
         lambda k: np.exp(stats.weibull_min.logpdf(x, k).sum() - fit.loglik) * prior.pdf(k), 1, 4

@@ -24,7 +24,7 @@ def typical(name):
 @pytest.mark.parametrize("n", [40, 150_000])
 def test_a_sample_alone_is_fitted_like_the_only_group(name, n):
     rng = np.random.default_rng(n)
-    x, weights = typical(name).sample(n).astype(np.float32), rng.integers(3, size=n)
+    x, weights = typical(name).sample(n, seed=0).astype(np.float32), rng.integers(3, size=n)
     x[rng.random(n) < 0.1] = np.nan
     alone = lk.fit(x, name, weights=weights)
     grouped = lk.fit(x, name, weights=weights, by=np.zeros(n, int))[0]
@@ -40,7 +40,7 @@ def test_a_sample_alone_is_fitted_like_the_only_group(name, n):
 
 
 def test_errors_outlive_the_data_and_resampling_does_not():
-    x = typical("normal").sample(50)
+    x = typical("normal").sample(50, seed=0)
     fit, sd = lk.fit(x, "normal"), x.std()
     x[:] = x[::-1] * 2
     assert fit.se["mean"] == pytest.approx(sd / np.sqrt(50))
@@ -69,7 +69,7 @@ def test_a_one_pass_fit_copies_no_long_input(name, dtype, monkeypatch):
 
 @pytest.mark.parametrize("name", ["gamma", "laplace", "poisson"])
 def test_rows_with_the_same_limits_count_as_one(name):
-    x, rng = typical(name).sample(20_000).astype(float), np.random.default_rng(1)
+    x, rng = typical(name).sample(20_000, seed=0).astype(float), np.random.default_rng(1)
     limit = np.where(rng.random(len(x)) < 0.99, 6, np.floor(rng.uniform(3, 9, len(x))))
     inspected = rng.random(len(x)) < 0.4
     lower = np.where(x > limit, limit, np.where(inspected, np.ceil(x) - 1, x))
@@ -105,7 +105,7 @@ def test_a_long_sample_follows_its_law_on_any_number_of_threads(name, monkeypatc
 @pytest.mark.parametrize("name", ["poisson", "binomial", "geometric", "negative_binomial"])
 def test_many_counts_have_the_masses_and_quantiles_of_few(name):
     member, twin = typical(name), TWINS[name][1](**TWINS[name][0])
-    x = member.sample(5000)
+    x = member.sample(5000, seed=0)
     p = np.append(np.random.default_rng(0).random(5000), [1e-200, 1 - 1e-10])
     np.testing.assert_allclose(member.logpdf(x), twin.logpmf(x))
     np.testing.assert_allclose(member.sf(x + 0.5), twin.sf(x))
@@ -142,6 +142,6 @@ def test_extreme_units_only_rescale_errors_and_draws(unit):
     x = np.array([2.0, 3, 5, 9])
     plain, scaled = (lk.fit(each, "pareto").se["scale"] for each in (x, x * unit))
     assert scaled / unit == pytest.approx(plain)
-    draws = lk.InverseGaussian(unit, unit).sample(5)
-    np.testing.assert_allclose(draws / unit, lk.InverseGaussian(1, 1).sample(5))
-    assert lk.Geometric(1e-19).sample(4000).mean() == pytest.approx(1e19, rel=0.1)
+    draws = lk.InverseGaussian(unit, unit).sample(5, seed=0)
+    np.testing.assert_allclose(draws / unit, lk.InverseGaussian(1, 1).sample(5, seed=0))
+    assert lk.Geometric(1e-19).sample(4000, seed=0).mean() == pytest.approx(1e19, rel=0.1)

@@ -17,7 +17,7 @@ import likeliest as lk
 from likeliest.distributions.catalogue import family_named
 from likeliest.files import models
 
-X = lk.Gamma(3, 1).sample(120)
+X = lk.Gamma(3, 1).sample(120, seed=0)
 Y = np.array(["low", "high"])[(X + lk.Normal(0, 1).sample(120, 1) > 3) * 1]
 TABLE = pl.DataFrame(
     {"x": X, "n": (X * 2).astype(int), "kind": [["a", "b", None][i % 3] for i in range(120)]}
@@ -84,7 +84,7 @@ def test_a_distribution_comes_back_equal(again, member):
         lambda: lk.fit(X, lk.mixture("normal", 2)),
         lambda: lk.fit(X, "kde"),
         lambda: lk.fit(Y, "categorical"),
-        lambda: lk.fit(PLANE.sample(50), "multivariate_t"),
+        lambda: lk.fit(PLANE.sample(50, seed=0), "multivariate_t"),
         lambda: lk.fit([*X, -1], "gamma", by=[*Y, "bad"]),
         lambda: lk.compare(X, ["gamma", "beta", "normal"]),
         lambda: lk.maximize(lambda a: -((a - 1) ** 2), {"a": 0}),

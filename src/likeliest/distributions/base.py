@@ -57,8 +57,8 @@ class Distribution(ABC):
         """The variance, by coordinate if there are several."""
         return self._moment(1)
 
-    def sample(self, n: int, seed: int | np.random.Generator | None = 0) -> Any:
-        """`n` independent draws. The same seed gives the same draws; `None` gives fresh ones."""
+    def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Any:
+        """`n` independent draws: fresh at each call, or the same for the same `seed`."""
         if not isinstance(n, int | np.integer) or n < 0:
             raise ValueError(f"The number of draws must be a whole number, 0 or more, not {n!r}.")
         with np.errstate(all="ignore"):

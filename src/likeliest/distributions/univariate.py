@@ -63,7 +63,7 @@ class Univariate(Distribution):
 
         return self._map(at, levels)
 
-    def sample(self, n: int, seed: int | np.random.Generator | None = 0) -> Any:
+    def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Any:
         if not isinstance(n, int | np.integer) or n <= BLOCK_CELLS:
             return super().sample(n, seed)
         # Each block has a stream of its own, so that threads can share the work.

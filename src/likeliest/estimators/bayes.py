@@ -120,7 +120,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The mean loss of the best decisions, with its `se`. With no loss, the Bayes error."""
         return risk.bayes_risk(self._model, loss, draws, seed)
 
-    def sample(self, n: int, seed: int | None = 0) -> tuple[Any, Labels]:
+    def sample(self, n: int, seed: int | None = None) -> tuple[Any, Labels]:
         """Draw rows and their classes, where the model is a density."""
         return risk.sample(self._model, n, seed)
 
