@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from likeliest.tables.dates import iso_moments
+
 MISSING = ("", "na", "n/a", "nan", "#n/a")
 # As labels, these further marks may be meant.
 _MISSING_NUMBERS = (*MISSING, "null", "none", "-", "?", ".", "<na>")
@@ -63,17 +65,14 @@ def holds_dates(cells: pl.Series) -> bool:
     return bool(2 * text.str.contains(r"^\d{4}-\d\d-\d\d([ T]|$)").sum() > len(text))
 
 
-def as_days(cells: pl.Series, refuse: Refuse) -> pl.Series:
-    """Dates and times as days since the start of 1970."""
-    moments = cells
-    if cells.dtype not in (pl.Date, pl.Datetime):
-        text = as_text(cells).str.replace("T", " ").str.strip_suffix("Z")
-        with_time = text.str.replace(r"^(\S+)$", "${1} 00:00")
-        with_seconds = with_time.str.replace(r"( \d\d:\d\d)$", "${1}:00")
-        moments = with_seconds.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
-        unread = text.is_not_null() & moments.is_null()
-        refuse(unread, cells, "is not a date such as 2024-01-31 09:30")
-    return moments.dt.epoch("us") / 86_400e6
+def as_moments(cells: pl.Series, refuse: Refuse) -> pl.Series:
+    """Dates and times, in UTC where they have a zone."""
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return cells.dt.epoch("us").cast(pl.Datetime("us"))
+    text = as_text(cells)
+    moments = iso_moments(text)
+    refuse(text.is_not_null() & moments.is_null(), cells, "is not a date such as 2024-01-31 09:30")
+    return moments
 
 
 def decimal_evidence(cells: pl.Series) -> str | None:

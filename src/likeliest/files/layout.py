@@ -33,6 +33,8 @@ class Dialect:
     sheet: str | None = None
     exact_labels: bool = False
     header: bool | None = None
+    separator: str | None = None  # one character, or a name such as "tab"
+    date_format: str | None = None  # as strptime takes it
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

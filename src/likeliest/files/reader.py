@@ -20,7 +20,8 @@ from likeliest.files.raw import LINE
 from likeliest.numerics.caching import cached
 
 # "limits" is a number that may be written as <0.5, and gives a second column of such signs.
-CellKind = Literal["number", "limits", "event", "label", "text"]
+CellKind = Literal["number", "limits", "event", "label", "text", "date", "duration", "line"]
+Kind = Literal["number", "label", "date", "duration"]
 
 _MOST_NOTES = 20
 _WHICH_POINT = "has a point that may mark decimals or thousands. Give --decimal '.' or ','"
@@ -45,7 +46,9 @@ class _Column:
     @property
     def needs_text(self) -> bool:
         """Whether its cells must come as they are written, and not parsed as floats."""
-        return self.kind in ("label", "text") or self.mark == "," or self.dated or self.unsure
+        return (
+            self.kind in ("label", "text", "date") or self.mark == "," or self.dated or self.unsure
+        )
 
 
 class TableFile:
@@ -54,7 +57,9 @@ class TableFile:
     `wanted` are names that the header should hold, and `say` is told of every liberty taken.
     """
 
-    def __init__(self, path: str, dialect: Dialect, wanted: Sequence[str], say: Say) -> None:
+    def __init__(
+        self, path: str, dialect: Dialect, wanted: Sequence[str], say: Say, every_row: bool = False
+    ) -> None:
         self.path = path
         self._dialect = dialect
         self._said = set[str]()
@@ -93,6 +98,27 @@ class TableFile:
         if not alike:
             raise unknown("column", name, self.names)
         return alike[0]
+
+    def kind(self, name: str) -> Kind:
+        """What a column holds."""
+        name = self.find(name)
+        if self._first(name).dtype == pl.Duration:
+            return "duration"
+        if self.holds_dates(name):
+            return "date"
+        return "number" if self.holds_numbers(name) else "label"
+
+    def unit(self, name: str) -> str | None:
+        """The unit that a column's numbers are written with, such as "%", "$" or "kg"."""
+        if (kind := self.kind(name)) in ("date", "duration"):
+            return kind
+        text = cells.as_text(self._first(self.find(name)))
+        return next(iter(text.str.extract("([%$€£¥])").drop_nulls()), "" if text.count() else None)
+
+    def is_nested(self, name: str) -> bool:
+        """Whether its cells are lists, records or bytes, which nothing can be learnt from."""
+        dtype = self._first(self.find(name)).dtype
+        return dtype.is_nested() or dtype == pl.Binary
 
     def holds_numbers(self, name: str) -> bool:
         """Whether a column is numeric."""
@@ -182,8 +208,14 @@ class TableFile:
                 clean[new] = given
             elif column.spellings is not None:
                 clean[new] = column.spellings(given, refuse)
+            elif column.kind == "line":
+                clean[new] = lines
+            elif column.kind == "duration":
+                clean[new] = given.cast(pl.Duration("us"))
+            elif column.kind == "date":
+                clean[new] = cells.as_moments(given, refuse)
             elif column.dated:
-                clean[new] = cells.as_days(given, refuse)
+                clean[new] = cells.as_moments(given, refuse).dt.epoch("us") / 86_400e6
             else:
                 if is_first and (plain := self._plain.get(self.find(column.name))):
                     clean[new] = pl.Series(plain.values, nan_to_null=True)
