@@ -1,0 +1,80 @@
+"""The grid on which values were recorded, as the values themselves show it."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from likeliest.numerics.arrays import Floats
+
+_FIRST_LOOK = 2000  # so many values settle that a long sample is on no grid
+_MOST_STEPS_IN_A_GAP = 1000
+
+
+def rounding_step(values: ArrayLike) -> float | None:
+    """The step of the coarsest even grid that holds the finite values, or None if none does.
+
+    The grid need not pass through 0, so a value x stands for x - step/2 to x + step/2. A grid
+    that could be chance is passed over: 1.2, 1.9 and 3.3 have the step 0.1, not 0.7.
+    """
+    x = np.asarray(values, dtype=float).ravel()
+    x = x[np.isfinite(x)]
+    if len(x) > 2 * _FIRST_LOOK:
+        few = x[:: len(x) // _FIRST_LOOK]
+        if len(np.unique(few)) > _FIRST_LOOK / 2 and rounding_step(few) is None:
+            return None
+    distinct = np.unique(x)
+    if not distinct.any():
+        return None
+    noise = _precision(distinct) * np.abs(distinct).max()
+    unit = _last_decimal(distinct, noise)
+    if unit is None:
+        return _common_step(distinct, noise)
+    whole = np.unique(np.rint(distinct / unit).astype(np.int64))
+    multiple = int(np.gcd.reduce(np.diff(whole) if len(whole) > 2 else whole))
+    # Each row but the two that set the grid falls on it by chance once in `multiple` times.
+    if (len(x) - 2) * np.log(multiple) > np.log(20):
+        return float(f"{multiple * unit:.15g}")
+    # Readings may have been converted and rounded again, as from inches to centimetres.
+    return _common_step(whole * unit, unit / 2) or unit
+
+
+def _precision(x: Floats) -> float:
+    """The relative error of storing the values, which may have passed through float32."""
+    with np.errstate(over="ignore"):
+        single = np.array_equal(x, x.astype(np.float32)) and (x % 1).any()
+    return 2.0**-23 if single else 2.0**-50
+
+
+def _last_decimal(distinct: Floats, noise: float) -> float | None:
+    """The largest power of ten of which every value is a multiple."""
+    for power in range(int(np.log10(np.abs(distinct).max())) + 1, -300, -1):
+        unit = float(f"1e{min(power, 308)}")
+        # Nearly any value is close to a multiple of a unit that is little more than its error.
+        if unit < noise * max(4, 2 * 1e4 ** (1 / len(distinct))):
+            break
+        scaled = distinct / unit
+        whole = np.rint(scaled)
+        if whole.any() and np.abs(scaled - whole).max() <= noise / unit + 1e-9:
+            return unit
+    return None
+
+
+def _common_step(distinct: Floats, error: float) -> float | None:
+    """The step of any even grid from which no value is further than `error`."""
+    distinct = distinct[np.diff(distinct, prepend=-np.inf) > error]
+    gaps = np.diff(distinct)
+    if len(gaps) < 3:
+        return None
+    least = gaps[gaps <= gaps.min() + 2.5 * error].mean()
+    steps = least / np.arange(1, _MOST_STEPS_IN_A_GAP + 1)
+    steps = steps[steps > 4.5 * error, None]
+    small = np.sort(gaps)[:32]
+    misses = np.abs(small - steps * np.rint(small / steps))
+    for guess in steps[(misses <= 2 * error * (1 + small / least)).all(axis=1), 0][:3]:
+        places = np.append(0, np.rint(gaps / guess).cumsum())
+        places -= places.mean()
+        step = places @ (distinct - distinct[0]) / (places @ places)
+        band = 3 * error
+        by_chance = (len(gaps) - 1) * np.log(band / step) + np.log(np.ptp(places))
+        if np.ptp(distinct - step * places) <= band and by_chance < np.log(1e-3):
+            return float(step)
+    return None
