@@ -68,3 +68,5 @@ from .fitting.specs import mixture as mixture
 from .mail.spam_filter import SpamFilter as SpamFilter
 from .samples.observations import censored as censored
 from .samples.observations import right_censored as right_censored
+
+__version__: str

@@ -43,7 +43,7 @@ class Course:
     columns: dict[str, tuple[str, CellKind]]
     target: str
     weights: str | None
-    text: str | None
+    texts: list[str]
     model: str
     priors: dict[str, float] | None
 
@@ -54,7 +54,7 @@ class Course:
         target: str,
         model: str,
         weights: str | None,
-        text: str | None,
+        texts: list[str] | None,
         priors: list[str] | None,
         ignore: list[str] | None,
         categorical: list[str] | None,
@@ -66,29 +66,35 @@ class Course:
         target = table.find(target)
         if weights:
             weights = table.find(weights)
-        if text:
-            text = table.find(text)
+        texts = list(dict.fromkeys(map(table.find, texts or ())))
         left_out = {target, weights, *map(table.find, ignore or ())}
         labels = set(map(table.find, categorical or ()))
         numbers = set(map(table.find, numeric or ()))
 
         features: dict[str, CellKind] = {}
-        if not text:
+        if texts and (labels or numbers or left_out.intersection(texts)):
+            raise ValueError(
+                "With --text only its columns are learnt from. They cannot be the target or be "
+                "ignored, and --categorical and --numeric do not apply."
+            )
+        if both := labels & numbers:
+            raise ValueError(f"Column {min(both)!r} cannot be both --categorical and --numeric.")
+        if not texts:
             names = [name for name in table.names if name not in left_out]
-            features, text = _features(table, names, labels, numbers, model == "categorical")
-        if text and (weights or priors or model not in ("auto", "multinomial", "bernoulli")):
+            features, texts = _features(table, names, labels, numbers, model == "categorical")
+        if texts and (weights or priors or model not in ("auto", "multinomial", "bernoulli")):
             raise ValueError(
                 "Text takes --model auto, multinomial or bernoulli, and no --weights or --prior."
             )
-        if not features and not text:
+        if not features and not texts:
             raise ValueError(f"{table.path} has no columns to learn from.")
 
-        kinds: dict[str, CellKind] = {text: "text"} if text else features
+        kinds: dict[str, CellKind] = dict.fromkeys(texts, "text") if texts else features
         kinds[target] = "label"
         if weights:
             kinds[weights] = "number"
         columns = {name: (name, kind) for name, kind in kinds.items()}
-        return cls(table, columns, target, weights, text, model, class_priors(priors) or None)
+        return cls(table, columns, target, weights, texts, model, class_priors(priors) or None)
 
     @contextmanager
     def rows(self, scheduler: str | None) -> Iterator[Source]:
@@ -129,7 +135,7 @@ class Course:
 
     def learn(self, rows: Any, classes: list[str]) -> Estimator:
         """The classifier of a source or a frame."""
-        if self.text is None:
+        if not self.texts:
             kind, settings = MODELS[self.model]
             settings = settings | {"priors": self.priors}
             plan = (NaivePlan if kind == "NaiveBayes" else JointPlan)(**settings)
@@ -138,27 +144,38 @@ class Course:
         from likeliest.estimators.text import TextClassifier
 
         learner = TextClassifier(self.model.replace("auto", "evidence"))
-        text = self.text
         source = as_source(rows)
         chunks = source.chunks() if isinstance(source, Pieces) else [source.head()]
         for chunk in chunks:
-            learner.partial_fit(chunk[text].cast(pl.String), chunk[self.target].to_numpy(), classes)
+            learner.partial_fit(_joined(chunk[self.texts]), chunk[self.target].to_numpy(), classes)
+        text = self.texts if len(self.texts) > 1 else self.texts[0]
         return Estimator("TextClassifier", learner.get_params(), {"model_": learner.model_}, text)
 
 
 def posterior(classifier: Estimator, rows: pl.DataFrame, first_row: int = 0) -> Floats:
     """Class probabilities of a clean batch."""
-    if classifier.text_column is not None:
-        texts = rows[classifier.text_column].cast(pl.String)
-        return np.asarray(classifier.built().predict_proba(texts))
+    if texts := text_columns(classifier):
+        return np.asarray(classifier.built().predict_proba(_joined(rows[texts])))
     model: Model = classifier.state["model_"]
     return model.posterior(model.schema.read(rows, first_row))
 
 
+def text_columns(classifier: Estimator) -> list[str]:
+    """The columns that a text classifier reads, if it knows them."""
+    text = classifier.text_column
+    return [text] if isinstance(text, str) else text or []
+
+
+def _joined(texts: pl.DataFrame) -> pl.Series:
+    """Each row's cells as one text."""
+    cells = pl.all().cast(pl.String)
+    return texts.select(pl.concat_str(cells, separator="\n", ignore_nulls=True)).to_series()
+
+
 def _features(
     table: TableFile, names: list[str], labels: set[str], numbers: set[str], all_labels: bool
-) -> tuple[dict[str, CellKind], str | None]:
-    """The kind of each column that is fit to learn from, or failing any the one of free text.
+) -> tuple[dict[str, CellKind], list[str]]:
+    """The kind of each column that is fit to learn from, or failing any those of free text.
 
     `labels` and `numbers` are the columns whose kind the user has given.
     """
@@ -182,13 +199,13 @@ def _features(
             measured = table.holds_numbers(name) and not table.holds_codes(name)
             features[name] = "number" if measured and not all_labels else "label"
 
-    text = prose[0] if not features and len(prose) == 1 else None
+    texts = [] if features else prose
     for name, why in unfit.items():
-        if name == text:
+        if name in texts:
             table.say(f"Classifying the text in column {name!r}.")
         else:
             table.say(f"Left out column {name!r}: it {why}.")
-    return features, text
+    return features, texts
 
 
 class _Labels(frozenset[str]):

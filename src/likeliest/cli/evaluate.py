@@ -11,20 +11,25 @@ if TYPE_CHECKING:
     import polars as pl
 
     from likeliest.cli.course import Course
+    from likeliest.files.layout import Dialect
     from likeliest.numerics.arrays import Floats
 
 EXAMPLE = "Example: likeliest evaluate loans.csv --target outcome --loss losses.csv"
 
 _MOST_ROWS, _MOST_CELLS = 500_000, 10_000_000
+_MOST_FOLDS, _MOST_FOLDS_TIMES_ROWS = 5_000, 25_000_000
 
 
+@o.reads_tables
 def evaluate(
+    dialect: "Dialect",
     file: o.File,
     target: o.Target,
     loss: o.LossFile = None,
     model: o.Classifier = "auto",
     folds: Annotated[
-        int, typer.Option(min=2, help="Each row is predicted from the other folds.")
+        int,
+        typer.Option(min=2, max=_MOST_FOLDS, help="Each row is predicted from the other folds."),
     ] = 5,
     weights: o.Weights = None,
     text: o.Text = None,
@@ -36,22 +41,15 @@ def evaluate(
     report: o.Report = None,
     as_json: o.Json = False,
     seed: o.Seed = 0,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
-    sheet: o.Sheet = None,
-    exact_labels: o.ExactLabels = False,
-    header: o.Header = None,
 ) -> None:
     """Cross-validate a classifier: its error, its log-loss, and what its decisions cost."""
     from likeliest.cli.course import Course
     from likeliest.cli.output import print_json, save_report
     from likeliest.decisions.evaluation import evaluate as score
-    from likeliest.files.layout import Dialect
     from likeliest.files.losses import read_loss
     from likeliest.files.reader import TableFile
 
     o.check_outputs([file, loss], plot, report)
-    dialect = Dialect(encoding, decimal, sheet, exact_labels, header)
     table = TableFile(file, dialect, [target], say)
     course = Course.of(table, target, model, weights, text, prior, ignore, categorical, numeric)
     with course.rows(None) as source:
@@ -89,18 +87,24 @@ def _held_out(
     from likeliest.cli.course import posterior
     from likeliest.tables.columns import checked_weights, factorise, positions
 
+    if folds * len(rows) > _MOST_FOLDS_TIMES_ROWS:
+        raise ValueError(
+            f"With {len(rows):,} rows, --folds can be at most "
+            f"{_MOST_FOLDS_TIMES_ROWS // len(rows):,}, not {folds:,}."
+        )
     weights = course.weights
     counts = checked_weights(rows[weights].to_numpy()) if weights else np.ones(len(rows))
     _, codes = factorise(rows[course.target])
     shares = dealt(codes, counts, counts > 1, folds, seed)
-    proba = np.zeros((*shares.shape, len(classes)))
+    proba = []
     with progress("Cross-validating", folds) as advance:
         for fold in np.flatnonzero(shares.any(axis=1)):
             held, left = shares[fold] > 0, counts - shares[fold]
             rest = rows.with_columns(pl.Series(weights, left)) if weights else rows
             classifier = course.learn(rest.filter(left > 0), classes)
             columns = positions(classifier.state["model_"].classes, np.array(classes))[:-1]
-            proba[fold][np.ix_(held, columns)] = posterior(classifier, rows.filter(held))
+            proba.append(np.zeros((held.sum(), len(classes))))
+            proba[-1][:, columns] = posterior(classifier, rows.filter(held))
             advance(1)
     truth = rows[course.target].gather(np.nonzero(shares)[1])
-    return proba[shares > 0], truth, shares[shares > 0]
+    return np.concatenate(proba), truth, shares[shares > 0]

@@ -1,7 +1,7 @@
 """`likeliest fit`: fit one family to a column, or rank the families that suit it."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,13 +9,18 @@ from likeliest.cli import options as o
 from likeliest.cli.options import option
 from likeliest.cli.terminal import progress, say
 
+if TYPE_CHECKING:
+    from likeliest.files.layout import Dialect
+
 EXAMPLE = (
     "Example: likeliest fit lifetimes.csv --column hours --event failed --family weibull "
     "--quantile 0.1"
 )
 
 
+@o.reads_tables
 def fit(
+    dialect: "Dialect",
     file: o.File,
     column: Annotated[
         list[str] | None,
@@ -29,11 +34,19 @@ def fit(
             "NAME", "A family, kde or histogram. Repeat it, or say counts or continuous, to rank."
         ),
     ] = None,
-    by: Annotated[str | None, option("COLUMN", "Fit each group.")] = None,
+    by: Annotated[
+        list[str] | None, option("COLUMN", "Fit each group. Repeat it for every combination.")
+    ] = None,
     weights: o.Weights = None,
     event: Annotated[
         str | None,
-        option("COLUMN", "1 where the value is exact, 0 where it is only a lower bound."),
+        option("COLUMN", "1 or failed where the value is exact, 0 or censored for a lower bound."),
+    ] = None,
+    event_value: Annotated[
+        list[str] | None, option("MARK", "What marks a failure; the rest are censored. Repeats.")
+    ] = None,
+    blank_event: Annotated[
+        str | None, option("MEANING", "What a blank in --event is: censored or missing.")
     ] = None,
     upper: Annotated[
         str | None,
@@ -77,16 +90,11 @@ def fit(
     report: o.Report = None,
     as_json: o.Json = False,
     seed: o.Seed = 0,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
-    sheet: o.Sheet = None,
-    exact_labels: o.ExactLabels = False,
-    header: o.Header = None,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Fit a distribution to a column. With no --family, rank those that suit it."""
     from likeliest.cli import fit_input, fit_output
-    from likeliest.files.layout import Dialect
+    from likeliest.cli.events import Events
 
     def numbers(given: list[str] | None, flag: str) -> dict[str, float] | None:
         return {name: o.number(text, flag) for name, text in o.pairs(given, flag).items()} or None
@@ -100,11 +108,15 @@ def fit(
         "method": method,
         "seed": seed,
     }
+    if event is None and (event_value or blank_event):
+        raise ValueError("--event-value and --blank-event describe a column. Name it with --event.")
+    events = Events(event, event_value or [], blank_event) if event else None
     truncation = truncate_below, truncate_above
-    roles = fit_input.Roles(column or [], by, weights, event, upper, truncation)
+    roles = fit_input.Roles(
+        column or [], list(dict.fromkeys(by or [])), weights, events, upper, truncation
+    )
     true_values = numbers(truth, "--truth")
     wishes = fit_output.Wishes(intervals, quantile or [], level, test, true_values, seed)
-    dialect = Dialect(encoding, decimal, sheet, exact_labels, header)
     with fit_input.opened(file, dialect, roles, families, scheduler, say) as (arguments, families):
         with progress("Fitting"):
             result = fit_input.run(arguments | settings, families, criterion)

@@ -10,8 +10,10 @@ from typing import Any
 
 import polars as pl
 
+from likeliest.cli.events import Events, as_indicator
 from likeliest.cli.options import number
 from likeliest.cli.output import with_progress
+from likeliest.cli.terminal import repeated
 from likeliest.distributions.catalogue import family_named
 from likeliest.distributions.normal_inverse_gamma import NormalInverseGamma
 from likeliest.distributions.normal_inverse_wishart import NormalInverseWishart
@@ -21,11 +23,18 @@ from likeliest.files.reader import CellKind, TableFile, signs_of
 from likeliest.files.spool import changed, spooled
 from likeliest.fitting.comparison import compare
 from likeliest.fitting.dispatch import fit
-from likeliest.fitting.specs import BANDWIDTH_RULES, kde, leading_family, mixture, specified
+from likeliest.fitting.specs import (
+    BANDWIDTH_RULES,
+    MOST_COMPONENTS,
+    kde,
+    leading_family,
+    mixture,
+    specified,
+)
 from likeliest.samples.observations import censored, right_censored
 
 _UPPER = "\x00upper"
-_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?")
+_NUMBER = re.compile(r"(?i)[-+]?([\d.]+(e[-+]?\d+)?|inf)")
 
 
 @dataclass(frozen=True)
@@ -33,22 +42,26 @@ class Roles:
     """Which column is what."""
 
     values: list[str]
-    by: str | None
+    by: list[str]
     weights: str | None
-    event: str | None
+    event: Events | None
     upper: str | None
     truncation: tuple[str | None, str | None]
 
 
 def families(names: list[str], components: str | None, covariance: str, bandwidth: str) -> Any:
     """None, "counts" or "continuous", or a list of families. Mixed ones are joined by +."""
+    if bandwidth != "scott" and "kde" not in names:
+        raise ValueError("--bandwidth is for a kernel density. Give --family kde too.")
     if components is not None:
         ends = re.fullmatch(r"(\d+)(?:\s*-\s*(\d+))?", components.strip())
-        if not ends:
+        least, most = (int(ends[1]), int(ends[2] or ends[1])) if ends else (0, 0)
+        if not 1 <= least <= most <= MOST_COMPONENTS:
             raise ValueError(
-                f"--components takes a number, or a range such as 1-4, not {components!r}."
+                f"--components takes a number from 1 to {MOST_COMPONENTS}, or a range such as 1-4, "
+                f"not {components!r}."
             )
-        counts = range(int(ends[1]), int(ends[2] or ends[1]) + 1)
+        counts = range(least, most + 1)
         return [mixture(name, counts, covariance=covariance) for name in names or ["normal"]]
     if covariance != "full" and not any("+" in name for name in names):
         raise ValueError("--covariance is for a mixture of normals. Give --components too.")
@@ -74,6 +87,7 @@ def priors(given: dict[str, str]) -> dict[Any, Any] | None:
     """Each text is a family's name with literal arguments. Nothing in it is run."""
     joint = {kind.name: kind for kind in (NormalInverseGamma, NormalInverseWishart)}
     found = {}
+    covered = set[str]()
     for name, text in given.items():
         try:
             call: Any = ast.parse(text, mode="eval").body
@@ -84,7 +98,11 @@ def priors(given: dict[str, str]) -> dict[Any, Any] | None:
             raise ValueError(
                 f"Cannot read the prior {text!r} ({problem}). Write it like gamma(shape=2, rate=1)."
             ) from None
-        found[tuple(map(str.strip, name.split(","))) if "," in name else name] = density
+        names = tuple(map(str.strip, name.split(",")))
+        if twice := covered.intersection(names):
+            raise ValueError(repeated(f"--prior {min(twice)}"))
+        covered.update(names)
+        found[names if len(names) > 1 else name] = density
     return found or None
 
 
@@ -93,7 +111,9 @@ def opened(
     path: str, dialect: Dialect, roles: Roles, chosen: Any, scheduler: str | None, say: Say
 ) -> Iterator[tuple[dict[str, Any], Any]]:
     """The per-row arguments of a fit, and the families, which the data may settle."""
-    named = [*roles.values, *filter(None, (roles.by, roles.weights, roles.event, roles.upper))]
+    event = roles.event.column if roles.event else None
+    ends = [end for end in roles.truncation if end and not _NUMBER.fullmatch(end)]
+    named = [*roles.values, *roles.by, *filter(None, (roles.weights, event, roles.upper)), *ends]
     table = TableFile(path, dialect, named, say)
     values = [table.find(name) for name in roles.values] or [_only_column(table, named)]
     if chosen is None:
@@ -106,7 +126,11 @@ def opened(
     batches = with_progress(table.batches(columns), "Reading")
     if kind == "limits":
         batches = map(partial(seen.note, x), batches)
+    if roles.event:
+        batches = map(partial(roles.event.coded, x.first, x.second), batches)
     with spooled(batches, scheduler) as source:
+        if roles.event:
+            source = changed(source, partial(as_indicator, x.second, roles.event.meanings(say)))
         if seen.limits:
             if chosen is None:
                 chosen = "counts" if seen.whole and seen.zero else "continuous"
@@ -153,16 +177,20 @@ def _arguments(
         if name is None:
             return None
         name = table.find(name)
-        key = name + " " if name in columns else name  # a column may have a second role
+        key = name
+        while key in columns:  # a column may have several roles
+            key += " "
         columns[key] = name, kind
         return key
 
     keys = [column(name, kind) for name in values]
     x: Any = keys[0] if len(keys) == 1 else keys
+    if len(keys) > 1 and (roles.event or roles.upper):
+        raise ValueError("--event and --upper censor one --column, not several.")
     if roles.event and roles.upper:
         raise ValueError("Give --event or --upper, not both.")
     if roles.event:
-        x = right_censored(x, column(roles.event, "event"))
+        x = right_censored(x, column(roles.event.column, "text"))
     elif roles.upper:
         x = censored(x, column(roles.upper, "number"))
     ends = [
@@ -170,7 +198,8 @@ def _arguments(
         for end in roles.truncation
     ]
     weights = column(roles.weights, "number")
-    by = column(roles.by, "label")
+    groups = [column(name, "label") for name in roles.by]
+    by = groups if len(groups) > 1 else next(iter(groups), None)
     return {"x": x, "weights": weights, "by": by, "truncation": ends}, columns
 
 

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 
 from likeliest.cli.terminal import say
@@ -24,6 +25,9 @@ def main() -> None:
         named = isinstance(problem, OSError) and problem.filename and problem.strerror
         say(f"Error: {problem.filename}: {problem.strerror}." if named else f"Error: {problem}")  # type: ignore[union-attr]
         sys.exit(1)
+    except MemoryError:
+        say("Error: There is not enough memory for this.")
+        sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)
 
@@ -35,7 +39,23 @@ def _run(arguments: list[str]) -> None:
         from likeliest.cli import spam_delivery
 
         sys.exit(spam_delivery.run(arguments[2:]))
+    if arguments[:1] != ["spam"]:  # its store has transactions, and its workers end by SIGTERM
+        _unwind_when_stopped()
     from likeliest.cli.app import app
 
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app(prog_name="likeliest")
+
+
+def _unwind_when_stopped() -> None:
+    """Make SIGTERM and SIGHUP exit as Ctrl-C does, which removes drafts and spooled rows."""
+    stops = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+
+    def stop(number: int, _: object) -> None:
+        for each in stops:  # a second signal must not cut the removal short
+            signal.signal(each, signal.SIG_IGN)
+        sys.exit(128 + number)
+
+    for each in stops:
+        if signal.getsignal(each) == signal.SIG_DFL:  # under nohup, SIGHUP stays ignored
+            signal.signal(each, stop)

@@ -1,9 +1,15 @@
 """Options that several commands share."""
 
+import functools
+import inspect
+import itertools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from likeliest.cli.terminal import repeated
 
 
 def option(metavar: str, words: str, *names: str) -> Any:
@@ -25,24 +31,8 @@ LossFile = Annotated[
 ]
 Plot = Annotated[Path | None, option("FILE", "Save a picture: .png, .svg or .pdf.")]
 Report = Annotated[Path | None, option("FILE", "Save a self-contained HTML report.")]
-Seed = Annotated[int, typer.Option(help="The seed of all randomness.")]
+Seed = Annotated[int, typer.Option(min=0, help="The seed of all randomness.")]
 Scheduler = Annotated[str | None, option("ADDRESS", "Make the passes on this Dask cluster.")]
-
-Encoding = Annotated[str | None, option("NAME", "The text's encoding, if not UTF-8.")]
-Decimal = Annotated[str | None, option("MARK", "'.' or ',', where the numbers do not show which.")]
-Sheet = Annotated[str | None, option("NAME", "The sheet of a workbook. Default: the first.")]
-ExactLabels = Annotated[
-    bool,
-    typer.Option("--exact-labels", help="Take labels as written: NA is one, and case matters."),
-]
-Header = Annotated[
-    bool | None,
-    typer.Option(
-        "--header/--no-header",
-        help="Whether the first row holds names, if that is unclear.",
-        show_default=False,
-    ),
-]
 
 Target = Annotated[str, option("COLUMN", "The column of classes.")]
 Classifier = Annotated[
@@ -60,23 +50,67 @@ Numeric = Annotated[
     list[str] | None,
     option("COLUMN", "Keep a column of numbers that looks like an identifier. Repeats."),
 ]
-Text = Annotated[str | None, option("COLUMN", "Classify this column of free text.")]
+Text = Annotated[list[str] | None, option("COLUMN", "Classify this column of free text. Repeats.")]
 Priors = Annotated[
     list[str] | None,
     option("CLASS=P", "A class's prior. Repeats. Default: its frequency.", "--prior"),
 ]
 
 
+def _dialect(
+    encoding: Annotated[str | None, option("NAME", "The text's encoding, if not UTF-8.")] = None,
+    decimal: Annotated[
+        str | None, option("MARK", "'.' or ',', where the numbers do not show which.")
+    ] = None,
+    sheet: Annotated[
+        str | None, option("NAME", "The sheet of a workbook. Default: the first visible one.")
+    ] = None,
+    exact_labels: Annotated[
+        bool,
+        typer.Option("--exact-labels", help="Take labels as written: NA is one, and case matters."),
+    ] = False,
+    header: Annotated[
+        bool | None,
+        typer.Option(
+            "--header/--no-header",
+            help="Whether the first row holds names, if that is unclear.",
+            show_default=False,
+        ),
+    ] = None,
+) -> None:
+    """The options of every command that reads a table. Each is a field of `Dialect`."""
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options above in place of its `dialect` parameter."""
+    own = dict(inspect.signature(command).parameters)
+    del own["dialect"]
+    shared = inspect.signature(_dialect).parameters
+
+    @functools.wraps(command)
+    def with_dialect(**given: Any) -> None:
+        from likeliest.files.layout import Dialect
+
+        dialect = Dialect(**{name: given.pop(name) for name in shared})
+        command(dialect=dialect, **given)
+
+    parameters = [*own.values(), *shared.values()]
+    with_dialect.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_dialect.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_dialect
+
+
 def pairs(given: list[str] | None, flag: str) -> dict[str, str]:
     """NAME=VALUE options as a dict."""
-    found = {}
+    found: dict[str, str] = {}
     for each in given or ():
         if "=" not in each:
             raise ValueError(f"{flag} takes NAME=VALUE, not {each!r}.")
         # A name may hold "=", as the class "<=50K" does, and so may a distribution's arguments.
         is_distribution = flag == "--prior" and "(" in each
         name, value = each.split("=", 1) if is_distribution else each.rsplit("=", 1)
-        found[name.strip()] = value.strip()
+        if found.setdefault(name.strip(), value.strip()) != value.strip():
+            raise ValueError(repeated(f"{flag} {name.strip()}"))
     return found
 
 
@@ -94,10 +128,28 @@ def number(text: str, flag: str) -> float:
 
 
 def check_outputs(inputs: list[str | Path | None], *outputs: Path | None) -> None:
-    """Before any work: no output may replace an input, or lack its folder."""
+    """Before any work: no output may replace an input or another output, or lack its folder."""
+    from likeliest.files.writing import is_open_as
+
+    if inputs.count("-") > 1:
+        raise ValueError("Only one input can be standard input. Give the other as a file.")
+    read = [Path(each) for each in inputs if each and each != "-" and Path(each).is_file()]
+    for each in read:
+        if is_open_as(each, 1):
+            raise ValueError(f"Standard output goes to the input {each}. Choose another name.")
+    written = []
     for output in filter(None, outputs):
+        if output.is_dir():
+            raise ValueError(f"Cannot write {output}: it is a folder. Name a file in it.")
         if not output.resolve().parent.is_dir():
             raise ValueError(f"Cannot write {output}: its folder does not exist.")
-        files = (Path(each) for each in inputs if each)
-        if output.is_file() and any(each.is_file() and output.samefile(each) for each in files):
+        if output.is_file() and (
+            any(map(output.samefile, read)) or ("-" in inputs and is_open_as(output, 0))
+        ):
             raise ValueError(f"Writing {output} would replace the input. Choose another name.")
+        if output.is_file() or not output.exists():
+            written.append(output)
+    for one, other in itertools.combinations(written, 2):
+        # On macOS and Windows, names that differ only in case are one file.
+        if str(one.resolve()).casefold() == str(other.resolve()).casefold():
+            raise ValueError(f"Two outputs would both be written to {other}. Give each its own.")

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from likeliest.classify.model import Model
     from likeliest.decisions.loss import Loss
+    from likeliest.files.layout import Dialect
     from likeliest.files.models import Estimator
     from likeliest.files.reader import CellKind, TableFile
     from likeliest.numerics.arrays import Floats
@@ -21,7 +22,9 @@ if TYPE_CHECKING:
 EXAMPLE = "Example: likeliest predict loans.model new.csv --loss losses.csv --keep id"
 
 
+@o.reads_tables
 def predict(
+    dialect: "Dialect",
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `likeliest train`.")],
     file: o.File,
     loss: o.LossFile = None,
@@ -33,18 +36,12 @@ def predict(
         o.option("FILE", "Write .csv, .tsv, .parquet or .jsonl. Default: CSV on standard output."),
     ] = None,
     as_json: o.Json = False,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
-    sheet: o.Sheet = None,
-    exact_labels: o.ExactLabels = False,
-    header: o.Header = None,
 ) -> None:
     """Give each row's class and probabilities, and with --loss its action and risks, in order."""
     import polars as pl
 
     from likeliest.cli.course import posterior
     from likeliest.cli.output import with_progress
-    from likeliest.files.layout import Dialect
     from likeliest.files.losses import read_loss
     from likeliest.files.reader import TableFile
     from likeliest.files.results import write_table
@@ -52,7 +49,6 @@ def predict(
     o.check_outputs([file, model, loss], output)
     classifier, losses = _classifier(model, prior, text)
     classes = classifier.state["model_"].classes.tolist()
-    dialect = Dialect(encoding, decimal, sheet, exact_labels, header)
     losses = read_loss(loss, classes, dialect, say) if loss else losses
     table = TableFile(file, dialect, _header_names(classifier), say)
     features, labels = _features(classifier, table, keep or [])
@@ -66,10 +62,11 @@ def predict(
         for batch in with_progress(table.batches(features | carried, labels), "Predicting"):
             proba = posterior(classifier, batch[list(features)], done)
             found = _outcomes(proba, classes, losses)
-            kept = {
-                f"{name}_input" if name in found else name: batch[key]
-                for key, (name, _) in carried.items()
-            }
+            kept: dict[str, pl.Series] = {}
+            for key, (name, _) in carried.items():
+                while name in found or name in kept:
+                    name += "_input"
+                kept[name] = batch[key]
             done += len(batch)
             yield pl.DataFrame(kept | found)
 
@@ -92,7 +89,9 @@ def _outcomes(proba: "Floats", classes: list[Any], loss: "Loss | None") -> "dict
     return found
 
 
-def _classifier(path: Path, priors: list[str] | None, text: str | None) -> "tuple[Estimator, Any]":
+def _classifier(
+    path: Path, priors: list[str] | None, text: list[str] | None
+) -> "tuple[Estimator, Any]":
     """A saved classifier, and the loss that it was saved with, if any."""
     import dataclasses
 
@@ -108,6 +107,8 @@ def _classifier(path: Path, priors: list[str] | None, text: str | None) -> "tupl
         if priors:
             raise ValueError("A text classifier takes no --prior.")
         return dataclasses.replace(found, text_column=text or found.text_column), loss
+    if text:
+        raise ValueError(f"--text is for a text classifier, and {path} is not one.")
     state = found.state
     if priors:
         state = {"model_": state["model_"].with_priors(o.class_priors(priors))}
@@ -116,8 +117,10 @@ def _classifier(path: Path, priors: list[str] | None, text: str | None) -> "tupl
 
 def _header_names(classifier: "Estimator") -> list[str]:
     """The names that a classifier expects in a file's header."""
+    from likeliest.cli.course import text_columns
+
     if classifier.kind == "TextClassifier":
-        return [classifier.text_column] if classifier.text_column else []
+        return text_columns(classifier)
     schema = classifier.state["model_"].schema
     return list(schema.names) if schema.named else []
 
@@ -129,7 +132,7 @@ def _features(
     if classifier.kind == "TextClassifier":
         if classifier.text_column is None:
             raise ValueError("Say which column holds the text, with --text.")
-        return {classifier.text_column: (classifier.text_column, "text")}, {}
+        return {name: (name, "text") for name in _header_names(classifier)}, {}
     model = classifier.state["model_"]
     schema = model.schema
     if schema.named:

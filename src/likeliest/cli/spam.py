@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from likeliest.cli import spam_delivery
+from likeliest.cli.command import Command
 from likeliest.cli.options import Json
 from likeliest.cli.spam_delivery import EXIT_CODES, HELP, open_filter
 from likeliest.cli.terminal import progress, say, show_table
@@ -44,7 +44,7 @@ Unsure = Annotated[float, typer.Option("--loss-unsure", help=HELP["unsure"])]
 ExitCodes = Annotated[bool, typer.Option("--exit-codes", help=HELP["exit_codes"])]
 
 
-class _WithExitCodes(TyperCommand):
+class _WithExitCodes(Command):
     """A mistyped option must not exit with 2 where that means "unsure"."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -57,7 +57,9 @@ class _WithExitCodes(TyperCommand):
             raise
 
 
-@app.command(epilog="Example: likeliest spam learn --ham ~/Maildir --spam ~/Maildir/.Junk")
+@app.command(
+    cls=Command, epilog="Example: likeliest spam learn --ham ~/Maildir --spam ~/Maildir/.Junk"
+)
 def learn(ham: Ham = None, spam: Spam = None, db: Db = None, as_json: Json = False) -> None:
     """Learn good mail and spam. A message counts once, under its latest label."""
     if not ham and not spam:
@@ -83,7 +85,7 @@ def learn(ham: Ham = None, spam: Spam = None, db: Db = None, as_json: Json = Fal
                 )
 
 
-@app.command(epilog="Example: likeliest spam forget mistake.eml")
+@app.command(cls=Command, epilog="Example: likeliest spam forget mistake.eml")
 def forget(paths: Paths = None, db: Db = None, as_json: Json = False) -> None:
     """Undo the learning of messages."""
     _check_exist(paths or [])
@@ -137,7 +139,7 @@ def filter_(context: typer.Context) -> None:
     raise typer.Exit(spam_delivery.run(context.args))
 
 
-@app.command(epilog="Example: likeliest spam explain --top 5 puzzling.eml")
+@app.command(cls=Command, epilog="Example: likeliest spam explain --top 5 puzzling.eml")
 def explain(
     paths: Paths = None,
     db: Db = None,
@@ -165,14 +167,14 @@ def explain(
             show_table(["weight", "in ham", "in spam", "field", "token"], rows)
 
 
-@app.command(epilog="Example: likeliest spam stats")
+@app.command(cls=Command, epilog="Example: likeliest spam stats")
 def stats(db: Db = None, as_json: Json = False) -> None:
     """Show where the store is and how much it holds."""
     spam_filter = open_filter(db)
     _show({"path": str(spam_filter.path), **vars(spam_filter.stats())}, as_json)
 
 
-@app.command(epilog="Example: likeliest spam prune --keep 200000")
+@app.command(cls=Command, epilog="Example: likeliest spam prune --keep 200000")
 def prune(
     keep: Annotated[int, typer.Option(min=1, help="The most tokens to keep.")] = KEPT_TOKENS,
     db: Db = None,
@@ -183,7 +185,9 @@ def prune(
     _show({"dropped": spam_filter.prune(keep), **vars(spam_filter.stats())}, as_json)
 
 
-@app.command(epilog="Example: likeliest spam evaluate --ham inbox.mbox --spam junk.mbox")
+@app.command(
+    cls=Command, epilog="Example: likeliest spam evaluate --ham inbox.mbox --spam junk.mbox"
+)
 def evaluate(
     ham: Ham = None,
     spam: Spam = None,

@@ -6,9 +6,9 @@ mistyped option they would exit before the message had been passed on.
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from likeliest.cli.terminal import say
+from likeliest.cli.terminal import repeated, say
 from likeliest.mail.defaults import LOSSES
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def run(arguments: list[str]) -> int:
     try:
         options = _options(arguments)
     except ValueError as problem:
-        say(f"Error: {problem}. See `likeliest spam filter --help`.")
+        say(f"Error: {str(problem).rstrip('.')}. See `likeliest spam filter --help`.")
         if not sys.stdin.isatty():
             _pass_on(sys.stdin.buffer.read(), None)
         return EXIT_CODES["error"]
@@ -64,6 +64,14 @@ def _options(arguments: list[str]) -> "Namespace":
         def error(self, message: str) -> NoReturn:
             raise ValueError(message)
 
+    given: dict[str, Any] = {}
+
+    class Once(argparse.Action):
+        def __call__(self, _: Any, options: "Namespace", value: Any, flag: Any = None) -> None:
+            if given.setdefault(flag, value) != value:
+                raise ValueError(repeated(flag))
+            setattr(options, self.dest, value)
+
     parser = Parser(
         prog="likeliest spam filter",
         description=f"{SUMMARY} It goes from standard input to standard output, and gains "
@@ -71,10 +79,12 @@ def _options(arguments: list[str]) -> "Namespace":
         epilog="Example: likeliest spam filter < in.eml > out.eml",
         allow_abbrev=False,
     )
-    parser.add_argument("--db", type=Path, metavar="PATH", help=HELP["db"])
+    parser.add_argument("--db", action=Once, type=Path, metavar="PATH", help=HELP["db"])
     for name, default in LOSSES.items():
         told = f"{HELP[name]} Default: {default:g}."
-        parser.add_argument(f"--loss-{name}", type=float, default=default, metavar="X", help=told)
+        parser.add_argument(
+            f"--loss-{name}", action=Once, type=float, default=default, metavar="X", help=told
+        )
     parser.add_argument("--exit-codes", action="store_true", help=HELP["exit_codes"])
     return parser.parse_args(arguments)
 

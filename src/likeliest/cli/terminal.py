@@ -12,6 +12,11 @@ def say(message: str) -> None:
     print("\n".join(printable(line) for line in message.split("\n")), file=sys.stderr)
 
 
+def repeated(what: str) -> str:
+    """The refusal of two values where one is taken."""
+    return f"{what} is given more than once, with different values. Give it once."
+
+
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A result as aligned columns, on standard output."""
     print(text_table(header, rows))

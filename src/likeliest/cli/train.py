@@ -1,16 +1,21 @@
 """`likeliest train`: learn a classifier from a table, and save it."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from likeliest.cli import options as o
 from likeliest.cli.terminal import progress, say
 from likeliest.wording import counted
 
+if TYPE_CHECKING:
+    from likeliest.files.layout import Dialect
+
 EXAMPLE = "Example: likeliest train loans.csv --target outcome --output loans.model"
 
 
+@o.reads_tables
 def train(
+    dialect: "Dialect",
     file: o.File,
     target: o.Target,
     output: Annotated[Path, o.option("MODEL", "Where to save the classifier.")],
@@ -22,22 +27,16 @@ def train(
     categorical: o.Categorical = None,
     numeric: o.Numeric = None,
     as_json: o.Json = False,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
-    sheet: o.Sheet = None,
-    exact_labels: o.ExactLabels = False,
-    header: o.Header = None,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Learn a classifier from a table, and save it."""
     from likeliest.cli.course import Course
     from likeliest.cli.output import print_json
-    from likeliest.files.layout import Dialect
     from likeliest.files.models import save
     from likeliest.files.reader import TableFile
 
     o.check_outputs([file], output)
-    table = TableFile(file, Dialect(encoding, decimal, sheet, exact_labels, header), [target], say)
+    table = TableFile(file, dialect, [target], say)
     course = Course.of(table, target, model, weights, text, prior, ignore, categorical, numeric)
     with course.rows(scheduler) as rows, progress("Training"):
         classes = course.classes(rows)

@@ -24,6 +24,15 @@ def read_loss(path: str, classes: Sequence[Any], dialect: Dialect, say: Say) -> 
         if key_of(str(label)) not in map(key_of, table.names):
             raise ValueError(f"The loss file {path} has no column for the class {label!r}.")
         columns[str(code)] = str(label), "number"
+    used = {table.find(name) for name, _ in columns.values()}
+    for name in table.names:
+        # Words are remarks, and a first column with no name is the index that pandas writes.
+        if name not in (*used, "column 1") and table.holds_numbers(name):
+            raise ValueError(
+                f"The loss file {path} has a column for {name!r}, which is not one of the classes "
+                f"({', '.join(map(repr, classes[:20]))}). Delete the column, or train on rows of "
+                "that class too."
+            )
     losses: dict[str, Any] = {}
     for name, *amounts in pl.concat(table.batches(columns)).iter_rows():
         action = str(name or "").strip()

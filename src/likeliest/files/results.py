@@ -1,13 +1,14 @@
 """Tables of results out, as CSV, Parquet or JSON Lines. Users' text stays text."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
+from likeliest.files.spool import Pieces, spooled
 from likeliest.files.writing import atomically
 from likeliest.wording import printable
 
@@ -17,58 +18,60 @@ _SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson")
 def write_table(batches: Iterable[pl.DataFrame], path: Path | None, as_json: bool = False) -> None:
     """To a file in the format of its suffix, or to standard output."""
     suffix = path.suffix.lower() if path and path.suffix else ".csv"
+    if as_json and path and path.suffix.lower() in _SUFFIXES[:3]:
+        raise ValueError(f"--json writes JSON Lines, and {path} is named as another format.")
     if as_json:
         suffix = ".jsonl"
     if suffix not in _SUFFIXES:
         raise ValueError(f"Cannot write {path}: use one of {', '.join(_SUFFIXES)}.")
     with atomically(path) if path else nullcontext(sys.stdout.buffer) as stream:
-        if suffix == ".parquet":
-            _write_parquet(batches, stream)
-        elif suffix in (".jsonl", ".ndjson"):
-            for batch in batches:
-                stream.write(batch.write_ndjson().encode())
-        else:
-            _write_delimited(batches, stream, "\t" if suffix == ".tsv" else ",")
+        if stream.isatty():
+            batches = (_with_text(batch, _printable) for batch in batches)
+        try:
+            if suffix == ".parquet":
+                _write_parquet(batches, stream)
+            elif suffix in (".jsonl", ".ndjson"):
+                for batch in batches:
+                    stream.write(batch.write_ndjson().encode())
+            else:
+                _write_delimited(batches, stream, "\t" if suffix == ".tsv" else ",")
+        except pl.exceptions.PolarsError as problem:
+            cause = str(problem).splitlines()[0]
+            raise ValueError(f"Cannot write {path or 'the results'}: {cause}") from None
 
 
 def _write_delimited(batches: Iterable[pl.DataFrame], stream: BinaryIO, separator: str) -> None:
     for number, batch in enumerate(batches):
-        safe = _inert(batch, stream.isatty())
+        safe = _with_text(batch.with_columns(pl.selectors.duration().dt.to_string()), _inert)
         stream.write(safe.write_csv(include_header=number == 0, separator=separator).encode())
 
 
 def _write_parquet(batches: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
-    """Polars writes a file in one go, so it is handed the batches as a source of its own."""
-    from polars.io.plugins import register_io_source
-
-    batches = iter(batches)
-    first, problems = next(batches), []
-
-    def source(*_: object) -> Iterator[pl.DataFrame]:
-        try:
-            yield first
-            yield from (batch.cast(first.schema) for batch in batches)
-        except (ValueError, OSError) as problem:
-            problems.append(problem)
-
-    register_io_source(source, schema=first.schema).sink_parquet(stream)
-    if problems:
-        raise problems[0]
+    """A column has one type, which any batch may widen, so all are seen before any is written."""
+    with spooled(batches) as source:
+        if isinstance(source, Pieces):
+            pieces = [pl.scan_ipc(file, glob=False) for file, _ in source.files]
+            pl.concat(pieces, how="vertical_relaxed").sink_parquet(stream)
+        else:
+            source.head().write_parquet(stream)
 
 
-def _inert(batch: pl.DataFrame, on_terminal: bool) -> pl.DataFrame:
-    """A spreadsheet would run text that starts like a formula; an apostrophe stops that."""
-
-    def inert(text: pl.Series) -> pl.Series:
-        if on_terminal:
-            text = text.map_elements(printable, pl.String)
-        risky = text.str.contains(r"^\s*[=+\-@]|^[\t\r]")
-        if not risky.any():
-            return text
-        risky &= ~text.str.contains(r"^[-+]?[\d.,]*([eE][-+]?\d+)?$")
-        return text.zip_with(~risky.fill_null(False), "'" + text)
-
-    names = inert(pl.Series(batch.columns))
+def _with_text(batch: pl.DataFrame, change: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
+    """The batch with a change made to its names, and to its columns of text."""
+    names = change(pl.Series(batch.columns))
     texts = (pl.String, pl.Categorical, pl.Enum)
-    columns = [inert(each.cast(pl.String)) if each.dtype in texts else each for each in batch]
+    columns = [change(each.cast(pl.String)) if each.dtype in texts else each for each in batch]
     return pl.DataFrame([each.alias(name) for name, each in zip(names, columns, strict=True)])
+
+
+def _printable(text: pl.Series) -> pl.Series:
+    return text.map_elements(printable, pl.String)
+
+
+def _inert(text: pl.Series) -> pl.Series:
+    """A spreadsheet would run text that starts like a formula; an apostrophe stops that."""
+    risky = text.str.contains(r"^\s*[=+\-@]|^[\t\r]")
+    if not risky.any():
+        return text
+    risky &= ~text.str.contains(r"^[-+]?[\d.,]*([eE][-+]?\d+)?$")
+    return text.zip_with(~risky.fill_null(False), "'" + text)

@@ -22,7 +22,8 @@ def write_report(
 ) -> None:
     """Sections of words and tables, or of one picture each, and the command that made them."""
     shown = []
-    for heading, content in sections:
+    for words, content in sections:
+        heading = printable(words)
         if isinstance(content, Figure):
             shown.append({"heading": heading, "picture": _base64_png(content)})
         else:

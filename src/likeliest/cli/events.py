@@ -1,0 +1,118 @@
+"""The `--event` column: which of its marks mean a failure, and which a censored time."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from likeliest.files.cells import Say, as_text, key_of
+from likeliest.wording import counted
+
+_MOST_MARKS = 1000
+_BLANK = ""
+_ENDED = "fail failed failure dead deceased death died event exact observed uncensored"
+_LASTED = "censored right-censored suspended suspension survived alive living running working"
+# Marks for a failure, and for censoring. They come in sets because F is false beside T, and a
+# failure beside S.
+_CONVENTIONS = [
+    (set(ended.split()), set(lasted.split()))
+    for ended, lasted in [
+        (f"1 true yes y {_ENDED}", f"0 false no n {_LASTED}"),
+        ("t", "f"),
+        (f"f {_ENDED}", f"s c {_LASTED}"),
+    ]
+]
+
+
+@dataclass
+class Events:
+    """Numbers the marks as batches go by. Their meaning is settled once all have been seen."""
+
+    column: str
+    failures: Sequence[str]  # as given by --event-value
+    blank: str | None  # as given by --blank-event
+    codes: dict[str, int] = field(default_factory=lambda: {_BLANK: 0})
+    rows: int = 0
+    blanks: int = 0
+    first_blank: int = 0
+
+    def __post_init__(self) -> None:
+        if self.blank not in (None, "censored", "missing"):
+            raise ValueError(f"--blank-event takes censored or missing, not {self.blank!r}.")
+
+    def coded(self, time: str, event: str, batch: pl.DataFrame) -> pl.DataFrame:
+        """The batch with a number in place of each mark."""
+        cells = batch[event].cast(pl.String).fill_null(_BLANK)
+        written = cells.unique(maintain_order=True)
+        codes = [self._code(mark) for mark in as_text(written).fill_null(_BLANK)]
+        coded = cells.replace_strict(written, codes, return_dtype=pl.UInt16)
+        blanks = ((coded == 0) & batch[time].is_not_nan()).arg_true()
+        if len(blanks) and not self.blanks:
+            self.first_blank = self.rows + blanks[0] + 1
+        self.blanks += len(blanks)
+        self.rows += len(batch)
+        return batch.with_columns(coded)
+
+    def meanings(self, say: Say) -> list[float | None]:
+        """For each code: 1 for a failure, 0 for a censored time, and None for a missing one."""
+        if self.blanks and self.blank is None:
+            raise ValueError(
+                f"Column {self.column!r} is blank in {counted(self.blanks, 'row')} (first in row "
+                f"{self.first_blank:,} of the data). Give --blank-event censored if a blank means "
+                "that there was no failure, or --blank-event missing to leave those rows out."
+            )
+        _, *marks = self.codes
+        failures = self._given(marks) if self.failures else self._conventional(marks)
+        if failures != {"1"} or not set(marks) <= {"0", "1"}:
+            ended = _listed([mark for mark in marks if mark in failures])
+            lasted = _listed([mark for mark in marks if mark not in failures])
+            say(f"In column {self.column!r}, failures: {ended}; censored: {lasted}.")
+        of_blank = 0.0 if self.blank == "censored" else None
+        return [of_blank, *(float(mark in failures) for mark in marks)]
+
+    def _code(self, mark: str) -> int:
+        if len(self.codes) > _MOST_MARKS:
+            raise ValueError(
+                f"Column {self.column!r} has over {_MOST_MARKS:,} different values. --event takes "
+                "a column that says whether each row failed (1) or was censored (0)."
+            )
+        return self.codes.setdefault(_plain(mark), len(self.codes))
+
+    def _given(self, marks: list[str]) -> set[str]:
+        for value in self.failures:
+            if _plain(value) not in marks:
+                raise ValueError(
+                    f"--event-value {value!r} is not in column {self.column!r}, which holds "
+                    f"{_listed(marks)}."
+                )
+        return set(map(_plain, self.failures))
+
+    def _conventional(self, marks: list[str]) -> set[str]:
+        held = set(marks)
+        readings = {
+            frozenset(held & ended) for ended, lasted in _CONVENTIONS if held <= ended | lasted
+        }
+        # In a column called "censored", yes may mean either.
+        inverted = set(re.findall(r"[a-z]+", key_of(self.column))) & set(_LASTED.split())
+        if len(readings) == 1 and (not inverted or held <= set(f"{_ENDED} {_LASTED}".split())):
+            return set(readings.pop())
+        hint = " (2, in R's coding of 1 and 2)" if held == {"1", "2"} else ""
+        raise ValueError(
+            f"Column {self.column!r} holds {_listed(marks)}, which does not show who failed. Name "
+            f"the mark of a failure with --event-value{hint}; the other rows are then censored."
+        )
+
+
+def as_indicator(event: str, meanings: list[float | None], batch: pl.DataFrame) -> pl.DataFrame:
+    """A coded batch with each code's meaning in its place."""
+    return batch.with_columns(pl.Series(event, meanings, pl.Float64).gather(batch[event]))
+
+
+def _plain(mark: str) -> str:
+    """A mark without its case and spacing, and 1.0 as 1."""
+    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", key_of(mark))
+
+
+def _listed(marks: list[str]) -> str:
+    return ", ".join(map(repr, marks[:10])) + (", ..." if marks[10:] else "") or "none"
