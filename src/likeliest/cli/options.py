@@ -21,7 +21,7 @@ File = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
-        help="CSV, TSV, xlsx, Parquet or JSON Lines, maybe gzipped; - is standard input.",
+        help="CSV, TSV, xlsx, Parquet, Feather or JSON, maybe compressed; - is standard input.",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
@@ -61,6 +61,12 @@ def _dialect(
     encoding: Annotated[str | None, option("NAME", "The text's encoding, if not UTF-8.")] = None,
     decimal: Annotated[
         str | None, option("MARK", "'.' or ',', where the numbers do not show which.")
+    ] = None,
+    separator: Annotated[
+        str | None, option("MARK", "What separates cells, such as ';' or tab, if that is unclear.")
+    ] = None,
+    date_format: Annotated[
+        str | None, option("FORMAT", "Such as %d/%m/%Y, where day and month could be swapped.")
     ] = None,
     sheet: Annotated[
         str | None, option("NAME", "The sheet of a workbook. Default: the first visible one.")

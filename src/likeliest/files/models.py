@@ -93,7 +93,7 @@ class Estimator:
     kind: str
     settings: dict[str, Any]
     state: dict[str, Any]
-    text_column: str | None = None
+    text_column: str | list[str] | None = None
 
     def built(self) -> Any:
         """The scikit-learn estimator."""
