@@ -4,13 +4,15 @@ import dataclasses
 import inspect
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 
 from likeliest.numerics.arrays import Real
 from likeliest.numerics.caching import cached
+
+SpecialCases = Mapping[type["Distribution"], Callable[..., Mapping[str, Real]]]
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
@@ -19,6 +21,8 @@ class Distribution(ABC):
 
     name: ClassVar[str]
     discrete: ClassVar[bool] = False  # whether `pdf` is a mass
+    # The families that this one contains, each with a function from its parameters to this one's.
+    special_cases: ClassVar[SpecialCases] = {}
 
     def __init_subclass__(cls) -> None:
         for name in {"mean", "variance"} & (inspect.get_annotations(cls).keys() - vars(cls)):

@@ -1,12 +1,13 @@
 """The gamma family."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
 
 from likeliest.distributions.domains import POSITIVE
+from likeliest.distributions.families.exponential import Exponential
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
 from likeliest.distributions.summary import Summary
@@ -31,6 +32,7 @@ class Gamma(Family):
     takes_jets = True
     raw_sums = ("sum_of_logs",)
     advice = LogLocationScale.advice
+    special_cases: ClassVar = {Exponential: lambda rate: {"shape": 1, "rate": rate}}
 
     def log_density(self, x: Real) -> Real:
         return log_gamma_kernel(self.shape, log_gap(self.rate * x, self.shape)) - np.log(x)

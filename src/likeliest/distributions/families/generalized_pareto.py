@@ -1,10 +1,13 @@
 """The generalised Pareto family, for excesses over a threshold."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
 from likeliest.distributions.domains import POSITIVE, REAL, Domain
+from likeliest.distributions.families.exponential import Exponential
+from likeliest.distributions.families.pareto import Pareto
 from likeliest.distributions.families.uniform import Uniform
 from likeliest.distributions.family import Limit, Params, parameter
 from likeliest.distributions.location_scale import LocationScale
@@ -30,6 +33,10 @@ class GeneralizedPareto(LocationScale):
 
     other_starts = ({"shape": -0.5}, {"shape": 0.0}, {"shape": 1.0}, {"shape": 4.0})
     advice = "Give the threshold as fixed={'loc': ...}, and keep the values above it."
+    special_cases: ClassVar = {
+        Exponential: lambda rate: {"loc": 0, "scale": 1 / rate, "shape": 0},
+        Pareto: lambda shape, scale: {"loc": scale, "scale": scale / shape, "shape": 1 / shape},
+    }
 
     @property
     def ends(self) -> tuple[Real, Real]:

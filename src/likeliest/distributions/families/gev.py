@@ -1,12 +1,14 @@
 """The generalised extreme value family, for block maxima."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.families.generalized_pareto import log_power_density
+from likeliest.distributions.families.gumbel import Gumbel
 from likeliest.distributions.family import Family, Limit, Params, parameter
 from likeliest.distributions.location_scale import LocationScale
 from likeliest.distributions.summary import Summary
@@ -34,6 +36,7 @@ class GEV(LocationScale):
     shape: Real = parameter(REAL, floor=-1)
 
     other_starts = ({"shape": -0.5}, {"shape": 0.0}, {"shape": 0.7}, {"shape": 2.0})
+    special_cases: ClassVar = {Gumbel: lambda loc, scale: {"loc": loc, "scale": scale, "shape": 0}}
 
     @property
     def ends(self) -> tuple[Real, Real]:

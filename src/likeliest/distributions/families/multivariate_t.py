@@ -1,11 +1,12 @@
 """The multivariate Student t family."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from likeliest.distributions.elliptical import Elliptical, Scatter, rough_moments
+from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.families.student_t import StudentT, log_t_density
 from likeliest.distributions.family import Params
 from likeliest.numerics.arrays import Floats, Real
@@ -26,6 +27,9 @@ class MultivariateT(Elliptical):
     scale: Real
 
     roles = ("loc", "scale")
+    special_cases: ClassVar = {
+        MultivariateNormal: lambda mean, cov: {"df": np.inf, "loc": mean, "scale": cov}
+    }
 
     def __post_init__(self) -> None:
         if np.ndim(self.df) or not self.df > 0:

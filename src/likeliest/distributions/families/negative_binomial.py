@@ -1,13 +1,15 @@
 """The negative binomial family, for overdispersed counts."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
 
 from likeliest.distributions.counts import CountFamily
 from likeliest.distributions.domains import NON_NEGATIVE, UP_TO_INFINITY
+from likeliest.distributions.families.geometric import Geometric
+from likeliest.distributions.families.poisson import Poisson
 from likeliest.distributions.family import Limit, Params, parameter
 from likeliest.numerics.arrays import Real
 from likeliest.numerics.differences import STEP, differenced
@@ -29,6 +31,10 @@ class NegativeBinomial(CountFamily):
 
     takes_jets = True
     other_starts = ({"size": 0.1}, {"size": 2.0})
+    special_cases: ClassVar = {
+        Geometric: lambda p: {"mean": (1 - p) / p, "size": 1},
+        Poisson: lambda rate: {"mean": rate, "size": np.inf},
+    }
 
     def log_density(self, x: Real) -> Real:
         return _log_mass(x, self.mean, 1 / self.size)

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
 
 from likeliest.distributions.domains import POSITIVE, REAL, UP_TO_INFINITY
+from likeliest.distributions.families.cauchy import Cauchy
+from likeliest.distributions.families.normal import Normal
 from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LocationScale
 from likeliest.numerics.arrays import Floats, Real
@@ -36,6 +38,10 @@ class StudentT(LocationScale):
     scale: Real = parameter(POSITIVE)
 
     other_starts = ({"df": 0.7}, {"df": 3.0}, {"df": 100.0})
+    special_cases: ClassVar = {
+        Cauchy: lambda loc, scale: {"df": 1, "loc": loc, "scale": scale},
+        Normal: lambda mean, sd: {"df": np.inf, "loc": mean, "scale": sd},
+    }
 
     def standard_density(self, z: Real) -> Real:
         heaviness = 1 / self.df

@@ -1,10 +1,14 @@
 """The Weibull family."""
 
+from typing import ClassVar
+
 import numpy as np
 from scipy import special
 
 from likeliest.distributions.domains import POSITIVE
+from likeliest.distributions.families.exponential import Exponential
 from likeliest.distributions.families.gumbel import fit_minima
+from likeliest.distributions.families.rayleigh import Rayleigh
 from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
 from likeliest.numerics.arrays import Real
@@ -21,6 +25,11 @@ class Weibull(LogLocationScale):
 
     shape: Real = parameter(POSITIVE)
     scale: Real = parameter(POSITIVE)
+
+    special_cases: ClassVar = {
+        Exponential: lambda rate: {"shape": 1, "scale": 1 / rate},
+        Rayleigh: lambda scale: {"shape": 2, "scale": scale * 2**0.5},
+    }
 
     def standard_density(self, z: Real) -> Real:
         return z - np.exp(z)

@@ -1,7 +1,7 @@
 """The zero-inflated Poisson family."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,6 +25,7 @@ class ZeroInflatedPoisson(CountFamily):
     rate: Real = parameter(NON_NEGATIVE)
 
     takes_jets = True
+    special_cases: ClassVar = {Poisson: lambda rate: {"zero_prob": 0, "rate": rate}}
 
     @property
     def counts(self) -> Poisson:
