@@ -65,6 +65,7 @@ from .fitting.result import Fit as Fit
 from .fitting.specs import histogram as histogram
 from .fitting.specs import kde as kde
 from .fitting.specs import mixture as mixture
+from .inference.interval import Interval as Interval
 from .mail.spam_filter import SpamFilter as SpamFilter
 from .samples.observations import censored as censored
 from .samples.observations import right_censored as right_censored

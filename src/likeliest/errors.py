@@ -19,3 +19,8 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> ValueError:
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
     return ValueError(f"Unknown {kind} {name!r}.{hint} Choose from: {listed}.")
+
+
+def data_changed() -> ValueError:
+    """The error for work that would read rows which are no longer those that were fitted."""
+    return ValueError("The data have been changed since the fit. Fit them again.")

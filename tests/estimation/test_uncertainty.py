@@ -69,12 +69,6 @@ def test_ends_of_the_support_get_their_exact_intervals():
 
 
 def test_intervals_on_a_boundary_reach_it():
-    assert lk.fit([0] * 9, "poisson").interval("rate") == pytest.approx(
-        (0, HALF_CHI2 / 9), rel=1e-6
-    )
-    assert lk.fit([1] * 9, "bernoulli").interval("p") == pytest.approx(
-        (np.exp(-HALF_CHI2 / 9), 1), rel=1e-6
-    )
     counts = np.array([4, 5, 3, 4, 6, 5, 4, 3, 5, 4, 4, 5])
     fit = lk.fit(counts, "negative_binomial")
 

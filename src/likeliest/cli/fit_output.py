@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Self
 from likeliest.cli.output import print_json, save_report
 from likeliest.errors import FitError
 from likeliest.fitting.comparison import Ranking
-from likeliest.fitting.family_fit import FamilyFit
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.result import Fit
 from likeliest.wording import Page, Table, shown
@@ -136,7 +135,7 @@ class Outcome:
             for name, estimate, low, high in rows
         }
         percent = f"{wishes.level:.4%}".rstrip("%0").rstrip(".")
-        how = wishes.intervals or ("profile" if isinstance(fit, FamilyFit) else "wald")
+        how = wishes.intervals or fit.interval_methods[0]
         table = Table(["quantity", "estimate", "low", "high"], rows)
         page = Page.of(f"{percent}% {how} intervals{where}", table)
         if all(low is None for _, _, low, _ in rows):
@@ -178,14 +177,14 @@ def _intervals(fit: Fit, wishes: Wishes, of_parameters: bool) -> list[list[Any]]
             if isinstance(estimates[name], float):
                 rows.append([name, estimates[name], *interval(name)])
     for p, estimate in quantiles:
-        ends = interval(quantile=p) if isinstance(fit, FamilyFit) else (None, None)
+        ends = interval(quantile=p) if "profile" in fit.interval_methods else (None, None)
         rows.append([f"quantile {p:g}", estimate, *ends])
     return rows
 
 
 def _is_quick_to_profile(fit: Fit) -> bool:
     small = 0 < fit.free <= _MOST_PARAMETERS and fit.n <= _MOST_ROWS_FOR_PROFILES
-    return small and isinstance(fit, FamilyFit)
+    return small and "profile" in fit.interval_methods
 
 
 def _failures(results: Fits | dict[Any, Ranking]) -> dict[Any, str]:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 
+from likeliest.distributions.domains import REAL, Domain
 from likeliest.numerics.arrays import Real
 from likeliest.numerics.caching import cached
 
@@ -42,6 +43,10 @@ class Distribution(ABC):
     def params(self) -> dict[str, Any]:
         """The parameters, by name."""
         return {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}  # type: ignore[arg-type]
+
+    def parameter_domain(self, name: str) -> Domain:
+        """Where a parameter may lie."""
+        return REAL
 
     @abstractmethod
     def logpdf(self, x: Any) -> Real:

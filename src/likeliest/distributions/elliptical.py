@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from likeliest.distributions.base import frozen
+from likeliest.distributions.domains import REAL, Domain
 from likeliest.distributions.family import Params
 from likeliest.distributions.multivariate import Multivariate, Summarise
 from likeliest.numerics.arrays import Floats, Real
@@ -79,6 +80,10 @@ class Elliptical(Multivariate):
     def scatter(self, rows: Distances, weights: Floats) -> Scatter:
         """The summary of measured rows."""
         return Scatter(weights.sum(), self._moments(rows, weights, weights))
+
+    def parameter_domain(self, name: str) -> Domain:
+        variances = np.eye(self.dimension, dtype=bool)
+        return Domain(np.where(variances, 0, -np.inf)) if name == self.roles[1] else REAL
 
     def expect(self, columns: Floats) -> tuple[Floats, Summarise]:
         rows = self.ellipsoid.measure(columns)

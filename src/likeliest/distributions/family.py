@@ -60,6 +60,7 @@ class Family(Univariate):
     """
 
     aliases: ClassVar[Mapping[str, tuple[str, Callable[[Real], Real]]]] = {}  # name: (for, convert)
+    reported_aliases: ClassVar[Sequence[str]] = ()  # those that a fit shows beside the parameters
     other_starts: ClassVar[Sequence[Mapping[str, float]]] = ()  # shapes worth a second search
     starts_at_maximum: ClassVar[bool] = False  # whether, of exact values, `start` is the estimate
     raw_sums: ClassVar[Sequence[str]] = ()  # the cached sums of `Rows` that `statistics` reads
@@ -95,6 +96,14 @@ class Family(Univariate):
     def reported(self) -> Params:
         """The parameters as a fit reports them."""
         return {name: getattr(self, name) for name in self.parameters()}
+
+    @classmethod
+    def from_reported(cls, params: Params) -> Self:
+        """The member that has these `reported` parameters, which are taken on trust."""
+        return cls.unchecked(params)
+
+    def parameter_domain(self, name: str) -> Domain:
+        return self.parameters()[self.aliases.get(name, (name,))[0]].domain
 
     def presented(self) -> Any:
         """This member as a fit hands it to its user."""

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from likeliest.distributions.base import Distribution
+from likeliest.distributions.domains import FRACTION, Domain
 from likeliest.distributions.multivariate import checked_probabilities
 from likeliest.distributions.univariate import Univariate
 from likeliest.numerics.arrays import Floats, Real
@@ -95,6 +96,13 @@ class Mixture(Univariate):
     def weighted(self, logs: Sequence[Real]) -> list[Real]:
         """Each component's log probability of something, plus the log of its weight."""
         return [log + np.log(weight) for log, weight in zip(logs, self.weights, strict=True)]
+
+    def parameter_domain(self, name: str) -> Domain:
+        stem = name.rstrip("0123456789")
+        if stem == "weight":
+            return FRACTION
+        domain: Domain = self.components[int(name[len(stem) :]) - 1].parameter_domain(stem)
+        return domain
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         counts = rng.multinomial(size[0], self.weights)

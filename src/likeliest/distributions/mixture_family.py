@@ -6,7 +6,7 @@ Censoring, truncation, priors, groups and every solver then apply to mixtures un
 import dataclasses
 from collections.abc import Sequence
 from functools import cache, partial, reduce
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -74,6 +74,15 @@ class MixtureFamily(Family):
             params[f"weight{k + 1}"] = self.mixture.weights[k]
             params |= {self.numbered(name, k): value for name, value in part.reported().items()}
         return params
+
+    @classmethod
+    def from_reported(cls, params: Params) -> Self:
+        places = range(len(cls.parts))
+        weights = [params[f"weight{k + 1}"] for k in places]
+        return cls.unchecked(cls.join([cls.own(params, k) for k in places], weights))
+
+    def parameter_domain(self, name: str) -> Domain:
+        return FRACTION if name.startswith("weight") else super().parameter_domain(name)
 
     def presented(self) -> Mixture:
         return Mixture(self.mixture.components, self.mixture.weights)

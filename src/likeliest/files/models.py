@@ -34,8 +34,9 @@ _KINDS = {
     "normal_inverse_wishart": "distributions.normal_inverse_wishart:NormalInverseWishart",
     "predictive": "estimation.conjugate:Predictive",
     "posterior": "estimation.priors:Posterior",
-    "fit": "fitting.result:Record",
-    "fits": "fitting.groups:Records",
+    "fit": "fitting.result:Fit",
+    "fits": "fitting.groups:Fits",
+    "data_description": "samples.description:DataDescription",
     "ranking": "fitting.comparison:Ranking",
     "trace": "solvers.problem:Trace",
     "mixture_spec": "fitting.specs:MixtureSpec",
@@ -182,9 +183,7 @@ def _encoded(thing: Any, arrays: bytearray) -> Any:
         return each(thing)
     if isinstance(thing, tuple):
         return {"tuple": each(thing)}
-    if type(thing).__module__.startswith("likeliest.") and hasattr(thing, "record"):
-        return _encoded_object(thing.record(), arrays)
-    if isinstance(thing, Mapping):
+    if isinstance(thing, Mapping) and not hasattr(thing, "to_state"):
         return {"dict": [each(thing.keys()), each(thing.values())]}
     return _encoded_object(thing, arrays)
 
@@ -203,10 +202,11 @@ def _encoded_object(thing: Any, arrays: bytearray) -> Any:
     if word in _ESTIMATORS:
         state = {name: value for name, value in vars(thing).items() if name in _FITTED_STATE}
         return _encoded(Estimator(word, thing.get_params(deep=False), state), arrays)
-    fields = {
-        field.name: _encoded(getattr(thing, field.name), arrays)
-        for field in dataclasses.fields(thing)
-    }
+    if hasattr(thing, "to_state"):
+        state = thing.to_state()
+    else:
+        state = {field.name: getattr(thing, field.name) for field in dataclasses.fields(thing)}
+    fields = {name: _encoded(value, arrays) for name, value in state.items()}
     return {"object": [word, fields]}
 
 
@@ -237,6 +237,7 @@ def _decoded(item: Any, data: memoryview, finish: Callable[[Estimator], Any]) ->
             return _class_for(content)
         case "object":
             word, fields = content
-            made = _class_for(word)(**dict(zip(fields, each(fields.values()), strict=True)))
+            kind, state = _class_for(word), dict(zip(fields, each(fields.values()), strict=True))
+            made = kind.from_state(state) if hasattr(kind, "from_state") else kind(**state)
             return finish(made) if isinstance(made, Estimator) else made
     raise ValueError(f"unknown entry {tag!r}")

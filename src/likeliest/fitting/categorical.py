@@ -12,6 +12,7 @@ from likeliest.estimation.priors import Posterior, Prior
 from likeliest.estimation.search import check_method
 from likeliest.fitting.request import Request
 from likeliest.fitting.result import Fit
+from likeliest.inference.base import Inference
 from likeliest.numerics.arrays import rows_at
 from likeliest.samples.observations import Columns, Recipe
 from likeliest.tables.columns import Labels, factorise, positions
@@ -29,44 +30,51 @@ def fit_categorical(request: Request, group: int | None) -> Fit:
     terms = Prior.keyed(request.prior)
     if terms and (list(terms) != ["probs"] or not isinstance(terms["probs"], Dirichlet)):
         raise ValueError("A categorical fit takes one prior: {'probs': Dirichlet(...)}.")
-    return CategoricalFit(tally, terms.get("probs"), recipe.subject)
+    return _result(tally, terms.get("probs"), recipe.subject)
 
 
-class CategoricalFit(Fit):
+def _result(tally: Tally, prior: Dirichlet | None, subject: str) -> Fit:
     """`params["probs"]` and `se["probs"]` are indexed by label."""
+    labels = tally.labels if prior is None else _prior_labels(prior, tally.labels)
+    seen = tally.over(labels)
+    counts = seen + (0 if prior is None else prior.values - 1)
+    if counts.min() < 0:
+        raise FitError(
+            f"Cannot fit categorical to {subject}: with a concentration below 1 on an unseen "
+            "label, the posterior has no mode."
+        )
+    probs = counts / counts.sum()
+    loglik = float(special.xlogy(seen, probs).sum())
+    log_prior = posterior = None
+    if prior is not None:
+        after = Dirichlet(by_label(labels, prior.values + seen))
+        log_prior = float(prior.joint_log_density(*probs))
+        evidence = float(loglik + log_prior - after.joint_log_density(*probs))
+        posterior = Posterior(
+            {"probs": after}, True, evidence, Categorical.over(labels, after.mean)
+        )
+    se = {"probs": by_label(labels, np.sqrt(probs * (1 - probs) / counts.sum()))}
+    rows = Columns(labels, weights=seen)
+    distribution = Categorical.over(labels, probs)
+    return Fit(
+        family="categorical",
+        distribution=distribution,
+        params=distribution.params,
+        n=float(seen.sum()),
+        free=len(labels) - 1,
+        inference=_TallyInference(rows=rows, loglik=loglik, se=se, posterior=posterior),
+        missing=tally.missing,
+        boundary=None if probs.all() else "some probs = 0 (never seen)",
+        log_prior=log_prior,
+        subject=subject,
+    )
 
-    family = "categorical"
 
-    def __init__(self, tally: Tally, prior: Dirichlet | None, subject: str) -> None:
-        labels = tally.labels if prior is None else _prior_labels(prior, tally.labels)
-        self._labels = labels
-        self._counts = tally.over(labels)
-        counts = self._counts + (0 if prior is None else prior.values - 1)
-        if counts.min() < 0:
-            raise FitError(
-                f"Cannot fit categorical to {subject}: with a concentration below 1 on an unseen "
-                "label, the posterior has no mode."
-            )
-        probs = counts / counts.sum()
-        self.distribution = Categorical.over(labels, probs)
-        self.subject = subject
-        self.params = self.distribution.params
-        self.free = len(labels) - 1
-        self.se = {"probs": by_label(labels, np.sqrt(probs * (1 - probs) / counts.sum()))}
-        self.n = float(self._counts.sum())
-        self.missing = tally.missing
-        self.loglik = float(special.xlogy(self._counts, probs).sum())
-        if not probs.all():
-            self.boundary = "some probs = 0 (never seen)"
-        if prior is not None:
-            after = Dirichlet(by_label(labels, prior.values + self._counts))
-            self.log_prior = float(prior.joint_log_density(*probs))
-            evidence = self.loglik + self.log_prior - after.joint_log_density(*probs)
-            predictive = Categorical.over(labels, after.mean)
-            self.bayes = Posterior({"probs": after}, True, float(evidence), predictive)
+class _TallyInference(Inference):
+    rows: Columns
 
     def observations(self) -> Columns:
-        return Columns(self._labels, weights=self._counts)
+        return self.rows
 
 
 def _prior_labels(prior: Dirichlet, seen: Labels) -> Labels:

@@ -12,6 +12,7 @@ from likeliest.estimation.search import check_method
 from likeliest.fitting.request import Request
 from likeliest.fitting.result import Fit
 from likeliest.fitting.specs import HistogramSpec, KernelSpec
+from likeliest.inference.base import Inference
 from likeliest.numerics.arrays import Floats
 from likeliest.numerics.caching import cached
 from likeliest.numerics.kernel_sums import CELLS_PER_BANDWIDTH, Gathered
@@ -31,41 +32,50 @@ def fit_density(spec: KernelSpec | HistogramSpec, request: Request, group: int |
     data = Matrix(Reader(request.recipe, group), request.source)
     try:
         if isinstance(spec, KernelSpec):
-            return DensityFit(kernel_density(spec, data, request.seed), data)
-        return DensityFit(_histogram(spec, data), data)
+            return _result(kernel_density(spec, data, request.seed), data)
+        return _result(_histogram(spec, data), data)
     except FitError as problem:
         raise FitError(f"Cannot fit {name} to {request.recipe.subject}: {problem}") from None
 
 
-class DensityFit(Fit):
+def _result(density: Histogram | KernelDensity, data: Matrix) -> Fit:
     """There are no standard errors, and a kernel density has no count of parameters for AIC."""
+    notes = []
+    if isinstance(density, Histogram):
+        params, free = density.params, float(len(density.probs) - 1)
+    else:
+        params, free = {"bandwidth": density.bandwidth}, np.nan
+        if data.whole is None and density.dimension > 1:
+            notes.append(f"It is made of a subsample of at most {STREAMED_POINTS:,} rows.")
+    return Fit(
+        family=density.name,
+        distribution=density,
+        params=params,
+        n=data.counts.weight,
+        free=free,
+        inference=_DensityInference(density=density, rows=data),
+        missing=data.counts.missing,
+        notes=tuple(notes),
+        subject=data.reader.recipe.subject,
+        columns=data.names,
+    )
 
-    def __init__(self, density: Any, data: Matrix) -> None:
-        self.family, self.distribution, self._data = density.name, density, data
-        self.n, self.missing = data.counts.weight, data.counts.missing
-        self.se = {}
-        self.subject = data.reader.recipe.subject
-        self.columns = data.names
-        if isinstance(density, Histogram):
-            self.params = density.params
-            self.free = len(density.probs) - 1
-        else:
-            self.params = {"bandwidth": density.bandwidth}
-            self.free = np.nan
-            if data.whole is None and density.dimension > 1:
-                self.notes = (f"It is made of a subsample of at most {STREAMED_POINTS:,} rows.",)
+
+class _DensityInference(Inference):
+    density: Histogram | KernelDensity
+    rows: Matrix
 
     @cached
-    def loglik(self) -> float:  # type: ignore[override]
-        density = self.distribution
+    def loglik(self) -> float:
+        density, n = self.density, self.rows.counts.weight
         if isinstance(density, Histogram):
             filled = density.probs > 0
             probs, widths = density.probs[filled], np.diff(density.edges)[filled]
-            return float(self.n * probs @ np.log(probs / widths))
-        return float(self.n * np.average(density.logpdf(density.points), weights=density.weights))
+            return float(n * probs @ np.log(probs / widths))
+        return float(n * np.average(density.logpdf(density.points), weights=density.weights))
 
     def observations(self) -> Columns:
-        some = self._data.subsample(STREAMED_POINTS)
+        some = self.rows.subsample(STREAMED_POINTS)
         return Columns(some.x[:, 0] if some.x.shape[1] == 1 else some.x, weights=some.weights)
 
 

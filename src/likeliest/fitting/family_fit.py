@@ -7,96 +7,125 @@ import numpy as np
 
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.families.normal import Normal
-from likeliest.distributions.family import Family
+from likeliest.distributions.family import Family, Params
 from likeliest.errors import unknown
 from likeliest.estimation import conjugate
 from likeliest.estimation.climb import Estimates, pick
 from likeliest.estimation.objective import Objective, SampleObjective
 from likeliest.estimation.priors import Posterior, Prior
-from likeliest.fitting.result import Fit, wald
+from likeliest.fitting.result import Fit
 from likeliest.inference import bootstrap, goodness, profile
+from likeliest.inference.base import Inference, needs_data
 from likeliest.inference.bootstrap import Refit
-from likeliest.inference.quantity import Measure, Quantity
+from likeliest.inference.interval import Interval
+from likeliest.inference.quantity import Quantity
 from likeliest.numerics.arrays import Floats, Real
 from likeliest.numerics.caching import cached
-from likeliest.numerics.differences import differenced
 from likeliest.numerics.jets import Jet
 from likeliest.numerics.special import LOG_ROOT_2PI
-from likeliest.samples.observations import Columns
+from likeliest.samples.description import DataDescription
+from likeliest.samples.observations import Columns, Recipe
 
 
-class FamilyFit(Fit):
-    """One target of a batch of estimates. What is not needed at once is worked out when asked."""
+def family_fit(
+    objective: Objective,
+    found: Estimates,
+    target: int,
+    subject: str,
+    refit: Refit | None = None,
+    recipe: Recipe | None = None,
+) -> Fit:
+    """The result for one target of a batch of estimates."""
+    member = objective.family.unchecked(pick(found.params, target))
+    log_prior = None if objective.prior is None else float(objective.prior.log_density(member))
+    loglik = float(found.value[target]) - (log_prior or 0.0)
+    inference = LikelihoodInference(
+        objective=objective,
+        batch=found,
+        target=target,
+        member=member,
+        refit=refit,
+        recipe=recipe,
+        loglik=loglik,
+    )
+    missing = (
+        objective.sample.census.missing[target] if isinstance(objective, SampleObjective) else 0
+    )
+    return fit_of_member(
+        member,
+        objective.fixed,
+        inference,
+        n=float(objective.weight[target]),
+        missing=int(missing),
+        boundary=found.boundary[target],
+        method=found.trace.method,
+        log_prior=log_prior,
+        trace=found.trace if target == 0 else None,
+        subject=subject,
+        bounds=objective.bounds,
+    )
 
-    def __init__(
-        self,
-        objective: Objective,
-        found: Estimates,
-        target: int,
-        subject: str,
-        refit: Refit | None = None,
-    ) -> None:
-        self.objective = objective
-        self.target = target
-        self.subject = subject
-        self._refit = refit
-        self._found = found
-        self.boundary = found.boundary[target]
-        self.method = found.trace.method
-        self.trace = found.trace if target == 0 else None
-        self.n = float(objective.weight[target])
-        self.loglik = float(found.value[target])
-        self._describe(objective.family.unchecked(pick(found.params, target)), objective.free)
-        if objective.prior is not None:
-            self.log_prior = float(objective.prior.log_density(self.member))
-            self.loglik -= self.log_prior
-        if isinstance(objective, SampleObjective):
-            self.missing = int(objective.sample.census.missing[target])
 
-    def _describe(self, member: Family, free: Sequence[str]) -> None:
-        self.member = member
-        self.family = member.name
-        self.distribution = member.presented()
-        self.params = {name: float(value) for name, value in member.reported().items()}
-        self.free, specs = len(free), member.parameters()
-        self.irregular = tuple(name for name in free if specs[name].kind == "end")
-        if self.irregular or self.boundary:
-            which = " and ".join(self.irregular) or "a boundary"
-            self.notes = (
-                f"The usual large-sample theory fails for {which}: use profile intervals.",
-            )
+def fit_of_member(
+    member: Family, fixed: Params, inference: Inference, boundary: str | None = None, **fields: Any
+) -> Fit:
+    """A fit whose estimate is this member. `fields` are those that it does not imply."""
+    free = {name: spec for name, spec in member.parameters().items() if name not in fixed}
+    irregular = tuple(name for name, spec in free.items() if spec.kind == "end")
+    notes: Sequence[str] = ()
+    if irregular or boundary:
+        which = " and ".join(irregular) or "a boundary"
+        notes = [f"The usual large-sample theory fails for {which}: use profile intervals."]
+    return Fit(
+        family=member.name,
+        distribution=member.presented(),
+        params={name: float(value) for name, value in member.reported().items()},
+        free=len(free),
+        fixed={name: float(value) for name, value in fixed.items()},
+        boundary=boundary,
+        irregular=irregular,
+        notes=tuple(notes),
+        inference=inference,
+        **fields,
+    )
 
-    @property
-    def data_mean(self) -> float | None:
-        """The mean of the exact values, by which two fits tell that their data are the same."""
-        if not isinstance(self.objective, SampleObjective):
-            return None
-        return float(self.objective.sample.census.exact.mean[self.target])
+
+class LikelihoodInference(Inference):
+    """Errors, profiles and resampling for one target of an objective."""
+
+    interval_methods = ("profile", "wald", "bootstrap")
+
+    objective: Objective
+    batch: Estimates  # of all the targets
+    target: int
+    member: Family
+    refit: Refit | None
+    recipe: Recipe | None
 
     @cached
     def found(self) -> Estimates:
         """The estimates of this target alone."""
-        return self._found.pick([self.target])
+        return self.batch.pick([self.target])
 
     @cached
-    def se(self) -> dict[str, float]:  # type: ignore[override]
+    def se(self) -> dict[str, float]:
         loadings = self._loadings(self._jets.reported())
         return {name: self._spread(row) for name, row in loadings.items()}
 
     @cached
-    def correlation(self) -> Floats:  # type: ignore[override]
+    def correlation(self) -> Floats:
         return self._correlation(self._jets.reported())
 
     @cached
-    def derived(self) -> dict[str, tuple[float, float]]:  # type: ignore[override]
-        shown = {name: getattr(self._jets, name) for name in self.member.aliases if name == "theta"}
+    def derived(self) -> dict[str, tuple[float, float]]:
+        shown = {name: getattr(self._jets, name) for name in self.member.reported_aliases}
         return {
             name: (float(shown[name].value), self._spread(row))
             for name, row in self._loadings(shown).items()
         }
 
     @cached
-    def bayes(self) -> Posterior | None:  # type: ignore[override]
+    def posterior(self) -> Posterior | None:
         prior = self.objective.prior
         if prior is None:
             return None
@@ -104,26 +133,31 @@ class FamilyFit(Fit):
             exact = conjugate.posterior_of(self.objective, self.target)
             if exact is not None:
                 return exact
-        if self.boundary or self.irregular:
+        specs = self.member.parameters()
+        if self.found.boundary[0] or any(specs[name].kind == "end" for name in self.objective.free):
             return None
         return self._laplace_posterior(prior)
 
-    def goodness_of_fit(self, replicates: int = 499, seed: int = 0) -> goodness.GoodnessOfFit:
-        objective, refit = self._with_data("Goodness of fit")
-        with np.errstate(all="ignore"):
-            return goodness.test(objective, self.target, self.member, refit, replicates, seed)
+    @cached
+    def data(self) -> DataDescription:
+        if not isinstance(self.objective, SampleObjective) or self.recipe is None:
+            return DataDescription()
+        truncation = self.recipe.low, self.recipe.high
+        return DataDescription.of_sample(self.objective.sample.census, self.target, truncation)
+
+    def goodness_of_fit(self, replicates: int, seed: int) -> goodness.GoodnessOfFit:
+        objective, refit = self.with_data("Goodness of fit")
+        return goodness.test(objective, self.target, self.member, refit, replicates, seed)
 
     def observations(self) -> Columns:
-        return self._with_data("A plot over the data")[0].sample.rows_of(self.target)
+        return self.with_data("A plot over the data")[0].sample.rows_of(self.target)
 
     def profile(self, param: str, values: Any) -> Floats:
-        """The profile log-likelihood (plus any log prior) at these values of one parameter."""
         if param not in self.objective.free:
             raise unknown("estimated parameter", param, self.objective.free)
-        with np.errstate(all="ignore"):
-            path = profile.ParameterPath(self.objective, self.target, self.found, param)
-            top = self.found.value[0]
-            return np.array([top - path.drop_at(value) for value in np.ravel(values)])
+        path = profile.ParameterPath(self.objective, self.target, self.found, param)
+        top = self.found.value[0]
+        return np.array([top - path.drop_at(value) for value in np.ravel(values)])
 
     def _laplace_posterior(self, prior: Prior) -> Posterior:
         """A normal at the mode, in the prior's own parameters and any that it leaves out."""
@@ -143,66 +177,22 @@ class FamilyFit(Fit):
         joint = MultivariateNormal(mode, correlation * np.outer(se, se))
         return Posterior({tuple(names): joint}, False, evidence)
 
-    def _interval(
-        self, of: Quantity, level: float, method: str | None, replicates: int, seed: int
-    ) -> tuple[Real, Real]:
-        known = [*self.params, *self.member.aliases]
+    def interval(
+        self, of: Quantity, level: float, method: str, replicates: int, seed: int
+    ) -> Interval:
+        known = [*self.member.reported(), *self.member.aliases]
         if of.name is not None and of.name not in known:
             raise unknown("parameter", of.name, known)
-        if of.quantile is not None and self.distribution is None:
-            raise ValueError("A likelihood of your own has no quantiles. Give function= instead.")
-        only_ends = len(self.irregular) == self.free > 0
-        at_an_end = only_ends if of.name is None else of.name in self.irregular
-        if at_an_end and method in ("wald", "bootstrap"):
-            raise ValueError(
-                f"A {method} interval is not valid at an end of the support. Use profile."
-            )
-        if self.boundary and method == "bootstrap":
+        if method == "profile":
+            if isinstance(self.objective, SampleObjective):
+                self.objective.sample.check_unchanged()
+            return profile.interval(self.objective, self.target, self.found, of, level)
+        if self.found.boundary[0]:
             raise ValueError("A bootstrap interval is not valid on a boundary. Use profile.")
-        measure = of.measure()
-        if method == "bootstrap":
-            objective, refit = self._with_data("A bootstrap interval")
-            return bootstrap.interval(
-                objective,
-                self.target,
-                self.member,
-                of.name,
-                measure,
-                refit,
-                level,
-                replicates,
-                seed,
-            )
-        if method == "wald":
-            return self._wald(of, measure, level)
-        if isinstance(self.objective, SampleObjective):
-            self.objective.sample.check_unchanged()
-        return profile.interval(self.objective, self.target, self.found, of, measure, level)
-
-    def _wald(self, of: Quantity, measure: Measure, level: float) -> tuple[Real, Real]:
-        if of.quantile is not None and self.member.discrete:
-            raise ValueError(
-                "A count's quantile moves in jumps, so it has no Wald interval. Use profile."
-            )
-        jet = self._differenced(measure) if of.name is None else getattr(self._jets, of.name)
-        se = self._spread(self._loading(jet)) if isinstance(jet, Jet) else np.nan
-        low, high = wald(measure(self.member), se, level)
-        spec = self.member.parameters().get(of.name or "")
-        if spec is not None:
-            low = max(low, spec.domain.low)
-            high = min(high, spec.domain.high)
-        return float(low), float(high)
-
-    def _differenced(self, measure: Measure) -> Real:
-        """A function of the member as a jet, by steps that are small beside each error."""
-        names = list(self.member.parameters())
-
-        def at(*values: Real) -> Real:
-            return measure(self.member.unchecked(dict(zip(names, values, strict=True))))
-
-        sizes = np.abs([getattr(self.member, name) or np.inf for name in names])
-        steps = 1e-3 * np.minimum(self.found.errors.se[0], 30 * sizes)
-        return differenced(at, [getattr(self._jets, name) for name in names], list(steps))
+        objective, refit = self.with_data("A bootstrap interval")
+        return bootstrap.interval(
+            objective, self.target, self.member, of, refit, level, replicates, seed
+        )
 
     @cached
     def _jets(self) -> Family:
@@ -241,8 +231,9 @@ class FamilyFit(Fit):
         np.fill_diagonal(links, 1)
         return np.asarray(links)
 
-    def _with_data(self, what: str) -> tuple[SampleObjective, Refit]:
-        if not isinstance(self.objective, SampleObjective) or self._refit is None:
-            raise self._needs_data(what)
+    def with_data(self, what: str) -> tuple[SampleObjective, Refit]:
+        """The objective over the rows, and the way to fit others like them, for `what`."""
+        if not isinstance(self.objective, SampleObjective) or self.refit is None:
+            raise needs_data(what)
         self.objective.sample.check_unchanged()
-        return self.objective, self._refit
+        return self.objective, self.refit

@@ -1,8 +1,7 @@
 """The fits of many groups."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -79,17 +78,26 @@ class Fits(Summarised, Mapping[Any, Fit]):
             notes.append(f"{counted(self.missing, 'row')} with no group left out.")
         return Page.of(Table(table.columns, table[:most].rows()), *notes)
 
-    def record(self) -> "Records":
-        """The results alone, as a file or a pickle keeps them."""
-        fits = [self.get(label) for label in self._places]
-        return Records(self.labels, fits, dict(self._reasons), self.missing)
+    def to_state(self) -> dict[str, Any]:
+        """The results without the data, as a file or a pickle keeps them."""
+        return {
+            "labels": self.labels,
+            "fits": [self.get(label) for label in self._places],
+            "reasons": dict(self._reasons),
+            "missing": self.missing,
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        """The fits that `to_state` describes."""
+        return cls(state["labels"], state["fits"].__getitem__, state["reasons"], state["missing"])
 
     def get(self, label: Any, default: Any = None) -> Any:
         """A group's fit, or `default` if it has none."""
         return default if label not in self else self[label]  # noqa: SIM401
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Records, (self.labels, self.record().fits, dict(self._reasons), self.missing)
+        return Fits.from_state, (self.to_state(),)
 
     @cached
     def _places(self) -> dict[Any, int]:
@@ -99,19 +107,6 @@ class Fits(Summarised, Mapping[Any, Fit]):
         rows = [_row(self[label]) if label in self else {} for label in self._places]
         names = dict.fromkeys(["n", *(name for row in rows for name in row), "boundary"])
         return {name: [row.get(name) for row in rows] for name in names}
-
-
-@dataclass(eq=False, repr=False)
-class Records(Fits):
-    """Fits by group, without their data."""
-
-    labels: Labels
-    fits: list[Any]
-    reasons: dict[int, str]
-    missing: int
-
-    def __post_init__(self) -> None:
-        super().__init__(self.labels, self.fits.__getitem__, self.reasons, self.missing)
 
 
 def _row(fit: Fit) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import numpy as np
 from scipy import special
 
 from likeliest.distributions.catalogue import FAMILIES
-from likeliest.fitting.family_fit import FamilyFit
 from likeliest.fitting.result import Fit
 from likeliest.inference.goodness import Significance
 
@@ -31,7 +30,7 @@ def likelihood_ratio_test(simple: Fit, full: Fit) -> Significance:
     statistic = 2 * (full.loglik - simple.loglik)
     if simple.log_prior is not None or full.log_prior is not None:
         raise ValueError("A likelihood-ratio test takes fits without priors.")
-    if simple.n != full.n or not _same_data(simple, full):
+    if simple.n != full.n or not simple.data.matches(full.data):
         raise ValueError("The two fits are to different data.")
     full_is_worse = statistic < -1e-6 * (1 + abs(full.loglik))
     if not extra > 0 or not _may_be_nested(simple.family, full.family) or full_is_worse:
@@ -65,10 +64,3 @@ def _may_be_nested(simple: str, full: str) -> bool:
     pair = simple, full
     built_in = all(name in FAMILIES or "mixture" in name for name in pair)
     return simple == full or pair in _INSIDE or pair in _ON_THE_EDGE or not built_in
-
-
-def _same_data(a: Fit, b: Fit) -> bool:
-    first, second = (fit.data_mean if isinstance(fit, FamilyFit) else None for fit in (a, b))
-    if first is None or second is None:
-        return True
-    return bool(np.isclose(first, second, rtol=1e-11, atol=0, equal_nan=True))

@@ -15,7 +15,7 @@ from likeliest.estimation.em_starts import SUBSAMPLE_ROWS, best_starts, with_fix
 from likeliest.estimation.priors import Prior
 from likeliest.estimation.search import check_method
 from likeliest.fitting.multivariate_constraints import checked_constraints, has_closed_form
-from likeliest.fitting.multivariate_fit import MultivariateFit
+from likeliest.fitting.multivariate_fit import multivariate_fit
 from likeliest.fitting.request import Request
 from likeliest.fitting.result import Fit
 from likeliest.numerics.ellipsoid import SingularError
@@ -39,7 +39,7 @@ def fit_multivariate(
         mixture, trace = _search(parts, constraints, data, tries or 1, request, closed)
     except FitError as problem:
         raise FitError(f"Cannot fit {name} to {request.recipe.subject}: {problem}") from None
-    return MultivariateFit(name, mixture, constraints, data, trace, tries is not None)
+    return multivariate_fit(name, mixture, constraints, data, trace, tries is not None)
 
 
 def _reader(parts: tuple[Any, ...], request: Request, group: int | None) -> Reader:

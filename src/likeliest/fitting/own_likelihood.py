@@ -15,7 +15,7 @@ from likeliest.estimation.diagnosis import where_it_went
 from likeliest.estimation.objective import Members, Objective
 from likeliest.estimation.priors import Prior
 from likeliest.estimation.search import check_method, retry, solver_for
-from likeliest.fitting.family_fit import FamilyFit
+from likeliest.fitting.family_fit import family_fit
 from likeliest.fitting.request import checked_values
 from likeliest.fitting.result import Fit
 from likeliest.numerics.arrays import Floats, Integers, Real
@@ -54,7 +54,7 @@ def maximize(
         first = np.sum(function(given))  # the user's own errors surface here
         if not np.isfinite(first):
             raise FitError(f"The log-likelihood is {first} at the start. Start where it is finite.")
-        fit = FamilyFit(objective, _search(objective, given, method, seed), 0, "its data")
+        fit = family_fit(objective, _search(objective, given, method, seed), 0, "its data")
     fit.n = n
     return fit
 

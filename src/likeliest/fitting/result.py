@@ -1,17 +1,22 @@
 """What every fit returns."""
 
+import copy
+import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy import special
 
 from likeliest.distributions.mixture import Mixture
 from likeliest.errors import unknown
 from likeliest.estimation.priors import Posterior
+from likeliest.fitting.wald_interval import wald_interval
+from likeliest.inference.base import Inference
+from likeliest.inference.interval import Interval
 from likeliest.inference.quantity import Quantity
-from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.arrays import Floats
+from likeliest.samples.description import DataDescription
 from likeliest.solvers.problem import Trace
 from likeliest.wording import Page, Summarised, Table, counted, shown
 
@@ -23,30 +28,68 @@ if TYPE_CHECKING:
 
 INTERVAL_METHODS = ("profile", "wald", "bootstrap")
 
+# What a saved fit holds: its own fields, and the results of its inference, each under a key.
+_STORED_FIELDS = (
+    "family", "distribution", "params", "n", "free", "fixed", "missing", "boundary", "method",
+    "log_prior", "trace", "notes", "subject", "irregular", "bounds", "columns",
+)  # fmt: skip
+_STORED_RESULTS = {
+    "loglik": "loglik", "se": "se", "correlation": "correlation", "derived": "derived",
+    "bayes": "posterior", "data": "data",
+}  # fmt: skip
 
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class Fit(Summarised):
     """A checked maximum of a likelihood, or of a posterior, or a named boundary."""
 
     family: str
     distribution: Any
     params: dict[str, Any]
-    se: dict[str, Any]  # from the observed information; fixed parameters have none
-    loglik: float  # with all constants, and without the prior
     n: float
     free: float  # how many parameters were estimated
+    inference: Inference
+    fixed: dict[str, Any] = field(default_factory=dict)
     missing: int = 0
     boundary: str | None = None
     method: str = "closed_form"
     log_prior: float | None = None
     trace: Trace | None = None
     notes: tuple[str, ...] = ()
-    bayes: Posterior | None = None
     subject: str = "the data"
-    # Of the single numbers in `se`, in order, or None where that is not kept.
-    correlation: Floats | None = None
-    # Parameters that follow from the others, such as Rayleigh's theta: (estimate, se).
-    derived: Mapping[str, tuple[float, float]] = {}
     irregular: tuple[str, ...] = ()  # ends of the support, for which the usual theory fails
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # beyond the domains
+    columns: list[Any] | None = None  # the names of several variables
+
+    @property
+    def loglik(self) -> float:
+        """The log-likelihood, with all constants and without the prior."""
+        return self.inference.loglik
+
+    @property
+    def se(self) -> dict[str, Any]:
+        """Standard errors, from the observed information. Fixed parameters have none."""
+        return self.inference.se
+
+    @property
+    def correlation(self) -> Floats | None:
+        """The correlations of the single numbers in `se`, or None where they are not kept."""
+        return self.inference.correlation
+
+    @property
+    def derived(self) -> Mapping[str, tuple[float, float]]:
+        """Parameters that follow from the others, such as Rayleigh's theta: (estimate, se)."""
+        return self.inference.derived
+
+    @property
+    def data(self) -> DataDescription:
+        """How many rows were censored, and how they were truncated."""
+        return self.inference.data
+
+    @property
+    def interval_methods(self) -> tuple[str, ...]:
+        """The methods that `interval` has for this fit. The first is the default."""
+        return self.inference.interval_methods
 
     @property
     def aic(self) -> float:
@@ -111,10 +154,11 @@ class Fit(Summarised):
         method: str | None = None,
         replicates: int = 1999,
         seed: int = 0,
-    ) -> tuple[Real, Real]:
+    ) -> Interval:
         """A confidence interval for a parameter, a quantile or a function of the distribution.
 
-        `method` is "profile" (the default wherever there is one), "wald" or "bootstrap".
+        `method` is "profile" (the default wherever there is one), "wald" or "bootstrap". The
+        result is a pair whose `method` says which was used.
         """
         if callable(param):
             param, function = None, param
@@ -127,17 +171,34 @@ class Fit(Summarised):
             raise unknown("interval method", method, INTERVAL_METHODS)
         if param in self.params and param not in self.se:
             raise ValueError(f"{param} was not estimated, so it has no interval.")
+        if quantile is not None and self.distribution is None:
+            raise ValueError("A likelihood of your own has no quantiles. Give function= instead.")
+        method = method or self.interval_methods[0]
+        only_ends = len(self.irregular) == self.free > 0
+        if method != "profile" and (only_ends if param is None else param in self.irregular):
+            raise ValueError(
+                f"A {method} interval is not valid at an end of the support. Use profile, on a fit "
+                "that has its data."
+            )
         of = Quantity(param, quantile, function)
         with np.errstate(all="ignore"):
-            return self._interval(of, level, method, replicates, seed)
+            if method == "wald":
+                return wald_interval(self, of, level)
+            return self.inference.interval(of, level, method, replicates, seed)
+
+    def profile(self, param: str, values: Any) -> Floats:
+        """The profile log-likelihood (plus any log prior) at these values of one parameter."""
+        with np.errstate(all="ignore"):
+            return self.inference.profile(param, values)
 
     def goodness_of_fit(self, replicates: int = 499, seed: int = 0) -> "GoodnessOfFit":
         """Tests of the fit, with p-values that allow for the estimated parameters."""
-        raise self._needs_data("Goodness of fit")
+        with np.errstate(all="ignore"):
+            return self.inference.goodness_of_fit(replicates, seed)
 
     def observations(self) -> "Columns":
         """The fitted rows, or a subsample of a stream, for plots."""
-        raise self._needs_data("A plot over the data")
+        return self.inference.observations()
 
     def table(self, truth: Any = None) -> Table:
         """The estimates and their errors, beside the true values if those are given."""
@@ -160,8 +221,10 @@ class Fit(Summarised):
         """The fit in words and a table. `truth` is a distribution, or parameters by name."""
         kind = "maximum likelihood" if self.log_prior is None else "MAP"
         kind = kind if self.se or self.free == 0 else "non-parametric"
-        left_out = f"; {counted(self.missing, 'missing value')} left out" if self.missing else ""
-        title = f"{self.family} fitted to {self.subject} ({kind}): n = {shown(self.n)}{left_out}"
+        about = [f"n = {shown(self.n)}", *self.data.phrases()]
+        if self.missing:
+            about.append(f"{counted(self.missing, 'missing value')} left out")
+        title = f"{self.family} fitted to {self.subject} ({kind}): {'; '.join(about)}"
         figures = {
             "log-likelihood": self.loglik,
             "log-posterior": self.log_posterior,
@@ -174,8 +237,8 @@ class Fit(Summarised):
             if value is not None and not np.isnan(value)
         )
         remarks = [f"On the boundary: {self.boundary}."] if self.boundary else []
-        if self.bayes is not None:
-            how = "exact" if self.bayes.exact else "a Laplace approximation"
+        if (exact := self.inference.exact_posterior) is not None:
+            how = "exact" if exact else "a Laplace approximation"
             remarks.append(f"The posterior is {how}.")
         return Page.of(title, self.table(truth), line, *remarks, *self.notes)
 
@@ -189,33 +252,29 @@ class Fit(Summarised):
 
         return fit_figure(self, truth, kind, path)
 
-    def record(self) -> "Record":
-        """The results alone, as a file or a pickle keeps them."""
-        return Record({name: getattr(self, name) for name in Fit.__annotations__})
+    def to_state(self) -> dict[str, Any]:
+        """The results without the data, as a file or a pickle keeps them."""
+        fields = {name: getattr(self, name) for name in _STORED_FIELDS}
+        results = {key: getattr(self.inference, name) for key, name in _STORED_RESULTS.items()}
+        return {"results": fields | results}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        """The fit that `to_state` describes."""
+        stored = state["results"]
+        fields = {name: stored[name] for name in _STORED_FIELDS if name in stored}
+        results = {name: stored[key] for key, name in _STORED_RESULTS.items() if key in stored}
+        return cls(**fields, inference=Inference(**results))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Record, (self.record().results,)
+        return Fit.from_state, (self.to_state(),)
 
-    def _interval(
-        self, of: Quantity, level: float, method: str | None, replicates: int, seed: int
-    ) -> tuple[Real, Real]:
-        if method not in (None, "wald") or of.name is None:
-            raise self._needs_data("This interval")
-        known: dict[str, Any] = {name: (self.params[name], se) for name, se in self.se.items()}
-        known.update(self.derived)
-        if of.name not in known:
-            raise unknown("parameter", of.name, known)
-        if of.name in self.irregular:
-            raise ValueError(
-                f"{of.name} is an end of the support, and has a profile interval only."
-            )
-        estimate, se = known[of.name]
-        if isinstance(estimate, dict):
-            ends = {key: wald(estimate[key], se[key], level) for key in estimate}
-            lows = {key: low for key, (low, _) in ends.items()}
-            highs = {key: high for key, (_, high) in ends.items()}
-            return lows, highs
-        return wald(estimate, se, level)
+    def __copy__(self) -> Self:
+        return dataclasses.replace(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        # Unlike a pickle, a copy stays in this process, so it can share the data.
+        return dataclasses.replace(self, params=copy.deepcopy(self.params, memo))
 
     def _true_values(self, truth: Any, estimates: dict[str, Any]) -> dict[str, Any]:
         if isinstance(truth, Mapping):
@@ -230,36 +289,11 @@ class Fit(Summarised):
         return {name: getattr(truth, name) for name in estimates}
 
     def _bayes(self) -> Posterior:
-        if self.bayes is None:
+        if self.inference.posterior is None:
             raise ValueError(
                 "There is no posterior: it needs a prior, and no boundary or free end."
             )
-        return self.bayes
-
-    def _needs_data(self, what: str) -> ValueError:
-        return ValueError(
-            f"{what} needs a fit of one numeric variable that still has its data, and this "
-            f"{self.family} fit is not one. Wald intervals for parameters are available."
-        )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Record(Fit):
-    """A fit's results without its data, as a file keeps them."""
-
-    results: dict[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        known = {name: self.results[name] for name in Fit.__annotations__ if name in self.results}
-        vars(self).update(known)
-
-
-def wald(estimate: Real, se: Real, level: float) -> tuple[Real, Real]:
-    """The estimate, less and plus a normal quantile times its standard error."""
-    if np.all(np.isnan(se)):
-        raise ValueError("There is no standard error on a boundary. Use a profile interval.")
-    half = special.ndtri(0.5 + level / 2) * se
-    return estimate - half, estimate + half
+        return self.inference.posterior
 
 
 def numbered_params(mixture: Mixture) -> dict[str, Any]:

@@ -14,11 +14,12 @@ from likeliest.estimation.objective import SampleObjective
 from likeliest.estimation.priors import Prior
 from likeliest.estimation.search import search
 from likeliest.fitting.closed_form import fit_plain
-from likeliest.fitting.family_fit import FamilyFit
+from likeliest.fitting.family_fit import family_fit
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.request import Request, checked_fixed, checked_values
 from likeliest.fitting.result import Fit
 from likeliest.inference.bootstrap import Refit
+from likeliest.samples.observations import Recipe
 from likeliest.tables.columns import Labels
 
 Diagnose = Callable[[SampleObjective, Estimates, int], str]
@@ -58,17 +59,17 @@ def solve(
         if name in objective.free:
             found.params[name] = spec.domain.tidy(found.params[name])
     if sample.labels is not None:
-        return _by_group(objective, found, sample.labels, subject, refit, diagnose)
+        return _by_group(objective, found, sample.labels, request.recipe, refit, diagnose)
     if not found.converged[0]:
         raise FitError(prefix + diagnose(objective, found, 0))
-    return FamilyFit(objective, found, 0, subject, refit)
+    return family_fit(objective, found, 0, subject, refit, request.recipe)
 
 
 def _by_group(
     objective: SampleObjective,
     found: Estimates,
     labels: Labels,
-    subject: str,
+    recipe: Recipe,
     refit: Refit,
     diagnose: Diagnose,
 ) -> Fits:
@@ -82,7 +83,8 @@ def _by_group(
 
     def build(target: int) -> Fit:
         with np.errstate(all="ignore"):
-            return FamilyFit(objective, found, target, f"{subject}, group {labels[target]}", refit)
+            subject = f"{recipe.subject}, group {labels[target]}"
+            return family_fit(objective, found, target, subject, refit, recipe)
 
     def columns() -> dict[str, Any]:
         names, loglik = list(found.params), found.value

@@ -11,6 +11,8 @@ from likeliest.distributions.family import Family
 from likeliest.errors import FitError
 from likeliest.estimation.climb import Estimates
 from likeliest.estimation.objective import SampleObjective
+from likeliest.inference.interval import Interval
+from likeliest.inference.quantity import Quantity
 from likeliest.numerics.arrays import Floats, Real
 from likeliest.numerics.runner import map_blocks, row_blocks
 from likeliest.samples.sample import Sample
@@ -20,6 +22,7 @@ Refit = Callable[[SampleObjective], Estimates]
 Result = TypeVar("Result")
 
 _LEAST_REPLICATES = 19  # the fewest that can give a p-value of 0.05
+MOST_REPLICATES = 1_000_000
 _MOST_FAILURES = 0.1
 _BATCH_ROWS = 400_000
 
@@ -28,19 +31,19 @@ def interval(
     objective: SampleObjective,
     target: int,
     member: Family,
-    name: str | None,
-    measure: Callable[[Family], Real],
+    of: Quantity,
     refit: Refit,
     level: float,
     replicates: int,
     seed: int,
-) -> tuple[float, float]:
+) -> Interval:
     """Whole rows are resampled, so their censoring and truncation go with them."""
     if objective.sample.blocks is None:
         raise ValueError("A bootstrap needs its rows in memory. For a stream, use profile or wald.")
     data = objective.sample.rows_of(target)
     support = objective.sample.support
     size = len(data.lower)
+    measure = of.measure()
 
     def resampled(rng: np.random.Generator, count: int) -> Sample:
         if data.weights is None:
@@ -59,19 +62,23 @@ def interval(
 
     kept = np.concatenate(in_batches(values, replicates, size, seed))
     check_enough(len(kept), replicates)
-    spec = member.parameters().get(name or "")
-    if spec is not None and spec.domain is ANGLE:  # unwrap the replicates around the estimate
-        kept = measure(member) + ANGLE.tidy(kept - measure(member))
+    estimate = float(measure(member))
+    if of.name is not None and member.parameter_domain(of.name) is ANGLE:
+        kept = estimate + ANGLE.tidy(kept - estimate)  # unwrap the replicates around the estimate
     low, high = np.quantile(kept, [0.5 - level / 2, 0.5 + level / 2], method="inverted_cdf")
-    return float(low), float(high)
+    # At a low level, the percentiles of a biased estimator may both lie to one side of it.
+    return Interval(min(float(low), estimate), max(float(high), estimate), level, "bootstrap")
 
 
 def in_batches(
     work: Callable[[np.random.Generator, int], Result], replicates: int, rows: int, seed: int
 ) -> list[Result]:
     """`work(rng, count)` of batches of replicates: side by side, and small enough for memory."""
-    if replicates < _LEAST_REPLICATES:
-        raise ValueError(f"Use at least {_LEAST_REPLICATES} replicates, not {replicates}.")
+    if not _LEAST_REPLICATES <= replicates <= MOST_REPLICATES:
+        raise ValueError(
+            f"Use at least {_LEAST_REPLICATES} replicates and at most {MOST_REPLICATES:,}, not "
+            f"{replicates:,}."
+        )
     counts = [part.stop - part.start for part in row_blocks(replicates, rows, _BATCH_ROWS)]
     streams = np.random.default_rng(seed).spawn(len(counts))
     return map_blocks(lambda job: work(*job), list(zip(streams, counts, strict=True)))

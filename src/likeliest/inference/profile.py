@@ -10,23 +10,38 @@ from likeliest.estimation.chart import Chart
 from likeliest.estimation.climb import Estimates, climb
 from likeliest.estimation.objective import Objective
 from likeliest.inference.function_profile import BRIEF_SEARCH, FunctionProfile, movable
+from likeliest.inference.interval import Interval
 from likeliest.inference.quantity import Measure, Quantity
 from likeliest.numerics.arrays import Floats, Real
 from likeliest.numerics.inversion import crossing, first_reaching
 
 
 def interval(
+    objective: Objective, target: int, found: Estimates, of: Quantity, level: float
+) -> Interval:
+    """The values whose profile lies within the chi-square limit of the maximum.
+
+    Where the estimate makes the data certain, as p = 0 does no events, the likelihood is their
+    probability. The values at which that exceeds (1 - level) / 2 are the exact interval.
+    """
+    certain = objective.prior is None and objective.family.discrete and found.boundary[0]
+    if certain and found.value[0] > -1e-12:
+        limit, method = -np.log((1 - level) / 2), "exact"
+    else:
+        limit, method = _allowed_drop(objective, target, of, level), "profile"
+    return Interval(*_ends(objective, target, found, of, of.measure(), limit), level, method)
+
+
+def _ends(
     objective: Objective,
     target: int,
     found: Estimates,
     of: Quantity,
     measure: Measure,
-    level: float,
+    limit: float,
 ) -> tuple[float, float]:
-    """The values whose profile lies within the chi-square limit of the maximum."""
     family, free = objective.family, objective.free
     name = family.aliases.get(of.name or "", (of.name,))[0]
-    limit = _allowed_drop(objective, target, name, level)
 
     def at(params: Params) -> Real:
         return measure(family.unchecked(params))
@@ -38,10 +53,10 @@ def interval(
         # With one parameter, a function's interval is the image of the parameter's.
         may_turn = of.name is None and high < np.inf
         values = np.linspace(low, high, 65) if may_turn else np.array([low, high])
-        image = at(found.params | {moved: values})
+        image = at(found.params | {moved: np.append(values, found.params[moved])})
         return float(np.min(image)), float(np.max(image))
     if of.quantile is not None and family.discrete and free:
-        return _count_quantile(objective, target, found, of.quantile, level)
+        return _count_quantile(objective, target, found, of.quantile, limit)
     if not free:
         known = float(np.ravel(at(found.params))[0])
         return known, known
@@ -49,11 +64,11 @@ def interval(
     return curve.end(-1, limit), curve.end(1, limit)
 
 
-def _allowed_drop(objective: Objective, target: int, name: str | None, level: float) -> Real:
+def _allowed_drop(objective: Objective, target: int, of: Quantity, level: float) -> Real:
     """Half a chi-square quantile; but for an end of the support, the fall is exponential."""
     free, specs = objective.free, objective.family.parameters()
     ends = [each for each in free if specs[each].kind == "end"]
-    if name in ends or (name is None and len(ends) == len(free)):
+    if of.name in ends or (of.name is None and len(ends) == len(free)):
         n = objective.weight[target]
         return -np.log1p(-level) * n / max(n - len(free) + 1, 1e-9)
     return special.ndtri(0.5 + level / 2) ** 2 / 2
@@ -119,7 +134,7 @@ class ParameterPath:
 
 
 def _count_quantile(
-    objective: Objective, target: int, found: Estimates, p: float, level: float
+    objective: Objective, target: int, found: Estimates, p: float, limit: float
 ) -> tuple[float, float]:
     """A count is a plausible p-quantile if the interval for its cdf allows that."""
     estimate = float(objective.family.unchecked(found.params).quantile(p)[0])
@@ -128,7 +143,7 @@ def _count_quantile(
         def log_odds(member: Family) -> Real:
             return member.logcdf(count) - member.logsf(count)
 
-        ends = interval(objective, target, found, Quantity(), log_odds, level)
+        ends = _ends(objective, target, found, Quantity(), log_odds, limit)
         return np.asarray(ends[side] >= special.logit(p))
 
     may_reach, must_reach = partial(reaches, 1), partial(reaches, 0)

@@ -11,7 +11,6 @@ from scipy import special
 
 from likeliest.distributions.families.categorical import Categorical
 from likeliest.errors import unknown
-from likeliest.fitting.family_fit import FamilyFit
 from likeliest.fitting.result import Fit
 from likeliest.report.canvas import DATA, FITTED, TRUE, canvas, finished, grid_canvas, label
 from likeliest.report.one_variable import Picture, variable_name
@@ -81,9 +80,9 @@ def _one_variable(fit: Fit, truth: Any, kind: str, path: Any) -> Figure:
 
 def _profiles(fit: Fit, truth: Any, path: Any) -> Figure:
     needs = "A profile needs estimated parameters of one variable, and the fit's data."
-    if not isinstance(fit, FamilyFit):
+    if "profile" not in fit.interval_methods:
         raise ValueError(needs)
-    names = [name for name in fit.objective.free if name in fit.params][:_MOST_PROFILES]
+    names = [name for name in fit.se if not name.startswith("weight")][:_MOST_PROFILES]
     if not names:
         raise ValueError(needs)
     figure, panels = grid_canvas(path, len(names))
@@ -92,7 +91,7 @@ def _profiles(fit: Fit, truth: Any, path: Any) -> Figure:
     return figure
 
 
-def _profile(fit: FamilyFit, name: str, truth: Any, panel: Any) -> None:
+def _profile(fit: Fit, name: str, truth: Any, panel: Any) -> None:
     low, high = fit.interval(name, level=0.995)
     size = abs(low if np.isfinite(low) else high) or 1
     first = low if np.isfinite(low) else high - 10 * size

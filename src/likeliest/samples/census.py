@@ -13,7 +13,8 @@ from likeliest.samples.screening import Fault, Screened, all_faults
 # The columns of `Census.sums`, after one for the weight of each kind.
 _ROWS = len(Kind)
 _SUM = len(Kind) + 1
-_WINDOWS = len(Kind) + 2
+_LIMITS = len(Kind) + 2  # of censoring, and next of truncation
+_WINDOWS = len(Kind) + 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,11 @@ class Census:
         """The weight of the rows of one kind."""
         return self.sums[:, kind]
 
+    @property
+    def limit_sums(self) -> Floats:
+        """Checksums of the limits of censoring and of truncation, as [target, 2]."""
+        return self.sums[:, _LIMITS:_WINDOWS]
+
     @cached
     def censored(self) -> bool:
         """Whether any row is not exact."""
@@ -96,6 +102,10 @@ def _count(block: Block) -> Floats:
     """By target: the least and the greatest exact value, and then a line of `Census.sums`."""
     rows = block.rows
     counted = [np.inf, -np.inf] + [0.0] * (_WINDOWS + 1)
+    if block.kind not in (Kind.EXACT, Kind.ANYTHING):
+        ends = rows.x if block.upper is None else rows.x + np.pi * block.upper
+        # Each kind of limit adds differently, and no terms cancel.
+        counted[2 + _LIMITS + block.truncation] = rows.total(np.hypot(ends - block.kind, 1))
     if block.truncation:
         counted[2 + _WINDOWS] = 1.0
         return block.stack(counted)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from likeliest.distributions.domains import Domain
+from likeliest.errors import data_changed
 from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.numerics.rows import Rows
 from likeliest.samples.blocks import Block, Blocks, Kind, pack, pack_lines
@@ -98,7 +99,7 @@ class Sample:
         if self.columns is not None:
             now = Sample.of(self.columns, self.labels, self.support).census
             if not np.array_equal(now.sums, self.census.sums):
-                raise ValueError("The data have been changed since the fit. Fit them again.")
+                raise data_changed()
 
     def pilot(self) -> "Sample":
         """A thinned copy in memory, whose fit is a close start for that of a large sample."""

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from likeliest.distributions.base import Distribution
+from likeliest.distributions.domains import PROBABILITY, Domain
 from likeliest.distributions.multivariate import checked_probabilities
 from likeliest.numerics.arrays import Floats, Real
 from likeliest.numerics.caching import cached
@@ -81,6 +82,9 @@ class Categorical(Distribution):
         """The first label whose cdf reaches p."""
         ordered = np.sort(self.categories)
         return ordered[self.cdf(ordered[:-1]).searchsorted(p)]
+
+    def parameter_domain(self, name: str) -> Domain:
+        return PROBABILITY
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         return rng.choice(self.categories, size, p=self.values)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from likeliest.distributions.base import frozen
+from likeliest.distributions.domains import POSITIVE, Domain
 from likeliest.distributions.family import Params
 from likeliest.distributions.multivariate import Multivariate, Summarise, Sums
 from likeliest.numerics.arrays import Floats, Mask, Real
@@ -60,6 +61,9 @@ class Dirichlet(Multivariate):
     def expect(self, columns: Floats) -> tuple[Floats, Summarise]:
         logs = np.log(columns)
         return (self.values - 1) @ logs + self._constant(), lambda w: Sums(w.sum(), logs @ w)
+
+    def parameter_domain(self, name: str) -> Domain:
+        return POSITIVE
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         return rng.dirichlet(self.values, size)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from likeliest.distributions.domains import COUNTS
+from likeliest.distributions.domains import COUNTS, PROBABILITY, Domain
 from likeliest.distributions.family import Params
 from likeliest.distributions.multivariate import (
     Multivariate,
@@ -54,6 +54,9 @@ class Multinomial(Multivariate):
         log_mass = orders + np.log(np.where(self.probs > 0, self.probs, 1)) @ columns
         log_mass[columns[self.probs == 0].any(axis=0)] = -np.inf
         return log_mass, lambda weights: Sums(weights.sum(), columns @ weights)
+
+    def parameter_domain(self, name: str) -> Domain:
+        return PROBABILITY
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         return rng.multinomial(self.trials, self.probs, size)

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from likeliest.distributions.domains import POSITIVE, Domain
 from likeliest.distributions.elliptical import Elliptical, Scatter, rough_moments
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.families.student_t import StudentT, log_t_density
@@ -36,6 +37,9 @@ class MultivariateT(Elliptical):
             raise ValueError(f"The df of multivariate_t must be a number above 0, not {self.df}.")
         object.__setattr__(self, "df", np.float64(self.df))
         super().__post_init__()
+
+    def parameter_domain(self, name: str) -> Domain:
+        return POSITIVE if name == "df" else super().parameter_domain(name)
 
     def radial(self, rows: Distances) -> Real:
         return _log_density(rows, 1 / self.df)

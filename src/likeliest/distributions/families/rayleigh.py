@@ -32,6 +32,7 @@ class Rayleigh(Family):
     takes_jets = True
     raw_sums = ("sum_of_squares", "sum_of_logs")
     aliases: ClassVar = {"theta": ("scale", _scale_from)}
+    reported_aliases = ("theta",)
     advice = LogLocationScale.advice
 
     def __init__(self, scale: Real = None, *, theta: Real = None) -> None:

@@ -1,0 +1,131 @@
+"""Every interval lies in its quantity's domain, holds its estimate, and names its method."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from twins import TWINS
+
+import likeliest as lk
+from likeliest.distributions.catalogue import family_named
+
+Z = stats.norm.ppf(0.975)
+HOURS, FAILED = np.array([21, 35, 52, 66, 70, 90.0]), np.array([1, 1, 1, 1, 0, 0])
+
+
+def pickled(thing):
+    return pickle.loads(pickle.dumps(thing))
+
+
+@pytest.mark.parametrize("method", [None, "profile"])
+def test_no_events_give_the_exact_bound(method):
+    never = lk.fit([0] * 59, "bernoulli").interval("p", method=method)
+    assert never == pytest.approx(stats.binomtest(0, 59).proportion_ci())
+    assert never.method == "exact"
+    always = lk.fit([7] * 3, "binomial", fixed={"n": 7}).interval("p", level=0.9, method=method)
+    assert always == pytest.approx(stats.binomtest(21, 21).proportion_ci(0.9))
+    counts = lk.fit([0] * 10, "poisson")
+    limit = stats.chi2.ppf(0.975, 2) / 20  # Garwood (1936)
+    assert counts.interval("rate", method=method) == pytest.approx((0, limit))
+    assert counts.interval(lambda it: it.pdf(0)) == pytest.approx((np.exp(-limit), 1))
+
+
+@pytest.mark.parametrize("kept", [copy.copy, pickled])
+def test_a_wald_interval_is_on_the_scale_that_has_no_bounds(kept):
+    fit = kept(lk.fit(lk.right_censored(HOURS, FAILED), "exponential"))
+    rate, factor = 4 / HOURS.sum(), np.exp([-Z / 2, Z / 2])  # log(rate) has the error 1 / sqrt(4)
+    assert fit.interval("rate", method="wald") == pytest.approx(rate * factor)
+    life = fit.interval(quantile=0.01, method="wald")
+    assert life == pytest.approx(-np.log(0.99) / rate * factor)
+    assert fit.interval(lambda it: it.mean, method="wald") == pytest.approx(factor / rate)
+    assert fit.interval(lambda it: it.logsf(9), method="wald") == pytest.approx(
+        -9 * rate * factor[::-1]
+    )
+    assert fit.interval(lambda it: np.log(it.rate), method="wald") == pytest.approx(
+        np.log(rate * factor)
+    )
+    p = np.exp(-5 * rate)
+    logits = np.log(p / (1 - p)) + np.array([-Z, Z]) * 5 * rate / 2 / (1 - p)
+    for total in (1, 100, 350):  # a probability, a percentage, the survivors of a fleet
+        found = fit.interval(lambda it, total=total: total * it.sf(5), method="wald")
+        assert found == pytest.approx(total / (1 + np.exp(-logits)))
+
+
+def test_a_share_of_a_category_has_a_logit_interval_and_an_exact_one_at_the_ends():
+    low, high = lk.fit(["a"] + ["b"] * 19, "categorical").interval("probs")
+    odds = np.exp(np.log(1 / 19) + np.array([-Z, Z]) * np.sqrt(1 / 1 + 1 / 19))
+    assert (low["a"], high["a"]) == pytest.approx(odds / (1 + odds))
+    low, high = lk.fit(["a"] * 20, "categorical").interval("probs")
+    assert (low["a"], high["a"]) == pytest.approx(stats.binomtest(20, 20).proportion_ci())
+
+
+def test_a_variance_of_several_variables_stays_positive():
+    rows = lk.MultivariateNormal([0, 0], np.eye(2)).sample(5, seed=0)
+    fit = lk.fit(rows, "multivariate_normal")
+    low, high = fit.interval("cov")
+    cov, se = fit.params["cov"], fit.se["cov"]
+    assert low.diagonal() == pytest.approx(cov.diagonal() * np.exp(-Z * np.sqrt(2 / 5)))
+    assert high[0, 1] == pytest.approx(cov[0, 1] + Z * se[0, 1])
+
+
+def test_a_copy_has_the_originals_interval_and_a_pickle_says_that_it_has_not():
+    fit = lk.fit([0.4, 2.5], "exponential")
+    original = fit.interval("rate")
+    for twin in (copy.copy(fit), copy.deepcopy(fit)):
+        assert (twin.interval("rate"), twin.interval("rate").method) == (original, "profile")
+    assert repr(pickled(fit).interval("rate")).startswith("95% wald interval (0.")
+    assert pickled(original).method == "profile"
+
+
+def test_a_loaded_mixture_has_wald_intervals_for_any_quantity():
+    x = lk.Mixture([lk.Normal(0, 1), lk.Normal(40, 1)], [0.1, 0.9]).sample(50, seed=0)
+    fit, near = pickled(lk.fit(x, lk.mixture("normal", 2, covariance="shared"))), np.sum(x < 20)
+    odds = near / (50 - near) * np.exp(np.array([-Z, Z]) * np.sqrt(1 / near + 1 / (50 - near)))
+    assert fit.interval("weight1") == pytest.approx(odds / (1 + odds))
+    assert fit.interval(lambda it: it.cdf(20)) == pytest.approx(odds / (1 + odds), rel=1e-5)
+
+
+@given(
+    st.sampled_from(sorted(TWINS)),
+    st.integers(5, 30),
+    st.sampled_from(["profile", "wald", "bootstrap"]),
+    st.sampled_from([0.2, 0.95, 0.999]),
+    st.integers(0, 1000),
+)
+def test_an_interval_lies_in_its_domain_and_holds_its_estimate(name, n, method, level, seed):
+    family, params = family_named(name), TWINS[name][0]
+    x = family(**params).sample(n, seed)
+    try:
+        fit = lk.fit(x, name, fixed={"n": params["n"]} if "n" in params else None)
+    except lk.FitError:
+        return
+    it, middle = fit.distribution, np.median(x)
+    asked = [({"param": each}, fit.params[each], it.parameter_domain(each)) for each in fit.se]
+    asked.append(({"function": lambda it: it.sf(middle)}, it.sf(middle), lk.FRACTION))
+    if not it.discrete:
+        asked.append(({"quantile": 0.01}, it.quantile(0.01), it.support))
+    for what, estimate, domain in asked:
+        try:
+            found = fit.interval(**what, level=level, method=method, replicates=39)
+        except ValueError as refusal:
+            assert method != "profile" or "level or infinite" in str(refusal)
+            continue
+        assert domain.low <= found.low <= estimate <= found.high <= domain.high, what
+        assert found.method in (method, "exact")
+
+
+def test_a_summary_states_the_censoring_and_the_truncation():
+    fit = lk.fit(lk.right_censored(HOURS, FAILED), "exponential", truncation=(20, None))
+    assert "n = 6; 2 right-censored; truncated below 20" in pickled(fit).summary()
+    ranges = lk.censored([None, 1, 2, 3], [1, 1, 4, 3])
+    fit = lk.fit(ranges, "gamma", truncation=(None, [9, 8, 9, 9]))
+    assert "1 left-censored; 1 interval-censored; truncated above a limit per row" in fit.summary()
+
+
+def test_too_many_replicates_are_refused():
+    with pytest.raises(ValueError, match="at most 1,000,000"):
+        lk.fit(HOURS, "gamma").interval("shape", method="bootstrap", replicates=10**9)
