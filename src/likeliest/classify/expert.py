@@ -112,6 +112,10 @@ class Expert(ABC):
         """Raise now whatever a prediction would raise."""
         return
 
+    def check_kinds(self, features: Features) -> None:
+        """Refuse a column of another kind than in training, where the schema alone cannot tell."""
+        return
+
     def __add__(self, other: Self) -> Self:
         raise NotImplementedError
 

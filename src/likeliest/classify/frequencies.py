@@ -1,6 +1,7 @@
 """Columns of categories, and numeric columns cut into bins: tables of frequencies by class."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
@@ -17,10 +18,12 @@ from likeliest.numerics.moments import padded
 from likeliest.numerics.one_hot import summed_rows
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest.tables.columns import Labels, positions, union
-from likeliest.tables.features import Coded, Features, Schema
+from likeliest.tables.features import Coded, Features, Schema, unlike_training
 
 MOST_CATEGORIES = 1_000_000
 _MOST_CELLS = 100_000_000  # categories times classes
+_TYPED = {**dict.fromkeys("iuf", "numbers"), "b": "booleans", "M": "dates", "m": "durations"}
+_VALUE_AS_TEXT = re.compile(r"\d|^(true|false)$", re.IGNORECASE)
 
 _Columns = TypeVar("_Columns", Coded, "Levels")
 
@@ -104,6 +107,16 @@ class Frequencies(Expert):
 
     def terms(self, block: Features) -> Floats:
         return self._logs[self.layout.slots(block).T].transpose(0, 2, 1)
+
+    def check_kinds(self, features: Features) -> None:
+        schema, coded = features.schema, features.coded
+        if coded is None or schema.kinds is None or not isinstance(self.layout, Levels):
+            return
+        columns = zip(schema.categorical, coded.labels, self.layout.labels, strict=True)
+        for place, labels, known in columns:
+            typed = _TYPED.get(labels.dtype.kind)
+            if typed and len(labels) and _all_words(known):
+                raise unlike_training(schema.names[place], typed, f"labels such as {known[0]!r}")
 
     def log_likelihoods(self) -> Floats:
         """That of the counted rows, by binned column."""
@@ -267,7 +280,13 @@ def _matched(labels: Labels, known: Labels) -> Integers:
     return places
 
 
+def _all_words(labels: Labels) -> bool:
+    """Whether there are labels, and none could be a number, date or boolean written as text."""
+    words = (isinstance(label, str) and not _VALUE_AS_TEXT.search(label) for label in labels)
+    return len(labels) > 0 and all(words)
+
+
 def _as_text(labels: Labels) -> Labels:
     if labels.dtype.kind == "f":
-        return np.char.mod("%g", labels)
+        return np.char.mod("%.15g", labels)
     return np.char.lower(labels.astype(str))

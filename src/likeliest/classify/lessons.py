@@ -104,7 +104,7 @@ class Lessons:
         """Read the labels, in one pass."""
         source, y, weights = _aligned(x, y, weights)
         named = [each for each in (y, weights) if isinstance(each, str)]
-        schema = schema or Schema.of(source.head(), plan.is_label, plan.is_count, named)
+        schema = schema or Schema.of(source, plan.is_label, plan.is_count, named)
         reading, whole = Reading(schema, y, weights), None
         if isinstance(source, InMemory):
             whole = reading(source.data, 0)

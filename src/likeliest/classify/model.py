@@ -67,6 +67,11 @@ class Model:
         _ = model.priors  # which refuses bad ones now, and not at the first prediction
         return model
 
+    def with_units(self, units: Mapping[Any, str]) -> "Model":
+        """The same model, knowing the unit of each column that is not of plain numbers."""
+        marked = {name: unit for name, unit in units.items() if unit}
+        return dataclasses.replace(self, schema=dataclasses.replace(self.schema, units=marked))
+
     def checked(self) -> "Model":
         """This model, if it can predict."""
         try:
@@ -95,7 +100,8 @@ class Model:
         """The model of both models' rows."""
         ours, theirs = self.schema, other.schema
         same_names = list(ours.names) == list(theirs.names)
-        if not (same_names and np.array_equal(ours.numeric, theirs.numeric)):
+        same_times = ours.times == theirs.times or None in (ours.kinds, theirs.kinds)
+        if not (same_names and same_times and np.array_equal(ours.numeric, theirs.numeric)):
             raise ValueError(
                 "The two models have different columns, or read them as different types."
             )
@@ -138,6 +144,8 @@ class Model:
         else:
             width = len(self.schema.names)
         result = np.empty((rows, *shape), dtype)
+        for expert in self.experts:
+            expert.check_kinds(features)
         _ = self._scorers  # built once, before the threads share them
 
         def fill(part: slice) -> None:

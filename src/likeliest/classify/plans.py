@@ -20,6 +20,7 @@ from likeliest.classify.joint_normal import JointNormalLearner, usual_strength
 from likeliest.classify.normal_columns import NormalColumnsLearner, Warp
 from likeliest.classify.shapes import ShapesLearner
 from likeliest.classify.word_counts import FORMS, WordCountsLearner
+from likeliest.distributions.catalogue import FAMILIES, family_named
 from likeliest.distributions.family import Family
 from likeliest.errors import unknown
 from likeliest.fitting.specs import COVARIANCES, HistogramSpec, leading_family, specified
@@ -109,8 +110,7 @@ class NaivePlan(Plan):
     @property
     def additive(self) -> bool:
         given = self.families.values() if isinstance(self.families, Mapping) else [self.families]
-        names = (getattr(each, "name", each) for each in given)
-        return not self.calibrate and all(name in _ADDITIVE for name in names)
+        return not self.calibrate and all(_own_name(each) in _ADDITIVE for each in given)
 
     def is_label(self, name: Any) -> bool:
         return bool(self._family(name) == "categorical")
@@ -120,7 +120,7 @@ class NaivePlan(Plan):
 
     def learners(self, schema: Schema, sparse: bool, sample: Labelled | None) -> list[Learner]:
         learners = self._categories(schema)
-        for family, columns in self._columns_by_family(schema).items():
+        for family, columns in self._columns_by_family(schema):
             if family == "auto":
                 if sample is None:
                     name = schema.names[schema.numeric[columns[0]]]
@@ -139,11 +139,11 @@ class NaivePlan(Plan):
                 learners += [ColumnLearner(column, family, self.strength(1)) for column in columns]
         return learners
 
-    def _columns_by_family(self, schema: Schema) -> dict[Any, Integers]:
+    def _columns_by_family(self, schema: Schema) -> list[tuple[Any, Integers]]:
         """The numeric columns of each family."""
         if not isinstance(self.families, Mapping):
             width = len(schema.numeric)
-            return {self._family(None): np.arange(width)} if width else {}
+            return [(self._family(None), np.arange(width))] if width else []
         if strangers := self.families.keys() - set(schema.names):
             raise unknown("column", next(iter(strangers)), schema.names)
         for place in schema.categorical:
@@ -151,10 +151,13 @@ class NaivePlan(Plan):
             family = self._family(name)
             if family not in ("auto", "categorical"):
                 raise ValueError(f"Column {name!r} holds labels, so it cannot be {family}.")
-        groups: dict[Any, list[int]] = {}
+        # A spec may hold lists, and so be no key. Such columns are learned singly in any case.
+        groups: dict[str | int, tuple[Any, list[int]]] = {}
         for column, place in enumerate(schema.numeric):
-            groups.setdefault(self._family(schema.names[place]), []).append(column)
-        return {family: np.asarray(columns) for family, columns in groups.items()}
+            family = self._family(schema.names[place])
+            key = family if isinstance(family, str) else column
+            groups.setdefault(key, (family, []))[1].append(column)
+        return [(family, np.asarray(columns)) for family, columns in groups.values()]
 
     def _family(self, name: Any) -> Any:
         given = self.families
@@ -163,7 +166,7 @@ class NaivePlan(Plan):
         if isinstance(given, str) and given in ("auto", *_ADDITIVE):
             return given
         family = specified(given)
-        return family.name if getattr(family, "name", None) in _ADDITIVE else family
+        return name if (name := _own_name(family)) in _ADDITIVE else family
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -217,4 +220,12 @@ class JointPlan(Plan):
 
     @property
     def _normal(self) -> bool:
-        return getattr(self.density, "name", self.density) in ("multivariate_normal", "normal")
+        return _own_name(self.density) in ("multivariate_normal", "normal")
+
+
+def _own_name(family: Any) -> str | None:
+    """A family's name, unless it is a user's class, which may be called like one of ours."""
+    if isinstance(family, str):
+        return family
+    name = getattr(family, "name", None)
+    return name if name in FAMILIES and family_named(name) is family else None

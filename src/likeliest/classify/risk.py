@@ -13,6 +13,7 @@ from likeliest.distributions.univariate import Univariate
 from likeliest.numerics.arrays import Floats, Integers
 from likeliest.numerics.inversion import first_reaching
 from likeliest.tables.columns import Labels
+from likeliest.tables.kinds import from_days
 
 
 class Risk(float):
@@ -34,7 +35,7 @@ def sample(model: Model, n: int, seed: Any) -> tuple[Any, Labels]:
     rng = np.random.default_rng(seed)
     schema = model.schema
     codes = rng.choice(len(model.classes), n, p=model.priors)
-    dtype = object if len(schema.categorical) else float
+    dtype = object if len(schema.categorical) or schema.times else float
     table: NDArray[Any] = np.full((n, len(schema.names)), np.nan, dtype)
     for columns, members in model.densities("Sampling"):
         for code, member in enumerate(members):
@@ -44,6 +45,8 @@ def sample(model: Model, n: int, seed: Any) -> tuple[Any, Labels]:
     for expert in model.experts:
         if isinstance(expert, JointNormal):
             _fill_dependent(table, schema.numeric, expert)
+    for place, kind in schema.times.items():
+        table[:, place] = from_days(table[:, place], kind).tolist()
     if not schema.named:
         return table, model.classes[codes]
     import polars as pl
@@ -75,7 +78,7 @@ def _fill_dependent(table: NDArray[Any], numeric: Integers, normal: JointNormal)
     pooled, kept = normal.moments.pooled(), normal.kept
     rest = np.setdiff1d(np.arange(len(numeric)), kept)
     slopes = np.linalg.solve(pooled.scatter[np.ix_(kept, kept)], pooled.scatter[np.ix_(kept, rest)])
-    deviations = table[:, numeric[kept]] - pooled.mean[kept]
+    deviations = table[:, numeric[kept]].astype(float) - pooled.mean[kept]
     table[:, numeric[rest]] = pooled.mean[rest] + deviations @ slopes
 
 

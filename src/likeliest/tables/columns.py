@@ -12,6 +12,11 @@ from likeliest.numerics.arrays import Floats, Integers
 Labels = NDArray[Any]
 
 
+def library_of(data: Any) -> str:
+    """The package that an object's class is from, such as "pandas". Nothing is imported."""
+    return type(data).__module__.partition(".")[0]
+
+
 def as_frame(data: Any) -> Any:
     """`data` as a Narwhals data frame, or None if it is something else."""
     if not hasattr(type(data), "columns"):
@@ -96,8 +101,8 @@ def factorise(column: Any) -> tuple[Labels, Integers]:
     >>> factorise(["b", None, "a", "b"])
     (array(['a', 'b'], dtype=object), array([ 1, -1,  0,  1]))
     """
-    library = type(column).__module__.partition(".")[0]
-    if library == "pandas" and column.dtype.kind not in "iub":
+    library = library_of(column)
+    if library == "pandas" and column.ndim == 1 and not _is_plain(column.dtype):
         codes, distinct = column.factorize()
         return _sorted(distinct.tolist(), codes)
     if library in ("polars", "pyarrow"):
@@ -132,6 +137,11 @@ def positions(labels: Labels, among: Labels) -> Integers:
     """Each label's place among others, or -1. A last -1 keeps missing codes missing."""
     place = {label: index for index, label in enumerate(among.tolist())}
     return np.array([*(place.get(label, -1) for label in labels.tolist()), -1], dtype=np.intp)
+
+
+def _is_plain(dtype: Any) -> bool:
+    """Whether a pandas type is NumPy's own for whole numbers, which has no missing cells."""
+    return isinstance(dtype, np.dtype) and dtype.kind in "iub"
 
 
 def _factorise_array(array: NDArray[Any]) -> tuple[Labels, Integers]:

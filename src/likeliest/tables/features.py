@@ -1,7 +1,7 @@
 """A table of features as numbers and coded labels, read without copying it whole."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,9 +10,17 @@ import numpy as np
 from likeliest.numerics.arrays import Floats, Integers
 from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import by_columns
-from likeliest.numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
+from likeliest.numerics.runner import BLOCK_CELLS, Together, map_blocks, row_blocks
 from likeliest.tables.columns import Labels, as_array, as_frame, factorise
-from likeliest.tables.measurements import as_measurements, numeric_in_frame, numeric_in_matrix
+from likeliest.tables.kinds import (
+    Contents,
+    Kind,
+    Storage,
+    as_measurements,
+    number_matrix,
+    storage_of,
+)
+from likeliest.tables.sources import Source
 
 MOST_COLUMNS = 50_000  # of a dense table
 _COPIED_CELLS = 1 << 21  # a frame of numbers up to this size is read as one matrix
@@ -136,32 +144,32 @@ class Features:
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """A table's columns, and which are numbers. Unnamed columns go by their positions."""
+    """A table's columns, and what each holds. Unnamed columns go by their positions."""
 
     names: Sequence[Any]
     numeric: Integers
     categorical: Integers
     named: bool
+    kinds: Sequence[Kind] | None = None  # a model saved by 0.1.0 has none
+    units: Mapping[Any, str] | None = None  # such as "%", by name, if a file showed them
 
     @classmethod
     def of(
         cls,
-        data: Any,
+        source: Source,
         as_labels: Callable[[Any], bool],
         as_counts: Callable[[Any], bool],
-        leave_out: Sequence[str],
+        leave_out: Sequence[Any],
     ) -> "Schema":
         """Text, categories and booleans are labels, unless the tests of a name say otherwise."""
+        data = source.head()
         if (frame := as_frame(data)) is not None:
-            types = {name: kind for name, kind in frame.schema.items() if name not in leave_out}
-            names: Sequence[Any] = list(types)
-            numeric = numeric_in_frame(frame, types, as_labels, as_counts)
+            names: Sequence[Any] = [name for name in frame.columns if name not in leave_out]
         else:
-            table = _matrix(data)
-            names = range(table.shape[1])
-            if hasattr(table, "indptr") and (len(names) > 500 or not any(map(as_labels, names))):
+            data = _matrix(data)
+            names = range(data.shape[1])
+            if hasattr(data, "indptr") and (len(names) > 500 or not any(map(as_labels, names))):
                 return cls(names, np.arange(len(names)), np.arange(0), False)
-            numeric = numeric_in_matrix(table, names[: MOST_COLUMNS + 1], as_counts)
         if not names:
             shape = np.shape(data)[0], 0
             raise ValueError(
@@ -172,10 +180,31 @@ class Schema:
                 f"A table may have {MOST_COLUMNS:,} feature columns, and this has {len(names):,}. "
                 "Give wide counts as a sparse matrix."
             )
-        pairs = zip(names, numeric, strict=True)
-        kept = np.array([is_number and not as_labels(name) for name, is_number in pairs])
+        found = _storages(source, data, [name for name in names if not as_labels(name)])
+        kinds: list[Any] = [found.get(name, "label") for name in names]
+        for place, name in enumerate(names):
+            if kinds[place] == "boolean":
+                kinds[place] = "number" if as_counts(name) else "label"
+        is_label = np.array(kinds) == "label"
         named = frame is not None and all(isinstance(name, str) for name in names)
-        return cls(names, np.flatnonzero(kept), np.flatnonzero(~kept), named)
+        return cls(names, np.flatnonzero(~is_label), np.flatnonzero(is_label), named, kinds)
+
+    @cached
+    def times(self) -> dict[int, Kind]:
+        """The places and kinds of the columns that hold dates or durations."""
+        kinds = enumerate(self.kinds or ())
+        return {place: kind for place, kind in kinds if kind in ("date", "duration")}
+
+    def check_units(self, units: Mapping[Any, str]) -> None:
+        """Refuse a column whose unit ("" for none) is not the one that the model was trained on."""
+        if self.units is None:
+            return
+        for name, unit in units.items():
+            if name in self.names and unit != (trained := self.units.get(name, "")):
+                now, then = (
+                    f"numbers in {it!r}" if it else "plain numbers" for it in (unit, trained)
+                )
+                raise unlike_training(name, now, then)
 
     def read(self, data: Any, first_row: int = 0) -> Features:
         """Features from a frame, by name, or from a matrix, by position."""
@@ -188,7 +217,7 @@ class Schema:
         self._check_width(table.shape[1])
         places = range(first_row, first_row + table.shape[0])
         all_numbers = table.dtype.kind in "biuf"
-        if all_numbers and not len(self.categorical):
+        if all_numbers and not len(self.categorical) and not self.times:
             return Features(self, table, None, places)
 
         def column(j: int) -> Any:
@@ -202,11 +231,16 @@ class Schema:
     def _read_frame(self, native: Any, frame: Any, first_row: int) -> Features:
         names = self._names_in(frame.columns)
         places = range(first_row, first_row + len(frame))
-        if len(frame) * len(names) <= _COPIED_CELLS and not len(self.categorical):
+        if (
+            len(frame) * len(names) <= _COPIED_CELLS
+            and not len(self.categorical)
+            and not self.times
+        ):
             if frame.columns != names:
                 native = frame[:, _places(names, frame.columns)].to_native()
-            whole = np.asarray(native)
-            if whole.dtype.kind in "iuf":
+            # A model of 0.1.0 may have been trained on the ticks that Polars makes of its times.
+            whole = number_matrix(native) if self.kinds else np.asarray(native)
+            if whole is not None and whole.dtype.kind in "iuf":
                 return Features(self, whole, None, places)
         return self._read_columns(lambda j: frame.get_column(names[j]).to_native(), places)
 
@@ -214,12 +248,19 @@ class Schema:
         self, column: Callable[[int], Any], places: range, coded: Coded | None = None
     ) -> Features:
         """Features from one column at a time. The labels may be `coded` already."""
-        numbers = [as_measurements(column(j), self.names[j]) for j in self.numeric]
+        numbers = [self._measurements(column(j), j) for j in self.numeric]
         if coded is None and len(self.categorical):
             factors = [_compact(*factorise(column(j))) for j in self.categorical]
             labels, codes = zip(*factors, strict=True)
             coded = Coded(View.of_columns(codes, len(places), np.intp), labels)
         return Features(self, View.of_columns(numbers, len(places), float), coded, places)
+
+    def _measurements(self, column: Any, place: int) -> Any:
+        name = self.names[place]
+        values, kind = as_measurements(column, f"column {name!r}")
+        if self.kinds and kind != self.kinds[place] and not np.isnan(values).all():
+            raise unlike_training(name, f"{kind}s", f"{self.kinds[place]}s")
+        return values
 
     def _names_in(self, available: list[Any]) -> list[Any]:
         if not self.named:
@@ -253,6 +294,35 @@ def sparse_rows(matrix: Any, rows: Any) -> Any:
     part.indices = matrix.indices[cells]
     part.indptr = pointers - pointers[0]
     return part
+
+
+def unlike_training(name: Any, now: str, then: str) -> ValueError:
+    """The error for a column that holds something other than it did in training."""
+    return ValueError(
+        f"Column {name!r} holds {now}, but the model was trained on {then}. Give it as it was in "
+        "training."
+    )
+
+
+def _storages(source: Source, head: Any, names: list[Any]) -> dict[Any, Storage]:
+    """What some columns hold. Text and objects take a pass, as any cell may decide."""
+    if (frame := as_frame(head)) is None:
+        found = dict.fromkeys(names, storage_of(head))
+    else:
+        found = {name: storage_of(frame.get_column(name).to_native()) for name in names}
+    unsettled = [name for name in names if found[name] in ("text", "object")]
+
+    def contents(chunk: Any, _: int) -> Together:
+        if (table := as_frame(chunk)) is None:
+            columns = list(_matrix(chunk).T[unsettled])
+        else:
+            columns = [table.get_column(name).to_native() for name in unsettled]
+        return Together(tuple(map(Contents.of, columns, unsettled)))
+
+    if unsettled:
+        seen = (source if frame is None else source.only(unsettled)).total(contents).parts
+        found |= {name: each.settled(name) for name, each in zip(unsettled, seen, strict=True)}
+    return found
 
 
 def _places(names: list[Any], available: list[Any]) -> list[int]:
