@@ -52,10 +52,24 @@ class Domain:
 
     def coordinate(self, value: Real) -> Real:
         """The coordinate in which `move` takes its steps."""
+        return self.link(value)
+
+    def link(self, value: Real) -> Real:
+        """log(value - low) - log(high - value), without the term of an infinite end."""
         if self.low == -np.inf and self.high == np.inf:
             return value
         rise = np.log(value - self.low) if self.low > -np.inf else 0
         return rise - (np.log(self.high - value) if self.high < np.inf else 0)
+
+    def inverse_link(self, link: Real) -> Real:
+        """The value that has this `link`."""
+        return Domain.move(self, self.middle, link)
+
+    def log_link_slope(self, value: Real) -> Real:
+        """The log of the derivative of `link`."""
+        slopes = [1 / (value - self.low)] if self.low > -np.inf else []
+        slopes += [1 / (self.high - value)] if self.high < np.inf else []
+        return np.log(sum(slopes)) if slopes else 0.0
 
     def tidy(self, value: Real) -> Real:
         """The usual way to write this value."""

@@ -24,10 +24,11 @@ from likeliest.distributions.family import Family, Params
 from likeliest.distributions.normal_inverse_gamma import NormalInverseGamma
 from likeliest.distributions.summary import Summary
 from likeliest.distributions.univariate import Univariate
-from likeliest.estimation.objective import SampleObjective
+from likeliest.estimation.objective import SampleObjective, block_loglik
 from likeliest.estimation.priors import Posterior
 from likeliest.numerics.arrays import Real
 from likeliest.numerics.rows import Rows
+from likeliest.samples.blocks import Block, Kind
 
 # From the prior, the data and the fixed parameters, to the parameters of the posterior.
 Update = Callable[[Any, Summary, Params], Params]
@@ -87,6 +88,15 @@ _PAIRS: dict[tuple[type, Any, type], Update] = {
     (Normal, ("mean", "variance"), NormalInverseGamma): _normal_both,
 }
 
+# Pairs in which a survival probability adds exposure to one parameter of the posterior, so that
+# right-censoring and left truncation keep them conjugate. Each has the value of its own parameter
+# at which minus the log of that probability is the exposure.
+_SURVIVAL: dict[type, tuple[float, str]] = {
+    Exponential: (1.0, "rate"),
+    Rayleigh: (1.0, "rate"),
+    Geometric: (1 - np.exp(-1), "b"),
+}
+
 _MODES: dict[type, Callable[[Any], tuple[Real, ...]]] = {
     Gamma: lambda it: ((it.shape - 1) / it.rate,),
     Beta: lambda it: (np.where((it.a > 1) & (it.b > 1), (it.a - 1) / (it.a + it.b - 2), np.nan),),
@@ -102,14 +112,36 @@ def update(family: type[Family], key: Any, prior: Any, data: Summary, fixed: Par
 
 
 def posterior(objective: SampleObjective) -> tuple[Any, Any] | None:
-    """The prior's key and the exact posterior of all targets, if the pair is conjugate."""
+    """The prior's key and the exact posterior of all targets, if the pair is conjugate.
+
+    A target whose censoring or truncation breaks the conjugacy has NaN among its parameters.
+    """
     prior, family = objective.prior, objective.family
     if prior is None or len(prior.terms) > 1 or len(prior.names) < len(objective.free):
         return None
     ((key, density),) = prior.terms.items()
-    if (family, key, type(density)) not in _PAIRS or not objective.sample.census.plain:
+    if (family, key, type(density)) not in _PAIRS:
         return None
-    return key, update(family, key, density, objective.summary, objective.fixed)
+    if objective.plain:
+        return key, update(family, key, density, objective.summary, objective.fixed)
+    if family not in _SURVIVAL:
+        return None
+    at, name = _SURVIVAL[family]
+    unit = family.unchecked(family.resolved({key: np.float64(at)}))
+
+    def exposure(block: Block) -> list[Real] | None:
+        if block.kind in (Kind.EXACT, Kind.ANYTHING):
+            return None
+        return [-block_loglik(unit, block) if block.kind is Kind.ABOVE else np.nan]
+
+    sample, exact = objective.sample, objective.summary
+    after = update(family, key, density, exact, objective.fixed).params
+    after = {
+        each: np.where(exact.weight > 0, value, density.params[each])
+        for each, value in after.items()
+    }
+    after[name] += sample.total(exposure, 1, np.arange(sample.size))[:, 0]
+    return key, density.unchecked(after)
 
 
 def mode(objective: SampleObjective) -> Params | None:
@@ -133,6 +165,8 @@ def posterior_of(objective: SampleObjective, target: int) -> Posterior | None:
         name: np.broadcast_to(value, objective.sample.size)[target]
         for name, value in batch.params.items()
     }
+    if np.isnan(list(each.values())).any():
+        return None
     after = type(batch)(**each)
     # Bayes's rule gives the evidence from the densities at any one point.
     member, log_density = _typical(family, key, after, fixed)

@@ -52,6 +52,13 @@ class Prior:
         """The parameters that the densities are stated on."""
         return [name for key in self.terms for name in _names_in(key)]
 
+    def is_proper(self, family: type[Family], free: Sequence[str]) -> bool:
+        """Whether none of these parameters is left with a flat prior."""
+        named = {family.aliases.get(name, (name,))[0] for name in self.names}
+        # A prior on a mixture's weights is one on the shares that stand for them.
+        named |= {name.replace("weight", "share") for name in named}
+        return named.issuperset(free)
+
     def log_density(self, member: Any) -> Real:
         """The log prior at a member's parameters, with no Jacobian term."""
         total = 0.0
@@ -109,7 +116,7 @@ class Posterior:
     """What is known of the parameters after the data. `densities` can be the next fit's prior."""
 
     densities: Any
-    exact: bool  # if not, this is the Laplace approximation: a normal around the mode
+    exact: bool  # if not, it is a normal, maybe on the log or logit scale
     log_evidence: float | None = None  # of the data; None where a flat prior leaves it undefined
     predictive: Any = None  # the distribution of the next observation, where it is exact
 

@@ -5,24 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from likeliest.distributions.families.multivariate_normal import MultivariateNormal
-from likeliest.distributions.families.normal import Normal
+from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family, Params
 from likeliest.errors import unknown
 from likeliest.estimation import conjugate
 from likeliest.estimation.climb import Estimates, pick
 from likeliest.estimation.objective import Objective, SampleObjective
-from likeliest.estimation.priors import Posterior, Prior
+from likeliest.estimation.priors import Posterior
 from likeliest.fitting.result import Fit
 from likeliest.inference import bootstrap, goodness, profile
 from likeliest.inference.base import Inference, needs_data
 from likeliest.inference.bootstrap import Refit
+from likeliest.inference.importance import posterior_draws
 from likeliest.inference.interval import Interval
+from likeliest.inference.posterior import laplace, moment_matched, posterior_domains
 from likeliest.inference.quantity import Quantity
 from likeliest.numerics.arrays import Floats, Real
 from likeliest.numerics.caching import cached
 from likeliest.numerics.jets import Jet
-from likeliest.numerics.special import LOG_ROOT_2PI
 from likeliest.samples.description import DataDescription
 from likeliest.samples.observations import Columns, Recipe
 
@@ -125,18 +125,32 @@ class LikelihoodInference(Inference):
         }
 
     @cached
+    def exact_posterior(self) -> bool | None:
+        return None if self.objective.prior is None else self._conjugate is not None
+
+    @cached
     def posterior(self) -> Posterior | None:
-        prior = self.objective.prior
-        if prior is None:
+        objective = self.objective
+        if objective.prior is None or self._conjugate is not None:
+            return self._conjugate
+        with np.errstate(all="ignore"):
+            domains = posterior_domains(objective)
+            densities = self._laplace(domains)
+            proper = objective.prior.is_proper(objective.family, objective.free)
+            draws = None
+            if proper or densities is None:
+                draws = posterior_draws(objective, self.target, self.found)
+            if draws is None:
+                return None if densities is None else Posterior(densities, False)
+            densities = densities or moment_matched(domains, objective, draws)
+        return Posterior(densities, False, draws.log_integral if proper else None)
+
+    @cached
+    def _conjugate(self) -> Posterior | None:
+        if not isinstance(self.objective, SampleObjective):
             return None
-        if isinstance(self.objective, SampleObjective):
-            exact = conjugate.posterior_of(self.objective, self.target)
-            if exact is not None:
-                return exact
-        specs = self.member.parameters()
-        if self.found.boundary[0] or any(specs[name].kind == "end" for name in self.objective.free):
-            return None
-        return self._laplace_posterior(prior)
+        with np.errstate(all="ignore"):
+            return conjugate.posterior_of(self.objective, self.target)
 
     @cached
     def data(self) -> DataDescription:
@@ -159,23 +173,14 @@ class LikelihoodInference(Inference):
         top = self.found.value[0]
         return np.array([top - path.drop_at(value) for value in np.ravel(values)])
 
-    def _laplace_posterior(self, prior: Prior) -> Posterior:
-        """A normal at the mode, in the prior's own parameters and any that it leaves out."""
-        free = self.objective.free
-        names = [name for name in prior.names if not name.startswith("weight")]
-        covered = self.objective.family.resolved(dict.fromkeys(names, 1.0))
-        names += [name for name in free if name not in covered]
-        jets = {name: getattr(self._jets, name) for name in names}
-        mode = [jet.value for jet in jets.values()]
+    def _laplace(self, domains: dict[str, Domain]) -> dict[Any, Any] | None:
+        """The Laplace approximation, if the mode is a smooth peak well inside the bounds."""
+        if self.found.boundary[0] or self.objective.rough:
+            return None
+        jets = {name: getattr(self._jets, name) for name in domains}
+        mode = np.array([jet.value for jet in jets.values()])
         se = np.array([self._spread(row) for row in self._loadings(jets).values()])
-        correlation = self._correlation(jets)
-        volume = np.log(se).sum() + np.linalg.slogdet(correlation)[1] / 2 + len(se) * LOG_ROOT_2PI
-        proper = len(prior.names) >= len(free) and len(names) == len(prior.names)
-        evidence = float(self.found.value[0] + volume) if proper else None
-        if len(names) == 1:
-            return Posterior({names[0]: Normal(mode[0], se[0])}, False, evidence)
-        joint = MultivariateNormal(mode, correlation * np.outer(se, se))
-        return Posterior({tuple(names): joint}, False, evidence)
+        return laplace(domains, mode, se, self._correlation(jets))
 
     def interval(
         self, of: Quantity, level: float, method: str, replicates: int, seed: int

@@ -127,14 +127,17 @@ class Fit(Summarised):
 
     @property
     def exact_posterior(self) -> bool:
-        """True for a conjugate pair; False if `posterior` is the Laplace approximation."""
+        """True for a conjugate pair; False if `posterior` is an approximation."""
         return self._bayes().exact
 
     @property
     def log_evidence(self) -> float:
-        """The log probability of the data under the prior: exact, or by Laplace's method."""
+        """The log probability of the data under the prior: likelihood times prior, integrated."""
         if (evidence := self._bayes().log_evidence) is None:
-            raise ValueError("The evidence needs a prior on every parameter that is estimated.")
+            raise ValueError(
+                "The evidence needs a prior on every parameter that is estimated, and a posterior "
+                "that can be integrated: one of a mixture may have up to 6 like components."
+            )
         return evidence
 
     @property
@@ -238,7 +241,9 @@ class Fit(Summarised):
         )
         remarks = [f"On the boundary: {self.boundary}."] if self.boundary else []
         if (exact := self.inference.exact_posterior) is not None:
-            how = "exact" if exact else "a Laplace approximation"
+            how = (
+                "exact" if exact else "a Laplace approximation (near a bound, a transformed normal)"
+            )
             remarks.append(f"The posterior is {how}.")
         return Page.of(title, self.table(truth), line, *remarks, *self.notes)
 
@@ -291,7 +296,8 @@ class Fit(Summarised):
     def _bayes(self) -> Posterior:
         if self.inference.posterior is None:
             raise ValueError(
-                "There is no posterior: it needs a prior, and no boundary or free end."
+                "There is no posterior. It needs a prior, and may need one on every parameter. Of "
+                "several variables, it needs a conjugate pair."
             )
         return self.inference.posterior
 

@@ -1,0 +1,106 @@
+"""Posteriors and the evidence, against closed forms and quadrature."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy import integrate, special, stats
+
+import likeliest as lk
+
+TIMES, FAILED = np.array([3.0, 5, 9, 12, 12, 12]), np.array([1, 1, 0, 0, 0, 0])
+LIFE = lk.right_censored(TIMES, FAILED)
+
+
+@pytest.mark.parametrize("entry", [0, 2])
+def test_censored_lifetimes_keep_a_gamma_prior_conjugate(entry):
+    prior, window = lk.Gamma(2, 10), (entry, None)
+    fit = lk.fit(LIFE, "exponential", prior={"rate": prior}, truncation=window)
+    exposure = 10 + (TIMES - entry).sum()
+    assert fit.exact_posterior
+    assert fit.posterior["rate"].params == pytest.approx({"shape": 4, "rate": exposure})
+    assert fit.log_evidence == pytest.approx(np.log(10**2 * special.gamma(4) / exposure**4))
+    fit = lk.fit(LIFE, "rayleigh", prior={"theta": prior}, truncation=window)
+    exposure = 10 + (TIMES**2 - entry**2).sum()
+    assert fit.posterior["theta"].params == pytest.approx({"shape": 4, "rate": exposure})
+
+
+def test_censored_waits_keep_a_beta_prior_conjugate():
+    fit = lk.fit(LIFE, "geometric", prior={"p": lk.Beta(2, 3)})
+    assert fit.posterior["p"].params == pytest.approx({"a": 4, "b": 3 + TIMES.sum() + 4})
+
+
+def test_no_failures_leave_the_priors_shape():
+    fit = lk.fit(lk.right_censored(TIMES, 0), "exponential", prior={"rate": lk.Gamma(2, 10)})
+    assert fit.posterior["rate"].params == pytest.approx({"shape": 2, "rate": 10 + TIMES.sum()})
+
+
+@pytest.mark.parametrize(
+    "prior", [lk.Uniform(0.03, 0.031), lk.Uniform(0.2, 0.3), lk.Uniform(0, 50), lk.LogNormal(-2, 2)]
+)
+def test_the_evidence_is_the_integral_and_the_posterior_keeps_to_the_bounds(prior):
+    fit = lk.fit(LIFE, "exponential", prior={"rate": prior})
+
+    def moment(power):
+        def joint(rate):
+            return rate ** (2 + power) * np.exp(-rate * TIMES.sum()) * prior.pdf(rate)
+
+        return integrate.quad(joint, prior.quantile(0), min(prior.quantile(1), 1))[0]
+
+    assert fit.log_evidence == pytest.approx(np.log(moment(0)), abs=1e-3)
+    after = fit.posterior["rate"]
+    assert prior.quantile(0) <= after.quantile(0) < after.quantile(1) <= prior.quantile(1)
+    assert after.mean == pytest.approx(moment(1) / moment(0), rel=0.04)
+
+
+def test_the_evidence_counts_a_prior_on_the_variance_once():
+    prior = {"mean": lk.Normal(5, 3), "variance": lk.InverseGamma(3, 20)}
+    fit = lk.fit(TIMES, "normal", prior=prior)
+
+    def joint(variance):  # the mean is integrated out exactly
+        rows = stats.multivariate_normal(np.full(6, 5), variance * np.eye(6) + 9)
+        return rows.pdf(TIMES) * stats.invgamma.pdf(variance, 3, scale=20)
+
+    area = integrate.quad(joint, 0.01, 1000, epsabs=0)[0]
+    assert fit.log_evidence == pytest.approx(np.log(area), abs=2e-3)
+    after = fit.posterior["mean", "variance"]
+    draws = after.sample(20_000, seed=0)
+    assert draws[:, 1].min() > 0
+    assert after.cov == pytest.approx(np.cov(draws.T), rel=0.1, abs=0.2)
+    again = lk.fit(TIMES, "normal", prior=fit.posterior).posterior["mean", "variance"]
+    twice = lk.fit(np.tile(TIMES, 2), "normal", prior=prior).posterior["mean", "variance"]
+    assert again.mean == pytest.approx(twice.mean, rel=0.05)
+
+
+def test_the_evidence_of_an_end_is_that_of_its_conjugate_pareto():
+    fit = lk.fit(TIMES, "uniform", fixed={"low": 0}, prior={"high": lk.Pareto(shape=2, scale=5)})
+    assert fit.log_evidence == pytest.approx(np.log(2 * 5**2 / (8 * 12.0**8)), abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("counts", "shapes"),
+    [
+        ([0, 1, 2, 20, 22, 25], (2, 2)),
+        ([0, 1, 1, 7, 5, 9], (2, 2)),
+        ([0, 1, 2, 20, 22, 25], (2, 3)),
+        ([0, 1, 1, 20, 22, 70, 75], (2, 2, 2)),
+    ],
+)
+def test_the_evidence_of_a_mixture_sums_over_every_allocation(counts, shapes):
+    counts, shapes, k = np.array(counts), np.array(shapes), len(shapes)
+    prior = {f"rate{j + 1}": lk.Gamma(shape, 0.1) for j, shape in enumerate(shapes)}
+    fit = lk.fit(counts, lk.mixture("poisson", k), prior=prior | {"weights": lk.Dirichlet([2] * k)})
+    owners = np.eye(k)[list(itertools.product(range(k), repeat=len(counts)))]
+    rows, totals = owners.sum(axis=1), counts @ owners
+    rates = special.gammaln(shapes + totals) - (shapes + totals) * np.log(0.1 + rows)
+    terms = (rates + special.gammaln(2 + rows)).sum(axis=1) - special.gammaln(2 * k + len(counts))
+    constant = (shapes * np.log(0.1) - special.gammaln(shapes)).sum() + special.gammaln(2 * k)
+    exact = special.logsumexp(terms) + constant - special.gammaln(counts + 1).sum()
+    assert fit.log_evidence == pytest.approx(exact, abs=0.03)
+
+
+def test_an_improper_posterior_is_refused():
+    one_failure = lk.right_censored([3, 5, 9], [1, 0, 0])
+    fit = lk.fit(one_failure, "weibull", prior={"shape": lk.LogNormal(-1, 0.2)})
+    with pytest.raises(ValueError, match="no posterior"):  # a flat scale needs shape > 1
+        _ = fit.posterior
