@@ -33,33 +33,31 @@ class Events:
     failures: Sequence[str]  # as given by --event-value
     blank: str | None  # as given by --blank-event
     codes: dict[str, int] = field(default_factory=lambda: {_BLANK: 0})
-    rows: int = 0
     blanks: int = 0
-    first_blank: int = 0
+    first_blank: int = 0  # its line
 
     def __post_init__(self) -> None:
         if self.blank not in (None, "censored", "missing"):
             raise ValueError(f"--blank-event takes censored or missing, not {self.blank!r}.")
 
-    def coded(self, time: str, event: str, batch: pl.DataFrame) -> pl.DataFrame:
-        """The batch with a number in place of each mark."""
+    def coded(self, time: str, event: str, line: str, batch: pl.DataFrame) -> pl.DataFrame:
+        """The batch with a number in place of each mark, and without its line numbers."""
         cells = batch[event].cast(pl.String).fill_null(_BLANK)
         written = cells.unique(maintain_order=True)
         codes = [self._code(mark) for mark in as_text(written).fill_null(_BLANK)]
         coded = cells.replace_strict(written, codes, return_dtype=pl.UInt16)
         blanks = ((coded == 0) & batch[time].is_not_nan()).arg_true()
         if len(blanks) and not self.blanks:
-            self.first_blank = self.rows + blanks[0] + 1
+            self.first_blank = batch[line][blanks[0]]
         self.blanks += len(blanks)
-        self.rows += len(batch)
-        return batch.with_columns(coded)
+        return batch.with_columns(coded).drop(line)
 
     def meanings(self, say: Say) -> list[float | None]:
         """For each code: 1 for a failure, 0 for a censored time, and None for a missing one."""
         if self.blanks and self.blank is None:
             raise ValueError(
-                f"Column {self.column!r} is blank in {counted(self.blanks, 'row')} (first in row "
-                f"{self.first_blank:,} of the data). Give --blank-event censored if a blank means "
+                f"Column {self.column!r} is blank in {counted(self.blanks, 'row')} (first on line "
+                f"{self.first_blank}). Give --blank-event censored if a blank means "
                 "that there was no failure, or --blank-event missing to leave those rows out."
             )
         _, *marks = self.codes

@@ -32,8 +32,9 @@ from likeliest.fitting.specs import (
     specified,
 )
 from likeliest.samples.observations import censored, right_censored
+from likeliest.wording import counted
 
-_UPPER = "\x00upper"
+_UPPER, _LINE = "\x00upper", "\x00line of event"
 _NUMBER = re.compile(r"(?i)[-+]?([\d.]+(e[-+]?\d+)?|inf)")
 
 
@@ -126,8 +127,10 @@ def opened(
     batches = with_progress(table.batches(columns), "Reading")
     if kind == "limits":
         batches = map(partial(seen.note, x), batches)
+    if roles.by:
+        batches = _noting_no_group(batches, arguments["by"], say)
     if roles.event:
-        batches = map(partial(roles.event.coded, x.first, x.second), batches)
+        batches = map(partial(roles.event.coded, x.first, x.second, _LINE), batches)
     with spooled(batches, scheduler) as source:
         if roles.event:
             source = changed(source, partial(as_indicator, x.second, roles.event.meanings(say)))
@@ -191,6 +194,7 @@ def _arguments(
         raise ValueError("Give --event or --upper, not both.")
     if roles.event:
         x = right_censored(x, column(roles.event.column, "text"))
+        columns[_LINE] = roles.event.column, "line"
     elif roles.upper:
         x = censored(x, column(roles.upper, "number"))
     ends = [
@@ -201,6 +205,17 @@ def _arguments(
     groups = [column(name, "label") for name in roles.by]
     by = groups if len(groups) > 1 else next(iter(groups), None)
     return {"x": x, "weights": weights, "by": by, "truncation": ends}, columns
+
+
+def _noting_no_group(
+    batches: Iterator[pl.DataFrame], by: str | list[str], say: Say
+) -> Iterator[pl.DataFrame]:
+    count = 0
+    for batch in batches:
+        count += batch.select(pl.any_horizontal(pl.selectors.by_name(by).is_null()).sum()).item()
+        yield batch
+    if count:
+        say(f"Left out {counted(count, 'row')} with no group.")
 
 
 def _takes_counts(chosen: Any) -> bool:

@@ -1,10 +1,10 @@
 """What `likeliest fit` prints and saves."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from likeliest.cli import fit_intervals
 from likeliest.cli.output import print_json, save_report
 from likeliest.errors import FitError
 from likeliest.fitting.comparison import Ranking
@@ -34,6 +34,7 @@ class Wishes:
     test: bool
     truth: dict[str, float] | None
     seed: int
+    truncated: bool
 
 
 @dataclass
@@ -117,31 +118,25 @@ class Outcome:
             record["ranking"] = result.rows()
             if group is None:
                 self.sections.append(("Ranking", result.summary()))
-        if group is None:
-            self.sections.append(("Estimates", fit.summary(self.wishes.truth)))
-        where = "" if group is None else f" of group {group}"
+        where = "" if group is None else f" of group {_name(group)}"
+        if group is None or self.wishes.truth:
+            self.sections.append((f"Estimates{where}", fit.summary(self.wishes.truth)))
         self._add_intervals(fit, record, where, thorough)
         if self.wishes.test or (thorough and group is None and fit.free <= _MOST_PARAMETERS):
             self._add_tests(fit, record, where)
 
     def _add_intervals(self, fit: Fit, record: dict[str, Any], where: str, thorough: bool) -> None:
         wishes = self.wishes
-        of_parameters = bool(wishes.intervals) or (thorough and fit.n <= _MOST_ROWS_FOR_INTERVALS)
-        rows = _intervals(fit, wishes, of_parameters)
-        if not rows:
-            return
-        record["intervals"] = {
-            name: {"estimate": estimate, "low": low, "high": high}
-            for name, estimate, low, high in rows
-        }
-        percent = f"{wishes.level:.4%}".rstrip("%0").rstrip(".")
-        how = wishes.intervals or fit.interval_methods[0]
-        table = Table(["quantity", "estimate", "low", "high"], rows)
-        page = Page.of(f"{percent}% {how} intervals{where}", table)
-        if all(low is None for _, _, low, _ in rows):
-            estimates = Table(table.header[:2], [row[:2] for row in rows])
-            page = Page.of(f"Quantiles{where}; a {fit.family} has no intervals", estimates)
-        self.sections.append((f"Intervals{where}", page))
+        how = {"level": wishes.level, "method": wishes.intervals, "seed": wishes.seed}
+        found: list[fit_intervals.Estimate] = []
+        if wishes.intervals or (thorough and fit.n <= _MOST_ROWS_FOR_INTERVALS):
+            found += fit_intervals.parameters(fit, **how)
+        if wishes.quantiles:
+            found += fit_intervals.quantiles(fit, wishes.quantiles, wishes.truncated, **how)
+        if found:
+            record["intervals"] = {each.key: each.record() for each in found}
+            page = fit_intervals.page(fit, found, wishes.level, where)
+            self.sections.append((f"Intervals{where}", page))
 
     def _add_tests(self, fit: Fit, record: dict[str, Any], where: str) -> None:
         try:
@@ -164,22 +159,9 @@ def _record(group: Any, fit: Fit) -> dict[str, Any]:
     return record
 
 
-def _intervals(fit: Fit, wishes: Wishes, of_parameters: bool) -> list[list[Any]]:
-    """Rows of a name, an estimate and two ends: for single parameters, and then for quantiles."""
-    if wishes.quantiles and not hasattr(fit.distribution, "quantile"):
-        raise ValueError(f"A {fit.family} has no quantiles.")
-    quantiles = [(p, fit.distribution.quantile(p)) for p in wishes.quantiles]
-    interval = partial(fit.interval, level=wishes.level, method=wishes.intervals, seed=wishes.seed)
-    rows = []
-    if of_parameters:
-        estimates = {name: value for name, (value, _) in fit.derived.items()} | fit.params
-        for name in (*fit.se, *fit.derived):
-            if isinstance(estimates[name], float):
-                rows.append([name, estimates[name], *interval(name)])
-    for p, estimate in quantiles:
-        ends = interval(quantile=p) if "profile" in fit.interval_methods else (None, None)
-        rows.append([f"quantile {p:g}", estimate, *ends])
-    return rows
+def _name(group: Any) -> str:
+    """A group's label, or its labels in several columns."""
+    return ", ".join(map(str, group)) if isinstance(group, tuple) else str(group)
 
 
 def _is_quick_to_profile(fit: Fit) -> bool:
@@ -202,6 +184,6 @@ def _best_of_each_group(fits: dict[Any, Fit], failures: dict[Any, str]) -> Page:
     rows = []
     for group, fit in fits.items():
         estimates = ", ".join(f"{name} {shown(value)}" for name, value in fit.params.items())
-        rows.append([group, fit.n, fit.family, fit.aic, estimates])
-    reasons = [f"{group}: {why}" for group, why in failures.items()]
+        rows.append([_name(group), fit.n, fit.family, fit.aic, estimates])
+    reasons = [f"{_name(group)}: {why}" for group, why in failures.items()]
     return Page.of(Table(["group", "n", "best family", "aic", "estimates"], rows), *reasons)

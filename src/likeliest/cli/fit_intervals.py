@@ -1,0 +1,85 @@
+"""The parameters and quantiles that `likeliest fit` gives with intervals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from likeliest.distributions.truncation import truncated_quantile
+from likeliest.fitting.family_fit import FamilyFit
+from likeliest.fitting.result import Fit
+from likeliest.wording import Page, Table, shown
+
+_LAW, _SEEN = "the fitted law", "the values that could be seen"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One quantity. `of` tells the two quantiles of truncated data apart."""
+
+    name: str
+    value: float
+    interval: Any = None
+    of: str | None = None
+
+    @property
+    def key(self) -> str:
+        """Its name in JSON."""
+        return f"seen {self.name}" if self.of == _SEEN else self.name
+
+    def record(self) -> dict[str, Any]:
+        """Its figures in JSON."""
+        low, high = self.interval or (None, None)
+        method = getattr(self.interval, "method", None)
+        found = {"estimate": self.value, "low": low, "high": high, "method": method}
+        return found | ({"of": self.of} if self.of else {})
+
+
+def parameters(fit: Fit, **how: Any) -> Iterator[Estimate]:
+    """Each parameter that is a single number. `how` is for `Fit.interval`."""
+    values = {name: value for name, (value, _) in fit.derived.items()} | fit.params
+    for name in (*fit.se, *fit.derived):
+        if isinstance(values[name], float):
+            yield Estimate(name, values[name], fit.interval(name, **how))
+
+
+def quantiles(fit: Fit, levels: list[float], truncated: bool, **how: Any) -> Iterator[Estimate]:
+    """Those of the fitted law and, if all rows share a truncation, of the values inside it."""
+    if not hasattr(fit.distribution, "quantile"):
+        raise ValueError(f"A {fit.family} has no quantiles.")
+    window = _shared_truncation(fit) if truncated else None
+    for p in levels:
+        name = f"quantile {p:.15g}"
+        interval = fit.interval(quantile=p, **how) if isinstance(fit, FamilyFit) else None
+        yield Estimate(name, fit.distribution.quantile(p), interval, _LAW if truncated else None)
+        if window:
+            seen = partial(truncated_quantile, p=p, low=window[0], high=window[1])
+            yield Estimate(name, seen(fit.distribution), fit.interval(function=seen, **how), _SEEN)
+
+
+def page(fit: Fit, estimates: list[Estimate], level: float, where: str) -> Page:
+    """The estimates as a table, and what their names mean."""
+    header = ["quantity", "estimate", "low", "high", "method"]
+    rows = []
+    for each in estimates:
+        record = each.record()
+        name = f"{each.name} of {each.of}" if each.of else each.name
+        rows.append([name, *(record[column] for column in header[1:])])
+    if all(each.interval is None for each in estimates):
+        table = Table(header[:2], [row[:2] for row in rows])
+        return Page.of(f"Quantiles{where}; a {fit.family} has no intervals", table)
+    notes = []
+    if any(each.of for each in estimates):
+        notes.append("The fitted law includes the values that the truncation hides.")
+        if window := _shared_truncation(fit):
+            notes.append(f"Values from {shown(window[0])} to {shown(window[1])} could be seen.")
+        else:
+            notes.append("Rows differ in their truncation, so what could be seen has no one law.")
+    return Page.of(f"{100 * level:.10g}% intervals{where}", Table(header, rows), *notes)
+
+
+def _shared_truncation(fit: Fit) -> tuple[float, float] | None:
+    lows, highs = map(np.unique, fit.observations().window or (-np.inf, np.inf))
+    return (float(lows[0]), float(highs[0])) if len(lows) == len(highs) == 1 else None
