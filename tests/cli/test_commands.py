@@ -15,33 +15,10 @@ from scipy import stats
 from sklearn.naive_bayes import GaussianNB
 
 import likeliest as lk
-from likeliest.cli.main import main
 from likeliest.files import spool
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 CANCER, LOSSES, PUMPS = (EXAMPLES / f"{name}.csv" for name in ("breast_cancer", "losses", "pumps"))
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0, **files):
-        for name, content in files.items():
-            Path(name).write_text(content, encoding="utf-8")
-        words = [
-            word
-            for each in arguments
-            for word in (each.split(" ") if isinstance(each, str) else [str(each)])
-        ]
-        monkeypatch.setattr(sys, "argv", ["likeliest", *words])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        printed = capsys.readouterr()
-        assert exit.value.code == status, printed.err
-        return printed
-
-    return run
 
 
 def test_fit_prints_json_and_shows_theta(run):

@@ -56,7 +56,10 @@ def quantiles(fit: Fit, levels: list[float], truncated: bool, **how: Any) -> Ite
         yield Estimate(name, fit.distribution.quantile(p), interval, _LAW if truncated else None)
         if window:
             seen = partial(truncated_quantile, p=p, low=window[0], high=window[1])
-            yield Estimate(name, seen(fit.distribution), fit.interval(function=seen, **how), _SEEN)
+            # The profile of a function of several parameters needs slopes, and a count has none.
+            jumps = {"method": "bootstrap"} if fit.distribution.discrete and fit.free > 1 else {}
+            interval = fit.interval(function=seen, **how | jumps)
+            yield Estimate(name, seen(fit.distribution), interval, _SEEN)
 
 
 def page(fit: Fit, estimates: list[Estimate], level: float, where: str) -> Page:

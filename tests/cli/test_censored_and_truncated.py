@@ -1,0 +1,122 @@
+"""What `fit` makes of an event column, and of quantiles under truncation."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+from likeliest.files import spool
+
+FIT = "fit d --column hours --family exponential --json"
+
+
+def life_test(failed, censored, name="state"):
+    """Three failures in 150 hours on test, so the rate is 0.02."""
+    marks = [failed, censored, failed, failed, censored]
+    return f"hours,{name}\n" + "".join(f"{10 * (i + 1)},{m}\n" for i, m in enumerate(marks))
+
+
+@pytest.mark.parametrize(
+    ("failed", "censored", "options"),
+    [
+        ("1", "0", ""),
+        ("1.0", "0.0", ""),
+        ("TRUE", "false", ""),
+        ("F", "S", ""),
+        ("T", "F", ""),
+        ("Failed", " censored", ""),
+        ("dead", "alive", ""),
+        ("2", "1", " --event-value 2"),
+        ("0", "1", " --event-value 0"),
+        ("Worn", "removed", " --event-value worn"),
+        ("1", "", " --blank-event censored"),
+        ("x", "NA", " --blank-event censored --event-value x"),
+    ],
+)
+def test_every_way_to_mark_a_failure_gives_the_same_fit(run, failed, censored, options):
+    found = json.loads(run(f"{FIT} --event state{options}", d=life_test(failed, censored)).out)
+    assert (found["n"], found["params"]["rate"]) == (5, pytest.approx(0.02))
+
+
+@pytest.mark.parametrize(
+    ("failed", "censored", "options", "cause"),
+    [
+        ("2", "1", "", "--event-value (2, in R's"),
+        ("F", "F", "", "--event-value"),
+        ("failed", "faild", "", "'faild'"),
+        ("1", "", "", "blank in 2 rows (first on line 3)"),
+        ("1", "NA", " --event-value 1", "--blank-event"),
+        ("F", "S", " --event-value failed", "which holds 'f', 's'"),
+    ],
+)
+def test_marks_that_do_not_show_who_failed_stop_the_fit(run, failed, censored, options, cause):
+    table = life_test(failed, censored)
+    assert cause in run(f"{FIT} --event state{options}", status=1, d=table).err
+
+
+def test_a_column_called_censored_must_say_which_way_round_it_is(run):
+    table = life_test("no", "yes", "is_censored")
+    assert "--event-value" in run(f"{FIT} --event is_censored", status=1, d=table).err
+    found = json.loads(run(f"{FIT} --event is_censored --event-value no").out)
+    assert found["params"]["rate"] == pytest.approx(0.02)
+
+
+def test_several_marks_may_be_failures_and_blanks_may_be_missing(run):
+    table = "hours,state\n10,wear\n20,crack\n30,sold\n40,\n,\n"
+    options = "--event state --event-value wear --event-value crack --blank-event missing"
+    found = json.loads(run(FIT, options, d=table).out)
+    assert (found["missing"], found["params"]["rate"]) == (1, pytest.approx(2 / 60))
+
+
+def test_a_mark_at_the_end_of_a_spooled_file_settles_what_f_means(run, monkeypatch):
+    monkeypatch.setattr(spool, "MEMORY_BYTES", 1)
+    monkeypatch.setattr(spool, "_PIECE_BYTES", 1)
+    for last, failures in (("S", 120_000), ("T", 1)):
+        pl.DataFrame({"hours": 1.0, "state": ["F"] * 120_000 + [last]}).write_parquet("d")
+        found = json.loads(run(FIT, "--event state").out)
+        assert found["params"]["rate"] == pytest.approx(failures / 120_001)
+
+
+@pytest.mark.parametrize("threshold", [1, 1000])
+def test_both_quantiles_of_truncated_data_are_given_by_group(run, threshold):
+    # An exponential has no memory: what is seen is the threshold plus the same exponential.
+    excess = {"a": [1, 2, 6], "b": [2, 4, 9]}
+    limits = {"a": threshold, "b": 2 * threshold}
+    rows = [f"{limits[g] + x},{g},{limits[g]}\n" for g in excess for x in excess[g]]
+    options = "--by g --truncate-below limit --quantile 0.99"
+    for line in run(FIT, options, d="hours,g,limit\n" + "".join(rows)).out.splitlines():
+        found = json.loads(line)
+        law, seen = (found["intervals"][key] for key in ("quantile 0.99", "seen quantile 0.99"))
+        assert law["estimate"] == pytest.approx(np.mean(excess[found["group"]]) * np.log(100))
+        assert (law["of"], seen["of"]) == ("the fitted law", "the values that could be seen")
+        for key in ("estimate", "low", "high"):
+            assert seen[key] - limits[found["group"]] == pytest.approx(law[key], rel=1e-5)
+
+
+def test_the_text_and_the_report_name_both_quantiles(run):
+    values = stats.truncnorm.ppf((np.arange(60) + 0.5) / 60, -0.5, 2, 10, 2)
+    fit = "fit d --family normal --truncate-below 9 --truncate-above 14 --quantile 0.9"
+    found = json.loads(run(fit, "--json --report r.html", d="\n".join(map(str, values))).out)
+    mean, sd = found["params"].values()
+    seen = stats.truncnorm.ppf(0.9, (9 - mean) / sd, (14 - mean) / sd, mean, sd)
+    assert found["intervals"]["seen quantile 0.9"]["estimate"] == pytest.approx(seen)
+    for shown in (run(fit).out, Path("r.html").read_text(encoding="utf-8")):
+        assert "quantile 0.9 of the fitted law" in shown
+        assert "quantile 0.9 of the values that could be seen" in shown
+        assert f"{seen:.6g}" in shown
+
+
+def test_a_count_at_the_truncation_could_be_seen(run):
+    counts = "k\n" + "1\n" * 12 + "2\n" * 4 + "3\n"
+    found = run("fit d --family poisson --truncate-below 1 --quantile 0.3 --json", d=counts).out
+    assert [each["estimate"] for each in json.loads(found)["intervals"].values()] == [0, 1]
+
+
+def test_rows_with_their_own_truncation_get_the_quantile_of_the_law(run):
+    table = "hours,entry\n3,1\n5,2\n11,4\n"
+    found = json.loads(run(FIT, "--truncate-below entry --quantile 0.5", d=table).out)["intervals"]
+    assert {key: each["of"] for key, each in found.items()} == {"quantile 0.5": "the fitted law"}
+    assert found["quantile 0.5"]["estimate"] == pytest.approx(4 * np.log(2))
