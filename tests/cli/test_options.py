@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import subprocess
 import sys
 
@@ -96,3 +97,20 @@ def test_help_loads_no_numerical_library():
     loaded = {line.split("|")[-1].strip() for line in lines}
     assert "typer" in loaded
     assert not loaded & {"numpy", "polars", "scipy", "rich", "matplotlib"}
+
+
+def test_every_interval_names_its_method(run):
+    fit = "fit d --column x --family exponential --quantile 0.5 --intervals wald"
+    assert run(fit, d=TWO_CLASSES).out.count("wald") == 2
+    found = json.loads(run(fit, "--json").out)["intervals"]
+    assert [each["method"] for each in found.values()] == ["wald", "wald"]
+    # With no event in 59 trials, the upper limit solves (1 - p)^59 = 0.025.
+    none = run("fit d --family bernoulli --intervals profile --json", d="x\n" + "0\n" * 59).out
+    (found,) = json.loads(none)["intervals"].values()
+    assert (found["method"], found["high"]) == ("exact", pytest.approx(1 - 0.025 ** (1 / 59)))
+
+
+def test_the_shares_of_labels_get_intervals(run):
+    found = json.loads(run("fit d --column y --intervals wald --json", d=TWO_CLASSES).out)
+    high = 1 / (1 + math.exp(-1.959964))  # the logit of 2 in 4 is 0, with a standard error of 1
+    assert [each["high"] for each in found["intervals"].values()] == pytest.approx([high, high])

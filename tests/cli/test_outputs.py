@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from datetime import timedelta
 from pathlib import Path
 
@@ -96,12 +95,13 @@ def test_a_stopped_training_leaves_no_rows_in_the_temporary_folder(tmp_path, nam
     command = [sys.executable, "-c", program, "train", "-", "--target", "y", "--output", "m"]
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=tmp_path, env=environment) as process:
-        process.stdin.write(b"x,y\n" + (b"1.5," + b"a" * 200 + b"\n") * 120_000)
+        process.stdin.write(b"x,y\n")
+        for _ in range(100):
+            process.stdin.write((b"1.5," + b"a" * 200 + b"\n") * 5000)
+            if spooled := list(tmp_path.glob("likeliest-*/*.arrow")):
+                break
         process.stdin.flush()
-        deadline = time.monotonic() + 60
-        while not list(tmp_path.glob("likeliest-*/*.arrow")):
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
+        assert spooled
         process.send_signal(signal.Signals[name])
         assert process.wait(30) == 128 + signal.Signals[name]
     assert not list(tmp_path.rglob("*.arrow"))

@@ -252,6 +252,8 @@ def _as_ranges(name: str, counts: bool, batch: pl.DataFrame) -> pl.DataFrame:
 
 def _only_column(table: TableFile, taken: list[str]) -> str:
     left = [name for name in table.names if name not in map(table.find, taken)]
+    if len(left) > 1:  # a first column with no name is the index that pandas writes
+        left = [name for name in left if name != "column 1" and not table.holds_identifiers(name)]
     if len(left) > 1:
         left = [name for name in left if table.holds_numbers(name)]
     if len(left) != 1:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from likeliest.distributions.truncation import truncated_quantile
-from likeliest.fitting.family_fit import FamilyFit
-from likeliest.fitting.result import Fit
+from likeliest.fitting.result import Fit, flattened
+from likeliest.inference.interval import Interval
 from likeliest.wording import Page, Table, shown
 
 _LAW, _SEEN = "the fitted law", "the values that could be seen"
@@ -21,7 +21,7 @@ class Estimate:
 
     name: str
     value: float
-    interval: Any = None
+    interval: Interval | None = None
     of: str | None = None
 
     @property
@@ -32,27 +32,30 @@ class Estimate:
     def record(self) -> dict[str, Any]:
         """Its figures in JSON."""
         low, high = self.interval or (None, None)
-        method = getattr(self.interval, "method", None)
+        method = self.interval.method if self.interval else None
         found = {"estimate": self.value, "low": low, "high": high, "method": method}
         return found | ({"of": self.of} if self.of else {})
 
 
 def parameters(fit: Fit, **how: Any) -> Iterator[Estimate]:
-    """Each parameter that is a single number. `how` is for `Fit.interval`."""
+    """Each number that was estimated. `how` is for `Fit.interval`."""
     values = {name: value for name, (value, _) in fit.derived.items()} | fit.params
     for name in (*fit.se, *fit.derived):
-        if isinstance(values[name], float):
-            yield Estimate(name, values[name], fit.interval(name, **how))
+        found = fit.interval(name, **how)
+        lows, highs = (dict(flattened({name: end})) for end in found)
+        for key, value in flattened({name: values[name]}):
+            yield Estimate(key, value, Interval(lows[key], highs[key], found.level, found.method))
 
 
-def quantiles(fit: Fit, levels: list[float], truncated: bool, **how: Any) -> Iterator[Estimate]:
+def quantiles(fit: Fit, levels: list[float], **how: Any) -> Iterator[Estimate]:
     """Those of the fitted law and, if all rows share a truncation, of the values inside it."""
     if not hasattr(fit.distribution, "quantile"):
         raise ValueError(f"A {fit.family} has no quantiles.")
+    truncated = fit.data.truncation != (None, None)
     window = _shared_truncation(fit) if truncated else None
     for p in levels:
         name = f"quantile {p:.15g}"
-        interval = fit.interval(quantile=p, **how) if isinstance(fit, FamilyFit) else None
+        interval = fit.interval(quantile=p, **how) if "profile" in fit.interval_methods else None
         yield Estimate(name, fit.distribution.quantile(p), interval, _LAW if truncated else None)
         if window:
             seen = partial(truncated_quantile, p=p, low=window[0], high=window[1])

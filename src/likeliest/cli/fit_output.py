@@ -34,7 +34,6 @@ class Wishes:
     test: bool
     truth: dict[str, float] | None
     seed: int
-    truncated: bool
 
 
 @dataclass
@@ -129,10 +128,13 @@ class Outcome:
         wishes = self.wishes
         how = {"level": wishes.level, "method": wishes.intervals, "seed": wishes.seed}
         found: list[fit_intervals.Estimate] = []
-        if wishes.intervals or (thorough and fit.n <= _MOST_ROWS_FOR_INTERVALS):
+        if wishes.intervals and not (fit.se or wishes.quantiles):
+            raise ValueError(f"This {fit.family} fit has no parameter to give an interval for.")
+        single = all(isinstance(se, float) for se in fit.se.values())
+        if wishes.intervals or (thorough and single and fit.n <= _MOST_ROWS_FOR_INTERVALS):
             found += fit_intervals.parameters(fit, **how)
         if wishes.quantiles:
-            found += fit_intervals.quantiles(fit, wishes.quantiles, wishes.truncated, **how)
+            found += fit_intervals.quantiles(fit, wishes.quantiles, **how)
         if found:
             record["intervals"] = {each.key: each.record() for each in found}
             page = fit_intervals.page(fit, found, wishes.level, where)
@@ -154,6 +156,10 @@ def _record(group: Any, fit: Fit) -> dict[str, Any]:
     record = {} if group is None else {"group": group}
     record |= {name: getattr(fit, name) for name in _RECORDED}
     record |= {name: value for name, (value, _) in fit.derived.items()}
+    if fit.data.censored:
+        record["censored"] = fit.data.censored
+    if fit.data.truncation != (None, None):
+        record["truncation"] = fit.data.truncation
     if fit.log_posterior is not None:
         record["log_posterior"] = fit.log_posterior
     return record
