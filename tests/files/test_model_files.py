@@ -123,7 +123,7 @@ def test_a_saved_model_holds_no_raw_rows(tmp_path):
 
 def test_format_1_still_opens():
     """The file holds DISTRIBUTIONS, a fit and the CLASSIFIERS, with what each predicted."""
-    stored = lk.load(Path(__file__).with_name("format-1.model"))
+    stored = lk.load(Path(__file__).with_name("format_1") / "first.model")
     assert stored["distributions"] == DISTRIBUTIONS
     assert stored["fit"].params["rate"] == pytest.approx(1 / 2)
     for name, (classifier, x, proba) in stored["classifiers"].items():

@@ -87,7 +87,7 @@ def _tempered(log_weights: Floats) -> Floats:
 def _moments(links: Floats, weights: Floats) -> tuple[Floats, Floats]:
     centre = weights @ links
     gaps = (links - centre) * np.sqrt(weights)[:, None]
-    root = np.linalg.qr(gaps, "r").T  # the Cholesky factor, with no squares to underflow
+    root = np.linalg.qr(gaps).R.T  # the Cholesky factor, with no squares to underflow
     return centre, root * np.sign(root.diagonal())
 
 
