@@ -23,8 +23,10 @@ def assert_alike(found, expected):
     if isinstance(expected, list):
         for pair in zip(found, expected, strict=True):
             assert_alike(*pair)
-    else:
+    elif isinstance(expected, float):
         assert found == pytest.approx(expected, rel=1e-8, abs=1e-200, nan_ok=True)
+    else:
+        assert found == expected
 
 
 @pytest.fixture(scope="module", params=["as written", "saved again"])

@@ -61,6 +61,24 @@ CLASSIFIERS = {
 }
 
 
+def results_of(fit):
+    if not isinstance(fit, lk.Fit):
+        return [fit.failures, *map(results_of, fit.values() if isinstance(fit, lk.Fits) else fit)]
+    names = [
+        "distribution",
+        "params",
+        "se",
+        "correlation",
+        "loglik",
+        "n",
+        "fixed",
+        "data",
+        "derived",
+    ]
+    names += [] if fit.log_prior is None else ["log_posterior", "posterior", "exact_posterior"]
+    return {name: getattr(fit, name) for name in names}
+
+
 @pytest.fixture
 def again(tmp_path):
     def again(thing):
@@ -80,6 +98,9 @@ def test_a_distribution_comes_back_equal(again, member):
     [
         lambda: lk.fit(X, "rayleigh", prior={"theta": lk.Gamma(2, 2)}),
         lambda: lk.fit(X, "weibull", prior={"shape": lk.Gamma(2, 2)}),
+        lambda: lk.fit(X[:5], "weibull", prior={"shape": lk.Gamma(2, 2), "scale": lk.Gamma(2, 1)}),
+        lambda: lk.fit(X[:5], "gamma", fixed={"rate": 1}, prior={"shape": lk.Uniform(1, 2)}),
+        lambda: lk.fit(lk.right_censored(X, X < 5), "gamma", truncation=(0.1, None)),
         lambda: lk.fit(X, "uniform"),
         lambda: lk.fit(X, lk.mixture("normal", 2)),
         lambda: lk.fit(X, "kde"),
@@ -92,7 +113,9 @@ def test_a_distribution_comes_back_equal(again, member):
 )
 def test_a_fit_comes_back_with_all_its_results(again, make):
     fit = make()
-    assert repr(again(fit)) == repr(pickle.loads(pickle.dumps(fit))) == repr(fit)
+    for kept in (again(fit), pickle.loads(pickle.dumps(fit))):
+        assert repr(kept) == repr(fit)
+        np.testing.assert_equal(results_of(kept), results_of(fit))
 
 
 @pytest.mark.parametrize(("model", "x"), CLASSIFIERS.values(), ids=CLASSIFIERS)
@@ -148,7 +171,8 @@ def test_users_own_code_is_refused_by_name_and_the_old_file_stays(tmp_path):
 @pytest.mark.parametrize(
     ("document", "cause"),
     [
-        ({"likeliest": 2}, "newer format 2"),
+        ({"likeliest": 3}, "newer format 3"),
+        ({"likeliest": 1, "content": [{"array": ["<f8", [1], 0]}] * 2}, "arrays overlap"),
         ({"likeliest": 1, "content": {"object": ["os:getcwd", {}]}}, "damaged"),
         ({"likeliest": 1, "content": {"array": ["O", [1], 0]}}, "damaged"),
         (
@@ -183,3 +207,15 @@ def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(models, "MOST_BYTES", 10)
     with pytest.raises(ValueError, match="the limit is 10"):
         lk.load(tmp_path / "m")
+
+
+def test_a_small_file_that_unpacks_to_a_vast_document_is_refused_unread(tmp_path):
+    with zipfile.ZipFile(tmp_path / "m", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("model.json", b"[" + b"[]," * 5_000_000)
+    with pytest.raises(ValueError, match="unpack to 15,000,001, and the limit is 200 times"):
+        lk.load(tmp_path / "m")
+
+
+def test_a_model_that_would_pack_too_well_still_comes_back(again):
+    alike = lk.Categorical({"a" * 11_000_000: 1.0})
+    assert again(alike) == alike

@@ -20,10 +20,13 @@ from typing import Any
 import numpy as np
 
 from likeliest.distributions.catalogue import FAMILIES, family_named
+from likeliest.files.migrations import FORMAT, migrated
 from likeliest.files.writing import atomically
 
-FORMAT = 1
 MOST_BYTES = 2_000_000_000  # unpacked
+# A small file must not take gigabytes to read, as JSON takes about 20 times its size once parsed.
+_MOST_COMPRESSION = 200
+_SMALL_BYTES = 10_000_000  # unpacked, below which compression does not matter
 
 _KINDS = {
     "johnson_su": "distributions.johnson_su:JohnsonSU",
@@ -32,6 +35,10 @@ _KINDS = {
     "histogram": "distributions.histogram:Histogram",
     "normal_inverse_gamma": "distributions.normal_inverse_gamma:NormalInverseGamma",
     "normal_inverse_wishart": "distributions.normal_inverse_wishart:NormalInverseWishart",
+    "transformed_normal": "distributions.transformed_normal:TransformedNormal",
+    "transformed_multivariate_normal": (
+        "distributions.transformed_normal:TransformedMultivariateNormal"
+    ),
     "predictive": "estimation.conjugate:Predictive",
     "posterior": "estimation.priors:Posterior",
     "fit": "fitting.result:Fit",
@@ -107,12 +114,14 @@ def save(thing: Any, path: str | PathLike[str]) -> None:
     """Save a distribution, fit, ranking, loss or classifier. A fit is saved without its data."""
     arrays = bytearray()
     document = {"likeliest": FORMAT, "content": _encoded(thing, arrays)}
-    if (size := len(arrays)) > MOST_BYTES:
+    text = json.dumps(document, allow_nan=False).encode()
+    if (size := len(arrays) + len(text)) > MOST_BYTES:
         raise ValueError(f"The model takes {size:,} bytes, and the limit is {MOST_BYTES:,}.")
     with atomically(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         # A ZipInfo has a fixed date, so equal models make equal files.
-        text = json.dumps(document, allow_nan=False)
-        archive.writestr(zipfile.ZipInfo("model.json"), text, zipfile.ZIP_DEFLATED)
+        too_small = len(text) > _SMALL_BYTES and _is_bomb(len(text), len(zlib.compress(text)))
+        packing = zipfile.ZIP_STORED if too_small else zipfile.ZIP_DEFLATED
+        archive.writestr(zipfile.ZipInfo("model.json"), text, packing)
         archive.writestr(zipfile.ZipInfo("arrays.bin"), arrays)
 
 
@@ -126,14 +135,12 @@ def read(path: str | PathLike[str], finish: Callable[[Estimator], Any]) -> Any:
     with Path(path).open("rb") as stream:
         try:
             with zipfile.ZipFile(stream) as archive:
-                size = sum(entry.file_size for entry in archive.infolist())
-                if size > MOST_BYTES:
-                    raise ValueError(f"it holds {size:,} bytes, and the limit is {MOST_BYTES:,}")
+                _check_size(archive, Path(path).stat().st_size)
                 document = json.loads(archive.read("model.json"))
                 version = document["likeliest"]
                 if version <= FORMAT:
-                    arrays = memoryview(archive.read("arrays.bin"))
-                    return _decoded(document["content"], arrays, finish)
+                    decoder = _Decoder(memoryview(archive.read("arrays.bin")), version, finish)
+                    return decoder.decoded(document["content"])
         except _SIGNS_OF_DAMAGE as problem:
             raise ValueError(
                 f"{path} is damaged, or is not a likeliest model file ({problem})."
@@ -142,6 +149,20 @@ def read(path: str | PathLike[str], finish: Callable[[Estimator], Any]) -> Any:
         f"{path} has the newer format {version}, and this release reads up to {FORMAT}. Upgrade "
         "likeliest."
     )
+
+
+def _is_bomb(unpacked: int, packed: int) -> bool:
+    return unpacked > max(_SMALL_BYTES, _MOST_COMPRESSION * packed)
+
+
+def _check_size(archive: zipfile.ZipFile, packed: int) -> None:
+    size = sum(entry.file_size for entry in archive.infolist())
+    if size > MOST_BYTES:
+        raise ValueError(f"it holds {size:,} bytes, and the limit is {MOST_BYTES:,}")
+    if any(_is_bomb(entry.file_size, packed) for entry in archive.infolist()):
+        raise ValueError(
+            f"its {packed:,} bytes unpack to {size:,}, and the limit is {_MOST_COMPRESSION} times"
+        )
 
 
 def _word_for(kind: type) -> str | None:
@@ -210,34 +231,52 @@ def _encoded_object(thing: Any, arrays: bytearray) -> Any:
     return {"object": [word, fields]}
 
 
-def _decoded(item: Any, data: memoryview, finish: Callable[[Estimator], Any]) -> Any:
-    def each(items: Any) -> list[Any]:
-        return [_decoded(one, data, finish) for one in items]
+@dataclass
+class _Decoder:
+    """Builds what a document describes."""
 
-    if not isinstance(item, dict):
-        return each(item) if isinstance(item, list) else item
-    ((tag, content),) = item.items()
-    match tag:
-        case "array":
-            dtype, shape, offset = content
-            return np.frombuffer(data, dtype, int(np.prod(shape)), offset).reshape(shape).copy()[()]
-        case "objects":
-            return np.fromiter(each(content), object, len(content))
-        case "number":
-            return float(content)
-        case "date" | "datetime":
-            return getattr(datetime, tag).fromisoformat(content)
-        case "range":
-            return range(*content)
-        case "tuple":
-            return tuple(each(content))
-        case "dict":
-            return dict(zip(each(content[0]), each(content[1]), strict=True))
-        case "family":
-            return _class_for(content)
-        case "object":
-            word, fields = content
-            kind, state = _class_for(word), dict(zip(fields, each(fields.values()), strict=True))
-            made = kind.from_state(state) if hasattr(kind, "from_state") else kind(**state)
-            return finish(made) if isinstance(made, Estimator) else made
-    raise ValueError(f"unknown entry {tag!r}")
+    arrays: memoryview
+    version: int
+    finish: Callable[[Estimator], Any]
+    copied: int = 0  # bytes, of `arrays`
+
+    def decoded(self, item: Any) -> Any:
+        if not isinstance(item, dict):
+            return self._each(item) if isinstance(item, list) else item
+        ((tag, content),) = item.items()
+        match tag:
+            case "array":
+                return self._array(*content)
+            case "objects":
+                return np.fromiter(self._each(content), object, len(content))
+            case "number":
+                return float(content)
+            case "date" | "datetime":
+                return getattr(datetime, tag).fromisoformat(content)
+            case "range":
+                return range(*content)
+            case "tuple":
+                return tuple(self._each(content))
+            case "dict":
+                return dict(zip(self._each(content[0]), self._each(content[1]), strict=True))
+            case "family":
+                return _class_for(content)
+            case "object":
+                return self._object(*content)
+        raise ValueError(f"unknown entry {tag!r}")
+
+    def _each(self, items: Any) -> list[Any]:
+        return list(map(self.decoded, items))
+
+    def _array(self, dtype: str, shape: list[int], offset: int) -> Any:
+        array = np.frombuffer(self.arrays, dtype, int(np.prod(shape)), offset).reshape(shape)
+        self.copied += array.nbytes
+        if self.copied > len(self.arrays):
+            raise ValueError("its arrays overlap")
+        return array.copy()[()]
+
+    def _object(self, word: str, fields: dict[str, Any]) -> Any:
+        state = dict(zip(fields, self._each(fields.values()), strict=True))
+        kind, state = _class_for(word), migrated(word, state, self.version)
+        made = kind.from_state(state) if hasattr(kind, "from_state") else kind(**state)
+        return self.finish(made) if isinstance(made, Estimator) else made

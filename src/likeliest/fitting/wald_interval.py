@@ -1,6 +1,7 @@
 """The Wald interval of any quantity of any fit. It needs the results alone, and no data."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,13 +13,26 @@ from likeliest.errors import unknown
 from likeliest.inference.interval import Interval
 from likeliest.inference.quantity import Quantity
 from likeliest.inference.wald import delta_method_se, function_range, proportions, wald
-from likeliest.numerics.arrays import Real
-
-if TYPE_CHECKING:
-    from likeliest.fitting.result import Fit
+from likeliest.numerics.arrays import Floats, Real
 
 
-def wald_interval(fit: "Fit", of: Quantity, level: float) -> Interval:
+class Estimate(Protocol):
+    """The part of a fit that a Wald interval reads."""
+
+    family: str
+    distribution: Any
+    params: dict[str, Any]
+    fixed: dict[str, Any]
+    bounds: Mapping[str, tuple[float, float]]
+    n: float
+
+    @property
+    def se(self) -> dict[str, Any]: ...
+    @property
+    def correlation(self) -> Floats | None: ...
+
+
+def wald_interval(fit: Estimate, of: Quantity, level: float) -> Interval:
     """The ends have the form of the estimate: a number, an array, or a dict by label."""
     if of.name in fit.se:
         ends = _of_parameter(fit, str(of.name), level)
@@ -28,7 +42,7 @@ def wald_interval(fit: "Fit", of: Quantity, level: float) -> Interval:
     return Interval(low, high, level, "wald")
 
 
-def _of_parameter(fit: "Fit", name: str, level: float) -> tuple[Real, Real]:
+def _of_parameter(fit: Estimate, name: str, level: float) -> tuple[Real, Real]:
     estimate, se, domain = fit.params[name], fit.se[name], _domain(fit, name)
     if isinstance(estimate, dict):
         probs, errors = (np.array(list(each.values())) for each in (estimate, se))
@@ -42,7 +56,7 @@ def _of_parameter(fit: "Fit", name: str, level: float) -> tuple[Real, Real]:
     return np.clip(low, *bounds), np.clip(high, *bounds)
 
 
-def _of_function(fit: "Fit", of: Quantity, level: float) -> tuple[Real, Real]:
+def _of_function(fit: Estimate, of: Quantity, level: float) -> tuple[Real, Real]:
     family = _family(fit)
     aliases = {} if family is None else family.aliases
     if of.name is not None and of.name not in aliases:
@@ -76,7 +90,7 @@ def _of_function(fit: "Fit", of: Quantity, level: float) -> tuple[Real, Real]:
     return wald(value(fit.params), se, domain, level)
 
 
-def _family(fit: "Fit") -> type[Family] | None:
+def _family(fit: Estimate) -> type[Family] | None:
     """The family that was fitted, if it is one of one variable."""
     it = fit.distribution
     if isinstance(it, Mixture) and isinstance(it.components[0], Family):
@@ -85,7 +99,7 @@ def _family(fit: "Fit") -> type[Family] | None:
     return type(it) if isinstance(it, Family) else None
 
 
-def _domain(fit: "Fit", name: str) -> Domain:
+def _domain(fit: Estimate, name: str) -> Domain:
     family = _family(fit)
     it = fit.distribution if family is None else family.from_reported(fit.params)
     return REAL if it is None else it.parameter_domain(name)

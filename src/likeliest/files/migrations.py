@@ -1,0 +1,35 @@
+"""How the state of each stored object is brought from one format of model file to the next.
+
+Nothing here may read a constant of the code that uses the state: an old file means what it meant.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+State = dict[str, Any]
+Migration = Callable[[State], State]
+
+
+def _fit_from_1(state: State) -> State:
+    """Format 1 did not record which parameters were fixed, but those have no standard error."""
+    results = state["results"]
+    fixed = {name: at for name, at in results["params"].items() if name not in results["se"]}
+    parametric = results["se"] or results["free"] == 0
+    return {"results": results | {"fixed": fixed if parametric else {}}}
+
+
+# By the format that they read, and then by the word of the object. Objects inside come first.
+_MIGRATIONS: Mapping[int, Mapping[str, Migration]] = {
+    1: {
+        "fit": _fit_from_1,
+    },
+}
+
+FORMAT = max(_MIGRATIONS) + 1
+
+
+def migrated(word: str, state: State, version: int) -> State:
+    """An object's state from a file of some format, as the current format has it."""
+    for earlier in range(version, FORMAT):
+        state = _MIGRATIONS[earlier].get(word, dict)(state)
+    return state
