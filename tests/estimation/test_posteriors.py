@@ -104,3 +104,12 @@ def test_an_improper_posterior_is_refused():
     fit = lk.fit(one_failure, "weibull", prior={"shape": lk.LogNormal(-1, 0.2)})
     with pytest.raises(ValueError, match="no posterior"):  # a flat scale needs shape > 1
         _ = fit.posterior
+
+
+def test_the_evidence_of_two_distant_normals_is_twice_that_of_one_allocation():
+    halves = [lk.Normal(at, 1).sample(20, seed=at) for at in (0, 50)]
+    prior = {"mean": lk.Normal(25, 30), "variance": lk.InverseGamma(3, 2)}
+    each = sum(lk.fit(half, "normal", prior=prior).log_evidence for half in halves)
+    prior["weights"] = lk.Dirichlet([1, 1])
+    fit = lk.fit(np.concatenate(halves), lk.mixture("normal", 2), prior=prior)
+    assert fit.log_evidence == pytest.approx(each + special.betaln(21, 21) + np.log(2), abs=0.03)

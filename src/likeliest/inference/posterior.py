@@ -24,8 +24,9 @@ def posterior_domains(objective: Objective) -> dict[str, Domain]:
         stands_for = family.aliases.get(name, (name,))[0]
         if stands_for in own:
             domain = own.pop(stands_for)
-            ends = family.unchecked({stands_for: np.array([domain.low, domain.high], dtype=float)})
-            domains[name] = Domain(*np.sort(getattr(ends, name)).tolist())
+            ends = np.array([domain.low, domain.high], dtype=float)
+            member = family.unchecked(dict.fromkeys(family.parameters(), 0.5) | {stands_for: ends})
+            domains[name] = Domain(*np.sort(getattr(member, name)).tolist())
     return domains | own
 
 
