@@ -8,21 +8,23 @@ from typing import Any, TypeVar
 import numpy as np
 
 from likeliest.classify.expert import Labelled
+from likeliest.classify.leakage import refuse_target_as_feature
 from likeliest.classify.plans import Plan
 from likeliest.classify.sampling import draw, joined
 from likeliest.numerics.arrays import Floats, Integers
 from likeliest.numerics.runner import Together
-from likeliest.tables.columns import (
-    Labels,
-    as_array,
-    as_floats,
-    checked_weights,
-    column_named,
-    factorise,
-    positions,
+from likeliest.tables.binding import (
+    Named,
+    bind,
+    name_of,
+    names_in,
+    per_row,
+    read_labels,
+    read_weights,
 )
+from likeliest.tables.columns import Labels, positions
 from likeliest.tables.features import Schema
-from likeliest.tables.sources import InMemory, Partitions, Source, as_source
+from likeliest.tables.sources import InMemory, Source
 from likeliest.tables.tally import Tally
 
 Result = TypeVar("Result")
@@ -32,7 +34,7 @@ MOST_CLASSES = 10_000
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """How to get labelled rows from a chunk. `y` and `weights` are data, or name columns."""
+    """How to get labelled rows from a chunk. `y` and `weights` are bound arguments."""
 
     schema: Schema
     y: Any
@@ -46,17 +48,9 @@ class Reading:
         self, chunk: Any, first_row: int, rows: int
     ) -> tuple[Integers, Floats | None, Labels]:
         """Each row's class and weight, and the chunk's own classes."""
-        classes, codes = factorise(self._column(self.y, chunk, first_row, rows))
-        weights = self._column(self.weights, chunk, first_row, rows)
-        if weights is not None:
-            weights = as_floats(weights, "the weights")
-            weights = np.full(rows, weights) if weights.ndim == 0 else weights
-        for what, each in (("labels", codes), ("weights", weights)):
-            if each is not None and each.shape != (rows,):
-                raise ValueError(
-                    f"The lengths differ: {rows} rows of features but {each.size} {what}, in shape "
-                    f"{each.shape}."
-                )
+        classes, codes = read_labels(self.y, chunk, first_row)
+        per_row(codes, rows, "labels")
+        weights = read_weights(self.weights, chunk, first_row, rows)
         if rows and codes.min() < 0:
             raise ValueError(
                 f"The label of row {first_row + codes.argmin() + 1} is missing (NaN). Leave out "
@@ -67,22 +61,7 @@ class Reading:
             raise ValueError(
                 "Unknown label type: continuous or infinite. Classes are text or whole numbers."
             )
-        if weights is not None:
-            weights = checked_weights(weights, first_row)
         return codes, weights, _few_enough(classes)
-
-    @staticmethod
-    def _column(argument: Any, chunk: Any, first_row: int, rows: int) -> Any:
-        if isinstance(argument, _Alongside):
-            return argument.values[first_row : first_row + rows]
-        return column_named(chunk, argument) if isinstance(argument, str) else argument
-
-
-@dataclass(frozen=True, eq=False)
-class _Alongside:
-    """A column in memory, beside features that are streamed."""
-
-    values: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +81,12 @@ class Lessons:
         cls, plan: Plan, x: Any, y: Any, weights: Any, schema: Schema | None = None
     ) -> "Lessons":
         """Read the labels, in one pass."""
-        source, y, weights = _aligned(x, y, weights)
-        named = [each for each in (y, weights) if isinstance(each, str)]
+        if y is None:
+            raise ValueError("A classifier requires y to be passed, but the target y is None.")
+        source, bound = bind(x, {"labels": y, "weights": weights}, strict=True)
+        title, (y, weights) = name_of(y), bound.values()
+        named = names_in(y, weights)
+        is_new = schema is None
         schema = schema or Schema.of(source, plan.is_label, plan.is_count, named)
         reading, whole = Reading(schema, y, weights), None
         if isinstance(source, InMemory):
@@ -115,6 +98,8 @@ class Lessons:
             raise ValueError("There are no rows to learn from.")
         if not counts.counts.any():
             raise ValueError("There are no rows to learn from: all sample weights are zero.")
+        if is_new and (title is not None or not isinstance(y, Named)):
+            refuse_target_as_feature(source, schema, y, title)
         # Weights such as shares of 1 would be swamped by any smoothing, and mean only proportions.
         scale = 1.0 if plan.additive else max(1.0, rows.counts.sum() / counts.counts.sum())
         classes = _few_enough(counts.labels)
@@ -173,12 +158,6 @@ def _streamed_tallies(source: Source, reading: Reading, named: list[str]) -> tup
 
     labelled = source.only(named) if named else source
     counts, rows = labelled.total(of_chunk).parts
-    for each in (reading.y, reading.weights):
-        if isinstance(each, _Alongside) and len(each.values) != source.rows:
-            raise ValueError(
-                f"The lengths differ: {source.rows} rows of features but "
-                f"{len(each.values)} labels or weights."
-            )
     return counts, rows
 
 
@@ -189,26 +168,3 @@ def _few_enough(classes: Labels) -> Labels:
             "an identifier or a measurement?"
         )
     return classes
-
-
-def _aligned(x: Any, y: Any, weights: Any) -> tuple[Source, Any, Any]:
-    """The source of the rows, and the labels and weights in a form that follows its chunks."""
-    if y is None:
-        raise ValueError("A classifier requires y to be passed, but the target y is None.")
-    source = as_source(x)
-    if isinstance(source, InMemory):
-        return source, y, weights
-    given = {"__y": y, "__w": weights}
-    lazy = {name: each for name, each in given.items() if isinstance(as_source(each), Partitions)}
-    if lazy:
-        source = Partitions.beside(lazy, x)
-
-    def column(name: str) -> str | _Alongside | None:
-        if name in lazy:
-            return name
-        argument = given[name]
-        if argument is None or isinstance(argument, str):
-            return argument
-        return _Alongside(as_array(argument))
-
-    return source, column("__y"), column("__w")

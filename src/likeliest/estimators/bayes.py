@@ -15,7 +15,8 @@ from likeliest.classify.model import Model
 from likeliest.classify.plans import JointPlan, NaivePlan, Plan
 from likeliest.classify.training import from_distributions, train, train_more
 from likeliest.decisions.loss import Loss
-from likeliest.tables.columns import Labels, column_named
+from likeliest.tables.binding import collected
+from likeliest.tables.columns import Labels
 from likeliest.tables.features import Features
 from likeliest.tables.sources import as_source
 
@@ -78,12 +79,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted. Its arguments are those of `fit`."""
-        rows = as_source(X).collected()
-        y, weights = (
-            column_named(rows, each) if isinstance(each, str) else as_source(each).collected()
-            for each in (y, sample_weight)
-        )
-        return float(super().score(rows, y, weights))
+        return float(super().score(*collected(X, {"labels": y, "weights": sample_weight})))
 
     def error_probability(self, X: Any) -> Any:
         """P(error | row) for the most probable class."""
@@ -130,6 +126,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The decision regions in one or two numeric columns, with the others missing."""
         from likeliest.report.classifiers import regions_figure
 
+        X, y = collected(X, {"labels": y})
         return regions_figure(self._model, X, y, loss, columns, path)
 
     @property
@@ -300,5 +297,5 @@ def _as_vector(y: Any) -> Any:
             DataConversionWarning,
             stacklevel=3,
         )
-        return np.asarray(y)[:, 0]
+        return y.iloc[:, 0] if hasattr(y, "iloc") else np.asarray(y)[:, 0]
     return y

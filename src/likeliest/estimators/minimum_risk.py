@@ -1,14 +1,22 @@
 """Decisions of least risk around any scikit-learn classifier."""
 
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import (
+    MetadataRequest,
+    MetadataRouter,
+    MethodMapping,
+    process_routing,
+)
 from sklearn.utils.validation import check_is_fitted
 
 from likeliest.decisions.loss import Decisions, Loss
+from likeliest.tables.alignment import in_order_of
+from likeliest.tables.binding import collected
 
 
 class MinimumRisk(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -27,6 +35,11 @@ class MinimumRisk(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: 
             raise ValueError(
                 f"{self.estimator} gives no probabilities. Wrap it in CalibratedClassifierCV."
             )
+        if get_config()["enable_metadata_routing"]:
+            settings = process_routing(self, "fit", **settings).estimator.fit
+        y = in_order_of(X, y, "labels", strict=True)
+        if "sample_weight" in settings:
+            settings["sample_weight"] = in_order_of(X, settings["sample_weight"], "weights", True)
         fitted = clone(self.estimator).fit(X, y, **settings)
         _as_loss(self.loss, fitted).matrix(fitted.classes_)  # which refuses a loss of other classes
         self.estimator_ = fitted
@@ -62,18 +75,51 @@ class MinimumRisk(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: 
         """The classifier's number of features."""
         return self.estimator_.n_features_in_
 
+    def get_metadata_routing(self) -> Any:
+        """`fit` hands on what the classifier requests, and `score` takes what this one requests."""
+        to_fit = MethodMapping().add(caller="fit", callee="fit")
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(estimator=self.estimator, method_mapping=to_fit)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
 
 
-def risk_scorer(loss: Loss | None = None) -> Any:
+class RiskScorer:
+    """Made by `risk_scorer`. Under metadata routing it requests `sample_weight` by default."""
+
+    def __init__(self, loss: Loss | None) -> None:
+        self.loss = loss
+        self._weights: bool | str | None = True
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return _score(self.loss, estimator, X, y, sample_weight)
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Whether to take the weights, or under what name, as for scikit-learn's scorers."""
+        self._weights = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """What a search is to pass on."""
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="sample_weight", alias=self._weights)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """What a search with several scorers asks of each, where routing is off."""
+        return True
+
+
+def risk_scorer(loss: Loss | None = None) -> RiskScorer:
     """For `scoring=` in a search: minus the mean loss of a classifier's best decisions."""
-    return partial(_score, loss)
+    return RiskScorer(loss)
 
 
 def _score(loss: Loss | None, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    X, y, sample_weight = collected(X, {"labels": y, "weights": sample_weight})
     proba = estimator.predict_proba(X)
     truth = np.ravel(y)
     if loss is None:  # this way, a class that the classifier never saw is just a mistake

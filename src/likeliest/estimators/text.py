@@ -12,6 +12,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from likeliest.errors import unknown
 from likeliest.numerics.arrays import Floats, Integers
+from likeliest.tables.alignment import in_order_of
+from likeliest.tables.binding import collected
 from likeliest.tables.columns import is_missing
 from likeliest.text.calibration import log_posterior
 from likeliest.text.evidence import Clue
@@ -51,14 +53,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Iterable[str | None], y: ArrayLike) -> Self:
         """Learn these texts and their labels, and nothing else."""
-        labels = _labels(y)
+        labels = _labels(in_order_of(X, y, "labels", strict=True))
         return self._teach(self._blank(labels), X, labels)
 
     def partial_fit(
         self, X: Iterable[str | None], y: ArrayLike, classes: ArrayLike | None = None
     ) -> Self:
         """Learn more. The first call needs `classes`, unless its labels hold them all."""
-        labels = _labels(y)
+        labels = _labels(in_order_of(X, y, "labels", strict=True))
         if not hasattr(self, "model_"):
             declared = labels if classes is None else _labels(classes)
             return self._teach(self._blank(declared), X, labels)
@@ -78,6 +80,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The likeliest class of each text."""
         best: Integers = self._fitted().logits(_texts(X)).argmax(axis=1)
         return self.classes_[best]
+
+    def score(self, X: Iterable[str | None], y: ArrayLike, sample_weight: Any = None) -> float:
+        """The share of texts whose class is predicted."""
+        return float(super().score(*collected(X, {"labels": y, "weights": sample_weight})))
 
     def explain(self, X: Iterable[str | None], top: int | None = 10) -> list[list[Clue]]:
         """For each text, the tokens that did most for its likeliest class against the runner-up."""

@@ -1,5 +1,6 @@
 """Fit the categorical family: count the labels."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,27 +11,41 @@ from likeliest.distributions.families.dirichlet import Dirichlet
 from likeliest.errors import FitError
 from likeliest.estimation.priors import Posterior, Prior
 from likeliest.estimation.search import check_method
+from likeliest.fitting.groups import Fits
 from likeliest.fitting.request import Request
 from likeliest.fitting.result import Fit
 from likeliest.inference.base import Inference
-from likeliest.numerics.arrays import rows_at
 from likeliest.samples.observations import Columns, Recipe
+from likeliest.tables.binding import resolve
 from likeliest.tables.columns import Labels, factorise, positions
-from likeliest.tables.tally import Tally
+from likeliest.tables.tally import CrossTally, Tally
 
 
-def fit_categorical(request: Request, group: int | None) -> Fit:
+def fit_categorical(request: Request) -> Fit | Fits:
     """The shares of the labels, or with a Dirichlet prior their posterior mode."""
     request.refuse("categorical", "censoring", "truncation", "fixed")
     check_method(request.method, ["closed_form"], "a categorical fit")
-    recipe = request.recipe
-    tally = request.source.total(lambda *chunk: _tally(recipe, group, *chunk))
-    if not len(tally.labels):
-        raise FitError(f"Cannot fit categorical to {recipe.subject}: there are no rows that count.")
     terms = Prior.keyed(request.prior)
     if terms and (list(terms) != ["probs"] or not isinstance(terms["probs"], Dirichlet)):
         raise ValueError("A categorical fit takes one prior: {'probs': Dirichlet(...)}.")
-    return _result(tally, terms.get("probs"), recipe.subject)
+    recipe = request.recipe
+    table = request.source.total(partial(_cross_tally, recipe))
+
+    def fit_one(group: int) -> Fit:
+        tally = table.of_group(group)
+        prefix = f"Cannot fit categorical to {recipe.subject}:"
+        if not len(tally.labels):
+            raise FitError(f"{prefix} there are no rows that count.")
+        if tally.labels.dtype.kind == "f" and np.isinf(tally.labels).any():
+            raise FitError(f"{prefix} infinity is not a label.")
+        return _result(tally, terms.get("probs"), recipe.subject)
+
+    if recipe.by is None:
+        return fit_one(0)
+    sure = np.diff(table.starts) > 0
+    infinite = table.labels.dtype.kind == "f" and np.isinf(table.labels).any()
+    unlabeled = int(table.missing[-1])
+    return Fits.of_each(table.groups, fit_one, unlabeled, None if terms or infinite else sure)
 
 
 def _result(tally: Tally, prior: Dirichlet | None, subject: str) -> Fit:
@@ -92,19 +107,8 @@ def _prior_labels(prior: Dirichlet, seen: Labels) -> Labels:
     return labels
 
 
-def _tally(recipe: Recipe, group: int | None, chunk: Any, first_row: int) -> Tally:
-    labels, codes = factorise(recipe.resolve(recipe.x, chunk, first_row))
-    if labels.dtype.kind == "f" and np.isinf(labels).any():
-        raise FitError(f"Cannot fit categorical to {recipe.subject}: infinity is not a label.")
+def _cross_tally(recipe: Recipe, chunk: Any, first_row: int) -> CrossTally:
+    labels, codes = factorise(resolve(recipe.x, chunk, first_row))
     weights = recipe.read_weights(chunk, first_row, len(codes))
-    if group is not None:
-        inside = recipe.read_groups(chunk, first_row, len(codes))[1] == group
-        weights = np.where(inside, 1.0 if weights is None else weights, 0.0)
-    missing: Any = 0
-    if codes.min(initial=0) < 0:
-        known = codes >= 0
-        missing = np.count_nonzero(~known if weights is None else weights[~known])
-        codes = codes[known]
-        weights = rows_at(weights, known)
-    counts = np.bincount(codes, weights, len(labels))
-    return Tally(labels[counts > 0], counts[counts > 0].astype(float), int(missing))
+    groups, places = recipe.read_groups(chunk, first_row, len(codes))
+    return CrossTally.of(np.zeros(1) if groups is None else groups, places, labels, codes, weights)

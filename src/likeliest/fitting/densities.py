@@ -13,7 +13,7 @@ from likeliest.fitting.request import Request
 from likeliest.fitting.result import Fit
 from likeliest.fitting.specs import HistogramSpec, KernelSpec
 from likeliest.inference.base import Inference
-from likeliest.numerics.arrays import Floats
+from likeliest.numerics.arrays import Floats, Mask
 from likeliest.numerics.caching import cached
 from likeliest.numerics.kernel_sums import CELLS_PER_BANDWIDTH, Gathered
 from likeliest.numerics.rows import Rows
@@ -29,13 +29,23 @@ def fit_density(spec: KernelSpec | HistogramSpec, request: Request, group: int |
     name = "kde" if isinstance(spec, KernelSpec) else "histogram"
     request.refuse(name, "censoring", "truncation", "fixed", "prior", "start")
     check_method(request.method, ["closed_form"], f"a {name} fit")
-    data = Matrix(Reader(request.recipe, group), request.source)
+    data = request.matrix(Reader(request.recipe, group))
     try:
         if isinstance(spec, KernelSpec):
             return _result(kernel_density(spec, data, request.seed), data)
         return _result(_histogram(spec, data), data)
     except FitError as problem:
         raise FitError(f"Cannot fit {name} to {request.recipe.subject}: {problem}") from None
+
+
+def sure_densities(spec: KernelSpec | HistogramSpec, request: Request) -> Mask | None:
+    """The groups that have a density for certain. Bounds, edges or a search may fail in any."""
+    if isinstance(spec, KernelSpec):
+        searched = isinstance(spec.bandwidth, str) and spec.bandwidth in ("plugin", "cv")
+        free = spec.bounds is None and not searched
+    else:
+        free = np.ndim(spec.bins) == 0
+    return request.partition.regular(jointly=False) if free else None
 
 
 def _result(density: Histogram | KernelDensity, data: Matrix) -> Fit:

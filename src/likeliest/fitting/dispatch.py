@@ -10,17 +10,16 @@ from likeliest.distributions.family import Family
 from likeliest.distributions.multivariate import Multivariate
 from likeliest.errors import FitError
 from likeliest.fitting.categorical import fit_categorical
-from likeliest.fitting.densities import fit_density
+from likeliest.fitting.densities import fit_density, sure_densities
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.mixtures import fit_mixture
-from likeliest.fitting.multivariate import fit_multivariate
+from likeliest.fitting.multivariate import fit_multivariate, sure_multivariate
 from likeliest.fitting.request import Request
 from likeliest.fitting.result import Fit
 from likeliest.fitting.specs import HistogramSpec, KernelSpec, MixtureSpec, specified
 from likeliest.fitting.univariate import fit_family
+from likeliest.numerics.arrays import Mask
 from likeliest.samples.observations import bind
-from likeliest.tables.columns import factorise
-from likeliest.tables.sources import InMemory
 
 
 @overload
@@ -46,6 +45,7 @@ def fit(  # type: ignore[misc]
     The result is a checked maximum or a named boundary; otherwise `FitError` says why not.
 
     x: values, rows of values, or `censored(...)`. Missing values are left out and counted.
+        Durations are fitted in days.
     family: a name, a class, or `mixture(...)`, `kde(...)` or `histogram(...)`.
     weights: how many times each row occurred.
     fixed: parameters to hold, by name.
@@ -53,7 +53,8 @@ def fit(  # type: ignore[misc]
     prior: a distribution for each of some parameters, by name.
     start: where to begin the search. None is ever needed.
     method: "auto", "closed_form", "newton", "gradient", "em" or "annealing".
-    by: a group label per row. The result is then a mapping from label to fit.
+    by: a group label per row. The result is then a mapping from label to fit. With a list of
+        columns, the groups are their combinations, and the labels are tuples.
     table: a data frame, whose columns any per-row argument may name.
 
     >>> round(fit([12, 17, 20, 24, 25, 30, 32, 50], "rayleigh").distribution.theta.item(), 14)
@@ -66,37 +67,45 @@ def fit(  # type: ignore[misc]
 
 def fit_request(family: Any, request: Request) -> Fit | Fits:
     """`fit`, once its arguments are sorted."""
+    found = _by_kind(family, request)
+    if isinstance(found, Fits):
+        found.by = request.recipe.group_names
+    return found
+
+
+def _by_kind(family: Any, request: Request) -> Fit | Fits:
     if isinstance(family, KernelSpec | HistogramSpec):
-        return _each_group(partial(fit_density, family), request)
+        return _each_group(partial(fit_density, family), request, partial(sure_densities, family))
     if isinstance(family, MixtureSpec):
         return _best_mixture(family, request)
     if issubclass(family, Family):
         return fit_family(family, request)
     if issubclass(family, Multivariate):
-        return _each_group(partial(fit_multivariate, (family,), "full", None), request)
+        return _multivariate((family,), "full", None, request)
     if family.name == "categorical":
-        return _each_group(fit_categorical, request)
+        return fit_categorical(request)
     raise ValueError(
         f"{family.__name__} cannot be fitted by its class. See mixture, kde and histogram."
     )
 
 
-def _each_group(fit_one: Callable[[Request, int | None], Fit], request: Request) -> Fit | Fits:
-    recipe, source = request.recipe, request.source
-    if recipe.by is None:
+def _multivariate(
+    parts: tuple[Any, ...], covariance: str, tries: int | None, request: Request
+) -> Fit | Fits:
+    fit_one = partial(fit_multivariate, parts, covariance, tries)
+    return _each_group(fit_one, request, partial(sure_multivariate, parts))
+
+
+def _each_group(
+    fit_one: Callable[[Request, int | None], Fit],
+    request: Request,
+    sure: Callable[[Request], Mask | None],
+) -> Fit | Fits:
+    if request.recipe.by is None:
         return fit_one(request, None)
-    labels, unlabelled = recipe.labels, 0
-    if isinstance(source, InMemory):
-        labels, codes = factorise(recipe.resolve(recipe.by, source.data, 0))
-        unlabelled = int((codes < 0).sum())
-    assert labels is not None
-    fits, reasons = {}, {}
-    for group in range(len(labels)):
-        try:
-            fits[group] = fit_one(request, group)
-        except FitError as problem:
-            reasons[group] = str(problem)
-    return Fits(labels, fits.__getitem__, reasons, unlabelled)
+    request.refuse("multivariate, kde or histogram", "censoring")
+    groups = request.partition
+    return Fits.of_each(groups.labels, partial(fit_one, request), groups.unlabeled, sure(request))
 
 
 def _best_mixture(spec: MixtureSpec, request: Request) -> Fit | Fits:
@@ -126,7 +135,7 @@ def _best_mixture(spec: MixtureSpec, request: Request) -> Fit | Fits:
 def _one_mixture(parts: tuple[Any, ...], spec: MixtureSpec, request: Request) -> Fit | Fits:
     if issubclass(parts[0], Family):
         return fit_mixture(parts, spec.covariance, spec.starts, request)
-    return _each_group(partial(fit_multivariate, parts, spec.covariance, spec.starts), request)
+    return _multivariate(parts, spec.covariance, spec.starts, request)
 
 
 def _least_bic(fits: list[Fit], problems: list[FitError]) -> Fit:

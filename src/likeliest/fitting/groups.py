@@ -7,6 +7,7 @@ import numpy as np
 
 from likeliest.errors import FitError
 from likeliest.fitting.result import Fit, flattened
+from likeliest.numerics.arrays import Mask
 from likeliest.numerics.caching import cached
 from likeliest.tables.columns import Labels
 from likeliest.wording import Page, Summarised, Table, counted
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 class Fits(Summarised, Mapping[Any, Fit]):
     """`fits[label]` is a fit. A group with no estimate is in `failures`, and raises its reason."""
+
+    by: tuple[str, ...] = ()  # the columns, where each label is a tuple of theirs
 
     def __init__(
         self,
@@ -32,6 +35,30 @@ class Fits(Summarised, Mapping[Any, Fit]):
         self._reasons = failures
         self._columns = columns or self._collected
         self._built: dict[int, Fit] = {}
+
+    @classmethod
+    def of_each(
+        cls, labels: Labels, fit_one: Callable[[int], Fit], missing: int, sure: Mask | None
+    ) -> Self:
+        """One fit for each group. Those that are `sure` to exist are built when asked for."""
+
+        def quietly(group: int) -> Fit:
+            with np.errstate(all="ignore"):
+                return fit_one(group)
+
+        now = np.ones(len(labels), bool) if sure is None else ~sure
+        now[np.flatnonzero(~now)[:1]] = True  # bad settings must be refused at once
+        built, reasons = {}, {}
+        for group in np.flatnonzero(now).tolist():
+            try:
+                built[group] = quietly(group)
+            except FitError as problem:
+                reasons[group] = str(problem)
+        if sure is not None and sure[list(reasons)].any():
+            return cls.of_each(labels, fit_one, missing, None)
+        fits = cls(labels, quietly, reasons, missing)
+        fits._built = built
+        return fits
 
     @property
     def failures(self) -> dict[Any, str]:
@@ -66,8 +93,16 @@ class Fits(Summarised, Mapping[Any, Fit]):
         numbers = [pl.Series(name, np.array(each, float)) for name, each in columns.items()]
         if self._reasons:
             numbers = [each.scatter(list(self._reasons), None) for each in numbers]
-        group = pl.Series("group", self.labels.tolist(), strict=False)
-        return pl.DataFrame([group, *numbers, boundary, pl.Series("error", reasons, pl.String)])
+        figures = [*numbers, boundary, pl.Series("error", reasons, pl.String)]
+        labels = self.labels.tolist()
+        groups = [pl.Series("group", labels, strict=False)] if not self.by else []
+        for place, name in enumerate(self.by):
+            clashes = any(name == each.name for each in (*groups, *figures))
+            parts = [label[place] for label in labels]
+            groups.append(
+                pl.Series(f"{name}_{place + 1}" if clashes else name, parts, strict=False)
+            )
+        return pl.DataFrame([*groups, *figures])
 
     def summary(self, most: int | None = 30) -> Page:
         """The table in words, cut to `most` groups."""
@@ -85,12 +120,15 @@ class Fits(Summarised, Mapping[Any, Fit]):
             "fits": [self.get(label) for label in self._places],
             "reasons": dict(self._reasons),
             "missing": self.missing,
+            "by": self.by,
         }
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         """The fits that `to_state` describes."""
-        return cls(state["labels"], state["fits"].__getitem__, state["reasons"], state["missing"])
+        fits = cls(state["labels"], state["fits"].__getitem__, state["reasons"], state["missing"])
+        fits.by = state.get("by", ())
+        return fits
 
     def get(self, label: Any, default: Any = None) -> Any:
         """A group's fit, or `default` if it has none."""

@@ -18,6 +18,7 @@ from likeliest.fitting.multivariate_constraints import checked_constraints, has_
 from likeliest.fitting.multivariate_fit import multivariate_fit
 from likeliest.fitting.request import Request
 from likeliest.fitting.result import Fit
+from likeliest.numerics.arrays import Mask
 from likeliest.numerics.ellipsoid import SingularError
 from likeliest.numerics.special import LOG_ROOT_2PI
 from likeliest.samples.matrix import Matrix, Reader
@@ -30,7 +31,7 @@ def fit_multivariate(
     """`tries` is the number of starts of a mixture, and None for a single family."""
     name = parts[0].name if tries is None else mixture_name(parts, covariance)
     request.refuse(name, "censoring", "truncation")
-    data = Matrix(_reader(parts, request, group), request.source)
+    data = request.matrix(_reader(parts, request, group))
     try:
         constraints = checked_constraints(parts, covariance, request, data.width)
         closed = len(parts) == 1 and has_closed_form(parts[0], constraints, data)
@@ -40,6 +41,16 @@ def fit_multivariate(
     except FitError as problem:
         raise FitError(f"Cannot fit {name} to {request.recipe.subject}: {problem}") from None
     return multivariate_fit(name, mixture, constraints, data, trace, tries is not None)
+
+
+def sure_multivariate(parts: tuple[Any, ...], request: Request) -> Mask | None:
+    """The groups that have a fit for certain, which only a closed form can promise."""
+    return request.partition.regular(jointly=True) if _is_textbook(parts, request) else None
+
+
+def _is_textbook(parts: tuple[Any, ...], request: Request) -> bool:
+    plain = not (request.fixed or request.prior) and request.start is None
+    return plain and parts == (MultivariateNormal,) and request.method != "em"
 
 
 def _reader(parts: tuple[Any, ...], request: Request, group: int | None) -> Reader:
@@ -58,8 +69,7 @@ def _search(
     request: Request,
     closed: bool,
 ) -> tuple[Mixture, Trace]:
-    textbook = parts == (MultivariateNormal,) and not (request.fixed or request.prior)
-    if textbook and closed and request.method != "em" and request.start is None:
+    if closed and _is_textbook(parts, request):
         normal = _single_start(MultivariateNormal, constraints, data)
         # At the estimate, the mean of the squared distances is the number of columns.
         each = normal.ellipsoid.log_volume + data.width * (LOG_ROOT_2PI + 0.5)

@@ -10,8 +10,12 @@ from numpy.typing import NDArray
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family, Params
+from likeliest.numerics.caching import cached
+from likeliest.samples.matrix import Matrix, Reader
 from likeliest.samples.observations import Censored, Recipe
+from likeliest.samples.partition import Partition
 from likeliest.samples.sample import Sample
+from likeliest.tables.binding import resolve
 from likeliest.tables.columns import as_array
 from likeliest.tables.sources import InMemory, Source
 
@@ -35,6 +39,16 @@ class Request:
             self._samples[support] = Sample.read(self.recipe, self.source, support)
         return self._samples[support]
 
+    @cached
+    def partition(self) -> Partition:
+        """The rows sorted by group, for the fits that take one group at a time."""
+        return Partition.of(self.recipe, self.source)
+
+    def matrix(self, reader: Reader) -> Matrix:
+        """The rows of several numbers: all, or those of the reader's group."""
+        grouped = reader.group is not None
+        return self.partition.matrix(reader) if grouped else Matrix(reader, self.source)
+
     def plain_arrays(self) -> tuple[NDArray[Any], NDArray[Any] | None] | None:
         """The values and weights as they are, if they are vectors of numbers and all there is."""
         recipe, source = self.recipe, self.source
@@ -43,12 +57,12 @@ class Request:
             return None
         if any(each is not None for each in others):
             return None
-        x = as_array(recipe.resolve(recipe.x, source.data, 0))
+        x = as_array(resolve(recipe.x, source.data, 0))
         if x.ndim != 1 or x.dtype.kind not in "biuf" or not len(x):
             return None
         if recipe.weights is None:
             return x, None
-        weights = as_array(recipe.resolve(recipe.weights, source.data, 0))
+        weights = as_array(resolve(recipe.weights, source.data, 0))
         return (x, weights) if weights.shape == x.shape and weights.dtype.kind in "biuf" else None
 
     def refuse(self, what: str, *arguments: str) -> None:

@@ -9,8 +9,9 @@ import itertools
 import operator
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, reduce
 from typing import Any, TypeVar
@@ -24,6 +25,7 @@ Result = TypeVar("Result")
 
 # Large enough to hide the interpreter's share of a block, small enough to stay in cache.
 BLOCK_CELLS = 1 << 16
+_NAME = "likeliest"  # of our threads
 
 # Held while the pool works. A nested or concurrent call finds it taken and runs in its own thread.
 _busy = threading.Lock()
@@ -40,14 +42,19 @@ def row_blocks(rows: int, columns: int = 1, cells: int = BLOCK_CELLS) -> list[sl
 
 
 def thread_count() -> int:
-    """The threads to use: `LIKELIEST_THREADS`, or else the cores that this process may run on."""
+    """`LIKELIEST_THREADS`, or else the cores that this process may run on, within any limit.
+
+    joblib limits its workers by `OMP_NUM_THREADS`, and `threadpool_limits` by BLAS's own count.
+    """
     if chosen := os.environ.get("LIKELIEST_THREADS"):
         if not chosen.isdecimal() or int(chosen) < 1:
             raise ValueError(f"LIKELIEST_THREADS is {chosen!r}, and must be 1 or more.")
         return int(chosen)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    limits = [library.get_num_threads() for library in _blas_libraries()]
+    if (outermost := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()).isdecimal():
+        limits.append(int(outermost))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(filter(None, [cores, *limits]), default=1)
 
 
 def map_blocks(
@@ -57,20 +64,14 @@ def map_blocks(
 
     Work that is not `heavy` is mostly the interpreter's, and threads would only queue for it.
     """
-    keep_temporaries_on_heap()
-    libraries = _blas_libraries()
-    if not _busy.acquire(blocking=False):
+    if len(items) < 2 or not _busy.acquire(blocking=False):
         return [work(item) for item in items]
-    before = [library.get_num_threads() for library in libraries]
     try:
-        for library in libraries:  # our own threads fill the cores
-            library.set_num_threads(1)
-        if len(items) < 2 or not heavy:
-            return [work(item) for item in items]
-        return _share(work, items, min(len(items), thread_count()))
+        keep_temporaries_on_heap()
+        threads = min(len(items), thread_count()) if heavy else 1
+        with _blas_on_one_thread():
+            return _share(work, items, threads)
     finally:
-        for library, threads in zip(libraries, before, strict=True):
-            library.set_num_threads(threads)
         _busy.release()
 
 
@@ -116,6 +117,29 @@ def keep_temporaries_on_heap() -> None:
     np.empty(30 << 20, np.uint8)
 
 
+@contextmanager
+def _blas_on_one_thread() -> Iterator[None]:
+    """Our own threads fill the cores.
+
+    The setting is the whole process's. Another thread could save our 1 and restore it for good, so
+    it is left alone unless the main thread is the only one at work.
+    """
+    others = (
+        each is not threading.main_thread() and not each.daemon and not each.name.startswith(_NAME)
+        for each in threading.enumerate()
+    )
+    alone = threading.current_thread() is threading.main_thread() and not any(others)
+    before = [(each, each.get_num_threads()) for each in _blas_libraries() if alone]
+    try:
+        for library, _ in before:
+            library.set_num_threads(1)
+        yield
+    finally:
+        for library, threads in before:
+            if library.get_num_threads() == 1:  # any other number was set since, and must stay
+                library.set_num_threads(threads)
+
+
 def _share(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
     results: list[Any] = [None] * len(items)
     failures: dict[int, BaseException] = {}
@@ -141,7 +165,7 @@ def _share(work: Callable[[Item], Result], items: Sequence[Item], threads: int) 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(max_workers=64, thread_name_prefix="likeliest")
+    return ThreadPoolExecutor(max_workers=64, thread_name_prefix=_NAME)
 
 
 @cache

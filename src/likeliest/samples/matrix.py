@@ -11,8 +11,10 @@ from likeliest.numerics.arrays import Floats, Integers, Mask, rows_at
 from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import Moments, by_columns
 from likeliest.numerics.runner import BLOCK_CELLS, add_blocks, map_blocks, row_blocks
-from likeliest.samples.observations import Recipe, is_list_of_names
-from likeliest.tables.columns import as_floats, as_frame, as_numbers, column_named
+from likeliest.samples.observations import Recipe, as_observed, called
+from likeliest.tables.binding import Several, names_in, resolve
+from likeliest.tables.columns import Labels, as_frame
+from likeliest.tables.kinds import number_matrix
 from likeliest.tables.sources import InMemory, Source, subsample_rows
 
 Result = TypeVar("Result")
@@ -39,6 +41,38 @@ class RowCounts:
 
 
 @dataclass(frozen=True, eq=False)
+class Batch:
+    """Rows as they were given, each with its weight, its group and its place in the source."""
+
+    x: Floats
+    weights: Floats | None
+    groups: Integers | None
+    places: range | Integers
+
+    @classmethod
+    def read(cls, recipe: Recipe, chunk: Any, first_row: int) -> tuple["Batch", Labels | None]:
+        """The rows of a chunk, and the labels of their groups."""
+        x = _values(recipe.x, chunk, first_row)
+        weights = recipe.read_weights(chunk, first_row, len(x))
+        labels, groups = recipe.read_groups(chunk, first_row, len(x))
+        return cls(x, weights, groups, range(first_row, first_row + len(x))), labels
+
+    @classmethod
+    def joined(cls, batches: list["Batch"]) -> "Batch":
+        """The batches of all the chunks, one under another."""
+        x = np.concatenate([each.x for each in batches])
+        weights = _joined([each.weights for each in batches])
+        return cls(x, weights, _joined([each.groups for each in batches]), range(len(x)))
+
+    def take(self, rows: Any) -> "Batch":
+        """Some of the rows."""
+        known = self.places
+        places = np.arange(known.start, known.stop) if isinstance(known, range) else known
+        weights, groups = rows_at(self.weights, rows), rows_at(self.groups, rows)
+        return Batch(self.x[rows], weights, groups, places[rows])
+
+
+@dataclass(frozen=True, eq=False)
 class Chunk:
     """The rows of one chunk that count."""
 
@@ -46,6 +80,13 @@ class Chunk:
     weights: Floats | None
     missing: int = 0
     gappy: bool = False  # whether any kept row lacks a cell
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def take(self, rows: Integers) -> "Chunk":
+        """Some of the rows, as doubles."""
+        return Chunk(self.x[rows].astype(float, copy=False), rows_at(self.weights, rows))
 
     def counts(self) -> RowCounts:
         """This chunk's part of `Matrix.counts`."""
@@ -68,13 +109,15 @@ class Reader:
     needs: str = "finite"
 
     def read(self, chunk: Any, first_row: int) -> Chunk:
+        """The rows of a chunk that count."""
+        return self.screen(Batch.read(self.recipe, chunk, first_row)[0])
+
+    def screen(self, batch: Batch) -> Chunk:
         """Leave out missing rows and those of weight 0, and refuse impossible ones."""
-        recipe = self.recipe
-        x = self._values(chunk, first_row)
-        weights = recipe.read_weights(chunk, first_row, len(x))
+        x, weights = batch.x, batch.weights
         used: Any = np.True_ if weights is None else weights > 0
         if self.group is not None:
-            used = used & (recipe.read_groups(chunk, first_row, len(x))[1] == self.group)
+            used = used & (batch.groups == self.group)
         missing = 0
         gappy = False
         finite = np.isfinite(np.einsum("ij->", x))
@@ -85,26 +128,14 @@ class Reader:
             used = used & ~absent
             gappy = bool((gaps.any(axis=1) & used).any())
         if not finite or self.possible is not None:
-            self._refuse_impossible(x, used, first_row)
+            self._refuse_impossible(batch, used)
         if used.all():
             return Chunk(x, weights, missing, gappy)
         return Chunk(x[used], rows_at(weights, used), missing, gappy)
 
-    def _values(self, chunk: Any, first_row: int) -> Floats:
-        """All the rows of a chunk, as a matrix."""
-        recipe = self.recipe
-        if chunk is not None and is_list_of_names(recipe.x):
-            x = np.array([_named_column(chunk, name) for name in recipe.x]).T
-        else:
-            x = as_numbers(recipe.resolve(recipe.x, chunk, first_row), recipe.subject)
-        if x.ndim not in (1, 2) or x.shape[1:] == (0,):
-            raise ValueError(f"Expected a row per observation, but got shape {x.shape}.")
-        x = x[:, None] if x.ndim == 1 else x
-        if x.shape[1] == 1 or x.dtype.kind == "b":  # several columns are converted block by block
-            x = x.astype(float, copy=False)
-        return x
+    def _refuse_impossible(self, batch: Batch, used: Mask) -> None:
+        x = batch.x
 
-    def _refuse_impossible(self, x: Floats, used: Mask, first_row: int) -> None:
         def possible(part: slice) -> Mask:
             columns = by_columns(x[part])
             if self.possible is not None:
@@ -115,7 +146,7 @@ class Reader:
         if bad.any():
             row = int(bad.argmax())
             raise FitError(
-                f"row {first_row + row + 1} is {x[row].tolist()}, but its values must be "
+                f"row {batch.places[row] + 1} is {x[row].tolist()}, but its values must be "
                 f"{self.needs}."
             )
 
@@ -126,6 +157,7 @@ class Matrix:
 
     reader: Reader
     source: Source
+    batch: Batch | None = None  # the rows, if they have been read from the source already
 
     @classmethod
     def of(cls, x: Floats, weights: Floats | None) -> "Matrix":
@@ -135,6 +167,8 @@ class Matrix:
     @cached
     def whole(self) -> Chunk | None:
         """All the rows, if they are in memory."""
+        if self.batch is not None:
+            return self.reader.screen(self.batch)
         return self.reader.read(self.source.data, 0) if isinstance(self.source, InMemory) else None
 
     def visit(self, measure: Callable[[Chunk], Result]) -> Result:
@@ -178,25 +212,10 @@ class Matrix:
 
     def subsample(self, size: int, seed: int = 0) -> Chunk:
         """At most `size` of the rows that count, the same ones in every runner."""
-        wanted = subsample_rows(self.counts.rows, size, seed)
         if self.whole is not None:
-            return _some(self.whole, wanted)
-        read = self.reader.read
-        lengths = self.source.total(lambda chunk, first: [(first, len(read(chunk, first).x))])
-        starts, kept_so_far = {}, 0
-        for first_row, length in lengths:
-            starts[first_row] = kept_so_far
-            kept_so_far += length
-
-        def gather(chunk: Any, first_row: int) -> list[Chunk]:
-            rows = read(chunk, first_row)
-            places = wanted - starts[first_row]
-            return [_some(rows, places[(places >= 0) & (places < len(rows.x))])]
-
-        pieces = self.source.total(gather)
-        weights = None
-        if pieces[0].weights is not None:
-            weights = np.concatenate([piece.weights_of(np.s_[:]) for piece in pieces])
+            return self.whole.take(subsample_rows(self.counts.rows, size, seed))
+        pieces = self.source.pieces_of_subsample(self.reader.read, size, seed)
+        weights = _joined([piece.weights for piece in pieces])
         return Chunk(np.concatenate([piece.x for piece in pieces]), weights)
 
     def column_name(self, place: int) -> str:
@@ -207,15 +226,34 @@ class Matrix:
     def names(self) -> list[Any] | None:
         """The columns' names, if they have any."""
         x = self.reader.recipe.x
-        frame = as_frame(x)
-        if frame is not None:
-            return list(frame.columns)
-        return x if isinstance(x, list) and x and isinstance(x[0], str) else None
+        if isinstance(x, Several):
+            return names_in(x)
+        frame = as_frame(resolve(x, self.source.head(), 0))
+        return None if frame is None else list(frame.columns)
 
 
-def _named_column(chunk: Any, name: str) -> Floats:
-    return as_floats(column_named(chunk, name), f'column "{name}"')
+def _values(argument: Any, chunk: Any, first_row: int) -> Floats:
+    """All the rows of a chunk, as a matrix."""
+    if isinstance(argument, Several):
+        x = _side_by_side([resolve(part, chunk, first_row) for part in argument.parts])
+    elif (frame := as_frame(given := resolve(argument, chunk, first_row))) is None:
+        x = as_observed(given, called(argument, "the data"))
+    elif (whole := number_matrix(given)) is None:
+        x = _side_by_side([column.to_native() for column in frame.iter_columns()])
+    else:
+        x = whole
+    if x.ndim not in (1, 2) or x.shape[1:] == (0,):
+        raise ValueError(f"Expected a row per observation, but got shape {x.shape}.")
+    x = x[:, None] if x.ndim == 1 else x
+    if x.shape[1] == 1 or x.dtype.kind == "b":  # several columns are converted block by block
+        x = x.astype(float, copy=False)
+    return x
 
 
-def _some(chunk: Chunk, rows: Integers) -> Chunk:
-    return Chunk(chunk.x[rows].astype(float, copy=False), rows_at(chunk.weights, rows))
+def _side_by_side(columns: list[Any]) -> Floats:
+    numbered = enumerate(columns, 1)
+    return np.array([as_observed(it, called(it, f"column {j}")) for j, it in numbered], float).T
+
+
+def _joined(parts: list[Any]) -> Any:
+    return None if parts[0] is None else np.concatenate(parts)

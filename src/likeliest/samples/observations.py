@@ -9,17 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likeliest.numerics.arrays import Floats, Integers
-from likeliest.tables.columns import (
-    Labels,
-    as_floats,
-    as_numbers,
-    checked_weights,
-    column_named,
-    factorise,
-    positions,
-    union,
-)
-from likeliest.tables.sources import InMemory, Partitions, Source, as_source
+from likeliest.tables import binding
+from likeliest.tables.binding import Beside, Named, Several, name_of, per_row, resolve
+from likeliest.tables.columns import Labels, as_frame, positions, union
+from likeliest.tables.kinds import as_measurements, holds_durations
+from likeliest.tables.sources import InMemory, Source
+
+_LIMITS = "lower limits of truncation", "upper limits of truncation"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +48,24 @@ class Columns:
     groups: Integers | None = None
     first_row: int = 0
 
+    @classmethod
+    def joined(cls, pieces: list["Columns"]) -> "Columns":
+        """The rows of several chunks, with no groups."""
+
+        def join(parts: list[Any]) -> Any:
+            return np.concatenate(parts) if np.ndim(parts[0]) else parts[0]
+
+        upper = window = None
+        if any(each.upper is not None for each in pieces):
+            upper = join([each.lower if each.upper is None else each.upper for each in pieces])
+        if windows := [each.window for each in pieces if each.window is not None]:
+            window = join([low for low, _ in windows]), join([high for _, high in windows])
+        weights = join([each.weights for each in pieces])
+        return cls(join([each.lower for each in pieces]), upper, weights, window)
+
+    def __len__(self) -> int:
+        return len(self.lower)
+
     @property
     def bare(self) -> bool:
         """Whether the values are all exact, with no weights and no truncation."""
@@ -83,13 +97,9 @@ class Columns:
         return dataclasses.replace(data, upper=None) if exact else data
 
 
-class _Chunk:
-    """Stands for the data itself, when that is what is streamed."""
-
-
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """How to read observations from a chunk. Each field is data, or names a column."""
+    """How to read observations from a chunk. Each field is data, or a bound argument."""
 
     x: Any
     weights: Any = None
@@ -97,20 +107,27 @@ class Recipe:
     high: Any = None
     by: Any = None
     labels: Labels | None = None  # all the groups, where one chunk may not hold them all
+    in_days: bool = False  # whether the values are durations
 
     @property
     def subject(self) -> str:
         """What to call the data in a message."""
         x = self.x.first if isinstance(self.x, Censored) else self.x
-        name = x if isinstance(x, str) else getattr(x, "name", None)
-        return f'column "{name}"' if name and isinstance(name, str) else "the data"
+        return called(x, "the data") + (" in days" if self.in_days else "")
+
+    @property
+    def group_names(self) -> tuple[str, ...]:
+        """The columns whose combinations are the groups, if there are such."""
+        parts = self.by.parts if isinstance(self.by, Several) else ()
+        names = enumerate(map(name_of, parts), 1)
+        return tuple(f"group{place}" if name is None else str(name) for place, name in names)
 
     def columns(self, chunk: Any, first_row: int) -> tuple[Columns, Labels | None]:
         """The observations in a chunk, and the labels of their groups."""
 
-        def numbers(argument: Any, what: str, read: Any = as_floats) -> Any:
-            what = f'column "{argument}"' if isinstance(argument, str) else what
-            values = read(self.resolve(argument, chunk, first_row), what)
+        def numbers(argument: Any, what: str, dtype: Any = float) -> Any:
+            what = called(argument, what)
+            values = np.asarray(as_observed(resolve(argument, chunk, first_row), what), dtype)
             if values.ndim > 2 or (values.ndim == 2 and values.shape[1] != 1):
                 raise ValueError(
                     f"Expected one number per row in {what}, but got shape {values.shape}. "
@@ -120,7 +137,7 @@ class Recipe:
 
         upper = None
         if not isinstance(self.x, Censored):
-            lower = np.atleast_1d(numbers(self.x, self.subject, as_numbers))
+            lower = np.atleast_1d(numbers(self.x, "the data", None))
         elif self.x.by_event:
             time, event = numbers(self.x.first, "the times"), numbers(self.x.second, "the events")
             lower, upper = _from_events(time, event, first_row)
@@ -133,28 +150,15 @@ class Recipe:
             low = np.fmax(numbers(self.low, "the truncation"), -np.inf)
             high = np.fmin(numbers(self.high, "the truncation"), np.inf)
             if low.ndim or high.ndim:
-                low, high = (_per_row(end, len(lower), "truncation limits") for end in (low, high))
+                low, high = (per_row(end, len(lower), "truncation limits") for end in (low, high))
             window = low, high
         weights = self.read_weights(chunk, first_row, len(lower))
         labels, groups = self.read_groups(chunk, first_row, len(lower))
         return Columns(lower, upper, weights, window, groups, first_row), labels
 
-    def resolve(self, argument: Any, chunk: Any, first_row: int) -> Any:
-        """The part of an argument that belongs to a chunk."""
-        if argument is _Chunk:
-            return chunk
-        if isinstance(argument, str):
-            if chunk is None:
-                raise ValueError(f"To name the column {argument!r}, give its data frame as table=.")
-            return column_named(chunk, argument)
-        return argument
-
     def read_weights(self, chunk: Any, first_row: int, rows: int) -> Floats | None:
         """The frequency weights of a chunk's rows."""
-        if self.weights is None:
-            return None
-        given = as_floats(self.resolve(self.weights, chunk, first_row), "the weights")
-        return checked_weights(_per_row(given, rows, "weights"), first_row)
+        return binding.read_weights(self.weights, chunk, first_row, rows)
 
     def read_groups(
         self, chunk: Any, first_row: int, rows: int
@@ -162,8 +166,8 @@ class Recipe:
         """The group labels, and each row's place among them."""
         if self.by is None:
             return None, None
-        labels, codes = factorise(self.resolve(self.by, chunk, first_row))
-        _per_row(codes, rows, "group labels")
+        labels, codes = binding.read_labels(self.by, chunk, first_row)
+        per_row(codes, rows, "group labels")
         if self.labels is None:
             return labels, codes
         return self.labels, positions(labels, self.labels)[codes]
@@ -175,52 +179,82 @@ def bind(x: Any, weights: Any, truncation: Any, by: Any, table: Any) -> tuple[Re
     if truncation is not None and not is_pair:
         raise ValueError("Give truncation as (lower, upper), with None for an end that is open.")
     if type(x) is np.ndarray and weights is truncation is by is table is None:
-        return Recipe(x), InMemory(None)
-    ends = (x.first, x.second) if isinstance(x, Censored) else (x, None)
-    source, arguments = _source_of([*ends, weights, *(truncation or (None, None)), by], table)
-    first, second, *others = arguments
-    values = Censored(first, second, x.by_event) if isinstance(x, Censored) else first
-    recipe = Recipe(values, *others)
-    if isinstance(source, InMemory):
-        return recipe, source
-    if not all(map(_suits_a_stream, arguments)):
+        return Recipe(x, in_days=x.dtype.kind in "mO" and holds_durations(x)), InMemory(None)
+    values = {"values": x}
+    if isinstance(x, Censored):
+        keys = ("times", "events") if x.by_event else ("lower ends", "upper ends")
+        values = dict(zip(keys, (x.first, x.second), strict=True))
+    limits = dict(zip(_LIMITS, truncation or (None, None), strict=True))
+    groups = _group_arguments(by)
+    arguments = values | limits | groups | {"weights": weights}
+    source, bound = binding.bind(table, arguments, _LIMITS, several=("values", "groups"))
+    if any(isinstance(each, Beside) for each in bound.values()):
         raise ValueError("With streamed data, give every per-row argument as a column of table=.")
-    if table is not None:
-        names = [each for each in arguments if isinstance(each, str)]
-        source = source.only([*(first if isinstance(first, list) else []), *names])
-    if by is not None:
+    if table is not None and (names := binding.names_in(*bound.values())):
+        source = source.only(names)
+
+    head = source.head()
+    ends = [bound[what] for what in values]
+    in_days = any(_is_duration(each, head) for each in ends)
+    if not in_days and any(_is_duration(bound[what], head) for what in limits):
+        raise ValueError(
+            "The truncation is a duration, but the values are plain numbers, of unknown unit. Give "
+            "both as durations, or both as numbers."
+        )
+    low, high = (_limit(bound[what]) for what in limits)
+    parts = tuple(bound[what] for what in groups)
+    recipe = Recipe(
+        Censored(ends[0], ends[1], x.by_event) if isinstance(x, Censored) else ends[0],
+        bound["weights"],
+        low,
+        high,
+        bound["groups"] if "groups" in bound else Several(parts),
+        in_days=in_days,
+    )
+    if by is not None and not isinstance(source, InMemory):
         seen = source.total(partial(_labels_in, recipe))
         recipe = dataclasses.replace(recipe, labels=seen.labels)
     return recipe, source
 
 
-def is_list_of_names(argument: Any) -> bool:
-    """Whether an argument names several columns."""
-    return isinstance(argument, list) and all(isinstance(name, str) for name in argument)
+def called(argument: Any, otherwise: str) -> str:
+    """What to call an argument in a message."""
+    name = name_of(argument)
+    shown = isinstance(name, str) or (isinstance(argument, Named) and name is not None)
+    return f'column "{name}"' if shown else otherwise
 
 
-def _source_of(arguments: list[Any], table: Any) -> tuple[Source, list[Any]]:
-    """The source of the rows, and the arguments with each lazy one turned into a part of it."""
-    if table is not None:
-        return as_source(table), arguments
-    lazy = [
-        i
-        for i, each in enumerate(arguments)
-        if each is not None and not isinstance(as_source(each), InMemory)
-    ]
-    if not lazy:
-        return InMemory(None), arguments
-    if lazy == [0]:
-        return as_source(arguments[0]), [_Chunk, *arguments[1:]]
-    source = Partitions.beside({str(i): arguments[i] for i in lazy})
-    return source, [str(i) if i in lazy else each for i, each in enumerate(arguments)]
+def as_observed(column: Any, what: str) -> NDArray[Any]:
+    """Numbers as they are, and durations in days. Dates have no zero that a family could use."""
+    values, kind = as_measurements(column, what)
+    if kind == "date" and not np.isnan(values).all():
+        raise ValueError(
+            f"Expected numbers or durations in {what}, but found dates. Subtract the date from "
+            "which time is counted, and the durations are fitted in days."
+        )
+    return values
 
 
-def _suits_a_stream(argument: Any) -> bool:
-    """Whether an argument means the same for every chunk, as an array of all rows does not."""
-    if argument is None or argument is _Chunk:
-        return True
-    return np.isscalar(argument) or is_list_of_names(argument)
+def _group_arguments(by: Any) -> dict[str, Any]:
+    """A data frame, or a list of vectors, gives an argument for each."""
+    if (frame := as_frame(by)) is not None:
+        by = [column.to_native() for column in frame.iter_columns()]
+    if isinstance(by, list) and by and all(getattr(each, "shape", ()) != () for each in by):
+        return {f"groups ({place})": each for place, each in enumerate(by, 1)}
+    return {"groups": by}
+
+
+def _is_duration(argument: Any, head: Any) -> bool:
+    if isinstance(argument, Several):
+        return any(_is_duration(part, head) for part in argument.parts)
+    return argument is not None and holds_durations(resolve(argument, head, 0))
+
+
+def _limit(given: Any) -> Any:
+    """A single duration becomes a number now, as a fit reports its limits."""
+    if given is None or isinstance(given, Named) or np.ndim(given) or not holds_durations(given):
+        return given
+    return float(as_measurements(given, "the truncation")[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -232,7 +266,7 @@ class _Seen:
 
 
 def _labels_in(recipe: Recipe, chunk: Any, first_row: int) -> _Seen:
-    return _Seen(factorise(recipe.resolve(recipe.by, chunk, first_row))[0])
+    return _Seen(binding.read_labels(recipe.by, chunk, first_row)[0])
 
 
 def _from_events(time: Floats, event: Floats, first_row: int) -> tuple[Floats, Floats]:
@@ -256,9 +290,3 @@ def _alongside(a: Floats, b: Floats, what_a: str, what_b: str) -> tuple[Floats, 
         raise ValueError(f"The lengths differ: {len(a)} {what_a} but {len(b)} {what_b}.")
     first, second = np.broadcast_arrays(np.atleast_1d(a), b)
     return first, second
-
-
-def _per_row(values: Any, rows: int, what: str) -> Any:
-    if values.shape not in ((), (rows,)):
-        raise ValueError(f"The lengths differ: {rows} rows of data but {values.size} {what}.")
-    return np.broadcast_to(values, rows)

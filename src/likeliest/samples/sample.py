@@ -92,7 +92,10 @@ class Sample:
             assert self.columns is not None
             return self.columns.of_group(target)
         recipe, source = self.stream
-        return recipe.columns(source.subsample(SUBSAMPLE_ROWS), 0)[0].of_group(target)
+        pieces = source.pieces_of_subsample(
+            lambda *chunk: recipe.columns(*chunk)[0].of_group(target), SUBSAMPLE_ROWS
+        )
+        return Columns.joined(pieces)
 
     def check_unchanged(self) -> None:
         """A fit keeps no copy of its data, so later work must see that they are still the same."""

@@ -1,6 +1,6 @@
 """One column, from a list, NumPy, pandas, Polars or Arrow, as numbers or as coded labels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,11 @@ def column_named(table: Any, name: Any) -> Any:
     if name not in names:
         raise unknown("column", name, names)
     return table[name] if frame is None else frame.get_column(name).to_native()
+
+
+def top_of(column: Any, rows: int) -> Any:
+    """The first rows of a column, whatever its index."""
+    return getattr(column, "iloc", column)[:rows]
 
 
 def as_array(data: Any) -> NDArray[Any]:
@@ -123,6 +128,27 @@ def factorise(column: Any) -> tuple[Labels, Integers]:
         place = {cell: index for index, cell in enumerate(dict.fromkeys(cells))}
         return _sorted(list(place), np.fromiter(map(place.__getitem__, cells), np.intp, len(cells)))
     return _factorise_array(array)
+
+
+def combinations(columns: Sequence[tuple[Labels, Integers]]) -> tuple[Labels, Integers]:
+    """The same for several factorised columns together. A row that lacks any label has none.
+
+    >>> combinations([factorise(["b", "a", "a"]), factorise([1, 2, None])])
+    (array([('a', 2), ('b', 1)], dtype=object), array([ 1,  0, -1]))
+    """
+    if len(lengths := {len(codes) for _, codes in columns}) > 1:
+        raise ValueError(f"The lengths of the columns of labels differ: {sorted(lengths)}.")
+    (rows,) = lengths
+    known = np.flatnonzero(np.all([codes >= 0 for _, codes in columns], axis=0))
+    places = np.zeros(len(known), np.intp)
+    for labels, codes in columns:  # coded anew at each step, so that no product overflows
+        places = factorise(places * len(labels) + codes[known])[1]
+    examples = np.empty(places.max(initial=-1) + 1, np.intp)
+    examples[places] = known
+    parts = (labels[codes[examples]].tolist() for labels, codes in columns)
+    combined = np.full(rows, -1)
+    combined[known] = places
+    return np.fromiter(zip(*parts, strict=True), object, len(examples)), combined
 
 
 def union(left: Labels, right: Labels) -> Labels:

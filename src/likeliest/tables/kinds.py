@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Number
@@ -10,13 +11,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from likeliest.tables.columns import as_array, as_frame, as_numbers, is_missing, library_of
+from likeliest.tables.columns import as_array, as_frame, as_numbers, is_missing, library_of, top_of
 
 Kind = Literal["number", "label", "date", "duration"]
 # Booleans are labels or numbers as the model asks, and only its cells show what text holds.
 Storage = Kind | Literal["boolean", "text", "object"]
 
 _NUMBER = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
+_YEAR = re.compile(r"\s*\d{4}-")
 _MOST_STRAYS = 3  # different words. With more, a column is one of labels
 _FEW_VALUES = 20  # different numbers or dates, which beside a word are labels too
 _LONGEST_SCALE = 100  # whole numbers between open ends, such as ages up to "90+"
@@ -84,7 +86,7 @@ class Contents:
     @classmethod
     def of(cls, column: Any, name: Any) -> "Contents":
         """The top of a column mostly shows that it holds words, and spares a look at the rest."""
-        top = cls._of_all(column.iloc[:1000] if hasattr(column, "iloc") else column[:1000], name)
+        top = cls._of_all(top_of(column, 1000), name)
         settled = len(top.words) > _MOST_STRAYS or len(column) <= 1000
         return top if settled else cls._of_all(column, name)
 
@@ -161,17 +163,30 @@ def as_measurements(column: Any, what: str) -> tuple[NDArray[Any], Kind]:
     return as_numbers(array, what), "number"
 
 
+def holds_durations(column: Any) -> bool:
+    """Whether a column or a single value is of durations, or some column of a frame is."""
+    if (frame := as_frame(column)) is not None:
+        return any(type(dtype).__name__ == "Duration" for dtype in frame.schema.values())
+    if not isinstance(column, list | tuple):
+        typed = hasattr(column, "__len__") and not isinstance(column, range)
+        if (storage := storage_of(column if typed else as_array(column))) != "object":
+            return storage == "duration"
+        column = as_array(column).flat
+    first = next((cell for cell in column if not _is_blank(cell)), None)
+    return _storage_of_type(type(first)) == "duration"
+
+
 def from_days(days: NDArray[Any], kind: Kind) -> NDArray[Any]:
     """The dates or durations that some numbers of days stand for."""
     spans = np.round(days.astype(float) * 86_400e6).astype("timedelta64[us]")
-    return spans + np.datetime64(0, "us") if kind == "date" else spans
+    return np.asarray(spans + np.datetime64(0, "us") if kind == "date" else spans)
 
 
 def _as_times(array: NDArray[Any], what: str) -> NDArray[Any]:
     """Objects or text as NumPy's dates or durations, if that is what they are."""
     first = next((cell for cell in array.flat if not _is_blank(cell)), None)
     kind = _storage_of_type(type(first))
-    if kind == "text" and first.strip()[4:5] == "-":  # type: ignore[union-attr]
+    if kind == "text" and _YEAR.match(str(first)):
         kind = "date"
     if kind not in ("date", "duration"):
         return array

@@ -5,6 +5,7 @@ and so is written once for all three.
 """
 
 import operator
+import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,11 +18,18 @@ import numpy as np
 from likeliest.errors import unknown
 from likeliest.numerics.arrays import Integers
 from likeliest.numerics.caching import cached
+from likeliest.tables.alignment import in_order_of
 
 Result = TypeVar("Result")
 
 BATCH_CELLS = 2_000_000
 _MERGED_AT_ONCE = 16  # summaries, by one task on a cluster
+# The steps of a Polars plan that may order their rows differently in each run.
+_UNORDERED = re.compile(
+    r"^\s*(AGGREGATE|UNIQUE|SORT BY)\b(?!.*maintain_order: true)"
+    r"|\bJOIN\b|\.(unique|shuffle|sample)",
+    re.MULTILINE,
+)
 
 
 class Source(ABC):
@@ -48,6 +56,16 @@ class Source(ABC):
         """The number of rows."""
         return self.total(lambda chunk, _: int(chunk.shape[0]))
 
+    @property
+    def keeps_order(self) -> bool:
+        """Whether the rows come in an order that the user can know, and can pair others with."""
+        return True
+
+    @property
+    def keeps_index(self) -> bool:
+        """Whether the chunks have the labels of a pandas index that they were given."""
+        return False
+
     def only(self, names: Sequence[str]) -> "Source":
         """The same rows, sparing a stream the reading of any other columns."""
         return self
@@ -58,7 +76,21 @@ class Source(ABC):
 
     def subsample(self, size: int, seed: int = 0) -> Any:
         """At most `size` rows as one chunk, in order. Every runner gives the same rows."""
-        return joined(self.total(partial(_gather, subsample_rows(self.rows, size, seed))))
+        return joined(self.pieces_of_subsample(lambda chunk, _: chunk, size, seed))
+
+    def pieces_of_subsample(
+        self, read: Callable[[Any, int], Any], size: int, seed: int = 0
+    ) -> list[Any]:
+        """The same among the rows that `read` makes of each chunk, as a piece for each chunk."""
+        lengths = self.total(lambda chunk, first: [(first, len(read(chunk, first)))])
+        ends = np.cumsum([length for _, length in lengths])
+        wanted = subsample_rows(int(ends[-1]), size, seed)
+        shares = np.split(wanted, np.searchsorted(wanted, ends[:-1]))
+        places = {
+            first: share - (end - length)
+            for (first, length), end, share in zip(lengths, ends, shares, strict=True)
+        }
+        return self.total(lambda chunk, first: [_taken(read(chunk, first), places[first])])
 
 
 @dataclass(frozen=True)
@@ -79,6 +111,10 @@ class Batches(Source):
     """A Polars `LazyFrame`, run again for each pass."""
 
     frame: Any
+
+    @property
+    def keeps_order(self) -> bool:
+        return not _UNORDERED.search(self.frame.explain(optimized=False))
 
     def only(self, names: Sequence[str]) -> "Batches":
         return Batches(self.frame.select(present(names, self.frame.collect_schema().names())))
@@ -113,6 +149,11 @@ class Partitions(Source):
         given = [*([] if table is None else [table]), *columns.values()]
         if not all(hasattr(type(each), "__dask_graph__") for each in given):
             raise ValueError("With streamed data, give every per-row argument as a column.")
+        if len(set(map(_is_dask_array, given))) > 1:
+            raise ValueError(
+                "A Dask frame or series may have reordered its rows, so a Dask array cannot be "
+                "paired with it. Give arrays alone, or columns of one frame."
+            )
         import dask.dataframe as dd
 
         frames = [dd.from_dask_array(each) if _is_dask_array(each) else each for each in given]
@@ -140,6 +181,15 @@ class Partitions(Source):
         if _is_dask_array(collection):
             return np.empty((0, *collection.shape[1:]), collection.dtype)
         return collection._meta
+
+    @property
+    def keeps_order(self) -> bool:
+        return _is_dask_array(self.collection)  # even `from_pandas` sorts the rows of a frame
+
+    @property
+    def keeps_index(self) -> bool:
+        # A merge, a shuffle or a file leaves the divisions unknown, and may number rows anew.
+        return bool(getattr(self.collection, "known_divisions", False))
 
     def only(self, names: Sequence[str]) -> "Partitions":
         return Partitions(self.collection[present(names, list(self.collection.columns))])
@@ -224,10 +274,20 @@ def _side_by_side(names: list[str], *parts: Any) -> Any:
 
     table = parts[0] if len(parts) > len(names) else pd.DataFrame(index=parts[0].index)
     columns = zip(names, parts[-len(names) :], strict=True)
-    return table.assign(**{name: part.array for name, part in columns})
+    return table.assign(**{name: _by_label(table, part, name[2:]).array for name, part in columns})
 
 
-def _gather(wanted: Integers, chunk: Any, first_row: int) -> list[Any]:
-    start, stop = np.searchsorted(wanted, [first_row, first_row + chunk.shape[0]])
-    positions = wanted[start:stop] - first_row
-    return [chunk.take(positions) if hasattr(chunk, "iloc") else chunk[positions]]
+def _by_label(table: Any, part: Any, what: str) -> Any:
+    """A partition of a series, in the order of the same partition of a table."""
+    ordered = in_order_of(table, part, what)
+    if not ordered.index.equals(table.index):
+        raise ValueError(
+            f"The {what} have other index labels than the rows in the same Dask partition. Make "
+            "them a column of the table, and give its name."
+        )
+    return ordered
+
+
+def _taken(rows: Any, places: Integers) -> Any:
+    by_index = isinstance(rows, np.ndarray) or not hasattr(rows, "take")
+    return rows[places] if by_index else rows.take(places)
