@@ -1,6 +1,7 @@
 """The caller's limits on threads hold, and are as they were afterwards."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from threadpoolctl import threadpool_limits
@@ -40,19 +41,8 @@ def test_a_short_pass_leaves_blas_alone_and_a_long_one_restores_it():
     assert blas_threads() == {2}
 
 
-def test_limits_that_another_thread_sets_during_a_pass_hold_and_end():
-    begun, limited, ended, seen = threading.Event(), threading.Event(), threading.Event(), []
-
-    def other():
-        begun.wait(10)
-        with threadpool_limits(1):
-            limited.set()
-            ended.wait(10)
-            seen.append(blas_threads())
-
-    thread = threading.Thread(target=other)
-    thread.start()
-    runner.map_blocks(lambda _: (begun.set(), limited.wait(10)), [0, 1])
-    ended.set()
-    thread.join()
-    assert (seen, blas_threads()) == ([{1}], {2})
+def test_blas_is_left_alone_beside_another_thread():
+    """That thread could save our setting, and restore it after we have restored the caller's."""
+    with ThreadPoolExecutor(1) as other:
+        assert other.submit(runner.map_blocks, blas_threads, [0, 1]).result() == [{2}, {2}]
+        assert runner.map_blocks(blas_threads, [0, 1]) == [{2}, {2}]
