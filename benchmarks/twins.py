@@ -63,6 +63,10 @@ TWINS = {
         {"loc": 0, "scale": 2, "shape": 0.2},
         lambda loc, scale, shape: stats.genpareto(shape, loc, scale),
     ),
+    "johnson_su": (
+        {"centre": 2, "width": 1.5, "loc": 0.5, "scale": 1.1},
+        lambda centre, width, loc, scale: stats.johnsonsu(-loc / scale, 1 / scale, centre, width),
+    ),
     "pareto": ({"shape": 4.5, "scale": 2}, lambda shape, scale: stats.pareto(shape, scale=scale)),
     "uniform": ({"low": 1, "high": 4}, lambda low, high: stats.uniform(low, high - low)),
     "von_mises": ({"loc": 0.5, "kappa": 4}, lambda loc, kappa: stats.vonmises(kappa, loc)),

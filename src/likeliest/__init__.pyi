@@ -22,6 +22,7 @@ from .distributions.families.gev import GEV as GEV
 from .distributions.families.gumbel import Gumbel as Gumbel
 from .distributions.families.inverse_gamma import InverseGamma as InverseGamma
 from .distributions.families.inverse_gaussian import InverseGaussian as InverseGaussian
+from .distributions.families.johnson_su import JohnsonSU as JohnsonSU
 from .distributions.families.laplace import Laplace as Laplace
 from .distributions.families.logistic import Logistic as Logistic
 from .distributions.families.loglogistic import LogLogistic as LogLogistic
@@ -42,7 +43,6 @@ from .distributions.families.zero_inflated_poisson import ZeroInflatedPoisson as
 from .distributions.family import Family as Family
 from .distributions.family import parameter as parameter
 from .distributions.histogram import Histogram as Histogram
-from .distributions.johnson_su import JohnsonSU as JohnsonSU
 from .distributions.kernel_density import KernelDensity as KernelDensity
 from .distributions.mixture import Mixture as Mixture
 from .distributions.normal_inverse_gamma import NormalInverseGamma as NormalInverseGamma

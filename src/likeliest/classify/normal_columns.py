@@ -17,8 +17,8 @@ from likeliest.classify.expert import (
     column_names,
 )
 from likeliest.distributions.families.categorical import Categorical
+from likeliest.distributions.families.johnson_su import JohnsonSU
 from likeliest.distributions.families.normal import Normal
-from likeliest.distributions.johnson_su import JohnsonSU
 from likeliest.numerics.arrays import Floats, Integers, Mask, Real
 from likeliest.numerics.caching import cached
 from likeliest.numerics.moments import Moments, times

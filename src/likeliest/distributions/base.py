@@ -24,6 +24,7 @@ class Distribution(ABC):
     discrete: ClassVar[bool] = False  # whether `pdf` is a mass
     # The families that this one contains, each with a function from its parameters to this one's.
     special_cases: ClassVar[SpecialCases] = {}
+    circular: ClassVar[bool] = False  # whether values are angles, the same after each turn
 
     def __init_subclass__(cls) -> None:
         for name in {"mean", "variance"} & (inspect.get_annotations(cls).keys() - vars(cls)):

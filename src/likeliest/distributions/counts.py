@@ -10,6 +10,15 @@ from likeliest.distributions.family import Family
 from likeliest.numerics.arrays import Real
 from likeliest.numerics.jets import branch
 
+LARGEST_EXACT_DRAW = 1e18  # NumPy's samplers stop a little above, where int64 does
+
+
+def poisson_draws(rng: np.random.Generator, rate: Real, size: tuple[int, ...]) -> Real:
+    """Poisson counts. Those of a huge rate are floats, and normal to nine digits."""
+    huge = np.greater(rate, LARGEST_EXACT_DRAW)
+    counts = rng.poisson(np.where(huge, 0, rate), size)
+    return np.where(huge, rng.normal(rate, np.sqrt(rate), size), counts) if huge.any() else counts
+
 
 class CountFamily(Family):
     """A family whose `log_density` is a mass on whole numbers."""

@@ -1,6 +1,7 @@
 """Families of one variable: their parameters, and the hooks by which they are fitted."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -20,6 +21,14 @@ from likeliest.numerics.rows import Rows
 
 Params = dict[str, Real]
 
+_DENSITY_HOOKS = {"log_density", "standard_density"}
+_FOLLOW_FROM_DENSITY = {
+    *("log_density_at_edge", "log_tail", "inverse_cdf", "draw", "moments", "variance"),
+    *("total_log_density", "total_log_tail", "mean_log_density", "statistics", "raw_sums"),
+    *("estimate", "solve", "start", "starts_at_maximum", "limits", "irregular_se"),
+    *("recast", "special_cases", "takes_jets", "objection"),
+}
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -31,6 +40,7 @@ class Parameter:
     floor: float = -np.inf  # below this the likelihood is unbounded
     kind: str = "smooth"  # "kink" in the likelihood; "end" of the support; "given", not estimated
     usual: float | None = None  # what a given parameter is, unless `fixed` says otherwise
+    threshold: bool = False  # whether the lower truncation takes the place of `usual`
     limit: str | None = None  # what the family turns into at the edge that a search can reach
 
 
@@ -65,6 +75,25 @@ class Family(Univariate):
     starts_at_maximum: ClassVar[bool] = False  # whether, of exact values, `start` is the estimate
     raw_sums: ClassVar[Sequence[str]] = ()  # the cached sums of `Rows` that `statistics` reads
     advice: ClassVar[str] = ""  # what to try when values lie outside the support
+    failure_hint: ClassVar[str] = "Tied values and too few observed ones are the usual causes."
+    objection: ClassVar[str] = ""  # the words for `objects_to`, which may use {low} and {high}
+    ranked_by_default: ClassVar[bool] = True  # whether `compare` tries it unasked
+
+    _parent: ClassVar["type[Family] | None"] = None  # the family whose density this one replaces
+
+    def __init_subclass__(cls) -> None:
+        """A new density under a finished family inherits nothing that followed from the old one."""
+        super().__init_subclass__()
+        lineage = cls.__mro__
+        own = next(i for i, each in enumerate(lineage, 1) if vars(each).keys() & _DENSITY_HOOKS)
+        parent = next((it for it in lineage[own:] if issubclass(it, Family)), Family)
+        if inspect.isabstract(parent) or not parent.parameters():
+            return
+        kept = set(cls.parameters()).union(*map(vars, lineage[:own]))
+        for name in _FOLLOW_FROM_DENSITY - kept:
+            setattr(cls, name, inspect.getattr_static(Family, name))
+        cls.aliases = {name: to for name, to in cls.aliases.items() if name != "variance"}
+        cls._parent = parent
 
     def __post_init__(self) -> None:
         for name, spec in self.parameters().items():
@@ -132,6 +161,14 @@ class Family(Univariate):
         return cls.support
 
     @classmethod
+    def objects_to(cls, rows: Rows, stated: Params) -> Real:
+        """Whether values inside the support plainly mean something else than a fit would assume.
+
+        It is asked only of a family with an `objection`. `stated` is what the user has fixed.
+        """
+        return False
+
+    @classmethod
     def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
         """The weighted sums whose means complete this family's `Summary`."""
         return ()
@@ -160,6 +197,13 @@ class Family(Univariate):
         """Changes that give the data more room, for a start under which some are impossible."""
         return {}
 
+    def recast(self, centre: Real) -> "Family | None":
+        """This member in parameters that straighten its ridges for data around `centre`.
+
+        The new family's `original` turns it back.
+        """
+        return None
+
     @classmethod
     def limits(cls, fixed: Params) -> Sequence[Limit]:
         """The limits to try when a search finds no maximum."""
@@ -183,7 +227,7 @@ class Family(Univariate):
     @cache
     def has_estimate(cls) -> bool:
         """Whether `estimate` is the family's own."""
-        return any("estimate" in vars(each) for each in cls.__mro__ if each is not Family)
+        return inspect.getattr_static(cls, "estimate") is not vars(Family)["estimate"]
 
     @classmethod
     def has_summary(cls) -> bool:
@@ -213,6 +257,9 @@ class Family(Univariate):
         spread = rows.mean(np.abs(rows.x - data.mean))
         offers = data.mean, spread, 1 / data.mean, 1 / spread, data.low - spread, data.high + spread
         best = {name: spec.domain.middle for name, spec in cls.parameters().items()} | fixed
+        if parent := cls._parent:
+            held = {name: at for name, at in fixed.items() if name in parent.parameters()}
+            best |= parent.start(rows, held) | fixed
         free = [(name, spec) for name, spec in cls.parameters().items() if name not in fixed]
         for name, spec in free + free:  # twice, as each choice depends on the others
             for offer in offers:

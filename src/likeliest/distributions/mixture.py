@@ -60,7 +60,7 @@ class Mixture(Univariate):
     def ends(self) -> tuple[Real, Real]:
         if not all(isinstance(part, Univariate) for part in self.components):
             raise ValueError("Only a mixture of one numeric variable has tails and quantiles.")
-        if any(part.name == "von_mises" for part in self.components):
+        if any(part.circular for part in self.components):
             raise ValueError(
                 "A mixture on the circle has no cdf, as its parts start it at different angles."
             )

@@ -126,6 +126,11 @@ class MixtureFamily(Family):
         return Domain(lowest.low, highest.high, (lowest.closed[0], highest.closed[1]), cls.discrete)
 
     @classmethod
+    def objects_to(cls, rows: Rows, stated: Params) -> Real:
+        each = [part.objects_to(rows, cls.own(stated, k)) for k, part in enumerate(cls.parts)]
+        return reduce(np.logical_and, each)
+
+    @classmethod
     def limits(cls, fixed: Params) -> Sequence[Limit]:
         limits = []
         for k, part in enumerate(cls.parts):
@@ -159,6 +164,7 @@ def mixture_family(
         "name": mixture_name(parts, "shared" if shared else "full"),
         "discrete": parts[0].discrete,
         "takes_jets": all(part.takes_jets for part in parts),
+        "objection": parts[0].objection,
         "aliases": aliases,
         "parts": parts,
         "shared": shared,

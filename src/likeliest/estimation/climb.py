@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from likeliest.distributions.family import Params
 from likeliest.estimation.chart import Chart
-from likeliest.estimation.corners import best_corner
+from likeliest.estimation.corners import best_corner, end_of_level, level_side
 from likeliest.estimation.objective import Objective
 from likeliest.numerics.arrays import Floats, Integers, Mask
 from likeliest.numerics.caching import cached
@@ -136,8 +136,7 @@ def smooth_climb(
             converged = converged & (params[name] < 1 - 1e-13)
     for target, i in zip(*found.held.nonzero(), strict=True):
         at = params[free[i]][target]
-        words = _boundary_words(free[i], at, chart.specs[i].limit)
-        boundary[target] = f"{boundary[target]}; {words}" if boundary[target] else words
+        _name_boundary(boundary, target, _boundary_words(free[i], at, chart.specs[i].limit))
 
     def errors() -> Errors:
         slopes = np.where(found.held[:, :, None], 0, chart.slopes(found.point))
@@ -174,6 +173,10 @@ def _widened(
         if not cramped.any():
             break
     return params
+
+
+def _name_boundary(boundary: NDArray[Any], target: int, words: str) -> None:
+    boundary[target] = f"{boundary[target]}; {words}" if boundary[target] else words
 
 
 def _boundary_words(name: str, at: float, limit: str | None) -> str:
@@ -255,6 +258,30 @@ def with_rough_errors(objective: Objective, found: Estimates) -> Estimates:
     if not objective.rough:
         return found
     return replace(found, find_errors=partial(_rough_errors, objective, found))
+
+
+def with_level_stretches(objective: Objective, found: Estimates) -> Estimates:
+    """No Hessian shows that a parameter with corners has no effect, as behind a truncation limit.
+
+    An end of the support is then put on that limit, as a boundary. A corner has no estimate.
+    """
+    for name in () if objective.plain else objective.rough:
+        some = np.flatnonzero(found.converged)
+        if not len(some):
+            break
+        side = level_side(objective, some, pick(found.params, some), name)
+        some, side = some[side != 0], side[side != 0]
+        if objective.family.parameters()[name].kind != "end":
+            found.converged[some] = False
+        elif len(some):
+            ends = end_of_level(objective, some, pick(found.params, some), name, side)
+            found.params[name][some] = ends
+            for target, end, lower in zip(some, ends, side < 0, strict=True):
+                beyond = "lower" if lower else "higher"
+                _name_boundary(
+                    found.boundary, target, f"{name} = {end:.10g} (any {beyond} fits as well)"
+                )
+    return found
 
 
 def _rough_errors(objective: Objective, found: Estimates) -> Errors:

@@ -10,6 +10,8 @@ from likeliest.estimation.chart import Chart
 from likeliest.estimation.objective import Objective
 from likeliest.numerics.arrays import Floats, Integers, Mask
 
+_FAR = 20.0  # scales, or factors of e
+
 
 def best_corner(
     objective: Objective, targets: Integers, params: Params, name: str
@@ -54,6 +56,34 @@ def best_corner(
     level = (np.abs(far - near) > 1e-9 * unit) & np.isfinite(far)
     best = np.where(level, (near + far) / 2, near)
     return best, ~(np.abs(best - at) < 1e-10 * unit)
+
+
+def level_side(objective: Objective, targets: Integers, params: Params, name: str) -> Floats:
+    """The side, -1 or 1, on which the objective never falls as one parameter runs off; or 0."""
+    chart = Chart(objective.family, params, [name], {})
+    here = objective.value(params, targets)
+    noise = 1e-11 * (np.abs(here) + objective.weight[targets])
+    sides = np.zeros(len(targets))
+    for side in (-1, 1):
+        far = chart.arrive(np.full((len(targets), 1), side * _FAR))
+        sides[objective.value(far, targets) >= here - noise] = side
+    return sides
+
+
+def end_of_level(
+    objective: Objective, targets: Integers, params: Params, name: str, side: Floats
+) -> Floats:
+    """Where a level stretch that runs off on this `side` begins."""
+    chart = Chart(objective.family, params, [name], {})
+    unit = np.abs(chart.slopes(np.zeros((len(targets), 1)))[:, 0, 0])
+
+    def level(x: Floats) -> Mask:
+        there = Chart(objective.family, params | {name: x}, [name], {})
+        found = objective.landscape(there, targets).slopes(chart.units * 0, np.arange(len(x)))
+        flat = np.abs(found.gradient[:, 0]) <= 1e-11 * objective.weight[targets]
+        return np.asarray(flat & (found.value > -np.inf))
+
+    return _last(level, params[name], -side * 1e-3 * unit, 1e-17 * unit)
 
 
 def _last(holds: Callable[[Floats], Mask], start: Floats, step: Floats, grain: Floats) -> Floats:

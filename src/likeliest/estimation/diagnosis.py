@@ -19,13 +19,20 @@ def bad_data(objective: SampleObjective, target: int) -> str | None:
         if census.missing[target]:
             return f"no values are left, as {counted(census.missing[target], 'is', 'are')} missing."
         return "there are no rows, or none with a weight above 0."
-    if fault.lower == fault.upper:
+    if fault.cause == "objection":
+        return family.objection.format(low=fault.lower, high=fault.upper)
+    if fault.lower == fault.upper or fault.cause == "negative":
         shown = f"{fault.lower:.15g}"
     else:
         shown = f"({fault.lower:.15g}, {fault.upper:.15g}]"
     which = f"(first at row {fault.row}: {shown})"
     if fault.cause == "order":
         return f"in {counted(fault.count, 'row')} the lower end is above the upper end {which}."
+    if fault.cause == "negative":
+        some = counted(fault.count, "censored value is", "censored values are")
+        return (
+            f"{some} negative {which}, which no {family.name} value can be. Correct or remove it."
+        )
     some = counted(fault.count, "value lies", "values lie")
     if fault.cause == "window":
         return f"{some} outside the truncation limits, where none can be seen {which}."
@@ -61,12 +68,12 @@ def no_maximum(objective: SampleObjective, found: Estimates, target: int) -> str
             "as intervals with censored()."
         )
     reason = where_it_went(objective, pick(found.params, [target]), target)
-    if objective.family.name == "von_mises" and not census.plain:
+    if objective.family.circular and not census.plain:
         hint = "On a circle an open end has no fixed place, so give both ends."
     elif census.truncated:
         hint = "Truncated data often suit a simpler family, such as pareto or exponential."
     else:
-        hint = "Tied values and too few observed ones are the usual causes."
+        hint = objective.family.failure_hint
     return f"{reason} {hint}"
 
 

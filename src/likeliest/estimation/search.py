@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from likeliest.estimation.climb import (
     climb,
     known_maximum,
     pick,
+    with_level_stretches,
     with_rough_errors,
 )
 from likeliest.estimation.objective import Objective, SampleObjective
@@ -77,7 +79,8 @@ def search(
     if objective.rough:
         trace = Trace("closed_form" if by_corner else "bisection", found.trace.values)
         found = dataclasses.replace(found, trace=trace)
-    return with_rough_errors(objective, with_limits(objective, found))
+    found = with_rough_errors(objective, with_limits(objective, found))
+    return with_level_stretches(objective, found)
 
 
 def with_limits(objective: SampleObjective, found: Estimates) -> Estimates:
@@ -136,6 +139,7 @@ def _from_starts(objective: SampleObjective, method: str, given: Params, seed: i
         return _climb_all(objective, start, solver)
 
     found = _climb_all(small, start, newton)
+    found = _along_ridges(small, values, found)
     found = _with_other_starts(objective, small, values, found, own if given else None)
     _reject_runaways(objective, found, own)
     if small is objective:
@@ -149,6 +153,22 @@ def _climb_all(objective: SampleObjective, start: Params, solver: Solver) -> Est
     targets = np.arange(objective.sample.size)
     found = climb(objective, targets, start, objective.free, solver)
     return retry(objective, targets, found, solver)
+
+
+def _along_ridges(objective: SampleObjective, values: Blocks, found: Estimates) -> Estimates:
+    """Go on with the searches that stalled, in the family's other parameters if it has some."""
+    stalled = np.flatnonzero(~found.converged & (found.value > -np.inf))
+    if not len(stalled) or objective.fixed:
+        return found
+    centre = values.take(stalled).total(lambda block: block.rows.quantiles(0.5), 1)[:, 0]
+    member = objective.family.unchecked(pick(found.params, stalled)).recast(centre)
+    if member is None:
+        return found
+    other: Any = type(member)
+    free = [name for name, spec in other.parameters().items() if spec.kind != "given"]
+    straight = dataclasses.replace(objective, family=other, prior=None)
+    start = other.unchecked(climb(straight, stalled, member.params, free).params).original.params
+    return found.improved(stalled, climb(objective, stalled, start, objective.free))
 
 
 def _with_other_starts(

@@ -29,7 +29,6 @@ _MOST_COMPRESSION = 200
 _SMALL_BYTES = 10_000_000  # unpacked, below which compression does not matter
 
 _KINDS = {
-    "johnson_su": "distributions.johnson_su:JohnsonSU",
     "mixture": "distributions.mixture:Mixture",
     "kde": "distributions.kernel_density:KernelDensity",
     "histogram": "distributions.histogram:Histogram",

@@ -175,7 +175,7 @@ def _suited(request: Request, counts: bool) -> list[Any]:
     for family in map(family_named, FAMILIES):
         if not issubclass(family, Family) or family.discrete != counts:
             continue
-        if family.name == "von_mises" or (family.name == "binomial" and "n" not in fixed):
+        if not family.ranked_by_default or (family.name == "binomial" and "n" not in fixed):
             continue
         not_smooth = {name for name, spec in family.parameters().items() if spec.kind != "smooth"}
         support = family.support_given({name: fixed[name] for name in fixed if name in not_smooth})

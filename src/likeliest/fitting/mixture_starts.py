@@ -9,13 +9,19 @@ import numpy as np
 
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family, Params
+from likeliest.estimation.climb import climb, pick
 from likeliest.estimation.objective import SampleObjective
 from likeliest.estimation.starts import rough_estimate
 from likeliest.numerics.arrays import Floats, Mask, Real, ones_unless
 from likeliest.numerics.rows import Rows
-from likeliest.samples.blocks import Block, Blocks
+from likeliest.samples.blocks import Block, Blocks, Kind
+from likeliest.samples.sample import Sample
+from likeliest.solvers.newton import newton
 
 Stretch = Callable[[Rows], Mask]  # which of the values a component starts from
+
+# The width and the lower end of each stretch of quantiles on which a component may be inserted.
+_WINDOWS = [(1 / n, low) for n in (4, 8) for low in np.arange(2 * n - 1) / (2 * n)]
 
 
 def mixture_starts(objective: SampleObjective, count: int, seed: int) -> list[Params]:
@@ -48,6 +54,66 @@ def mixture_starts(objective: SampleObjective, count: int, seed: int) -> list[Pa
             weights.append(np.full(objective.sample.size, share))
         starts.append(family.join(components, weights))
     return starts
+
+
+def insertion_starts(objective: SampleObjective, even: Params, count: int) -> list[Params]:
+    """The best few ways to add a narrow component to a fit of the others (Verbeek et al., 2003).
+
+    Broad stretches miss a small, tight group inside a wide one, such as wear-out among early
+    failures. `even` is a start from which to fit the others.
+    """
+    family: Any = objective.family
+    size, sample = len(family.parts), objective.sample
+    weights_held = any(f"share{k + 1}" in objective.fixed for k in range(size))
+    if not count or size == 1 or weights_held:
+        return []
+    targets = np.arange(sample.size)
+    values, seen = _located_values(sample)
+    trials = []
+    for part, k in {part: k for k, part in enumerate(family.parts)}.items():
+        components, weights = _without(objective, even, k)
+        for width, low in _WINDOWS:
+            stretch = partial(_between_quantiles, np.array([low, low + width]))
+            components[k] = _component(part, family.own(objective.fixed, k), values, stretch)
+            share = 0.7 * width * seen  # the others account for some of the stretch
+            shares = [share if j == k else each * (1 - share) for j, each in enumerate(weights)]
+            trials.append(family.join(components, shares))
+    stacked = {name: np.concatenate([each[name] for each in trials]) for name in even}
+    stacked |= {
+        name: np.full(len(trials) * sample.size, at) for name, at in objective.fixed.items()
+    }
+    merits = objective.value(stacked, np.tile(targets, len(trials))).reshape(len(trials), -1)
+    # The best of each band of places, or tied values at one place could draw them all.
+    places = np.resize([low + width / 2 for width, low in _WINDOWS], len(trials))
+    bands = np.array_split(places.argsort(), min(count, len(trials)))
+    best = [band[np.fmax(merits[band], -np.inf).argmax(axis=0)] for band in bands]
+    return [pick(stacked, rank * sample.size + targets) for rank in best]
+
+
+def _without(
+    objective: SampleObjective, start: Params, k: int
+) -> tuple[list[Params], list[Floats]]:
+    """The components and weights of a rough fit in which component k has next to no weight."""
+    family: Any = objective.family
+    size = len(family.parts)
+    share, at = (f"share{k}", 1 - 1e-12) if k == size - 1 else (f"share{k + 1}", 1e-12)
+    idle = {share, *(family.numbered(name, k) for name in family.parts[k].parameters())}
+    free = [name for name in objective.free if name not in idle or name in family.shared]
+    start = start | {share: np.full(objective.sample.size, at)}
+    targets = np.arange(objective.sample.size)
+    found = climb(objective, targets, start, free, partial(newton, evaluations=12)).params
+    return [family.own(found, j) for j in range(size)], family.unchecked(found).mixture.weights
+
+
+def _located_values(sample: Sample) -> tuple[Blocks, Floats]:
+    """The values that have two ends, if each target has some, and their share of the rows."""
+    assert sample.blocks is not None
+    kinds = Kind.EXACT, Kind.BETWEEN
+    seen = sum(map(sample.census.weight_of, kinds)) / sample.census.weight
+    if (seen == 0).any():
+        return sample.stand_ins(), np.ones(sample.size)
+    blocks = [block for block in sample.blocks.blocks if block.kind in kinds]
+    return replace(sample, blocks=Blocks(blocks, sample.size)).stand_ins(), seen
 
 
 def _component(part: type[Family], held: Params, values: Blocks, stretch: Stretch) -> Params:

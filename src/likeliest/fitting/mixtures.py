@@ -17,8 +17,9 @@ from likeliest.estimation.climb import Estimates, climb, pick
 from likeliest.estimation.objective import SampleObjective
 from likeliest.estimation.priors import Prior
 from likeliest.estimation.search import best_of, check_method, retry, solver_for, with_limits
+from likeliest.fitting.assumptions import with_objections
 from likeliest.fitting.groups import Fits
-from likeliest.fitting.mixture_starts import mixture_starts
+from likeliest.fitting.mixture_starts import insertion_starts, mixture_starts
 from likeliest.fitting.request import Request, checked_fixed, checked_values
 from likeliest.fitting.result import Fit
 from likeliest.fitting.univariate import solve
@@ -39,11 +40,12 @@ def fit_mixture(
         given["share1"] = given.pop("weight1")
     if "weights" in given:
         given |= family.join([], list(checked_probabilities(given.pop("weights"), "fixed weights")))
-    fixed = checked_fixed(family, _for_each_component(family, given))
+    stated = checked_values(family, _for_each_component(family, given), "fixed")
+    fixed = checked_fixed(family, stated)
     free = [name for name in family.parameters() if name not in fixed]
     prior = _prior(family, request.prior, free)
     start = _checked_start(family, request.start)
-    sample = request.sample(family.support_given(fixed))
+    sample = with_objections(family, stated, request.sample(family.support_given(fixed)))
     objective = SampleObjective(family=family, fixed=fixed, prior=prior, sample=sample)
     methods = ["em"] if objective.rough else ["em", "newton", "gradient", "annealing"]
     check_method(request.method, methods, "a mixture")
@@ -99,7 +101,8 @@ def _search(
 
     found = em(objective if given else small, targets, starts[0])
     if len(starts) > 1:
-        found = best_of(partial(em, small), targets, starts[1:], found)
+        others = starts[1:] + insertion_starts(small, starts[0], tries // 2)
+        found = best_of(partial(em, small), targets, others, found)
     if small.sample is not sample and not given:
         if method == "auto":
             found = climb(objective, targets, found.params, free)

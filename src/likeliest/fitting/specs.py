@@ -14,6 +14,7 @@ from likeliest.errors import unknown
 COVARIANCES = ("full", "shared", "diagonal", "spherical")
 BANDWIDTH_RULES = ("scott", "silverman", "plugin", "cv")
 MOST_COMPONENTS = 200
+MOST_STARTS = 1000
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,9 @@ def mixture(
         counts = [1]
         parts = tuple(map(family_named, family))
     else:
-        counts = np.atleast_1d(np.asarray(components)).tolist()
+        # One more than the most is enough to refuse a huge range, without listing it.
+        some = components[: MOST_COMPONENTS + 1] if isinstance(components, range) else components
+        counts = np.atleast_1d(np.asarray(some)).tolist()
         parts = (family_named(family),)
     allowed = all(isinstance(k, int) and 1 <= k * len(parts) <= MOST_COMPONENTS for k in counts)
     if not counts or not allowed:
@@ -77,8 +80,8 @@ def mixture(
     normals = all(part.name in ("normal", "multivariate_normal") for part in parts)
     if covariance != "full" and not normals:
         raise ValueError(f"covariance={covariance!r} applies to mixtures of normals only.")
-    if starts < 1:
-        raise ValueError(f"EM needs at least one start, not {starts}.")
+    if not isinstance(starts, int | np.integer) or not 1 <= starts <= MOST_STARTS:
+        raise ValueError(f"Give a whole number of starts from 1 to {MOST_STARTS}, not {starts!r}.")
     return MixtureSpec(tuple(parts * k for k in counts), covariance, starts)
 
 

@@ -13,6 +13,7 @@ from likeliest.estimation.diagnosis import bad_data, no_maximum
 from likeliest.estimation.objective import SampleObjective
 from likeliest.estimation.priors import Prior
 from likeliest.estimation.search import search
+from likeliest.fitting.assumptions import with_objections, with_thresholds
 from likeliest.fitting.closed_form import fit_plain
 from likeliest.fitting.family_fit import family_fit
 from likeliest.fitting.groups import Fits
@@ -27,14 +28,15 @@ Diagnose = Callable[[SampleObjective, Estimates, int], str]
 
 def fit_family(family: type[Family], request: Request) -> Fit | Fits:
     """The fit, or with `by` the fits."""
-    fixed = checked_fixed(family, request.fixed)
+    stated = with_thresholds(family, checked_values(family, request.fixed, "fixed"), request)
+    fixed = checked_fixed(family, stated)
     if (plain := fit_plain(family, fixed, request)) is not None:
         return plain
     free = [name for name in family.parameters() if name not in fixed]
     prior = Prior.checked(request.prior, family, free)
     start = checked_values(family, request.start, "start")
     start = {name: value for name, value in start.items() if name in free}
-    sample = request.sample(family.support_given(fixed))
+    sample = with_objections(family, stated, request.sample(family.support_given(fixed)))
     objective = SampleObjective(family=family, fixed=fixed, prior=prior, sample=sample)
     find = partial(search, method=request.method, start=start, seed=request.seed)
     return solve(objective, request, find, search)

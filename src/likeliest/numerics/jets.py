@@ -17,6 +17,8 @@ Second = dict[tuple[int, int], Real]
 
 ONE = 1.0  # recognised by identity, to spare a multiplication of whole arrays
 
+_WAY_OUT = "Use NumPy's elementwise functions, or set takes_jets = False in the family."
+
 
 class Jet:
     """A value with derivatives by numbered variables. An absent entry is zero.
@@ -104,16 +106,45 @@ class Jet:
             quotient.inverse = self
         return quotient
 
-    def __pow__(self, power: float) -> "Jet":
-        if power != 2:
-            raise NotImplementedError("Write other powers of a jet with exp and log.")
-        return self.through(self.value * self.value, 2 * self.value, 2.0)
+    def __pow__(self, power: Real) -> Real:
+        if isinstance(power, int) and power == 2:
+            return self.through(self.value * self.value, 2 * self.value, 2.0)
+        return _power(self, power)
+
+    def __rpow__(self, base: Real) -> Real:
+        return _power(base, self)
+
+    def __abs__(self) -> Real:
+        return self * np.sign(self.value)
+
+    def __lt__(self, other: Real) -> Real:
+        return self.value < value_of(other)
+
+    def __le__(self, other: Real) -> Real:
+        return self.value <= value_of(other)
+
+    def __gt__(self, other: Real) -> Real:
+        return self.value > value_of(other)
+
+    def __ge__(self, other: Real) -> Real:
+        return self.value >= value_of(other)
+
+    def __float__(self) -> float:
+        raise TypeError(f"A plain number cannot hold a parameter's derivatives. {_WAY_OUT}")
 
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Real) -> Real:
-        return _RULES[ufunc](*inputs)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Real, **options: Any) -> Real:
+        if method != "__call__" or options or ufunc.nout > 1:
+            raise TypeError(f"This use of {ufunc.__name__} cannot carry derivatives. {_WAY_OUT}")
+        rule = _RULES.get(ufunc)
+        return rule(*inputs) if rule else _without_rule(ufunc, inputs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function is np.where:
+            return where(*args)
+        return np.empty(0).__array_function__(function, (np.ndarray,), args, kwargs)
 
 
 def value_of(x: Real) -> Real:
@@ -198,9 +229,34 @@ def _rule(ufunc: Any, slopes: Callable[[Real, Real], tuple[Real, Real]]) -> Call
     return apply
 
 
+def _without_rule(ufunc: np.ufunc, inputs: Sequence[Real]) -> Real:
+    """Finite differences. A test, such as `less` or `isfinite`, looks at the values alone."""
+    from likeliest.numerics.differences import STEP, differenced  # which builds on this module
+
+    values = list(map(value_of, inputs))
+    if (result := ufunc(*values)).dtype == bool:
+        return result
+    # A relative step stays on its own side of 0, where many functions end.
+    steps = [STEP * np.where(each == 0, 1, np.minimum(np.abs(each), 10)) for each in values]
+    return differenced(ufunc, inputs, steps)
+
+
+def _power(base: Real, power: Real) -> Real:
+    if isinstance(power, Jet):
+        return where(value_of(base) == 0, 0.0**power.value, np.exp(power * np.log(base)))
+    x, bend = base.value, power * (power - 1.0)
+    slope = np.where(power == 0, 0.0, power * x ** (power - 1.0))
+    return base.through(x**power, slope, np.where(bend == 0, 0.0, bend * x ** (power - 2.0)))
+
+
 def _log1p_slopes(x: Real, _: Real) -> tuple[Real, Real]:
     slope = 1 / (1 + x)
     return slope, -slope * slope
+
+
+def _bell_slopes(x: Real, rate: float, height: float) -> tuple[Real, Real]:
+    slope = height * np.exp(-rate * x * x)
+    return slope, -2 * rate * x * slope
 
 
 def _log_ndtr_slopes(x: Real, _: Real) -> tuple[Real, Real]:
@@ -230,19 +286,44 @@ _SLOPES: dict[Any, Callable[[Real, Real], tuple[Real, Real]]] = {
     np.expm1: lambda x, f: (np.exp(x),) * 2,
     np.log1p: _log1p_slopes,
     np.sin: lambda x, f: (np.cos(x), -f),
+    np.cos: lambda x, f: (-np.sin(x), -f),
+    np.tan: lambda x, f: (1 + f * f, 2 * f * (1 + f * f)),
+    np.arctan: lambda x, f: (1 / (1 + x * x), -2 * x / (1 + x * x) ** 2),
+    np.sinh: lambda x, f: (np.cosh(x), f),
+    np.cosh: lambda x, f: (np.sinh(x), f),
+    np.tanh: lambda x, f: (np.cosh(x) ** -2, -2 * f * np.cosh(x) ** -2),
     np.arcsinh: lambda x, f: (1 / np.hypot(1, x), -x / np.hypot(1, x) ** 3),
     special.gammaln: lambda x, f: (special.psi(x), special.zeta(2, x)),
+    special.psi: lambda x, f: (special.zeta(2, x), -2 * special.zeta(3, x)),
+    special.expit: lambda x, f: (f * special.expit(-x), -f * special.expit(-x) * np.tanh(x / 2)),
+    special.erf: lambda x, f: _bell_slopes(x, 1, 2 / np.sqrt(np.pi)),
+    special.erfc: lambda x, f: _bell_slopes(x, 1, -2 / np.sqrt(np.pi)),
+    special.ndtr: lambda x, f: _bell_slopes(x, 0.5, 1 / np.sqrt(2 * np.pi)),
     special.log_ndtr: _log_ndtr_slopes,
     special.erfcx: _erfcx_slopes,
 }
 _RULES: dict[Any, Callable[..., Real]] = {
     np.add: lambda a, b: b.__radd__(a) if isinstance(b, Jet) else a + b,
     np.multiply: lambda a, b: b.__rmul__(a) if isinstance(b, Jet) else a * b,
-    np.subtract: lambda a, b: b.__rsub__(a),
-    np.divide: lambda a, b: b.__rtruediv__(a),
+    np.subtract: lambda a, b: b.__rsub__(a) if isinstance(b, Jet) else a - b,
+    np.divide: lambda a, b: b.__rtruediv__(a) if isinstance(b, Jet) else a / b,
+    np.negative: lambda x: -x,
+    np.reciprocal: lambda x: 1 / x,
+    np.square: lambda x: x**2,
+    np.power: _power,
+    np.sign: lambda x: np.sign(x.value),
+    np.maximum: lambda a, b: where(value_of(a) < value_of(b), b, a),
+    np.minimum: lambda a, b: where(value_of(a) > value_of(b), b, a),
+    np.log2: lambda x: np.log(x) / np.log(2),
+    np.log10: lambda x: np.log(x) / np.log(10),
+    special.logit: lambda p: np.log(p) - np.log1p(-p),
+    special.log_expit: lambda x: -_logaddexp(0.0, -x),
+    special.gamma: lambda x: np.exp(special.gammaln(x)) * special.gammasgn(x.value),
+    special.betaln: lambda a, b: special.gammaln(a) + special.gammaln(b) - special.gammaln(a + b),
+    special.xlogy: lambda a, b: where((value_of(a) == 0) & (b <= 0), 0.0, a * np.log(b)),
     np.log: lambda x: (x / x.value).through(np.log(x.value), ONE, -1.0),
     np.sqrt: lambda x: (x / x.value).through(ONE, 0.5, -0.25) * np.sqrt(x.value),
-    np.absolute: lambda x: x * np.sign(x.value),
+    np.absolute: abs,
     np.logaddexp: _logaddexp,
     **{ufunc: _rule(ufunc, slopes) for ufunc, slopes in _SLOPES.items()},
 }

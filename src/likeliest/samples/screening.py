@@ -20,7 +20,7 @@ _PROBED = 500  # about this many limits are looked at, to tell whether most are 
 class Fault:
     """Rows that no member of the family could have produced: how many, and the first of them."""
 
-    cause: str  # "support", "order" or "window"
+    cause: str  # "support", "negative", "order", "window", or the family's "objection"
     count: int
     row: int
     lower: float
@@ -131,6 +131,8 @@ def _impossible(
         first, last = _open_below(support.low, support.high, support)
         top = np.floor(upper) if support.whole else upper
         yield "support", ~exact & ((top <= first) | (lower >= last) | (top <= lower))
+        if support.low >= 0:  # a running time below 0 is a slip, such as two dates swapped
+            yield "negative", (upper == np.inf) & (lower < min(first, 0))
     if data.window is not None:
         low, high = data.window
         first, last = _open_below(low, high, support)

@@ -15,6 +15,7 @@ from likeliest.solvers.problem import ARMIJO, Landscape, Solution, Trace, finite
 _GAIN = 1e-13  # per unit of weight; the step that is taken unseen afterwards squares the error
 _STEP = 1e-5  # the longest next step at a peak
 _FLAT = 1e-12  # a relative slope or curvature that counts as none
+_ON_BOUND = 1e-9  # a distance, in standard errors, that counts as none
 
 
 def newton(landscape: Landscape, start: Floats, evaluations: int = 300) -> Solution:
@@ -52,6 +53,13 @@ def newton(landscape: Landscape, start: Floats, evaluations: int = 300) -> Solut
         stop = peak | (radius < 1e-14) | (length == 0) if left else np.ones(len(peak), bool)
         if stopped := np.count_nonzero(stop):
             stepped = np.minimum(np.maximum(point + direction, low), high)
+            # A peak may lie on a bound with no slope to press it there.
+            near = _ON_BOUND * np.sqrt(inverse.diagonal(0, 1, 2))
+            landed = peak[:, None] & (np.minimum(stepped - low, high - stepped) < near)
+            if np.count_nonzero(landed):
+                stepped = np.where(landed, np.where(stepped - low < near, low, high), stepped)
+                held = held | landed
+                inverse = inverse_curvature(hessian, held)[0]
             found = which, np.where(peak[:, None], stepped, point), value, peak, inverse, held
             if stopped == len(stop):
                 finished.append(found)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from likeliest.distributions.counts import CountFamily
+from likeliest.distributions.counts import LARGEST_EXACT_DRAW, CountFamily
 from likeliest.distributions.domains import PROBABILITY, Domain
 from likeliest.distributions.family import Limit, Params, parameter
 from likeliest.distributions.summary import Summary
@@ -46,6 +46,8 @@ class Trials(CountFamily):
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         n, p = self.trials()
+        if np.any(n > LARGEST_EXACT_DRAW):
+            return super().draw(rng, size)
         return rng.binomial(np.asarray(n, dtype=np.int64), p, size)
 
     def moments(self) -> tuple[Real, Real]:

@@ -21,13 +21,14 @@ from likeliest.numerics.tails import either_tail
 class GeneralizedPareto(LocationScale):
     """F(x) = 1 - (1 + shape (x - loc) / scale)^(-1 / shape) from x = loc.
 
-    A fit takes loc, the threshold, as 0 unless `fixed` gives it, and keeps shape >= -1.
+    A fit takes loc, the threshold, from `fixed`, or else as the lower truncation, or else as 0.
+    It keeps shape >= -1.
 
     >>> GeneralizedPareto(loc=10, scale=2, shape=0.5).mean.item()
     14.0
     """
 
-    loc: Real = parameter(REAL, default=0.0, kind="given", usual=0.0)
+    loc: Real = parameter(REAL, default=0.0, kind="given", usual=0.0, threshold=True)
     scale: Real = parameter(POSITIVE, default=1.0)
     shape: Real = parameter(REAL, default=0.0, floor=-1)
 
@@ -37,6 +38,11 @@ class GeneralizedPareto(LocationScale):
         Exponential: lambda rate: {"loc": 0, "scale": 1 / rate, "shape": 0},
         Pareto: lambda shape, scale: {"loc": scale, "scale": scale / shape, "shape": 1 / shape},
     }
+    objection = (
+        "the values start at {low:.6g}, far above the threshold loc, which is 0 unless given. "
+        "Give the threshold that they were chosen to exceed, as fixed={{'loc': ...}} or as the "
+        "lower truncation."
+    )
 
     @property
     def ends(self) -> tuple[Real, Real]:
@@ -62,6 +68,18 @@ class GeneralizedPareto(LocationScale):
     @classmethod
     def support_given(cls, fixed: Params) -> Domain:
         return Domain(fixed.get("loc", 0.0), closed=(True, False))
+
+    @classmethod
+    def objects_to(cls, rows: Rows, stated: Params) -> Real:
+        """The density never rises, so a gap above 0 is no likelier than under a uniform."""
+        if "loc" in stated:
+            return False
+        (median,) = rows.quantiles(0.5)
+        log_chance = np.fmin(
+            np.log1p(-rows.low / median) * np.maximum(rows.weight / 2 - 1, 0),
+            np.log1p(-rows.low / rows.high) * (rows.weight - 1),
+        )
+        return (log_chance < np.log(1e-3)) & (rows.low > median / 10)
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:

@@ -13,6 +13,7 @@ from likeliest.distributions.family import Family, Limit, Params, parameter
 from likeliest.distributions.location_scale import LocationScale
 from likeliest.distributions.summary import Summary
 from likeliest.numerics.arrays import Real
+from likeliest.numerics.caching import cached
 from likeliest.numerics.jets import Jet, value_of
 from likeliest.numerics.rows import Rows
 from likeliest.numerics.special import expm1_over, log1p_over, polynomial
@@ -83,6 +84,11 @@ class GEV(LocationScale):
         loc = self.loc - np.sign(self.shape) * self.scale / 4
         return {"loc": loc, "scale": 1.25 * self.scale, "shape": self.shape / 1.25}
 
+    def recast(self, centre: Real) -> Family:
+        z = self.standardise(centre)
+        local = {"level": log1p_over(z, self.shape), "scale": self.scale * (1 + self.shape * z)}
+        return _Anchored.unchecked({"anchor": centre, **local, "shape": self.shape})
+
     @classmethod
     def limits(cls, fixed: Params) -> Sequence[Limit]:
         if fixed not in ({}, {"shape": -1}):
@@ -97,6 +103,33 @@ class GEV(LocationScale):
     @classmethod
     def in_doubt(cls, found: Params) -> Real:
         return found["shape"] < -0.5
+
+
+class _Anchored(Family):
+    """The GEV by its Gumbel variate and local scale at a point, which data in one tail fix well."""
+
+    anchor: Real = parameter(REAL, kind="given")
+    level: Real = parameter(REAL)
+    scale: Real = parameter(POSITIVE)
+    shape: Real = parameter(REAL, floor=-1)
+
+    takes_jets = True
+
+    @cached
+    def original(self) -> GEV:
+        scale = self.scale * np.exp(-self.shape * self.level)
+        loc = self.anchor - scale * (np.expm1(self.shape * self.level) / self.shape)
+        return GEV.unchecked({"loc": loc, "scale": scale, "shape": self.shape})
+
+    @property
+    def ends(self) -> tuple[Real, Real]:
+        return self.original.ends
+
+    def log_density(self, x: Real) -> Real:
+        return self.original.log_density(x)
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        return self.original.log_tail(x, upper)
 
 
 class _ReversedExponential(Family):

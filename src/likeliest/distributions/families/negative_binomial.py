@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from likeliest.distributions.counts import CountFamily
+from likeliest.distributions.counts import CountFamily, poisson_draws
 from likeliest.distributions.domains import NON_NEGATIVE, UP_TO_INFINITY
 from likeliest.distributions.families.geometric import Geometric
 from likeliest.distributions.families.poisson import Poisson
@@ -60,7 +60,7 @@ class NegativeBinomial(CountFamily):
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         shape = np.minimum(self.size, 1e30)
-        return rng.poisson(rng.standard_gamma(shape, size) / shape * self.mean)
+        return poisson_draws(rng, rng.standard_gamma(shape, size) / shape * self.mean, size)
 
     def moments(self) -> tuple[Real, Real]:
         return self.mean, self.mean + self.mean**2 / self.size

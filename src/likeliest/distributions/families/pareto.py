@@ -31,7 +31,7 @@ class Pareto(Family):
         return value_of(self.scale), np.inf
 
     def log_density(self, x: Real) -> Real:
-        density = np.log(self.shape) - np.log(x) + self.log_tail(x, upper=True)
+        density = np.log(self.shape) - np.log(x) + Pareto.log_tail(self, x, upper=True)
         return self.within(value_of(x), value_of(x), density)
 
     def log_tail(self, x: Real, upper: bool) -> Real:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from likeliest.distributions.counts import CountFamily
+from likeliest.distributions.counts import CountFamily, poisson_draws
 from likeliest.distributions.domains import NON_NEGATIVE
 from likeliest.distributions.family import Limit, Params, parameter
 from likeliest.distributions.summary import Summary
@@ -32,7 +32,7 @@ class Poisson(CountFamily):
         return log_gamma_tail(x + 1, self.rate, not upper)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
-        return rng.poisson(self.rate, size)
+        return poisson_draws(rng, self.rate, size)
 
     def moments(self) -> tuple[Real, Real]:
         return self.rate, self.rate

@@ -23,8 +23,8 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 class VonMises(Family):
     """f(x) = exp(kappa cos(x - loc)) / (2 pi I0(kappa)).
 
-    Any angle may be given, in any turn. The cdf runs from loc - pi to loc + pi, and `variance`
-    is the circular variance.
+    Angles are radians, in any turn. The cdf runs from loc - pi to loc + pi, and `variance` is
+    the circular variance.
 
     >>> round(VonMises(loc=1, kappa=2).cdf(1).item(), 12)
     0.5
@@ -34,6 +34,13 @@ class VonMises(Family):
     kappa: Real = parameter(NON_NEGATIVE)
 
     takes_jets = True
+    circular = True
+    ranked_by_default = False
+    objection = (
+        "the values run from {low:.6g} to {high:.6g}, which looks like degrees or hours, and it "
+        "needs radians. Convert degrees with np.radians(x). If they are radians, give "
+        "x % (2 * np.pi)."
+    )
 
     def log_density(self, x: Real) -> Real:
         return self._from_centre(x - self.loc)
@@ -94,6 +101,16 @@ class VonMises(Family):
         return self.loc, 1 - special.i1e(self.kappa) / special.i0e(self.kappa)
 
     @classmethod
+    def objects_to(cls, rows: Rows, stated: Params) -> Real:
+        """Values as large as degrees pass only if they bunch at one angle over several turns."""
+        data = cls.summary_of(rows)
+        length = 1 - _resultant(data)[1]
+        bunched = (length > 0.4) & (data.weight * length**2 > 5)  # Rayleigh's test, at 1%
+        round_numbers = rows.mean(np.abs(rows.x % 0.25)) == 0
+        radians = bunched & (data.high - data.low > 4 * np.pi) & ~round_numbers
+        return _as_large_as_degrees(data) & ~radians
+
+    @classmethod
     def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
         """sin and 1 - cos of the angle from one of the data, so that neither cancels."""
         tangent = np.tan((rows.x - about.low) / 2)
@@ -114,7 +131,7 @@ class VonMises(Family):
     def solve(cls, data: Summary) -> Params | None:
         """I1(kappa) / I0(kappa) is the length of the mean vector."""
         direction, spread = _resultant(data)
-        if not 1e-4 < spread < 0.999:
+        if not 1e-4 < spread < 0.999 or _as_large_as_degrees(data):
             return None
         kappa = _rough_kappa(spread)
         for _ in range(8):
@@ -132,6 +149,11 @@ class VonMises(Family):
 
     def _from_centre(self, angle: Real) -> Real:
         return self.kappa * np.sin(angle / 2) ** 2 * -2 - log_i0e(self.kappa) - 2 * LOG_ROOT_2PI
+
+
+def _as_large_as_degrees(data: Summary) -> Real:
+    largest = np.maximum(-data.low, data.high)
+    return (largest > 4 * np.pi) & (largest <= 720)
 
 
 def _resultant(data: Summary) -> tuple[Real, Real]:

@@ -4,8 +4,9 @@ import numpy as np
 
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.families.normal import Normal
-from likeliest.distributions.family import Family, parameter
+from likeliest.distributions.family import Family, Params, parameter
 from likeliest.numerics.arrays import Real
+from likeliest.numerics.rows import Rows
 
 
 class JohnsonSU(Family):
@@ -23,6 +24,8 @@ class JohnsonSU(Family):
     scale: Real = parameter(POSITIVE)
 
     takes_jets = True
+    ranked_by_default = False
+    failure_hint = "It has no fit where the tails are as light as a normal's or a lognormal's."
 
     def log_density(self, x: Real) -> Real:
         u = (x - self.centre) / self.width
@@ -39,6 +42,20 @@ class JohnsonSU(Family):
         variance = np.expm1(self.scale**2) * (spread * np.cosh(2 * self.loc) + 1) / 2
         mean = self.centre + self.width * np.sqrt(spread) * np.sinh(self.loc)
         return mean, self.width**2 * variance
+
+    @classmethod
+    def start(cls, rows: Rows, fixed: Params) -> Params:
+        lower, middle, upper = rows.quantiles(0.25, 0.5, 0.75)
+        centre = fixed.get("centre", middle)
+        spread = np.where(upper > lower, upper - lower, rows.mean(np.abs(rows.x - middle)))
+        width = fixed.get("width", spread / 2)
+        warped = np.arcsinh((rows.x - centre) / width)
+        loc = rows.mean(warped)
+        scale = np.sqrt(rows.mean((warped - loc) ** 2))
+        return {"centre": centre, "width": width, "loc": loc, "scale": scale}
+
+    def widened(self) -> Params:
+        return {"scale": 2 * self.scale}
 
     @property
     def _normal(self) -> Normal:
