@@ -15,7 +15,7 @@ from likeliest.distributions.family import Family, Limit, Parameter, Params
 from likeliest.distributions.mixture import Mixture
 from likeliest.numerics.arrays import Floats, Real
 from likeliest.numerics.caching import cached
-from likeliest.numerics.jets import First, Jet, Second, value_of
+from likeliest.numerics.jets import ONE, First, Jet, Second, value_of
 from likeliest.numerics.rows import Rows
 
 
@@ -55,8 +55,11 @@ class MixtureFamily(Family):
         for k in range(len(self.parts) - 1):
             weights.append(left * vars(self)[f"share{k + 1}"])
             left = left * (1 - vars(self)[f"share{k + 1}"])
-        components = [part.unchecked(self.own(vars(self), k)) for k, part in enumerate(self.parts)]
-        return Mixture.unchecked({"components": components, "weights": [*weights, left]})
+        return Mixture.unchecked({"components": self._components, "weights": [*weights, left]})
+
+    @cached
+    def _components(self) -> list[Family]:
+        return [part.unchecked(self.own(vars(self), k)) for k, part in enumerate(self.parts)]
 
     def __getattr__(self, name: str) -> Real:
         """`weight2`, and aliases such as `variance2`."""
@@ -98,25 +101,49 @@ class MixtureFamily(Family):
         return self.mixture.log_tail(x, upper)
 
     def total_log_density(self, rows: Rows) -> Real:
-        """Louis's identity, which leaves a single matrix product for the full Hessian."""
-        mixture = self.mixture
-        logs = mixture.weighted([part.log_density_anywhere(rows.x) for part in mixture.components])
-        top = reduce(np.maximum, map(value_of, logs))
-        terms = [np.exp(value_of(log) - top) for log in logs]
+        """Louis's identity, which leaves a single matrix product for the full Hessian.
+
+        The shares are applied to each component's sums, not to its rows, so that the work grows
+        only as the Hessian does.
+        """
+        logs = [part.log_density_anywhere(rows.x) for part in self._components]
+        joint = self.plain.mixture.weighted([value_of(log) for log in logs])
+        top = reduce(np.maximum, joint)
+        # Terms that cannot count are made 0, as arithmetic on subnormal numbers is very slow.
+        terms = [np.exp(np.maximum(each - top, -70)) * (each >= top - 70) for each in joint]
         total = sum(terms)
-        result = Jet(rows.total(top + np.log(total)), {}, {})
-        scores: First = {}
-        for log, term in zip(logs, terms, strict=True):
-            if isinstance(log, Jet):
-                share = term / total
-                # The part's density relative to its value now, whose derivatives the mixture sums.
-                relative = log if self.complete_data else log.through(0.0, 1.0, 1.0)
-                weighted = Jet(0.0, relative.first, relative.second).each(partial(_times, share))
-                result += rows.total(weighted)
-                scores |= {i: scores.get(i, 0.0) + entry for i, entry in weighted.first.items()}
-        if scores and not self.complete_data:
-            result -= Jet(0.0, {}, _score_products(scores, rows.weights))
-        return result if scores else result.value
+        value = rows.total(top + np.log(total))
+        if not any(isinstance(each, Jet) for each in self.params.values()):
+            return value
+
+        # From the last component back: each share divides its rows between it and those after it.
+        sums = scores = Jet(0.0, {}, {})
+        later = 0.0
+        for k in reversed(range(len(logs))):
+            responsibility = terms[k] / total
+            weighted = self._change(logs[k]).each(partial(_times, responsibility))
+            own = rows.total(weighted)
+            own.value = rows.total(responsibility)
+            if k < len(logs) - 1:
+                share = vars(self)[f"share{k + 1}"]
+                taken, left = self._change(np.log(share)), self._change(np.log1p(-share))
+                own, sums = self._scaled(own, taken), self._scaled(sums, left)
+                scores += _slopes(taken) * responsibility + _slopes(left) * later
+            scores += _slopes(weighted)
+            sums, later = sums + own, later + responsibility
+        if not self.complete_data:
+            sums -= Jet(0.0, {}, _score_products(scores.first, rows.weights))
+        return Jet(value, sums.first, sums.second)
+
+    def _change(self, log: Real) -> Jet:
+        """How a probability changes relative to its value now; for EM's Q, how its log does."""
+        if not isinstance(log, Jet):
+            return Jet(0.0, {}, {})
+        return Jet(0.0, log.first, log.second) if self.complete_data else log.through(0.0, ONE, ONE)
+
+    def _scaled(self, sums: Jet, change: Jet) -> Jet:
+        """The sums, once each of their terms has had this `_change` too."""
+        return sums + change * (sums.value if self.complete_data else _slopes(sums) + sums.value)
 
     @classmethod
     def support_given(cls, fixed: Params) -> Domain:
@@ -192,6 +219,10 @@ def _score_products(scores: First, weights: Floats | None) -> Second:
     return {
         (i, j): products[a, b] for a, i in enumerate(order) for b, j in enumerate(order) if i <= j
     }
+
+
+def _slopes(jet: Jet) -> Jet:
+    return Jet(0.0, jet.first, {})
 
 
 def _times(share: Real, entry: Real) -> Real:

@@ -243,7 +243,8 @@ def _without_rule(ufunc: np.ufunc, inputs: Sequence[Real]) -> Real:
 
 def _power(base: Real, power: Real) -> Real:
     if isinstance(power, Jet):
-        return where(value_of(base) == 0, 0.0**power.value, np.exp(power * np.log(base)))
+        zero = value_of(base) == 0
+        return where(zero, np.power(0.0, power.value * zero), np.exp(power * np.log(base + zero)))
     x, bend = base.value, power * (power - 1.0)
     slope = np.where(power == 0, 0.0, power * x ** (power - 1.0))
     return base.through(x**power, slope, np.where(bend == 0, 0.0, bend * x ** (power - 2.0)))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from likeliest.distributions.counts import LARGEST_EXACT_DRAW, CountFamily
+from likeliest.distributions.counts import LARGEST_EXACT_DRAW, CountFamily, poisson_draws
 from likeliest.distributions.domains import PROBABILITY, Domain
 from likeliest.distributions.family import Limit, Params, parameter
 from likeliest.distributions.summary import Summary
@@ -47,7 +47,11 @@ class Trials(CountFamily):
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         n, p = self.trials()
         if np.any(n > LARGEST_EXACT_DRAW):
-            return super().draw(rng, size)
+            # The rarer outcome is then Poisson or normal, to five digits or more.
+            rare = np.minimum(p, 1 - p)
+            normal = np.round(rng.normal(n * rare, np.sqrt(n * p * (1 - p)), size))
+            counts = np.where(rare < 1e-8, poisson_draws(rng, n * rare, size), normal)
+            return np.where(p <= 0.5, counts, n - counts)
         return rng.binomial(np.asarray(n, dtype=np.int64), p, size)
 
     def moments(self) -> tuple[Real, Real]:
