@@ -141,7 +141,7 @@ class MixtureFamily(Family):
             return Jet(0.0, {}, {})
         return Jet(0.0, log.first, log.second) if self.complete_data else log.through(0.0, ONE, ONE)
 
-    def _scaled(self, sums: Jet, change: Jet) -> Jet:
+    def _scaled(self, sums: Jet, change: Jet) -> Real:
         """The sums, once each of their terms has had this `_change` too."""
         return sums + change * (sums.value if self.complete_data else _slopes(sums) + sums.value)
 

@@ -46,7 +46,7 @@ class JohnsonSU(Family):
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
         lower, middle, upper = rows.quantiles(0.25, 0.5, 0.75)
-        centre = fixed.get("centre", middle)
+        centre: Real = fixed.get("centre", middle)
         spread = np.where(upper > lower, upper - lower, rows.mean(np.abs(rows.x - middle)))
         width = fixed.get("width", spread / 2)
         warped = np.arcsinh((rows.x - centre) / width)
