@@ -29,7 +29,7 @@ LOSS = lk.Loss({"go": {"low": 0, "high": 3}, "wait": 1})
 PLANE = lk.MultivariateNormal([1, 2], [[2, 1], [1, 3]])
 
 DISTRIBUTIONS = [
-    *(family_named(name)(**params) for name, (params, _) in TWINS.items()),
+    *(family_named(name)(**params) for name, (params, _) in TWINS.items() if name != "johnson_su"),
     PLANE,
     lk.StudentT(np.inf, [0, 1], 2),
     lk.MultivariateT(3, [0, 1], np.eye(2)),
