@@ -1,39 +1,28 @@
-"""Text in chunks that end where a record does."""
+"""Text in chunks that end where a line does."""
 
 from dataclasses import dataclass
 from typing import IO
 
 MOST_CELL_CHARACTERS = 1_000_000
+MOST_LINE_CHARACTERS = 1 << 24
 
 
 @dataclass(frozen=True)
 class Chunks:
-    """`size` is the usual number of characters in a chunk, and the most in a line."""
+    """`size` is the usual number of characters in a chunk."""
 
     stream: IO[str]
     size: int
 
     def lines(self, size: int | None = None) -> str:
-        """About `size` characters, up to the end of a line."""
-        size = size or self.size
-        chunk = self.stream.read(size)
-        chunk += self.stream.readline(self.size)
-        if len(chunk) >= size + self.size:
-            raise ValueError(f"A line is longer than the limit of {self.size:,} characters.")
-        return chunk
+        """About `size` characters, as whole lines that each have their line end."""
+        return self.finished(self.stream.read(size or self.size))
 
-    def records(self) -> str:
-        """The same where a cell in quotation marks may span lines."""
-        chunk = self.lines()
-        return chunk + self.until_unquoted(chunk)
-
-    def until_unquoted(self, chunk: str) -> str:
-        """The lines that close an open quotation. A lone mark, as in 5", is given up on."""
-        lines = []
-        marks = chunk.count('"') if '"' in chunk else 0
-        room = MOST_CELL_CHARACTERS
-        while marks % 2 and room > 0 and (line := self.stream.readline(self.size)):
-            lines.append(line)
-            marks += line.count('"')
-            room -= len(line)
-        return "".join(lines)
+    def finished(self, chunk: str) -> str:
+        """Text that has just been read, with the rest of its last line."""
+        end = self.stream.readline(MOST_LINE_CHARACTERS)
+        if len(end) == MOST_LINE_CHARACTERS:
+            limit = f"{MOST_LINE_CHARACTERS:,} characters"
+            raise ValueError(f"A line is longer than the limit of {limit}.")
+        chunk += end
+        return chunk + "\n" if chunk and not chunk.endswith("\n") else chunk

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from likeliest.files.numbers import POINTED
 from likeliest.numerics.arrays import Floats, Mask
 
-POINTED = r"^\s*-?[1-9]\d{0,2}\.\d{3}\s*$"  # the point may mark decimals, or thousands
 _PLAIN = r"^(-?(0|[1-9][0-9]{0,20})(\.[0-9]{1,20})?([eE][-+]?[0-9]{1,3})?|NA)?$"
 
 
@@ -31,7 +31,7 @@ class PlainColumn:
 def plain_columns(batch: pl.DataFrame) -> dict[str, PlainColumn]:
     """Those columns of a batch that need no closer look, by name."""
     found = {
-        each.name: PlainColumn(each.to_numpy().astype(float), None)
+        each.name: PlainColumn(each.cast(pl.Float64).to_numpy(), None)
         for each in batch
         if each.dtype.is_integer() or each.dtype.is_float()
     }

@@ -1,16 +1,26 @@
 """What the reader of every format gives: batches of raw cells, each row with its line's number."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
 
 import polars as pl
 
 from likeliest.files.cells import Say
-from likeliest.files.layout import Header
-from likeliest.files.totals import Rows, summing_lines
+from likeliest.files.layout import Dialect, Header
 from likeliest.wording import counted
 
 LINE = "\x00line"  # no user's column has this name
+
+
+@dataclass(frozen=True)
+class Request:
+    """How a file is to be read. With `every_row`, totals and empty rows are rows like any other."""
+
+    dialect: Dialect
+    wanted: Sequence[str]
+    say: Say
+    every_row: bool
 
 
 class Cells(ABC):
@@ -22,8 +32,12 @@ class Cells(ABC):
     first: pl.DataFrame
 
     @abstractmethod
-    def rest(self, wanted: Sequence[int], floats: Sequence[int]) -> Iterator[pl.DataFrame]:
-        """The other batches. Columns go by position; `floats` may come already parsed."""
+    def rest(self, wanted: Sequence[int], floats: Set[int]) -> Iterator[pl.DataFrame]:
+        """The other batches. Columns go by position; `floats`, which may grow, may come parsed."""
+
+    def later_values(self, place: int) -> pl.Series | None:
+        """The first values of a column that has none in the first batch, if it has any."""
+        return None
 
 
 def announce(header: Header, say: Say) -> None:
@@ -31,38 +45,20 @@ def announce(header: Header, say: Say) -> None:
     if header.titles:
         say(f"Skipped {counted(header.titles, 'line')} above the table.")
     if header.doubtful:
-        if header.names[0] == "1":
-            taken, flag = "data, so the columns are called 1, 2, ...", "--header"
-        else:
+        if header.present:
             taken, flag = "names", "--no-header"
+        else:
+            taken, flag = "data, so the columns are called 1, 2, ...", "--header"
         say(f"The first row is taken as {taken}; {flag} says otherwise.")
-
-
-def text_batch(rows: Rows, width: int, last: bool, say: Say) -> pl.DataFrame:
-    """Records with their line numbers, less the empty ones and a closing total."""
-    filled = [(line, row) for line, row in rows if "".join(row).strip()]
-    if width == 1 and filled:
-        first_line, last_line = rows[0][0], filled[-1][0]
-        if blank := last_line - first_line + 1 - len(filled):
-            lines = counted(blank, "empty line")
-            say(f"Left out {lines}. To keep a row that has no value, write NA.")
-    summing = summing_lines(filled) if last and width > 1 else []
-    if summing:
-        noun = "lines" if len(summing) > 1 else "line"
-        say(f"Left out {noun} {', '.join(map(str, summing))}, summing up the others.")
-    rows = [(line, row) for line, row in filled if line not in summing]
-    for line, row in rows:
-        if len(row) != width and (len(row) < width or "".join(row[width:]).strip()):
-            raise ValueError(
-                f"Line {line} has {counted(len(row), 'cell')}, but the table has "
-                f"{counted(width, 'column')}: {','.join(row)[:60]!r}."
-            )
-    columns = zip(*(row[:width] for _, row in rows), strict=True) if rows else [()] * width
-    cells = [pl.Series(str(i), column, pl.String) for i, column in enumerate(columns)]
-    return pl.DataFrame([pl.Series(LINE, [line for line, _ in rows], pl.UInt32), *cells])
 
 
 def by_position(batch: pl.DataFrame, names: list[str], first_line: int) -> pl.DataFrame:
     """A typed frame as a batch: its columns called by their places, and its rows numbered."""
-    places = {name: str(names.index(name)) for name in batch.columns}
-    return batch.rename(places).with_row_index(LINE, first_line)
+    places = {name: str(place) for place, name in enumerate(names)}
+    cells = pl.DataFrame([column.alias(places[column.name]) for column in batch])
+    return cells.with_row_index(LINE, first_line)
+
+
+def is_nested(dtype: pl.DataType) -> bool:
+    """Whether cells of this type are lists, records or bytes, rather than single values."""
+    return dtype.is_nested() or dtype == pl.Binary

@@ -2,8 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Literal
 
@@ -11,50 +10,34 @@ import numpy as np
 import polars as pl
 
 from likeliest.errors import unknown
-from likeliest.files import cells
-from likeliest.files.cells import Say
+from likeliest.files import cells, numbers, times
+from likeliest.files.ahead import Ahead
+from likeliest.files.cells import Refuse, Say
 from likeliest.files.formats import explained, open_cells
 from likeliest.files.layout import Dialect
-from likeliest.files.plain_columns import POINTED, PlainColumn, plain_columns
-from likeliest.files.raw import LINE
+from likeliest.files.plain_columns import PlainColumn, plain_columns
+from likeliest.files.raw import LINE, Request, is_nested
 from likeliest.numerics.caching import cached
 
-# "limits" is a number that may be written as <0.5, and gives a second column of such signs.
-CellKind = Literal["number", "limits", "event", "label", "text", "date", "duration", "line"]
 Kind = Literal["number", "label", "date", "duration"]
+# "limits" is a number that may be written as <0.5, and gives a second column of such signs.
+# "text" is the cell as it stands, and "line" is the number of its line.
+CellKind = Literal["number", "label", "date", "duration", "limits", "text", "line"]
+Clean = Callable[[pl.Series, Refuse], pl.Series]
 
+_CODE = r"^\s*0\d+(\.\d+)?\s*$"
 _MOST_NOTES = 20
-_WHICH_POINT = "has a point that may mark decimals or thousands. Give --decimal '.' or ','"
 _IDENTIFIER_NAME = (
     r"(?i)(^|[\W_])(id|key|index|uuid|serial|row|no|nr|number)\.?$|(?-i:[a-z]I[dD]$)"
     r"|^(__index_level_\d+__|#|column 1|unnamed: 0)$"
 )
 
 
-@dataclass
-class _Column:
-    """How one column is read, as the first batch has settled it."""
-
-    name: str
-    kind: CellKind
-    place: int
-    spellings: cells.Spellings | None = None  # of labels
-    mark: str | None = None  # of decimals
-    dated: bool = False
-    unsure: bool = False  # whole numbers so far: a later 1.234 must be looked at, not parsed
-
-    @property
-    def needs_text(self) -> bool:
-        """Whether its cells must come as they are written, and not parsed as floats."""
-        return (
-            self.kind in ("label", "text", "date") or self.mark == "," or self.dated or self.unsure
-        )
-
-
 class TableFile:
-    """A file that is read once. Its first batch settles each column's type and format.
+    """A file that is read once. Its first values settle each column's kind.
 
     `wanted` are names that the header should hold, and `say` is told of every liberty taken.
+    With `every_row`, totals and rows of empty cells are kept.
     """
 
     def __init__(
@@ -64,8 +47,11 @@ class TableFile:
         self._dialect = dialect
         self._said = set[str]()
         self._tell = say
+        self._kinds: dict[str, Kind] = {}
+        self._uncoded = set[str]()  # columns that were taken as numbers for want of leading zeros
+        self._rest = Ahead(())
         with explained(path):
-            self._cells = open_cells(path, dialect, wanted, self.say)
+            self._cells = open_cells(path, Request(dialect, wanted, self.say, every_row))
             if not len(self._cells.first):
                 raise ValueError("It has no rows.")
 
@@ -78,11 +64,10 @@ class TableFile:
     @cached
     def names(self) -> list[str]:
         """The columns, less any that have neither a name nor a value."""
-        first = self._cells.first
         return [
             name
             for i, name in enumerate(self._cells.names)
-            if name != f"column {i + 1}" or cells.as_text(first[str(i)]).count()
+            if name != f"column {i + 1}" or self.is_nested(name) or self._text(name).count()
         ]
 
     def find(self, name: str) -> str:
@@ -102,46 +87,52 @@ class TableFile:
     def kind(self, name: str) -> Kind:
         """What a column holds."""
         name = self.find(name)
-        if self._first(name).dtype == pl.Duration:
-            return "duration"
-        if self.holds_dates(name):
-            return "date"
-        return "number" if self.holds_numbers(name) else "label"
+        if name not in self._kinds:
+            self._kinds[name] = self._find_kind(name)
+        return self._kinds[name]
 
     def unit(self, name: str) -> str | None:
-        """The unit that a column's numbers are written with, such as "%", "$" or "kg"."""
+        """What a column's values are in: "" for nothing, "%", "$", "kg", "date" or "duration".
+
+        It is None if the column has no values.
+        """
+        name = self.find(name)
         if (kind := self.kind(name)) in ("date", "duration"):
             return kind
-        text = cells.as_text(self._first(self.find(name)))
-        return next(iter(text.str.extract("([%$€£¥])").drop_nulls()), "" if text.count() else None)
+        if name in self._plain or self.is_nested(name):
+            return ""
+        return numbers.unit_of(self._sample(name))
 
     def is_nested(self, name: str) -> bool:
         """Whether its cells are lists, records or bytes, which nothing can be learnt from."""
-        dtype = self._first(self.find(name)).dtype
-        return dtype.is_nested() or dtype == pl.Binary
+        return is_nested(self._first(self.find(name)).dtype)
 
     def holds_numbers(self, name: str) -> bool:
         """Whether a column is numeric."""
-        return name in self._plain or cells.holds_numbers(self._first(name))
+        return self.kind(name) == "number"
 
     def holds_dates(self, name: str) -> bool:
-        """Whether a column is dates that can be read in only one way. They count in days."""
-        name = self.find(name)
-        return name not in self._plain and cells.holds_dates(self._first(name))
+        return self.kind(name) in ("date", "duration")
 
     def holds_local_dates(self, name: str) -> bool:
-        """Whether it is dates such as 01/02/2024, in which day and month cannot be told apart."""
-        return self._most_match(name, r"^\d{1,2}[./-]\d{1,2}[./-](\d\d|\d{4})( |$)", 0.5)
+        return False
 
     def holds_codes(self, name: str) -> bool:
-        """Whether its numbers are names, as leading zeros show."""
-        return self._most_match(name, r"^0\d+$", 0) and self._most_match(name, r"^\d+$", 0.99)
+        """Whether its numbers are names, as leading zeros show. If not, later ones are refused."""
+        if name not in self._plain:
+            text = self._text(name)
+            digits = text.str.contains(r"^\d+(\.\d+)?$").sum()
+            if text.str.contains(_CODE).any() and digits > 0.99 * len(text):
+                return True
+        elif not self._plain[name].mark:
+            self._uncoded.add(name)
+        return False
 
     def holds_prose(self, name: str) -> bool:
         """Whether a column is free text, rather than labels."""
         if name in self._plain:
             return False
-        text = cells.as_text(self._first(name)).drop_nulls()
+        text = self._text(name)
         long = (text.str.count_matches(r"\s+") >= 2) | (text.str.len_bytes() > 40)
         return bool(long.sum() > len(text) / 2 and text.n_unique() > len(text) / 2)
 
@@ -149,17 +140,17 @@ class TableFile:
         """Whether a column names its rows: it is called so, counts them, or never repeats."""
         if name in self._plain and not self._plain[name].may_name_rows:
             return False
-        text = cells.as_text(self._first(name)).drop_nulls()
+        text = self._text(name)
         if len(text) < 5 or text.n_unique() < 0.9 * len(text):
             return False
         if not self.holds_numbers(name):
             return True
-        numbers = text.cast(pl.Float64, strict=False)
-        if numbers.has_nulls() or (numbers != numbers.floor()).any():
+        values = text.cast(pl.Float64, strict=False)
+        if values.has_nulls() or (values != values.floor()).any():
             return False
         if re.search(_IDENTIFIER_NAME, name):
             return True
-        return len(text) >= 20 and (numbers.sort().diff().drop_nulls() == 1).all()
+        return len(text) >= 20 and (values.sort().diff().drop_nulls() == 1).all()
 
     def batches(
         self,
@@ -171,71 +162,94 @@ class TableFile:
         `labels` are the spellings that a column's labels are expected to have.
         """
         # Every name is looked up first, so that a wrong one is refused before any cell is.
-        chosen = {
-            new: _Column(name, kind, self._places[self.find(name)][0])
-            for new, (name, kind) in columns.items()
+        chosen = {new: (self.find(name), kind) for new, (name, kind) in columns.items()}
+        cleaners = {
+            new: self._cleaner(name, kind, (labels or {}).get(new, ()))
+            for new, (name, kind) in chosen.items()
         }
-        for new, column in chosen.items():
-            self._settle(column, labels.get(new, ()) if labels else ())
-        places = {column.place for column in chosen.values()}
-        texts = {column.place for column in chosen.values() if column.needs_text}
-        rest = self._cells.rest(sorted(places), sorted(places - texts))
+        floats = set[int]()
+        places = sorted({self._places[name][0] for name, _ in chosen.values()})
+        self._rest = Ahead(self._cells.rest(places, floats))
         with explained(self.path):
-            for number, raw in enumerate(itertools.chain([self._cells.first], rest)):
-                yield self._cleaned(raw, chosen, is_first=number == 0)
+            for raw in itertools.chain([self._cells.first], self._rest):
+                clean = self._cleaned(raw, chosen, cleaners)
+                texts = (chosen[new][0] for new, it in cleaners.items() if not _takes_floats(it))
+                floats |= set(places) - {self._places[name][0] for name in texts}
+                yield clean
 
-    def _settle(self, column: _Column, labels: Sequence[str]) -> None:
-        """Decide from the first batch how a column is written."""
-        if column.kind == "label":
-            column.spellings = cells.Spellings(column.name, self._dialect.exact_labels, self.say)
-            column.spellings.expect(labels)
-        elif column.kind != "text":
-            column.mark = self._decimal_mark(column.name)
-            column.dated = column.kind == "number" and self.holds_dates(column.name)
-            column.unsure = column.mark is None and self._cells.separator == ";"
+    def _find_kind(self, name: str) -> Kind:
+        date_format = self._dialect.date_format
+        if name in self._plain and not date_format:
+            return "number"
+        if self.is_nested(name):
+            return "label"
+        sample = self._sample(name)
+        if times.holds_dates(sample, date_format):
+            return "date"
+        if times.holds_durations(sample):
+            return "duration"
+        return "number" if numbers.holds_numbers(sample) else "label"
+
+    def _cleaner(self, name: str, kind: CellKind, labels: Sequence[str]) -> Clean:
+        """What turns the raw cells of a column into clean ones, batch after batch."""
+        if kind in ("text", "line"):
+            return lambda given, _: given
+        if self.is_nested(name):
+            raise ValueError(f"Column {name!r} holds lists, records or bytes, not single values.")
+        if kind == "label":
+            spellings = cells.Spellings(name, self._dialect.exact_labels, self.say)
+            spellings.expect(labels)
+            return spellings
+        held = kind if kind in ("date", "duration") else self.kind(name)
+        if held in ("date", "duration"):
+            further = partial(self._further, name, times.order_evidence)
+            dates = times.Dates(self._dialect.date_format, further)
+            read: Clean = dates if held == "date" else times.as_durations
+            return read if kind == held else lambda *given: read(*given).to_physical() / 86_400e6
+        plain = self._plain.get(name)
+        return numbers.Numbers(
+            self._dialect.decimal or (plain.mark if plain else None),
+            partial(self._mark_elsewhere, name),
+            limits=kind == "limits",
+            wary=self._cells.separator == ";",
+        )
 
     def _cleaned(
-        self, raw: pl.DataFrame, columns: Mapping[str, _Column], is_first: bool
+        self,
+        raw: pl.DataFrame,
+        columns: Mapping[str, tuple[str, CellKind]],
+        cleaners: Mapping[str, Clean],
     ) -> pl.DataFrame:
-        lines = raw.get_column(LINE)
-        clean = {}
-        for new, column in columns.items():
-            given = raw.get_column(str(column.place))
-            refuse = partial(self._refuse, lines, column.name)
-            if given.dtype.is_nested() or given.dtype == pl.Binary:
-                raise ValueError(f"Column {column.name!r} holds {given.dtype}, not single values.")
-            if column.kind == "text":
-                clean[new] = given
-            elif column.spellings is not None:
-                clean[new] = column.spellings(given, refuse)
-            elif column.kind == "line":
-                clean[new] = lines
-            elif column.kind == "duration":
-                clean[new] = given.cast(pl.Duration("us"))
-            elif column.kind == "date":
-                clean[new] = cells.as_moments(given, refuse)
-            elif column.dated:
-                clean[new] = cells.as_moments(given, refuse).dt.epoch("us") / 86_400e6
+        lines, clean = raw.get_column(LINE), {}
+        for new, (name, kind) in columns.items():
+            given = lines if kind == "line" else raw.get_column(str(self._places[name][0]))
+            refuse, cleaner = partial(self._refuse, lines, name), cleaners[new]
+            plain = self._plain.get(name) if raw is self._cells.first else None
+            if plain and isinstance(cleaner, numbers.Numbers):
+                clean[new] = cleaner.plain(plain.values)
             else:
-                if is_first and (plain := self._plain.get(self.find(column.name))):
-                    clean[new] = pl.Series(plain.values, nan_to_null=True)
-                else:
-                    if column.unsure:
-                        refuse(given.str.contains(POINTED), given, _WHICH_POINT)
-                    digits = cells.as_events(given) if column.kind == "event" else given
-                    limits = column.kind == "limits"
-                    clean[new] = cells.as_numbers(digits, column.mark, refuse, limits)
-                if is_first:
-                    self._refuse_bare_total(clean[new], given, refuse)
-                if column.kind == "limits":
-                    clean[signs_of(new)] = cells.limit_signs(given)
+                if name in self._uncoded and kind == "number" and given.dtype == pl.String:
+                    why = "has a leading zero, as a code does. Give --categorical or --numeric"
+                    refuse(given.str.contains(_CODE), given, why)
+                clean[new] = cleaner(given, refuse)
+            if kind == "limits":
+                clean[signs_of(new)] = numbers.limit_signs(given)
         return pl.DataFrame(clean)
 
-    def _most_match(self, name: str, pattern: str, share: float) -> bool:
-        if name in self._plain:
-            return False
-        text = cells.as_text(self._first(name)).drop_nulls()
-        return bool(text.str.contains(pattern).sum() > share * len(text))
+    def _text(self, name: str) -> pl.Series:
+        """A column's first values as text."""
+        if self.is_nested(name):
+            return pl.Series(dtype=pl.String)
+        return cells.as_text(self._sample(name)).drop_nulls()
+
+    def _sample(self, name: str) -> pl.Series:
+        """The first batch in which a column has values."""
+        first = self._first(name)
+        if (cells.as_text(first) if first.dtype == pl.String else first).count():
+            return first
+        with explained(self.path):
+            later = self._cells.later_values(self._places[name][0])
+        return first if later is None else later
 
     def _first(self, name: str) -> pl.Series:
         return self._cells.first.get_column(str(self._places[name][0]))
@@ -252,31 +266,35 @@ class TableFile:
         found = plain_columns(self._cells.first)
         named = ((name, found.get(str(places[0]))) for name, places in self._places.items())
         comma = self._dialect.decimal == ","
-        return {name: it for name, it in named if it is not None and not (comma and it.mark)}
+        filled = ((name, it) for name, it in named if it and not np.isnan(it.values).all())
+        return {name: it for name, it in filled if not (comma and it.mark)}
 
-    def _decimal_mark(self, name: str) -> str | None:
-        """The user's word, or the column's own evidence, or that of the other columns."""
-        name = self.find(name)
-        if name in self._plain:
-            return self._dialect.decimal or self._plain[name].mark
-        column = self._first(name)
-        mark = self._dialect.decimal or cells.decimal_evidence(column)
-        if mark or self._cells.unit != "line" or not column.str.contains("[.,]").any():
-            return mark
-        numeric = [each for each in self.names[:200] if self.holds_numbers(each)]
-        others = {cells.decimal_evidence(self._first(each)) for each in numeric} - {None}
-        if len(others) == 1:
-            mark = others.pop()
-            if column.str.contains("," if mark == "." else r"\.").any():
-                self.say(
-                    f"In column {name!r}, {mark!r} marks decimals as it does in the others, and "
-                    "the other sign thousands."
-                )
-        elif column.str.contains(r"^\s*\d{3}\s*$").any():  # beside 776, 1.169 may well be 1169
-            with explained(self.path):
-                lines = self._cells.first[LINE]
-                self._refuse(lines, name, column.str.contains(POINTED), column, _WHICH_POINT)
-        return mark
+    @cached
+    def _common_mark(self) -> str | None:
+        """The decimal mark of the columns that show one, if they agree."""
+        if self._cells.unit != "line":
+            return None
+        names = list(self._places)[:200]
+        others = [name for name in names if name not in self._plain]
+        numeric = [it for it in map(self._first, others) if numbers.holds_numbers(it)]
+        marks = {self._plain[name].mark for name in names if name in self._plain}
+        marks = {*marks, *map(numbers.decimal_evidence, numeric)} - {None}
+        return marks.pop() if len(marks) == 1 else None
+
+    def _mark_elsewhere(self, name: str, needed: bool) -> str | None:
+        """The decimal mark that a column's later cells show, or else the other columns."""
+        later = self._further(name, numbers.decimal_evidence) if needed else None
+        if later is None and self._common_mark and (needed or self._common_mark == ","):
+            self.say(
+                f"In column {name!r}, {self._common_mark!r} marks decimals as it does in the "
+                "others, and the other sign thousands."
+            )
+        return later or self._common_mark
+
+    def _further(self, name: str, evidence: Callable[[pl.Series], str | None]) -> str | None:
+        """The first evidence in the batches to come."""
+        place = str(self._places[name][0])
+        return next(filter(None, (evidence(batch[place]) for batch in self._rest.coming())), None)
 
     def _refuse(
         self, lines: pl.Series, name: str, bad: pl.Series, values: pl.Series, why: str
@@ -288,16 +306,10 @@ class TableFile:
                 f"{why}."
             )
 
-    @staticmethod
-    def _refuse_bare_total(numbers: pl.Series, given: pl.Series, refuse: cells.Refuse) -> None:
-        values = numbers.to_numpy()
-        above, total = values[:-1], values[-1]
-        with np.errstate(invalid="ignore", over="ignore"):
-            adds_up = abs(np.nansum(above) - total) < 1e-9 * abs(total)
-        if adds_up and np.count_nonzero(above > 0) >= 5:
-            last = pl.int_range(len(numbers), eager=True) == len(numbers) - 1
-            remedy = "Delete it if it is a total, or else move it up"
-            refuse(last, given, f"is the sum of the values above it. {remedy}")
+
+def _takes_floats(cleaner: Clean) -> bool:
+    """Whether a column may come parsed, since its cells' spelling has no more to tell."""
+    return isinstance(cleaner, numbers.Numbers) and cleaner.mark == "." and cleaner.unit == ""
 
 
 def signs_of(name: str) -> str:
