@@ -1,7 +1,7 @@
 """Tests of fit. P-values come from refits to data drawn from the fit (a parametric bootstrap)."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,15 @@ from likeliest.distributions.family import Family
 from likeliest.estimation.climb import pick
 from likeliest.estimation.objective import SampleObjective
 from likeliest.inference import bootstrap
-from likeliest.inference.imitation import imitator
+from likeliest.inference.imitation import imitator, simulated_size, widest_window
+from likeliest.inference.grouping import Grouping, coarse_rounding
+from likeliest.inference.ties import as_clusters
 from likeliest.numerics.arrays import Floats, Real, ones_unless
 from likeliest.samples.observations import Columns
 from likeliest.samples.sample import Sample
 from likeliest.wording import Page, Summarised, Table
 
-# Scaled by n, the statistics have nearly the same law at any larger n.
-MOST_SIMULATED_ROWS = 2000
+_MOST_AT_ENDS = 3  # more values than this on the ends are a point mass, and so a misfit
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Significance:
 
     statistic: float
     p_value: float
+    method: str = "bootstrap"  # or "chi_square" or "chi_bar_square": where the p-value came from
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,6 +36,7 @@ class GoodnessOfFit(Summarised, Mapping[str, Significance]):
 
     tests: dict[str, Significance]
     replicates: int
+    note: str = ""  # how rounding or ties were allowed for
 
     def __getitem__(self, name: str) -> Significance:
         return self.tests[name]
@@ -52,7 +55,7 @@ class GoodnessOfFit(Summarised, Mapping[str, Significance]):
         """That table, and a line on how to read it."""
         rows = [[name, test.statistic, test.p_value] for name, test in self.tests.items()]
         note = f"P-values from {self.replicates} refits to simulated data. Small means a poor fit."
-        return Table(["test", "statistic", "p-value"], rows), note
+        return Table(["test", "statistic", "p-value"], rows), f"{note} {self.note}".strip()
 
 
 def test(
@@ -67,35 +70,55 @@ def test(
     if objective.sample.blocks is None:
         raise ValueError("Goodness of fit needs its rows in memory. Fit a sample of the stream.")
     data = objective.sample.rows_of(target)
-    weights = ones_unless(data.weights, len(data.lower))
-    most = MOST_SIMULATED_ROWS if data.upper is None else 10 * MOST_SIMULATED_ROWS
-    size = int(np.clip(round(weights.sum()), 2, most))
-    imitate = imitator(data, member, objective.sample.support)
-    statistics: Callable[[Family, Columns], Floats]
+    size = simulated_size(data)
+    names = ["kolmogorov_smirnov", "anderson_darling", "cramer_von_mises"]
+    statistics: Callable[[Family, Columns], Floats] = _distances
     if member.discrete and data.upper is None:
-        names = ["chi_square"]
-        statistics = _ChiSquare(member, data, size)
-    else:
-        names = ["kolmogorov_smirnov", "anderson_darling", "cramer_von_mises"]
-        statistics = _distances
-    observed = statistics(member, _lines(data, 1, slice(None)))[:, 0]
+        names, statistics = ["chi_square"], _ChiSquare(member, data, size)
+    observed = statistics(member, _as_line(data))[:, 0]
+    reported = observed.copy()
+    if statistics is _distances:  # report D itself, not sqrt(n) D
+        reported[0] /= np.sqrt(ones_unless(data.weights, len(data.lower)).sum())
+
+    note, grouping = "", None
+    rounding = coarse_rounding(data, member)
+    clusters = None if member.discrete else as_clusters(data, rounding)
+    if clusters is not None:
+        data, size = clusters, simulated_size(replace(clusters, weights=None))
+        note = "Weighted or repeated rows count as one observation each, with that weight."
+    if rounding is not None:
+        grouping = Grouping.of(data, rounding, objective, member, refit)
+        data, objective, member = grouping.data, grouping.objective, grouping.member
+        size = simulated_size(data if clusters is None else replace(data, weights=None))
+        observed = statistics(member, _as_line(grouping.binned(data)))[:, 0]
+        note = f"The values are rounded, so the p-values compare whole rounding cells. {note}"
+    support = objective.sample.support
+    imitate = imitator(data, member, support, keep_weights=clusters is not None)
 
     def simulated(rng: np.random.Generator, count: int) -> Floats:
         fake = imitate(rng, count, size)
-        sample = Sample.of_replicates(fake, count, objective.sample.support)
+        if grouping is None:
+            sample = Sample.of_replicates(fake, count, support)
+        else:
+            fake, sample = grouping.binned(fake), grouping.sample(fake, count)
         members, sound = bootstrap.refitted(objective, sample, refit)
         columns = members.unchecked(pick(members.params, np.s_[:, None]))
         return statistics(columns, _lines(fake, count, sound))
 
     null = np.hstack(bootstrap.in_batches(simulated, replicates, 6 * size, seed))
-    kept = null.shape[1]
-    bootstrap.check_enough(kept, replicates)
-    as_large = null >= observed[:, None] * (1 - 1e-9)  # a tie counts, however it was rounded
-    p_values = (as_large.sum(axis=1) + 1) / (kept + 1)
-    if statistics is _distances:  # report D itself, not sqrt(n) D
-        observed[0] /= np.sqrt(weights.sum())
-    results = map(Significance, observed.tolist(), p_values.tolist())
-    return GoodnessOfFit(dict(zip(names, results, strict=True)), kept)
+    bootstrap.check_enough(null.shape[1], replicates)
+    results = map(Significance, reported.tolist(), map(monte_carlo_p_value, observed, null))
+    return GoodnessOfFit(dict(zip(names, results, strict=True)), null.shape[1], note.strip())
+
+
+def monte_carlo_p_value(observed: float, null: Floats) -> float:
+    """The share of samples, the real one among them, whose statistic is as large as its own."""
+    as_large = null >= observed * (1 - 1e-9)  # a tie counts, however it was rounded
+    return float((as_large.sum() + 1) / (len(null) + 1))
+
+
+def _as_line(data: Columns) -> Columns:
+    return _lines(data, 1, slice(None))
 
 
 def _lines(data: Columns, count: int, wanted: Any) -> Columns:
@@ -117,15 +140,26 @@ def conditional_cdf(member: Any, x: Real, window: Any) -> Real:
     return np.clip(np.where(start > -1, by_upper, by_lower), 0, 1)
 
 
-def widest_window(data: Columns) -> tuple[Real, Real] | None:
-    """The least range that holds every row's truncation window."""
-    if data.window is None:
-        return None
-    low, high = data.window
-    return np.min(low), np.max(high)
-
-
 def _distances(member: Family, data: Columns) -> Floats:
+    """sqrt(n) D, A² and W² of each line.
+
+    A value at an end of the support or of its window would make A² infinite. It is there because
+    the end was placed on it, and the others are a sample of their own, so A² leaves it out.
+    """
+    distances = _cdf_distances(member, data)
+    low, high = data.window or (-np.inf, np.inf)
+    first, last = member.ends
+    at_end = (data.lower <= np.maximum(first, low)) | (data.lower >= np.minimum(last, high))
+    if data.upper is not None:
+        at_end &= data.lower == data.upper
+    at_end &= at_end.sum(axis=1, keepdims=True) <= _MOST_AT_ENDS
+    if at_end.any():
+        weights = ones_unless(data.weights, at_end.shape) * ~at_end
+        distances[1] = _cdf_distances(member, replace(data, weights=weights))[1]
+    return distances
+
+
+def _cdf_distances(member: Family, data: Columns) -> Floats:
     """sqrt(n) D, A² and W², between the uniform cdf and that of the rows' own probabilities.
 
     A censored row spreads its weight evenly over its range of probability.

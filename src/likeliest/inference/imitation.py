@@ -1,20 +1,50 @@
 """Draw data from a fit, and censor and truncate them as the real data were."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family
-from likeliest.numerics.arrays import Floats, Integers, Mask, ones_unless
+from likeliest.numerics.arrays import Floats, Integers, Mask, Real, ones_unless, rows_at
 from likeliest.samples.nonparametric_cdf import kaplan_meier
 from likeliest.samples.observations import Columns
 
+Imitate = Callable[[np.random.Generator, int, int], Columns]
 
-def imitator(
-    data: Columns, member: Family, support: Domain
-) -> Callable[[np.random.Generator, int, int], Columns]:
-    """A function that draws `count` samples of `size` rows each, end to end."""
+# Scaled by n, the statistics have nearly the same law at any larger n.
+MOST_SIMULATED_ROWS = 2000
+
+
+def widest_window(data: Columns) -> tuple[Real, Real] | None:
+    """The least range that holds every row's truncation window."""
+    if data.window is None:
+        return None
+    low, high = data.window
+    return np.min(low), np.max(high)
+
+
+def exact_rows(data: Columns) -> Mask:
+    """Which rows are not censored."""
+    return np.asarray(data.lower == (data.lower if data.upper is None else data.upper))
+
+
+def simulated_size(data: Columns) -> int:
+    """How many rows to draw: as many as the data have, or enough to stand for more."""
+    total = ones_unless(data.weights, len(data.lower)).sum()
+    most = MOST_SIMULATED_ROWS if data.upper is None else 10 * MOST_SIMULATED_ROWS
+    return int(np.clip(round(total), 2, most))
+
+
+def imitator(data: Columns, member: Family, support: Domain, keep_weights: bool = False) -> Imitate:
+    """A function that draws `count` samples of `size` rows each, end to end.
+
+    A row of weight 3 is drawn three times, or with `keep_weights` once and given that weight.
+    """
+    kept = data.weights if keep_weights else None
+    if keep_weights:
+        data = replace(data, weights=None)
     weights = ones_unless(data.weights, len(data.lower))
     upper = data.lower if data.upper is None else data.upper
     unbounded = (data.lower <= support.low - support.whole) & (data.lower != upper)
@@ -28,21 +58,23 @@ def imitator(
         cells_spanned = edges.searchsorted(upper) - edges.searchsorted(lower)
         if (cells_spanned[~above] != 1).any():
             raise ValueError(
-                "Goodness of fit must imitate the censoring, and overlapping intervals do not show "
+                "This test must imitate the censoring, and overlapping intervals do not show "
                 "when each unit was inspected. Judge the fit by plot(kind='diagnostics') or "
                 "compare()."
             )
 
     def imitate(rng: np.random.Generator, count: int, size: int) -> Columns:
-        if data.upper is None and (data.window is None or not np.ndim(data.window[0])):
+        one_window = data.window is None or not np.ndim(data.window[0])
+        if data.upper is None and one_window and kept is None:
             return Columns(_draw(member, rng, count * size, data.window), window=data.window)
         # Rows as evenly as their weights allow, since their limits are part of the design.
         marks = (np.arange(size) + rng.random((count, 1))) / size * weights.sum()
         rows = np.minimum(weights.cumsum().searchsorted(marks.ravel()), len(weights) - 1)
         window = data.take(rows).window
         x = _draw(member, rng, len(rows), window)
+        given = rows_at(kept, rows)
         if data.upper is None:
-            return Columns(x, window=window)
+            return Columns(x, None, given, window)
         low = high = x
         if inspected:
             place = edges.searchsorted(x)
@@ -52,7 +84,7 @@ def imitator(
         over, under = x > top, (x <= bottom) & (x <= top)
         low = np.where(over, top, np.where(under, -np.inf, low))
         high = np.where(over, np.inf, np.where(under, bottom, high))
-        return Columns(low, high, window=window)
+        return Columns(low, high, given, window)
 
     return imitate
 

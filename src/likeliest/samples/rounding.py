@@ -1,12 +1,64 @@
 """The grid on which values were recorded, as the values themselves show it."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likeliest.numerics.arrays import Floats
+from likeliest.numerics.arrays import Floats, Real
 
 _FIRST_LOOK = 2000  # so many values settle that a long sample is on no grid
 _MOST_STEPS_IN_A_GAP = 1000
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """To the nearest `origin + k * step`, or to significant `digits` where that is coarser."""
+
+    step: float
+    origin: float = 0.0
+    digits: float = np.inf
+
+    @classmethod
+    def of(cls, values: Floats) -> "Rounding | None":
+        """How these finite values were rounded, if they were."""
+        step = rounding_step(values)
+        x = np.unique(values[values != 0])
+        if not len(x):
+            return None
+        for digits in range(1, 6):
+            figures = cls(step or 0.0, 0.0, digits)
+            unit = figures.width(x)
+            if np.allclose(figures.nearest(x), x, rtol=2e-7, atol=0):
+                # The zeros that end the larger values must be too many for chance.
+                if np.log10(unit / (step or unit.min())).sum() >= 2:
+                    return figures
+                break
+        return None if step is None else cls(step, float(x[len(x) // 2]))
+
+    def width(self, x: Real) -> Real:
+        """The distance between neighbouring readings around x."""
+        with np.errstate(divide="ignore"):
+            decade = np.floor(np.log10(np.abs(x)))
+        return np.fmax(self.step, 10 ** (decade + 1 - self.digits))
+
+    def nearest(self, x: Real) -> Real:
+        """The reading that x gives."""
+        width = self.width(x)
+        return self.origin + width * np.rint((x - self.origin) / width)
+
+    def above(self, x: Real) -> Real:
+        """The upper edge of the cell that holds x."""
+        reading = self.nearest(x)
+        return reading + self.width(reading + 1e-9 * np.abs(reading)) / 2
+
+    def below(self, x: Real) -> Real:
+        """The lower edge of the cell that holds x."""
+        return -self.mirrored().above(-x)
+
+    def mirrored(self) -> "Rounding":
+        """The rounding of the negated values."""
+        return replace(self, origin=-self.origin)
 
 
 def rounding_step(values: ArrayLike) -> float | None:
