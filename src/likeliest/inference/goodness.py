@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,12 @@ from likeliest.estimation.climb import pick
 from likeliest.estimation.objective import SampleObjective
 from likeliest.inference import bootstrap
 from likeliest.inference.imitation import imitator, simulated_size, widest_window
-from likeliest.inference.grouping import Grouping, coarse_rounding
+from likeliest.inference.grouping import Grouping, is_coarse, rounding_of
 from likeliest.inference.ties import as_clusters
 from likeliest.numerics.arrays import Floats, Real, ones_unless
 from likeliest.samples.observations import Columns
 from likeliest.samples.sample import Sample
 from likeliest.wording import Page, Summarised, Table
-
-_MOST_AT_ENDS = 3  # more values than this on the ends are a point mass, and so a misfit
 
 
 @dataclass(frozen=True)
@@ -75,23 +74,25 @@ def test(
     statistics: Callable[[Family, Columns], Floats] = _distances
     if member.discrete and data.upper is None:
         names, statistics = ["chi_square"], _ChiSquare(member, data, size)
-    observed = statistics(member, _as_line(data))[:, 0]
+    rounding = rounding_of(data, member)
+    coarse = rounding is not None and is_coarse(rounding, data, member)
+    describe = partial(_distances, most_at_ends=np.inf) if coarse else statistics
+    observed = describe(member, _as_line(data))[:, 0]
     reported = observed.copy()
     if statistics is _distances:  # report D itself, not sqrt(n) D
         reported[0] /= np.sqrt(ones_unless(data.weights, len(data.lower)).sum())
 
     note, grouping = "", None
-    rounding = coarse_rounding(data, member)
-    clusters = None if member.discrete else as_clusters(data, rounding)
+    clusters = None if member.discrete else as_clusters(data, rounding, coarse)
     if clusters is not None:
         data, size = clusters, simulated_size(replace(clusters, weights=None))
         note = "Weighted or repeated rows count as one observation each, with that weight."
-    if rounding is not None:
+    if rounding is not None and coarse:
         grouping = Grouping.of(data, rounding, objective, member, refit)
         data, objective, member = grouping.data, grouping.objective, grouping.member
         size = simulated_size(data if clusters is None else replace(data, weights=None))
         observed = statistics(member, _as_line(grouping.binned(data)))[:, 0]
-        note = f"The values are rounded, so the p-values compare whole rounding cells. {note}"
+        note += " The values are rounded, so the p-values measure the distances by whole cells."
     support = objective.sample.support
     imitate = imitator(data, member, support, keep_weights=clusters is not None)
 
@@ -140,11 +141,12 @@ def conditional_cdf(member: Any, x: Real, window: Any) -> Real:
     return np.clip(np.where(start > -1, by_upper, by_lower), 0, 1)
 
 
-def _distances(member: Family, data: Columns) -> Floats:
+def _distances(member: Family, data: Columns, most_at_ends: float = 3) -> Floats:
     """sqrt(n) D, A² and W² of each line.
 
     A value at an end of the support or of its window would make A² infinite. It is there because
     the end was placed on it, and the others are a sample of their own, so A² leaves it out.
+    More than `most_at_ends` of them are a point mass, and count as the misfit that they are.
     """
     distances = _cdf_distances(member, data)
     low, high = data.window or (-np.inf, np.inf)
@@ -152,7 +154,7 @@ def _distances(member: Family, data: Columns) -> Floats:
     at_end = (data.lower <= np.maximum(first, low)) | (data.lower >= np.minimum(last, high))
     if data.upper is not None:
         at_end &= data.lower == data.upper
-    at_end &= at_end.sum(axis=1, keepdims=True) <= _MOST_AT_ENDS
+    at_end &= at_end.sum(axis=1, keepdims=True) <= most_at_ends
     if at_end.any():
         weights = ones_unless(data.weights, at_end.shape) * ~at_end
         distances[1] = _cdf_distances(member, replace(data, weights=weights))[1]

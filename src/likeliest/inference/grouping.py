@@ -25,18 +25,20 @@ _BINS = 64  # finer cells are merged into about so many of equal probability, an
 _DECISIVE = 2.0  # the gain in log-likelihood that shows rounding down or up, not to the nearest
 
 
-def coarse_rounding(data: Columns, member: Family) -> Rounding | None:
-    """The rounding of the exact values, if it is coarse enough to affect a test."""
+def rounding_of(data: Columns, member: Family) -> Rounding | None:
+    """How the exact values were rounded. To a family of counts they are not."""
     x = data.lower[exact_rows(data)]
-    rounding = None if member.discrete or len(x) < 2 else Rounding.of(x)
-    if rounding is None:
-        return None
-    x = np.unique(x)
+    return None if member.discrete or len(x) < 2 else Rounding.of(x)
+
+
+def is_coarse(rounding: Rounding, data: Columns, member: Family) -> bool:
+    """Whether the cells are wide enough to affect a test."""
+    x = np.unique(data.lower[exact_rows(data)])
     low, high = widest_window(data) or (-np.inf, np.inf)
     window = member.cdf(high) - member.cdf(low)
     largest = np.max(member.cdf(rounding.above(x)) - member.cdf(rounding.below(x))) / window
     n = ones_unless(data.weights, len(data.lower)).sum()
-    return rounding if np.sqrt(n) * largest > _NEGLIGIBLE else None
+    return bool(np.sqrt(n) * largest > _NEGLIGIBLE)
 
 
 @dataclass(frozen=True, eq=False)

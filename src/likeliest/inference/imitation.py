@@ -34,7 +34,7 @@ def simulated_size(data: Columns) -> int:
     """How many rows to draw: as many as the data have, or enough to stand for more."""
     total = ones_unless(data.weights, len(data.lower)).sum()
     most = MOST_SIMULATED_ROWS if data.upper is None else 10 * MOST_SIMULATED_ROWS
-    return int(np.clip(round(total), 2, most))
+    return int(np.clip(round(total), 1, most))
 
 
 def imitator(data: Columns, member: Family, support: Domain, keep_weights: bool = False) -> Imitate:

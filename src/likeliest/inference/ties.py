@@ -12,7 +12,7 @@ from likeliest.samples.rounding import Rounding
 _MOST_REPEATS = 4  # of a typical row, beyond which too few distinct values are left to test
 
 
-def as_clusters(data: Columns, rounding: Rounding | None) -> Columns | None:
+def as_clusters(data: Columns, rounding: Rounding | None, coarse: bool) -> Columns | None:
     """The data as independent rows that each carry a weight, or None if every unit is independent.
 
     No continuous family repeats a value, so a weight of 3 on an unrounded one is one draw that
@@ -24,9 +24,9 @@ def as_clusters(data: Columns, rounding: Rounding | None) -> Columns | None:
     x, codes = np.unique(data.lower[exact], return_inverse=True)
     rows = np.bincount(codes).astype(float)
     counts = np.bincount(codes, ones_unless(data.weights, len(exact))[exact])
-    is_table = rounding is not None and rows.max() == 1
+    is_table = coarse and rows.max() == 1
     if data.weights is not None and not is_table and not _too_tied(x, rows, rounding):
-        return data if rounding is None or _too_tied(x, counts, rounding) else None
+        return data if (data.weights % 1).any() or _too_tied(x, counts, rounding) else None
     if not _too_tied(x, counts, rounding):
         return None
     if counts @ counts > _MOST_REPEATS * counts.sum():

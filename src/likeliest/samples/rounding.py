@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likeliest.numerics.arrays import Floats, Real
+from likeliest.numerics.arrays import Floats, Integers, Real
 
 _FIRST_LOOK = 2000  # so many values settle that a long sample is on no grid
 _MOST_STEPS_IN_A_GAP = 1000
+_LONGEST_SPECTRUM = 20_000
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def rounding_step(values: ArrayLike) -> float | None:
     if (len(x) - 2) * np.log(multiple) > np.log(20):
         return float(f"{multiple * unit:.15g}")
     # Readings may have been converted and rounded again, as from inches to centimetres.
-    return _common_step(whole * unit, unit / 2) or unit
+    return unit * (_period(whole) or _common_step(whole.astype(float), 0.5) or 1)
 
 
 def _precision(x: Floats) -> float:
@@ -123,10 +124,29 @@ def _common_step(distinct: Floats, error: float) -> float | None:
     misses = np.abs(small - steps * np.rint(small / steps))
     for guess in steps[(misses <= 2 * error * (1 + small / least)).all(axis=1), 0][:3]:
         places = np.append(0, np.rint(gaps / guess).cumsum())
-        places -= places.mean()
-        step = places @ (distinct - distinct[0]) / (places @ places)
-        band = 3 * error
-        by_chance = (len(gaps) - 1) * np.log(band / step) + np.log(np.ptp(places))
-        if np.ptp(distinct - step * places) <= band and by_chance < np.log(1e-3):
-            return float(step)
+        if step := _step_through(distinct, places, error):
+            return step
     return None
+
+
+def _period(whole: Integers) -> float | None:
+    """`_common_step` of whole numbers by their spectrum, which long gaps do not mislead."""
+    whole = whole - whole[0]
+    if len(whole) < 4 or whole[-1] > _LONGEST_SPECTRUM or (gap := np.diff(whole).min()) < 2:
+        return None
+    size = 1 << int(16 * whole[-1]).bit_length()
+    spectrum = np.fft.rfft(np.bincount(whole), size)
+    first, last = int(size / (gap + 1)), int(size / 2.25)
+    peak = first + np.abs(spectrum[first:last]).argmax()
+    places = np.rint(whole * (peak / size) + np.angle(spectrum[peak]) / (2 * np.pi))
+    return _step_through(whole.astype(float), places, 0.5)
+
+
+def _step_through(distinct: Floats, places: Floats, error: float) -> float | None:
+    """The step of the grid on which values have these places, if they keep too close for chance."""
+    places = places - places.mean()
+    step = places @ (distinct - distinct[0]) / (places @ places)
+    band = 3 * error
+    by_chance = (len(places) - 2) * np.log(band / step) + np.log(np.ptp(places))
+    close = np.ptp(distinct - step * places) <= band
+    return float(step) if close and by_chance < np.log(1e-3) else None
