@@ -1,5 +1,6 @@
-"""Tests of fit, and the likelihood-ratio test."""
+"""Tests of fit, and the level and power of those and of the likelihood-ratio test."""
 
+import accuracy_tests
 import numpy as np
 import pytest
 from scipy import stats
@@ -65,16 +66,75 @@ def test_chi_square_tells_poisson_from_overdispersed_counts():
     )
 
 
-def test_likelihood_ratio_test_halves_the_p_value_on_an_edge():
-    simple, full = lk.fit(X, "exponential"), lk.fit(X, "weibull")
-    statistic = 2 * (full.loglik - simple.loglik)
-    assert lk.likelihood_ratio_test(simple, full).p_value == pytest.approx(
-        stats.chi2.sf(statistic, 1)
+def simulated_p_values(case, samples):
+    rng = np.random.default_rng(0)
+    return np.array([accuracy_tests.p_values(case, rng) for _ in range(samples)])
+
+
+@pytest.mark.parametrize("name", ["fit", "ratio"])
+def test_true_models_are_rejected_one_time_in_twenty(name):
+    cases = accuracy_tests.FIT_CASES if name == "fit" else accuracy_tests.RATIO_CASES
+    slow = ("wrong", "components", "censored heavily")
+    found = {
+        key: simulated_p_values(case, 6) for key, case in cases.items() if not key.startswith(slow)
+    }
+    for key, p_values in found.items():
+        assert np.median(p_values) > 0.05, key
+    pooled = np.concatenate([p_values[:, -1] for p_values in found.values()])
+    assert np.mean(pooled <= 0.05) < 0.12
+    assert 0.15 < np.mean(pooled <= 0.3) < 0.42
+
+
+def test_wrong_models_are_rejected():
+    for name, case in [*accuracy_tests.FIT_CASES.items(), *accuracy_tests.RATIO_CASES.items()]:
+        if name.startswith("wrong"):
+            assert np.median(simulated_p_values(case, 3)[:, -1]) <= 0.05, name
+
+
+def test_rounded_readings_keep_the_textbook_statistic_and_pass():
+    x = np.random.default_rng(2).normal(12.5, 0.03, 300).round(2)
+    fit = lk.fit(x, "normal")
+    found = fit.goodness_of_fit(99)["kolmogorov_smirnov"]
+    assert found.statistic == pytest.approx(stats.kstest(x, fit.distribution.cdf).statistic)
+    assert found.p_value > 0.1
+
+
+def test_a_frequency_table_is_tested_as_its_rows_are():
+    x = np.random.default_rng(3).gamma(9, 2, 400).round()
+    values, counts = np.unique(x, return_counts=True)
+    rows, table = lk.fit(x, "gamma"), lk.fit(values, "gamma", weights=counts)
+    for name, test in rows.goodness_of_fit(39).items():
+        assert table.goodness_of_fit(39)[name].p_value == test.p_value
+
+
+@pytest.mark.parametrize("turn", [-180, 0])
+def test_directions_in_whole_tens_of_degrees_pass(turn):
+    degrees = np.degrees(np.random.default_rng(0).vonmises(1, 2, 400)).round(-1)
+    fit = lk.fit(np.radians((degrees - turn) % 360 + turn), "von_mises")
+    assert fit.goodness_of_fit(39)["cramer_von_mises"].p_value > 0.05
+
+
+def test_a_value_at_the_threshold_is_not_evidence():
+    x = 5 * (1 + np.random.default_rng(1).pareto(1.5, 100))
+    excess = np.log(x[x > x.min()] / x.min())
+    expected = stats.goodness_of_fit(
+        stats.expon, excess, known_params={"loc": 0}, statistic="ad", n_mc_samples=999, rng=0
     )
-    counts = lk.NegativeBinomial(5, 12).sample(100, seed=0)
-    edge = lk.likelihood_ratio_test(lk.fit(counts, "poisson"), lk.fit(counts, "negative_binomial"))
-    assert edge.p_value == pytest.approx(stats.chi2.sf(edge.statistic, 1) / 2)
-    with pytest.raises(ValueError, match="not a regular special case"):
-        lk.likelihood_ratio_test(simple, lk.fit(X, "lognormal"))
-    with pytest.raises(ValueError, match="different data"):
-        lk.likelihood_ratio_test(simple, lk.fit(X + 1, "weibull"))
+    for fixed in [{"scale": x.min()}, None]:
+        found = lk.fit(x, "pareto", fixed=fixed).goodness_of_fit()["anderson_darling"]
+        assert found.p_value == pytest.approx(expected.pvalue, abs=0.1)
+
+
+@pytest.mark.parametrize("decimals", [0, 15])
+def test_a_point_mass_at_zero_is_rejected(decimals):
+    rng = np.random.default_rng(0)
+    x = (rng.exponential(20, 300) * (rng.random(300) > 0.25)).round(decimals)
+    assert max(t.p_value for t in lk.fit(x, "exponential").goodness_of_fit(39).values()) < 0.05
+
+
+def test_heaped_readings_are_refused_by_their_ties():
+    rng = np.random.default_rng(0)
+    x = rng.normal(70, 12, 1000)
+    heaped = np.where(rng.random(1000) < 0.5, x.round(-1), x.round())
+    with pytest.raises(ValueError, match=r"ties that no one rounding explains, such as 70 \("):
+        lk.fit(heaped, "normal").goodness_of_fit()

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from likeliest.samples.rounding import rounding_step
+from likeliest.samples.rounding import Rounding, rounding_step
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -33,3 +33,14 @@ def test_a_grid_that_could_be_chance_is_passed_over():
     assert rounding_step([1.2, 1.9, 3.3, np.nan, np.inf]) == 0.1
     assert rounding_step([0.1 + 0.2, 0.3, 0.4, 0.7]) == 0.1
     assert rounding_step([0, 0]) is rounding_step([]) is None
+
+
+def test_a_sparse_tail_of_converted_readings_keeps_its_step():
+    hundredths = 120 + np.random.default_rng(0).exponential(35, 150).round()
+    assert rounding_step((hundredths * 0.254).round(1)) == pytest.approx(0.254, rel=1e-3)
+
+
+def test_cells_of_significant_figures_widen_at_each_power_of_ten():
+    rounding = Rounding.of(np.array([0.87, 9.9, 10, 46, 120, 3400]))
+    assert rounding.below(np.array([10, 3400])) == pytest.approx([9.95, 3350])
+    assert rounding.above(np.array([9.9, 10])) == pytest.approx([9.95, 10.5])

@@ -11,8 +11,8 @@ from likeliest.distributions.family import Family
 from likeliest.estimation.climb import pick
 from likeliest.estimation.objective import SampleObjective
 from likeliest.inference import bootstrap
-from likeliest.inference.imitation import imitator, simulated_size, widest_window
 from likeliest.inference.grouping import Grouping, is_coarse, rounding_of
+from likeliest.inference.imitation import imitator, simulated_size, widest_window
 from likeliest.inference.ties import as_clusters
 from likeliest.numerics.arrays import Floats, Real, ones_unless
 from likeliest.samples.observations import Columns

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from likeliest.distributions.domains import Domain
+from likeliest.distributions.domains import ANGLE, Domain
 from likeliest.distributions.family import Family
 from likeliest.estimation.climb import Estimates, pick
 from likeliest.estimation.objective import SampleObjective
@@ -46,7 +46,7 @@ class Grouping:
     """Bins made of whole rounding cells, the rows that they can hold, and the fit to those."""
 
     data: Columns
-    edges: Floats
+    edges: Floats  # from -inf to inf, or for angles once round the circle
     objective: SampleObjective
     member: Family
 
@@ -91,8 +91,8 @@ class Grouping:
 
     def binned(self, data: Columns) -> Columns:
         """These rows, with each exact value replaced by its bin."""
-        edges = np.concatenate([[-np.inf], self.edges, [np.inf]])
-        place = self.edges.searchsorted(data.lower)
+        edges = self.edges
+        place = edges[1:-1].searchsorted(_wrapped(data.lower, edges[0]))
         exact = exact_rows(data)
         lower = np.where(exact, edges[place], data.lower)
         upper = np.where(exact, edges[place + 1], data.lower if data.upper is None else data.upper)
@@ -119,8 +119,12 @@ def _edges(data: Columns, rounding: Rounding, member: Family, support: Domain) -
     low, high = widest_window(data) or (-np.inf, np.inf)
     start, end = member.cdf(low), member.cdf(high)
     points = member.quantile(start + (end - start) * levels)
-    points = points[np.isfinite(points)]
     x = data.lower[exact_rows(data)]
+    outer = -np.inf, np.inf
+    if any(spec.domain is ANGLE for spec in member.parameters().values()):
+        low = rounding.below(x.min())
+        outer = low, high = low, low + 2 * np.pi
+    points = _wrapped(points[np.isfinite(points)], outer[0])
     outliers = [x.min(initial=points.min()), x.max(initial=points.max())]
     readings = np.unique(rounding.nearest(np.append(points, outliers)))
     edges = np.append(rounding.above(readings), rounding.below(readings[-1]))
@@ -135,7 +139,14 @@ def _edges(data: Columns, rounding: Rounding, member: Family, support: Domain) -
     edges = edges[np.diff(edges, prepend=-np.inf) > rounding.width(edges) / 100]
     margin = rounding.width(edges) / 100
     first, last = max(low, support.low), min(high, support.high)
-    return np.asarray(edges[(edges > first + margin) & (edges < last - margin)])
+    return np.hstack(
+        [outer[0], edges[(edges > first + margin) & (edges < last - margin)], outer[1]]
+    )
+
+
+def _wrapped(x: Floats, start: float) -> Floats:
+    """Angles, in the turn that begins at `start`. Values on a line have no start."""
+    return x if start == -np.inf else start + (x - start) % (2 * np.pi)
 
 
 def _without_cut_cells(

@@ -35,7 +35,11 @@ class Rounding:
                 if np.log10(unit / (step or unit.min())).sum() >= 2:
                     return figures
                 break
-        return None if step is None else cls(step, float(x[len(x) // 2]))
+        if step is None:
+            return None
+        middle = x[len(x) // 2]  # a converted reading may be a little off its grid
+        off_grid = (x - middle) - step * np.rint((x - middle) / step)
+        return cls(step, float(middle + off_grid.mean()))
 
     def width(self, x: Real) -> Real:
         """The distance between neighbouring readings around x."""
@@ -132,7 +136,7 @@ def _common_step(distinct: Floats, error: float) -> float | None:
 def _period(whole: Integers) -> float | None:
     """`_common_step` of whole numbers by their spectrum, which long gaps do not mislead."""
     whole = whole - whole[0]
-    if len(whole) < 4 or whole[-1] > _LONGEST_SPECTRUM or (gap := np.diff(whole).min()) < 2:
+    if len(whole) < 4 or whole[-1] > _LONGEST_SPECTRUM or (gap := np.median(np.diff(whole))) < 2:
         return None
     size = 1 << int(16 * whole[-1]).bit_length()
     spectrum = np.fft.rfft(np.bincount(whole), size)
