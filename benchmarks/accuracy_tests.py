@@ -63,6 +63,10 @@ def repeated(x, rng):
     return np.repeat(x, rng.integers(1, 4, len(x))), {}
 
 
+def heaped(x, rng):
+    return np.where(rng.random(len(x)) < 0.3, (x / 5).round().clip(1) * 5, x.round().clip(1)), {}
+
+
 def from_least(x, rng):
     return x, {"fixed": {"scale": x.min()}}
 
@@ -85,11 +89,13 @@ FIT_CASES = {
     "truncated": (LIFE, 80, truncated(), "weibull"),
     "weighted": (LIFE, 60, weighted, "weibull"),
     "repeated": (LIFE, 60, repeated, "weibull"),
+    "heaped": (LIFE, 1000, heaped, "weibull"),
     "value at threshold": (lk.Pareto(1.5, 5), 100, from_least, "pareto"),
     "estimated ends": (lk.Uniform(2, 9), 50, exact, "uniform"),
     "wrong, exact": (TWO_PEAKS, 200, exact, "weibull"),
     "wrong, rounded": (TWO_PEAKS, 200, rounded(5), "weibull"),
     "wrong, rounded skew": (lk.Gamma(6, 0.7), 300, nearest, "normal"),
+    "wrong, heaped": (lk.Gamma(6, 0.1), 1000, heaped, "weibull"),
     "wrong, censored": (TWO_PEAKS, 200, censored(150), "weibull"),
     "wrong, truncated": (TWO_PEAKS, 200, truncated(), "weibull"),
 }

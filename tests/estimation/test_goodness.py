@@ -132,9 +132,15 @@ def test_a_point_mass_at_zero_is_rejected(decimals):
     assert max(t.p_value for t in lk.fit(x, "exponential").goodness_of_fit(39).values()) < 0.05
 
 
-def test_heaped_readings_are_refused_by_their_ties():
+def test_readings_heaped_on_round_numbers_tell_the_right_family_from_a_wrong_one():
     rng = np.random.default_rng(0)
-    x = rng.normal(70, 12, 1000)
+    x = rng.gamma(12, 6, 1000)
     heaped = np.where(rng.random(1000) < 0.5, x.round(-1), x.round())
-    with pytest.raises(ValueError, match=r"ties that no one rounding explains, such as 70 \("):
-        lk.fit(heaped, "normal").goodness_of_fit()
+    right, wrong = (lk.fit(heaped, each).goodness_of_fit(39) for each in ("gamma", "normal"))
+    assert wrong["anderson_darling"].p_value < 0.05 < right["anderson_darling"].p_value
+
+
+def test_heavy_ties_that_no_rounding_explains_are_refused_by_name():
+    x = np.append(lk.Normal(70, 12).sample(100, seed=0), [61.5] * 40 + [83.25] * 30)
+    with pytest.raises(ValueError, match=r"no one rounding explains, such as 61.5 \(40 times"):
+        lk.fit(x, "normal").goodness_of_fit()

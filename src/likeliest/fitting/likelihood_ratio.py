@@ -202,7 +202,7 @@ class _Pair:
         x, counts = np.unique(x.clip(x[possible].min(), x[possible].max()), return_counts=True)
         window = widest_window(self.data)
         window = window and (np.minimum(window[0], x[0]), np.maximum(window[1], x[-1]))
-        expected = Columns(x, None, counts * (n / _QUANTILES), window)
+        expected = Columns(x, None, counts.astype(float) * (n / _QUANTILES), window)
         if self.statistics(expected, 1)[0] <= _MOST_BIAS:
             return self
         grouping = Grouping.of(self.data, rounding, self.simple, self.member, self.refits[0])
@@ -219,7 +219,7 @@ class _Pair:
         null = np.concatenate(bootstrap.in_batches(simulated, replicates, 6 * size, seed))
         # The real data had both estimates, so they are compared with samples that have them too.
         null = null[~np.isnan(null)]
-        if len(null) < replicates / 2:
+        if len(null) < replicates / 5:
             bootstrap.check_enough(len(null), replicates)
         # A refit may try fewer starts than the fit did, and the real rows must have no advantage.
         statistic = float(np.fmin(statistic, self.observed()))

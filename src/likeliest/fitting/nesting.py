@@ -140,8 +140,9 @@ def _placed(simple: Fit, full: Fit, params: Params | None, held: Params) -> Nest
         unnumbered = isinstance(full.distribution, Mixture) and not numbered
         domain = REAL if unnumbered else full.distribution.parameter_domain(name)
         if np.any(np.equal(value, domain.low) | np.equal(value, domain.high)):
-            spec = getattr(full.distribution, "parameters", dict)().get(name)
-            if not (np.isinf(value).all() or (spec and spec.limit)):
+            is_family = isinstance(full.distribution, Family)
+            limit = is_family and full.distribution.parameters()[name].limit
+            if not (np.isinf(value).all() or limit):
                 # Another parameter may have no effect there, as a direction has none at kappa 0.
                 return Nesting(params, irregular=f"{name} on the edge of its range")
             edges += 1

@@ -13,7 +13,7 @@ from likeliest.estimation.objective import SampleObjective
 from likeliest.inference import bootstrap
 from likeliest.inference.grouping import Grouping, is_coarse, rounding_of
 from likeliest.inference.imitation import imitator, simulated_size, widest_window
-from likeliest.inference.ties import as_clusters
+from likeliest.inference.ties import as_clusters, heaped_rounding
 from likeliest.numerics.arrays import Floats, Real, ones_unless
 from likeliest.samples.observations import Columns
 from likeliest.samples.sample import Sample
@@ -75,6 +75,7 @@ def test(
     if member.discrete and data.upper is None:
         names, statistics = ["chi_square"], _ChiSquare(member, data, size)
     rounding = rounding_of(data, member)
+    rounding = rounding and heaped_rounding(data, rounding)
     coarse = rounding is not None and is_coarse(rounding, data, member)
     describe = partial(_distances, most_at_ends=np.inf) if coarse else statistics
     observed = describe(member, _as_line(data))[:, 0]

@@ -15,7 +15,7 @@ from likeliest.estimation.climb import Estimates, pick
 from likeliest.estimation.objective import SampleObjective
 from likeliest.inference.bootstrap import Refit
 from likeliest.inference.imitation import exact_rows, widest_window
-from likeliest.numerics.arrays import Floats, Real, ones_unless
+from likeliest.numerics.arrays import Floats, ones_unless
 from likeliest.samples.observations import Columns
 from likeliest.samples.rounding import Rounding
 from likeliest.samples.sample import Sample
@@ -190,9 +190,8 @@ def _settled_below(data: Columns, rounding: Rounding, least: float, end: float) 
             lower, upper = np.where(cut, -np.inf, lower), np.where(cut, edge, upper)
     low, high = data.window or (-np.inf, np.inf)
     low = np.maximum(np.where(low > end, rounding.above(low), -np.inf), least)
-    window: tuple[Real, Real] | None = tuple(np.broadcast_arrays(low, high))
-    if np.all(low == -np.inf) and np.all(high == np.inf):
-        window = None
+    low, high = np.broadcast_arrays(low, high)
+    window = None if np.all(low == -np.inf) and np.all(high == np.inf) else (low, high)
     kept = (upper > low) & ((lower >= low) | (upper < np.inf))
     return Columns(lower, None if data.upper is None else upper, data.weights, window).take(kept)
 

@@ -5,11 +5,30 @@ from dataclasses import replace
 import numpy as np
 
 from likeliest.inference.imitation import exact_rows
-from likeliest.numerics.arrays import Floats, ones_unless
+from likeliest.numerics.arrays import Floats, Integers, ones_unless, rows_at
 from likeliest.samples.observations import Columns
 from likeliest.samples.rounding import Rounding
 
-_MOST_REPEATS = 4  # of a typical row, beyond which too few distinct values are left to test
+_LEAST_CLUSTERS = 30  # heavy ties that leave fewer independent values would let any family pass
+_HEAPS = (5, 10, 25, 50, 100)  # round numbers, in steps
+
+
+def heaped_rounding(data: Columns, rounding: Rounding) -> Rounding:
+    """A grid with a cell for each heap, if some readings were rounded further than the others."""
+    x, _, counts = _tally(data)
+    if rounding.digits < np.inf or not _too_tied(x, counts, rounding):
+        return rounding
+    commonest = float(rounding.nearest(x[counts.argmax()]))
+    places = np.rint((x - commonest) / rounding.step)
+    for every in _HEAPS:
+        # Repeated rows fall on the round numbers only by chance, and in clumps.
+        surplus = counts @ ((places % every == 0) - 1 / every)
+        if surplus > 3 * np.sqrt(counts @ counts * (every - 1)) / every:
+            off_center = 0 if every % 2 else rounding.step / 2  # so that no reading is on an edge
+            wider = Rounding(every * rounding.step, commonest + off_center)
+            if not _too_tied(x, counts, wider):
+                return wider
+    return rounding
 
 
 def as_clusters(data: Columns, rounding: Rounding | None, coarse: bool) -> Columns | None:
@@ -21,15 +40,15 @@ def as_clusters(data: Columns, rounding: Rounding | None, coarse: bool) -> Colum
     exact = exact_rows(data)
     if not exact.any():
         return None
-    x, codes = np.unique(data.lower[exact], return_inverse=True)
+    x, codes, counts = _tally(data)
     rows = np.bincount(codes).astype(float)
-    counts = np.bincount(codes, ones_unless(data.weights, len(exact))[exact])
     is_table = coarse and rows.max() == 1
     if data.weights is not None and not is_table and not _too_tied(x, rows, rounding):
         return data if (data.weights % 1).any() or _too_tied(x, counts, rounding) else None
     if not _too_tied(x, counts, rounding):
         return None
-    if counts @ counts > _MOST_REPEATS * counts.sum():
+    effective_size = counts.sum() ** 2 / (counts @ counts)  # Kish (1965)
+    if effective_size < min(_LEAST_CLUSTERS, counts.sum() / 4):
         most = np.argsort(-counts, kind="stable")[:3]
         listed = ", ".join(f"{x[i]:g} ({counts[i]:g} times)" for i in most)
         raise ValueError(
@@ -44,6 +63,13 @@ def as_clusters(data: Columns, rounding: Rounding | None, coarse: bool) -> Colum
     return replace(data.take(merged), weights=weights)
 
 
+def _tally(data: Columns) -> tuple[Floats, Integers, Floats]:
+    """The distinct exact values, the place of each exact row among them, and their weights."""
+    exact = exact_rows(data)
+    x, codes = np.unique(data.lower[exact], return_inverse=True)
+    return x, codes, np.bincount(codes, rows_at(data.weights, exact)).astype(float)
+
+
 def _too_tied(x: Floats, counts: Floats, rounding: Rounding | None) -> bool:
     """Whether many more pairs share a cell than the pairs one and two cells apart foretell.
 
@@ -51,14 +77,16 @@ def _too_tied(x: Floats, counts: Floats, rounding: Rounding | None) -> bool:
     """
     if len(x) < 3:
         return False
+    if rounding is not None:  # a count for each cell, with long runs of empty ones cut short
+        x = rounding.nearest(x)
+        cells = np.rint(np.diff(x) / rounding.width((x[1:] + x[:-1]) / 2))
+        places = np.append(0, np.minimum(cells, 3).cumsum()).astype(np.intp)
+        counts = np.bincount(places, counts, 2).astype(float)
     counts = np.minimum(counts, np.partition(counts, -2)[-2])
     tied = counts @ (counts - 1)
     if rounding is None:
         return bool(tied > max(0.1 * counts.sum(), 4))
-    cells = np.rint(np.diff(x) / rounding.width((x[1:] + x[:-1]) / 2))
-    places = np.append(0, np.minimum(cells, 3).cumsum()).astype(np.intp)
-    full = np.bincount(places, counts)
-    adjacent, apart = full[1:] @ full[:-1], full[2:] @ full[:-2]
+    adjacent, apart = counts[1:] @ counts[:-1], counts[2:] @ counts[:-2]
     excess = tied - 2 * adjacent + apart
     noise = np.sqrt(4 * adjacent + 3 * apart + 2)
     return bool(excess > max(4 * noise, 0.25 * tied, 0.1 * counts.sum()))
