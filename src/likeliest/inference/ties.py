@@ -10,7 +10,7 @@ from likeliest.samples.observations import Columns
 from likeliest.samples.rounding import Rounding
 
 _LEAST_CLUSTERS = 30  # heavy ties that leave fewer independent values would let any family pass
-_HEAPS = (5, 10, 25, 50, 100)  # round numbers, in steps
+_HEAPS = (2, 4, 5, 10, 25, 50, 100)  # round numbers, in steps
 
 
 def heaped_rounding(data: Columns, rounding: Rounding) -> Rounding:
@@ -26,7 +26,7 @@ def heaped_rounding(data: Columns, rounding: Rounding) -> Rounding:
         if surplus > 3 * np.sqrt(counts @ counts * (every - 1)) / every:
             off_center = 0 if every % 2 else rounding.step / 2  # so that no reading is on an edge
             wider = Rounding(every * rounding.step, commonest + off_center)
-            if not _too_tied(x, counts, wider):
+            if np.ptp(x) > 5 * wider.step and not _too_tied(x, counts, wider):
                 return wider
     return rounding
 
