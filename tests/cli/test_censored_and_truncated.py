@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 from scipy import stats
 
+import likeliest as lk
+from likeliest.distributions.truncation import truncated_quantile
 from likeliest.files import spool
 
 FIT = "fit d --column hours --family exponential --json"
@@ -96,14 +98,18 @@ def test_both_quantiles_of_truncated_data_are_given_by_group(run, threshold):
             assert seen[key] - limits[found["group"]] == pytest.approx(law[key], rel=1e-5)
 
 
+def test_a_quantile_between_two_limits_is_that_of_the_truncated_law():
+    seen = stats.truncnorm.ppf(0.9, -0.5, 2, 10, 2)
+    assert truncated_quantile(lk.Normal(10, 2), 0.9, 9, 14) == pytest.approx(seen)
+    far = stats.truncnorm.ppf(0.9, -31, -30)
+    assert truncated_quantile(lk.Normal(0, 1), 0.9, -31, -30) == pytest.approx(far)
+
+
 def test_the_text_and_the_report_name_both_quantiles(run):
-    values = stats.truncnorm.ppf((np.arange(60) + 0.5) / 60, -0.5, 2, 10, 2)
-    fit = "fit d --family normal --truncate-below 9 --truncate-above 14 --quantile 0.9"
-    found = json.loads(run(fit, "--json --report r.html", d="\n".join(map(str, values))).out)
-    mean, sd = found["params"].values()
-    seen = stats.truncnorm.ppf(0.9, (9 - mean) / sd, (14 - mean) / sd, mean, sd)
-    assert found["intervals"]["seen quantile 0.9"]["estimate"] == pytest.approx(seen)
-    for shown in (run(fit).out, Path("r.html").read_text(encoding="utf-8")):
+    fit = "fit d --family exponential --truncate-below 9 --quantile 0.9"
+    printed = run(fit, "--report r.html", d="x\n10\n11\n15\n").out
+    seen = 9 + 3 * np.log(10)
+    for shown in (printed, Path("r.html").read_text(encoding="utf-8")):
         assert "quantile 0.9 of the fitted law" in shown
         assert "quantile 0.9 of the values that could be seen" in shown
         assert f"{seen:.6g}" in shown

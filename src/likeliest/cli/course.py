@@ -100,9 +100,16 @@ class Course:
     def rows(self, scheduler: str | None) -> Iterator[Source]:
         """The rows that have a class."""
         unlabelled = 0
+        # The library would look into text and decide again what it holds.
+        categories = {
+            name: pl.Categorical()
+            for name, (_, kind) in self.columns.items()
+            if kind == "label" and name != self.target
+        }
 
         def labelled(batch: pl.DataFrame) -> pl.DataFrame:
             nonlocal unlabelled
+            batch = batch.cast(categories) if categories else batch  # type: ignore[arg-type]
             labels = batch[self.target]
             unlabelled += labels.null_count()
             return batch.filter(labels.is_not_null()) if labels.has_nulls() else batch
@@ -140,6 +147,8 @@ class Course:
             settings = settings | {"priors": self.priors}
             plan = (NaivePlan if kind == "NaiveBayes" else JointPlan)(**settings)
             model = train(plan, rows, self.target, self.weights)
+            numbers = [name for name in model.schema.names if self.columns[name][1] == "number"]
+            model = model.with_units({name: self.table.unit(name) or "" for name in numbers})
             return Estimator(kind, settings, {"model_": model})
         from likeliest.estimators.text import TextClassifier
 
@@ -184,11 +193,12 @@ def _features(
     for name in names:
         if name in labels:
             features[name] = "label"
-        elif name in numbers or table.holds_dates(name):
+        elif table.is_nested(name):
+            unfit[name] = "holds lists, records or bytes"
+        elif (kind := table.kind(name)) in ("date", "duration"):
+            features[name] = kind
+        elif name in numbers:
             features[name] = "number"
-        elif table.holds_local_dates(name):
-            remedy = "write them like 2024-01-31"
-            unfit[name] = f"holds dates whose day and month could be swapped; {remedy}"
         elif table.holds_prose(name):
             prose.append(name)
             unfit[name] = "is free text; --text classifies it, and --categorical keeps it"

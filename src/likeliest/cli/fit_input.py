@@ -119,7 +119,7 @@ def opened(
     values = [table.find(name) for name in roles.values] or [_only_column(table, named)]
     if chosen is None:
         chosen = _implied_family(table, values)
-    kind = _kind_of_values(values, roles, chosen)
+    kind = _kind_of_values(table, values, roles, chosen)
     arguments, columns = _arguments(table, roles, values, kind)
     x = arguments["x"]
 
@@ -157,15 +157,15 @@ def _implied_family(table: TableFile, values: list[str]) -> list[Any] | None:
     """The family for several columns or for labels. For one column of numbers, none yet."""
     if len(values) > 1:
         return [specified("multivariate_normal")]
-    if not table.holds_numbers(values[0]):
+    if table.kind(values[0]) == "label":
         return [specified("categorical")]
     return None
 
 
-def _kind_of_values(values: list[str], roles: Roles, chosen: Any) -> CellKind:
+def _kind_of_values(table: TableFile, values: list[str], roles: Roles, chosen: Any) -> CellKind:
     if isinstance(chosen, list) and getattr(chosen[0], "name", "") == "categorical":
         return "label"
-    if len(values) == 1 and not (roles.event or roles.upper):
+    if len(values) == 1 and not (roles.event or roles.upper or table.kind(values[0]) == "duration"):
         return "limits"
     return "number"
 
@@ -180,6 +180,13 @@ def _arguments(
         if name is None:
             return None
         name = table.find(name)
+        if kind in ("number", "limits") and table.kind(name) == "date":
+            raise ValueError(
+                f"Column {name!r} holds dates, which have no natural zero. Fit a column of the "
+                "time since a start, or count each date with --family categorical."
+            )
+        if kind in ("number", "limits") and table.kind(name) == "duration":
+            table.say(f"The durations in column {name!r} count in days.")
         key = name
         while key in columns:  # a column may have several roles
             key += " "

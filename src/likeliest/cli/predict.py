@@ -50,7 +50,7 @@ def predict(
     classifier, losses = _classifier(model, prior, text)
     classes = classifier.state["model_"].classes.tolist()
     losses = read_loss(loss, classes, dialect, say) if loss else losses
-    table = TableFile(file, dialect, _header_names(classifier), say)
+    table = TableFile(file, dialect, _header_names(classifier), say, every_row=True)
     features, labels = _features(classifier, table, keep or [])
     # Under keys that no column has, since a feature may be carried along too.
     carried: dict[str, tuple[str, CellKind]] = {
@@ -59,7 +59,13 @@ def predict(
 
     def results() -> Iterator[pl.DataFrame]:
         done = 0
+        unchecked = [name for name, (_, kind) in features.items() if kind == "number"]
         for batch in with_progress(table.batches(features | carried, labels), "Predicting"):
+            if unchecked:  # a column shows its unit with its first value
+                units = {name: table.unit(name) for name in unchecked}
+                unchecked = [name for name, unit in units.items() if unit is None]
+                known = {name: unit for name, unit in units.items() if unit is not None}
+                classifier.state["model_"].schema.check_units(known)
             proba = posterior(classifier, batch[list(features)], done)
             found = _outcomes(proba, classes, losses)
             kept: dict[str, pl.Series] = {}
@@ -144,7 +150,13 @@ def _features(
             f"The model reads {len(schema.names)} unnamed columns, but the file has {len(names)}."
         )
     columns: dict[str, tuple[str, CellKind]] = {name: (name, "label") for name in names}
-    columns |= {names[place]: (names[place], "number") for place in schema.numeric}
+    for place in schema.numeric:
+        name = names[place]
+        kind = schema.kinds[place] if schema.kinds else "number"
+        # Read as what it is, a column of another kind is refused by the model.
+        if schema.kinds and table.unit(name) is not None and table.kind(name) != "label":
+            kind = table.kind(name)
+        columns[name] = name, kind
     known = zip(schema.categorical, _known_labels(model), strict=True)
     return columns, {names[place]: labels for place, labels in known}
 
