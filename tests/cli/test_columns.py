@@ -95,7 +95,9 @@ def test_the_index_that_pandas_writes_is_not_the_column_to_fit(run):
 )
 def test_predict_writes_a_row_for_each_row(run, table):
     train(run, LOW_AND_HIGH["plain"])
-    found = pl.read_csv(io.StringIO(run("predict m e --keep x", e=table).out))
+    found = pl.read_csv(
+        io.StringIO(run("predict m e --keep x", e=table).out), schema_overrides={"x": int}
+    )
     assert found["x"].equals(pl.read_csv("e")["x"])
 
 

@@ -152,7 +152,7 @@ def _features(
     columns: dict[str, tuple[str, CellKind]] = {name: (name, "label") for name in names}
     for place in schema.numeric:
         name = names[place]
-        kind = schema.kinds[place] if schema.kinds else "number"
+        kind: CellKind = schema.kinds[place] if schema.kinds else "number"
         # Read as what it is, a column of another kind is refused by the model.
         if schema.kinds and table.unit(name) is not None and table.kind(name) != "label":
             kind = table.kind(name)
