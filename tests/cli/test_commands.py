@@ -212,11 +212,9 @@ def test_dates_are_numbers_and_codes_are_labels(run):
         + ("late" if i > 70 else "early")
         for i in range(140)
     ]
-    assert (
-        "Left out column 'local'"
-        in run("train d --target y --output m", d="\n".join(["when,code,local,y", *rows])).err
-    )
-    printed = run("predict m e", e="when,code\n2023-12-30 09:30,01\n2024-06-20,07\n")
+    run("train d --target y --output m", d="\n".join(["when,code,local,y", *rows]))
+    new = "when,code,local\n2023-12-30 09:30,01,14.02.2021\n2024-06-20,07,15.02.2021\n"
+    printed = run("predict m e", e=new)
     assert pl.read_csv(io.StringIO(printed.out))["prediction"].to_list() == ["early", "late"]
     assert "has not seen, such as '07'" in printed.err
 

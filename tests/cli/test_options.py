@@ -114,3 +114,9 @@ def test_the_shares_of_labels_get_intervals(run):
     found = json.loads(run("fit d --column y --intervals wald --json", d=TWO_CLASSES).out)
     high = 1 / (1 + math.exp(-1.959964))  # the logit of 2 in 4 is 0, with a standard error of 1
     assert [each["high"] for each in found["intervals"].values()] == pytest.approx([high, high])
+
+
+def test_the_file_options_reach_the_reader(run):
+    table = 'size;k,n\n"a;1,4\nb;3,8\n'
+    options = "--column n --separator , --no-quotes --family poisson --json"
+    assert json.loads(run("fit d", options, d=table).out)["params"] == {"rate": 6}

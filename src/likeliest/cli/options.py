@@ -83,6 +83,14 @@ def _dialect(
             show_default=False,
         ),
     ] = None,
+    quotes: Annotated[
+        bool | None,
+        typer.Option(
+            "--quotes/--no-quotes",
+            help="Whether quotation marks enclose cells, if that is unclear.",
+            show_default=False,
+        ),
+    ] = None,
 ) -> None:
     """The options of every command that reads a table. Each is a field of `Dialect`."""
 
