@@ -1,10 +1,9 @@
-"""Rank families by an information criterion."""
+"""`compare`: choose the families, fit each, and rank them."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +15,11 @@ from likeliest.errors import FitError, unknown
 from likeliest.estimation.priors import Prior
 from likeliest.fitting.dispatch import fit_request
 from likeliest.fitting.groups import Fits
+from likeliest.fitting.ranking import CRITERIA, Ranking
 from likeliest.fitting.request import Request
-from likeliest.fitting.result import Fit, flattened
+from likeliest.fitting.result import Fit
+from likeliest.fitting.rounded import Rounded
+from likeliest.fitting.scoring import ACCURACY, Candidate, estimated_ends, ranked
 from likeliest.fitting.specs import (
     HistogramSpec,
     KernelSpec,
@@ -26,77 +28,12 @@ from likeliest.fitting.specs import (
     specified,
 )
 from likeliest.samples.observations import bind
-from likeliest.wording import Page, Summarised, Table, shown
 
-if TYPE_CHECKING:
-    import polars as pl
+_MANY_ROWS = 10_000  # from here on, a tally is much quicker to fit than the rows
+_HOPELESS = 20  # a log-likelihood this far below the best earns no second fit
 
-CRITERIA = ("aic", "aicc", "bic")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Ranking(Summarised):
-    """Fits from best to worst, and the families that failed with their reasons."""
-
-    fits: Sequence[Fit]
-    failures: Mapping[str, str]
-    criterion: str = "aic"
-    note: str = ""
-
-    @property
-    def best(self) -> Fit:
-        """The fit with the least criterion."""
-        if not self.fits:
-            reasons = " ".join(list(self.failures.values())[:3])
-            raise FitError(f"No family could be fitted. {reasons}")
-        return self.fits[0]
-
-    def __getitem__(self, family: str | int) -> Fit:
-        if isinstance(family, int):
-            return self.fits[family]
-        if family in self.failures:
-            raise FitError(self.failures[family])
-        return {fit.family: fit for fit in self.fits}[family]
-
-    def __iter__(self) -> Iterator[Fit]:
-        return iter(self.fits)
-
-    def __len__(self) -> int:
-        return len(self.fits)
-
-    def rows(self) -> list[dict[str, Any]]:
-        """A dict per family. `weight` is the Akaike weight: its share of the evidence."""
-        gaps = np.array([getattr(fit, self.criterion) for fit in self.fits])
-        gaps -= gaps[:1]
-        weights = np.exp(-gaps / 2) / np.exp(-gaps / 2).sum()
-        ranked = [
-            {"family": fit.family, "loglik": fit.loglik}
-            | {name: getattr(fit, name) for name in CRITERIA}
-            | {"delta": float(gap), "weight": float(weight)}
-            | {"params": _in_words(fit), "boundary": fit.boundary, "error": None}
-            for fit, gap, weight in zip(self.fits, gaps, weights, strict=True)
-        ]
-        blank = dict.fromkeys(ranked[0] if ranked else ())
-        failed = [blank | {"family": name, "error": why} for name, why in self.failures.items()]
-        return ranked + failed
-
-    def table(self) -> "pl.DataFrame":
-        """`rows` as a data frame."""
-        import polars as pl
-
-        return pl.DataFrame(self.rows(), infer_schema_length=None)
-
-    def summary(self) -> Page:
-        """The ranking as a table, and under it what failed."""
-        rows = []
-        for row in self.rows()[: len(self.fits)]:
-            scores = row["loglik"], row[self.criterion]
-            standing = round(row["delta"], 2), round(row["weight"], 3)
-            estimates = f"{row['params']} (boundary)" if row["boundary"] else row["params"]
-            rows.append([row["family"], *scores, *standing, estimates])
-        notes = [self.note] if self.note else []
-        header = ["family", "loglik", self.criterion, "delta", "weight", "estimates"]
-        return Page.of(Table(header, rows), *notes, *self.failures.values())
+Settings = dict[str, Any]  # `fixed`, `prior` and `start`
+Outcomes = dict[Any, dict[str, Candidate | str]]
 
 
 def compare(
@@ -105,104 +42,201 @@ def compare(
     *,
     criterion: str = "aic",
     weights: Any = None,
-    truncation: Any = None,
+    fixed: Mapping[str, Any] | None = None,
+    truncation: tuple[Any, Any] | None = None,
+    prior: Any = None,
+    start: Any = None,
+    method: str = "auto",
     by: Any = None,
+    seed: int = 0,
     table: Any = None,
-    **settings: Any,
 ) -> Any:
     """Fit several families and rank them. With `by`, the result maps each label to a ranking.
 
-    `families` is a list, "counts", "continuous", or None to choose by the data. The other
-    keywords are those of `fit`; `fixed`, `prior` and `start` reach the families that have the
-    parameters they name.
+    x: values, rows of values, or `censored(...)`.
+    families: a list, "counts", "continuous", or None for all whose support holds the data.
+    criterion: "aic", "aicc" or "bic". The ranking is by `score`, which is the criterion with
+        allowances for rounded values and for an end of the support that sits on the data.
+
+    The other keywords are those of `fit`. `fixed`, `prior` and `start` reach the families that
+    have the parameters they name. With a fixed `loc`, only families that can take it are ranked.
+
+    >>> compare([0, 1, 1, 2, 2, 2, 3, 3, 4, 6], ["normal", "poisson"]).best.family
+    'poisson'
     """
     if criterion not in CRITERIA:
         raise unknown("criterion", criterion, CRITERIA)
-    request = Request(*bind(x, weights, truncation, by, table), **settings)
+    request = Request(*bind(x, weights, truncation, by, table), fixed, prior, start, method, seed)
+    listed = None if families in (None, "counts", "continuous") else _checked(families)
     with np.errstate(all="ignore"):
-        chosen, note = _chosen(families, request)
-        results = _fit_all(chosen, request)
-
-    def ranking(outcomes: Mapping[str, Any]) -> Ranking:
-        fits = [each for each in outcomes.values() if isinstance(each, Fit)]
-        fits.sort(key=lambda fit: getattr(fit, criterion))
-        failures = {name: each for name, each in outcomes.items() if isinstance(each, str)}
-        return Ranking(fits, failures, criterion, note)
-
-    grouped = {name: fits for name, fits in results.items() if isinstance(fits, Fits)}
-    if grouped:
-        labels = next(iter(grouped.values())).labels.tolist()
-        outcomes = {name: fits.failures | dict(fits) for name, fits in grouped.items()}
-        return {
-            label: ranking({name: by_label[label] for name, by_label in outcomes.items()})
-            for label in labels
+        needs_cells = families != "counts" and (listed is None or any(map(_is_density, listed)))
+        contest = _Contest(request, Rounded.of(request) if needs_cells else None)
+        chosen = listed or contest.suited(families)
+        outcomes = contest.outcomes(chosen)
+        rankings = {
+            label: ranked(by_name, criterion, contest.rounded and contest.rounded.step)
+            for label, by_name in outcomes.items()
         }
-    ranked = ranking(results)
-    _ = ranked.best  # raises if no family could be fitted
-    return ranked
+    if by is not None:
+        return rankings
+    ranking: Ranking = rankings[None]
+    _ = ranking.best  # raises if no family could be fitted
+    return ranking
 
 
-def _chosen(families: Sequence[Any] | str | None, request: Request) -> tuple[list[Any], str]:
-    """The families to fit, and a note if it was a guess whether the values are counts."""
-    if families is None:
-        counts = _are_counts(request)
-        note = ""
-        if not request.sample(COUNTS).census.faults:
-            taken, other = ("counts", "continuous") if counts else ("measurements", "counts")
-            note = f'The values are whole, and were taken as {taken}; else ask for "{other}".'
-        return _suited(request, counts), note
-    if families in ("counts", "continuous"):
-        return _suited(request, counts=families == "counts"), ""
-    return _checked([families] if isinstance(families, str) else families), ""
+class _Contest:
+    """One sample in the forms that its families are fitted to, each screened once for all."""
+
+    def __init__(self, request: Request, rounded: Rounded | None) -> None:
+        self.request, self.rounded = request, rounded
+        self.values = self.cells = request
+        if rounded is not None:
+            self.cells = rounded.on_cells(request)
+            census = request.sample(REAL).census
+            if request.recipe.by is None and census.rows[0] > _MANY_ROWS:
+                self.values = rounded.tallied(request)
+
+    def suited(self, kind: Any) -> list[Any]:
+        """The families of one kind, or of both, whose support holds the data."""
+        fixed = self.request.fixed or {}
+        counts = kind == "counts"
+        if kind is None and self.rounded is not None:
+            counts = not self.values.sample(COUNTS).census.faults
+        suited = []
+        for family in map(family_named, FAMILIES):
+            if not issubclass(family, Family) or not family.ranked_by_default:
+                continue
+            if not (counts if family.discrete else kind != "counts"):
+                continue
+            specs = family.parameters()
+            needed = {n for n, spec in specs.items() if spec.kind == "given" and spec.usual is None}
+            if not needed <= fixed.keys():
+                continue
+            held = {n: fixed[n] for n in fixed if n in specs and specs[n].kind != "smooth"}
+            support = family.support_given(held)
+            sample = (self.values if family.discrete else self.cells).sample(support)
+            if support in (REAL, COUNTS) or len(sample.census.faults) < sample.size:
+                suited.append(family)
+        return suited
+
+    def outcomes(self, families: list[Any]) -> Outcomes:
+        """By group, or under None: each family's fit, or the reason why it has none."""
+        named = _with_settings(families, self.request)
+        outcomes: Outcomes = {}
+        unranked: dict[str, str] = {}
+        for name, (family, settings) in named.items():
+            if reason := _without_loc(family, self.request):
+                unranked[name] = reason
+                continue
+            try:
+                fits = _by_label(family, self.values, settings)
+            except ValueError as problem:
+                if self.request.method == "auto" and not any(settings.values()):
+                    raise
+                unranked[name] = f"{name}: {problem}"
+                continue
+            for group, (label, fit) in enumerate(fits.items()):
+                outcomes.setdefault(label, {})[name] = self._scored(fit, group)
+        if not outcomes:
+            raise FitError(f"No family could be fitted. {' '.join(list(unranked.values())[:3])}")
+        if self.rounded is not None:
+            for name in [name for name in named if name not in unranked]:
+                self._refit_on_cells(self.rounded, name, *named[name], outcomes)
+            self._restore_rows(named, outcomes)
+        return {label: entries | unranked for label, entries in outcomes.items()}
+
+    def _scored(self, fit: Fit | str, group: int) -> Candidate | str:
+        if isinstance(fit, str):
+            return fit
+        if self.rounded is None or (fit.distribution.discrete and self.rounded.step == 1):
+            return Candidate(fit, fit.loglik)
+        return Candidate(fit, *self.rounded.loglik(fit, group))
+
+    def _refit_on_cells(
+        self, rounded: Rounded, name: str, family: Any, settings: Settings, outcomes: Outcomes
+    ) -> None:
+        """Fit the cells in each group whose rounding is too coarse for a fit to the values."""
+        if leading_family(family).discrete and rounded.step == 1:
+            return
+        # With no more cells than parameters, the likelihood of the cells has no single maximum.
+        size = len(leading_family(family).parameters().keys() - (settings["fixed"] or {}).keys())
+        coarse = [
+            label
+            for group, (label, rivals) in enumerate(outcomes.items())
+            if rounded.distinct_rows(group) > size and _is_coarse(rivals[name], rivals.values())
+        ]
+        try:
+            fits = _by_label(family, self.cells, settings) if coarse else {}
+        except ValueError:  # a method that censored values rule out
+            return
+        note = f"Each value was fitted as the cell that rounds to it, {rounded.step:g} wide."
+        for label in coarse:
+            if isinstance(fit := fits[label], Fit):
+                fit.notes = (*fit.notes, note)
+                outcomes[label][name] = Candidate(fit, fit.loglik, on_cells=True)
+
+    def _restore_rows(self, named: dict[str, tuple[Any, Settings]], outcomes: Outcomes) -> None:
+        """A tally has neither the missing values nor the row numbers of the user's data."""
+        missing = self.request.sample(REAL).census.missing
+        for group, entries in enumerate(outcomes.values()):
+            for name, entry in entries.items():
+                if isinstance(entry, Candidate):
+                    entry.fit.missing = int(missing[group])
+                elif self.values is not self.request:
+                    family, settings = named[name]
+                    entries[name] = self._scored(_by_label(family, self.request, settings)[None], 0)
 
 
-def _are_counts(request: Request) -> bool:
-    """Whole numbers are counts, unless they look like rounded times or doses."""
-    census = request.sample(COUNTS).census
-    if census.faults:
+def _is_coarse(entry: Candidate | str, rivals: Iterable[Candidate | str]) -> bool:
+    """Whether a fit to the cells could differ from this one, and matter to the ranking."""
+    if isinstance(entry, str) or not np.isfinite(entry.error):
+        return True
+    # An end on a value halves that value's cell, however fine the rounding is.
+    if entry.error < ACCURACY + np.log(2) ** 2 * estimated_ends(entry.fit):
         return False
-    low = census.low.min(initial=np.inf)
-    high = census.high.max(initial=0)
-    if census.censored:
-        return bool(low == 0)
-    return bool(low < 20 or high - low < 50 * np.sqrt(high))
+    best = max(each.loglik for each in rivals if isinstance(each, Candidate))
+    return entry.loglik + 2 * entry.error > best - _HOPELESS
 
 
-def _suited(request: Request, counts: bool) -> list[Any]:
-    """The families of one kind whose support holds the data."""
-    fixed = request.fixed or {}
-    suited = []
-    for family in map(family_named, FAMILIES):
-        if not issubclass(family, Family) or family.discrete != counts:
-            continue
-        if not family.ranked_by_default or (family.name == "binomial" and "n" not in fixed):
-            continue
-        not_smooth = {name for name, spec in family.parameters().items() if spec.kind != "smooth"}
-        support = family.support_given({name: fixed[name] for name in fixed if name in not_smooth})
-        sample = request.sample(support)
-        if support in (REAL, COUNTS) or len(sample.census.faults) < sample.size:
-            suited.append(family)
-    return suited
+def _by_label(family: Any, request: Request, settings: Settings) -> dict[Any, Fit | str]:
+    """Each group's fit or reason for failing, in order. With no groups, the label is None."""
+    try:
+        fits = fit_request(family, dataclasses.replace(request, **settings))
+    except FitError as problem:
+        if request.recipe.by is not None:
+            raise
+        return {None: str(problem)}
+    if not isinstance(fits, Fits):
+        return {None: fits}
+    failures = fits.failures
+    return {label: failures.get(label) or fits[label] for label in fits.labels.tolist()}
 
 
-def _checked(families: Sequence[Any]) -> list[Any]:
-    chosen = list(map(specified, families))
+def _is_density(family: Any) -> bool:
+    """Whether this is a continuous family of one variable, or a mixture of such."""
+    leader = leading_family(family)
+    return issubclass(leader, Family) and not leader.discrete
+
+
+def _checked(families: Any) -> list[Any]:
+    chosen = list(map(specified, [families] if isinstance(families, str) else families))
     if not chosen or any(isinstance(each, KernelSpec | HistogramSpec) for each in chosen):
         raise ValueError(
             "Give one or more families or mixtures. A kde or histogram has no fair AIC."
         )
     leaders = [leading_family(each) for each in chosen]
-    if len({each.discrete for each in leaders}) > 1:
+    of_numbers = all(issubclass(each, Family) for each in leaders)
+    if not of_numbers and len({each.discrete for each in leaders}) > 1:
         masses = ", ".join(each.name for each in leaders if each.discrete)
         raise ValueError(
-            f"A mass ({masses}) cannot be ranked against a density: their likelihoods have "
+            f"A mass ({masses}) cannot be ranked against a density here: their likelihoods have "
             "different units."
         )
     return chosen
 
 
-def _fit_all(families: list[Any], request: Request) -> dict[str, Any]:
-    """Each family's fit, fits by group, or reason for failing."""
+def _with_settings(families: list[Any], request: Request) -> dict[str, tuple[Any, Settings]]:
+    """By name: each family, with the parts of `fixed`, `prior` and `start` that it can take."""
     settings = {
         "fixed": dict(request.fixed or {}),
         "prior": Prior.keyed(request.prior),
@@ -216,24 +250,31 @@ def _fit_all(families: list[Any], request: Request) -> dict[str, Any]:
     for key in chain.from_iterable(settings.values()):
         if not any(meant(key, known) for known in names):
             raise unknown("parameter", key, sorted(set().union(*names)))
-    results: dict[str, Any] = {}
+    named = {}
     for family, known in zip(families, names, strict=True):
         name = _name_of(family)
-        if name in results:
+        if name in named:
             raise ValueError(f"Two of the families are called {name!r}. Give each once.")
-        own: Any = {
+        own = {
             what: {k: v for k, v in given.items() if meant(k, known)} or None
             for what, given in settings.items()
         }
-        try:
-            results[name] = fit_request(family, dataclasses.replace(request, **own))
-        except FitError as problem:
-            results[name] = str(problem)
-        except ValueError as problem:
-            if request.method == "auto" and not any(own.values()):
-                raise
-            results[name] = f"{name}: {problem}"
-    return results
+        named[name] = family, own
+    return named
+
+
+def _without_loc(family: Any, request: Request) -> str | None:
+    """Why a family is not ranked beside others that are told where the values lie."""
+    loc = (request.fixed or {}).get("loc")
+    if loc is None or "loc" in _parameter_names(family):
+        return None
+    leader = leading_family(family)
+    if issubclass(leader, Family) and leader.support.low == loc:
+        return None
+    return (
+        f"{_name_of(family)} has no loc to fix. To rank it too, compare the values less {loc}; "
+        f"or, if nothing below {loc} could be seen, give that as the lower truncation."
+    )
 
 
 def _name_of(family: Any) -> str:
@@ -249,7 +290,3 @@ def _parameter_names(family: Any) -> set[str]:
     if issubclass(family, Family):
         return {*family.parameters(), *family.aliases}
     return {field.name for field in dataclasses.fields(family)}
-
-
-def _in_words(fit: Fit) -> str:
-    return ", ".join(f"{name} {shown(value)}" for name, value in flattened(fit.params))

@@ -1,0 +1,86 @@
+"""Fits in order of merit, as `compare` returns them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from likeliest.errors import FitError
+from likeliest.fitting.result import Fit, flattened
+from likeliest.wording import Page, Summarised, Table, shown
+
+if TYPE_CHECKING:
+    import polars as pl
+
+CRITERIA = ("aic", "aicc", "bic")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking(Summarised):
+    """Fits from best to worst, and the families that failed with their reasons."""
+
+    fits: Sequence[Fit]
+    failures: Mapping[str, str]
+    criterion: str = "aic"
+    note: str = ""
+    scores: Sequence[float] = ()  # what the fits are ranked by, if not by the plain criterion
+
+    @property
+    def best(self) -> Fit:
+        """The fit with the least score."""
+        if not self.fits:
+            reasons = " ".join(list(self.failures.values())[:3])
+            raise FitError(f"No family could be fitted. {reasons}")
+        return self.fits[0]
+
+    def __getitem__(self, family: str | int) -> Fit:
+        if isinstance(family, int):
+            return self.fits[family]
+        if family in self.failures:
+            raise FitError(self.failures[family])
+        return {fit.family: fit for fit in self.fits}[family]
+
+    def __iter__(self) -> Iterator[Fit]:
+        return iter(self.fits)
+
+    def __len__(self) -> int:
+        return len(self.fits)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A dict per family, in the order of `score`. `weight` is its Akaike weight by that."""
+        scores = list(self.scores) or [getattr(fit, self.criterion) for fit in self.fits]
+        gaps = np.array([0.0 if score == scores[0] else score - scores[0] for score in scores])
+        weights = np.exp(-gaps / 2) / np.exp(-gaps / 2).sum()
+        ranked = [
+            {"family": fit.family, "loglik": fit.loglik}
+            | {name: getattr(fit, name) for name in CRITERIA}
+            | {"score": score, "delta": float(gap), "weight": float(weight)}
+            | {"params": _in_words(fit), "boundary": fit.boundary, "error": None}
+            for fit, score, gap, weight in zip(self.fits, scores, gaps, weights, strict=True)
+        ]
+        blank = dict.fromkeys(ranked[0] if ranked else ())
+        failed = [blank | {"family": name, "error": why} for name, why in self.failures.items()]
+        return ranked + failed
+
+    def table(self) -> "pl.DataFrame":
+        """`rows` as a data frame."""
+        import polars as pl
+
+        return pl.DataFrame(self.rows(), infer_schema_length=None)
+
+    def summary(self) -> Page:
+        """The ranking as a table, and under it what failed."""
+        figures = ["loglik", self.criterion, *(["score"] if self.scores else [])]
+        rows = []
+        for row in self.rows()[: len(self.fits)]:
+            scores = [row[name] for name in figures]
+            standing = round(row["delta"], 2), round(row["weight"], 3)
+            estimates = f"{row['params']} (boundary)" if row["boundary"] else row["params"]
+            rows.append([row["family"], *scores, *standing, estimates])
+        header = ["family", *figures, "delta", "weight", "estimates"]
+        return Page.of(Table(header, rows), *self.note.splitlines(), *self.failures.values())
+
+
+def _in_words(fit: Fit) -> str:
+    return ", ".join(f"{name} {shown(value)}" for name, value in flattened(fit.params))
