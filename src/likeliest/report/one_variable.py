@@ -11,7 +11,7 @@ from likeliest.fitting.result import Fit
 from likeliest.inference.goodness import conditional_cdf, widest_window
 from likeliest.numerics.arrays import Floats
 from likeliest.report.canvas import DATA, FITTED, curves, label
-from likeliest.samples.nonparametric_cdf import empirical_cdf
+from likeliest.report.empirical_mass import EmpiricalMass
 
 _MOST_POINTS = 1500
 _CURVE_POINTS = 400
@@ -32,9 +32,13 @@ class Picture:
         self.name = variable_name(fit)
         self.curves = curves(fitted, None if truth is None else truth.single())
         self.window = widest_window(data)
-        self.estimate, self.steps, self.reached = empirical_cdf(self.data)
         ends = np.concatenate([lower, [] if data.upper is None else data.upper])
-        self.log, self.span = _axis(ends[np.isfinite(ends)], fitted.discrete)
+        self.log, span = _axis(ends[np.isfinite(ends)], fitted.discrete)
+        self.mass = EmpiricalMass(self.data, fitted, self.log)
+        self.estimate, self.steps, self.reached = self.mass.name, self.mass.steps, self.mass.reached
+        self.observed_span = span
+        shown = [*span, *np.ravel(self.mass.open_ranges)]
+        self.span = min(shown), max(shown)
 
     def density(self, panel: Any) -> None:
         """Bars for the data, under a curve for a density or stems for a mass."""
@@ -50,6 +54,7 @@ class Picture:
                 height = self._height(member, grid) * stretch
                 panel.plot(grid, height, style, color=colour, label=name)
             ylabel = "density per decade" if self.log else "density"
+            panel.set_xlim(grid[0], grid[-1])
         ceiling = 2.5 * heights.max(initial=0) or np.inf  # or a pole would flatten the data
         panel.set_ylim(0, min(1.2 * panel.get_ylim()[1], ceiling))
         self._finish(panel, ylabel, legend="upper right")
@@ -59,6 +64,10 @@ class Picture:
         some, grid = self._some(), self._grid()
         steps = np.append(self.steps[:1], self.steps[some])
         reached = np.append(0, self.reached[some])
+        if len(steps) and self.mass.starts[0] < steps[0]:  # its rise to there is not known
+            steps, reached = steps[1:], reached[1:]
+        elif not len(steps):
+            steps, reached = np.array(self.observed_span), np.zeros(2)
         panel.step(steps, reached, where="post", color="black", linewidth=1, label=self.estimate)
         for member, name, colour, style in self.curves:
             drawstyle = "steps-post" if member.discrete else "default"
@@ -74,8 +83,9 @@ class Picture:
         if self.window is not None:
             low, high = self.window
             first, last = self.fitted.cdf([self.fitted.just_below(low), high])
-        levels = first + (last - first) * self._positions(midway=True)[some]
-        _against_diagonal(panel, self.fitted.quantile(levels), self.steps[some])
+        values, positions = self.mass.plotting_positions()
+        levels = first + (last - first) * positions[some]
+        _against_diagonal(panel, self.fitted.quantile(levels), values[some])
         panel.set(title="Q-Q", xlabel="fitted quantile", ylabel=f"observed {self.name}")
         if self.log:
             panel.set(xscale="log", yscale="log")
@@ -83,15 +93,17 @@ class Picture:
     def pp(self, panel: Any) -> None:
         """The data's cdf against the fit's."""
         some = self._some()
-        expected = conditional_cdf(self.fitted, self.steps[some], self.window)
-        observed = self._positions(midway=not self.fitted.discrete)[some]
-        _against_diagonal(panel, expected, observed)
+        values, observed = self.mass.plotting_positions()
+        if self.fitted.discrete:
+            values, observed = self.steps, self.reached
+        expected = conditional_cdf(self.fitted, values[some], self.window)
+        _against_diagonal(panel, expected, observed[some])
         panel.set(title="P-P", xlabel="fitted probability", ylabel=f"{self.estimate} probability")
 
     def _bars(self, panel: Any, grid: Floats) -> Any:
         """Draw the share of the data at each count, and return the heights."""
         edges = np.append(grid[0] - 1, grid)
-        heights = np.diff(self._empirical(edges)) / np.diff(edges)
+        heights = np.diff(self.mass.below(edges)) / np.diff(edges)
         spacing = np.diff(grid).min(initial=np.inf).clip(max=np.ptp(grid) + 1)
         panel.bar(grid, heights, 0.8 * spacing, color=DATA, alpha=0.6, label="data")
         return heights
@@ -105,27 +117,19 @@ class Picture:
 
     def _histogram(self, panel: Any) -> Any:
         """Draw the density of the data in bins, and return the heights."""
-        count = len(self.steps)
-        bins = int(np.clip(2 * count ** (1 / 3), 6, 60))  # Rice's rule
-        edges = self._spaced(*self.span, bins + 1)
-        if self.estimate == "Turnbull" and count > 1:  # known only at its own steps
-            edges = np.unique(self.steps[np.minimum(self.steps.searchsorted(edges), count - 1)])
-            reached = self._empirical(edges)
-        else:
-            before_first = np.nextafter(edges[0], -np.inf)
-            reached = self._empirical(np.append(before_first, edges[1:]))
+        bins = int(np.clip(2 * len(self.steps) ** (1 / 3), 6, 60))  # Rice's rule
+        edges = self.mass.bin_edges(self._spaced(*self.observed_span, bins + 1))
+        reached = np.append(0, self.mass.below(edges[1:]))
         heights = np.diff(reached) / np.diff(np.log10(edges) if self.log else edges)
         exact = self.data.upper is None and self.estimate == "empirical"
         name = "data" if exact else f"data ({self.estimate})"
         panel.stairs(heights, edges, fill=True, color=DATA, alpha=0.6, label=name)
+        for number, ends in enumerate(self.mass.open_ranges):
+            height = heights[edges.searchsorted(ends[0])]
+            name = "" if number else "censored, somewhere beyond"
+            style = {"facecolor": "none", "edgecolor": DATA, "hatch": "//", "label": name}
+            panel.fill_between(ends, height, **style)
         return heights
-
-    def _positions(self, midway: bool) -> Floats:
-        """The level of each step of the data's cdf: at its top, or midway up."""
-        levels = self.reached
-        if midway and self.estimate != "Turnbull":
-            levels = levels - np.diff(levels, prepend=0) / 2
-        return np.clip(levels, 0, 1)
 
     def _height(self, member: Any, grid: Floats) -> Any:
         if self.window is None:
@@ -134,9 +138,6 @@ class Picture:
         below = member.just_below(low)
         log_mass = member.log_between(below, high) if high < np.inf else member.logsf(below)
         return np.where((grid >= low) & (grid <= high), np.exp(member.logpdf(grid) - log_mass), 0)
-
-    def _empirical(self, x: Floats) -> Any:
-        return np.append(0, self.reached)[self.steps.searchsorted(x, "right")]
 
     def _some(self) -> Any:
         """Enough of the steps to draw, with both tails whole."""
@@ -185,6 +186,6 @@ def _axis(values: Floats, discrete: bool) -> tuple[bool, tuple[float, float]]:
 def _against_diagonal(panel: Any, x: Floats, y: Floats) -> None:
     both = np.append(x, y)
     finite = both[np.isfinite(both)]
-    ends = finite.min(), finite.max()
+    ends = (finite.min(), finite.max()) if len(finite) else ()
     panel.plot(ends, ends, color=DATA, linewidth=1)
     panel.plot(x, y, ".", color=FITTED, markersize=4)

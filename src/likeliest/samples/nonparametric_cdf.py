@@ -6,6 +6,7 @@ import numpy as np
 
 from likeliest.numerics.arrays import Floats, Integers, Mask, ones_unless
 from likeliest.samples.observations import Columns
+from likeliest.solvers.fixed_point import iterate
 
 
 def empirical_cdf(data: Columns) -> tuple[str, Floats, Floats]:
@@ -41,26 +42,36 @@ def kaplan_meier(
 def _turnbull(
     lower: Floats, upper: Floats, weights: Floats, low: Floats, high: Floats
 ) -> tuple[Floats, Floats]:
-    """The self-consistent estimate, by EM over the innermost intervals."""
-    lower = np.where(lower == upper, np.nextafter(lower, -np.inf), lower)
-    lefts, rights = np.unique(lower), np.unique(upper)
-    # Mass can lie only between a lower end and an upper end with no other end between them.
+    """Turnbull's (1976) estimate, on Frydman's (1994) intervals, which allow for truncation."""
+    exact = lower == upper
+    # All ranges become open below. One that starts on an exact value must go on holding it.
+    low = np.where(np.isin(low, lower[exact]), np.nextafter(low, -np.inf), low)
+    lower = np.where(exact, np.nextafter(lower, -np.inf), np.maximum(lower, low))
+    upper = np.minimum(upper, high)
+    # Mass gains by moving into a row's range, or out of a row's window. So it lies between a
+    # place where a range starts or a window ends, and the next where the opposite happens.
+    lefts, rights = np.unique(np.append(lower, high[high < upper.max()])), np.union1d(upper, low)
     ends = np.unique(rights[rights.searchsorted(lefts, "right")])
-    size = len(ends)
-    observed = ends.searchsorted(lower, "right"), ends.searchsorted(upper, "right")
-    windows = ends.searchsorted(low), ends.searchsorted(high, "right")
+    size, shares = len(ends), weights / weights.sum()
+    ranges = ends.searchsorted(lower, "right"), ends.searchsorted(upper, "right")
+    windows = ends.searchsorted(low, "right"), ends.searchsorted(high, "right")
 
-    def pull(below: Floats, first: Integers, last: Integers) -> Floats:
-        """At each end, the sum of weight / probability over the ranges that hold it."""
-        share = weights / (below[last] - below[first])
-        changes = np.bincount(first, share, size + 1) - np.bincount(last, share, size + 1)
-        return changes.cumsum()[:-1]
+    def log_mass(below: Floats, first: Integers, last: Integers) -> tuple[float, Floats]:
+        """The mean log probability of some ranges, and its derivative by each interval's mass."""
+        mass = below[last] - below[first]
+        slope = shares / mass
+        changes = np.bincount(first, slope, size + 1) - np.bincount(last, slope, size + 1)
+        return float(shares @ np.log(mass)), changes.cumsum()[:-1]
 
-    mass = np.full(size, 1 / size)
-    for _ in range(5000):
-        below = np.append(0, mass.cumsum())
-        before, mass = mass, mass * pull(below, *observed) / pull(below, *windows)
-        mass /= mass.sum()
-        if np.abs((mass - before).cumsum()).max() < 1e-8:
-            break
-    return ends[ends < np.inf], mass.cumsum()[ends < np.inf]
+    # The masses are searched by their square roots, so that no leap makes one negative.
+    def em_step(roots: Floats) -> tuple[float, Floats, Floats] | None:
+        below = np.append(0, (roots**2).cumsum())
+        (seen, gain), (visible, loss) = log_mass(below, *ranges), log_mass(below, *windows)
+        moved = roots * np.sqrt(np.where(loss > 0, np.maximum(gain, 0) / loss, 0))
+        if not np.isfinite(seen - visible):
+            return None
+        return seen - visible, moved / np.linalg.norm(moved), np.ones(size)
+
+    with np.errstate(all="ignore"):
+        mass = iterate(em_step, np.full(size, size**-0.5), tolerance=1e-7).point[0] ** 2
+    return ends[ends < np.inf], (mass.cumsum() / mass.sum())[ends < np.inf]
