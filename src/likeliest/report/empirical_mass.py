@@ -36,7 +36,10 @@ class EmpiricalMass:
         finite = np.append(lower, upper)[np.isfinite(np.append(lower, upper))]
         self._reach = float(np.ptp(finite) or abs(finite[0]) or 1)
         self.open_ranges: list[tuple[float, float]] = []
-        if len(self.steps) and not exact[0] and self.starts[0] <= fitted.ends[0]:
+        drawable = np.isfinite(self.starts) & (self.starts >= fitted.ends[0])
+        if log_axis:
+            drawable &= self.starts > 0
+        if len(self.steps) and not (exact[0] or drawable[0]):
             self.starts[0] = self._start_below(self.steps[0])
             self.open_ranges.append((self.starts[0], self.steps[0]))
         starts = np.floor(self.starts) - exact if fitted.discrete else self.starts

@@ -106,6 +106,7 @@ class Picture:
         heights = np.diff(self.mass.below(edges)) / np.diff(edges)
         spacing = np.diff(grid).min(initial=np.inf).clip(max=np.ptp(grid) + 1)
         panel.bar(grid, heights, 0.8 * spacing, color=DATA, alpha=0.6, label="data")
+        self._hatch(panel, edges, heights)
         return heights
 
     def _stems(self, panel: Any, grid: Floats) -> None:
@@ -124,12 +125,16 @@ class Picture:
         exact = self.data.upper is None and self.estimate == "empirical"
         name = "data" if exact else f"data ({self.estimate})"
         panel.stairs(heights, edges, fill=True, color=DATA, alpha=0.6, label=name)
-        for number, ends in enumerate(self.mass.open_ranges):
-            height = heights[edges.searchsorted(ends[0])]
-            name = "" if number else "censored, somewhere beyond"
-            style = {"facecolor": "none", "edgecolor": DATA, "hatch": "//", "label": name}
-            panel.fill_between(ends, height, **style)
+        self._hatch(panel, edges, heights)
         return heights
+
+    def _hatch(self, panel: Any, edges: Floats, heights: Floats) -> None:
+        """Mark the bars whose area is known, but not how far they reach."""
+        style = {"facecolor": "none", "edgecolor": DATA, "hatch": "//"}
+        for number, ends in enumerate(self.mass.open_ranges):
+            height = heights[min(edges.searchsorted(ends[0]), len(heights) - 1)]
+            at = np.add(ends, 0.5 * self.fitted.discrete)
+            panel.fill_between(at, height, label="" if number else "censored", **style)
 
     def _height(self, member: Any, grid: Floats) -> Any:
         if self.window is None:
