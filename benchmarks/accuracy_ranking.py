@@ -61,7 +61,9 @@ def main():
     samples = parser.parse_args().samples
     print("An end on the data wins, at n = 10, 20 and 30; then with 40% censored")
     for seed, truth in enumerate(WITH_TAILS):
-        cases = [winners(truth, n, samples, cut, seed=seed) for cut in (0, 0.4) for n in (10, 20, 30)]
+        cases = [
+            winners(truth, n, samples, cut, seed=seed) for cut in (0, 0.4) for n in (10, 20, 30)
+        ]
         rates = (f"{np.mean(list(map(has_an_end, fits))):6.1%}" for fits in cases)
         print(f"{truth!r:40}", *rates, flush=True)
     print("True ends, n = 400")

@@ -104,7 +104,7 @@ class _Contest:
             counts = not self.values.sample(COUNTS).census.faults
         suited = []
         for family in map(family_named, FAMILIES):
-            if not issubclass(family, Family) or not family.ranked_by_default:
+            if not issubclass(family, Family) or family.name == "von_mises":
                 continue
             if not (counts if family.discrete else kind != "counts"):
                 continue
