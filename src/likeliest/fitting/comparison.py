@@ -102,6 +102,8 @@ class _Contest:
         counts = kind == "counts"
         if kind is None and self.rounded is not None:
             counts = not self.values.sample(COUNTS).census.faults
+            if counts and len(self.rounded.rows.lower) <= 2:  # two cells say nothing of a density
+                kind = "counts"
         suited = []
         for family in map(family_named, FAMILIES):
             if not issubclass(family, Family) or family.name == "von_mises":
@@ -156,14 +158,17 @@ class _Contest:
         self, rounded: Rounded, name: str, family: Any, settings: Settings, outcomes: Outcomes
     ) -> None:
         """Fit the cells in each group whose rounding is too coarse for a fit to the values."""
-        if leading_family(family).discrete and rounded.step == 1:
+        leader = leading_family(family)
+        if leader.discrete and rounded.step == 1:
             return
         # With no more cells than parameters, the likelihood of the cells has no single maximum.
-        size = len(leading_family(family).parameters().keys() - (settings["fixed"] or {}).keys())
+        size = len(leader.parameters().keys() - (settings["fixed"] or {}).keys())
+        outside = self.values.sample(leader.support).census.faults
         coarse = [
             label
             for group, (label, rivals) in enumerate(outcomes.items())
-            if rounded.distinct_rows(group) > size and _is_coarse(rivals[name], rivals.values())
+            if rounded.distinct_rows(group) > size
+            and (group in outside or _is_coarse(rivals[name], rivals.values()))
         ]
         try:
             fits = _by_label(family, self.cells, settings) if coarse else {}
@@ -189,13 +194,16 @@ class _Contest:
 
 def _is_coarse(entry: Candidate | str, rivals: Iterable[Candidate | str]) -> bool:
     """Whether a fit to the cells could differ from this one, and matter to the ranking."""
-    if isinstance(entry, str) or not np.isfinite(entry.error):
+    fitted = [each for each in rivals if isinstance(each, Candidate)]
+    if not fitted:
         return True
+    best = max(fitted, key=lambda each: each.loglik)
+    if isinstance(entry, str):  # ties may be why it failed, if they matter to any fit
+        return best.on_cells or _is_coarse(best, [best])
     # An end on a value halves that value's cell, however fine the rounding is.
     if entry.error < ACCURACY + np.log(2) ** 2 * estimated_ends(entry.fit):
         return False
-    best = max(each.loglik for each in rivals if isinstance(each, Candidate))
-    return entry.loglik + 2 * entry.error > best - _HOPELESS
+    return not entry.loglik + 2 * entry.error < best.loglik - _HOPELESS
 
 
 def _by_label(family: Any, request: Request, settings: Settings) -> dict[Any, Fit | str]:

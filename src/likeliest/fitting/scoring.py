@@ -50,8 +50,7 @@ def ranked(outcomes: Mapping[str, Candidate | str], criterion: str, step: float 
         scores = scores + charges
         charged = ", ".join(fit.family for fit, fee in zip(fits, charges, strict=True) if fee)
         notes.append(
-            f"An end that sits on the data is charged 2 log(n + 1), unless they show it "
-            f"beyond doubt. Charged: {charged}."
+            f"An end that sits on the data costs up to 2 log(n + 1) until they prove it: {charged}."
         )
     adjusted = bool(notes)
     if adjusted:
@@ -79,9 +78,28 @@ def _end_charges(fits: list[Fit], scores: Floats) -> Floats:
     end to 1 part in n + 1 (Rissanen, 1978). Once it does, the end is common ground, and the
     criterion alone decides.
     """
-    charges = np.array([estimated_ends(fit) * 2 * np.log1p(fit.n) for fit in fits])
-    with_tail = (charges == 0) & np.array([_has_tail(fit) for fit in fits], bool)
-    return np.where(scores + charges < scores[with_tail].min(initial=np.inf), 0.0, charges)
+    ends = list(map(estimated_ends, fits))
+    charges = np.array([_end_charge(fit, count) for fit, count in zip(fits, ends, strict=True)])
+    with_tail = np.equal(ends, 0) & np.array([_has_tail(fit) for fit in fits], bool)
+    proved = scores + charges < scores[with_tail].min(initial=np.inf)
+    return np.where(proved, np.minimum(charges, 0), charges)
+
+
+def _end_charge(fit: Fit, ends: int) -> float:
+    """2 log(n + 1) for each end, unless a lower truncation limit accounts for it better.
+
+    An end just above the limit is scored as if held there: with one parameter fewer, and without
+    the likelihood that it gained by moving up.
+    """
+    each = 2 * float(np.log1p(fit.n))
+    if not ends or not fit.irregular or fit.data.truncation is None:
+        return ends * each
+    limit, end = fit.data.truncation[0], fit.distribution.ends[0]
+    movable = end in [fit.params.get(name) for name in fit.irregular]
+    if not movable or not isinstance(limit, float) or limit <= fit.distribution.support.low:
+        return ends * each
+    gain = fit.n * fit.distribution.pdf(end) * max(end - limit, 0)
+    return (ends - 1) * each + min(each, float(2 * gain - 2))
 
 
 def _has_tail(fit: Fit) -> bool:
