@@ -70,11 +70,12 @@ def compare(
     listed = None if families in (None, "counts", "continuous") else _checked(families)
     with np.errstate(all="ignore"):
         needs_cells = families != "counts" and (listed is None or any(map(_is_density, listed)))
-        contest = _Contest(request, Rounded.of(request) if needs_cells else None)
+        rounded = Rounded.of(request) if needs_cells else None
+        contest = _Contest(request, rounded)
         chosen = listed or contest.suited(families)
         outcomes = contest.outcomes(chosen)
         rankings = {
-            label: ranked(by_name, criterion, contest.rounded and contest.rounded.step)
+            label: ranked(by_name, criterion, None if rounded is None else rounded.step)
             for label, by_name in outcomes.items()
         }
     if by is not None:
@@ -102,7 +103,7 @@ class _Contest:
         counts = kind == "counts"
         if kind is None and self.rounded is not None:
             counts = not self.values.sample(COUNTS).census.faults
-            if counts and len(self.rounded.rows.lower) <= 2:  # two cells say nothing of a density
+            if counts and len(self.rounded.rows) <= 2:  # two cells say nothing of a density
                 kind = "counts"
         suited = []
         for family in map(family_named, FAMILIES):

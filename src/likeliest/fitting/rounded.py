@@ -36,7 +36,7 @@ class Rounded:
         recipe, source = request.recipe, request.source
         if isinstance(source, InMemory):
             data, labels = recipe.columns(source.data, 0)
-            probe = data.take(subsample_rows(len(data.lower), _PROBED_ROWS))
+            probe = data.take(subsample_rows(len(data), _PROBED_ROWS))
         else:
             probe, labels = recipe.columns(source.subsample(_PROBED_ROWS), 0)
         seen, counts = _exact_values(probe)
@@ -76,7 +76,7 @@ class Rounded:
 
     def distinct_rows(self, group: int) -> int:
         """About how many different rows a group has."""
-        return len(self._scored(group)[0].lower)
+        return len(self._scored(group)[0])
 
     def _scored(self, group: int) -> tuple[Columns, Columns, float]:
         """A group's heaviest rows and a sample of the others, their cells, and its exact weight."""
@@ -153,19 +153,17 @@ class _Tally:
         if self.rows is None or other.rows is None:
             return _Tally(None)
         rows = _distinct([self.rows, other.rows])
-        return _Tally(rows if len(rows.lower) <= _MOST_STREAMED_ROWS else None)
+        return _Tally(rows if len(rows) <= _MOST_STREAMED_ROWS else None)
 
 
 def _distinct(parts: list[Columns]) -> Columns:
     """Each distinct row that is not missing, with the sum of its weights."""
-
-    def joined(columns: list[Any]) -> Any:
-        return np.concatenate(columns) if np.ndim(columns[0]) else columns[0]
-
-    lower = joined([each.lower for each in parts]).astype(float, copy=False)
-    upper, groups = joined([each.upper for each in parts]), joined([each.groups for each in parts])
-    low, high = (joined([(each.window or (None, None))[end] for each in parts]) for end in (0, 1))
-    weights = joined([ones_unless(each.weights, len(each.lower)) for each in parts])
+    data = Columns.joined(parts)
+    lower, upper = data.lower.astype(float, copy=False), data.upper
+    low, high = data.window or (None, None)
+    weights = ones_unless(data.weights, len(data))
+    codes = [each.groups for each in parts if each.groups is not None]
+    groups = np.concatenate(codes) if codes else None
     used = ~np.isnan(lower)
     if upper is not None:
         lower, upper = np.fmax(lower, -np.inf), np.fmin(upper, np.inf)
@@ -173,7 +171,8 @@ def _distinct(parts: list[Columns]) -> Columns:
     used &= weights > 0
     if groups is not None:
         used &= groups >= 0
-    keys = [each for each in (lower, upper, low, high, groups) if np.ndim(each)]
+    columns: list[Any] = [lower, upper, low, high, groups]
+    keys = [each for each in columns if np.ndim(each)]
     order = np.flatnonzero(used)
     order = order[np.lexsort([k[order] for k in keys]) if keys[1:] else lower[order].argsort()]
     starts = np.arange(len(order)) == 0
@@ -181,8 +180,8 @@ def _distinct(parts: list[Columns]) -> Columns:
         ordered = key[order]
         starts[1:] |= ordered[1:] != ordered[:-1]
     firsts = order[starts]
-    rows = Columns(lower, upper, None, None if low is None else (low, high)).take(firsts)
-    totals = np.bincount(starts.cumsum() - 1, weights[order])
+    rows = Columns(lower, upper, None, data.window).take(firsts)
+    totals = np.bincount(starts.cumsum() - 1, weights[order]).astype(float)
     return replace(rows, weights=totals, groups=None if groups is None else groups[firsts])
 
 

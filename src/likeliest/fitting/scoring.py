@@ -92,7 +92,7 @@ def _end_charge(fit: Fit, ends: int) -> float:
     the likelihood that it gained by moving up.
     """
     each = 2 * float(np.log1p(fit.n))
-    if not ends or not fit.irregular or fit.data.truncation is None:
+    if not ends or not fit.irregular:
         return ends * each
     limit, end = fit.data.truncation[0], fit.distribution.ends[0]
     movable = end in [fit.params.get(name) for name in fit.irregular]

@@ -22,7 +22,7 @@ class EmpiricalMass:
     def __init__(self, data: Columns, fitted: Univariate, log_axis: bool) -> None:
         low, high = data.window or (-np.inf, np.inf)
         low = fitted.just_below(low) + 0.5 * fitted.discrete
-        window = None if data.window is None else (low, high)
+        window = None if data.window is None else (low, np.asarray(high))
         self.name, steps, reached = empirical_cdf(dataclasses.replace(data, window=window))
         rises = np.diff(reached, prepend=0) > (_NO_MASS if self.name == "Turnbull" else 0)
         self.steps, self.reached = steps[rises], np.minimum(reached[rises], 1)
@@ -54,7 +54,7 @@ class EmpiricalMass:
 
     def below(self, x: Floats) -> Floats:
         """The cdf, with the mass of each range spread evenly over it."""
-        return np.interp(x, self._knots, self._levels)
+        return np.asarray(np.interp(x, self._knots, self._levels))
 
     def bin_edges(self, even: Floats) -> Floats:
         """Edges near these, that hold all the mass and give each open range a bin of its own."""

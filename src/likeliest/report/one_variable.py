@@ -132,7 +132,7 @@ class Picture:
         """Mark the bars whose area is known, but not how far they reach."""
         style = {"facecolor": "none", "edgecolor": DATA, "hatch": "//"}
         for number, ends in enumerate(self.mass.open_ranges):
-            height = heights[min(edges.searchsorted(ends[0]), len(heights) - 1)]
+            height = heights[min(int(edges.searchsorted(ends[0])), len(heights) - 1)]
             at = np.add(ends, 0.5 * self.fitted.discrete)
             panel.fill_between(at, height, label="" if number else "censored", **style)
 
