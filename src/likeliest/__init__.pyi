@@ -55,12 +55,12 @@ from .estimators.minimum_risk import risk_scorer as risk_scorer
 from .estimators.text import TextClassifier as TextClassifier
 from .files.models import load as load
 from .files.models import save as save
-from .fitting.comparison import Ranking as Ranking
 from .fitting.comparison import compare as compare
 from .fitting.dispatch import fit as fit
 from .fitting.groups import Fits as Fits
 from .fitting.likelihood_ratio import likelihood_ratio_test as likelihood_ratio_test
 from .fitting.own_likelihood import maximize as maximize
+from .fitting.ranking import Ranking as Ranking
 from .fitting.result import Fit as Fit
 from .fitting.specs import histogram as histogram
 from .fitting.specs import kde as kde

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 from likeliest.cli import fit_intervals
 from likeliest.cli.output import print_json, save_report
 from likeliest.errors import FitError
-from likeliest.fitting.comparison import Ranking
 from likeliest.fitting.groups import Fits
+from likeliest.fitting.ranking import Ranking
 from likeliest.fitting.result import Fit
 from likeliest.wording import Page, Table, shown
 

@@ -43,7 +43,7 @@ _KINDS = {
     "fit": "fitting.result:Fit",
     "fits": "fitting.groups:Fits",
     "data_description": "samples.description:DataDescription",
-    "ranking": "fitting.comparison:Ranking",
+    "ranking": "fitting.ranking:Ranking",
     "trace": "solvers.problem:Trace",
     "mixture_spec": "fitting.specs:MixtureSpec",
     "kde_spec": "fitting.specs:KernelSpec",

@@ -107,7 +107,7 @@ class _Contest:
                 kind = "counts"
         suited = []
         for family in map(family_named, FAMILIES):
-            if not issubclass(family, Family) or family.name == "von_mises":
+            if not issubclass(family, Family) or not family.ranked_by_default:
                 continue
             if not (counts if family.discrete else kind != "counts"):
                 continue

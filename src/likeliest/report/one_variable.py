@@ -25,7 +25,7 @@ class Picture:
         data = fit.observations()
         fitted = fit.distribution.single()
         lower = np.ravel(data.lower)
-        if fit.family == "von_mises" and data.upper is None:
+        if fitted.circular and data.upper is None:
             lower = (lower - fitted.loc + np.pi) % (2 * np.pi) + fitted.loc - np.pi
         self.data = dataclasses.replace(data, lower=lower)
         self.fitted = fitted
