@@ -125,3 +125,31 @@ def test_huge_numbers_of_components_and_starts_are_refused_at_once():
         lk.mixture("normal", range(1, 10**15))
     with pytest.raises(ValueError, match="starts from 1 to 1000"):
         lk.mixture("normal", 2, starts=10**9)
+
+
+def test_more_parameters_than_rows_are_refused_without_a_search():
+    with pytest.raises(lk.FitError, match="4 rows cannot settle its 599 parameters"):
+        lk.fit([1, 2, 4, 6], lk.mixture("normal", 200))
+
+
+def test_a_predictor_far_from_zero_keeps_its_slope_and_error():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=200)
+    y = 1 + 2 * x + rng.normal(size=200)
+    fit = lk.maximize(lambda a, b: (y - a - b * (x + 1e7)) ** 2 / -2, {"a": 0.0, "b": 0.0})
+    assert fit.params["b"] == pytest.approx(stats.linregress(x, y).slope, rel=1e-4)
+    assert fit.se["b"] == pytest.approx(1 / np.sqrt(200 * x.var()), rel=1e-3)
+
+
+@pytest.mark.parametrize(("seed", "n"), [(0, 101), (1, 100), (2, 1001)])
+def test_a_maximum_at_a_corner_has_the_error_of_a_median(seed, n):
+    x = np.random.default_rng(seed).laplace(3, 2, n)
+    fit = lk.maximize(lambda loc: -np.abs(x - loc) / 2, {"loc": 0.0})
+    assert fit.loglik == pytest.approx(-np.abs(x - np.median(x)).sum() / 2)
+    assert fit.se["loc"] == pytest.approx(2 / np.sqrt(n), rel=0.25)
+
+
+@pytest.mark.parametrize("join", [np.add, np.multiply])
+def test_a_ridge_of_corners_is_no_maximum(join):
+    with pytest.raises(lk.FitError):
+        lk.maximize(lambda a, b: -np.abs(PEAKS - join(a, b)), {"a": 5.0, "b": 5.0})

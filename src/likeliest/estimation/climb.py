@@ -140,7 +140,7 @@ def smooth_climb(
 
     def errors() -> Errors:
         slopes = np.where(found.held[:, :, None], 0, chart.slopes(found.point))
-        return _errors(objective, free, slopes, found.covariance)
+        return errors_of(objective, free, slopes, found.covariance)
 
     return Estimates(params, found.value, converged, boundary, found.trace, errors)
 
@@ -320,7 +320,7 @@ def _smoothed_errors(objective: Objective, params: Params) -> Errors:
         hessian[:, i, i] = change[:, i] / (2 * step[:, i])
     covariance, concave = inverse_curvature(np.nan_to_num(hessian), np.zeros(origin.shape, bool))
     covariance[~concave] = np.nan
-    return _errors(objective, free, chart.slopes(origin), covariance)
+    return errors_of(objective, free, chart.slopes(origin), covariance)
 
 
 def _no_steps(landscape: Landscape, start: Floats) -> Solution:
@@ -332,9 +332,10 @@ def _few_steps(landscape: Landscape, start: Floats) -> Solution:
     return newton(landscape, start, evaluations=12)
 
 
-def _errors(
+def errors_of(
     objective: Objective, free: Sequence[str], slopes: Floats, covariance: Floats
 ) -> Errors:
+    """The parameters' errors, from a covariance in coordinates that move them at these slopes."""
     sizes = np.abs(slopes).max(axis=2, initial=0)
     directions = slopes / np.maximum(sizes, 5e-324)[:, :, None]
     scaled = directions @ covariance @ directions.mT

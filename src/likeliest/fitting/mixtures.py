@@ -13,6 +13,7 @@ from likeliest.distributions.family import Family, Params
 from likeliest.distributions.mixture import Mixture
 from likeliest.distributions.mixture_family import MixtureFamily, mixture_family
 from likeliest.distributions.multivariate import checked_probabilities
+from likeliest.errors import FitError
 from likeliest.estimation.climb import Estimates, climb, pick
 from likeliest.estimation.objective import SampleObjective
 from likeliest.estimation.priors import Prior
@@ -26,8 +27,15 @@ from likeliest.fitting.univariate import solve
 from likeliest.numerics.arrays import Floats, Integers, Real
 from likeliest.solvers.newton import newton
 from likeliest.solvers.problem import Trace
+from likeliest.wording import counted
 
 _EM_STEPS = 12
+_FIRST_STEPS = 25  # of Newton's method, which every start gets
+_HOPELESS = 5.0  # how far below a maximum a start must then be, in log-likelihood, to be dropped
+
+
+class TooManyComponents(FitError):
+    """There are more parameters than rows, as there would be with any more components."""
 
 
 def fit_mixture(
@@ -46,6 +54,12 @@ def fit_mixture(
     prior = _prior(family, request.prior, free)
     start = _checked_start(family, request.start)
     sample = with_objections(family, stated, request.sample(family.support_given(fixed)))
+    rows = np.maximum(sample.census.weight, sample.census.rows).max(initial=0)
+    if 0 < rows < len(free) and prior is None and not sample.census.faults:
+        raise TooManyComponents(
+            f"Cannot fit {family.name} to {request.recipe.subject}: {counted(int(rows), 'row')} "
+            f"cannot settle its {len(free)} parameters. Use fewer components, or give a prior."
+        )
     objective = SampleObjective(family=family, fixed=fixed, prior=prior, sample=sample)
     methods = ["em"] if objective.rough else ["em", "newton", "gradient", "annealing"]
     check_method(request.method, methods, "a mixture")
@@ -95,7 +109,7 @@ def _search(
         complete = mixture_family(family.parts, family.shared, complete_data=True)
         surrogate = dataclasses.replace(it, family=complete)
         early = climb(surrogate, which, start, free, partial(newton, evaluations=_EM_STEPS))
-        late = climb(it, which, early.params, free, partial(newton, evaluations=150))
+        late = _race(it, which, early.params)
         trace = Trace("em", np.append(early.trace.values[:-1], late.trace.values))
         return _sound(it, which, dataclasses.replace(late, trace=trace))
 
@@ -112,6 +126,23 @@ def _search(
         found = dataclasses.replace(found, trace=trace)
     found = retry(objective, targets, found, newton)
     return _sound(objective, targets, with_limits(objective, found))
+
+
+def _race(objective: SampleObjective, targets: Integers, starts: Params) -> Estimates:
+    """Newton's method from each start, given up where it lags far behind another's maximum."""
+    free = objective.free
+    found = climb(objective, targets, starts, free, partial(newton, evaluations=_FIRST_STEPS))
+    stopped = found.converged.copy()
+    sound = _sound(objective, targets, found).converged
+    best = np.full(objective.sample.size, -np.inf)
+    np.maximum.at(best, targets[sound], found.value[sound])
+    going = np.flatnonzero(~stopped & (found.value > best[targets] - _HOPELESS))
+    if not len(going):
+        return found
+    onward = partial(newton, evaluations=125)
+    rest = climb(objective, targets[going], pick(found.params, going), free, onward)
+    trace = Trace("newton", np.append(found.trace.values[:-1], rest.trace.values))
+    return found.replaced(going, dataclasses.replace(rest, trace=trace), np.ones(len(going), bool))
 
 
 def _sound(objective: SampleObjective, targets: Integers, found: Estimates) -> Estimates:

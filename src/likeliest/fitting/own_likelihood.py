@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from likeliest.distributions.family import Family, Parameter, Params
 from likeliest.errors import FitError, unknown
 from likeliest.estimation.chart import Chart
-from likeliest.estimation.climb import Estimates, approached, climb
+from likeliest.estimation.climb import Errors, Estimates, approached, climb, errors_of
 from likeliest.estimation.diagnosis import where_it_went
 from likeliest.estimation.objective import Members, Objective
 from likeliest.estimation.priors import Prior
@@ -19,6 +20,7 @@ from likeliest.fitting.family_fit import family_fit
 from likeliest.fitting.request import checked_values
 from likeliest.fitting.result import Fit
 from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.solvers.whitening import is_smooth, whitened_peak
 
 
 def maximize(
@@ -99,14 +101,48 @@ def _search(objective: Objective, start: Params, method: str, seed: int) -> Esti
     local_solver = solver_for("newton" if method == "annealing" else method, 0, seed)
     for _ in range(2):
         found = retry(objective, targets, found, local_solver)
+    far = any(abs(found.params[name]) > 4 * np.maximum(abs(origin[name]), 1) for name in start)
+    if far and found.converged[0]:
+        # The differences were sized for the start, and are too short for exact errors here.
+        again = climb(objective, targets, found.params, objective.free)
+        found = found.replaced(targets, replace(again, trace=found.trace), again.converged)
+    found = _past_corners_and_ridges(objective, found)
     if not found.converged[0]:
         reason = where_it_went(objective, found.params, 0)
         raise FitError(f"Cannot maximise the likelihood: {reason}")
-    if any(abs(found.params[name]) > 4 * np.maximum(abs(origin[name]), 1) for name in start):
-        # The differences were sized for the start, and are too short for exact errors here.
-        again = climb(objective, targets, found.params, objective.free)
-        return found.replaced(targets, replace(again, trace=found.trace), again.converged)
     return found
+
+
+def _past_corners_and_ridges(objective: Objective, found: Estimates) -> Estimates:
+    """Finish from values alone, where the search failed or its Hessian is that of one corner."""
+    names = objective.free
+    low, high = np.array([objective.bounds.get(name, (-np.inf, np.inf)) for name in names]).T
+    end = np.array([found.params[name][0] for name in names])
+    inside = np.flatnonzero((end > low) & (end < high))
+    if not len(inside) or (not found.converged[0] and len(inside) < len(names)):
+        return found
+
+    def params(point: Floats) -> Params:
+        full = end.copy()
+        full[inside] = point
+        return dict(zip(names, full[:, None], strict=True))
+
+    def function(point: Floats) -> float:
+        if (point < low[inside]).any() or (point > high[inside]).any():
+            return -np.inf
+        return float(np.fmax(objective.value(params(point), np.arange(1))[0], -np.inf))
+
+    if found.converged[0]:
+        se, correlation = found.errors.se[0, inside], found.errors.correlation[0]
+        roots, vectors = np.linalg.eigh(np.nan_to_num(correlation[np.ix_(inside, inside)]))
+        if is_smooth(function, end[inside], se[:, None] * vectors * np.sqrt(roots)):
+            return found
+    if (peak := whitened_peak(function, end[inside])) is None:
+        return replace(found, find_errors=partial(Errors.unknown, 1, len(names)))
+    free = [names[i] for i in inside]
+    errors = partial(errors_of, objective, free, peak.axes[None], np.eye(len(free))[None])
+    value, converged = np.array([peak.value]), np.ones(1, bool)
+    return Estimates(params(peak.point), value, converged, found.boundary, found.trace, errors)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
