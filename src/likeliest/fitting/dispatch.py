@@ -12,7 +12,7 @@ from likeliest.errors import FitError
 from likeliest.fitting.categorical import fit_categorical
 from likeliest.fitting.densities import fit_density, sure_densities
 from likeliest.fitting.groups import Fits
-from likeliest.fitting.mixtures import fit_mixture
+from likeliest.fitting.mixtures import TooManyComponents, fit_mixture
 from likeliest.fitting.multivariate import fit_multivariate, sure_multivariate
 from likeliest.fitting.request import Request
 from likeliest.fitting.result import Fit
@@ -112,11 +112,13 @@ def _best_mixture(spec: MixtureSpec, request: Request) -> Fit | Fits:
     """Among several numbers of components, the least BIC of those that have a maximum."""
     results: list[Any] = []
     problems = []
-    for parts in spec.candidates:
+    for parts in sorted(spec.candidates, key=len):
         try:
             results.append(_one_mixture(parts, spec, request))
         except FitError as problem:
             problems.append(problem)
+            if isinstance(problem, TooManyComponents):
+                break
     if not results:
         raise problems[0]
     if len(spec.candidates) == 1:

@@ -22,6 +22,7 @@ Stretch = Callable[[Rows], Mask]  # which of the values a component starts from
 
 # The width and the lower end of each stretch of quantiles on which a component may be inserted.
 _WINDOWS = [(1 / n, low) for n in (4, 8) for low in np.arange(2 * n - 1) / (2 * n)]
+_FEW_ROWS = 60  # below this, a narrow stretch holds only values that are close by chance
 
 
 def mixture_starts(objective: SampleObjective, count: int, seed: int) -> list[Params]:
@@ -65,7 +66,8 @@ def insertion_starts(objective: SampleObjective, even: Params, count: int) -> li
     family: Any = objective.family
     size, sample = len(family.parts), objective.sample
     weights_held = any(f"share{k + 1}" in objective.fixed for k in range(size))
-    if not count or size == 1 or weights_held:
+    few = np.maximum(sample.census.weight, sample.census.rows) < _FEW_ROWS
+    if not count or size == 1 or weights_held or few.all():
         return []
     targets = np.arange(sample.size)
     values, seen = _located_values(sample)
@@ -87,7 +89,8 @@ def insertion_starts(objective: SampleObjective, even: Params, count: int) -> li
     places = np.resize([low + width / 2 for width, low in _WINDOWS], len(trials))
     bands = np.array_split(places.argsort(), min(count, len(trials)))
     best = [band[np.fmax(merits[band], -np.inf).argmax(axis=0)] for band in bands]
-    return [pick(stacked, rank * sample.size + targets) for rank in best]
+    chosen = [pick(stacked, rank * sample.size + targets) for rank in best]
+    return [{name: np.where(few, even[name], each[name]) for name in even} for each in chosen]
 
 
 def _without(

@@ -25,6 +25,7 @@ from likeliest.fitting.request import Request, checked_fixed, checked_values
 from likeliest.fitting.result import Fit
 from likeliest.fitting.univariate import solve
 from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest.numerics.runner import blas_on_one_thread
 from likeliest.solvers.newton import newton
 from likeliest.solvers.problem import Trace
 from likeliest.wording import counted
@@ -66,7 +67,8 @@ def fit_mixture(
     ordered = len(set(parts)) == 1 and not _singles_out_components(request) and not start
 
     def find(it: SampleObjective, method: str = request.method, tries: int = starts) -> Estimates:
-        found = _search(it, method, start, tries, request.seed)
+        with blas_on_one_thread():  # its threads only hinder each other on matrices this small
+            found = _search(it, method, start, tries, request.seed)
         return _in_order(it, found) if ordered else found
 
     refit = partial(find, method="auto", tries=min(starts, 2))

@@ -69,7 +69,7 @@ def map_blocks(
     try:
         keep_temporaries_on_heap()
         threads = min(len(items), thread_count()) if heavy else 1
-        with _blas_on_one_thread():
+        with blas_on_one_thread():
             return _share(work, items, threads)
     finally:
         _busy.release()
@@ -118,7 +118,7 @@ def keep_temporaries_on_heap() -> None:
 
 
 @contextmanager
-def _blas_on_one_thread() -> Iterator[None]:
+def blas_on_one_thread() -> Iterator[None]:
     """Our own threads fill the cores.
 
     The setting is the whole process's. Another thread could save our 1 and restore it for good, so

@@ -17,6 +17,7 @@ Function = Callable[[Floats], float]
 _WIDE = 2.0  # standard errors, over which many small corners add up to a curve
 _SHORT = 0.02  # standard errors, over which a smooth peak is a parabola
 _LONGEST = 1e6  # times a parameter's size: beyond it, rounding would pass for curvature
+_ROUGH = 0.01  # standard errors, to which a search is carried before its peak is believed
 _ROUNDS = 30
 _MOST_PARAMETERS = 12  # for more, a simplex search is too slow
 
@@ -47,9 +48,9 @@ def whitened_peak(function: Function, start: Floats) -> Peak | None:
             return None
         axes = found
         point = point + axes @ (
-            moved := _simplex(function, point, axes, np.zeros(len(point)), 1e-7)
+            moved := _simplex(function, point, axes, np.zeros(len(point)), _ROUGH)
         )
-        if np.abs(moved).max() < 0.01:
+        if np.abs(moved).max() < 0.1:
             break
     else:
         return None
@@ -59,13 +60,15 @@ def whitened_peak(function: Function, start: Floats) -> Peak | None:
     ):
         return None
     for away in np.random.default_rng(0).normal(size=(3, len(point))):
-        back = _simplex(function, point, axes, away / np.abs(away).max() * _WIDE, 0.01)
+        back = _simplex(function, point, axes, away / np.abs(away).max() * _WIDE, _ROUGH)
         if np.abs(back).max() > 0.5:
             return None
+    for _ in range(2):  # a simplex may collapse early against a corner
+        point = point + axes @ _simplex(function, point, axes, np.zeros(len(point)), 1e-7)
     roots, vectors = np.linalg.eigh(_curvature(function, point, axes, 5 * _SHORT))
     close = axes @ vectors / np.sqrt(roots)
     smooth = roots.min() > 0.1 and is_smooth(function, point, close)
-    return Peak(point, value, close if smooth else axes)
+    return Peak(point, function(point), close if smooth else axes)
 
 
 def _round_axes(function: Function, point: Floats, axes: Floats, longest: Floats) -> Floats | None:
