@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from likeliest.distributions.domains import ANGLE, Domain
+from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family
 from likeliest.estimation.climb import Estimates, pick
 from likeliest.estimation.objective import SampleObjective
@@ -121,7 +121,7 @@ def _edges(data: Columns, rounding: Rounding, member: Family, support: Domain) -
     points = member.quantile(start + (end - start) * levels)
     x = data.lower[exact_rows(data)]
     outer = -np.inf, np.inf
-    if any(spec.domain is ANGLE for spec in member.parameters().values()):
+    if member.circular:
         low = rounding.below(x.min())
         outer = low, high = low, low + 2 * np.pi
     points = _wrapped(points[np.isfinite(points)], outer[0])

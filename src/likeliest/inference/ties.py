@@ -89,4 +89,4 @@ def _too_tied(x: Floats, counts: Floats, rounding: Rounding | None) -> bool:
     adjacent, apart = counts[1:] @ counts[:-1], counts[2:] @ counts[:-2]
     excess = tied - 2 * adjacent + apart
     noise = np.sqrt(4 * adjacent + 3 * apart + 2)
-    return bool(excess > max(4 * noise, 0.25 * tied, 0.1 * counts.sum()))
+    return bool(excess > max(3 * noise, 0.15 * tied, 0.1 * counts.sum()))
