@@ -118,3 +118,10 @@ def test_two_grouping_columns_give_every_combination(run, families):
     assert {tuple(each["group"]): each["params"]["rate"] for each in found} == pytest.approx(means)
     assert "1 row with no group" in printed.err
     assert "group s, m" in run("fit d --by site --by sex --quantile 0.5", families).out
+
+
+def test_the_sum_of_the_losses_is_no_action(run):
+    train(run, LOW_AND_HIGH["plain"])
+    losses = "action,low,high\nrepair,-1,-9\npatch,-2,-8\nwait,-4,0\nTotal,-7,-17\n"
+    found = json.loads(run("predict m e --loss l --json", e="x\n65\n", l=losses).out)
+    assert found["action"] == "repair"

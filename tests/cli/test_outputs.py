@@ -79,9 +79,12 @@ def test_parquet_keeps_a_fraction_that_first_appears_late(tmp_path, monkeypatch,
     assert pl.read_parquet(tmp_path / "o.parquet").rows() == [(5, None), (5.75, "a")]
 
 
-def test_a_duration_is_carried_into_csv(tmp_path):
-    write_table([pl.DataFrame({"wait": [timedelta(days=1, hours=2)]})], tmp_path / "o.csv")
-    assert (tmp_path / "o.csv").read_text() == "wait\nP1DT2H\n"
+def test_durations_lists_and_bytes_are_carried_into_text_formats(tmp_path):
+    table = pl.DataFrame({"wait": [timedelta(days=1, hours=2)], "tags": [[1]], "key": [b"\xff"]})
+    write_table([table], tmp_path / "o.csv")
+    assert (tmp_path / "o.csv").read_text() == "wait,tags,key\nP1DT2H,[1],ff\n"
+    write_table([table], tmp_path / "o.jsonl")
+    assert pl.read_ndjson(tmp_path / "o.jsonl").row(0) == ("PT93600S", [1], "ff")
 
 
 @posix

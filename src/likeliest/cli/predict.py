@@ -59,13 +59,7 @@ def predict(
 
     def results() -> Iterator[pl.DataFrame]:
         done = 0
-        unchecked = [name for name, (_, kind) in features.items() if kind == "number"]
         for batch in with_progress(table.batches(features | carried, labels), "Predicting"):
-            if unchecked:  # a column shows its unit with its first value
-                units = {name: table.unit(name) for name in unchecked}
-                unchecked = [name for name, unit in units.items() if unit is None]
-                known = {name: unit for name, unit in units.items() if unit is not None}
-                classifier.state["model_"].schema.check_units(known)
             proba = posterior(classifier, batch[list(features)], done)
             found = _outcomes(proba, classes, losses)
             kept: dict[str, pl.Series] = {}
@@ -150,13 +144,16 @@ def _features(
             f"The model reads {len(schema.names)} unnamed columns, but the file has {len(names)}."
         )
     columns: dict[str, tuple[str, CellKind]] = {name: (name, "label") for name in names}
+    units = {}
     for place in schema.numeric:
         name = names[place]
         kind: CellKind = schema.kinds[place] if schema.kinds else "number"
-        # Read as what it is, a column of another kind is refused by the model.
-        if schema.kinds and table.unit(name) is not None and table.kind(name) != "label":
-            kind = table.kind(name)
+        if schema.kinds and table.kind(name) != "label" and (unit := table.unit(name)) is not None:
+            if table.kind(name) == kind == "number":
+                units[name] = unit
+            kind = table.kind(name)  # read as what it is, another kind is refused by the model
         columns[name] = name, kind
+    schema.check_units(units)
     known = zip(schema.categorical, _known_labels(model), strict=True)
     return columns, {names[place]: labels for place, labels in known}
 

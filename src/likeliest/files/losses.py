@@ -13,7 +13,6 @@ from likeliest.files.reader import CellKind, TableFile
 
 def read_loss(path: str, classes: Sequence[Any], dialect: Dialect, say: Say) -> Loss:
     """The column of names must be called "action", so that the table cannot be read transposed."""
-    # An action may be called Total, so no row is left out as one.
     table = TableFile(
         path, Dialect(dialect.encoding, dialect.decimal), ["action"], say, every_row=True
     )
@@ -39,8 +38,6 @@ def read_loss(path: str, classes: Sequence[Any], dialect: Dialect, say: Say) -> 
     losses: dict[str, Any] = {}
     for name, *amounts in pl.concat(table.batches(columns)).iter_rows():
         action = str(name or "").strip()
-        if not action and all(amount is None for amount in amounts):
-            continue
         if not action or action in losses:
             raise ValueError(
                 f"Each action in {path} needs a name of its own, and {action!r} is not one."

@@ -1,5 +1,6 @@
 """Tables of results out, as CSV, Parquet or JSON Lines. Users' text stays text."""
 
+import json
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
@@ -13,6 +14,7 @@ from likeliest.files.writing import atomically
 from likeliest.wording import printable
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson")
+_BYTES_AS_HEX = pl.selectors.binary().bin.encode("hex")
 
 
 def write_table(batches: Iterable[pl.DataFrame], path: Path | None, as_json: bool = False) -> None:
@@ -32,7 +34,7 @@ def write_table(batches: Iterable[pl.DataFrame], path: Path | None, as_json: boo
                 _write_parquet(batches, stream)
             elif suffix in (".jsonl", ".ndjson"):
                 for batch in batches:
-                    stream.write(batch.write_ndjson().encode())
+                    stream.write(batch.with_columns(_BYTES_AS_HEX).write_ndjson().encode())
             else:
                 _write_delimited(batches, stream, "\t" if suffix == ".tsv" else ",")
         except pl.exceptions.PolarsError as problem:
@@ -42,8 +44,20 @@ def write_table(batches: Iterable[pl.DataFrame], path: Path | None, as_json: boo
 
 def _write_delimited(batches: Iterable[pl.DataFrame], stream: BinaryIO, separator: str) -> None:
     for number, batch in enumerate(batches):
-        safe = _with_text(batch.with_columns(pl.selectors.duration().dt.to_string()), _inert)
+        safe = _with_text(
+            pl.DataFrame([_as_cells(each) for each in batch.with_columns(_BYTES_AS_HEX)]), _inert
+        )
         stream.write(safe.write_csv(include_header=number == 0, separator=separator).encode())
+
+
+def _as_cells(column: pl.Series) -> pl.Series:
+    """What CSV has no type for, as text: durations by ISO 8601, and lists and records as JSON."""
+    if column.dtype == pl.Duration:
+        return column.dt.to_string()
+    if column.dtype.is_nested():
+        cells = [None if it is None else json.dumps(it, default=str) for it in column.to_list()]
+        return pl.Series(column.name, cells, pl.String)
+    return column
 
 
 def _write_parquet(batches: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
