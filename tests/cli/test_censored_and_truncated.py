@@ -126,3 +126,11 @@ def test_rows_with_their_own_truncation_get_the_quantile_of_the_law(run):
     found = json.loads(run(FIT, "--truncate-below entry --quantile 0.5", d=table).out)["intervals"]
     assert {key: each["of"] for key, each in found.items()} == {"quantile 0.5": "the fitted law"}
     assert found["quantile 0.5"]["estimate"] == pytest.approx(4 * np.log(2))
+
+
+def test_a_limit_on_counts_means_the_same_in_any_order_of_families(run):
+    found = run("fit d --family gamma --family poisson --json", d="k\n<5\n6\n7\n5\n9\n>=8\n6\n").out
+    found = json.loads(found)
+    twin = stats.poisson(found["params"]["rate"])
+    exact = twin.logpmf([6, 7, 5, 9, 6]).sum()
+    assert found["loglik"] == pytest.approx(exact + twin.logcdf(4) + twin.logsf(7))

@@ -101,11 +101,11 @@ def test_predict_writes_a_row_for_each_row(run, table):
     assert found["x"].equals(pl.read_csv("e")["x"])
 
 
-def test_an_action_may_be_called_total(run):
+def test_an_action_may_be_called_average(run):
     train(run, LOW_AND_HIGH["plain"])
-    losses = "action,low,high\nrepair,1,9\npatch,2,8\nTotal,3,0\n,,\n"
+    losses = "action,low,high\nrepair,1,9\npatch,2,8\nAverage,3,0\n,,\n"
     found = json.loads(run("predict m e --loss l --json", e="x\n65\n", l=losses).out)
-    assert found["action"] == "Total"
+    assert found["action"] == "Average"
 
 
 @pytest.mark.parametrize("families", ["--family poisson", "--family poisson --family geometric"])

@@ -228,7 +228,7 @@ def _noting_no_group(
 def _takes_counts(chosen: Any) -> bool:
     if isinstance(chosen, str):
         return chosen == "counts"
-    return getattr(leading_family(chosen[0]), "discrete", False)
+    return any(getattr(leading_family(each), "discrete", False) for each in chosen)
 
 
 @dataclass

@@ -13,9 +13,9 @@ from likeliest.files.reader import CellKind, TableFile
 
 def read_loss(path: str, classes: Sequence[Any], dialect: Dialect, say: Say) -> Loss:
     """The column of names must be called "action", so that the table cannot be read transposed."""
-    table = TableFile(
-        path, Dialect(dialect.encoding, dialect.decimal), ["action"], say, every_row=True
-    )
+    # The data's sheet, separator and header say nothing of this file.
+    own = Dialect(dialect.encoding, dialect.decimal, exact_labels=dialect.exact_labels)
+    table = TableFile(path, own, ["action"], say)
     if "action" not in map(key_of, table.names):
         raise ValueError(
             f"The loss file {path} needs a column called action, and a column for each true "
