@@ -198,13 +198,13 @@ def _is_coarse(entry: Candidate | str, rivals: Iterable[Candidate | str]) -> boo
     fitted = [each for each in rivals if isinstance(each, Candidate)]
     if not fitted:
         return True
-    best = max(fitted, key=lambda each: each.loglik)
-    if isinstance(entry, str):  # ties may be why it failed, if they matter to any fit
+    if isinstance(entry, str):  # ties may be why it failed, if they matter to a regular fit
+        best = max(fitted, key=lambda each: (not estimated_ends(each.fit), each.loglik))
         return best.on_cells or _is_coarse(best, [best])
     # An end on a value halves that value's cell, however fine the rounding is.
     if entry.error < ACCURACY + np.log(2) ** 2 * estimated_ends(entry.fit):
         return False
-    return not entry.loglik + 2 * entry.error < best.loglik - _HOPELESS
+    return not entry.loglik + 2 * entry.error < max(each.loglik for each in fitted) - _HOPELESS
 
 
 def _by_label(family: Any, request: Request, settings: Settings) -> dict[Any, Fit | str]:

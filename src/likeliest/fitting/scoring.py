@@ -36,6 +36,8 @@ def ranked(outcomes: Mapping[str, Candidate | str], criterion: str, step: float 
     if step is not None and (both_kinds or any(each.on_cells for each in entries)):
         scores = plain - 2 * np.array([each.loglik - each.fit.loglik for each in entries])
         notes.append(f"The values lie {step:g} apart, so each is scored by the mass on its cell.")
+        if refitted := ", ".join(each.fit.family for each in entries if each.on_cells):
+            notes.append(f"Fitted to the cells, so that their loglik is that mass: {refitted}.")
     if step is not None and both_kinds:
         if step == 1 and entries[np.where(discrete, np.inf, scores).argmin()].on_cells:
             # A few cells say so little of a density that some density always mimics small counts.

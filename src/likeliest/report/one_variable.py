@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from likeliest.fitting.result import Fit
-from likeliest.inference.goodness import conditional_cdf, widest_window
+from likeliest.inference.goodness import conditional_cdf
+from likeliest.inference.imitation import widest_window
 from likeliest.numerics.arrays import Floats
 from likeliest.report.canvas import DATA, FITTED, curves, label
 from likeliest.report.empirical_mass import EmpiricalMass
