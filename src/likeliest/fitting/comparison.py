@@ -28,8 +28,8 @@ from likeliest.fitting.specs import (
     specified,
 )
 from likeliest.samples.observations import bind
+from likeliest.samples.sample import PILOT_ROWS
 
-_MANY_ROWS = 10_000  # from here on, a tally is much quicker to fit than the rows
 _HOPELESS = 20  # a log-likelihood this far below the best earns no second fit
 
 Settings = dict[str, Any]  # `fixed`, `prior` and `start`
@@ -94,7 +94,8 @@ class _Contest:
         if rounded is not None:
             self.cells = rounded.on_cells(request)
             census = request.sample(REAL).census
-            if request.recipe.by is None and census.rows[0] > _MANY_ROWS:
+            # A tally saves work if it is shorter than the thinned copy that a search starts on.
+            if request.recipe.by is None and len(rounded.rows) < PILOT_ROWS < census.rows[0]:
                 self.values = rounded.tallied(request)
 
     def suited(self, kind: Any) -> list[Any]:
