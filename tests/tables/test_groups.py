@@ -66,3 +66,9 @@ def test_each_row_is_screened_once_and_failures_are_known_at_once(family, monkey
     assert "row 68" in fits.failures[7]
     assert [fit.n for fit in fits.values()] == [10] * 57
     assert sum(screened) == 600
+
+
+def test_dates_label_their_groups_in_any_resolution():
+    days = np.array(["2020-01-01", "2020-01-02"] * 300, "datetime64[ns]")
+    for by in (days, pl.Series(days), pd.Series(days)):
+        assert [label.day for label in lk.fit(TABLE.x, "normal", by=by)] == [1, 2]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import stats
 
 import likeliest as lk
 
@@ -107,3 +108,14 @@ def test_the_target_is_refused_as_a_feature():
         with pytest.raises(ValueError, match="'y' holds the labels themselves"):
             gaussian().fit(rows, y)
     assert gaussian().fit(X, X.a > 25).score(X, Y) == 1
+
+
+def test_a_query_that_differs_between_runs_is_run_once_or_refused():
+    values = pl.LazyFrame({"a": RNG.gamma(3, size=400)})
+    drawn = lk.fit("a", "gamma", table=values.select(pl.col("a").sample(30)))
+    shape, _, _ = stats.gamma.fit(drawn.inference.observations().lower, floc=0)
+    assert drawn.params["shape"] == pytest.approx(shape)
+    lengths = iter(range(100, 400))
+    growing = values.map_batches(lambda rows: rows.head(next(lengths)), streamable=False)
+    with pytest.raises(ValueError, match="another number of rows"):
+        lk.fit("a", "gamma", table=growing)

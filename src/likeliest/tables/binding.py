@@ -24,7 +24,7 @@ from likeliest.tables.columns import (
     factorise,
     library_of,
 )
-from likeliest.tables.sources import InMemory, Partitions, Source, as_source
+from likeliest.tables.sources import InMemory, Partitions, Source, as_source, is_lazy
 
 
 @dataclass(frozen=True)
@@ -73,10 +73,12 @@ def bind(
             given[what] = _as_name(each, source.head(), what, what in constants)
         elif what in several and isinstance(each, list) and each and _is_name(each[0]):
             given[what] = _as_names(each, source.head())
-    lazy = {what: each for what, each in given.items() if type(as_source(each)) is not InMemory}
+    lazy = {what: each for what, each in given.items() if is_lazy(each)}
     if table is None and len(lazy) == 1:
         ((what, rows),) = lazy.items()
         source, given[what] = as_source(rows), Whole()
+    elif table is not None and isinstance(source, InMemory):
+        given |= {what: as_source(each).collected() for what, each in lazy.items()}
     elif lazy:
         source = Partitions.beside({f"__{what}": each for what, each in lazy.items()}, table)
         given |= {what: Named(f"__{what}") for what in lazy}
@@ -137,7 +139,11 @@ def read_labels(argument: Any, chunk: Any, first_row: int) -> tuple[Labels, Inte
     """`factorise` of a chunk's labels. Those of several columns are tuples."""
     if isinstance(argument, Several):
         return combinations([read_labels(part, chunk, first_row) for part in argument.parts])
-    return factorise(resolve(argument, chunk, first_row))
+    labels, codes = factorise(resolve(argument, chunk, first_row))
+    if labels.dtype.name.endswith("[ns]"):  # which NumPy would list as plain integers
+        coarser = labels.astype(labels.dtype.name.replace("[ns]", "[us]"))
+        labels = coarser if (coarser == labels).all() else labels
+    return labels, codes
 
 
 def per_row(values: Any, rows: int, what: str) -> Any:

@@ -242,7 +242,7 @@ class Schema:
             whole = number_matrix(native) if self.kinds else np.asarray(native)
             if whole is not None and whole.dtype.kind in "iuf":
                 return Features(self, whole, None, places)
-        return self._read_columns(lambda j: frame.get_column(names[j]).to_native(), places)
+        return self._read_columns(lambda j: native[names[j]], places)
 
     def _read_columns(
         self, column: Callable[[int], Any], places: range, coded: Coded | None = None
@@ -306,22 +306,19 @@ def unlike_training(name: Any, now: str, then: str) -> ValueError:
 
 def _storages(source: Source, head: Any, names: list[Any]) -> dict[Any, Storage]:
     """What some columns hold. Text and objects take a pass, as any cell may decide."""
-    if (frame := as_frame(head)) is None:
-        found = dict.fromkeys(names, storage_of(head))
-    else:
-        found = {name: storage_of(frame.get_column(name).to_native()) for name in names}
+    is_frame = as_frame(head) is not None
+    found = {name: storage_of(head[name] if is_frame else head) for name in names}
     unsettled = [name for name in names if found[name] in ("text", "object")]
 
     def contents(chunk: Any, _: int) -> Together:
-        if (table := as_frame(chunk)) is None:
-            columns = list(_matrix(chunk).T[unsettled])
-        else:
-            columns = [table.get_column(name).to_native() for name in unsettled]
+        table = chunk if is_frame else _matrix(chunk).T
+        columns = [table[name] for name in unsettled]
         return Together(tuple(map(Contents.of, columns, unsettled)))
 
     if unsettled:
-        seen = (source if frame is None else source.only(unsettled)).total(contents).parts
-        found |= {name: each.settled(name) for name, each in zip(unsettled, seen, strict=True)}
+        seen = (source.only(unsettled) if is_frame else source).total(contents).parts
+        for name, each in zip(unsettled, seen, strict=True):
+            found[name] = each.settled(name, blank="label" if is_frame else "number")
     return found
 
 

@@ -56,6 +56,8 @@ def storage_of(column: Any) -> Storage:
             "number" if dtype.is_numeric() else _BY_POLARS_TYPE.get(type(dtype).__name__, "object")
         )
     dtype = column.dtype if hasattr(column, "dtype") else as_array(column).dtype
+    if isinstance(dtype, np.dtype):
+        return _BY_NUMPY_KIND.get(dtype.kind, "label")
     if dtype.name.startswith(("category", "dictionary")):
         return "label"
     if dtype.name in ("str", "string"):
@@ -107,9 +109,11 @@ class Contents:
             if "text" not in types:
                 return cls(types=frozenset(types))
             text = _as_text(list(map(str, cells)))
-        from likeliest.tables.dates import iso_moments
+        from likeliest.tables.dates import ISO_DATE, iso_moments
 
-        is_number, is_date = text.str.contains(_NUMBER), iso_moments(text).is_not_null()
+        is_number, is_date = text.str.contains(_NUMBER), text.str.contains(ISO_DATE)
+        if is_date.any():
+            is_date = iso_moments(text).is_not_null()
         is_word = ~is_number & ~is_date & (text.str.strip_chars() != "")
         words, numbers, dates = (_some(text.filter(it)) for it in (is_word, is_number, is_date))
         return cls(words, numbers, dates, frozenset(types))
@@ -122,10 +126,13 @@ class Contents:
             self.types | other.types,
         )
 
-    def settled(self, name: Any) -> Storage:
-        """The column's kind, or "boolean". A stray word must not turn measurements into labels."""
+    def settled(self, name: Any, blank: Kind) -> Storage:
+        """The column's kind, or "boolean", or `blank` if it has no cells.
+
+        A stray word must not turn measurements into labels.
+        """
         if "text" not in self.types:
-            return next(iter(self.types), "number") if len(self.types) < 2 else "label"
+            return next(iter(self.types), blank) if len(self.types) < 2 else "label"
         if self.dates and not self.words and not self.numbers:
             return "date"
         is_scale = (
@@ -234,7 +241,7 @@ def _as_text(column: Any) -> Any:
     import polars as pl
 
     if library_of(column) == "pandas":
-        column = column.dropna().unique()
+        column = type(column)(column.unique()).dropna()
     if library_of(column) in ("polars", "pyarrow"):
         return pl.Series(column)
     return pl.Series(column if isinstance(column, list) else column.tolist(), dtype=pl.String)

@@ -9,7 +9,7 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any, TypeVar
 
@@ -24,10 +24,11 @@ Result = TypeVar("Result")
 
 BATCH_CELLS = 2_000_000
 _MERGED_AT_ONCE = 16  # summaries, by one task on a cluster
-# The steps of a Polars plan that may order their rows differently in each run.
-_UNORDERED = re.compile(
-    r"^\s*(AGGREGATE|UNIQUE|SORT BY)\b(?!.*maintain_order: true)"
-    r"|\bJOIN\b|\.(unique|shuffle|sample)",
+# The steps of a Polars plan that may give other rows, or another order, in each run. All need
+# their whole input at once. A join streams, and only its order varies, unless it is then cut short.
+_UNREPEATABLE = re.compile(
+    r"^\s*(AGGREGATE|UNIQUE|SORT BY)\b(?!.*maintain_order: true)|\.(unique|shuffle|sample)"
+    r"|(?s:\bSLICE\b.*\bJOIN\b)",
     re.MULTILINE,
 )
 
@@ -111,13 +112,24 @@ class Batches(Source):
     """A Polars `LazyFrame`, run again for each pass."""
 
     frame: Any
+    ordered: bool = True
+    _lengths: set[int] = field(default_factory=set)  # that the passes have found
+
+    @classmethod
+    def of(cls, frame: Any) -> "Batches":
+        """A user's query. One that would differ from pass to pass is run once, and held."""
+        plan = frame.explain(optimized=False)
+        if _UNREPEATABLE.search(plan):
+            return cls(frame.collect().lazy(), ordered=False)
+        return cls(frame, ordered=not re.search(r"\bJOIN\b", plan))
 
     @property
     def keeps_order(self) -> bool:
-        return not _UNORDERED.search(self.frame.explain(optimized=False))
+        return self.ordered
 
     def only(self, names: Sequence[str]) -> "Batches":
-        return Batches(self.frame.select(present(names, self.frame.collect_schema().names())))
+        wanted = present(names, self.frame.collect_schema().names())
+        return replace(self, frame=self.frame.select(wanted))
 
     def head(self) -> Any:
         return self.frame.clear().collect()
@@ -130,6 +142,12 @@ class Batches(Source):
             if len(batch):
                 yield batch, first_row
                 first_row += len(batch)
+        self._lengths.add(first_row)
+        if len(self._lengths) > 1:
+            raise ValueError(
+                "The LazyFrame gave another number of rows when it was run again. Collect it, or "
+                "write it to a file that does not change."
+            )
         if not first_row:
             yield self.head(), 0
 
@@ -233,11 +251,16 @@ def as_source(data: Any) -> Source:
     """The runner that suits `data`. Neither Polars nor Dask is imported to find out."""
     if isinstance(data, Source):
         return data
+    if not is_lazy(data):
+        return InMemory(data)
+    return Partitions(data) if hasattr(type(data), "__dask_graph__") else Batches.of(data)
+
+
+def is_lazy(data: Any) -> bool:
+    """Whether this is a Dask collection or a Polars `LazyFrame`."""
     if "polars" in sys.modules and isinstance(data, sys.modules["polars"].LazyFrame):
-        return Batches(data)
-    if hasattr(type(data), "__dask_graph__"):
-        return Partitions(data)
-    return InMemory(data)
+        return True
+    return hasattr(type(data), "__dask_graph__")
 
 
 def subsample_rows(rows: int, size: int, seed: int = 0) -> Integers:
@@ -289,5 +312,6 @@ def _by_label(table: Any, part: Any, what: str) -> Any:
 
 
 def _taken(rows: Any, places: Integers) -> Any:
+    places = places[places < len(rows)]  # after a join, a chunk may hold other rows than before
     by_index = isinstance(rows, np.ndarray) or not hasattr(rows, "take")
     return rows[places] if by_index else rows.take(places)
