@@ -116,6 +116,7 @@ def test_durations_are_fitted_in_days(form):
     shape, _, scale = stats.weibull_min.fit(LIVES * 1.0, floc=0)
     assert fit.params == pytest.approx({"shape": shape, "scale": scale}, rel=1e-4)
     assert "in days" in str(fit)
+    assert fit.distribution.cdf(np.timedelta64(2400, "h")) == fit.distribution.cdf(100)
 
 
 def test_censored_ends_and_truncation_may_be_durations():

@@ -18,6 +18,7 @@ from likeliest.numerics.jets import branch, value_of
 from likeliest.numerics.runner import BLOCK_CELLS, map_blocks, map_elements, row_blocks
 from likeliest.numerics.special import LOG_ROOT_2PI
 from likeliest.numerics.tails import constant_where, either_tail, log_difference
+from likeliest.tables.kinds import as_measurements
 
 
 class Univariate(Distribution):
@@ -73,7 +74,10 @@ class Univariate(Distribution):
         return np.concatenate(map_blocks(lambda job: Distribution.sample(self, *job), jobs))
 
     def _map(self, function: Callable[[Real], Real], x: ArrayLike) -> Real:
-        values = np.asarray(x, dtype=float)
+        values = np.asarray(x)
+        if values.dtype.kind in "mO":  # durations count in days, as they do in a fit
+            values = as_measurements(values, "the values")[0]
+        values = values.astype(float, copy=False)
 
         def missing_stays_missing(at: Real) -> Real:
             return branch(np.isnan(at), lambda: at, lambda: function(at))
