@@ -36,7 +36,7 @@ def test_the_limits_of_joblib_and_threadpoolctl_hold(monkeypatch):
 
 
 def test_a_short_pass_leaves_blas_alone_and_a_long_one_restores_it():
-    assert runner.map_blocks(blas_threads, [0]) == [{2}]
+    assert runner.map_blocks(blas_threads, runner.row_blocks(2)) == [{2}]
     runner.map_blocks(blas_threads, [0, 1])
     assert blas_threads() == {2}
 

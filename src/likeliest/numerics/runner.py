@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 
 # Large enough to hide the interpreter's share of a block, small enough to stay in cache.
 BLOCK_CELLS = 1 << 16
+_FEW_ROWS = 256  # a pass over fewer leaves the process's settings alone
 _NAME = "likeliest"  # of our threads
 
 # Held while the pool works. A nested or concurrent call finds it taken and runs in its own thread.
@@ -64,11 +65,11 @@ def map_blocks(
 
     Work that is not `heavy` is mostly the interpreter's, and threads would only queue for it.
     """
-    if len(items) < 2 or not _busy.acquire(blocking=False):
+    if _is_short(items) or not _busy.acquire(blocking=False):
         return [work(item) for item in items]
     try:
         keep_temporaries_on_heap()
-        threads = min(len(items), thread_count()) if heavy else 1
+        threads = min(len(items), thread_count()) if heavy and len(items) > 1 else 1
         with blas_on_one_thread():
             return _share(work, items, threads)
     finally:
@@ -115,6 +116,12 @@ def keep_temporaries_on_heap() -> None:
     Otherwise it maps each afresh, and the page faults cost more than the arithmetic.
     """
     np.empty(30 << 20, np.uint8)
+
+
+def _is_short(items: Sequence[Any]) -> bool:
+    """Even one block of many rows is long: BLAS's own threads would slow its products."""
+    lengths = (it.stop - it.start if isinstance(it, slice) else _FEW_ROWS for it in items)
+    return len(items) < 2 and sum(lengths) < _FEW_ROWS
 
 
 @contextmanager
