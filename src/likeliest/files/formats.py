@@ -41,7 +41,10 @@ _OTHERS = {
     rb"7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar[\x00 ]": "an archive",
     rb"(?i)\s*<(\?xml|!doctype html|html)": "an HTML or XML document",
 }
-_JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]|\s*\[(\s*(-?\d[\d.eE+-]*|null|NaN)\s*,){2}[^\[]*$')
+# An object, perhaps in an array or below a remark; or else an array of numbers.
+_JSON = re.compile(
+    r'(\s*(```|//).*\n)?\s*(\[\s*)?\{\s*["}]|\s*\[(\s*(-?\d[\d.eE+-]*|null|NaN)\s*,){2}[^\[]*$'
+)
 
 
 def open_cells(path: str, request: Request) -> Cells:
