@@ -120,3 +120,17 @@ def test_a_late_leading_zero_is_not_read_as_a_number(opened, small_batches):
     assert not table.holds_codes("x")
     with pytest.raises(ValueError, match=r"line 4002 .*--categorical"):
         list(table.batches({"x": ("x", "number")}))
+
+
+@pytest.mark.parametrize(
+    ("cells", "are_labels"),
+    [
+        (["<1", "2", "5+"], True),
+        (["<=3cm", ">3cm"], True),
+        (["1", "2", "3", "OT", "OT"], True),
+        (["1", "2", "3", "oops"], False),
+        (["<0.5", "0.7", "1.2"], False),
+    ],
+)
+def test_a_few_grades_are_labels_to_a_classifier(opened, cells, are_labels):
+    assert opened(column(cells)).holds_codes("x") == are_labels

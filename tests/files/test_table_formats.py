@@ -227,6 +227,7 @@ def far_cell(book):
         (lambda: workbook(far_cell), "row 1,048,576 and column 16,384"),
         (lambda: gzip.compress(b"PAR1" + bytes(1_000_000)) * 1000, "200 times its size"),
         (lambda: gzip.compress(b"a" * 1_000_000) * 1000, "limit"),
+        (lambda: gzip.compress(b"1\n" * 500_000) * 1000, "200 times its size"),
         (lambda: zipped("x\n1\n", "x\n2\n"), "zip archive of 2 files"),
         (lambda: bz2.compress(b"x\n1\n2\n")[:-8], "cannot be unpacked"),
         (lambda: b"SQLite format 3\x00", "SQLite"),

@@ -141,3 +141,13 @@ def test_a_count_may_be_the_sum_of_those_above(columns):
 def test_empty_rows_are_kept_where_every_row_needs_an_answer(columns):
     assert columns("a,b\n1,2\n,\n\n3,4\n", every_row=True) == {"a": [1, None, 3], "b": [2, None, 4]}
     assert columns("a\n1\n\n3\n", every_row=True) == {"a": [1, None, 3]}
+
+
+def test_a_last_row_of_prose_is_no_footer_below_other_prose(columns):
+    content = "text,y\nsee you at six,ham\n\nNote: call me back,\n"
+    assert columns(content)["text"] == ["see you at six", "Note: call me back"]
+
+
+@pytest.mark.parametrize("header", [",2019", "#,2019x", "k,x,"])
+def test_an_odd_header_is_not_a_row(columns, header):
+    assert list(columns(f"{header}\n7,1\n8,3\n").values()) == [[7, 8], [1, 3]]

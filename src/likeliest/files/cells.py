@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 MISSING = ("", "na", "n/a", "nan", "#n/a")
+# As labels, these further marks may be meant.
+MISSING_VALUES = (*MISSING, "null", "none", "-", "?", ".", "<na>")
 _ANSWERS = ("y", "n", "no")
 _MOST_SPELLINGS = 2000
 
@@ -61,6 +63,7 @@ class Spellings:
         if len(labels) > _MOST_SPELLINGS:  # identifiers, which nobody has typed
             return self._without_zeros(as_text(text, marks))
         tidy = self._without_zeros(as_text(labels, marks))
+        tidy = tidy if self.exact else tidy.str.normalize("NFC")  # macOS sets accents apart
         changes: dict[str, str | None] = {}
         for given, trimmed in zip(labels, tidy, strict=True):
             usual = None if trimmed is None else self._usual_spelling(trimmed)

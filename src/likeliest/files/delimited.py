@@ -57,10 +57,9 @@ class Delimited(Cells):
         with self._chunks.stream:
             while not self._done:
                 self._fill(self._chunks.size)
-                labels = self._totals.labels_for(self._text, self._ended)
-                unwanted = set(self._totals.pointed) - set(wanted)
-                places = sorted({*wanted, *labels, *self._totals.marks})
-                batch = self._batch(self._chunks.size, places, {*floats, *unwanted} - {*labels})
+                places = self._totals.places(wanted, self._text, self._ended)
+                unwanted = self._totals.floats.intersection(places).difference(wanted)
+                batch = self._batch(self._chunks.size, places, {*floats, *unwanted})
                 yield self._totals.left_out(batch, self._done)
 
     def later_values(self, place: int) -> pl.Series | None:
@@ -103,7 +102,8 @@ class Delimited(Cells):
             self._at, separator = stated.end(), stated[1] if separator is None else separator
         block = next(_COMMENTS.finditer(text, self._at))
         if separator is None:
-            separator = find_separator(text[block.end() :] or text, dialect, wanted)
+            start = block.start() if re.fullmatch("#[^ #].*\n", block[0]) else block.end()
+            separator = find_separator(text[start:] or text, dialect, wanted)
         self.separator = separator
         self._splitter = splitter = Splitter(separator, dialect.quotes is not False)
 

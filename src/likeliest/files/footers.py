@@ -26,11 +26,11 @@ def footer_size(rows: Sequence[Sequence[str]], width: int, say: Say) -> int:
         if not lone or (full and not _NOTE.match(row[0])):
             break
         apart = not "".join(above).strip() and len("".join(row).split()) >= 3
+        before = next((it[0] for it in reversed(rows[:-back]) if it[0].strip()), "")
         if width == 1:  # only below numbers can a note be told from a cell
-            before = next((it[0] for it in reversed(rows[:-back]) if it[0].strip()), "")
             starts = bool(_NOTE.match(row[0]) and re.fullmatch(r"[-+<>\d.,eE ]+", before))
-        elif len(row) == width:
-            starts = bool(_NOTE.match(row[0])) or apart
+        elif len(row) == width:  # below other prose, it is a row whose other cells are empty
+            starts = bool(_NOTE.match(row[0]) or apart) and len(before.split()) < 3
         else:
             starts = bool(apart or _NOTE.match(row[0]) or _LONE_NOTE.match(row[0]))
         size = back if starts else size

@@ -126,7 +126,8 @@ def _is_table(
         return False
     if separator == "," and any(len(row) == 1 for row in rows):
         return False
-    if separator == "," and len(full[0]) == 2 and not any("." in each for each in joined):
+    halves = full[0] is rows[0] and len(full[0]) == 2 and "." not in "".join(joined)
+    if separator == "," and halves:
         raise ValueError(
             f"With no header, {joined[0]} could be one number or two. Give --decimal ',' for one, "
             "or --separator ',' for two."
@@ -152,6 +153,8 @@ def find_header(rows: Sequence[Record], wanted: Sequence[str], present: bool | N
     if not present:
         names = [str(place + 1) for place in range(len(row))]
         return Header(names, at, titles, False, doubtful and len(row) > 1)
+    if not row[-1].strip() and below and all(len(each) == len(row) - 1 for each in below):
+        row = row[:-1]
     if _lacks_row_names(row, below):
         row = ["", *row]
     # The files of the US Geological Survey give each column's width and type, as in 15s.
@@ -228,6 +231,9 @@ def _is_likelier_data(row: Record, below: list[Record]) -> bool:
     """Beside numbers, a word that comes again below it is data, and one that does not is a name."""
     if any("." in cell for cell in row if _is_value(cell)):
         return True
+    index = [other[0].strip() for other in below]
+    if not row[0].strip() and all(index) and len(set(index)) == len(index):  # as pandas writes it
+        return False
     return all(
         any(place < len(other) and other[place] == cell for other in below)
         for place, cell in enumerate(row)

@@ -7,11 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from likeliest.files.cells import MISSING, Refuse, as_text
+from likeliest.files.cells import MISSING_VALUES, Refuse, as_text
 from likeliest.numerics.arrays import Floats
-
-# As labels, these further marks may be meant.
-_MISSING_NUMBERS = (*MISSING, "null", "none", "-", "?", ".", "<na>")
 
 _MINUS, _SPACES = "\u2212", " \u00a0\u202f\u2009"
 _CURRENCY = (
@@ -37,6 +34,8 @@ NON_DETECT = (
     r"|(not |non-?|un)detect(ed)?|below (detection|limit|lo[dq]).*)$"
 )
 POINTED = r"^\D*[1-9]\d{0,2}\.\d{3}\D*$"  # the point may mark decimals, or thousands
+CODE = r"^\s*0\d+(\.\d+)?\s*$"
+_MOST_GRADES = 20
 _GROUPING = rf"(\d)['\u2019{_SPACES}](\d{{3}})"
 _WIDE_DIGITS = {chr(ord(each) + 0xFEE0): each for each in "0123456789.,+-"}
 _PLURAL = "^(hour|day|week|month|year|minute|second|mile|hr|yr|lb)s$"
@@ -47,7 +46,7 @@ def holds_numbers(cells: pl.Series) -> bool:
     """Whether a column is one of numbers, perhaps with strays. An empty one counts as numeric."""
     if cells.dtype != pl.String:
         return cells.dtype.is_numeric() or cells.dtype == pl.Null
-    text = as_text(cells, _MISSING_NUMBERS).drop_nulls()
+    text = as_text(cells, MISSING_VALUES).drop_nulls()
     numeric = text.cast(pl.Float64, strict=False).is_not_null()
     if numeric.all():
         return True
@@ -62,6 +61,20 @@ def holds_numbers(cells: pl.Series) -> bool:
     varied = len(numbers) >= 10 or numbers.str.contains(r"[.,]\d").sum() >= 3
     censored = len(numbers) > 0 and words.str.contains(NON_DETECT).all()
     return bool(2 * numeric.sum() >= len(text) or censored or (varied and len(words) <= 3))
+
+
+def holds_codes(cells: pl.Series) -> bool:
+    """Whether a column of numbers is one of labels: 00501, or a few grades such as <1, 2 and 5+."""
+    text = as_text(cells, MISSING_VALUES).drop_nulls()
+    bare = text.str.contains(r"^\d+(\.\d+)?$")
+    if text.str.contains(CODE).any() and bare.sum() > 0.99 * len(text):
+        return True
+    if text.n_unique() > _MOST_GRADES or text.filter(bare).str.contains(r"\.").any():
+        return False
+    open_ended = text.str.contains(r"^[<>≤≥]|\+$")
+    words = text.filter(~open_ended & ~text.str.contains(NUMBER_LIKE))
+    # A word that occurs only once is likelier a slip.
+    return open_ended.any() or (len(words) > 0 and words.is_duplicated().all())
 
 
 def decimal_evidence(cells: pl.Series) -> str | None:
@@ -83,7 +96,7 @@ def unit_of(cells: pl.Series) -> str | None:
     """The first unit in a column: "" for bare numbers, and None if it has no values."""
     if cells.dtype != pl.String:
         return "" if cells.count() else None
-    text = as_text(cells, _MISSING_NUMBERS).drop_nulls()
+    text = as_text(cells, MISSING_VALUES).drop_nulls()
     units = _split(text.filter(text.cast(pl.Float64, strict=False).is_null()))[1]
     return next(iter(units.filter(units != "")), "" if len(text) else None)
 
@@ -103,7 +116,7 @@ def rough_numbers(cells: pl.Series, mark: str | None) -> pl.Series:
         direct = cells.cast(pl.Float64, strict=False)
         if direct.null_count() == cells.null_count():
             return direct
-    return _parsed(_split(as_text(cells, _MISSING_NUMBERS))[0], mark or ".")
+    return _parsed(_split(as_text(cells, MISSING_VALUES))[0], mark or ".")
 
 
 @dataclass
@@ -132,12 +145,12 @@ class Numbers:
             self._find_mark(cells, refuse)
         text, direct = cells, cells.cast(pl.Float64, strict=False)
         if direct.null_count() > text.null_count():
-            text = as_text(cells, _MISSING_NUMBERS)
+            text = as_text(cells, MISSING_VALUES)
             direct = text.cast(pl.Float64, strict=False)
         if self.mark != "," and direct.null_count() == text.null_count():
             return self(direct, refuse)
 
-        text = as_text(text, _MISSING_NUMBERS)
+        text = as_text(text, MISSING_VALUES)
         plain, units = _split(text)
         if not self.limits:
             is_limit = text.str.contains("^[<>≤≥]") & plain.is_not_null()
@@ -160,6 +173,8 @@ class Numbers:
 
     def _find_mark(self, cells: pl.Series, refuse: Refuse) -> None:
         self.wary = self.wary or cells.str.contains(r"^[^\d.,]*\d{3}[^\d.,]*$").any()
+        if self._unsure is None and not cells.str.contains("[.,]").any():
+            return
         self.mark = decimal_evidence(cells)
         if self.mark == "," and self._unsure:
             self._unsure()

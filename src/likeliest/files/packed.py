@@ -15,7 +15,7 @@ _MODULES = {
     b"\x28\xb5\x2f\xfd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
 }
 # Tables shrink by a factor of 3 to 50. A small file that grows much more could fill a disk.
-_FREE_BYTES, _MOST_GROWTH = 20_000_000, 200
+_FREE_BYTES, _MOST_GROWTH = 10_000_000, 200
 
 
 def unpacked(stream: "io.BufferedReader[Any]") -> "io.BufferedReader[Any]":

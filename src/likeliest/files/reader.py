@@ -25,7 +25,6 @@ Kind = Literal["number", "label", "date", "duration"]
 CellKind = Literal["number", "label", "date", "duration", "limits", "text", "line"]
 Clean = Callable[[pl.Series, Refuse], pl.Series]
 
-_CODE = r"^\s*0\d+(\.\d+)?\s*$"
 _MOST_NOTES = 20
 _IDENTIFIER_NAME = (
     r"(?i)(^|[\W_])(id|key|index|uuid|serial|row|no|nr|number)\.?$|(?-i:[a-z]I[dD]$)"
@@ -111,20 +110,11 @@ class TableFile:
         """Whether a column is numeric."""
         return self.kind(name) == "number"
 
-    def holds_dates(self, name: str) -> bool:
-        return self.kind(name) in ("date", "duration")
-
-    def holds_local_dates(self, name: str) -> bool:
-        return False
-
     def holds_codes(self, name: str) -> bool:
-        """Whether its numbers are names, as leading zeros show. If not, later ones are refused."""
+        """Whether its numbers are labels. If not, a later one with a leading zero is refused."""
         if name not in self._plain:
-            text = self._text(name)
-            digits = text.str.contains(r"^\d+(\.\d+)?$").sum()
-            if text.str.contains(_CODE).any() and digits > 0.99 * len(text):
-                return True
-        elif not self._plain[name].mark:
+            return numbers.holds_codes(self._text(name))
+        if not self._plain[name].mark:
             self._uncoded.add(name)
         return False
 
@@ -230,7 +220,7 @@ class TableFile:
             else:
                 if name in self._uncoded and kind == "number" and given.dtype == pl.String:
                     why = "has a leading zero, as a code does. Give --categorical or --numeric"
-                    refuse(given.str.contains(_CODE), given, why)
+                    refuse(given.str.contains(numbers.CODE), given, why)
                 clean[new] = cleaner(given, refuse)
             if kind == "limits":
                 clean[signs_of(new)] = numbers.limit_signs(given)

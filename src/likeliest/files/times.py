@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from likeliest.files.cells import Refuse, as_text
+from likeliest.files.cells import MISSING_VALUES, Refuse, as_text
 from likeliest.tables.dates import iso_moments
 
 _MONTHS = (
@@ -68,7 +68,7 @@ def as_durations(cells: pl.Series, refuse: Refuse) -> pl.Series:
     """Lengths of time. A time of day is the time since midnight."""
     if cells.dtype in (pl.Duration, pl.Time):
         return cells.cast(pl.Duration("us"))
-    text = as_text(cells)
+    text = as_text(cells, MISSING_VALUES)
     parts = text.str.extract_groups(_DURATION).struct.unnest()
     refuse(text.is_not_null() & parts["3"].is_null(), cells, "is not a duration such as 26:30:00")
     days, hours, minutes, seconds = (parts[each].cast(pl.Float64) for each in "1345")
@@ -79,7 +79,12 @@ def as_durations(cells: pl.Series, refuse: Refuse) -> pl.Series:
 
 def order_evidence(cells: pl.Series) -> str | None:
     """The order of day and month, "dm" or "md", if some cell can be read in only one."""
-    parts = as_text(cells).unique(maintain_order=True).str.extract_groups(_FORMS[0]).struct
+    parts = (
+        as_text(cells, MISSING_VALUES)
+        .unique(maintain_order=True)
+        .str.extract_groups(_FORMS[0])
+        .struct
+    )
     first, second = (
         parts.field(each).cast(pl.Int8, strict=False) > 12 for each in ("day", "month")
     )
@@ -98,7 +103,7 @@ class Dates:
         """Dates and times, in UTC where they have a zone."""
         if cells.dtype in (pl.Date, pl.Datetime):
             return cells.dt.epoch("us").cast(pl.Datetime("us"))
-        text = as_text(cells)
+        text = as_text(cells, MISSING_VALUES)
         if self.date_format and (found := re.search("%([dm]).%([dm]).%[Yy]", self.date_format)):
             self.order = found[1] + found[2]
         moments = _moments(text, self.order or "dm", self.date_format)
@@ -118,7 +123,7 @@ class Dates:
 
 
 def _sample(cells: pl.Series) -> pl.Series:
-    text = as_text(cells).drop_nulls()
+    text = as_text(cells, MISSING_VALUES).drop_nulls()
     return text.gather_every(len(text) // _SAMPLE + 1)
 
 

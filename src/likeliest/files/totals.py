@@ -4,6 +4,8 @@ A row is left out only if its label says what it is, its numbers bear that out, 
 every other row with that label. Running sums make that the same at any depth of a file.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -50,8 +52,8 @@ class Totals:
         words = [i for i in filled[1:] if i not in numeric]
         self._labels = [*filled[:1], *words][:_MOST_LABELS] if witnesses else []
         mark = request.dialect.decimal
-        self.marks = {i: mark or decimal_evidence(top[str(i)]) for i in witnesses}
-        self.pointed = [i for i, mark in self.marks.items() if mark != ","]
+        self._marks = {i: mark or decimal_evidence(top[str(i)]) for i in witnesses}
+        self.floats = {i for i in numeric if self._marks.get(i, mark) != ","}  # may come parsed
 
         self._data = set[str]()  # labels that have shown themselves to be classes
         self._dropped: dict[str, int] = {}  # the first line of each of the others
@@ -61,10 +63,13 @@ class Totals:
         self._least = np.full(len(witnesses), np.inf)
         self._most = -self._least
 
-    def labels_for(self, text: str, last: bool) -> list[int]:
-        """The columns of labels to read, which are none if no total can lie in this text."""
-        needed = self._labels and (last or pl.Series([text]).str.contains(_ANY_WORD)[0])
-        return self._labels if needed else []
+    def places(self, wanted: Sequence[int], text: str, last: bool) -> list[int]:
+        """The columns to read: with those of labels only if a total may lie in this text."""
+        places = {*wanted, *self._marks}
+        unread = set(self._labels) - places
+        if unread and (last or pl.Series([text]).str.contains(_ANY_WORD)[0]):
+            places |= unread
+        return sorted(places)
 
     def left_out(self, batch: pl.DataFrame, last: bool) -> pl.DataFrame:
         """A batch without its totals."""
@@ -99,7 +104,7 @@ class Totals:
 
     def _values(self, batch: pl.DataFrame) -> Floats:
         """The numbers that bear witness, with a row for each column."""
-        columns = [rough_numbers(batch[str(i)], mark).to_numpy() for i, mark in self.marks.items()]
+        columns = [rough_numbers(batch[str(i)], mark).to_numpy() for i, mark in self._marks.items()]
         values = np.array(columns).reshape(len(columns), len(batch))
         values[np.abs(values) > 1e100] = np.nan
         return values
@@ -122,13 +127,11 @@ class Totals:
         """The rows whose label names a statistic, and has not been seen on data."""
         texts = [str(i) for i in self._labels if batch.schema.get(str(i)) == pl.String]
         pattern = rf"(?i)^\s*({'|'.join(_LABELS.values())})[\s:.]*$"
-        named = [
-            pl.when(pl.col(name).is_in(found.filter(found.str.contains(pattern)).implode())).then(
-                name
-            )
-            for name in texts
-            for found in [batch[name].unique()]
-        ]
+        named = []
+        for name in texts:
+            words = batch[name].filter(batch[name].str.contains("[a-zA-Z]")).unique()
+            if found := words.filter(words.str.contains(pattern)).to_list():
+                named.append(pl.when(pl.col(name).is_in(found)).then(name))
         label = pl.coalesce(*named, pl.lit(None, pl.String)).alias("label")
         rows = batch.select(LINE, label).with_row_index("row").drop_nulls()
         rows = rows.with_columns(pl.col("label").str.strip_chars(" :.").str.to_lowercase())
