@@ -91,3 +91,17 @@ def test_a_function_that_would_drop_derivatives_says_so(function):
 def test_counts_beyond_the_largest_integer_can_be_drawn(huge):
     z = (huge.sample(500, seed=0) - huge.mean) / np.sqrt(huge.variance)
     assert (z.mean(), z.std()) == pytest.approx((0, 1), abs=0.2)
+
+
+@pytest.mark.parametrize("gap", [6, 20, 60])
+def test_a_density_may_have_two_peaks(gap):
+    class TwoPeaks(lk.Family):
+        loc: float
+
+        def log_density(self, x):
+            first, second = -(x**2) / 2 + np.log(0.7), -((x - self.loc) ** 2) / 2 + np.log(0.3)
+            return np.logaddexp(first, second) - np.log(2 * np.pi) / 2
+
+    it, x = TwoPeaks(gap), np.array([-1, 0.5, gap / 2, gap + 1])
+    assert it.cdf(x) == pytest.approx(0.7 * stats.norm.cdf(x) + 0.3 * stats.norm.cdf(x - gap))
+    assert (it.mean, it.variance) == pytest.approx((0.3 * gap, 1 + 0.21 * gap**2))

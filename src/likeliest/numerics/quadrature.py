@@ -1,6 +1,7 @@
 """Tails and moments from a log density alone, at whatever scale it lives."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from scipy import special
@@ -12,11 +13,8 @@ from likeliest.numerics.tails import either_tail
 LogDensity = Callable[[Real], Real]
 Ends = tuple[Real, Real]
 
-# The trapezoid rule in the log of the distance: equally exact at every scale within these.
-# Past the 90th power of e the steps lengthen, since only a power law has anything left there.
-_STEPS = np.arange(-93.5, 93.55, 0.2)
-_LOG_DISTANCES = _STEPS + 2 * np.exp(-88) * np.sinh(_STEPS)
-_LOG_SPACINGS = np.log(0.2 * (1 + 2 * np.exp(-88) * np.cosh(_STEPS)))
+_STEP = 0.2  # in the log of the distance
+_FINEST = _STEP / 64
 _MOST_TERMS = 1 << 24
 
 
@@ -38,12 +36,13 @@ def outward_tail(log_density: LogDensity, x: Real, above: Real, ends: Ends) -> F
     """log of the integral from each x to the upper end where `above`, and else to the lower."""
     at, tails = np.ravel(x), np.empty(np.size(x))
     for end, side in zip(ends, (~np.ravel(above), np.ravel(above)), strict=True):
-        chosen = np.flatnonzero(side)
-        for block in row_blocks(len(chosen), len(_LOG_DISTANCES)):
-            nodes, log_weights = _nodes(at[chosen[block], None], end)
-            terms = log_density(nodes) + log_weights
-            terms = np.nan_to_num(terms, nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
-            tails[chosen[block]] = special.logsumexp(terms, axis=-1)
+        chosen, step = np.flatnonzero(side), _STEP
+        while len(chosen):
+            settled = np.empty(len(chosen), bool)
+            for block in row_blocks(len(chosen), len(_grid(step)[0])):
+                nodes, log_weights = _nodes(at[chosen[block], None], end, step)
+                tails[chosen[block]], settled[block] = _log_sum(log_density(nodes) + log_weights)
+            chosen, step = chosen[~settled & (step > _FINEST)], step / 4
     return np.minimum(tails, 0).reshape(np.shape(x))
 
 
@@ -62,10 +61,7 @@ def moments(log_density: LogDensity, centre: float, ends: Ends, whole: bool) -> 
     if whole:
         nodes, log_masses = _masses(log_density, ends, 0)
     else:
-        left, left_weights = _nodes(np.array(centre), ends[0])
-        right, right_weights = _nodes(np.array(centre), ends[1])
-        nodes = np.concatenate([left[::-1], right])
-        log_masses = log_density(nodes) + np.concatenate([left_weights[::-1], right_weights])
+        nodes, log_masses = _around(log_density, centre, ends, _STEP)
     masses = np.nan_to_num(np.exp(log_masses), posinf=0)
 
     def expected(values: Floats) -> Real:
@@ -77,13 +73,43 @@ def moments(log_density: LogDensity, centre: float, ends: Ends, whole: bool) -> 
     return mean, expected((nodes - mean) ** 2) if np.isfinite(mean) else np.inf
 
 
-def _nodes(start: Floats, end: float) -> tuple[Floats, Floats]:
+def _around(log_density: LogDensity, centre: float, ends: Ends, step: float) -> tuple[Real, Real]:
+    """Nodes on both sides of the centre and their log masses, refined until those add up to 1."""
+    left, left_weights = _nodes(np.array(centre), ends[0], step)
+    right, right_weights = _nodes(np.array(centre), ends[1], step)
+    nodes = np.concatenate([left[::-1], right])
+    log_masses = log_density(nodes) + np.concatenate([left_weights[::-1], right_weights])
+    if step > _FINEST and abs(_log_sum(log_masses)[0]) > 1e-9:
+        return _around(log_density, centre, ends, step / 4)
+    return nodes, log_masses
+
+
+def _log_sum(terms: Floats) -> tuple[Real, Real]:
+    """The log of a sum, and whether every other term gives the same, as a lesser peak prevents."""
+    terms = np.nan_to_num(terms, nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
+    even, odd = (special.logsumexp(terms[..., first::2], axis=-1) for first in (0, 1))
+    return np.logaddexp(even, odd), ~(np.abs(even - odd) > 1e-3)
+
+
+@cache
+def _grid(step: float) -> tuple[Floats, Floats]:
+    """The trapezoid rule in the log of the distance: equally exact at every scale.
+
+    Past the 90th power of e the steps lengthen, since only a power law has anything left there.
+    """
+    steps = np.arange(-93.5, 93.5 + step / 4, step)
+    growth = 2 * np.exp(-88)
+    return steps + growth * np.sinh(steps), np.log(step * (1 + growth * np.cosh(steps)))
+
+
+def _nodes(start: Floats, end: float, step: float = _STEP) -> tuple[Floats, Floats]:
     """Nodes from `start` towards `end`, and the logs of their weights."""
+    t, log_spacings = _grid(step)
     if np.isinf(end):
-        return start + np.sign(end) * np.exp(_LOG_DISTANCES), _LOG_DISTANCES + _LOG_SPACINGS
-    length, t = end - start, _LOG_DISTANCES
+        return start + np.sign(end) * np.exp(t), t + log_spacings
+    length = end - start
     nodes = np.where(t < 0, start + length * special.expit(t), end - length * special.expit(-t))
-    log_weights = np.log(np.abs(length)) + _LOG_SPACINGS
+    log_weights = np.log(np.abs(length)) + log_spacings
     return nodes, log_weights + special.log_expit(t) + special.log_expit(-t)
 
 
