@@ -84,7 +84,7 @@ def _round_axes(function: Function, point: Floats, axes: Floats, longest: Floats
         if (np.abs(axes).max(axis=1) > longest).any():
             return None
         if np.abs(roots - 1).max() < 0.1:
-            return axes
+            return np.asarray(axes)
     return None
 
 
