@@ -167,8 +167,12 @@ def _along_ridges(objective: SampleObjective, values: Blocks, found: Estimates) 
     other: Any = type(member)
     free = [name for name, spec in other.parameters().items() if spec.kind != "given"]
     straight = dataclasses.replace(objective, family=other, prior=None)
-    start = other.unchecked(climb(straight, stalled, member.params, free).params).original.params
-    return found.improved(stalled, climb(objective, stalled, start, objective.free))
+    ends = climb(straight, stalled, member.params, free, partial(newton, evaluations=60))
+    if not ends.converged.any():
+        return found
+    some = stalled[ends.converged]
+    start = other.unchecked(pick(ends.params, ends.converged)).original.params
+    return found.improved(some, climb(objective, some, start, objective.free))
 
 
 def _with_other_starts(
