@@ -61,9 +61,10 @@ def test_fit_matches_r_and_scipy(shared, case):
         assert fit.interval(**what) == pytest.approx((known["lower"], known["upper"]), rel=1e-3)
         if "se" in known:
             low, high = fit.interval(**what, method="wald")
-            # A lifetime's interval is symmetric in its log, whose error is the relative one.
-            se = np.sqrt(low * high) * np.log(high / low) / (2 * 1.959964)
-            assert se == pytest.approx(known["se"], rel=1e-3)
+            width = high - low
+            if fit.distribution.support.low == 0:  # a lifetime's interval is symmetric in its log
+                width = np.sqrt(low * high) * np.log(high / low)
+            assert width / (2 * 1.959964) == pytest.approx(known["se"], rel=1e-3)
 
 
 def scales(case):
