@@ -54,7 +54,7 @@ def likelihood_ratio_test(
     >>> x = [0, 1, 1, 2, 2, 2, 3, 3, 4, 5]
     >>> held = lk.fit(x, "poisson", fixed={"rate": 2})
     >>> round(likelihood_ratio_test(held, lk.fit(x, "poisson")).p_value, 3)
-    0.513
+    0.512
     """
     if method not in METHODS:
         raise unknown("method", method, METHODS)
