@@ -19,8 +19,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import BernoulliNB
 
 import likeliest as lk
-from likeliest.mail.mailboxes import read_mail
-from likeliest.mail.spam_filter import LABELS, spam_loss
+from likeliest.spam.filter import LABELS, spam_loss
+from likeliest.spam.mailboxes import read_mail
 
 MAIL = Path(__file__).resolve().parents[2] / "shared" / "data" / "mail"
 ENVELOPE = b"From MAILER-DAEMON Thu Jan  1 00:00:00 1970\n"

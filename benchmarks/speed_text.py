@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from timing import Race
 
 import likeliest as lk
-from likeliest.mail.envelope import as_sent
-from likeliest.mail.mime import read_content
+from likeliest.spam.envelope import as_sent
+from likeliest.spam.mime import read_content
 
 
 def corpora():

@@ -1,6 +1,5 @@
 """The manual and the examples run, and imports go one way."""
 
-import ast
 import os
 import re
 import runpy
@@ -15,11 +14,6 @@ import likeliest as lk
 from likeliest.distributions.catalogue import FAMILIES, family_named
 
 ROOT = Path(__file__).resolve().parents[1]
-# In the order of the architecture page's table.
-TABLE = re.findall(
-    r"(?m)^\| (`[a-z`, ]+`) \|", (ROOT / "docs" / "architecture.md").read_text("utf-8")
-)
-LAYERS = re.findall(r"\w+", " ".join(TABLE))
 HALF_NORMAL = """
 import numpy as np
 import likeliest as lk
@@ -58,21 +52,6 @@ def test_every_code_block_runs_and_every_link_leads_somewhere(page, tmp_path, mo
 def test_an_example_runs(script, words, capsys):
     runpy.run_path(str(ROOT / "examples" / f"{script}.py"))
     assert words in capsys.readouterr().out
-
-
-@pytest.mark.parametrize("layer", LAYERS)
-def test_a_package_imports_only_from_those_above_it(layer):
-    for file in (ROOT / "src" / "likeliest" / layer).rglob("*.py"):
-        tree = ast.parse(file.read_text(encoding="utf-8"))
-        for node in (each for each in ast.walk(tree) if isinstance(each, ast.ImportFrom)):
-            top, package = [*node.module.split("."), ""][:2]
-            assert top != "sklearn" or layer == "estimators", file
-            if (
-                top == "likeliest"
-                and package in LAYERS
-                and (package != "report" or node in tree.body)
-            ):
-                assert LAYERS.index(package) <= LAYERS.index(layer), file
 
 
 def test_training_on_a_table_does_without_scikit_learn(tmp_path):

@@ -1,6 +1,12 @@
+from ._data.observations import censored as censored
+from ._data.observations import right_censored as right_censored
+from .classify.estimators import BayesClassifier as BayesClassifier
+from .classify.estimators import NaiveBayes as NaiveBayes
 from .decisions.evaluation import evaluate as evaluate
 from .decisions.loss import Decisions as Decisions
 from .decisions.loss import Loss as Loss
+from .decisions.minimum_risk import MinimumRisk as MinimumRisk
+from .decisions.minimum_risk import risk_scorer as risk_scorer
 from .distributions.base import Distribution as Distribution
 from .distributions.domains import COUNTS as COUNTS
 from .distributions.domains import FRACTION as FRACTION
@@ -48,26 +54,20 @@ from .distributions.mixture import Mixture as Mixture
 from .distributions.normal_inverse_gamma import NormalInverseGamma as NormalInverseGamma
 from .distributions.normal_inverse_wishart import NormalInverseWishart as NormalInverseWishart
 from .errors import FitError as FitError
-from .estimators.bayes import BayesClassifier as BayesClassifier
-from .estimators.bayes import NaiveBayes as NaiveBayes
-from .estimators.minimum_risk import MinimumRisk as MinimumRisk
-from .estimators.minimum_risk import risk_scorer as risk_scorer
-from .estimators.text import TextClassifier as TextClassifier
-from .files.models import load as load
-from .files.models import save as save
-from .fitting.comparison import compare as compare
 from .fitting.dispatch import fit as fit
 from .fitting.groups import Fits as Fits
+from .fitting.inference.interval import Interval as Interval
 from .fitting.likelihood_ratio import likelihood_ratio_test as likelihood_ratio_test
 from .fitting.own_likelihood import maximize as maximize
-from .fitting.ranking import Ranking as Ranking
+from .fitting.ranking.comparison import compare as compare
+from .fitting.ranking.result import Ranking as Ranking
 from .fitting.result import Fit as Fit
 from .fitting.specs import histogram as histogram
 from .fitting.specs import kde as kde
 from .fitting.specs import mixture as mixture
-from .inference.interval import Interval as Interval
-from .mail.spam_filter import SpamFilter as SpamFilter
-from .samples.observations import censored as censored
-from .samples.observations import right_censored as right_censored
+from .io.models import load as load
+from .io.models import save as save
+from .spam.filter import SpamFilter as SpamFilter
+from .text.estimator import TextClassifier as TextClassifier
 
 __version__: str

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import likeliest as lk
-from likeliest.numerics.ellipsoid import Ellipsoid
-from likeliest.numerics.ellipsoids import Ellipsoids
-from likeliest.numerics.moments import Moments
+from likeliest._numerics.mahalanobis import Ellipsoid
+from likeliest._numerics.mahalanobis_batch import Ellipsoids
+from likeliest._numerics.moments import Moments
 
 
 @given(

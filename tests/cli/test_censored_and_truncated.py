@@ -10,7 +10,7 @@ from scipy import stats
 
 import likeliest as lk
 from likeliest.distributions.truncation import truncated_quantile
-from likeliest.files import spool
+from likeliest.io import spool
 
 FIT = "fit d --column hours --family exponential --json"
 

@@ -15,7 +15,7 @@ from scipy import stats
 from sklearn.naive_bayes import GaussianNB
 
 import likeliest as lk
-from likeliest.files import spool
+from likeliest.io import spool
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 CANCER, LOSSES, PUMPS = (EXAMPLES / f"{name}.csv" for name in ("breast_cancer", "losses", "pumps"))

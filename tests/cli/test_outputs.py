@@ -11,8 +11,8 @@ import polars as pl
 import pytest
 
 import likeliest as lk
-from likeliest.files import spool
-from likeliest.files.results import write_table
+from likeliest.io import spool
+from likeliest.io.results import write_table
 
 TWO_CLASSES = "x,y\n1,a\n2,a\n4,b\n6,b\n"
 LIKELIEST = [sys.executable, "-m", "likeliest"]
@@ -91,7 +91,7 @@ def test_durations_lists_and_bytes_are_carried_into_text_formats(tmp_path):
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
 def test_a_stopped_training_leaves_no_rows_in_the_temporary_folder(tmp_path, name):
     program = (
-        "from likeliest.files import spool; spool.MEMORY_BYTES = spool._PIECE_BYTES = 1\n"
+        "from likeliest.io import spool; spool.MEMORY_BYTES = spool._PIECE_BYTES = 1\n"
         "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL)\n"
         "from likeliest.cli.main import main; main()"
     )

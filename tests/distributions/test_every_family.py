@@ -11,8 +11,8 @@ from scipy import integrate, stats
 from twins import TWINS, given, log_density, loglik
 
 import likeliest as lk
+from likeliest._numerics.jets import Jet
 from likeliest.distributions.catalogue import FAMILIES, family_named
-from likeliest.numerics.jets import Jet
 
 LEVELS = np.array([1e-9, 1e-3, 0.1, 0.37, 0.5, 0.8, 0.999, 1 - 1e-9])
 
@@ -149,7 +149,7 @@ def test_weights_equal_repeated_rows(member, counts):
 def test_merged_summaries_equal_the_whole(member, monkeypatch):
     import polars as pl
 
-    from likeliest.tables import sources
+    from likeliest._data import sources
 
     monkeypatch.setattr(sources, "BATCH_CELLS", 4000)
     x = np.sort(member.sample(3000, seed=3))

@@ -8,8 +8,8 @@ from scipy import special, stats
 from twins import TWINS, given
 
 import likeliest as lk
+from likeliest._numerics.jets import Jet
 from likeliest.distributions.catalogue import family_named
-from likeliest.numerics.jets import Jet
 
 
 class SizeBiased(lk.Gamma):

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likeliest.classify.expert import Expert, Labelled
+from likeliest._data.features import Features
+from likeliest._numerics.arrays import Floats, Integers, Mask
+from likeliest._numerics.runner import map_blocks
+from likeliest._optimize.newton import newton
+from likeliest._optimize.problem import Landscape, Slopes
 from likeliest.classify.folds import dealt
-from likeliest.numerics.arrays import Floats, Integers, Mask
-from likeliest.numerics.runner import map_blocks
-from likeliest.solvers.newton import newton
-from likeliest.solvers.problem import Landscape, Slopes
-from likeliest.tables.features import Features
+from likeliest.classify.likelihoods.base import Expert, Labelled
 
 FOLDS = 5
 _OWN_WEIGHTS = 150  # an expert with more parts than this gets one weight for them all

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likeliest.classify.expert import column_names
+from likeliest._data.columns import Labels
+from likeliest._data.features import Features
+from likeliest._numerics.arrays import Floats, Integers
+from likeliest._numerics.runner import row_blocks
+from likeliest.classify.likelihoods.base import column_names
+from likeliest.classify.likelihoods.multinomial import WordCounts
 from likeliest.classify.model import Model
-from likeliest.classify.word_counts import WordCounts
-from likeliest.numerics.arrays import Floats, Integers
-from likeliest.numerics.runner import row_blocks
-from likeliest.tables.columns import Labels
-from likeliest.tables.features import Features
 from likeliest.wording import Page, Summarised, Table
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class Explanation(Summarised):
 
     def plot(self, row: int = 0, path: Any = None) -> "Figure":
         """One row's shares as bars, saved to `path` if one is given."""
-        from likeliest.report.classifiers import explanation_figure
+        from likeliest.plotting.classifiers import explanation_figure
 
         return explanation_figure(self, row, path)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from likeliest.numerics.arrays import Floats, Integers, Mask
+from likeliest._numerics.arrays import Floats, Integers, Mask
 
 
 def dealt(codes: Integers, weights: Floats, divisible: Mask, folds: int, seed: int) -> Floats:

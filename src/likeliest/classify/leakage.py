@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from likeliest.tables.binding import Named, Several, read_labels
-from likeliest.tables.columns import as_array, as_frame, top_of
-from likeliest.tables.features import Schema
-from likeliest.tables.sources import InMemory, Source
+from likeliest._data.binding import Named, Several, read_labels
+from likeliest._data.columns import as_array, as_frame, top_of
+from likeliest._data.features import Schema
+from likeliest._data.sources import InMemory, Source
 
 _TELLING_ROWS = 50  # in fewer, a feature may equal the labels by chance or by design
 

@@ -10,17 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from likeliest._data.columns import Labels, positions, union
+from likeliest._data.features import Features, Schema
+from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.caching import cached
+from likeliest._numerics.moments import padded
+from likeliest._numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
+from likeliest._optimize.anderson import iterate
 from likeliest.classify.calibration import Calibration
-from likeliest.classify.expert import Densities, Expert, NoSpread
-from likeliest.classify.word_counts import WordCounts
+from likeliest.classify.likelihoods.base import Densities, Expert, NoSpread
+from likeliest.classify.likelihoods.multinomial import WordCounts
 from likeliest.errors import FitError, unknown
-from likeliest.numerics.arrays import Floats, Real
-from likeliest.numerics.caching import cached
-from likeliest.numerics.moments import padded
-from likeliest.numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
-from likeliest.solvers.fixed_point import iterate
-from likeliest.tables.columns import Labels, positions, union
-from likeliest.tables.features import Features, Schema
 
 
 @dataclass(frozen=True, eq=False)

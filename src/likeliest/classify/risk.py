@@ -5,15 +5,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from likeliest._data.columns import Labels
+from likeliest._data.kinds import from_days
+from likeliest._numerics.arrays import Floats, Integers
+from likeliest._numerics.roots import first_reaching
 from likeliest.classify.calibration import Calibration
-from likeliest.classify.joint_normal import JointNormal
+from likeliest.classify.likelihoods.discriminant import JointNormal
 from likeliest.classify.model import Model
 from likeliest.decisions.loss import Loss
 from likeliest.distributions.univariate import Univariate
-from likeliest.numerics.arrays import Floats, Integers
-from likeliest.numerics.inversion import first_reaching
-from likeliest.tables.columns import Labels
-from likeliest.tables.kinds import from_days
 
 
 class Risk(float):

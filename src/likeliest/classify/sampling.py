@@ -4,13 +4,13 @@ from functools import reduce
 
 import numpy as np
 
-from likeliest.classify.expert import Labelled
+from likeliest._data.columns import Labels, union
+from likeliest._data.features import Coded, Features
+from likeliest._numerics.arrays import Floats, Integers, Mask
+from likeliest._numerics.runner import map_blocks
 from likeliest.classify.folds import recur_by_chance
-from likeliest.classify.frequencies import Levels
-from likeliest.numerics.arrays import Floats, Integers, Mask
-from likeliest.numerics.runner import map_blocks
-from likeliest.tables.columns import Labels, union
-from likeliest.tables.features import Coded, Features
+from likeliest.classify.likelihoods.base import Labelled
+from likeliest.classify.likelihoods.categorical import Levels
 
 # The rounds of SplitMix64, each a factor and a shift.
 _MIXING = ((0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27), (0x94D049BB133111EB, 31))

@@ -7,23 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._data.columns import factorise, union
+from likeliest._data.features import Features, Schema
+from likeliest._data.sources import as_source
+from likeliest._data.tally import Tally
+from likeliest._numerics.arrays import Floats, Mask
+from likeliest._numerics.runner import Together
 from likeliest.classify.calibration import calibrate
-from likeliest.classify.class_densities import ClassDensities
-from likeliest.classify.expert import Expert, Labelled, Learner
-from likeliest.classify.frequencies import Frequencies, Levels
-from likeliest.classify.lessons import Lessons
+from likeliest.classify.config import Plan
+from likeliest.classify.likelihoods.base import Expert, Labelled, Learner
+from likeliest.classify.likelihoods.categorical import Frequencies, Levels
+from likeliest.classify.likelihoods.densities import ClassDensities
+from likeliest.classify.likelihoods.mixture_discriminant import Shapes
 from likeliest.classify.model import Model
-from likeliest.classify.plans import Plan
 from likeliest.classify.sampling import distinct
-from likeliest.classify.shapes import Shapes
+from likeliest.classify.training_data import Lessons
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.families.categorical import Categorical
-from likeliest.numerics.arrays import Floats, Mask
-from likeliest.numerics.runner import Together
-from likeliest.tables.columns import factorise, union
-from likeliest.tables.features import Features, Schema
-from likeliest.tables.sources import as_source
-from likeliest.tables.tally import Tally
 
 SAMPLE_ROWS = 8000
 STREAMED_CELLS = 20_000_000  # of a stream, what densities that need all their rows are fitted to

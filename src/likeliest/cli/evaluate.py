@@ -10,9 +10,9 @@ from likeliest.cli.terminal import progress, say
 if TYPE_CHECKING:
     import polars as pl
 
-    from likeliest.cli.course import Course
-    from likeliest.files.layout import Dialect
-    from likeliest.numerics.arrays import Floats
+    from likeliest._numerics.arrays import Floats
+    from likeliest.cli.training_job import Course
+    from likeliest.io.tables.layout import Dialect
 
 EXAMPLE = "Example: likeliest evaluate loans.csv --target outcome --loss losses.csv"
 
@@ -43,11 +43,11 @@ def evaluate(
     seed: o.Seed = 0,
 ) -> None:
     """Cross-validate a classifier: its error, its log-loss, and what its decisions cost."""
-    from likeliest.cli.course import Course
     from likeliest.cli.output import print_json, save_report
+    from likeliest.cli.training_job import Course
     from likeliest.decisions.evaluation import evaluate as score
-    from likeliest.files.losses import read_loss
-    from likeliest.files.reader import TableFile
+    from likeliest.io.losses import read_loss
+    from likeliest.io.tables.reader import TableFile
 
     o.check_outputs([file, loss], plot, report)
     table = TableFile(file, dialect, [target], say)
@@ -65,7 +65,7 @@ def evaluate(
     if plot:
         found.plot(plot)
     if report:
-        from likeliest.report.canvas import UNSHOWN
+        from likeliest.plotting.canvas import UNSHOWN
 
         title = f"Predicting {course.target}, by {folds}-fold cross-validation"
         sections = [("Decisions", found.summary()), ("Diagnostics", found.plot(UNSHOWN))]
@@ -83,9 +83,9 @@ def _held_out(
     import numpy as np
     import polars as pl
 
+    from likeliest._data.columns import checked_weights, factorise, positions
     from likeliest.classify.folds import dealt
-    from likeliest.cli.course import posterior
-    from likeliest.tables.columns import checked_weights, factorise, positions
+    from likeliest.cli.training_job import posterior
 
     if folds * len(rows) > _MOST_FOLDS_TIMES_ROWS:
         raise ValueError(

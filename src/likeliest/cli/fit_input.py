@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from likeliest._data.observations import censored, right_censored
 from likeliest.cli.events import Events, as_indicator
 from likeliest.cli.options import number
 from likeliest.cli.output import with_progress
@@ -17,12 +18,8 @@ from likeliest.cli.terminal import repeated
 from likeliest.distributions.catalogue import family_named
 from likeliest.distributions.normal_inverse_gamma import NormalInverseGamma
 from likeliest.distributions.normal_inverse_wishart import NormalInverseWishart
-from likeliest.files.cells import Say
-from likeliest.files.layout import Dialect
-from likeliest.files.reader import CellKind, TableFile, signs_of
-from likeliest.files.spool import changed, spooled
-from likeliest.fitting.comparison import compare
 from likeliest.fitting.dispatch import fit
+from likeliest.fitting.ranking.comparison import compare
 from likeliest.fitting.specs import (
     BANDWIDTH_RULES,
     MOST_COMPONENTS,
@@ -31,7 +28,10 @@ from likeliest.fitting.specs import (
     mixture,
     specified,
 )
-from likeliest.samples.observations import censored, right_censored
+from likeliest.io.spool import changed, spooled
+from likeliest.io.tables.cells import Say
+from likeliest.io.tables.layout import Dialect
+from likeliest.io.tables.reader import CellKind, TableFile, signs_of
 from likeliest.wording import counted
 
 _UPPER, _LINE = "\x00upper", "\x00line of event"

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from likeliest.distributions.truncation import truncated_quantile
+from likeliest.fitting.inference.interval import Interval
 from likeliest.fitting.result import Fit, flattened
-from likeliest.inference.interval import Interval
 from likeliest.wording import Page, Table, shown
 
 _LAW, _SEEN = "the fitted law", "the values that could be seen"

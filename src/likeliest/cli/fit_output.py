@@ -8,7 +8,7 @@ from likeliest.cli import fit_intervals
 from likeliest.cli.output import print_json, save_report
 from likeliest.errors import FitError
 from likeliest.fitting.groups import Fits
-from likeliest.fitting.ranking import Ranking
+from likeliest.fitting.ranking.result import Ranking
 from likeliest.fitting.result import Fit
 from likeliest.wording import Page, Table, shown
 
@@ -71,19 +71,19 @@ class Outcome:
         if report:
             self._save_report(report)
         if model:
-            from likeliest.files.models import save
+            from likeliest.io.models import save
 
             save(self.result.best if isinstance(self.result, Ranking) else self.result, model)
 
     def _picture(self, path: Any) -> "Figure":
-        from likeliest.report.fits import groups_figure
+        from likeliest.plotting.fits import groups_figure
 
         if None in self.fits:
             return self.fits[None].plot(self.wishes.truth, "diagnostics", path)
         return groups_figure(self.fits, _MOST_PICTURED, path)
 
     def _save_report(self, path: Path) -> None:
-        from likeliest.report.canvas import UNSHOWN
+        from likeliest.plotting.canvas import UNSHOWN
 
         pictures = [("Diagnostics", self._picture(UNSHOWN))]
         only = self.fits.get(None)

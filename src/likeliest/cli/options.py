@@ -103,7 +103,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_dialect(**given: Any) -> None:
-        from likeliest.files.layout import Dialect
+        from likeliest.io.tables.layout import Dialect
 
         dialect = Dialect(**{name: given.pop(name) for name in shared})
         command(dialect=dialect, **given)
@@ -143,7 +143,7 @@ def number(text: str, flag: str) -> float:
 
 def check_outputs(inputs: list[str | Path | None], *outputs: Path | None) -> None:
     """Before any work: no output may replace an input or another output, or lack its folder."""
-    from likeliest.files.writing import is_open_as
+    from likeliest.io.writing import is_open_as
 
     if inputs.count("-") > 1:
         raise ValueError("Only one input can be standard input. Give the other as a file.")

@@ -18,7 +18,7 @@ def print_json(value: Any) -> None:
 
 def save_report(path: Path, title: str, sections: list[tuple[str, Any]]) -> None:
     """The report, with the command that is running."""
-    from likeliest.report.page import write_report
+    from likeliest.plotting.page import write_report
 
     write_report(path, title, shlex.join(["likeliest", *sys.argv[1:]]), sections)
 

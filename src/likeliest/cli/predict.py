@@ -12,12 +12,12 @@ from likeliest.cli.terminal import say
 if TYPE_CHECKING:
     import polars as pl
 
+    from likeliest._numerics.arrays import Floats
     from likeliest.classify.model import Model
     from likeliest.decisions.loss import Loss
-    from likeliest.files.layout import Dialect
-    from likeliest.files.models import Estimator
-    from likeliest.files.reader import CellKind, TableFile
-    from likeliest.numerics.arrays import Floats
+    from likeliest.io.models import Estimator
+    from likeliest.io.tables.layout import Dialect
+    from likeliest.io.tables.reader import CellKind, TableFile
 
 EXAMPLE = "Example: likeliest predict loans.model new.csv --loss losses.csv --keep id"
 
@@ -40,11 +40,11 @@ def predict(
     """Give each row's class and probabilities, and with --loss its action and risks, in order."""
     import polars as pl
 
-    from likeliest.cli.course import posterior
     from likeliest.cli.output import with_progress
-    from likeliest.files.losses import read_loss
-    from likeliest.files.reader import TableFile
-    from likeliest.files.results import write_table
+    from likeliest.cli.training_job import posterior
+    from likeliest.io.losses import read_loss
+    from likeliest.io.results import write_table
+    from likeliest.io.tables.reader import TableFile
 
     o.check_outputs([file, model, loss], output)
     classifier, losses = _classifier(model, prior, text)
@@ -95,7 +95,7 @@ def _classifier(
     """A saved classifier, and the loss that it was saved with, if any."""
     import dataclasses
 
-    from likeliest.files.models import Estimator, read
+    from likeliest.io.models import Estimator, read
 
     found = read(path, finish=lambda stored: stored)
     loss = None
@@ -117,7 +117,7 @@ def _classifier(
 
 def _header_names(classifier: "Estimator") -> list[str]:
     """The names that a classifier expects in a file's header."""
-    from likeliest.cli.course import text_columns
+    from likeliest.cli.training_job import text_columns
 
     if classifier.kind == "TextClassifier":
         return text_columns(classifier)
@@ -160,7 +160,7 @@ def _features(
 
 def _known_labels(model: "Model") -> list[list[str]]:
     """The labels of each categorical column, as text."""
-    from likeliest.classify.frequencies import Frequencies, Levels
+    from likeliest.classify.likelihoods.categorical import Frequencies, Levels
 
     for expert in model.experts:
         if isinstance(expert, Frequencies) and isinstance(expert.layout, Levels):

@@ -15,11 +15,11 @@ from likeliest.cli.command import Command
 from likeliest.cli.options import Json
 from likeliest.cli.spam_delivery import EXIT_CODES, HELP, open_filter
 from likeliest.cli.terminal import progress, say, show_table
-from likeliest.mail.defaults import KEPT_TOKENS, LOSSES
+from likeliest.spam.defaults import KEPT_TOKENS, LOSSES
 from likeliest.wording import counted, printable, shown
 
 if TYPE_CHECKING:
-    from likeliest.mail.mailboxes import Letter
+    from likeliest.spam.mailboxes import Letter
 
 app = typer.Typer(
     help="Learn from mail, and tell spam from good mail (ham).",
@@ -153,7 +153,7 @@ def explain(
 
     A token's weight is what it adds to the log-odds of spam.
     """
-    from likeliest.mail.mailboxes import read_mail
+    from likeliest.spam.mailboxes import read_mail
 
     spam_filter = open_filter(db, lost, missed, unsure)
     for letter in read_mail(paths or "-"):
@@ -201,7 +201,7 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Count the mistakes on mail whose labels you know. No store is changed."""
-    from likeliest.mail.evaluation import cross_validate, judge
+    from likeliest.spam.evaluation import cross_validate, judge
 
     _check_exist([*(ham or []), *(spam or [])])
     spam_filter = open_filter(db, lost, missed, unsure)
@@ -218,7 +218,7 @@ def evaluate(
 
 def _check_exist(paths: list[str]) -> None:
     """Refuse a mistyped path before any of the others has changed the store."""
-    from likeliest.mail.mailboxes import check_path
+    from likeliest.spam.mailboxes import check_path
 
     for path in paths:
         check_path(path)
@@ -226,7 +226,7 @@ def _check_exist(paths: list[str]) -> None:
 
 @contextmanager
 def _reading(paths: list[str] | None, label: str) -> Iterator[Iterator["Letter"]]:
-    from likeliest.mail.mailboxes import read_mail
+    from likeliest.spam.mailboxes import read_mail
 
     def letters() -> Iterator["Letter"]:
         for letter in read_mail(paths or "-"):

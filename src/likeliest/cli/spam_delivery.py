@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from likeliest.cli.terminal import repeated, say
-from likeliest.mail.defaults import LOSSES
+from likeliest.spam.defaults import LOSSES
 
 if TYPE_CHECKING:
     from argparse import Namespace
 
-    from likeliest.mail.spam_filter import SpamFilter
+    from likeliest.spam.filter import SpamFilter
 
 SUMMARY = "Pass one message on, with a verdict header."
 EXIT_CODES = {"spam": 0, "ham": 1, "unsure": 2, "error": 3}
@@ -52,7 +52,7 @@ def run(arguments: list[str]) -> int:
 
 def open_filter(db: Path | None, *losses: float) -> "SpamFilter":
     """The filter as every spam command sets it up."""
-    from likeliest.mail.spam_filter import SpamFilter, spam_loss
+    from likeliest.spam.filter import SpamFilter, spam_loss
 
     return SpamFilter(db, spam_loss(*losses), processes=None)
 
@@ -90,7 +90,7 @@ def _options(arguments: list[str]) -> "Namespace":
 
 
 def _pass_on(message: bytes, header: str | None) -> bool:
-    from likeliest.mail.envelope import stamped
+    from likeliest.spam.envelope import stamped
 
     try:
         # Buffered, because a raw write to a pipe may take only part of the message.

@@ -8,7 +8,7 @@ from likeliest.cli.terminal import progress, say
 from likeliest.wording import counted
 
 if TYPE_CHECKING:
-    from likeliest.files.layout import Dialect
+    from likeliest.io.tables.layout import Dialect
 
 EXAMPLE = "Example: likeliest train loans.csv --target outcome --output loans.model"
 
@@ -30,10 +30,10 @@ def train(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Learn a classifier from a table, and save it."""
-    from likeliest.cli.course import Course
     from likeliest.cli.output import print_json
-    from likeliest.files.models import save
-    from likeliest.files.reader import TableFile
+    from likeliest.cli.training_job import Course
+    from likeliest.io.models import save
+    from likeliest.io.tables.reader import TableFile
 
     o.check_outputs([file], output)
     table = TableFile(file, dialect, [target], say)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from likeliest._data.columns import Labels, factorise, positions
+from likeliest._numerics.arrays import Floats, Integers
+from likeliest._numerics.caching import cached
 from likeliest.decisions.loss import Decisions, Loss
-from likeliest.numerics.arrays import Floats, Integers
-from likeliest.numerics.caching import cached
-from likeliest.tables.columns import Labels, factorise, positions
 from likeliest.wording import Page, Summarised, Table, counted
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class Evaluation(Summarised):
 
     def plot(self, path: Any = None) -> "Figure":
         """Reliability, ROC, and risk against reject rate, saved to `path` if one is given."""
-        from likeliest.report.classifiers import evaluation_figure
+        from likeliest.plotting.classifiers import evaluation_figure
 
         return evaluation_figure(self, path)
 

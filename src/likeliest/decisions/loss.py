@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from likeliest._numerics.arrays import Floats, Integers
 from likeliest.errors import unknown
-from likeliest.numerics.arrays import Floats, Integers
 
 Names = Sequence[Any] | NDArray[Any]
 

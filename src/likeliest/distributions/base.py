@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.caching import cached
 from likeliest.distributions.domains import REAL, Domain
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.caching import cached
 
 SpecialCases = Mapping[type["Distribution"], Callable[..., Mapping[str, Real]]]
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.jets import branch
 from likeliest.distributions.domains import COUNTS
 from likeliest.distributions.family import Family
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import branch
 
 LARGEST_EXACT_DRAW = 1e18  # NumPy's samplers stop a little above, where int64 does
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import Jet, value_of
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.jets import Jet, value_of
 
 
 @dataclass(frozen=True)

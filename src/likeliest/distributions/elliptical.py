@@ -7,14 +7,14 @@ from typing import ClassVar
 
 import numpy as np
 
+from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.caching import cached
+from likeliest._numerics.mahalanobis import Distances, Ellipsoid, SingularError
+from likeliest._numerics.moments import Moments
 from likeliest.distributions.base import frozen
 from likeliest.distributions.domains import REAL, Domain
 from likeliest.distributions.family import Params
 from likeliest.distributions.multivariate import Multivariate, Summarise
-from likeliest.numerics.arrays import Floats, Real
-from likeliest.numerics.caching import cached
-from likeliest.numerics.ellipsoid import Distances, Ellipsoid, SingularError
-from likeliest.numerics.moments import Moments
 
 
 @dataclass(frozen=True, eq=False)

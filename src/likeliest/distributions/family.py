@@ -9,15 +9,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.caching import cached
+from likeliest._numerics.jets import value_of
+from likeliest._numerics.rows import Rows
 from likeliest.distributions.base import frozen
 from likeliest.distributions.domains import REAL, Domain
 from likeliest.distributions.summary import Summary
 from likeliest.distributions.univariate import Univariate
 from likeliest.errors import unknown
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.caching import cached
-from likeliest.numerics.jets import value_of
-from likeliest.numerics.rows import Rows
 
 Params = dict[str, Real]
 

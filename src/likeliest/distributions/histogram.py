@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.caching import cached
 from likeliest.distributions.base import frozen
 from likeliest.distributions.multivariate import checked_probabilities
 from likeliest.distributions.univariate import Univariate
-from likeliest.numerics.arrays import Floats, Real
-from likeliest.numerics.caching import cached
 
 
 class Histogram(Univariate):

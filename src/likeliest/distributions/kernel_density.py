@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from likeliest._numerics.arrays import Floats, Mask, Real, rows_at
+from likeliest._numerics.binned_kde import Line, log_kernel_sum, log_sum_exp
+from likeliest._numerics.binned_kde_2d import Plane
+from likeliest._numerics.caching import cached
+from likeliest._numerics.runner import BLOCK_CELLS, row_blocks
+from likeliest._numerics.special import LOG_ROOT_2PI
+from likeliest._numerics.tails import log_difference
 from likeliest.distributions.base import frozen
 from likeliest.distributions.multivariate import map_rows
 from likeliest.distributions.univariate import Univariate
-from likeliest.numerics.arrays import Floats, Mask, Real, rows_at
-from likeliest.numerics.caching import cached
-from likeliest.numerics.kernel_plane import Plane
-from likeliest.numerics.kernel_sums import Line, log_kernel_sum, log_sum_exp
-from likeliest.numerics.runner import BLOCK_CELLS, row_blocks
-from likeliest.numerics.special import LOG_ROOT_2PI
-from likeliest.numerics.tails import log_difference
 
 _DIRECT_POINTS = 5000  # in two dimensions, more than these are binned
 

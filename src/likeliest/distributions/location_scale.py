@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.caching import cached
+from likeliest._numerics.jets import Jet, chain, value_of
+from likeliest._numerics.rows import Rows
 from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.family import Family, Params
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.caching import cached
-from likeliest.numerics.jets import Jet, chain, value_of
-from likeliest.numerics.rows import Rows
 
 # Numbers for our own variables, apart from those of the parameters, which start at 0.
 _Z, _STRETCH = -1, -2

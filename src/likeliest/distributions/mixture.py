@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.jets import branch, value_of
+from likeliest._numerics.special import log1mexp
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.domains import FRACTION, Domain
 from likeliest.distributions.multivariate import checked_probabilities
 from likeliest.distributions.univariate import Univariate
-from likeliest.numerics.arrays import Floats, Real
-from likeliest.numerics.jets import branch, value_of
-from likeliest.numerics.special import log1mexp
 
 
 class Mixture(Univariate):

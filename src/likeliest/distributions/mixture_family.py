@@ -10,13 +10,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.caching import cached
+from likeliest._numerics.jets import ONE, First, Jet, Second, value_of
+from likeliest._numerics.rows import Rows
 from likeliest.distributions.domains import FRACTION, Domain
 from likeliest.distributions.family import Family, Limit, Parameter, Params
 from likeliest.distributions.mixture import Mixture
-from likeliest.numerics.arrays import Floats, Real
-from likeliest.numerics.caching import cached
-from likeliest.numerics.jets import ONE, First, Jet, Second, value_of
-from likeliest.numerics.rows import Rows
 
 
 class MixtureFamily(Family):

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from likeliest._data.columns import as_floats
+from likeliest._numerics.arrays import Floats, Mask, Real
+from likeliest._numerics.moments import by_columns
+from likeliest._numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.family import Params
-from likeliest.numerics.arrays import Floats, Mask, Real
-from likeliest.numerics.moments import by_columns
-from likeliest.numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
-from likeliest.tables.columns import as_floats
 
 Summarise = Callable[[Floats], Any]  # from the rows' weights to a summary that adds
 

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from likeliest._numerics.arrays import Real
 from likeliest.distributions.base import Distribution, frozen
 from likeliest.distributions.families.inverse_gamma import InverseGamma
 from likeliest.distributions.families.normal import Normal
 from likeliest.distributions.families.student_t import StudentT
-from likeliest.numerics.arrays import Real
 
 
 class NormalInverseGamma(Distribution):

@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
+from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.moments import Moments
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.elliptical import Scatter
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.families.multivariate_t import MultivariateT
-from likeliest.numerics.arrays import Floats, Real
-from likeliest.numerics.moments import Moments
 
 
 class NormalInverseWishart(Distribution):

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import branch
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.jets import branch
 
 
 class Summary(NamedTuple):

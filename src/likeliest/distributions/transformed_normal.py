@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.caching import cached
+from likeliest._numerics.jets import branch, value_of
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.families.normal import Normal
 from likeliest.distributions.univariate import Univariate
-from likeliest.numerics.arrays import Floats, Real
-from likeliest.numerics.caching import cached
-from likeliest.numerics.jets import branch, value_of
 
 
 class TransformedNormal(Univariate):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from likeliest._numerics.arrays import Floats, Mask
+from likeliest._numerics.roots import first_reaching
 from likeliest.distributions.univariate import Univariate
-from likeliest.numerics.arrays import Floats, Mask
-from likeliest.numerics.inversion import first_reaching
 
 
 def truncated_quantile(distribution: Univariate, p: float, low: float, high: float) -> float:

@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from likeliest._data.kinds import as_measurements
+from likeliest._numerics import quadrature
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.caching import cached
+from likeliest._numerics.jets import branch, value_of
+from likeliest._numerics.roots import first_reaching
+from likeliest._numerics.runner import BLOCK_CELLS, map_blocks, map_elements, row_blocks
+from likeliest._numerics.special import LOG_ROOT_2PI
+from likeliest._numerics.tails import constant_where, either_tail, log_difference
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.domains import REAL, Domain
-from likeliest.numerics import quadrature
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.caching import cached
-from likeliest.numerics.inversion import first_reaching
-from likeliest.numerics.jets import branch, value_of
-from likeliest.numerics.runner import BLOCK_CELLS, map_blocks, map_elements, row_blocks
-from likeliest.numerics.special import LOG_ROOT_2PI
-from likeliest.numerics.tails import constant_where, either_tail, log_difference
-from likeliest.tables.kinds import as_measurements
 
 
 class Univariate(Distribution):

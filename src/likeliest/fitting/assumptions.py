@@ -6,10 +6,10 @@ import numpy as np
 
 from likeliest.distributions.domains import REAL
 from likeliest.distributions.family import Family, Params
-from likeliest.fitting.request import Request
-from likeliest.samples.blocks import Blocks, Kind
-from likeliest.samples.sample import Sample
-from likeliest.samples.screening import Fault
+from likeliest.fitting.options import Request
+from likeliest.fitting.sample.blocks import Blocks, Kind
+from likeliest.fitting.sample.sample import Sample
+from likeliest.fitting.sample.validation import Fault
 
 
 def with_thresholds(family: type[Family], stated: Params, request: Request) -> Params:

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from likeliest._data.binding import resolve
+from likeliest._data.columns import Labels, factorise, positions
+from likeliest._data.observations import Columns, Recipe
+from likeliest._data.tally import CrossTally, Tally
 from likeliest.distributions.families.categorical import Categorical, by_label
 from likeliest.distributions.families.dirichlet import Dirichlet
 from likeliest.errors import FitError
-from likeliest.estimation.priors import Posterior, Prior
-from likeliest.estimation.search import check_method
 from likeliest.fitting.groups import Fits
-from likeliest.fitting.request import Request
+from likeliest.fitting.inference.base import Inference
+from likeliest.fitting.likelihood.priors import Posterior, Prior
+from likeliest.fitting.options import Request
 from likeliest.fitting.result import Fit
-from likeliest.inference.base import Inference
-from likeliest.samples.observations import Columns, Recipe
-from likeliest.tables.binding import resolve
-from likeliest.tables.columns import Labels, factorise, positions
-from likeliest.tables.tally import CrossTally, Tally
+from likeliest.fitting.search.multistart import check_method
 
 
 def fit_categorical(request: Request) -> Fit | Fits:

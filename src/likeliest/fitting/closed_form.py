@@ -9,21 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._numerics.caching import cached
+from likeliest._optimize.problem import Trace
 from likeliest.distributions.family import Family, Params
 from likeliest.distributions.summary import Summary
 from likeliest.errors import data_changed
-from likeliest.estimation.climb import Estimates, known_maximum
-from likeliest.estimation.objective import SampleObjective, SummaryObjective
-from likeliest.estimation.search import search
-from likeliest.estimation.starts import is_inside
 from likeliest.fitting.family_fit import LikelihoodInference, fit_of_member
-from likeliest.fitting.request import Request
+from likeliest.fitting.inference.bootstrap import Refit
+from likeliest.fitting.likelihood.objective import SampleObjective, SummaryObjective
+from likeliest.fitting.options import Request
 from likeliest.fitting.result import Fit
-from likeliest.inference.bootstrap import Refit
-from likeliest.numerics.caching import cached
-from likeliest.samples.description import DataDescription
-from likeliest.samples.plain import summarise
-from likeliest.solvers.problem import Trace
+from likeliest.fitting.sample.description import DataDescription
+from likeliest.fitting.sample.plain import summarise
+from likeliest.fitting.search.local import Estimates, known_maximum
+from likeliest.fitting.search.multistart import search
+from likeliest.fitting.search.starts import is_inside
 
 
 def fit_plain(family: type[Family], fixed: Params, request: Request) -> Fit | None:

@@ -4,21 +4,21 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._data.matrix import Matrix, Reader
+from likeliest._data.observations import Columns
+from likeliest._numerics.arrays import Floats, Mask
+from likeliest._numerics.binned_kde import CELLS_PER_BANDWIDTH, Gathered
+from likeliest._numerics.caching import cached
+from likeliest._numerics.rows import Rows
 from likeliest.distributions.histogram import Histogram
 from likeliest.distributions.kernel_density import KernelDensity, checked_bounds
 from likeliest.errors import FitError
-from likeliest.estimation.bandwidth import SUBSAMPLE_ROWS, bandwidths
-from likeliest.estimation.search import check_method
-from likeliest.fitting.request import Request
+from likeliest.fitting.bandwidth import SUBSAMPLE_ROWS, bandwidths
+from likeliest.fitting.inference.base import Inference
+from likeliest.fitting.options import Request
 from likeliest.fitting.result import Fit
+from likeliest.fitting.search.multistart import check_method
 from likeliest.fitting.specs import HistogramSpec, KernelSpec
-from likeliest.inference.base import Inference
-from likeliest.numerics.arrays import Floats, Mask
-from likeliest.numerics.caching import cached
-from likeliest.numerics.kernel_sums import CELLS_PER_BANDWIDTH, Gathered
-from likeliest.numerics.rows import Rows
-from likeliest.samples.matrix import Matrix, Reader
-from likeliest.samples.observations import Columns
 
 MOST_BINS = 100_000
 STREAMED_POINTS = 100_000

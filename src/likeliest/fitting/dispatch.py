@@ -6,6 +6,8 @@ from typing import Any, overload
 
 import numpy as np
 
+from likeliest._data.observations import bind
+from likeliest._numerics.arrays import Mask
 from likeliest.distributions.family import Family
 from likeliest.distributions.multivariate import Multivariate
 from likeliest.errors import FitError
@@ -13,13 +15,11 @@ from likeliest.fitting.categorical import fit_categorical
 from likeliest.fitting.densities import fit_density, sure_densities
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.mixtures import TooManyComponents, fit_mixture
-from likeliest.fitting.multivariate import fit_multivariate, sure_multivariate
-from likeliest.fitting.request import Request
+from likeliest.fitting.multivariate.fitting import fit_multivariate, sure_multivariate
+from likeliest.fitting.options import Request
 from likeliest.fitting.result import Fit
 from likeliest.fitting.specs import HistogramSpec, KernelSpec, MixtureSpec, specified
 from likeliest.fitting.univariate import fit_family
-from likeliest.numerics.arrays import Mask
-from likeliest.samples.observations import bind
 
 
 @overload

@@ -5,26 +5,26 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._data.observations import Columns, Recipe
+from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.caching import cached
+from likeliest._numerics.jets import Jet
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family, Params
 from likeliest.errors import unknown
-from likeliest.estimation import conjugate
-from likeliest.estimation.climb import Estimates, pick
-from likeliest.estimation.objective import Objective, SampleObjective
-from likeliest.estimation.priors import Posterior
+from likeliest.fitting.inference import bootstrap, goodness, profile
+from likeliest.fitting.inference.base import Inference, needs_data
+from likeliest.fitting.inference.bootstrap import Refit
+from likeliest.fitting.inference.importance import posterior_draws
+from likeliest.fitting.inference.interval import Interval
+from likeliest.fitting.inference.posterior import laplace, moment_matched, posterior_domains
+from likeliest.fitting.inference.quantity import Quantity
+from likeliest.fitting.likelihood import conjugate
+from likeliest.fitting.likelihood.objective import Objective, SampleObjective
+from likeliest.fitting.likelihood.priors import Posterior
 from likeliest.fitting.result import Fit
-from likeliest.inference import bootstrap, goodness, profile
-from likeliest.inference.base import Inference, needs_data
-from likeliest.inference.bootstrap import Refit
-from likeliest.inference.importance import posterior_draws
-from likeliest.inference.interval import Interval
-from likeliest.inference.posterior import laplace, moment_matched, posterior_domains
-from likeliest.inference.quantity import Quantity
-from likeliest.numerics.arrays import Floats, Real
-from likeliest.numerics.caching import cached
-from likeliest.numerics.jets import Jet
-from likeliest.samples.description import DataDescription
-from likeliest.samples.observations import Columns, Recipe
+from likeliest.fitting.sample.description import DataDescription
+from likeliest.fitting.search.local import Estimates, pick
 
 
 def family_fit(

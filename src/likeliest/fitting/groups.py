@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from likeliest._data.columns import Labels
+from likeliest._numerics.arrays import Mask
+from likeliest._numerics.caching import cached
 from likeliest.errors import FitError
 from likeliest.fitting.result import Fit, flattened
-from likeliest.numerics.arrays import Mask
-from likeliest.numerics.caching import cached
-from likeliest.tables.columns import Labels
 from likeliest.wording import Page, Summarised, Table, counted
 
 if TYPE_CHECKING:

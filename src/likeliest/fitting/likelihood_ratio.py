@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
+from likeliest._data.observations import Columns
+from likeliest._numerics.arrays import Floats
 from likeliest.distributions.family import Family
 from likeliest.distributions.mixture import Mixture
 from likeliest.errors import FitError, unknown
-from likeliest.estimation.objective import SampleObjective
 from likeliest.fitting.family_fit import LikelihoodInference
+from likeliest.fitting.inference import bootstrap
+from likeliest.fitting.inference.goodness import Significance, monte_carlo_p_value
+from likeliest.fitting.inference.grouping import Grouping, is_coarse, rounding_of
+from likeliest.fitting.inference.parametric_bootstrap import imitator, simulated_size, widest_window
+from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.nesting import Nesting, nesting_of, not_nested
 from likeliest.fitting.result import Fit
-from likeliest.inference import bootstrap
-from likeliest.inference.goodness import Significance, monte_carlo_p_value
-from likeliest.inference.grouping import Grouping, is_coarse, rounding_of
-from likeliest.inference.imitation import imitator, simulated_size, widest_window
-from likeliest.numerics.arrays import Floats
-from likeliest.samples.observations import Columns
-from likeliest.samples.sample import Sample
+from likeliest.fitting.sample.sample import Sample
 
 METHODS = ("auto", "chi_square", "bootstrap")
 

@@ -8,26 +8,32 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._numerics.arrays import Floats, Integers, Real
+from likeliest._numerics.runner import blas_on_one_thread
+from likeliest._optimize.newton import newton
+from likeliest._optimize.problem import Trace
 from likeliest.distributions.families.dirichlet import Dirichlet
 from likeliest.distributions.family import Family, Params
 from likeliest.distributions.mixture import Mixture
 from likeliest.distributions.mixture_family import MixtureFamily, mixture_family
 from likeliest.distributions.multivariate import checked_probabilities
 from likeliest.errors import FitError
-from likeliest.estimation.climb import Estimates, climb, pick
-from likeliest.estimation.objective import SampleObjective
-from likeliest.estimation.priors import Prior
-from likeliest.estimation.search import best_of, check_method, retry, solver_for, with_limits
 from likeliest.fitting.assumptions import with_objections
 from likeliest.fitting.groups import Fits
-from likeliest.fitting.mixture_starts import insertion_starts, mixture_starts
-from likeliest.fitting.request import Request, checked_fixed, checked_values
+from likeliest.fitting.likelihood.objective import SampleObjective
+from likeliest.fitting.likelihood.priors import Prior
+from likeliest.fitting.options import Request, checked_fixed, checked_values
 from likeliest.fitting.result import Fit
+from likeliest.fitting.search.local import Estimates, climb, pick
+from likeliest.fitting.search.mixture_starts import insertion_starts, mixture_starts
+from likeliest.fitting.search.multistart import (
+    best_of,
+    check_method,
+    retry,
+    solver_for,
+    with_limits,
+)
 from likeliest.fitting.univariate import solve
-from likeliest.numerics.arrays import Floats, Integers, Real
-from likeliest.numerics.runner import blas_on_one_thread
-from likeliest.solvers.newton import newton
-from likeliest.solvers.problem import Trace
 from likeliest.wording import counted
 
 _EM_STEPS = 12

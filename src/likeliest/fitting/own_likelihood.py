@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._numerics.arrays import Floats, Integers, Real
+from likeliest._optimize.whitening import is_smooth, whitened_peak
 from likeliest.distributions.family import Family, Parameter, Params
 from likeliest.errors import FitError, unknown
-from likeliest.estimation.chart import Chart
-from likeliest.estimation.climb import Errors, Estimates, approached, climb, errors_of
-from likeliest.estimation.diagnosis import where_it_went
-from likeliest.estimation.objective import Members, Objective
-from likeliest.estimation.priors import Prior
-from likeliest.estimation.search import check_method, retry, solver_for
 from likeliest.fitting.family_fit import family_fit
-from likeliest.fitting.request import checked_values
+from likeliest.fitting.likelihood.objective import Members, Objective
+from likeliest.fitting.likelihood.priors import Prior
+from likeliest.fitting.likelihood.transform import Chart
+from likeliest.fitting.options import checked_values
 from likeliest.fitting.result import Fit
-from likeliest.numerics.arrays import Floats, Integers, Real
-from likeliest.solvers.whitening import is_smooth, whitened_peak
+from likeliest.fitting.search.diagnosis import where_it_went
+from likeliest.fitting.search.local import Errors, Estimates, approached, climb, errors_of
+from likeliest.fitting.search.multistart import check_method, retry, solver_for
 
 
 def maximize(

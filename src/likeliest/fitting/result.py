@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from likeliest._numerics.arrays import Floats
+from likeliest._optimize.problem import Trace
 from likeliest.distributions.mixture import Mixture
 from likeliest.errors import unknown
-from likeliest.estimation.priors import Posterior
-from likeliest.fitting.wald_interval import wald_interval
-from likeliest.inference.base import Inference
-from likeliest.inference.interval import Interval
-from likeliest.inference.quantity import Quantity
-from likeliest.numerics.arrays import Floats
-from likeliest.samples.description import DataDescription
-from likeliest.solvers.problem import Trace
+from likeliest.fitting.inference.base import Inference
+from likeliest.fitting.inference.interval import Interval
+from likeliest.fitting.inference.quantity import Quantity
+from likeliest.fitting.inference.wald_interval import wald_interval
+from likeliest.fitting.likelihood.priors import Posterior
+from likeliest.fitting.sample.description import DataDescription
 from likeliest.wording import Page, Summarised, Table, counted, shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from likeliest.inference.goodness import GoodnessOfFit
-    from likeliest.samples.observations import Columns
+    from likeliest._data.observations import Columns
+    from likeliest.fitting.inference.goodness import GoodnessOfFit
 
 INTERVAL_METHODS = ("profile", "wald", "bootstrap")
 
@@ -253,7 +253,7 @@ class Fit(Summarised):
         `kind` is "density", "cdf", "qq", "pp", "diagnostics" (those four) or "profile"; and for
         two dimensions, "density" (contours) or "wireframe".
         """
-        from likeliest.report.fits import fit_figure
+        from likeliest.plotting.fits import fit_figure
 
         return fit_figure(self, truth, kind, path)
 

@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._data.columns import Labels
+from likeliest._data.observations import Recipe
 from likeliest.distributions.family import Family
 from likeliest.errors import FitError
-from likeliest.estimation.climb import Estimates
-from likeliest.estimation.diagnosis import bad_data, no_maximum
-from likeliest.estimation.objective import SampleObjective
-from likeliest.estimation.priors import Prior
-from likeliest.estimation.search import search
 from likeliest.fitting.assumptions import with_objections, with_thresholds
 from likeliest.fitting.closed_form import fit_plain
 from likeliest.fitting.family_fit import family_fit
 from likeliest.fitting.groups import Fits
-from likeliest.fitting.request import Request, checked_fixed, checked_values
+from likeliest.fitting.inference.bootstrap import Refit
+from likeliest.fitting.likelihood.objective import SampleObjective
+from likeliest.fitting.likelihood.priors import Prior
+from likeliest.fitting.options import Request, checked_fixed, checked_values
 from likeliest.fitting.result import Fit
-from likeliest.inference.bootstrap import Refit
-from likeliest.samples.observations import Recipe
-from likeliest.tables.columns import Labels
+from likeliest.fitting.search.diagnosis import bad_data, no_maximum
+from likeliest.fitting.search.local import Estimates
+from likeliest.fitting.search.multistart import search
 
 Diagnose = Callable[[SampleObjective, Estimates, int], str]
 

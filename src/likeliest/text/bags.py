@@ -12,8 +12,8 @@ from typing import Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from likeliest.numerics.arrays import Floats, Integers, Mask
-from likeliest.numerics.caching import cached
+from likeliest._numerics.arrays import Floats, Integers, Mask
+from likeliest._numerics.caching import cached
 from likeliest.text.tokens import Hashes, Tokens
 
 Item = TypeVar("Item")

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from likeliest.numerics.arrays import Floats, Integers
+from likeliest._numerics.arrays import Floats, Integers
 
 _SLOPE_PULL = 20.0
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from likeliest.numerics.arrays import Floats, Integers, Real
+from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest.text.bags import FIELDS, Bags, Counts, blocks, keyed
 from likeliest.text.tokens import Hashes, Tokens
 

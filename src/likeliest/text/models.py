@@ -11,8 +11,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from likeliest.numerics.arrays import Floats, Integers
-from likeliest.numerics.runner import map_blocks
+from likeliest._numerics.arrays import Floats, Integers
+from likeliest._numerics.runner import map_blocks
 from likeliest.text.bags import Bags, Counts, blocks, cut
 from likeliest.text.calibration import ScoreScale
 from likeliest.text.evidence import SAMPLE_TEXTS, Clue, Scoring, strongest

@@ -14,8 +14,8 @@ from typing import Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from likeliest.numerics.arrays import Integers, Mask
-from likeliest.numerics.caching import cached
+from likeliest._numerics.arrays import Integers, Mask
+from likeliest._numerics.caching import cached
 
 Hashes: TypeAlias = NDArray[np.uint64]
 Octets: TypeAlias = NDArray[np.uint8]

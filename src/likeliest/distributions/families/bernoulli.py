@@ -1,9 +1,9 @@
 """The Bernoulli family."""
 
+from likeliest._numerics.arrays import Real
 from likeliest.distributions.domains import PROBABILITY, Domain
 from likeliest.distributions.families.binomial import Trials
 from likeliest.distributions.family import parameter
-from likeliest.numerics.arrays import Real
 
 
 class Bernoulli(Trials):

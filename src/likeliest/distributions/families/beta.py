@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.jets import branch
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.special import log_beta_kernel
+from likeliest._numerics.tails import log_beta_tail
 from likeliest.distributions.domains import FRACTION, POSITIVE
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.summary import Summary
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import branch
-from likeliest.numerics.rows import Rows
-from likeliest.numerics.special import log_beta_kernel
-from likeliest.numerics.tails import log_beta_tail
 
 
 class Beta(Family):

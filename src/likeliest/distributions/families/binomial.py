@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.jets import branch
+from likeliest._numerics.special import log_beta_kernel
+from likeliest._numerics.tails import log_beta_tail
 from likeliest.distributions.counts import LARGEST_EXACT_DRAW, CountFamily, poisson_draws
 from likeliest.distributions.domains import PROBABILITY, Domain
 from likeliest.distributions.family import Limit, Params, parameter
 from likeliest.distributions.summary import Summary
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import branch
-from likeliest.numerics.special import log_beta_kernel
-from likeliest.numerics.tails import log_beta_tail
 
 
 class Trials(CountFamily):

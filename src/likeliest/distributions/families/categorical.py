@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from likeliest._data.columns import Labels, factorise, positions
+from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.caching import cached
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.domains import PROBABILITY, Domain
 from likeliest.distributions.multivariate import checked_probabilities
-from likeliest.numerics.arrays import Floats, Real
-from likeliest.numerics.caching import cached
-from likeliest.tables.columns import Labels, factorise, positions
 
 
 class Categorical(Distribution):

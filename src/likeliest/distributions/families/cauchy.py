@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.jets import value_of
+from likeliest._numerics.special import log1p_square_over
+from likeliest._numerics.tails import either_tail, moved_tail
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.family import parameter
 from likeliest.distributions.location_scale import LocationScale
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import value_of
-from likeliest.numerics.special import log1p_square_over
-from likeliest.numerics.tails import either_tail, moved_tail
 
 
 class Cauchy(LocationScale):

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
+from likeliest._numerics.arrays import Floats, Mask, Real
 from likeliest.distributions.base import frozen
 from likeliest.distributions.domains import POSITIVE, Domain
 from likeliest.distributions.family import Params
 from likeliest.distributions.multivariate import Multivariate, Summarise, Sums
-from likeliest.numerics.arrays import Floats, Mask, Real
 
 
 class Dirichlet(Multivariate):

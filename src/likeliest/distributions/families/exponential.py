@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.tails import either_tail
 from likeliest.distributions.domains import NON_NEGATIVE, POSITIVE
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.summary import Summary
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.tails import either_tail
 
 
 class Exponential(Family):

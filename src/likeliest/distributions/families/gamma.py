@@ -6,16 +6,16 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.jets import branch
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.special import log_gamma_kernel, log_gap
+from likeliest._numerics.tails import log_gamma_tail
 from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.families.exponential import Exponential
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
 from likeliest.distributions.summary import Summary
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import branch
-from likeliest.numerics.rows import Rows
-from likeliest.numerics.special import log_gamma_kernel, log_gap
-from likeliest.numerics.tails import log_gamma_tail
 
 
 class Gamma(Family):

@@ -5,17 +5,17 @@ from typing import ClassVar
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.jets import value_of, where
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.special import LOG_2, expm1_over, log1p_over
+from likeliest._numerics.tails import either_tail
 from likeliest.distributions.domains import POSITIVE, REAL, Domain
 from likeliest.distributions.families.exponential import Exponential
 from likeliest.distributions.families.pareto import Pareto
 from likeliest.distributions.families.uniform import Uniform
 from likeliest.distributions.family import Limit, Params, parameter
 from likeliest.distributions.location_scale import LocationScale
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import value_of, where
-from likeliest.numerics.rows import Rows
-from likeliest.numerics.special import LOG_2, expm1_over, log1p_over
-from likeliest.numerics.tails import either_tail
 
 
 class GeneralizedPareto(LocationScale):

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.jets import branch
+from likeliest._numerics.special import log1mexp
+from likeliest._numerics.tails import either_tail
 from likeliest.distributions.counts import CountFamily
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Limit, Params, parameter
 from likeliest.distributions.summary import Summary
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import branch
-from likeliest.numerics.special import log1mexp
-from likeliest.numerics.tails import either_tail
 
 
 class Geometric(CountFamily):

@@ -6,18 +6,18 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.caching import cached
+from likeliest._numerics.jets import Jet, value_of
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.special import expm1_over, log1p_over, polynomial
+from likeliest._numerics.tails import either_tail, log_extreme_tail
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.families.generalized_pareto import log_power_density
 from likeliest.distributions.families.gumbel import Gumbel
 from likeliest.distributions.family import Family, Limit, Params, parameter
 from likeliest.distributions.location_scale import LocationScale
 from likeliest.distributions.summary import Summary
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.caching import cached
-from likeliest.numerics.jets import Jet, value_of
-from likeliest.numerics.rows import Rows
-from likeliest.numerics.special import expm1_over, log1p_over, polynomial
-from likeliest.numerics.tails import either_tail, log_extreme_tail
 
 # log Gamma(1 - shape) / shape, in powers of the shape.
 _LOG_GAMMA = (np.euler_gamma, *(float(special.zeta(k)) / k for k in range(2, 12)))

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.tails import log_extreme_tail
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LocationScale
-from likeliest.numerics.arrays import Floats, Real
-from likeliest.numerics.rows import Rows
-from likeliest.numerics.tails import log_extreme_tail
 
 
 class Gumbel(LocationScale):

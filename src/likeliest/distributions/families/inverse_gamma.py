@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.special import log_gamma_kernel, log_gap
+from likeliest._numerics.tails import log_gamma_tail
 from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.families.gamma import shape_from_gap
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
 from likeliest.distributions.summary import Summary
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.rows import Rows
-from likeliest.numerics.special import log_gamma_kernel, log_gap
-from likeliest.numerics.tails import log_gamma_tail
 
 
 class InverseGamma(Family):

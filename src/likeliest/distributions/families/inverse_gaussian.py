@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.jets import value_of
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.special import LOG_2, LOG_ROOT_2PI
+from likeliest._numerics.tails import either_tail
 from likeliest.distributions.domains import POSITIVE, POSITIVE_OR_INFINITE
 from likeliest.distributions.family import Family, Limit, Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
 from likeliest.distributions.summary import Summary
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import value_of
-from likeliest.numerics.rows import Rows
-from likeliest.numerics.special import LOG_2, LOG_ROOT_2PI
-from likeliest.numerics.tails import either_tail
 
 
 class InverseGaussian(Family):

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.rows import Rows
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.families.normal import Normal
 from likeliest.distributions.family import Family, Params, parameter
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.rows import Rows
 
 
 class JohnsonSU(Family):

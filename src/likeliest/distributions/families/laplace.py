@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.jets import value_of
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.special import LOG_2
+from likeliest._numerics.tails import either_tail
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LocationScale
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import value_of
-from likeliest.numerics.rows import Rows
-from likeliest.numerics.special import LOG_2
-from likeliest.numerics.tails import either_tail
 
 
 class Laplace(LocationScale):

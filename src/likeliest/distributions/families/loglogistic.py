@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.rows import Rows
 from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.families.logistic import Logistic, StandardLogistic
 from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.rows import Rows
 
 
 class LogLogistic(LogLocationScale, StandardLogistic):

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.special import LOG_ROOT_2PI
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.families.normal import StandardNormal
 from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
 from likeliest.distributions.summary import Summary
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.rows import Rows
-from likeliest.numerics.special import LOG_ROOT_2PI
 
 
 class LogNormal(LogLocationScale, StandardNormal):

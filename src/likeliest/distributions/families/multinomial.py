@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
+from likeliest._numerics.arrays import Floats, Mask, Real
 from likeliest.distributions.domains import COUNTS, PROBABILITY, Domain
 from likeliest.distributions.family import Params
 from likeliest.distributions.multivariate import (
@@ -15,7 +16,6 @@ from likeliest.distributions.multivariate import (
     checked_probabilities,
     simplex_directions,
 )
-from likeliest.numerics.arrays import Floats, Mask, Real
 
 
 class Multinomial(Multivariate):

@@ -4,11 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.mahalanobis import Distances
+from likeliest._numerics.special import LOG_ROOT_2PI
 from likeliest.distributions.elliptical import Elliptical, rough_moments
 from likeliest.distributions.families.normal import Normal
-from likeliest.numerics.arrays import Floats, Real
-from likeliest.numerics.ellipsoid import Distances
-from likeliest.numerics.special import LOG_ROOT_2PI
 
 
 class MultivariateNormal(Elliptical):

@@ -5,15 +5,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.jets import Jet
+from likeliest._numerics.mahalanobis import Distances
+from likeliest._numerics.special import log1p_over
 from likeliest.distributions.domains import POSITIVE, Domain
 from likeliest.distributions.elliptical import Elliptical, Scatter, rough_moments
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.families.student_t import StudentT, log_t_density
 from likeliest.distributions.family import Params
-from likeliest.numerics.arrays import Floats, Real
-from likeliest.numerics.ellipsoid import Distances
-from likeliest.numerics.jets import Jet
-from likeliest.numerics.special import log1p_over
 
 
 class MultivariateT(Elliptical):

@@ -6,17 +6,17 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.differences import STEP, differenced
+from likeliest._numerics.jets import branch, value_of
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.special import log1p_over, log_poisson, stirling_error
+from likeliest._numerics.tails import log_beta_tail, log_gamma_tail, moved_tail
 from likeliest.distributions.counts import CountFamily, poisson_draws
 from likeliest.distributions.domains import NON_NEGATIVE, UP_TO_INFINITY
 from likeliest.distributions.families.geometric import Geometric
 from likeliest.distributions.families.poisson import Poisson
 from likeliest.distributions.family import Limit, Params, parameter
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.differences import STEP, differenced
-from likeliest.numerics.jets import branch, value_of
-from likeliest.numerics.rows import Rows
-from likeliest.numerics.special import log1p_over, log_poisson, stirling_error
-from likeliest.numerics.tails import log_beta_tail, log_gamma_tail, moved_tail
 
 
 class NegativeBinomial(CountFamily):

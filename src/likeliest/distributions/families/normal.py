@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.jets import branch
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.special import LOG_ROOT_2PI
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LocationScale
 from likeliest.distributions.summary import Summary
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import branch
-from likeliest.numerics.rows import Rows
-from likeliest.numerics.special import LOG_ROOT_2PI
 
 
 class StandardNormal(LocationScale):

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.jets import branch, value_of
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.tails import either_tail
 from likeliest.distributions.domains import POSITIVE, Domain
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.summary import Summary
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import branch, value_of
-from likeliest.numerics.rows import Rows
-from likeliest.numerics.tails import either_tail
 
 
 class Pareto(Family):

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.special import log_poisson
+from likeliest._numerics.tails import log_gamma_tail
 from likeliest.distributions.counts import CountFamily, poisson_draws
 from likeliest.distributions.domains import NON_NEGATIVE
 from likeliest.distributions.family import Limit, Params, parameter
 from likeliest.distributions.summary import Summary
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.special import log_poisson
-from likeliest.numerics.tails import log_gamma_tail
 
 
 class Poisson(CountFamily):

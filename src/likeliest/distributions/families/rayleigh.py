@@ -5,14 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.special import LOG_2
+from likeliest._numerics.tails import log_extreme_tail
 from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
 from likeliest.distributions.summary import Summary
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.rows import Rows
-from likeliest.numerics.special import LOG_2
-from likeliest.numerics.tails import log_extreme_tail
 
 
 def _scale_from(theta: Real) -> Real:

@@ -7,23 +7,23 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from likeliest.distributions.domains import POSITIVE, REAL, UP_TO_INFINITY
-from likeliest.distributions.families.cauchy import Cauchy
-from likeliest.distributions.families.normal import Normal
-from likeliest.distributions.family import Params, parameter
-from likeliest.distributions.location_scale import LocationScale
-from likeliest.numerics.arrays import Floats, Real
-from likeliest.numerics.differences import STEP, differenced
-from likeliest.numerics.jets import branch, value_of
-from likeliest.numerics.rows import Rows
-from likeliest.numerics.special import (
+from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.differences import STEP, differenced
+from likeliest._numerics.jets import branch, value_of
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.special import (
     LOG_2,
     LOG_ROOT_2PI,
     log1p_over,
     log1p_square_over,
     stirling_error,
 )
-from likeliest.numerics.tails import either_tail, log_beta_tail, moved_tail
+from likeliest._numerics.tails import either_tail, log_beta_tail, moved_tail
+from likeliest.distributions.domains import POSITIVE, REAL, UP_TO_INFINITY
+from likeliest.distributions.families.cauchy import Cauchy
+from likeliest.distributions.families.normal import Normal
+from likeliest.distributions.family import Params, parameter
+from likeliest.distributions.location_scale import LocationScale
 
 
 class StudentT(LocationScale):

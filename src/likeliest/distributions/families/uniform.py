@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.jets import value_of
 from likeliest.distributions.domains import REAL, Domain
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.summary import Summary
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import value_of
 
 
 class Uniform(Family):

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.jets import Jet, branch, value_of
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.runner import row_blocks
+from likeliest._numerics.special import LOG_ROOT_2PI, log_i0e
+from likeliest._numerics.tails import either_tail, moved_tail
 from likeliest.distributions.domains import ANGLE, NON_NEGATIVE
 from likeliest.distributions.family import Family, Limit, Params, parameter
 from likeliest.distributions.summary import Summary
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import Jet, branch, value_of
-from likeliest.numerics.rows import Rows
-from likeliest.numerics.runner import row_blocks
-from likeliest.numerics.special import LOG_ROOT_2PI, log_i0e
-from likeliest.numerics.tails import either_tail, moved_tail
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 

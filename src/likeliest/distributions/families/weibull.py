@@ -5,15 +5,15 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.tails import log_extreme_tail
 from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.families.exponential import Exponential
 from likeliest.distributions.families.gumbel import fit_minima
 from likeliest.distributions.families.rayleigh import Rayleigh
 from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.rows import Rows
-from likeliest.numerics.tails import log_extreme_tail
 
 
 class Weibull(LogLocationScale):

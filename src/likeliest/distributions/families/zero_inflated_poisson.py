@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.jets import branch, value_of
+from likeliest._numerics.rows import Rows
 from likeliest.distributions.counts import CountFamily
 from likeliest.distributions.domains import NON_NEGATIVE, SHARE
 from likeliest.distributions.families.poisson import Poisson
 from likeliest.distributions.family import Limit, Params, parameter
-from likeliest.numerics.arrays import Real
-from likeliest.numerics.jets import branch, value_of
-from likeliest.numerics.rows import Rows
 
 
 class ZeroInflatedPoisson(CountFamily):

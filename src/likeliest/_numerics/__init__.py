@@ -1,0 +1,1 @@
+"""Jets, special functions, moments, Mahalanobis distances and the thread runner."""

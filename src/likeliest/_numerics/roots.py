@@ -1,0 +1,72 @@
+"""Invert a rising function by bisection over the doubles themselves, so no scale need be known."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likeliest._numerics.arrays import Floats, Mask, Real
+
+_MAGNITUDE = np.int64(0x7FFF_FFFF_FFFF_FFFF)
+
+
+def first_reaching(reached: Callable[[Floats], Mask], low: Real, high: Real, whole: bool) -> Floats:
+    """The smallest x in (low, high] with `reached(x)`, or `high`. If `whole`, x is an integer.
+
+    >>> float(first_reaching(lambda x: x * x >= 1e-200, np.float64(0), np.inf, whole=False))
+    1e-100
+    """
+    below, above = (_rank(each) for each in np.broadcast_arrays(low, high))
+    while True:
+        middle = (below >> 1) + (above >> 1) + (below & above & 1)
+        settled = middle == below
+        if whole:
+            settled |= np.floor(_number(above)) - np.floor(_number(below)) <= 1
+        if settled.all():
+            return np.floor(_number(above)) if whole else _number(above)
+        beyond = reached(_number(middle))
+        below = np.where(beyond | settled, below, middle)
+        above = np.where(beyond & ~settled, middle, above)
+
+
+def crossing(
+    drop: Callable[[float], float],
+    limit: float,
+    inner: tuple[float, float],
+    outer: tuple[float, float],
+) -> float:
+    """Where a fall that grows about like a square reaches `limit`, between two (place, fall).
+
+    The result is a place at which `drop` was called, or the inner one.
+    """
+
+    def excess(fall: float) -> float:
+        return float(np.sqrt(np.clip(np.nan_to_num(fall, nan=1e6), 0, 1e6)) - np.sqrt(limit))
+
+    near, below = inner[0], excess(inner[1])
+    far, above = outer[0], excess(outer[1])
+    tolerance = 1e-10 * abs(far - near)
+    for attempt in range(200):  # the secant method, falling back on bisection
+        halve = above > 100 or attempt % 4 == 3
+        middle = (near + far) / 2 if halve else near - below * (far - near) / (above - below)
+        here = excess(drop(middle))
+        if abs(here) < 1e-7:
+            return middle
+        if here < 0:
+            near, below = middle, here
+        else:
+            far, above = middle, here
+        if abs(far - near) < tolerance:
+            break
+    return near
+
+
+def _rank(x: Real) -> NDArray[np.int64]:
+    """Each double's place in the order of all doubles. `_number` is the inverse."""
+    bits = np.array(x, dtype=np.float64).view(np.int64)
+    return np.where(bits < 0, -(bits & _MAGNITUDE), bits)
+
+
+def _number(rank: NDArray[np.int64]) -> Floats:
+    number: Floats = np.copysign(np.asarray(np.abs(rank)).view(np.float64), rank)
+    return number

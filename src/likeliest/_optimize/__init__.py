@@ -1,0 +1,1 @@
+"""Newton's method, BFGS, annealing and Anderson acceleration. They know no statistics."""

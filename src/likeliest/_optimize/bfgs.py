@@ -1,0 +1,70 @@
+"""Gradient ascent with a backtracking line search.
+
+The gradient is preconditioned by a metric that is learnt from the gradients seen so far (the
+BFGS update), so badly scaled and correlated coordinates converge too. No step uses the Hessian.
+"""
+
+import dataclasses
+
+import numpy as np
+
+from likeliest._numerics.arrays import Floats
+from likeliest._optimize.newton import newton
+from likeliest._optimize.problem import ARMIJO, Landscape, Solution, Trace
+
+
+def gradient_ascent(landscape: Landscape, start: Floats, evaluations: int = 2000) -> Solution:
+    """Climb from `start` until the gradient vanishes, then have the end checked as a maximum."""
+    point, trace = approach(landscape, start, evaluations, gain=1e-19)
+    return dataclasses.replace(newton(landscape, point, evaluations=2), trace=trace)
+
+
+def approach(
+    landscape: Landscape, start: Floats, evaluations: int, gain: float
+) -> tuple[Floats, Trace]:
+    """Climb until a step promises less than `gain` per unit of weight. Nothing is checked."""
+    count, size = start.shape
+    point, active = start.copy(), np.arange(count)
+    value, gradient, _ = landscape.slopes(point, active)
+    metric = np.eye(size) / landscape.weight[:, None, None]
+    radius = np.full(count, 0.25)
+    history = [value[0]]
+    for _ in range(evaluations):
+        low = landscape.low[active]
+        high = landscape.high[active]
+        weight = landscape.weight[active]
+        here, slope = point[active], gradient[active]
+        free = np.where(slope > 0, here < high, here > low)
+        direction = np.matvec(metric[active], slope * free) * free
+        length = np.abs(direction).max(axis=1, initial=0)
+        going = (np.vecdot(slope, direction) > gain * weight) & (radius[active] > 1e-12)
+        if not going.all():
+            active = active[going]
+            if not len(active):
+                break
+            continue
+
+        taken = np.minimum(length, radius[active])
+        trial = np.clip(here + direction * (taken / length)[:, None], low, high)
+        there = landscape.slopes(trial, active)
+        step = trial - here
+        enough = value[active] + ARMIJO * np.vecdot(slope, step) - 1e-14 * np.abs(value[active])
+        better = np.isfinite(there.gradient).all(axis=1) & (there.value >= enough)
+        radius[active] = np.where(better, np.maximum(radius[active], 2 * taken), taken / 4)
+        moved = active[better]
+        change = (slope - there.gradient) * free
+        metric[moved] = _learn(metric[moved], step[better], change[better])
+        point[moved] = trial[better]
+        value[moved] = there.value[better]
+        gradient[moved] = there.gradient[better]
+        if active[0] == 0 and better[0]:
+            history.append(value[0])
+    return point, Trace("gradient", np.array(history))
+
+
+def _learn(metric: Floats, step: Floats, change: Floats) -> Floats:
+    curvature = np.vecdot(step, change)[:, None, None]
+    keep = np.eye(step.shape[1]) - step[:, :, None] * change[:, None, :] / curvature
+    updated = keep @ metric @ keep.mT + step[:, :, None] * step[:, None, :] / curvature
+    # Where the function curves upwards there is nothing to learn but that steps may be longer.
+    return np.where(curvature > 0, updated, 2 * metric)

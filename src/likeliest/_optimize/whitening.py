@@ -1,0 +1,123 @@
+"""A maximum at a corner or on a very narrow ridge, from values alone.
+
+Short differences fail there: they see one corner, or only rounding noise along the ridge. So the
+function is measured over whole standard errors, along axes in which it is a round hill.
+"""
+
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from likeliest._numerics.arrays import Floats
+
+Function = Callable[[Floats], float]
+
+_WIDE = 2.0  # standard errors, over which many small corners add up to a curve
+_SHORT = 0.02  # standard errors, over which a smooth peak is a parabola
+_LONGEST = 1e6  # times a parameter's size: beyond it, rounding would pass for curvature
+_ROUGH = 0.01  # standard errors, to which a search is carried before its peak is believed
+_ROUNDS = 30
+_MOST_PARAMETERS = 12  # for more, a simplex search is too slow
+
+
+class Peak(NamedTuple):
+    """The covariance is `axes @ axes.T`."""
+
+    point: Floats
+    value: float
+    axes: Floats
+
+
+def is_smooth(function: Function, point: Floats, axes: Floats) -> bool:
+    """Whether the function has, close to the point, the curvature that these axes imply."""
+    here = function(point)
+    bends = [2 * here - function(point + step) - function(point - step) for step in _SHORT * axes.T]
+    return not any(np.isfinite(bend) and abs(bend / _SHORT**2 - 1) > 0.2 for bend in bends)
+
+
+def whitened_peak(function: Function, start: Floats) -> Peak | None:
+    """The peak near `start`, if the function falls on every side and draws other searches to it."""
+    if len(start) > _MOST_PARAMETERS:
+        return None
+    sizes = np.maximum(np.abs(start), 1)
+    point, axes = start, np.diag(1e-4 * sizes)
+    for _ in range(3):
+        if (found := _round_axes(function, point, axes, _LONGEST * sizes)) is None:
+            return None
+        axes = found
+        point = point + axes @ (
+            moved := _simplex(function, point, axes, np.zeros(len(point)), _ROUGH)
+        )
+        if np.abs(moved).max() < 0.1:
+            break
+    else:
+        return None
+    value = function(point)
+    if not all(
+        function(point + step) < value - 0.1 for step in _WIDE * np.vstack([axes.T, -axes.T])
+    ):
+        return None
+    for away in np.random.default_rng(0).normal(size=(3, len(point))):
+        back = _simplex(function, point, axes, away / np.abs(away).max() * _WIDE, _ROUGH)
+        if np.abs(back).max() > 0.5:
+            return None
+    for _ in range(2):  # a simplex may collapse early against a corner
+        point = point + axes @ _simplex(function, point, axes, np.zeros(len(point)), 1e-7)
+    roots, vectors = np.linalg.eigh(_curvature(function, point, axes, 5 * _SHORT))
+    close = axes @ vectors / np.sqrt(roots)
+    smooth = roots.min() > 0.1 and is_smooth(function, point, close)
+    return Peak(point, function(point), close if smooth else axes)
+
+
+def _round_axes(function: Function, point: Floats, axes: Floats, longest: Floats) -> Floats | None:
+    """Axes, each a standard error long, in which the wide curvature is the identity."""
+    for _ in range(_ROUNDS):
+        curvature = _curvature(function, point, axes, _WIDE)
+        if not np.isfinite(curvature).all():
+            axes = axes / 4
+            continue
+        roots, vectors = np.linalg.eigh(curvature)
+        # The symmetric root turns the axes no more than it must, so that they settle.
+        axes = axes @ (vectors / np.sqrt(np.maximum(np.abs(roots), 1e-3))) @ vectors.T
+        if (np.abs(axes).max(axis=1) > longest).any():
+            return None
+        if np.abs(roots - 1).max() < 0.1:
+            return np.asarray(axes)
+    return None
+
+
+def _curvature(function: Function, point: Floats, axes: Floats, step: float) -> Floats:
+    """Minus the Hessian along the axes, by central differences."""
+    here = function(point)
+
+    def bend(direction: Floats) -> float:
+        there = function(point + step * direction) + function(point - step * direction)
+        return (2 * here - there) / step**2
+
+    curvature = np.diag([bend(axis) for axis in axes.T])
+    for i, j in itertools.combinations(range(len(curvature)), 2):
+        along, across = (bend((axes[:, i] + sign * axes[:, j]) / np.sqrt(2)) for sign in (1, -1))
+        curvature[i, j] = curvature[j, i] = (along - across) / 2
+    return curvature
+
+
+def _simplex(
+    function: Function, point: Floats, axes: Floats, start: Floats, grain: float
+) -> Floats:
+    """Where Nelder and Mead's search ends, in steps along the axes."""
+    from scipy import optimize
+
+    size = len(start)
+    corners = start + np.vstack([np.zeros(size), np.eye(size) / 2])
+    options = {
+        "initial_simplex": corners,
+        "xatol": grain,
+        "adaptive": size > 2,
+        "maxfev": 500 * size,
+    }
+    found = optimize.minimize(
+        lambda steps: -function(point + axes @ steps), start, method="Nelder-Mead", options=options
+    )
+    return np.asarray(found.x)

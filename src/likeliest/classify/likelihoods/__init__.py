@@ -1,0 +1,1 @@
+"""Class-conditional likelihoods, one kind to a file."""

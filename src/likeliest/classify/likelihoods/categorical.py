@@ -1,0 +1,299 @@
+"""Columns of categories, and numeric columns cut into bins: tables of frequencies by class."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from scipy import special
+
+from likeliest._data.columns import Labels, positions, union
+from likeliest._data.features import Coded, Features, Schema, unlike_training
+from likeliest._numerics.arrays import Floats, Integers, Real
+from likeliest._numerics.caching import cached
+from likeliest._numerics.moments import padded
+from likeliest._numerics.one_hot import summed_rows
+from likeliest._numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
+from likeliest.classify.likelihoods.base import (
+    Densities,
+    Expert,
+    Labelled,
+    Learner,
+    cells_in,
+    column_names,
+)
+from likeliest.distributions.families.categorical import Categorical
+from likeliest.distributions.histogram import Histogram
+
+MOST_CATEGORIES = 1_000_000
+_MOST_CELLS = 100_000_000  # categories times classes
+_TYPED = {**dict.fromkeys("iuf", "numbers"), "b": "booleans", "M": "dates", "m": "durations"}
+_VALUE_AS_TEXT = re.compile(r"\d|^(true|false)$", re.IGNORECASE)
+
+_Columns = TypeVar("_Columns", Coded, "Levels")
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """The known labels of each categorical column. Slots are laid out as in `Coded`."""
+
+    labels: Sequence[Labels]
+
+    @cached
+    def starts(self) -> Integers:
+        """Each column's first slot, which stands for missing or unseen."""
+        return Coded(None, self.labels).starts
+
+    def slots(self, block: Features) -> Integers:
+        """Each cell's slot, as [row, column]."""
+        assert block.coded is not None
+        return self.translation(block.coded).take(block.coded.slots())
+
+    def translation(self, coded: Coded) -> Integers:
+        """Our slot for each slot of some coded columns."""
+        if self not in coded.cache:
+            columns = zip(coded.labels, self.labels, self.starts, strict=False)
+            coded.cache[self] = np.concatenate(
+                [np.roll(_matched(theirs, ours), 1) + 1 + start for theirs, ours, start in columns]
+            )
+        found: Integers = coded.cache[self]
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """Edges for some numeric columns. A value beyond the ends counts as in the nearest bin."""
+
+    columns: Integers
+    edges: Sequence[Floats]
+
+    @cached
+    def starts(self) -> Integers:
+        """Each column's first slot, which stands for missing."""
+        return np.cumsum([0, *map(len, self.edges)])
+
+    @cached
+    def _inner_edges(self) -> Floats:
+        """As [edge, column, 1], with infinity for those that a column lacks."""
+        table = np.full((max(map(len, self.edges)) - 2, len(self.edges), 1), np.inf)
+        for column, edges in enumerate(self.edges):
+            table[: len(edges) - 2, column, 0] = edges[1:-1]
+        return table
+
+    @cached
+    def log_widths(self) -> Floats:
+        """By slot, with 0 for missing."""
+        return np.concatenate([np.log(np.append(1, np.diff(each))) for each in self.edges])
+
+    def slots(self, block: Features) -> Integers:
+        """Each cell's slot, as [row, column]."""
+        values = block.some_columns(self.columns)
+        # Comparing with every edge beats a binary search, as there are few and no branches.
+        places = np.ones_like(values, dtype=np.uint8)
+        for edges in self._inner_edges:
+            places += (values >= edges).view(np.uint8)
+        if block.gappy:
+            places[np.isnan(values)] = 0
+        slots: Integers = places.T + self.starts[:-1]
+        return slots
+
+
+@dataclass(frozen=True, eq=False)
+class Frequencies(Expert):
+    """`counts` is [slot, class]. Smoothing adds to each alike, or if `pooled` by its share."""
+
+    layout: Levels | Bins
+    smoothing: float
+    pooled: bool
+    counts: Floats
+
+    def parts(self, schema: Schema) -> list[str]:
+        return column_names(schema, self._places(schema))
+
+    def terms(self, block: Features) -> Floats:
+        return self._logs[self.layout.slots(block).T].transpose(0, 2, 1)
+
+    def check_kinds(self, features: Features) -> None:
+        schema, coded = features.schema, features.coded
+        if coded is None or schema.kinds is None or not isinstance(self.layout, Levels):
+            return
+        columns = zip(schema.categorical, coded.labels, self.layout.labels, strict=True)
+        for place, labels, known in columns:
+            typed = _TYPED.get(labels.dtype.kind)
+            if typed and len(labels) and _all_words(known):
+                raise unlike_training(schema.names[place], typed, f"labels such as {known[0]!r}")
+
+    def log_likelihoods(self) -> Floats:
+        """That of the counted rows, by binned column."""
+        assert isinstance(self.layout, Bins)
+        logs = self._logs - self.layout.log_widths[:, None]
+        return np.add.reduceat(np.vecdot(self.counts, logs), self.layout.starts[:-1])
+
+    def cells(self, block: Features) -> tuple[Real, int]:
+        if isinstance(self.layout, Bins):
+            return cells_in(block, self.layout.columns)
+        starts = self.layout.starts
+        varied = np.diff(starts) > 2
+        return (self.layout.slots(block) != starts[:-1]) @ (varied * 1.0), int(varied.sum())
+
+    def common(self, block: Features) -> Real:
+        if isinstance(self.layout, Levels):
+            return 0.0
+        edges = self.layout.edges
+        values = block.some_columns(self.layout.columns)
+        low, high = np.array([each[[0, -1]] for each in edges]).T[:, :, None]
+        outside = ((values < low) | (values > high)).any(axis=0)
+        log_volumes = self.layout.log_widths[self.layout.slots(block)].sum(axis=1)
+        return np.where(outside, -np.inf, -log_volumes)
+
+    def scorer(self, weights: Floats) -> Callable[[Features], Floats]:
+        layout = self.layout
+        table = self._logs * weights.repeat(np.diff(layout.starts))[:, None]
+
+        def score(block: Features) -> Floats:
+            if isinstance(layout, Bins):
+                return np.ascontiguousarray(summed_rows(table, layout.slots(block)).T)
+            # Putting the table in the block's own order is less work than the reverse.
+            coded = block.coded
+            assert coded is not None
+            theirs = coded.cache.get(score)
+            if theirs is None:
+                theirs = coded.cache[score] = table[layout.translation(coded)]
+            return np.ascontiguousarray(summed_rows(theirs, coded.slots()).T)
+
+        return score
+
+    def densities(self, schema: Schema) -> Densities:
+        layout = self.layout
+        found: Densities = []
+        for j, probs in enumerate(np.split(np.exp(self._logs), layout.starts[1:-1])):
+            by_class = probs[1:].T
+            if isinstance(layout, Bins):
+                members: list[Any] = [Histogram(layout.edges[j], each) for each in by_class]
+            elif len(layout.labels[j]):
+                members = [Categorical.over(layout.labels[j], each) for each in by_class]
+            else:  # every cell was missing
+                members = [Categorical({None: 1}) for _ in by_class]
+            found.append((self._places(schema)[[j]], members))
+        return found
+
+    def __add__(self, other: Self) -> Self:
+        ours, theirs = self.layout, other.layout
+        if isinstance(ours, Bins) or isinstance(theirs, Bins):
+            return dataclasses.replace(self, counts=self.counts + other.counts)
+        classes = self.counts.shape[1]
+        levels = _checked(Levels(list(map(union, ours.labels, theirs.labels))), classes)
+        counts = np.zeros((levels.starts[-1], classes))
+        for each, labels in ((self, ours.labels), (other, theirs.labels)):
+            counts[levels.translation(Coded(None, labels))] += each.counts
+        return dataclasses.replace(self, layout=levels, counts=counts)
+
+    def placed(self, order: Integers) -> Self:
+        return dataclasses.replace(self, counts=padded(self.counts.T, order).T)
+
+    def _places(self, schema: Schema) -> Integers:
+        layout = self.layout
+        return schema.categorical if isinstance(layout, Levels) else schema.numeric[layout.columns]
+
+    def _likeness(
+        self, counts: Floats, shares: Floats, by_column: Callable[[Floats], Floats]
+    ) -> Floats:
+        """How many rows the pooled column is worth, by how well each amount predicts the counts.
+
+        Classes that are alike in a column are drawn together; those that differ are left apart.
+        """
+        amounts = np.array([0.5, 2, 8, 32, 128])[:, None, None]
+        prior = amounts * np.where(shares > 0, shares, 1)
+        # The Dirichlet-multinomial likelihood of each column, as [slot, amount].
+        cells = _log_rising(prior, counts).sum(axis=2).T
+        totals = _log_rising(amounts, by_column(counts)).sum(axis=2).T
+        posterior = special.softmax(by_column(cells) - totals, axis=1)
+        return np.asarray(np.exp(posterior @ np.log(amounts[:, 0])))
+
+    @cached
+    def _logs(self) -> Floats:
+        starts = self.layout.starts[:-1]
+        counts = self.counts.copy()
+        counts[starts] = 0
+
+        def by_column(values: Floats) -> Floats:
+            return np.add.reduceat(values, starts).repeat(np.diff(self.layout.starts), axis=0)
+
+        overall = counts.sum(axis=1, keepdims=True)
+        shares = overall / by_column(overall)
+        imaginary = shares * self._likeness(counts, shares, by_column) if self.pooled else 1
+        counts += self.smoothing * imaginary
+        counts[starts] = 0
+        logs = np.log(np.where(by_column(counts) > 0, counts / by_column(counts), shares))
+        logs[overall[:, 0] == 0] = 0  # missing, or a bin that no row fell in
+        return logs
+
+
+@dataclass(frozen=True, eq=False)
+class FrequenciesLearner(Learner):
+    """Learns `Frequencies` of some bins, or with none of all the categorical columns."""
+
+    bins: Bins | None
+    smoothing: float
+    pooled: bool
+
+    def learn(self, rows: Labelled) -> Frequencies:
+        classes, bins = len(rows.classes), self.bins
+        coded: Any = rows.features.coded
+        starts = bins.starts if bins else _checked(coded, classes).starts
+        table_size = classes * starts[-1]
+
+        def count(part: slice) -> Floats:
+            slots = bins.slots(rows.features.cut(part)) if bins else coded.slots(part)
+            slots += (rows.codes[part] * starts[-1])[:, None]
+            weights = None if rows.weights is None else rows.weights[part].repeat(slots.shape[1])
+            cells = slots.ravel("K" if weights is None else "C")
+            return np.bincount(cells, weights, table_size).astype(float)
+
+        parts = row_blocks(len(rows.codes), len(starts) - 1, max(2 * BLOCK_CELLS, 4 * table_size))
+        counts = add_blocks(count, parts).reshape(classes, -1).T
+        if bins:
+            return Frequencies(bins, self.smoothing, self.pooled, counts)
+        # A label that occurs only at weight 0 was never seen.
+        seen = counts.sum(axis=1) > 0
+        seen[starts[:-1]] = True
+        by_column = zip(coded.labels, np.split(seen, starts[1:-1]), strict=True)
+        labels = [each[kept[1:]] for each, kept in by_column]
+        return Frequencies(Levels(labels), self.smoothing, self.pooled, counts[seen])
+
+
+def _log_rising(base: Floats, steps: Floats) -> Floats:
+    """The log of the rising factorial, base (base + 1) ... (base + steps - 1)."""
+    return np.asarray(special.gammaln(steps + base) - special.gammaln(base))
+
+
+def _checked(columns: _Columns, classes: int) -> _Columns:
+    most = max(map(len, columns.labels))
+    if most > MOST_CATEGORIES or columns.starts[-1] * classes > _MOST_CELLS:
+        raise ValueError(
+            f"A column has {most:,} categories. The limit is {MOST_CATEGORIES:,} in a column, and "
+            f"{_MOST_CELLS:,} for all categories times classes. Leave out identifiers."
+        )
+    return columns
+
+
+def _matched(labels: Labels, known: Labels) -> Integers:
+    """Positions among known labels. Codes that were saved as text still match as numbers."""
+    places = positions(labels, known)
+    if labels.dtype.kind != known.dtype.kind and (places < 0).all():
+        return positions(_as_text(labels), _as_text(known))
+    return places
+
+
+def _all_words(labels: Labels) -> bool:
+    """Whether there are labels, and none could be a number, date or boolean written as text."""
+    words = (isinstance(label, str) and not _VALUE_AS_TEXT.search(label) for label in labels)
+    return len(labels) > 0 and all(words)
+
+
+def _as_text(labels: Labels) -> Labels:
+    if labels.dtype.kind == "f":
+        return np.char.mod("%.15g", labels)
+    return np.char.lower(labels.astype(str))

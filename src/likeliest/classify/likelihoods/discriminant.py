@@ -1,0 +1,286 @@
+"""A multivariate normal per class: quadratic and linear discriminant analysis."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from likeliest._data.features import Features, Schema
+from likeliest._numerics.arrays import Floats, Integers, Real
+from likeliest._numerics.caching import cached
+from likeliest._numerics.mahalanobis import Ellipsoid, SingularError, independent_columns
+from likeliest._numerics.mahalanobis_batch import Ellipsoids
+from likeliest._numerics.moments import Moments, times
+from likeliest._numerics.special import LOG_ROOT_2PI
+from likeliest._optimize.anderson import iterate
+from likeliest.classify.likelihoods.base import (
+    Densities,
+    Expert,
+    Labelled,
+    Learner,
+    NoSpread,
+    cells_in,
+)
+from likeliest.distributions.families.multivariate_normal import MultivariateNormal
+from likeliest.errors import FitError
+from likeliest.fitting.multivariate.em import Constraints
+
+MOST_JOINT_COLUMNS = 5000
+_FLOOR = 1e-4  # of each column's overall variance, added to that of the imaginary rows
+
+
+def usual_strength(columns: int) -> float:
+    """How many imaginary rows a class's covariance is given by default."""
+    return 1 + 0.3 * columns
+
+
+def shrinkage_target(within: Floats, floor: Floats) -> Floats:
+    """The covariance of those rows: the pooled one, with its correlations halved."""
+    return (within + np.diag(within.diagonal())) / 2 + np.diag(floor)
+
+
+def shrunk(moments: Moments, target: Floats, strength: float) -> Floats:
+    """Each target's covariance, with `strength` imaginary rows added."""
+    weight = moments.weight[:, :1, None]
+    return np.where(weight > 0, (moments.scatter + strength * target) / (weight + strength), target)
+
+
+def informative(moments: Moments) -> Integers:
+    """The columns that are neither constant nor a combination of those before."""
+    # Judged within the classes: over all rows, distant classes make any columns look collinear.
+    within = moments.scatter.sum(axis=0)
+    means = moments.mean[moments.weight[:, 0] > 0]
+    sd = np.sqrt(np.where(within.diagonal() > 0, within.diagonal(), 1))
+    correlation = within / sd / sd[:, None]
+    kept = independent_columns(correlation, 1e-12)
+    if kept.all():
+        return np.arange(len(kept))
+    # A column that follows from the others within each class may still differ between classes.
+    slopes = np.linalg.solve(correlation[np.ix_(kept, kept)], correlation[np.ix_(kept, ~kept)])
+    slopes = slopes * sd[~kept] / sd[kept, None]
+    residuals = means[:, ~kept] - means[:, kept] @ slopes
+    spread = np.ptp(means, axis=0) + np.sqrt(within.diagonal() / moments.weight[:, 0].sum())
+    noise = 1e-14 * np.abs(means).max(axis=0) + 1e-7 * spread
+    kept[~kept] = np.ptp(residuals, axis=0) > noise[~kept] + noise[kept] @ np.abs(slopes)
+    return np.flatnonzero(kept)
+
+
+@dataclass(frozen=True, eq=False)
+class JointNormal(Expert):
+    """It covers all the numeric columns. `exact` is False if EM had to fill in missing cells."""
+
+    covariance: str
+    smoothing: float
+    moments: Moments
+    exact: bool = True
+
+    @property
+    def fewest_rows(self) -> int:
+        return 1 if self.covariance == "shared" else 512
+
+    def parts(self, schema: Schema) -> list[str]:
+        return ["numeric columns"]
+
+    def terms(self, block: Features) -> Floats:
+        if not len(self.kept):
+            return np.zeros((1, len(self.moments.weight), len(block)))
+        x = block.some_columns(self.kept)
+        squared, log_volumes, size = self._shapes.measure(x, block.gappy)
+        squared *= -0.5
+        squared -= log_volumes + size * LOG_ROOT_2PI
+        return squared[None]
+
+    def cells(self, block: Features) -> tuple[Real, int]:
+        return cells_in(block, self.kept)
+
+    def scorer(self, weights: Floats) -> Callable[[Features], Floats]:
+        if self.covariance != "shared" or not len(self.kept):
+            return lambda block: self.terms(block)[0] * weights[0]
+        # With one covariance the squares are the same in every class, and a line is left.
+        centre, whitener = self._shapes.centre, self._shapes.members[0].whitener
+        means = np.array([each.centre - centre for each in self._shapes.members]) @ whitener.T
+        slopes = weights[0] * means @ whitener
+        base = weights[0] * np.vecdot(means, means)[:, None] / 2
+        near = base.max() < 1e6
+        # Values this near 0, for their spread, lose no more than 1e-12 by staying as they are.
+        as_given = (np.abs(slopes) @ np.abs(centre)).max() < 2500
+        if as_given:
+            base = base + slopes @ centre[:, None]
+        # Only differences matter, so the first class needs no slopes.
+        slopes = slopes[1:] - slopes[0]
+        # BLAS may skip a column of slope 0, and then not show its NaN or infinity.
+        shows_gaps = len(self.kept) == self.moments.weight.shape[1] and slopes.any(axis=0).all()
+
+        def score(block: Features) -> Floats:
+            if near and (shows_gaps or not block.gappy):
+                values = block.unchecked if shows_gaps else block.some_columns(self.kept)
+                scores = np.zeros((len(base), len(block)))
+                scores[1:] = times(slopes, values if as_given else values - centre[:, None])
+                scores -= base
+                if np.isfinite(scores.sum()):
+                    return scores
+            return np.asarray(self.terms(block)[0] * weights[0])
+
+        return score
+
+    def densities(self, schema: Schema) -> Densities:
+        if not len(self.kept):
+            return []
+        members = [MultivariateNormal(*each) for each in zip(*self.estimates, strict=True)]
+        return [(schema.numeric[self.kept], members)]
+
+    def check(self) -> None:
+        if len(self.kept):
+            _ = self._shapes
+
+    def __add__(self, other: Self) -> Self:
+        exact = self.exact and other.exact
+        return dataclasses.replace(self, moments=self.moments + other.moments, exact=exact)
+
+    def placed(self, order: Integers) -> Self:
+        return dataclasses.replace(self, moments=self.moments.placed(order))
+
+    @cached
+    def kept(self) -> Integers:
+        """The numeric columns that the normals cover."""
+        if self.covariance in ("diagonal", "spherical"):
+            return np.flatnonzero(self.moments.pooled().squares > 0)
+        return informative(self.moments)
+
+    @cached
+    def estimates(self) -> tuple[Floats, Floats]:
+        """Each class's mean and covariance."""
+        kept, moments = self.kept, self.moments
+        if len(kept) < moments.weight.shape[1]:
+            moments = moments.of_columns(kept)
+        pooled = moments.apart().pooled()
+        total = self.moments.weight[:, 0].sum()
+        within = moments.scatter.sum(axis=0) / total
+        target = shrinkage_target(within, _FLOOR * pooled.squares / total)
+        if self.covariance == "shared":
+            cov = (total * within + self.smoothing * target) / (total + self.smoothing)
+            cov = np.broadcast_to(cov, moments.scatter.shape)
+        else:
+            cov = shrunk(moments, target, self.smoothing)
+        if self.covariance in ("diagonal", "spherical"):
+            cov = np.array(list(map(Constraints(self.covariance).restricted, cov)))
+        return np.where(moments.weight > 0, moments.mean, pooled.mean), cov
+
+    @cached
+    def _shapes(self) -> Ellipsoids:
+        shared = self.covariance == "shared"
+        members: list[Ellipsoid] = []
+        for code, (mean, cov) in enumerate(zip(*self.estimates, strict=True)):
+            if shared and members:
+                members.append(members[0].moved(mean))
+                continue
+            try:
+                members.append(Ellipsoid(mean, cov))
+            except SingularError as singular:
+                raise NoSpread(None if shared else code, self.kept[singular.column]) from None
+        return Ellipsoids(members)
+
+
+@dataclass(frozen=True, eq=False)
+class JointNormalLearner(Learner):
+    """Learns `JointNormal`. Missing cells are filled in by EM."""
+
+    covariance: str
+    smoothing: float
+
+    def learn(self, rows: Labelled) -> JointNormal:
+        found = self.summarise(rows)
+        if found.exact:
+            return found
+        moments = _Completion(rows, found.moments, self.covariance, self.smoothing).solved()
+        return JointNormal(self.covariance, self.smoothing, moments, exact=False)
+
+    def summarise(self, rows: Labelled) -> JointNormal:
+        width = rows.features.numbers.shape[1]
+        if width > MOST_JOINT_COLUMNS:
+            raise ValueError(
+                f"A joint density takes at most {MOST_JOINT_COLUMNS:,} columns, not {width:,}. Use "
+                "NaiveBayes."
+            )
+        moments = rows.moments(full=True)
+        complete = np.allclose(moments.weight[:, 0], rows.counts, rtol=1e-12, atol=0)
+        return JointNormal(self.covariance, self.smoothing, moments, complete)
+
+
+class _Completion:
+    """EM for rows with missing cells, given the moments of the `complete` rows.
+
+    A point is every class's mean, as an offset from `origin`, and then every class's covariance.
+    """
+
+    def __init__(
+        self, rows: Labelled, complete: Moments, covariance: str, smoothing: float
+    ) -> None:
+        self.rows, self.complete = rows, complete
+        self.covariance, self.smoothing = covariance, smoothing
+        self.x = rows.features.cut(np.s_[:]).columns
+        self.counts = rows.counts
+        self.weight = np.outer(self.counts, np.ones(len(self.x)))
+        self.gappy = np.flatnonzero(np.isnan(self.x).any(axis=0))
+
+        alone = rows.moments()
+        overall = alone.pooled()
+        self.origin = np.where(alone.weight > 0, alone.mean, overall.mean)
+        self.variance = np.nan_to_num(overall.scatter / overall.weight)
+        self.varies = np.flatnonzero(self.variance)
+        sd = np.sqrt(np.where(self.variance > 0, self.variance, 1))
+        classes = len(self.counts)
+        self.units = np.append(np.tile(sd, classes), np.tile(np.outer(sd, sd), (classes, 1)))
+
+    def solved(self) -> Moments:
+        """The expected moments at the maximum of the likelihood of the cells that are there."""
+        independent = np.tile(np.diag(self.variance), (len(self.counts), 1))
+        start = np.append(np.zeros(self.origin.size), independent)
+        evaluations = 20 if self.smoothing else 1000
+        found = iterate(self._step, start, evaluations=evaluations, tolerance=1e-8)
+        if found.value[0] == -np.inf or not (found.converged[0] or self.smoothing):
+            raise FitError(
+                "Too many cells are missing for a covariance per class. Use smoothing='auto'."
+            )
+        return self._expected(found.point[0])
+
+    def _step(self, point: Floats) -> tuple[float, Floats, Floats] | None:
+        try:
+            found = self._expected(point)
+        except ValueError:
+            return None
+        offset = np.where(self.weight > 0, found.origin - self.origin + found.offset, 0)
+        cov = found.scatter / np.maximum(self.counts, 1e-300)[:, None, None]
+        return 0.0, np.append(offset, cov), self.units
+
+    def _expected(self, point: Floats) -> Moments:
+        """The moments of all the rows, with each missing cell as the point's normals expect it."""
+        rows, origin, varies = self.rows, self.origin, self.varies
+        means = origin + point[: origin.size].reshape(origin.shape)
+        cov = point[origin.size :].reshape(self.complete.scatter.shape)
+        pooled = np.tensordot(self.counts / self.counts.sum(), cov, 1)
+        square = np.ix_(varies, varies)
+        sums, products = np.zeros_like(means), np.zeros_like(cov)
+        for code in np.flatnonzero(self.counts):
+            own = self._smoothed(cov[code], pooled, self.counts[code])
+            normal = MultivariateNormal(means[code, varies], own[square])
+            members = self.gappy[rows.codes[self.gappy] == code]
+            _, summarise = normal.expect(self.x[np.ix_(varies, members)])
+            seen = summarise(rows.each[members]).moments
+            shift = seen.origin - origin[code, varies] + seen.offset
+            sums[code, varies] = seen.weight * shift
+            products[code][square] = seen.scatter + np.outer(sums[code, varies], shift)
+        weight = self.weight - self.complete.weight
+        return self.complete + Moments.about(weight, origin, sums, products)
+
+    def _smoothed(self, own: Floats, pooled: Floats, count: float) -> Floats:
+        """The covariance by which a class's cells are filled in."""
+        shared = self.covariance == "shared"
+        own = pooled if shared else Constraints(self.covariance).restricted(own)
+        blend = self.smoothing / (self.smoothing + count)
+        target = shrinkage_target(pooled, _FLOOR * self.variance)
+        # The ridge lets collinear columns be completed, and is no part of the estimate.
+        ridge = np.diag(1e-13 * self.variance)
+        return np.asarray((1 - blend) * own + blend * target + ridge)

@@ -1,0 +1,239 @@
+"""Multinomial, complement and Bernoulli naive Bayes on a dense or sparse matrix of counts."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from likeliest._data.features import Features, Schema
+from likeliest._numerics.arrays import Floats, Integers, Real
+from likeliest._numerics.caching import cached
+from likeliest._numerics.moments import padded
+from likeliest._numerics.one_hot import membership
+from likeliest._numerics.runner import BLOCK_CELLS, add_blocks, map_blocks, row_blocks
+from likeliest._numerics.selection import grouped_order
+from likeliest.classify.likelihoods.base import Densities, Expert, Labelled, Learner, cells_in
+from likeliest.distributions.families.bernoulli import Bernoulli
+from likeliest.distributions.families.multinomial import Multinomial
+
+FORMS = ("multinomial", "complement", "bernoulli")
+_LEAST_LOG = -745  # about the log of the smallest float above 0
+
+
+class _Linear:
+    """A sum over a row's columns, from tables that are [column, class].
+
+    Each count adds `present`. With `absent`, a column adds that where it is 0, and `slopes` is
+    the difference that its presence makes.
+    """
+
+    def __init__(self, present: Floats, absent: Floats | None = None) -> None:
+        self.slopes = present if absent is None else present - absent
+        self.absent = absent
+        self.all_absent = None if absent is None else absent.sum(axis=0)
+
+    def of(self, x: Any, gaps: Any) -> Floats:
+        """The sums as [row, class]. A missing cell is neither present nor absent."""
+        total: Floats = x @ self.slopes
+        if self.all_absent is not None:
+            total += self.all_absent if gaps is None else self.all_absent - gaps @ self.absent
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class WordCounts(Expert):
+    """`counts` is [class, column]. `chances` weighs the rows in which each could occur."""
+
+    form: str
+    columns: Integers
+    smoothing: float
+    counts: Floats
+    chances: Floats
+
+    def parts(self, schema: Schema) -> list[str]:
+        return [f"{self.form} block"]
+
+    def terms(self, block: Features) -> Floats:
+        return self.scorer(np.ones(1))(block)[None]
+
+    def by_column(self, block: Features, of: Integers, against: Integers) -> Any:
+        """What each column adds to the log-odds of two classes per row, as a sparse matrix.
+
+        With the Bernoulli form, it is what a column adds by being present rather than absent.
+        """
+        from scipy import sparse
+
+        cells = sparse.coo_array(_values(block, self.columns, self.form)[0])
+        logs, impossible = self._tables
+        with np.errstate(invalid="ignore"):
+            slopes = logs.slopes
+            if impossible is not None:
+                slopes = slopes + np.where(impossible.slopes > 0, -np.inf, 0)
+            odds = slopes[cells.col, of[cells.row]] - slopes[cells.col, against[cells.row]]
+        return sparse.csr_array((cells.data * odds, cells.coords), shape=cells.shape)
+
+    def scorer(self, weights: Floats) -> Callable[[Features], Floats]:
+        logs, impossible = self._tables
+
+        def score(block: Features) -> Floats:
+            x, gaps = _values(block, self.columns, self.form)
+            scores = logs.of(x, gaps)
+            if impossible is not None:
+                scores[impossible.of(x, gaps) > 0] = -np.inf
+            return np.asarray(np.multiply(scores.T, weights[0], order="C"))
+
+        return score
+
+    def cells(self, block: Features) -> tuple[Real, int]:
+        return (1, 1) if block.sparse else cells_in(block, self.columns)
+
+    def common(self, block: Features) -> Real:
+        if self.form == "bernoulli":
+            return 0.0
+        from scipy import sparse
+
+        x = sparse.csr_array(_values(block, self.columns, self.form)[0], dtype=float, copy=True)
+        total = x.sum(axis=1)
+        x.data = special.gammaln(x.data + 1)
+        return special.gammaln(total + 1) - x.sum(axis=1)
+
+    def densities(self, schema: Schema) -> Densities:
+        places = schema.numeric[self.columns]
+        if self.form == "bernoulli":
+            by_column = enumerate(self._probs.T)
+            return [(places[[j]], list(map(Bernoulli, probs))) for j, probs in by_column]
+        if self.form == "complement":
+            return []
+        mean_totals = self.counts.sum(axis=1) / np.maximum(self.chances[:, 0], 1e-300)
+        trials = np.round(mean_totals).astype(int)
+        return [(places, list(map(Multinomial, self._probs, trials.tolist())))]
+
+    def check(self) -> None:
+        _ = self._tables
+
+    def __add__(self, other: Self) -> Self:
+        counts, chances = self.counts + other.counts, self.chances + other.chances
+        return dataclasses.replace(self, counts=counts, chances=chances)
+
+    def placed(self, order: Integers) -> Self:
+        counts, chances = padded(self.counts, order), padded(self.chances, order)
+        return dataclasses.replace(self, counts=counts, chances=chances)
+
+    @property
+    def _probs(self) -> Floats:
+        counts = self.counts.sum(axis=0) - self.counts if self.form == "complement" else self.counts
+        counts = counts + self.smoothing
+        if self.form == "bernoulli":
+            probs = np.minimum(counts / (self.chances + 2 * self.smoothing), 1)
+            return np.nan_to_num(probs, nan=0.5)
+        counts /= counts.sum(axis=1, keepdims=True)
+        if not self.smoothing:  # a class may then have no counts at all
+            counts = np.nan_to_num(counts, nan=1 / counts.shape[1])
+        return np.asarray(counts)
+
+    @cached
+    def _tables(self) -> tuple[_Linear, _Linear | None]:
+        """A row's log-likelihood, and without smoothing its number of impossible cells.
+
+        Logs of 0 are counted in the second and left out of the first, so that 0 log 0 is 0.
+        """
+        probs = np.ascontiguousarray(self._probs.T)
+        present = np.log(probs)
+        if self.form == "complement":
+            return _Linear(-np.maximum(present, _LEAST_LOG)), None
+        absent = np.log1p(-probs) if self.form == "bernoulli" else None
+        if self.smoothing:
+            return _Linear(present, absent), None
+        never = probs == 0
+        present[never] = 0
+        if absent is None:
+            return _Linear(present), _Linear(never * 1.0)
+        always = probs == 1
+        absent[always] = 0
+        return _Linear(present, absent), _Linear(never * 1.0, always * 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class WordCountsLearner(Learner):
+    """Learns `WordCounts`."""
+
+    form: str
+    columns: Integers
+    smoothing: float
+
+    def learn(self, rows: Labelled) -> Expert:
+        count = self._count_sparse if rows.features.sparse else self._count_dense
+        return WordCounts(self.form, self.columns, self.smoothing, *count(rows))
+
+    def _count_dense(self, rows: Labelled) -> tuple[Floats, Floats]:
+        """The counts and the chances, a block of rows at a time."""
+        features, weights = rows.features, rows.each
+        classes, width = len(rows.classes), len(self.columns)
+
+        def of_block(part: slice) -> Floats:
+            x, gaps = _values(features.cut(part), self.columns, self.form)
+            members = membership(rows.codes[part], classes, weights[part])
+            lacking = np.zeros((classes, width)) if gaps is None else members @ (gaps * 1.0)
+            return np.array([members @ x, lacking])
+
+        parts = row_blocks(len(features), width, max(4 * BLOCK_CELLS, 16 * classes * width))
+        counts, lacking = add_blocks(of_block, parts)
+        return counts, rows.counts[:, None] - lacking * (self.form == "bernoulli")
+
+    def _count_sparse(self, rows: Labelled) -> tuple[Floats, Floats]:
+        """The same a class at a time, so that the counts being added to stay in cache."""
+        features, weights = rows.features, rows.each
+        classes, width = len(rows.classes), len(self.columns)
+        counts = np.zeros((classes, width))
+        chances = rows.counts[:, None]
+        order = grouped_order(rows.codes, classes)
+        members = np.split(order, np.bincount(rows.codes, minlength=classes).cumsum()[:-1])
+        per_row = max(1, features.numbers.nnz // max(1, len(features)))
+
+        def of_class(code: int) -> Real:
+            lacking = 0.0
+            for part in row_blocks(len(members[code]), per_row, max(4 * BLOCK_CELLS, 2 * width)):
+                own = members[code][part]
+                x, gaps = _values(features.cut(own), self.columns, self.form)
+                counts[code] += x.T @ weights[own]
+                if gaps is not None:
+                    lacking += gaps.T @ weights[own]
+            return lacking
+
+        lacking = map_blocks(of_class, range(classes))
+        if self.form == "bernoulli" and any(map(np.ndim, lacking)):
+            chances = chances - np.array(np.broadcast_arrays(*lacking))
+        return counts, chances
+
+
+def _values(block: Features, columns: Integers, form: str) -> tuple[Any, Any]:
+    """The counts as [row, column], with 0 for missing, and where they are missing if anywhere."""
+    why = f"{form} naive Bayes needs counts of 0 or more"
+    x: Any
+    if not block.sparse:
+        x = block.some_columns(columns)
+        if not x.min(initial=0) >= 0:
+            block.refuse(x < 0, x, why, columns)
+        gaps = np.isnan(x.T) if block.gappy else None
+        if form == "bernoulli":
+            return (x.T > 0) * 1.0, gaps
+        return (x.T if gaps is None else np.nan_to_num(x.T)), gaps
+
+    x = block.numbers if len(columns) == block.numbers.shape[1] else block.numbers[:, columns]
+    gaps = None
+
+    def holding(data: Any) -> Any:
+        return type(x)((data, x.indices, x.indptr), shape=x.shape)
+
+    if x.nnz and not (x.data.min() >= 0 and x.data.max() < np.inf):
+        bad = np.flatnonzero((x.data < 0) | np.isinf(x.data))
+        if len(bad):
+            row = block.cut(x.indptr.searchsorted(bad[:1], "right") - 1)
+            row.refuse(row.columns < 0, row.columns, why)
+        x, gaps = holding(np.nan_to_num(x.data)), holding(np.isnan(x.data) * 1.0)
+    if form == "bernoulli":
+        x = holding((x.data > 0) * 1.0)
+    return x, gaps

@@ -1,0 +1,169 @@
+"""Choose each numeric column's family by BIC: normal, Johnson SU or histogram.
+
+All three follow any change of a column's units and zero point, so the choice does too.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import chain, product
+
+import numpy as np
+
+from likeliest._data.features import Features, Schema
+from likeliest._numerics.arrays import Floats, Integers, Real
+from likeliest._numerics.moments import Moments
+from likeliest._numerics.rows import Rows
+from likeliest._numerics.runner import map_blocks, row_blocks
+from likeliest._numerics.special import LOG_ROOT_2PI
+from likeliest.classify.likelihoods.base import Labelled
+from likeliest.classify.likelihoods.categorical import Bins, FrequenciesLearner, Levels
+from likeliest.classify.likelihoods.gaussian import Warp, smoothed
+from likeliest.classify.likelihoods.mixture_discriminant import Embedding
+
+NUMBER_STRENGTH = 2.0  # imaginary rows per class, under smoothing="auto"
+CATEGORY_STRENGTH = 1.0
+
+_WIDTHS = (1, 0.25, 0.06)  # of the warp, in standard deviations
+_BIN_COUNTS = (4, 8, 16, 32)
+_INDICATORS = 12  # the most labels of one column that the joint views take in
+_CLEARLY_BETTER = 1e-6  # in merit, so that rounding never decides between two families
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The best warp of every column that varies, and bins where a histogram is better."""
+
+    warp: Warp
+    bins: Bins
+
+    @property
+    def normal(self) -> Warp:
+        """The columns that are not binned."""
+        return self.warp[~np.isin(self.warp.columns, self.bins.columns)]
+
+
+def choose(rows: Labelled, columns: Integers, bounded: bool) -> Choice:
+    """The choice for some numeric columns, from a sample.
+
+    If `bounded`, a value outside the sample's range says no more than one at its end, and one
+    far outside no more than the mean of the class on that side.
+    """
+    x = rows.features.columns
+    limits = np.array([np.fmin.reduce(x, axis=1), np.fmax.reduce(x, axis=1)])
+    columns = columns[limits[0, columns] < limits[1, columns]]
+    if not len(columns):
+        return Choice(Warp.none(columns), Bins(columns, []))
+
+    def of_few(part: slice) -> tuple[Floats, list[Floats | None]]:
+        contest = _Contest(rows, np.ascontiguousarray(x[columns[part]]))
+        merit, warps = contest.best_warps()
+        return warps, contest.better_bins(merit)
+
+    warps, edges = zip(*map_blocks(of_few, row_blocks(len(columns), x.shape[1])), strict=True)
+    centre, width = np.hstack(warps)
+    binned = {j: each for j, each in enumerate(chain(*edges)) if each is not None}
+    warp = Warp(columns, centre, width)
+    if bounded:
+        means = smoothed(rows.moments(), 0)[0][:, columns]
+        outermost = np.array([means.min(axis=0), means.max(axis=0)])
+        warp = replace(warp, limits=limits[:, columns], tame=outermost)
+    return Choice(warp, Bins(columns[list(binned)], list(binned.values())))
+
+
+class _Contest:
+    """The families on a few columns. A merit is a log-likelihood less the penalty of BIC."""
+
+    def __init__(self, rows: Labelled, x: Floats) -> None:
+        self.rows, self.x = rows, x
+        self.seen = ~np.isnan(x) * rows.each
+        self.distinct = list(map(_distinct, x, self.seen))
+        self.grain = np.array([np.median(np.diff(values)) for values, _ in self.distinct])
+        self.penalty = np.log(np.maximum(self.seen.sum(axis=1), 2)) / 2  # of each parameter
+
+    def best_warps(self) -> tuple[Floats, Floats]:
+        """The merits, and the warps as [centre or width, column]. A width of 0 is no warp."""
+        best, moments = self._normal_loglik(self.x, 0.0)
+        pooled = moments.pooled()
+        sd = np.sqrt(pooled.squares / pooled.weight)
+        anchors = [
+            (values[0], values[-1], *Rows(values, weights).quantiles(0.5))
+            for values, weights in self.distinct
+        ]
+        warps = np.zeros((2, len(best)))
+        for anchor, share in product(np.transpose(anchors), _WIDTHS):
+            width = np.maximum(share * sd, self.grain / 2)
+            u = (self.x - anchor[:, None]) / width[:, None]
+            log_slope = np.log1p(u * u) / -2 - np.log(width)[:, None]
+            merit = self._normal_loglik(np.arcsinh(u), log_slope)[0] - 2 * self.penalty
+            better = merit > best + _CLEARLY_BETTER
+            best[better] = merit[better]
+            warps[:, better] = (anchor[better], width[better])
+        return best - 2 * len(self.rows.classes) * self.penalty, warps
+
+    def better_bins(self, best: Floats) -> list[Floats | None]:
+        """The edges of each column's best histogram, if that has more than this merit."""
+        columns = np.arange(len(best))
+        schema = Schema(range(len(best)), columns, columns[:0], named=False)
+        rows = replace(self.rows, features=Features(schema, self.x.T, None, range(self.x.shape[1])))
+        edges: list[Floats | None] = [None] * len(best)
+        for count in _BIN_COUNTS:
+            bins = Bins(columns, [_edges(*each, count) for each in self.distinct])
+            table = FrequenciesLearner(bins, CATEGORY_STRENGTH, pooled=True).learn(rows)
+            parameters = len(rows.classes) * (np.diff(bins.starts) - 2)
+            merit = table.log_likelihoods() - parameters * self.penalty
+            for j in np.flatnonzero(merit > best + _CLEARLY_BETTER).tolist():
+                best[j], edges[j] = merit[j], bins.edges[j]
+        return edges
+
+    def _normal_loglik(self, values: Floats, log_slope: Real) -> tuple[Floats, Moments]:
+        codes = self.rows.codes
+        moments = Moments.of(values.T, codes, len(self.rows.classes), self.rows.weights, False)
+        mean, variance = (each.T for each in smoothed(moments, NUMBER_STRENGTH))
+        logs = np.square(values - mean.take(codes, axis=1))
+        logs *= (-0.5 / variance).take(codes, axis=1)
+        logs -= (np.log(variance) / 2 + LOG_ROOT_2PI).take(codes, axis=1)
+        logs += log_slope
+        # On a lattice, a density cannot earn more than certainty of one step.
+        np.fmin(logs, -np.log(self.grain)[:, None], out=logs)
+        return np.vecdot(logs, self.seen), moments
+
+
+def embed(rows: Labelled, warp: Warp) -> Embedding | None:
+    """The numeric columns and the common categories, as the space of the joint views."""
+    levels, slots = None, []
+    if rows.features.coded is not None:
+        table = FrequenciesLearner(None, 0, pooled=False).learn(rows)
+        assert isinstance(table.layout, Levels)
+        levels = table.layout
+        totals = table.counts.sum(axis=1)
+        for first, last in zip(levels.starts[:-1] + 1, levels.starts[1:], strict=True):
+            common = first + np.argsort(-totals[first:last], kind="stable")[:_INDICATORS]
+            if last - first <= 2:  # the first label then says nothing that the other does not
+                common = common[1:]
+            slots += [slot for slot in common if totals[slot] >= 3]
+    size = len(warp.columns) + len(slots)
+    if not size:
+        return None
+    raw = Embedding(warp, levels, np.array(slots, dtype=np.intp), np.zeros(size), np.ones(size))
+    moments = rows.moments_of(raw, size).pooled()
+    is_number = np.arange(size) < len(warp.columns)
+    scale = np.where(is_number, np.sqrt(moments.squares / moments.weight), 0.5)
+    return Embedding(warp, levels, raw.indicated, moments.mean, scale)
+
+
+def _distinct(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    found, codes = np.unique(values[weights > 0], return_inverse=True)
+    return found, np.bincount(codes, weights[weights > 0]).astype(float)
+
+
+def _edges(values: Floats, weights: Floats, count: int) -> Floats:
+    """Bins of about equal weight. A value that is common enough gets a bin of its own."""
+    cuts = np.arange(len(values) - 1)
+    if len(values) > count:
+        for _ in range(4):
+            weights = np.minimum(weights, weights.sum() / count)
+        reached = (weights.cumsum() - weights / 2) / weights.sum()
+        cuts = np.flatnonzero(np.diff((reached * count + 1e-9).astype(int)))
+    # A little off centre, so that an unseen value on the same lattice never falls on an edge.
+    inner = values[cuts] + 0.4987 * (values[cuts + 1] - values[cuts])
+    low, high = 1.5 * values[0] - 0.5 * values[1], 1.5 * values[-1] - 0.5 * values[-2]
+    return np.concatenate([[low], inner, [high]])

@@ -1,0 +1,170 @@
+"""Training data: labelled rows that can be passed over, and sampled the same way in any runner."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from likeliest._data.binding import (
+    Named,
+    bind,
+    name_of,
+    names_in,
+    per_row,
+    read_labels,
+    read_weights,
+)
+from likeliest._data.columns import Labels, positions
+from likeliest._data.features import Schema
+from likeliest._data.sources import InMemory, Source
+from likeliest._data.tally import Tally
+from likeliest._numerics.arrays import Floats, Integers
+from likeliest._numerics.runner import Together
+from likeliest.classify.config import Plan
+from likeliest.classify.leakage import refuse_target_as_feature
+from likeliest.classify.likelihoods.base import Labelled
+from likeliest.classify.sampling import draw, joined
+
+Result = TypeVar("Result")
+
+MOST_CLASSES = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """How to get labelled rows from a chunk. `y` and `weights` are bound arguments."""
+
+    schema: Schema
+    y: Any
+    weights: Any
+
+    def __call__(self, chunk: Any, first_row: int) -> Labelled:
+        features = self.schema.read(chunk, first_row)
+        return Labelled(features, *self.labels(chunk, first_row, len(features)))
+
+    def labels(
+        self, chunk: Any, first_row: int, rows: int
+    ) -> tuple[Integers, Floats | None, Labels]:
+        """Each row's class and weight, and the chunk's own classes."""
+        classes, codes = read_labels(self.y, chunk, first_row)
+        per_row(codes, rows, "labels")
+        weights = read_weights(self.weights, chunk, first_row, rows)
+        if rows and codes.min() < 0:
+            raise ValueError(
+                f"The label of row {first_row + codes.argmin() + 1} is missing (NaN). Leave out "
+                "such rows, or give them as unlabeled."
+            )
+        # Adding 0 times a label turns infinity into NaN, which equals nothing.
+        if classes.dtype.kind == "f" and (classes != np.floor(classes) + 0 * classes).any():
+            raise ValueError(
+                "Unknown label type: continuous or infinite. Classes are text or whole numbers."
+            )
+        return codes, weights, _few_enough(classes)
+
+
+@dataclass(frozen=True, eq=False)
+class Lessons:
+    """All the labelled rows, with the weight and number of rows of each class."""
+
+    source: Source
+    reading: Reading
+    classes: Labels
+    counts: Floats
+    rows: Floats
+    whole: Labelled | None  # if they are in memory
+    scale: float = 1.0  # of the weights
+
+    @classmethod
+    def of(
+        cls, plan: Plan, x: Any, y: Any, weights: Any, schema: Schema | None = None
+    ) -> "Lessons":
+        """Read the labels, in one pass."""
+        if y is None:
+            raise ValueError("A classifier requires y to be passed, but the target y is None.")
+        source, bound = bind(x, {"labels": y, "weights": weights}, strict=True)
+        title, (y, weights) = name_of(y), bound.values()
+        named = names_in(y, weights)
+        is_new = schema is None
+        schema = schema or Schema.of(source, plan.is_label, plan.is_count, named)
+        reading, whole = Reading(schema, y, weights), None
+        if isinstance(source, InMemory):
+            whole = reading(source.data, 0)
+            counts, rows = _tallies(whole.codes, whole.weights, whole.classes)
+        else:
+            counts, rows = _streamed_tallies(source, reading, named)
+        if not len(counts.labels):
+            raise ValueError("There are no rows to learn from.")
+        if not counts.counts.any():
+            raise ValueError("There are no rows to learn from: all sample weights are zero.")
+        if is_new and (title is not None or not isinstance(y, Named)):
+            refuse_target_as_feature(source, schema, y, title)
+        # Weights such as shares of 1 would be swamped by any smoothing, and mean only proportions.
+        scale = 1.0 if plan.additive else max(1.0, rows.counts.sum() / counts.counts.sum())
+        classes = _few_enough(counts.labels)
+        return cls(source, reading, classes, counts.counts * scale, rows.counts, whole, scale)
+
+    @property
+    def schema(self) -> Schema:
+        """The feature columns."""
+        return self.reading.schema
+
+    @property
+    def sparse(self) -> bool:
+        """Whether the features are a sparse matrix."""
+        return self.whole is not None and self.whole.features.sparse
+
+    def total(self, measure: Callable[[Labelled], Result]) -> Result:
+        """One pass: the measures of all chunks, added."""
+        reading, classes, scale = self.reading, self.classes, self.scale
+
+        def of_rows(rows: Labelled) -> Result:
+            codes = rows.codes
+            if len(rows.classes) != len(classes):
+                codes = positions(rows.classes, classes)[codes]
+            weights = rows.weights if rows.weights is None or scale == 1 else rows.weights * scale
+            with np.errstate(all="ignore"):
+                return measure(Labelled(rows.features, codes, weights, classes))
+
+        if self.whole:
+            return of_rows(self.whole)
+        return self.source.total(lambda chunk, first_row: of_rows(reading(chunk, first_row)))
+
+    def sample(self, size: int) -> Labelled:
+        """About `size` rows, drawn by row number, with more than their share for rare classes."""
+        quota = np.maximum(self.rows * size / self.rows.sum(), size / (4 * len(self.rows)))
+        rates = np.minimum(quota / np.maximum(self.rows, 1), 1)
+        drawn = joined(self.total(partial(draw, rates)))
+        if rates.min() == 1:
+            return drawn
+        weights = drawn.each / rates[drawn.codes] * (rates @ self.rows / self.rows.sum())
+        return Labelled(drawn.features, drawn.codes, weights, self.classes)
+
+
+def _tallies(codes: Integers, weights: Floats | None, classes: Labels) -> tuple[Tally, Tally]:
+    """Each class's weight, and its number of rows that have any."""
+    counts = rows = np.bincount(codes, weights, len(classes)).astype(float)
+    if weights is not None:
+        rows = np.bincount(codes, weights > 0, len(classes)).astype(float)
+    return Tally(classes, counts, 0), Tally(classes, rows, 0)
+
+
+def _streamed_tallies(source: Source, reading: Reading, named: list[str]) -> tuple[Tally, Tally]:
+    """The same by a pass, which reads only the `named` columns if there are any."""
+
+    def of_chunk(chunk: Any, first_row: int) -> Together:
+        return Together(_tallies(*reading.labels(chunk, first_row, len(chunk))))
+
+    labelled = source.only(named) if named else source
+    counts, rows = labelled.total(of_chunk).parts
+    return counts, rows
+
+
+def _few_enough(classes: Labels) -> Labels:
+    if len(classes) > MOST_CLASSES:
+        raise ValueError(
+            f"There are {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Is the target "
+            "an identifier or a measurement?"
+        )
+    return classes

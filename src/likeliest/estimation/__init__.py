@@ -1,1 +1,0 @@
-"""Objectives and priors, and the searches for their maxima."""

@@ -1,1 +1,0 @@
-"""The thin scikit-learn classes. No other package imports scikit-learn."""

@@ -1,0 +1,101 @@
+"""Percentile intervals from refits to resampled rows, all replicates solved as one batch."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.runner import map_blocks, row_blocks
+from likeliest.distributions.domains import ANGLE
+from likeliest.distributions.family import Family
+from likeliest.errors import FitError
+from likeliest.fitting.inference.interval import Interval
+from likeliest.fitting.inference.quantity import Quantity
+from likeliest.fitting.likelihood.objective import SampleObjective
+from likeliest.fitting.sample.sample import Sample
+from likeliest.fitting.search.local import Estimates
+
+Refit = Callable[[SampleObjective], Estimates]
+
+Result = TypeVar("Result")
+
+_LEAST_REPLICATES = 19  # the fewest that can give a p-value of 0.05
+MOST_REPLICATES = 1_000_000
+_MOST_FAILURES = 0.1
+_BATCH_ROWS = 400_000
+
+
+def interval(
+    objective: SampleObjective,
+    target: int,
+    member: Family,
+    of: Quantity,
+    refit: Refit,
+    level: float,
+    replicates: int,
+    seed: int,
+) -> Interval:
+    """Whole rows are resampled, so their censoring and truncation go with them."""
+    if objective.sample.blocks is None:
+        raise ValueError("A bootstrap needs its rows in memory. For a stream, use profile or wald.")
+    data = objective.sample.rows_of(target)
+    support = objective.sample.support
+    size = len(data.lower)
+    measure = of.measure()
+
+    def resampled(rng: np.random.Generator, count: int) -> Sample:
+        if data.weights is None:
+            rows = rng.integers(size, size=count * size)
+            return Sample.of_replicates(data.take(rows), count, support)
+        total = data.weights.sum()
+        drawn = rng.multinomial(max(round(total), 1), data.weights / total, count)
+        groups, rows = np.nonzero(drawn)
+        times = drawn[groups, rows].astype(float)
+        weighted = replace(data.take(rows), weights=times, groups=groups)
+        return Sample.of(weighted, np.arange(count), support)
+
+    def values(rng: np.random.Generator, count: int) -> Floats:
+        members, converged = refitted(objective, resampled(rng, count), refit)
+        return np.broadcast_to(measure(members), converged.sum())
+
+    kept = np.concatenate(in_batches(values, replicates, size, seed))
+    check_enough(len(kept), replicates)
+    estimate = float(measure(member))
+    if of.name is not None and member.parameter_domain(of.name) is ANGLE:
+        kept = estimate + ANGLE.tidy(kept - estimate)  # unwrap the replicates around the estimate
+    low, high = np.quantile(kept, [0.5 - level / 2, 0.5 + level / 2], method="inverted_cdf")
+    # At a low level, the percentiles of a biased estimator may both lie to one side of it.
+    return Interval(min(float(low), estimate), max(float(high), estimate), level, "bootstrap")
+
+
+def in_batches(
+    work: Callable[[np.random.Generator, int], Result], replicates: int, rows: int, seed: int
+) -> list[Result]:
+    """`work(rng, count)` of batches of replicates: side by side, and small enough for memory."""
+    if not _LEAST_REPLICATES <= replicates <= MOST_REPLICATES:
+        raise ValueError(
+            f"Use at least {_LEAST_REPLICATES} replicates and at most {MOST_REPLICATES:,}, not "
+            f"{replicates:,}."
+        )
+    counts = [part.stop - part.start for part in row_blocks(replicates, rows, _BATCH_ROWS)]
+    streams = np.random.default_rng(seed).spawn(len(counts))
+    return map_blocks(lambda job: work(*job), list(zip(streams, counts, strict=True)))
+
+
+def refitted(objective: SampleObjective, sample: Sample, refit: Refit) -> tuple[Family, Real]:
+    """The fits of those targets that have one, as one member with array parameters."""
+    found = refit(replace(objective, sample=sample))
+    sound = found.converged.copy()
+    sound[list(sample.census.faults)] = False
+    return objective.family.unchecked(found.pick(sound).params), sound
+
+
+def check_enough(kept: int, replicates: int) -> None:
+    """Replicates with no estimate are left out, which is fair only if they are few."""
+    if kept < (1 - _MOST_FAILURES) * replicates:
+        raise FitError(
+            f"{replicates - kept} of {replicates} bootstrap samples have no estimate, so the "
+            "rest would mislead. With so few data, rely on profile intervals and plots."
+        )

@@ -1,0 +1,232 @@
+"""Tests of fit. P-values come from refits to data drawn from the fit (a parametric bootstrap)."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from likeliest._data.observations import Columns
+from likeliest._numerics.arrays import Floats, Real, ones_unless
+from likeliest.distributions.family import Family
+from likeliest.fitting.inference import bootstrap
+from likeliest.fitting.inference.grouping import Grouping, is_coarse, rounding_of
+from likeliest.fitting.inference.parametric_bootstrap import imitator, simulated_size, widest_window
+from likeliest.fitting.inference.ties import as_clusters, heaped_rounding
+from likeliest.fitting.likelihood.objective import SampleObjective
+from likeliest.fitting.sample.sample import Sample
+from likeliest.fitting.search.local import pick
+from likeliest.wording import Page, Summarised, Table
+
+
+@dataclass(frozen=True)
+class Significance:
+    """A test's statistic, and the chance of one as large if the model is right."""
+
+    statistic: float
+    p_value: float
+    method: str = "bootstrap"  # or "chi_square" or "chi_bar_square": where the p-value came from
+
+
+@dataclass(frozen=True, repr=False)
+class GoodnessOfFit(Summarised, Mapping[str, Significance]):
+    """Tests by name: kolmogorov_smirnov, anderson_darling, cramer_von_mises, or chi_square."""
+
+    tests: dict[str, Significance]
+    replicates: int
+    note: str = ""  # how rounding or ties were allowed for
+
+    def __getitem__(self, name: str) -> Significance:
+        return self.tests[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tests)
+
+    def __len__(self) -> int:
+        return len(self.tests)
+
+    def summary(self) -> Page:
+        """The tests as a table."""
+        return Page.of(*self.parts())
+
+    def parts(self) -> tuple[Table, str]:
+        """That table, and a line on how to read it."""
+        rows = [[name, test.statistic, test.p_value] for name, test in self.tests.items()]
+        note = f"P-values from {self.replicates} refits to simulated data. Small means a poor fit."
+        return Table(["test", "statistic", "p-value"], rows), f"{note} {self.note}".strip()
+
+
+def test(
+    objective: SampleObjective,
+    target: int,
+    member: Family,
+    refit: bootstrap.Refit,
+    replicates: int,
+    seed: int,
+) -> GoodnessOfFit:
+    """Chi-square for counts, and otherwise three distances between cdfs."""
+    if objective.sample.blocks is None:
+        raise ValueError("Goodness of fit needs its rows in memory. Fit a sample of the stream.")
+    data = objective.sample.rows_of(target)
+    size = simulated_size(data)
+    names = ["kolmogorov_smirnov", "anderson_darling", "cramer_von_mises"]
+    statistics: Callable[[Family, Columns], Floats] = _distances
+    if member.discrete and data.upper is None:
+        names, statistics = ["chi_square"], _ChiSquare(member, data, size)
+    rounding = rounding_of(data, member)
+    rounding = rounding and heaped_rounding(data, rounding)
+    coarse = rounding is not None and is_coarse(rounding, data, member)
+    describe = partial(_distances, most_at_ends=np.inf) if coarse else statistics
+    observed = describe(member, _as_line(data))[:, 0]
+    reported = observed.copy()
+    if statistics is _distances:  # report D itself, not sqrt(n) D
+        reported[0] /= np.sqrt(ones_unless(data.weights, len(data.lower)).sum())
+
+    note, grouping = "", None
+    clusters = None if member.discrete else as_clusters(data, rounding, coarse)
+    if clusters is not None:
+        data, size = clusters, simulated_size(replace(clusters, weights=None))
+        note = "Weighted or repeated rows count as one observation each, with that weight."
+    if rounding is not None and coarse:
+        grouping = Grouping.of(data, rounding, objective, member, refit)
+        data, objective, member = grouping.data, grouping.objective, grouping.member
+        size = simulated_size(data if clusters is None else replace(data, weights=None))
+        observed = statistics(member, _as_line(grouping.binned(data)))[:, 0]
+        note += " The values are rounded, so the p-values measure the distances by whole cells."
+    support = objective.sample.support
+    imitate = imitator(data, member, support, keep_weights=clusters is not None)
+
+    def simulated(rng: np.random.Generator, count: int) -> Floats:
+        fake = imitate(rng, count, size)
+        if grouping is None:
+            sample = Sample.of_replicates(fake, count, support)
+        else:
+            fake, sample = grouping.binned(fake), grouping.sample(fake, count)
+        members, sound = bootstrap.refitted(objective, sample, refit)
+        columns = members.unchecked(pick(members.params, np.s_[:, None]))
+        return statistics(columns, _lines(fake, count, sound))
+
+    null = np.hstack(bootstrap.in_batches(simulated, replicates, 6 * size, seed))
+    bootstrap.check_enough(null.shape[1], replicates)
+    results = map(Significance, reported.tolist(), map(monte_carlo_p_value, observed, null))
+    return GoodnessOfFit(dict(zip(names, results, strict=True)), null.shape[1], note.strip())
+
+
+def monte_carlo_p_value(observed: float, null: Floats) -> float:
+    """The share of samples, the real one among them, whose statistic is as large as its own."""
+    as_large = null >= observed * (1 - 1e-9)  # a tie counts, however it was rounded
+    return float((as_large.sum() + 1) / (len(null) + 1))
+
+
+def _as_line(data: Columns) -> Columns:
+    return _lines(data, 1, slice(None))
+
+
+def _lines(data: Columns, count: int, wanted: Any) -> Columns:
+    """Samples that lie end to end, as a line each."""
+    return data.take(np.arange(len(data.lower)).reshape(count, -1)[wanted])
+
+
+def conditional_cdf(member: Any, x: Real, window: Any) -> Real:
+    """P(X <= x), given that X lies in its truncation window."""
+    if window is None:
+        return member.cdf(x)
+    low, high = window
+    low = member.just_below(low)
+    # Use whichever tail is small at the window, or its probability would round away.
+    start, end, here = (member.logsf(each) for each in (low, high, x))
+    by_upper = np.expm1(here - start) / np.expm1(end - start)
+    start, end, here = (member.logcdf(each) for each in (low, high, x))
+    by_lower = 1 - np.expm1(here - end) / np.expm1(start - end)
+    return np.clip(np.where(start > -1, by_upper, by_lower), 0, 1)
+
+
+def _distances(member: Family, data: Columns, most_at_ends: float = 3) -> Floats:
+    """sqrt(n) D, A² and W² of each line.
+
+    A value at an end of the support or of its window would make A² infinite. It is there because
+    the end was placed on it, and the others are a sample of their own, so A² leaves it out.
+    More than `most_at_ends` of them are a point mass, and count as the misfit that they are.
+    """
+    distances = _cdf_distances(member, data)
+    low, high = data.window or (-np.inf, np.inf)
+    first, last = member.ends
+    at_end = (data.lower <= np.maximum(first, low)) | (data.lower >= np.minimum(last, high))
+    if data.upper is not None:
+        at_end &= data.lower == data.upper
+    at_end &= at_end.sum(axis=1, keepdims=True) <= most_at_ends
+    if at_end.any():
+        weights = ones_unless(data.weights, at_end.shape) * ~at_end
+        distances[1] = _cdf_distances(member, replace(data, weights=weights))[1]
+    return distances
+
+
+def _cdf_distances(member: Family, data: Columns) -> Floats:
+    """sqrt(n) D, A² and W², between the uniform cdf and that of the rows' own probabilities.
+
+    A censored row spreads its weight evenly over its range of probability.
+    """
+    u = conditional_cdf(member, data.lower, data.window)
+    # Where all rows are alike, one line of jumps serves every sample, in any order.
+    alike = data.weights is None and data.upper is None
+    weights = ones_unless(data.weights, u[:1].shape if alike else u.shape)
+    n = weights.sum(axis=1, keepdims=True)
+    jumps, slopes = weights / n, np.zeros(weights.shape)
+    if data.upper is not None:
+        top = conditional_cdf(member, data.upper, data.window)
+        wide = top - u > 1e-9
+        rate = np.where(wide, jumps / (top - u), 0)
+        u = np.hstack([u, top])
+        jumps = np.hstack([~wide * jumps, slopes])
+        slopes = np.hstack([rate, -rate])
+    if alike:
+        u, rises = np.sort(u), jumps
+    else:
+        order = u.argsort(axis=1)
+        u, jumps, slopes = (np.take_along_axis(each, order, 1) for each in (u, jumps, slopes))
+        rises = jumps - slopes * u
+    # Between knots, the gap between the two cdfs is a + b u.
+    a, b = (np.pad(each.cumsum(axis=1), [(0, 0), (1, 0)]) for each in (rises, slopes))
+    b, zero = b - 1, np.zeros((len(u), 1))
+    u = np.clip(u, 1e-300, 1 - 1e-16)
+    left, right = np.hstack([zero, u]), np.hstack([u, zero + 1])
+    first, last, width = a + b * left, a + b * right, right - left
+    largest = (np.maximum(np.abs(first), np.abs(last)) * (width > 0)).max(axis=1)
+    squares = np.vecdot(width, first * (first + last) + last * last) / 3
+    near_0 = np.vecdot(a[:, 1:] ** 2, np.log(right[:, 1:] / u))
+    near_1 = np.vecdot((a + b)[:, :-1] ** 2, np.log((1 - left[:, :-1]) / (1 - u)))
+    weighted = near_0 + near_1 - np.vecdot(b * b, width)
+    return np.array([np.sqrt(n[:, 0]) * largest, n[:, 0] * weighted, n[:, 0] * squares])
+
+
+class _ChiSquare:
+    """Pearson's statistic, on runs of counts that each expect at least five rows."""
+
+    def __init__(self, member: Family, data: Columns, size: int) -> None:
+        low, high = widest_window(data) or (-np.inf, np.inf)
+        ends = member.cdf([member.just_below(low), high])
+        counts = np.unique(member.quantile(np.linspace(ends[0], ends[1], 502)[1:-1]))
+        levels = conditional_cdf(member, counts, (low, high))
+        self.edges = []
+        last = 0.0
+        least = max(5 / size, 0.01)
+        for count, reached in zip(counts, levels, strict=True):
+            if min(reached - last, 1 - reached) >= least:
+                self.edges.append(count)
+                last = reached
+        if not self.edges:
+            raise ValueError(
+                "There are too few rows for a chi-square test: it needs two cells that expect five."
+            )
+
+    def __call__(self, member: Family, data: Columns) -> Floats:
+        weights = ones_unless(data.weights, data.lower.shape)
+        seen = [((data.lower <= edge) * weights).sum(axis=1) for edge in self.edges]
+        due = [
+            (conditional_cdf(member, edge, data.window) * weights).sum(axis=1)
+            for edge in self.edges
+        ]
+        n = weights.sum(axis=1)
+        observed, expected = (np.diff([0 * n, *each, n], axis=0) for each in (seen, due))
+        return np.asarray(np.nansum((observed - expected) ** 2 / expected, axis=0, keepdims=True))

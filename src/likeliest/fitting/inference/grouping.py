@@ -1,0 +1,209 @@
+"""Rounded readings as grouped data, for tests whose theory fails on ties.
+
+The distances of tied values from a continuous cdf grow with n even under the right family. Those
+of the cells that the values stand for, from a fit to those cells, do not.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from likeliest._data.observations import Columns
+from likeliest._numerics.arrays import Floats, ones_unless
+from likeliest.distributions.domains import Domain
+from likeliest.distributions.family import Family
+from likeliest.fitting.inference.bootstrap import Refit
+from likeliest.fitting.inference.parametric_bootstrap import exact_rows, widest_window
+from likeliest.fitting.likelihood.objective import SampleObjective
+from likeliest.fitting.sample.rounding import Rounding
+from likeliest.fitting.sample.sample import Sample
+from likeliest.fitting.search.local import Estimates, pick
+
+_NEGLIGIBLE = 0.03  # sqrt(n) times a cell's probability, at which rounding barely moves sqrt(n) D
+_BINS = 64  # finer cells are merged into about so many of equal probability, and more in the tails
+_DECISIVE = 2.0  # the gain in log-likelihood that shows rounding down or up, not to the nearest
+
+
+def rounding_of(data: Columns, member: Family) -> Rounding | None:
+    """How the exact values were rounded. To a family of counts they are not."""
+    x = data.lower[exact_rows(data)]
+    return None if member.discrete or len(x) < 2 else Rounding.of(x)
+
+
+def is_coarse(rounding: Rounding, data: Columns, member: Family) -> bool:
+    """Whether the cells are wide enough to affect a test."""
+    x = np.unique(data.lower[exact_rows(data)])
+    low, high = widest_window(data) or (-np.inf, np.inf)
+    window = member.cdf(high) - member.cdf(low)
+    largest = np.max(member.cdf(rounding.above(x)) - member.cdf(rounding.below(x))) / window
+    n = ones_unless(data.weights, len(data.lower)).sum()
+    return bool(np.sqrt(n) * largest > _NEGLIGIBLE)
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """Bins made of whole rounding cells, the rows that they can hold, and the fit to those."""
+
+    data: Columns
+    edges: Floats  # from -inf to inf, or for angles once round the circle
+    objective: SampleObjective
+    member: Family
+
+    @classmethod
+    def of(
+        cls,
+        data: Columns,
+        rounding: Rounding,
+        objective: SampleObjective,
+        member: Family,
+        refit: Refit,
+    ) -> "Grouping":
+        """Group the data of a fit, and fit them again as grouped."""
+        # An estimated end lies somewhere in the outermost cell, so it is treated as a threshold.
+        specs = member.parameters()
+        ends = {name: member.params[name] for name in objective.free if specs[name].kind == "end"}
+        fixed = objective.fixed | ends
+        support = objective.family.support_given(fixed)
+        data = _without_cut_cells(data, rounding, member, support)
+        edges = _edges(data, rounding, member, support)
+        objective = replace(objective, fixed=fixed, sample=Sample.of(data, None, support))
+        # Ages are rounded down and durations often up, which matters if the support has an end.
+        bounded = np.isfinite([support.low, support.high]).any() and rounding.digits == np.inf
+        shifts = np.array([0, 0.5, -0.5] if bounded else [0]) * rounding.step
+        ways = [cls(_shifted(data, shift), edges + shift, objective, member) for shift in shifts]
+        occupied = np.unique(ways[0].binned(data).lower)
+        fits = [way.fitted(objective, refit) for way in ways] if len(occupied) > 1 else []
+        merits = [each.value[0] if each.converged[0] else -np.inf for each in fits] or [-np.inf]
+        best = int(np.argmax(np.array(merits) - _DECISIVE * (shifts != 0)))
+        if len(occupied) < len(objective.free) + 2 or merits[best] == -np.inf:
+            raise ValueError(
+                "Cannot test the fit: the values are rounded so coarsely that too few distinct "
+                "ones are left. If they are counts or categories, fit a family of those."
+            )
+        return replace(ways[best], member=member.unchecked(pick(fits[best].params, 0)))
+
+    def fitted(self, objective: SampleObjective, refit: Refit) -> Estimates:
+        """The fit of a family to the grouped data."""
+        sample = self.sample(self.data, 1)
+        found = refit(replace(objective, sample=sample))
+        return replace(found, converged=found.converged & (not sample.census.faults))
+
+    def binned(self, data: Columns) -> Columns:
+        """These rows, with each exact value replaced by its bin."""
+        edges = self.edges
+        place = edges[1:-1].searchsorted(_wrapped(data.lower, edges[0]))
+        exact = exact_rows(data)
+        lower = np.where(exact, edges[place], data.lower)
+        upper = np.where(exact, edges[place + 1], data.lower if data.upper is None else data.upper)
+        return replace(data, lower=lower, upper=upper)
+
+    def sample(self, data: Columns, count: int) -> Sample:
+        """Samples that lie end to end, binned, and tallied so that a refit reads few rows."""
+        data = self.binned(data)
+        assert data.upper is not None
+        groups = np.repeat(np.arange(count), len(data.lower) // count)
+        keys = [data.lower, data.upper, *filter(np.ndim, data.window or ()), groups]
+        order = np.lexsort(keys)
+        changes = np.any([key[order][1:] != key[order][:-1] for key in keys], axis=0)
+        starts = np.flatnonzero(np.append(True, changes))
+        weights = np.add.reduceat(ones_unless(data.weights, len(order))[order], starts)
+        tally = replace(data.take(order[starts]), weights=weights, groups=groups[order[starts]])
+        return Sample.of(tally, np.arange(count), self.objective.sample.support)
+
+
+def _edges(data: Columns, rounding: Rounding, member: Family, support: Domain) -> Floats:
+    """The cells' edges nearest to some quantiles of the fit, and those around any outliers."""
+    tail = special.expit(np.arange(-12, -np.log(_BINS), 0.5))
+    levels = np.concatenate([tail, np.arange(1, _BINS) / _BINS, 1 - tail])
+    low, high = widest_window(data) or (-np.inf, np.inf)
+    start, end = member.cdf(low), member.cdf(high)
+    points = member.quantile(start + (end - start) * levels)
+    x = data.lower[exact_rows(data)]
+    outer = -np.inf, np.inf
+    if member.circular:
+        low = rounding.below(x.min())
+        outer = low, high = low, low + 2 * np.pi
+    points = _wrapped(points[np.isfinite(points)], outer[0])
+    outliers = [x.min(initial=points.min()), x.max(initial=points.max())]
+    readings = np.unique(rounding.nearest(np.append(points, outliers)))
+    edges = np.append(rounding.above(readings), rounding.below(readings[-1]))
+    if data.upper is not None:  # no bin may straddle a limit that all rows share
+        limits = np.concatenate([data.lower[~exact_rows(data)], data.upper[~exact_rows(data)]])
+        limits = limits[np.isfinite(limits)]
+        outside = (limits >= x.max(initial=-np.inf)) | (limits <= x.min(initial=np.inf))
+        edges = np.append(
+            edges, rounding.above(limits[outside] - rounding.width(limits[outside]) / 4)
+        )
+    edges = np.unique(edges)
+    edges = edges[np.diff(edges, prepend=-np.inf) > rounding.width(edges) / 100]
+    margin = rounding.width(edges) / 100
+    first, last = max(low, support.low), min(high, support.high)
+    return np.hstack(
+        [outer[0], edges[(edges > first + margin) & (edges < last - margin)], outer[1]]
+    )
+
+
+def _wrapped(x: Floats, start: float) -> Floats:
+    """Angles, in the turn that begins at `start`. Values on a line have no start."""
+    return x if start == -np.inf else start + (x - start) % (2 * np.pi)
+
+
+def _without_cut_cells(
+    data: Columns, rounding: Rounding, member: Family, support: Domain
+) -> Columns:
+    """The data with each limit moved to the inner edge of the cell that it cuts.
+
+    Nothing shows whether values were rounded before or after a limit was applied to them. That
+    changes what the cut cell holds, and nothing else.
+    """
+    n = ones_unless(data.weights, len(data.lower)).sum()
+    for sign, end, natural, tail in (
+        (1, support.low, member.support.low, member.cdf),
+        (-1, support.high, member.support.high, member.sf),
+    ):
+        least = -np.inf
+        if np.isfinite(end):
+            edge = rounding.above(sign * end)
+            is_empty = not (data.lower <= edge).any()
+            if end not in (natural, 0) and np.isfinite(data.lower).all():
+                least = edge
+            elif is_empty and n * tail(sign * edge) > 0.1:
+                # Readings that round to the end were left out, or moved up to the next cell.
+                least = rounding.above(edge + rounding.width(edge) / 4)
+        data = _mirrored(_settled_below(data, rounding, least, sign * end))
+        rounding = rounding.mirrored()
+    return data
+
+
+def _settled_below(data: Columns, rounding: Rounding, least: float, end: float) -> Columns:
+    """`_without_cut_cells` for the lower limits. No value below `least` is kept."""
+    lower, upper = data.lower, data.lower if data.upper is None else data.upper
+    exact = exact_rows(data)
+    lower = np.where(~exact & (lower <= end), -np.inf, lower)
+    below = lower == -np.inf
+    if below.any() and exact.any():
+        limit = upper[below].min()
+        if rounding.nearest(limit) <= lower[exact].min() + rounding.width(limit) / 4:
+            edge = rounding.above(limit)
+            cut = upper < edge
+            lower, upper = np.where(cut, -np.inf, lower), np.where(cut, edge, upper)
+    low, high = data.window or (-np.inf, np.inf)
+    low = np.maximum(np.where(low > end, rounding.above(low), -np.inf), least)
+    low, high = np.broadcast_arrays(low, high)
+    window = None if np.all(low == -np.inf) and np.all(high == np.inf) else (low, high)
+    kept = (upper > low) & ((lower >= low) | (upper < np.inf))
+    return Columns(lower, None if data.upper is None else upper, data.weights, window).take(kept)
+
+
+def _mirrored(data: Columns) -> Columns:
+    window = data.window and (-data.window[1], -data.window[0])
+    if data.upper is None:
+        return Columns(-data.lower, None, data.weights, window)
+    return Columns(-data.upper, -data.lower, data.weights, window)
+
+
+def _shifted(data: Columns, shift: float) -> Columns:
+    window = data.window and (data.window[0] + shift, data.window[1] + shift)
+    upper = None if data.upper is None else data.upper + shift
+    return Columns(data.lower + shift, upper, data.weights, window)

@@ -1,0 +1,210 @@
+"""The posterior of any fit with a prior, by adaptive importance sampling.
+
+Points of a Sobol sequence go through a Student t proposal on the log or logit scale of each
+parameter. The proposal takes the weighted mean and covariance of its own points until the weights
+are even (Oh and Berger, 1992). The mean weight is the evidence.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg, special
+
+from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.jets import Jet
+from likeliest.distributions.domains import Domain
+from likeliest.distributions.families.student_t import StudentT
+from likeliest.distributions.family import Family, Params
+from likeliest.distributions.mixture_family import MixtureFamily
+from likeliest.fitting.likelihood.objective import Objective
+from likeliest.fitting.search.local import Estimates
+
+_AXIS = StudentT(df=4, loc=0, scale=1)  # its tails outlast those of any posterior on these scales
+_MOST_ROUNDS = 25
+_MOST_POINTS = 1 << 16
+_LEAST_EFFECTIVE = 100
+_MOST_LABELINGS = 720  # of a mixture's components
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedDraws:
+    """Parameters from a posterior. The weights sum to 1."""
+
+    params: Params
+    weights: Floats
+    log_integral: float  # of likelihood times prior
+
+    @property
+    def effective_size(self) -> float:
+        """The number of independent draws that would be as informative (Kish, 1965)."""
+        return float(1 / (self.weights @ self.weights))
+
+
+def posterior_draws(objective: Objective, target: int, found: Estimates) -> WeightedDraws | None:
+    """None if the weights stay uneven, as those of an improper posterior do."""
+    from scipy.stats import qmc  # slow to import
+
+    posterior = _Posterior(objective, target, found)
+    if posterior.labelings is None:
+        return None
+    centre, root = posterior.first_proposal()
+    # Each point costs a pass, but many rows make a posterior nearly normal, and so easy.
+    size, wanted = (256, 128) if objective.weight[target] > 20_000 else (1024, 2048)
+    settled = False
+    for _ in range(_MOST_ROUNDS):
+        levels = qmc.Sobol(len(centre), rng=0).random(size) + 2.0**-31
+        links = centre + _AXIS.quantile(levels) @ root.T
+        params, log_weights = posterior.weigh(links, centre, root)
+        if not np.isfinite(log_weights.max()):
+            root = 3 * root
+            continue
+        log_integral = special.logsumexp(log_weights) - np.log(size)
+        draws = WeightedDraws(params, special.softmax(log_weights), float(log_integral))
+        if settled and (draws.effective_size >= wanted or size == _MOST_POINTS):
+            return draws if draws.effective_size >= _LEAST_EFFECTIVE else None
+        if any(draws.weights @ (np.abs(params[name]) > 1e200) > 0.01 for name in objective.free):
+            return None  # only overflow stops its mass from running off to infinity
+        before = centre, root
+        centre, root = _moments(links, _tempered(log_weights))
+        steps = linalg.solve_triangular(before[1], np.c_[centre - before[0], root], lower=True)
+        settled = bool(np.abs(steps - np.eye(len(centre), len(centre) + 1, 1)).max() < 0.5)
+        if settled:
+            size = min(size * (4 if draws.effective_size < wanted else 1), _MOST_POINTS)
+    return None
+
+
+def _tempered(log_weights: Floats) -> Floats:
+    """Weights that are flattened until enough points count to estimate a covariance."""
+    for power in 0.5 ** np.arange(60):
+        weights: Floats = special.softmax(power * log_weights)
+        if 1 / (weights @ weights) >= 50:
+            break
+    return weights
+
+
+def _moments(links: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    centre = weights @ links
+    gaps = (links - centre) * np.sqrt(weights)[:, None]
+    root = np.linalg.qr(gaps).R.T  # the Cholesky factor, with no squares to underflow
+    return centre, root * np.sign(root.diagonal())
+
+
+def allowed_domains(objective: Objective) -> dict[str, Domain]:
+    """Where each free parameter may lie, under its family and its prior."""
+    domains = {}
+    for name in objective.free:
+        own = objective.family.parameters()[name].domain
+        low, high = objective.bounds.get(name, (own.low, own.high))
+        domains[name] = Domain(max(low, own.low), min(high, own.high))
+    return domains
+
+
+class _Posterior:
+    """One target's likelihood times prior, as a density of the parameters' links."""
+
+    def __init__(self, objective: Objective, target: int, found: Estimates) -> None:
+        assert objective.prior is not None
+        self.objective, self.target, self.found = objective, target, found
+        self.prior = objective.prior
+        self.likelihood = replace(objective, prior=None)
+        self.domains = allowed_domains(objective)
+        self.labelings = _labelings(objective)
+
+    def first_proposal(self) -> tuple[Floats, Floats]:
+        """The Laplace approximation, from a little inside any bound that the mode lies on."""
+        places = [list(self.found.params).index(name) for name in self.domains]
+        centre, scales = [], []
+        for (name, domain), place in zip(self.domains.items(), places, strict=True):
+            at, se = self.found.params[name][0], self.found.errors.se[0, place]
+            at = at if np.isfinite(at) else domain.middle
+            se = np.fmin(se if se > 0 else 0.1 * abs(at) or 0.1, (domain.high - domain.low) / 4)
+            if at - domain.low < se / 2:
+                at = at + se / 2
+            elif domain.high - at < se / 2:
+                at = at - se / 2
+            centre.append(domain.link(at))
+            scales.append(se * np.exp(domain.log_link_slope(at)))
+        correlation = 0.999 * np.nan_to_num(
+            self.found.errors.correlation[0][np.ix_(places, places)]
+        )
+        np.fill_diagonal(correlation, 1)
+        return np.array(centre), np.array(scales)[:, None] * np.linalg.cholesky(correlation)
+
+    def weigh(self, links: Floats, centre: Floats, root: Floats) -> tuple[Params, Floats]:
+        """The parameters at some points of a proposal, and the log of each point's weight.
+
+        A mixture's likelihood is the same however its like components are numbered, so each point
+        stands for all those labelings, under the prior and the proposal alike (Berkhof, van
+        Mechelen and Gelman, 2003).
+        """
+        family, size = self.objective.family, len(links)
+        given = {name: np.full(size, at) for name, at in self.objective.fixed.items()}
+        pairs = zip(self.domains.items(), links.T, strict=True)
+        params = given | {name: domain.inverse_link(link) for (name, domain), link in pairs}
+        member = family.unchecked(params)
+        loglik = self.likelihood.value(params, np.full(size, self.target))
+        priors, proposals = [], []
+        for order in self.labelings or ():
+            other = _relabeled(member, order)
+            log_volume = _log_weight_volume(other)
+            priors.append(self._log_prior(other) - log_volume)
+            proposals.append(self._log_proposal(other, centre, root) - log_volume)
+        log_prior, log_proposal = (
+            special.logsumexp(np.fmax(each, -np.inf), axis=0) for each in (priors, proposals)
+        )
+        log_weights = loglik + log_prior - log_proposal
+        return params, np.where(np.isfinite(log_weights), log_weights, -np.inf)
+
+    def _log_prior(self, member: Family) -> Real:
+        """The prior as a density of the family's own parameters, and not of those it names."""
+        total = self.prior.log_density(member)
+        for name in member.aliases.keys() & set(self.prior.names):
+            convert = member.aliases[name][1]
+            total = total - np.log(np.abs(convert(Jet.variable(getattr(member, name), 0)).first[0]))
+        return total + _log_weight_volume(member) if "weight1" in self.prior.names else total
+
+    def _log_proposal(self, member: Family, centre: Floats, root: Floats) -> Real:
+        pairs = [(domain, getattr(member, name)) for name, domain in self.domains.items()]
+        gaps = np.array([domain.link(at) for domain, at in pairs]) - centre[:, None]
+        white = linalg.solve_triangular(root, gaps, lower=True, check_finite=False)
+        log_slopes = sum(domain.log_link_slope(at) for domain, at in pairs)
+        return _AXIS.logpdf(white).sum(axis=0) - np.log(root.diagonal()).sum() + log_slopes
+
+
+def _relabeled(member: Family, order: tuple[int, ...]) -> Family:
+    if not isinstance(member, MixtureFamily):
+        return member
+    mixture = member.mixture
+    components = [mixture.components[k].params for k in order]
+    return member.unchecked(member.join(components, [mixture.weights[k] for k in order]))
+
+
+def _log_weight_volume(member: Family) -> Real:
+    """The log Jacobian of a mixture's weights by its shares."""
+    if not isinstance(member, MixtureFamily):
+        return 0.0
+    weights = member.mixture.weights
+    return sum(np.log(sum(weights[k:])) for k in range(1, len(weights) - 1))
+
+
+def _labelings(objective: Objective) -> list[tuple[int, ...]] | None:
+    """The orders of a mixture's components that leave its likelihood as it is. None: too many."""
+    family = objective.family
+    if not issubclass(family, MixtureFamily):
+        return [()]
+    places = range(len(family.parts))
+    kinds: list[tuple[object, ...]] = [
+        (family.parts[k], *family.own(objective.fixed, k).items()) for k in places
+    ]
+    if "share1" in objective.fixed:
+        shares = dict.fromkeys(family.parameters(), 0.5) | objective.fixed
+        weights = [round(each, 12) for each in family.unchecked(shares).mixture.weights]
+        kinds = [(*kind, weight) for kind, weight in zip(kinds, weights, strict=True)]
+    alike = [[k for k in places if kinds[k] == kind] for kind in dict.fromkeys(kinds)]
+    if math.prod(math.factorial(len(each)) for each in alike) > _MOST_LABELINGS:
+        return None
+    back = np.argsort(np.concatenate(alike))
+    shuffles = itertools.product(*map(itertools.permutations, alike))
+    return [tuple(np.concatenate(shuffle)[back].tolist()) for shuffle in shuffles]

@@ -1,0 +1,62 @@
+"""The posterior of a fit that is not conjugate, as a distribution that can be the next prior."""
+
+from typing import Any
+
+import numpy as np
+
+from likeliest._numerics.arrays import Floats
+from likeliest.distributions.domains import Domain
+from likeliest.distributions.families.multivariate_normal import MultivariateNormal
+from likeliest.distributions.families.normal import Normal
+from likeliest.distributions.transformed_normal import TransformedMultivariateNormal
+from likeliest.fitting.inference.importance import WeightedDraws, allowed_domains
+from likeliest.fitting.likelihood.objective import Objective
+
+_CLEAR = 6  # standard errors from every bound, where a normal has 1e-9 of its mass beyond one
+
+
+def posterior_domains(objective: Objective) -> dict[str, Domain]:
+    """The free parameters by the names that the prior gives them, with where each may lie."""
+    assert objective.prior is not None
+    family, own = objective.family, allowed_domains(objective)
+    domains = {}
+    for name in objective.prior.names:
+        stands_for = family.aliases.get(name, (name,))[0]
+        if stands_for in own:
+            domain = own.pop(stands_for)
+            ends = np.array([domain.low, domain.high], dtype=float)
+            member = family.unchecked(dict.fromkeys(family.parameters(), 0.5) | {stands_for: ends})
+            domains[name] = Domain(*np.sort(getattr(member, name)).tolist())
+    return domains | own
+
+
+def laplace(
+    domains: dict[str, Domain], mode: Floats, se: Floats, correlation: Floats
+) -> dict[Any, Any] | None:
+    """A normal around the mode, or None where that would reach past a bound."""
+    low, high = _ends(domains)
+    if not np.all((mode - low > _CLEAR * se) & (high - mode > _CLEAR * se)):
+        return None
+    if len(domains) == 1:
+        return dict.fromkeys(domains, Normal(mode[0], se[0]))
+    return {tuple(domains): MultivariateNormal(mode, correlation * np.outer(se, se))}
+
+
+def moment_matched(
+    domains: dict[str, Domain], objective: Objective, draws: WeightedDraws
+) -> dict[Any, Any]:
+    """A normal on the log or logit scales, with the posterior's mean and covariance there."""
+    used = draws.weights > 0
+    member = objective.family.unchecked({name: at[used] for name, at in draws.params.items()})
+    links = np.array([domain.link(getattr(member, name)) for name, domain in domains.items()])
+    mean = links @ draws.weights[used]
+    cov = np.atleast_2d(np.cov(links, aweights=draws.weights[used], ddof=0))
+    joint = TransformedMultivariateNormal(MultivariateNormal(mean, cov), *_ends(domains))
+    return (
+        dict.fromkeys(domains, *joint.marginals) if len(domains) == 1 else {tuple(domains): joint}
+    )
+
+
+def _ends(domains: dict[str, Domain]) -> tuple[Floats, Floats]:
+    low, high = np.array([(each.low, each.high) for each in domains.values()], dtype=float).T
+    return low, high

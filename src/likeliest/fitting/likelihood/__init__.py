@@ -1,0 +1,1 @@
+"""The function that a fit maximizes: likelihood, priors and parameter transforms."""

@@ -1,0 +1,232 @@
+"""Conjugate pairs, whose posterior is of the prior's own family and known in closed form."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.rows import Rows
+from likeliest.distributions.catalogue import family_named
+from likeliest.distributions.domains import Domain
+from likeliest.distributions.families.bernoulli import Bernoulli
+from likeliest.distributions.families.beta import Beta
+from likeliest.distributions.families.binomial import Binomial
+from likeliest.distributions.families.exponential import Exponential
+from likeliest.distributions.families.gamma import Gamma
+from likeliest.distributions.families.generalized_pareto import GeneralizedPareto
+from likeliest.distributions.families.geometric import Geometric
+from likeliest.distributions.families.inverse_gamma import InverseGamma
+from likeliest.distributions.families.negative_binomial import NegativeBinomial
+from likeliest.distributions.families.normal import Normal
+from likeliest.distributions.families.poisson import Poisson
+from likeliest.distributions.families.rayleigh import Rayleigh
+from likeliest.distributions.families.student_t import StudentT
+from likeliest.distributions.family import Family, Params
+from likeliest.distributions.normal_inverse_gamma import NormalInverseGamma
+from likeliest.distributions.summary import Summary
+from likeliest.distributions.univariate import Univariate
+from likeliest.fitting.likelihood.objective import SampleObjective, block_loglik
+from likeliest.fitting.likelihood.priors import Posterior
+from likeliest.fitting.sample.blocks import Block, Kind
+
+# From the prior, the data and the fixed parameters, to the parameters of the posterior.
+Update = Callable[[Any, Summary, Params], Params]
+
+
+def _gamma(
+    events: Callable[[Summary, Params], Real], exposure: Callable[[Summary], Real]
+) -> Update:
+    return lambda prior, data, fixed: {
+        "shape": prior.shape + data.weight * events(data, fixed),
+        "rate": prior.rate + data.weight * exposure(data),
+    }
+
+
+def _successes(prior: Beta, data: Summary, fixed: Params) -> Params:
+    failures = fixed.get("n", 1) - data.mean
+    return {"a": prior.a + data.weight * data.mean, "b": prior.b + data.weight * failures}
+
+
+def _waits(prior: Beta, data: Summary, fixed: Params) -> Params:
+    return {"a": prior.a + data.weight, "b": prior.b + data.weight * data.mean}
+
+
+def _normal_mean(prior: Normal, data: Summary, fixed: Params) -> Params:
+    worth = (fixed["sd"] / prior.sd) ** 2  # the prior, counted in observations
+    mean = data.mean + (prior.mean - data.mean) * (worth / (worth + data.weight))
+    return {"mean": mean, "sd": fixed["sd"] / np.sqrt(worth + data.weight)}
+
+
+def _normal_variance(prior: InverseGamma, data: Summary, fixed: Params) -> Params:
+    squares = data.weight * Normal.estimate(data, fixed)["sd"] ** 2
+    return {"shape": prior.shape + data.weight / 2, "scale": prior.scale + squares / 2}
+
+
+def _normal_both(prior: NormalInverseGamma, data: Summary, fixed: Params) -> Params:
+    own = Normal.estimate(data, {})
+    count = prior.count + data.weight
+    miss = prior.mean - own["mean"]
+    squares = data.weight * (own["sd"] ** 2 + miss**2 * prior.count / count)
+    mean = own["mean"] + miss * (prior.count / count)
+    shape = prior.shape + data.weight / 2
+    return {"mean": mean, "count": count, "shape": shape, "scale": prior.scale + squares / 2}
+
+
+_PAIRS: dict[tuple[type, Any, type], Update] = {
+    (Poisson, "rate", Gamma): _gamma(lambda data, _: data.mean, lambda _: 1),
+    (Exponential, "rate", Gamma): _gamma(lambda *_: 1, lambda data: data.mean),
+    (Gamma, "rate", Gamma): _gamma(lambda _, fixed: fixed["shape"], lambda data: data.mean),
+    (Rayleigh, "theta", Gamma): _gamma(
+        lambda *_: 1, lambda data: data.high**2 * data.statistics[0]
+    ),
+    (Bernoulli, "p", Beta): _successes,
+    (Binomial, "p", Beta): _successes,
+    (Geometric, "p", Beta): _waits,
+    (Normal, "mean", Normal): _normal_mean,
+    (Normal, "variance", InverseGamma): _normal_variance,
+    (Normal, ("mean", "variance"), NormalInverseGamma): _normal_both,
+}
+
+# Pairs in which a survival probability adds exposure to one parameter of the posterior, so that
+# right-censoring and left truncation keep them conjugate. Each has the value of its own parameter
+# at which minus the log of that probability is the exposure.
+_SURVIVAL: dict[type, tuple[float, str]] = {
+    Exponential: (1.0, "rate"),
+    Rayleigh: (1.0, "rate"),
+    Geometric: (1 - np.exp(-1), "b"),
+}
+
+_MODES: dict[type, Callable[[Any], tuple[Real, ...]]] = {
+    Gamma: lambda it: ((it.shape - 1) / it.rate,),
+    Beta: lambda it: (np.where((it.a > 1) & (it.b > 1), (it.a - 1) / (it.a + it.b - 2), np.nan),),
+    Normal: lambda it: (it.mean,),
+    InverseGamma: lambda it: (it.scale / (it.shape + 1),),
+    NormalInverseGamma: lambda it: (it.mean, it.scale / (it.shape + 1.5)),
+}
+
+
+def update(family: type[Family], key: Any, prior: Any, data: Summary, fixed: Params) -> Any:
+    """The posterior after `data`, with array parameters if the summary has them."""
+    return prior.unchecked(_PAIRS[family, key, type(prior)](prior, data, fixed))
+
+
+def posterior(objective: SampleObjective) -> tuple[Any, Any] | None:
+    """The prior's key and the exact posterior of all targets, if the pair is conjugate.
+
+    A target whose censoring or truncation breaks the conjugacy has NaN among its parameters.
+    """
+    prior, family = objective.prior, objective.family
+    if prior is None or len(prior.terms) > 1 or len(prior.names) < len(objective.free):
+        return None
+    ((key, density),) = prior.terms.items()
+    if (family, key, type(density)) not in _PAIRS:
+        return None
+    if objective.plain:
+        return key, update(family, key, density, objective.summary, objective.fixed)
+    if family not in _SURVIVAL:
+        return None
+    at, name = _SURVIVAL[family]
+    unit = family.unchecked(family.resolved({key: np.float64(at)}))
+
+    def exposure(block: Block) -> list[Real] | None:
+        if block.kind in (Kind.EXACT, Kind.ANYTHING):
+            return None
+        return [-block_loglik(unit, block) if block.kind is Kind.ABOVE else np.nan]
+
+    sample, exact = objective.sample, objective.summary
+    after = update(family, key, density, exact, objective.fixed).params
+    after = {
+        each: np.where(exact.weight > 0, value, density.params[each])
+        for each, value in after.items()
+    }
+    after[name] += sample.total(exposure, 1, np.arange(sample.size))[:, 0]
+    return key, density.unchecked(after)
+
+
+def mode(objective: SampleObjective) -> Params | None:
+    """The MAP estimate of all targets, if the pair is conjugate."""
+    exact = posterior(objective)
+    if exact is None or objective.prior is None:
+        return None
+    _, density = exact
+    values = _MODES[type(density)](density)
+    return objective.family.resolved(dict(zip(objective.prior.names, values, strict=True)))
+
+
+def posterior_of(objective: SampleObjective, target: int) -> Posterior | None:
+    """One target's exact posterior, with its predictive distribution and the evidence."""
+    exact = posterior(objective)
+    if exact is None:
+        return None
+    family, fixed = objective.family, objective.fixed
+    key, batch = exact
+    each = {
+        name: np.broadcast_to(value, objective.sample.size)[target]
+        for name, value in batch.params.items()
+    }
+    if np.isnan(list(each.values())).any():
+        return None
+    after = type(batch)(**each)
+    # Bayes's rule gives the evidence from the densities at any one point.
+    member, log_density = _typical(family, key, after, fixed)
+    point = {name: np.array([value]) for name, value in member.params.items()}
+    evidence = float(objective.value(point, np.array([target]))[0] - log_density)
+    return Posterior({key: after}, True, evidence, _predictive(family, key, after, fixed))
+
+
+class Predictive(Univariate):
+    """The next observation's distribution, for the pairs in which it is not one of our families."""
+
+    family: str
+    key: str
+    posterior: Any
+    fixed: Params
+
+    @property
+    def discrete(self) -> bool:  # type: ignore[override]
+        return bool(family_named(self.family).discrete)
+
+    @property
+    def support(self) -> Domain:  # type: ignore[override]
+        support: Domain = family_named(self.family).support_given(self.fixed)
+        return support
+
+    def log_density(self, x: Real) -> Real:
+        family = family_named(self.family)
+        member, before = _typical(family, self.key, self.posterior, self.fixed)
+        one = family.summary_of(Rows(np.reshape(x, (-1, 1))))
+        after = update(family, self.key, self.posterior, one, self.fixed)
+        at = getattr(member, self.key)
+        return member.log_density(x) + before - after.log_density(at).reshape(np.shape(x))
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        family = family_named(self.family)
+        drawn = family.resolved({self.key: self.posterior.draw(rng, size)})
+        return family.unchecked(drawn | self.fixed).draw(rng, size)
+
+
+def _typical(family: type[Family], key: Any, density: Any, fixed: Params) -> tuple[Family, Real]:
+    """A member well inside a posterior, and the posterior's log density there."""
+    if isinstance(key, tuple):
+        point = _MODES[type(density)](density)
+        params = family.resolved(dict(zip(key, point, strict=True)))
+        return family.unchecked(params), density.logpdf(point)
+    at = density.scale / density.shape if isinstance(density, InverseGamma) else density.mean
+    return family.unchecked(family.resolved({key: at}) | fixed), density.logpdf(at)
+
+
+def _predictive(family: type[Family], key: Any, after: Any, fixed: Params) -> Any:
+    if family is Poisson:
+        return NegativeBinomial(mean=after.mean, size=after.shape)
+    if family is Exponential:
+        return GeneralizedPareto(scale=after.rate / after.shape, shape=1 / after.shape)
+    if family is Bernoulli:
+        return Bernoulli(after.mean)
+    if family is not Normal:
+        return Predictive(family.name, key, after, fixed)
+    if key == "mean":
+        return Normal(after.mean, np.hypot(after.sd, fixed["sd"]))
+    if key == "variance":
+        return StudentT(2 * after.shape, fixed["mean"], np.sqrt(after.scale / after.shape))
+    return after.predictive()

@@ -1,0 +1,92 @@
+"""Coordinates around a starting point, in which a solver need not know any units."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from likeliest._numerics.arrays import Floats
+from likeliest._numerics.jets import Jet
+from likeliest.distributions.family import Family, Params
+
+Bounds = Mapping[str, tuple[float, float]]
+
+_ROUNDING = 4e-16  # relative: about two units in the last place of a double
+
+
+class Chart:
+    """Point 0 is `origin`. A step of 1 moves a location by one scale, or a scale by a factor e.
+
+    `origin` has every parameter, with one value per function in the batch.
+    """
+
+    def __init__(
+        self, family: type[Family], origin: Params, free: Sequence[str], bounds: Bounds
+    ) -> None:
+        self.family = family
+        self.origin = origin
+        self.free = tuple(free)
+        self.specs = [family.parameters()[name] for name in free]
+        shape = len(next(iter(origin.values()))), len(free)
+        self.units = np.ones(shape)
+        self.resolution = np.full(shape, _ROUNDING)
+        self.low, self.high = np.full(shape, -np.inf), np.full(shape, np.inf)
+        self.bounds: list[tuple[float, float]] = []
+        self._partners: list[int | None] = []
+        for i, (name, spec) in enumerate(zip(free, self.specs, strict=True)):
+            domain, at = spec.domain, origin[name]
+            if domain.low == -np.inf and domain.high == np.inf:
+                if spec.unit:
+                    unit = getattr(family.unchecked(origin), spec.unit)
+                else:
+                    unit = np.maximum(np.abs(at), 1)
+                self.units[:, i] = unit
+                self.resolution[:, i] = np.spacing(np.abs(at)) / unit
+            elif domain.high < np.inf:
+                self.resolution[:, i] = np.spacing(at) / (domain.high - at) + _ROUNDING
+            low, high = bounds.get(name, (-np.inf, np.inf))
+            low = max(low, domain.low, spec.floor)
+            high = min(high, domain.high)
+            self.bounds.append((low, high))
+            if spec.limit or name in bounds or spec.floor > -np.inf:
+                for edges, edge in ((self.low, low), (self.high, high)):
+                    distance = domain.coordinate(np.float64(edge)) - domain.coordinate(at)
+                    edges[:, i] = distance / self.units[:, i]
+            tied = spec.per in free and name not in bounds
+            self._partners.append(self.free.index(spec.per) if spec.per and tied else None)
+
+    def params(self, steps: Sequence[Any], index: Any) -> Params:
+        """The parameters of the functions at `index`, moved by one step per free parameter."""
+        params = {name: values[index] for name, values in self.origin.items()}
+        for i, name in enumerate(self.free):
+            spec, partner = self.specs[i], self._partners[i]
+            step = steps[i] if partner is None else steps[i] + steps[partner]
+            if spec.domain.low == -np.inf and spec.domain.high == np.inf:
+                step = step * self.units[index, i]
+            params[name] = spec.domain.move(params[name], step)
+        return params
+
+    def member(self, points: Floats, which: Any, index: Any, jets: bool) -> Family:
+        """The distribution at `points[index]`, which belong to the functions `which[index]`."""
+        steps = [points[index, i] for i in range(len(self.free))]
+        if jets:
+            steps = [Jet.variable(step, i) for i, step in enumerate(steps)]
+        return self.family.unchecked(self.params(steps, which[index]))
+
+    def arrive(self, points: Floats) -> Params:
+        """The parameters at each function's point. One on a bound is exactly that bound."""
+        params = self.params(list(points.T), slice(None))
+        if np.count_nonzero((points <= self.low) | (points >= self.high)):
+            for i, (name, (low, high)) in enumerate(zip(self.free, self.bounds, strict=True)):
+                inner = np.where(points[:, i] >= self.high[:, i], high, params[name])
+                params[name] = np.where(points[:, i] <= self.low[:, i], low, inner)
+        return params
+
+    def slopes(self, points: Floats) -> Floats:
+        """How fast the free parameters move there, as [function, parameter, coordinate]."""
+        moved = self.params([Jet.variable(step, i) for i, step in enumerate(points.T)], slice(None))
+        slopes = np.zeros((*points.shape, len(self.free)))
+        for i, name in enumerate(self.free):
+            for j, slope in moved[name].first.items():
+                slopes[:, i, j] = slope
+        return slopes

@@ -1,0 +1,1 @@
+"""Families of several variables and their mixtures, fitted by EM."""

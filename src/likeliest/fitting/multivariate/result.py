@@ -1,0 +1,172 @@
+"""The fit of a family of several variables, or of a mixture of such families."""
+
+from typing import Any
+
+import numpy as np
+
+from likeliest._data.matrix import Matrix
+from likeliest._data.observations import Columns
+from likeliest._numerics.arrays import Floats
+from likeliest._numerics.caching import cached
+from likeliest._optimize.newton import inverse_curvature
+from likeliest._optimize.problem import Trace
+from likeliest.distributions.families.categorical import Categorical
+from likeliest.distributions.families.dirichlet import Dirichlet
+from likeliest.distributions.families.multinomial import Multinomial
+from likeliest.distributions.families.multivariate_normal import MultivariateNormal
+from likeliest.distributions.mixture import Mixture
+from likeliest.errors import data_changed
+from likeliest.fitting.inference.base import Inference
+from likeliest.fitting.likelihood.priors import Posterior
+from likeliest.fitting.multivariate import em
+from likeliest.fitting.multivariate.constraints import has_closed_form
+from likeliest.fitting.multivariate.starts import SUBSAMPLE_ROWS
+from likeliest.fitting.result import Fit, numbered_params
+from likeliest.fitting.sample.description import DataDescription
+
+MOST_DIFFERENCED = 1500  # parameters, each of which costs two passes
+_STEP = 1e-4
+
+
+def multivariate_fit(
+    name: str,
+    mixture: Mixture,
+    constraints: em.Constraints,
+    data: Matrix,
+    trace: Trace,
+    mixed: bool,
+) -> Fit:
+    """`mixed` says whether a mixture was asked for, and not its only component."""
+    distribution = mixture if mixed else mixture.components[0]
+    log_prior = boundary = None
+    if constraints.conjugate or constraints.on_centre or constraints.on_weights:
+        log_prior = constraints.log_prior(mixture)
+    at_normal = any(getattr(part, "df", 0) == np.inf for part in mixture.components)
+    if at_normal and "df" not in constraints.fixed:
+        boundary = "df -> infinity (multivariate normal)"
+    if not mixed and np.any(getattr(distribution, "probs", 1) == 0):
+        boundary = "some probs = 0 (never seen)"
+    inference = _EMInference(
+        mixture=mixture,
+        constraints=constraints,
+        rows=data,
+        mixed=mixed,
+        method=trace.method,
+        log_prior=log_prior,
+        loglik=float(trace.values[-1]) - (log_prior or 0.0),
+    )
+    return Fit(
+        family=name,
+        distribution=distribution,
+        params=numbered_params(mixture) if mixed else distribution.params,
+        n=data.counts.weight,
+        free=constraints.parameter_count(mixture),
+        inference=inference,
+        fixed=dict(constraints.fixed),
+        missing=data.counts.missing,
+        boundary=boundary,
+        method=trace.method,
+        log_prior=log_prior,
+        trace=trace,
+        subject=data.reader.recipe.subject,
+        columns=data.names,
+    )
+
+
+class _EMInference(Inference):
+    """Standard errors may cost many passes."""
+
+    mixture: Mixture
+    constraints: em.Constraints
+    rows: Matrix
+    mixed: bool
+    method: str
+    log_prior: float | None
+
+    @cached
+    def data(self) -> DataDescription:
+        sums = self.rows.total(lambda x, weights: np.nansum(np.hypot(x - 1, 1) * weights, axis=1))
+        return DataDescription(checksums=tuple(sums.tolist()))
+
+    @cached
+    def se(self) -> dict[str, Any]:
+        mixture = self.mixture
+        if self._textbook:
+            cov = self.mixture.components[0].cov
+            variance = cov.diagonal()
+            return {
+                "mean": np.sqrt(variance / self.rows.counts.weight),
+                "cov": np.sqrt((cov**2 + np.outer(variance, variance)) / self.rows.counts.weight),
+            }
+        fixed = self.constraints.fixed
+        *errors, last = em.unflattened(mixture, np.sqrt((self._loadings**2).sum(axis=0)))
+        found: dict[str, Any] = {}
+        for k, (part, own) in enumerate(zip(mixture.components, errors, strict=True)):
+            if "df" in own:
+                own["df"] = own["df"] * part.df**2 if part.df < np.inf else np.nan
+            number = k + 1 if self.mixed else ""
+            if self.mixed and "weights" not in fixed:
+                found[f"weight{number}"] = last["weights"][k]
+            found |= {f"{name}{number}": se for name, se in own.items() if name not in fixed}
+        return found
+
+    @cached
+    def posterior(self) -> Posterior | None:
+        constraints, part = self.constraints, self.mixture.components[0]
+        if self.log_prior is None or self.mixed:
+            return None
+        if not has_closed_form(type(part), constraints, self.rows):
+            return None
+        seen = constraints.expect(self.mixture, self.rows).summaries[0]
+        predictive: Any
+        if isinstance(part, Multinomial):
+            after: Any = Dirichlet(constraints.conjugate.values + seen.total)
+            key = "probs"
+            here = after.joint_log_density(*part.probs)
+            predictive = Categorical(after.mean)
+        elif constraints.on_centre is not None:
+            after = MultivariateNormal(*constraints.centre_posterior(part, seen))
+            key = "mean"
+            here = after.logpdf(part.mean)
+            predictive = MultivariateNormal(after.mean, after.cov + part.cov)
+        else:
+            after = constraints.conjugate.updated(seen)
+            key = after.covers
+            here = after.logpdf((part.mean, part.cov))
+            predictive = after.predictive()
+        return Posterior({key: after}, True, float(self.loglik + self.log_prior - here), predictive)
+
+    def observations(self) -> Columns:
+        some = self.rows.subsample(SUBSAMPLE_ROWS)
+        return Columns(some.x, weights=some.weights)
+
+    @property
+    def _textbook(self) -> bool:
+        """Whether the standard errors are those of the plain normal, which have a formula."""
+        unconstrained = self.log_prior is None and not self.constraints.fixed
+        plain = unconstrained and not self.mixed and self.method == "closed_form"
+        return plain and isinstance(self.mixture.components[0], MultivariateNormal)
+
+    @cached
+    def _loadings(self) -> Floats:
+        """A root of the covariance of all coordinates, from differences of the exact score."""
+        mixture, constraints, data = self.mixture, self.constraints, self.rows
+        centre = em.vector(em.coordinates(mixture))
+        if constraints.parameter_count(mixture) > MOST_DIFFERENCED:
+            return np.full((1, len(centre)), np.nan)
+        with np.errstate(all="ignore"):
+            if not np.isclose(constraints.expect(mixture, data).loglik, self.loglik, rtol=1e-6):
+                raise data_changed()
+            moves = [em.spread_out(mixture, each) for each in constraints.directions(mixture)]
+            basis = np.reshape(moves, (-1, len(centre)))
+            size = len(basis)
+
+            def score(move: Floats) -> Floats:
+                moved = em.rebuilt(mixture, centre + move)
+                return basis @ em.vector(constraints.score(moved, data))
+
+            changes = [(score(_STEP * move) - score(-_STEP * move)) / (2 * _STEP) for move in basis]
+            hessian = np.reshape(changes, (size, size))
+            symmetric = (hessian + hessian.T) / 2
+            inverse, concave = inverse_curvature(symmetric[None], np.zeros((1, size), bool))
+        return np.linalg.cholesky(inverse[0]).T @ basis if concave[0] else basis * np.nan

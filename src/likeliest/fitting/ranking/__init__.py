@@ -1,0 +1,1 @@
+"""`compare`: several families fitted to the same data, and ranked."""

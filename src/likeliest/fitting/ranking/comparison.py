@@ -1,0 +1,302 @@
+"""`compare`: choose the families, fit each, and rank them."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from likeliest._data.observations import bind
+from likeliest.distributions.catalogue import FAMILIES, family_named
+from likeliest.distributions.domains import COUNTS, REAL
+from likeliest.distributions.family import Family
+from likeliest.distributions.mixture_family import mixture_name
+from likeliest.errors import FitError, unknown
+from likeliest.fitting.dispatch import fit_request
+from likeliest.fitting.groups import Fits
+from likeliest.fitting.likelihood.priors import Prior
+from likeliest.fitting.options import Request
+from likeliest.fitting.ranking.result import CRITERIA, Ranking
+from likeliest.fitting.ranking.rounded import Rounded
+from likeliest.fitting.ranking.scoring import ACCURACY, Candidate, estimated_ends, ranked
+from likeliest.fitting.result import Fit
+from likeliest.fitting.sample.sample import PILOT_ROWS
+from likeliest.fitting.specs import (
+    HistogramSpec,
+    KernelSpec,
+    MixtureSpec,
+    leading_family,
+    specified,
+)
+
+_HOPELESS = 20  # a log-likelihood this far below the best earns no second fit
+
+Settings = dict[str, Any]  # `fixed`, `prior` and `start`
+Outcomes = dict[Any, dict[str, Candidate | str]]
+
+
+def compare(
+    x: Any,
+    families: Sequence[Any] | str | None = None,
+    *,
+    criterion: str = "aic",
+    weights: Any = None,
+    fixed: Mapping[str, Any] | None = None,
+    truncation: tuple[Any, Any] | None = None,
+    prior: Any = None,
+    start: Any = None,
+    method: str = "auto",
+    by: Any = None,
+    seed: int = 0,
+    table: Any = None,
+) -> Any:
+    """Fit several families and rank them. With `by`, the result maps each label to a ranking.
+
+    x: values, rows of values, or `censored(...)`.
+    families: a list, "counts", "continuous", or None for all whose support holds the data.
+    criterion: "aic", "aicc" or "bic". The ranking is by `score`, which is the criterion with
+        allowances for rounded values and for an end of the support that sits on the data.
+
+    The other keywords are those of `fit`. `fixed`, `prior` and `start` reach the families that
+    have the parameters they name. With a fixed `loc`, only families that can take it are ranked.
+
+    >>> compare([0, 1, 1, 2, 2, 2, 3, 3, 4, 6], ["normal", "poisson"]).best.family
+    'poisson'
+    """
+    if criterion not in CRITERIA:
+        raise unknown("criterion", criterion, CRITERIA)
+    request = Request(*bind(x, weights, truncation, by, table), fixed, prior, start, method, seed)
+    listed = None if families in (None, "counts", "continuous") else _checked(families)
+    with np.errstate(all="ignore"):
+        needs_cells = families != "counts" and (listed is None or any(map(_is_density, listed)))
+        rounded = Rounded.of(request) if needs_cells else None
+        contest = _Contest(request, rounded)
+        chosen = listed or contest.suited(families)
+        outcomes = contest.outcomes(chosen)
+        rankings = {
+            label: ranked(by_name, criterion, None if rounded is None else rounded.step)
+            for label, by_name in outcomes.items()
+        }
+    if by is not None:
+        return rankings
+    ranking: Ranking = rankings[None]
+    _ = ranking.best  # raises if no family could be fitted
+    return ranking
+
+
+class _Contest:
+    """One sample in the forms that its families are fitted to, each screened once for all."""
+
+    def __init__(self, request: Request, rounded: Rounded | None) -> None:
+        self.request, self.rounded = request, rounded
+        self.values = self.cells = request
+        if rounded is not None:
+            self.cells = rounded.on_cells(request)
+            census = request.sample(REAL).census
+            # A tally saves work if it is shorter than the thinned copy that a search starts on.
+            if request.recipe.by is None and len(rounded.rows) < PILOT_ROWS < census.rows[0]:
+                self.values = rounded.tallied(request)
+
+    def suited(self, kind: Any) -> list[Any]:
+        """The families of one kind, or of both, whose support holds the data."""
+        fixed = self.request.fixed or {}
+        counts = kind == "counts"
+        if kind is None and self.rounded is not None:
+            counts = not self.values.sample(COUNTS).census.faults
+            if counts and len(self.rounded.rows) <= 2:  # two cells say nothing of a density
+                kind = "counts"
+        suited = []
+        for family in map(family_named, FAMILIES):
+            if not issubclass(family, Family) or not family.ranked_by_default:
+                continue
+            if not (counts if family.discrete else kind != "counts"):
+                continue
+            specs = family.parameters()
+            needed = {n for n, spec in specs.items() if spec.kind == "given" and spec.usual is None}
+            if not needed <= fixed.keys():
+                continue
+            held = {n: fixed[n] for n in fixed if n in specs and specs[n].kind != "smooth"}
+            support = family.support_given(held)
+            sample = (self.values if family.discrete else self.cells).sample(support)
+            if support in (REAL, COUNTS) or len(sample.census.faults) < sample.size:
+                suited.append(family)
+        return suited
+
+    def outcomes(self, families: list[Any]) -> Outcomes:
+        """By group, or under None: each family's fit, or the reason why it has none."""
+        named = _with_settings(families, self.request)
+        outcomes: Outcomes = {}
+        unranked: dict[str, str] = {}
+        for name, (family, settings) in named.items():
+            if reason := _without_loc(family, self.request):
+                unranked[name] = reason
+                continue
+            try:
+                fits = _by_label(family, self.values, settings)
+            except ValueError as problem:
+                if self.request.method == "auto" and not any(settings.values()):
+                    raise
+                unranked[name] = f"{name}: {problem}"
+                continue
+            for group, (label, fit) in enumerate(fits.items()):
+                outcomes.setdefault(label, {})[name] = self._scored(fit, group)
+        if not outcomes:
+            raise FitError(f"No family could be fitted. {' '.join(list(unranked.values())[:3])}")
+        if self.rounded is not None:
+            for name in [name for name in named if name not in unranked]:
+                self._refit_on_cells(self.rounded, name, *named[name], outcomes)
+            self._restore_rows(named, outcomes)
+        return {label: entries | unranked for label, entries in outcomes.items()}
+
+    def _scored(self, fit: Fit | str, group: int) -> Candidate | str:
+        if isinstance(fit, str):
+            return fit
+        if self.rounded is None or (fit.distribution.discrete and self.rounded.step == 1):
+            return Candidate(fit, fit.loglik)
+        return Candidate(fit, *self.rounded.loglik(fit, group))
+
+    def _refit_on_cells(
+        self, rounded: Rounded, name: str, family: Any, settings: Settings, outcomes: Outcomes
+    ) -> None:
+        """Fit the cells in each group whose rounding is too coarse for a fit to the values."""
+        leader = leading_family(family)
+        if leader.discrete and rounded.step == 1:
+            return
+        # With no more cells than parameters, the likelihood of the cells has no single maximum.
+        size = len(leader.parameters().keys() - (settings["fixed"] or {}).keys())
+        outside = self.values.sample(leader.support).census.faults
+        coarse = [
+            label
+            for group, (label, rivals) in enumerate(outcomes.items())
+            if rounded.distinct_rows(group) > size
+            and (group in outside or _is_coarse(rivals[name], rivals.values()))
+        ]
+        try:
+            fits = _by_label(family, self.cells, settings) if coarse else {}
+        except ValueError:  # a method that censored values rule out
+            return
+        note = f"Each value was fitted as the cell that rounds to it, {rounded.step:g} wide."
+        for label in coarse:
+            if isinstance(fit := fits[label], Fit):
+                fit.notes = (*fit.notes, note)
+                outcomes[label][name] = Candidate(fit, fit.loglik, on_cells=True)
+
+    def _restore_rows(self, named: dict[str, tuple[Any, Settings]], outcomes: Outcomes) -> None:
+        """A tally has neither the missing values nor the row numbers of the user's data."""
+        missing = self.request.sample(REAL).census.missing
+        for group, entries in enumerate(outcomes.values()):
+            for name, entry in entries.items():
+                if isinstance(entry, Candidate):
+                    entry.fit.missing = int(missing[group])
+                elif self.values is not self.request:
+                    family, settings = named[name]
+                    entries[name] = self._scored(_by_label(family, self.request, settings)[None], 0)
+
+
+def _is_coarse(entry: Candidate | str, rivals: Iterable[Candidate | str]) -> bool:
+    """Whether a fit to the cells could differ from this one, and matter to the ranking."""
+    fitted = [each for each in rivals if isinstance(each, Candidate)]
+    if not fitted:
+        return True
+    if isinstance(entry, str):  # ties may be why it failed, if they matter to a regular fit
+        best = max(fitted, key=lambda each: (not estimated_ends(each.fit), each.loglik))
+        return best.on_cells or _is_coarse(best, [best])
+    # An end on a value halves that value's cell, however fine the rounding is.
+    if entry.error < ACCURACY + np.log(2) ** 2 * estimated_ends(entry.fit):
+        return False
+    return not entry.loglik + 2 * entry.error < max(each.loglik for each in fitted) - _HOPELESS
+
+
+def _by_label(family: Any, request: Request, settings: Settings) -> dict[Any, Fit | str]:
+    """Each group's fit or reason for failing, in order. With no groups, the label is None."""
+    try:
+        fits = fit_request(family, dataclasses.replace(request, **settings))
+    except FitError as problem:
+        if request.recipe.by is not None:
+            raise
+        return {None: str(problem)}
+    if not isinstance(fits, Fits):
+        return {None: fits}
+    failures = fits.failures
+    return {label: failures.get(label) or fits[label] for label in fits.labels.tolist()}
+
+
+def _is_density(family: Any) -> bool:
+    """Whether this is a continuous family of one variable, or a mixture of such."""
+    leader = leading_family(family)
+    return issubclass(leader, Family) and not leader.discrete
+
+
+def _checked(families: Any) -> list[Any]:
+    chosen = list(map(specified, [families] if isinstance(families, str) else families))
+    if not chosen or any(isinstance(each, KernelSpec | HistogramSpec) for each in chosen):
+        raise ValueError(
+            "Give one or more families or mixtures. A kde or histogram has no fair AIC."
+        )
+    leaders = [leading_family(each) for each in chosen]
+    of_numbers = all(issubclass(each, Family) for each in leaders)
+    if not of_numbers and len({each.discrete for each in leaders}) > 1:
+        masses = ", ".join(each.name for each in leaders if each.discrete)
+        raise ValueError(
+            f"A mass ({masses}) cannot be ranked against a density here: their likelihoods have "
+            "different units."
+        )
+    return chosen
+
+
+def _with_settings(families: list[Any], request: Request) -> dict[str, tuple[Any, Settings]]:
+    """By name: each family, with the parts of `fixed`, `prior` and `start` that it can take."""
+    settings = {
+        "fixed": dict(request.fixed or {}),
+        "prior": Prior.keyed(request.prior),
+        "start": dict(request.start or {}),
+    }
+    names = [_parameter_names(each) for each in families]
+
+    def meant(key: Any, known: set[str]) -> bool:
+        return known.issuperset(key if isinstance(key, tuple) else [key])
+
+    for key in chain.from_iterable(settings.values()):
+        if not any(meant(key, known) for known in names):
+            raise unknown("parameter", key, sorted(set().union(*names)))
+    named = {}
+    for family, known in zip(families, names, strict=True):
+        name = _name_of(family)
+        if name in named:
+            raise ValueError(f"Two of the families are called {name!r}. Give each once.")
+        own = {
+            what: {k: v for k, v in given.items() if meant(k, known)} or None
+            for what, given in settings.items()
+        }
+        named[name] = family, own
+    return named
+
+
+def _without_loc(family: Any, request: Request) -> str | None:
+    """Why a family is not ranked beside others that are told where the values lie."""
+    loc = (request.fixed or {}).get("loc")
+    if loc is None or "loc" in _parameter_names(family):
+        return None
+    leader = leading_family(family)
+    if issubclass(leader, Family) and leader.support.low == loc:
+        return None
+    return (
+        f"{_name_of(family)} has no loc to fix. To rank it too, compare the values less {loc}; "
+        f"or, if nothing below {loc} could be seen, give that as the lower truncation."
+    )
+
+
+def _name_of(family: Any) -> str:
+    if isinstance(family, MixtureSpec):
+        return mixture_name(family.candidates[-1], family.covariance)
+    return str(family.name)
+
+
+def _parameter_names(family: Any) -> set[str]:
+    """The names by which `fixed`, `prior` and `start` reach a family, or a mixture's components."""
+    if isinstance(family, MixtureSpec):
+        return {"weights"}.union(*map(_parameter_names, family.candidates[-1]))
+    if issubclass(family, Family):
+        return {*family.parameters(), *family.aliases}
+    return {field.name for field in dataclasses.fields(family)}

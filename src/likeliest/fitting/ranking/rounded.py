@@ -1,0 +1,208 @@
+"""Rounded values as the cells that they stand for, on which masses and densities compare."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from likeliest._data.columns import Labels
+from likeliest._data.observations import Columns, Recipe, censored
+from likeliest._data.sources import InMemory, subsample_rows
+from likeliest._numerics.arrays import Floats, ones_unless
+from likeliest._numerics.caching import cached
+from likeliest.distributions.univariate import Univariate
+from likeliest.fitting.options import Request
+from likeliest.fitting.result import Fit
+from likeliest.fitting.sample.rounding import rounding_step
+
+_PROBED_ROWS = 2000
+_SCORED_ROWS = 2000
+_MOST_STREAMED_ROWS = 1_000_000  # distinct ones; a stream with more is too fine to be rounded
+
+
+@dataclass(frozen=True, eq=False)
+class Rounded:
+    """The distinct rows of a sample whose exact values lie on the grid origin + k step."""
+
+    rows: Columns
+    labels: Labels | None
+    step: float
+    origin: float
+
+    @classmethod
+    def of(cls, request: Request) -> "Rounded | None":
+        """The tally of values that are whole or mostly tied, and None for any others."""
+        recipe, source = request.recipe, request.source
+        if isinstance(source, InMemory):
+            data, labels = recipe.columns(source.data, 0)
+            probe = data.take(subsample_rows(len(data), _PROBED_ROWS))
+        else:
+            probe, labels = recipe.columns(source.subsample(_PROBED_ROWS), 0)
+        seen, counts = _exact_values(probe)
+        if (seen % 1).any() and 2 * len(np.unique(seen)) > counts.sum():
+            return None
+        rows = source.total(partial(_Tally.of, recipe)).rows
+        if rows is None or not _is_exact(rows).any():
+            return None
+        values, counts = _exact_values(rows)
+        # Repeats show that a coarse grid is no accident, and a few of each are enough.
+        repeats = np.clip(counts, 1, 8).astype(int)
+        step = rounding_step(np.repeat(values, repeats)) if np.ptp(values) else None
+        if not (values % 1).any():
+            step = max(step or 1.0, 1.0)
+        return None if step is None else cls(rows, labels, step, float(values.min()))
+
+    def tallied(self, request: Request) -> Request:
+        """The same request with each distinct row once, and its count as its weight."""
+        return self._request(request, self.rows)
+
+    def on_cells(self, request: Request) -> Request:
+        """The same request with each value censored to its cell."""
+        return self._request(request, self._cells(self.rows))
+
+    def loglik(self, fit: Fit, group: int) -> tuple[float, float]:
+        """The log probability of the cells under a fit to the values as they stand.
+
+        With it comes the sum of the squared errors that the rows' densities make in that, which
+        is at least about twice what a fit to the cells themselves could gain.
+        """
+        rows, cells, exact_weight = self._scored(group)
+        assert rows.weights is not None
+        errors = _log_likelihoods(fit.distribution, cells)
+        errors -= _log_likelihoods(fit.distribution, rows) + _is_exact(rows) * np.log(self.step)
+        loglik = fit.loglik + exact_weight * np.log(self.step) + rows.weights @ errors
+        return float(np.fmax(loglik, -np.inf)), float(rows.weights @ errors**2)
+
+    def distinct_rows(self, group: int) -> int:
+        """About how many different rows a group has."""
+        return len(self._scored(group)[0])
+
+    def _scored(self, group: int) -> tuple[Columns, Columns, float]:
+        """A group's heaviest rows and a sample of the others, their cells, and its exact weight."""
+        if group not in self._groups:
+            rows = self.rows.of_group(group)
+            weights = ones_unless(rows.weights, 0)
+            exact_weight = float(weights[_is_exact(rows)].sum())
+            if (stride := len(weights) // _SCORED_ROWS) > 1:
+                order = np.argsort(-weights, kind="stable")
+                heavy, light = order[:_SCORED_ROWS], order[_SCORED_ROWS:]
+                some = light[stride // 2 :: stride]
+                scaled = weights[some] * (weights[light].sum() / weights[some].sum())
+                rows = rows.take(np.append(heavy, some))
+                rows = replace(rows, weights=np.append(weights[heavy], scaled))
+            self._groups[group] = rows, self._cells(rows), exact_weight
+        return self._groups[group]
+
+    @cached
+    def _groups(self) -> dict[int, tuple[Columns, Columns, float]]:
+        return {}
+
+    def _cells(self, rows: Columns) -> Columns:
+        """Limits apply to the rounded value, as for a count: above 7 means from 7.5 up."""
+
+        def edge(places: Any) -> Any:
+            return self.origin + (places + 0.5) * self.step
+
+        def place(x: Any) -> Any:
+            # A limit this close to the grid is on it, but for the error of storing it.
+            places = (x - self.origin) / self.step
+            return np.where(np.abs(places - np.rint(places)) < 0.01, np.rint(places), places)
+
+        exact, nearest = _is_exact(rows), np.rint(place(rows.lower))
+        given = rows.lower if rows.upper is None else rows.upper
+        lower = edge(np.where(exact, nearest - 1, np.floor(place(rows.lower))))
+        upper = edge(np.where(exact, nearest, np.floor(place(given))))
+        # A range that holds no point of the grid was not rounded.
+        lower, upper = np.where(lower == upper, [rows.lower, given], [lower, upper])
+        window = rows.window
+        if window is not None:
+            window = edge(np.ceil(place(window[0])) - 1), edge(np.floor(place(window[1])))
+        return replace(rows, lower=lower, upper=upper, window=window)
+
+    def _request(self, request: Request, rows: Columns) -> Request:
+        x = rows.lower if rows.upper is None else censored(rows.lower, rows.upper)
+        low, high = rows.window or (None, None)
+        by = None if self.labels is None else self.labels[rows.groups]
+        recipe = _Named(x, rows.weights, low, high, by, self.labels, name=request.recipe.subject)
+        return replace(request, recipe=recipe, source=InMemory(None), _samples={})
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Named(Recipe):
+    """Rows made from a column, which keep its name."""
+
+    name: str
+
+    @property
+    def subject(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, eq=False)
+class _Tally:
+    """Distinct rows with their weights, or None once there are too many."""
+
+    rows: Columns | None
+
+    @classmethod
+    def of(cls, recipe: Recipe, chunk: Any, first_row: int) -> "_Tally":
+        return cls(_distinct([recipe.columns(chunk, first_row)[0]]))
+
+    def __add__(self, other: "_Tally") -> "_Tally":
+        if self.rows is None or other.rows is None:
+            return _Tally(None)
+        rows = _distinct([self.rows, other.rows])
+        return _Tally(rows if len(rows) <= _MOST_STREAMED_ROWS else None)
+
+
+def _distinct(parts: list[Columns]) -> Columns:
+    """Each distinct row that is not missing, with the sum of its weights."""
+    data = Columns.joined(parts)
+    lower, upper = data.lower.astype(float, copy=False), data.upper
+    low, high = data.window or (None, None)
+    weights = ones_unless(data.weights, len(data))
+    codes = [each.groups for each in parts if each.groups is not None]
+    groups = np.concatenate(codes) if codes else None
+    used = ~np.isnan(lower)
+    if upper is not None:
+        lower, upper = np.fmax(lower, -np.inf), np.fmin(upper, np.inf)
+        used = (lower > -np.inf) | (upper < np.inf)
+    used &= weights > 0
+    if groups is not None:
+        used &= groups >= 0
+    columns: list[Any] = [lower, upper, low, high, groups]
+    keys = [each for each in columns if np.ndim(each)]
+    order = np.flatnonzero(used)
+    order = order[np.lexsort([k[order] for k in keys]) if keys[1:] else lower[order].argsort()]
+    starts = np.arange(len(order)) == 0
+    for key in keys:
+        ordered = key[order]
+        starts[1:] |= ordered[1:] != ordered[:-1]
+    firsts = order[starts]
+    rows = Columns(lower, upper, None, data.window).take(firsts)
+    totals = np.bincount(starts.cumsum() - 1, weights[order]).astype(float)
+    return replace(rows, weights=totals, groups=None if groups is None else groups[firsts])
+
+
+def _is_exact(rows: Columns) -> Any:
+    return np.isfinite(rows.lower) & (rows.upper is None or rows.lower == rows.upper)
+
+
+def _exact_values(rows: Columns) -> tuple[Floats, Floats]:
+    """The values that are neither censored nor missing, and their weights."""
+    exact = _is_exact(rows)
+    return rows.lower[exact], ones_unless(rows.weights, len(exact))[exact]
+
+
+def _log_likelihoods(distribution: Univariate, rows: Columns) -> Floats:
+    """What each row adds to the log-likelihood."""
+    low, high = rows.window or (-np.inf, np.inf)
+    low = distribution.just_below(low)
+    exact = _is_exact(rows)
+    terms = np.empty(len(exact))
+    terms[exact] = distribution.logpdf(rows.lower[exact])
+    if rows.upper is not None:
+        lower, upper = np.maximum(rows.lower, low), np.minimum(rows.upper, high)
+        terms[~exact] = distribution.log_between(lower[~exact], upper[~exact])
+    return terms if rows.window is None else terms - distribution.log_between(low, high)

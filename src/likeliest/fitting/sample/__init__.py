@@ -1,0 +1,1 @@
+"""Observations of one variable, validated and packed into blocks."""

@@ -1,0 +1,117 @@
+"""The first pass over a sample: what each target holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from likeliest._numerics.arrays import Floats, Integers, Mask
+from likeliest._numerics.caching import cached
+from likeliest.distributions.summary import Summary
+from likeliest.fitting.sample.blocks import Block, Kind
+from likeliest.fitting.sample.validation import Fault, Screened, all_faults
+
+# The columns of `Census.sums`, after one for the weight of each kind.
+_ROWS = len(Kind)
+_SUM = len(Kind) + 1
+_LIMITS = len(Kind) + 2  # of censoring, and next of truncation
+_WINDOWS = len(Kind) + 4
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """By target: the weight of each kind of row, and the range and sum of the exact values."""
+
+    sums: Floats
+    low: Floats
+    high: Floats
+    missing: Integers
+    faults: dict[int, Fault]
+
+    @classmethod
+    def of(cls, screened: Screened) -> "Census":
+        """The census of one chunk."""
+        size = screened.blocks.size
+        sums = np.zeros((size, _WINDOWS + 1))
+        low = np.full(size, np.inf)
+        high = np.full(size, -np.inf)
+        with np.errstate(all="ignore"):
+            for block, counted in screened.blocks.each(_count):
+                at = block.targets
+                sums[at] += counted[..., 2:]
+                low[at] = np.minimum(low[at], counted[..., 0])
+                high[at] = np.maximum(high[at], counted[..., 1])
+        return cls(sums, low, high, screened.missing, screened.faults)
+
+    def __add__(self, later: "Census") -> "Census":
+        faults = all_faults(self.faults, later.faults)
+        low = np.minimum(self.low, later.low)
+        high = np.maximum(self.high, later.high)
+        return Census(self.sums + later.sums, low, high, self.missing + later.missing, faults)
+
+    @cached
+    def weight(self) -> Floats:
+        """n: the sum of the weights of all rows."""
+        total: Floats = self.sums[:, :_ROWS].sum(axis=1)
+        return total
+
+    @property
+    def rows(self) -> Floats:
+        """How many rows are stored, whatever their weights."""
+        return self.sums[:, _ROWS]
+
+    def weight_of(self, kind: Kind) -> Floats:
+        """The weight of the rows of one kind."""
+        return self.sums[:, kind]
+
+    @property
+    def limit_sums(self) -> Floats:
+        """Checksums of the limits of censoring and of truncation, as [target, 2]."""
+        return self.sums[:, _LIMITS:_WINDOWS]
+
+    @cached
+    def censored(self) -> bool:
+        """Whether any row is not exact."""
+        return bool(self.sums[:, 1:_ROWS].any())
+
+    @cached
+    def truncated(self) -> bool:
+        """Whether any row could have gone unseen."""
+        return bool(self.sums[:, _WINDOWS].any())
+
+    @property
+    def plain(self) -> bool:
+        """Whether all rows are exact and untruncated."""
+        return not self.censored and not self.truncated
+
+    @property
+    def overflowed(self) -> Mask:
+        """Whether each target's values are too large to be added up."""
+        return ~np.isfinite(self.sums[:, _SUM])
+
+    @cached
+    def exact(self) -> Summary:
+        """The exact values' summary, so far without a family's statistics."""
+        weight = self.sums[:, Kind.EXACT]
+        with np.errstate(all="ignore"):
+            # Rounding may carry the mean of equal values past them.
+            mean = np.minimum(np.maximum(self.sums[:, _SUM] / weight, self.low), self.high)
+        return Summary(weight, self.low, self.high, np.where(self.overflowed, np.nan, mean))
+
+
+def _count(block: Block) -> Floats:
+    """By target: the least and the greatest exact value, and then a line of `Census.sums`."""
+    rows = block.rows
+    counted = [np.inf, -np.inf] + [0.0] * (_WINDOWS + 1)
+    if block.kind not in (Kind.EXACT, Kind.ANYTHING):
+        ends = rows.x if block.upper is None else rows.x + np.pi * block.upper
+        # Each kind of limit adds differently, and no terms cancel.
+        counted[2 + _LIMITS + block.truncation] = rows.total(np.hypot(ends - block.kind, 1))
+    if block.truncation:
+        counted[2 + _WINDOWS] = 1.0
+        return block.stack(counted)
+    counted[2 + block.kind] = rows.weight
+    counted[2 + _ROWS] = rows.x.shape[-1]
+    if block.kind is Kind.EXACT:
+        counted[:2] = rows.low, rows.high
+        counted[2 + _SUM] = rows.sum
+    return block.stack(counted)

@@ -1,0 +1,222 @@
+"""Check a chunk of observations against a support, and sort its rows into blocks by kind."""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from likeliest._data.observations import Columns
+from likeliest._numerics.arrays import Floats, Integers, Mask, ones_unless, rows_at
+from likeliest._numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
+from likeliest.distributions.domains import Domain
+from likeliest.fitting.sample.blocks import Block, Blocks, Kind, pack
+
+_PROBED = 500  # about this many limits are looked at, to tell whether most are tied
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Rows that no member of the family could have produced: how many, and the first of them."""
+
+    cause: str  # "support", "negative", "order", "window", or the family's "objection"
+    count: int
+    row: int
+    lower: float
+    upper: float
+
+    def __add__(self, later: "Fault") -> "Fault":
+        more = later.count if later.cause == self.cause else 0
+        return Fault(self.cause, self.count + more, self.row, self.lower, self.upper)
+
+
+@dataclass(frozen=True, eq=False)
+class Screened:
+    """The sound rows, and an account of the others."""
+
+    blocks: Blocks
+    missing: Integers  # by target; one more entry counts the rows that have no group
+    faults: dict[int, Fault] = field(default_factory=dict)
+
+    def __add__(self, later: "Screened") -> "Screened":
+        blocks = Blocks([*self.blocks.blocks, *later.blocks.blocks], self.blocks.size)
+        return Screened(blocks, self.missing + later.missing, all_faults(self.faults, later.faults))
+
+
+def all_faults(earlier: dict[int, Fault], later: dict[int, Fault]) -> dict[int, Fault]:
+    """The faults of two stretches of rows, by target."""
+    faults = dict(later)
+    for target, fault in earlier.items():
+        faults[target] = fault + later[target] if target in later else fault
+    return faults
+
+
+def screen(data: Columns, support: Domain, size: int) -> Screened:
+    """Leave out missing rows and those of weight 0, note impossible ones, and pack the rest."""
+    lower = data.lower.astype(float, copy=False)
+    upper = data.upper
+    groups = data.groups
+    exact: Any = np.True_
+    if upper is None:
+        absent, upper = np.isnan(lower), lower
+    else:
+        lower = np.fmax(lower, -np.inf)
+        upper = np.fmin(upper, np.inf)
+        absent = (lower == -np.inf) & (upper == np.inf)
+        exact = lower == upper
+    used = ~absent if groups is None else ~absent & (groups >= 0)
+    exists = np.True_ if data.weights is None else data.weights > 0
+    left_out = np.flatnonzero(~used & exists)
+    places = np.zeros_like(left_out) if groups is None else groups[left_out] % (size + 1)
+    used &= exists
+
+    faults: dict[int, Fault] = {}
+    for cause, bad in _impossible(data, lower, upper, exact, support):
+        bad = bad & used
+        if bad.any():
+            faults = _faults(cause, np.flatnonzero(bad), data, lower, upper) | faults
+            used &= ~bad
+
+    window = None if data.window is None else _open_below(*data.window, support)
+    if data.upper is None:
+        rows: Any = slice(None) if used.all() else used
+    else:
+        rows = np.flatnonzero(used & exact)
+    blocks = _pack_exact(lower[rows], rows_at(data.weights, rows), rows_at(groups, rows), support)
+    if data.upper is not None:
+        if window is not None:
+            lower = np.maximum(lower, window[0])
+            upper = np.minimum(upper, window[1])
+        rows = np.flatnonzero(used & ~exact)
+        ranges = lower[rows], upper[rows], rows_at(data.weights, rows), rows_at(groups, rows)
+        blocks += _pack_ranges(*ranges, support, truncation=False)
+    if window is not None:
+        blocks += _pack_windows(window, data, np.flatnonzero(used), support)
+    return Screened(Blocks(blocks, size), np.bincount(places, minlength=size + 1), faults)
+
+
+def screen_in_parts(data: Columns, support: Domain) -> Screened:
+    """`screen` for one target, on all threads, with no mask as long as the data."""
+
+    def part(rows: slice) -> Screened:
+        return screen(dataclasses.replace(data.take(rows), first_row=rows.start), support, 1)
+
+    return add_blocks(part, row_blocks(len(data.lower), cells=4 * BLOCK_CELLS))
+
+
+def _pack_exact(
+    x: Floats, weights: Floats | None, groups: Integers | None, support: Domain
+) -> list[Block]:
+    """Blocks of exact values. Counts are tallied first, which usually leaves a few rows."""
+    if support.whole and len(x) > 100:
+        least = x.min()
+        span = int(x.max() - least) + 1
+        if span * (1 if groups is None else int(groups.max()) + 1) < len(x):
+            keys = (x - least).astype(np.intp)
+            tally = np.bincount(keys if groups is None else keys + span * groups, weights)
+            seen = np.flatnonzero(tally)
+            x = seen % span + least
+            weights = tally[seen].astype(float)
+            groups = None if groups is None else seen // span
+    return pack(Kind.EXACT, x, None, weights, groups)
+
+
+def _impossible(
+    data: Columns, lower: Floats, upper: Floats, exact: Mask, support: Domain
+) -> Iterator[tuple[str, Mask]]:
+    yield "support", exact & ~support.contains(lower)
+    if data.upper is not None:
+        yield "order", lower > upper
+        first, last = _open_below(support.low, support.high, support)
+        top = np.floor(upper) if support.whole else upper
+        yield "support", ~exact & ((top <= first) | (lower >= last) | (top <= lower))
+        if support.low >= 0:  # a running time below 0 is a slip, such as two dates swapped
+            yield "negative", (upper == np.inf) & (lower < min(first, 0))
+    if data.window is not None:
+        low, high = data.window
+        first, last = _open_below(low, high, support)
+        # A unit last seen alive before it entered the study is a slip, not a range to cut short.
+        too_early = (upper == np.inf) & (lower < first) & (lower > support.low)
+        ranges = (upper <= first) | (lower >= last) | too_early
+        yield "window", np.where(exact, (lower < low) | (lower > high), ranges) | (first >= last)
+
+
+def _open_below(low: Any, high: Any, support: Domain) -> tuple[Any, Any]:
+    """[low, high] as (low, high]. The two differ only for counts."""
+    return (np.ceil(low) - 1, np.floor(high)) if support.whole else (low, high)
+
+
+def _faults(
+    cause: str, rows: Integers, data: Columns, lower: Floats, upper: Floats
+) -> dict[int, Fault]:
+    groups = np.zeros_like(rows) if data.groups is None else data.groups[rows]
+    targets, firsts, counts = np.unique(groups, return_index=True, return_counts=True)
+    return {
+        int(target): Fault(cause, int(count), data.first_row + int(row) + 1, lower[row], upper[row])
+        for target, row, count in zip(targets, rows[firsts], counts, strict=True)
+    }
+
+
+def _pack_windows(
+    window: tuple[Floats, Floats], data: Columns, rows: Integers, support: Domain
+) -> list[Block]:
+    weights, groups = rows_at(data.weights, rows), rows_at(data.groups, rows)
+    if np.ndim(window[0]):
+        return _pack_ranges(window[0][rows], window[1][rows], weights, groups, support, True)
+    # A window that all rows share is one row per target.
+    totals = np.bincount(np.zeros_like(rows) if groups is None else groups, weights)
+    present = np.flatnonzero(totals)
+    low, high = (np.full(len(present), end) for end in window)
+    targets = None if groups is None else present
+    return _pack_ranges(low, high, totals[present].astype(float), targets, support, True)
+
+
+def _pack_ranges(
+    lower: Floats,
+    upper: Floats,
+    weights: Floats | None,
+    groups: Integers | None,
+    support: Domain,
+    truncation: bool,
+) -> list[Block]:
+    first, last = _open_below(support.low, support.high, support)
+    if support.whole:
+        lower, upper = np.floor(lower), np.floor(upper)
+    has_lower, has_upper = lower > first, upper < last
+    kinds = [
+        (Kind.ABOVE, has_lower & ~has_upper, lower, None),
+        (Kind.BELOW, has_upper & ~has_lower, upper, None),
+        (Kind.BETWEEN, has_lower & has_upper, lower, upper),
+        (Kind.ANYTHING, ~(has_lower | has_upper | truncation), lower, None),
+    ]
+    blocks = []
+    for kind, mask, x, end in kinds:
+        if mask.any():
+            rows = slice(None) if mask.all() else np.flatnonzero(mask)
+            parts = x[rows], rows_at(end, rows), rows_at(weights, rows), rows_at(groups, rows)
+            blocks += pack(kind, *_merged_ties(*parts), truncation=truncation)
+    return blocks
+
+
+def _merged_ties(
+    x: Floats, upper: Floats | None, weights: Floats | None, groups: Integers | None
+) -> tuple[Floats, Floats | None, Floats | None, Integers | None]:
+    """Limits are mostly set by a schedule, so that many rows share each. Those count as one."""
+    if groups is not None or len(x) < 2 * _PROBED:
+        return x, upper, weights, groups
+    keys = x if upper is None else x + np.pi * upper  # different pairs seldom share such a key
+    stride = len(x) // _PROBED
+    common, firsts = np.unique(keys[::stride], return_index=True)
+    if len(common) > _PROBED // 2:
+        return x, upper, weights, groups
+    codes = common[:-1].searchsorted(keys)
+    examples = firsts * stride
+    tied = x[examples][codes] == x
+    if upper is not None:
+        tied &= upper[examples][codes] == upper
+    others = np.flatnonzero(~tied)
+    totals = np.bincount(codes, tied if weights is None else tied * weights, len(common))
+    kept = np.concatenate([examples, others])
+    weights = np.concatenate([totals, ones_unless(rows_at(weights, others), len(others))])
+    return x[kept], rows_at(upper, kept), weights, None

@@ -1,0 +1,1 @@
+"""The search for a maximum, and the reason where there is none."""

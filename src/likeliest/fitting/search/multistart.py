@@ -1,0 +1,299 @@
+"""The whole search for a maximum: closed form or starts, second tries, and the family's limits."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from likeliest._numerics.arrays import Floats, Integers, Mask, Real
+from likeliest._optimize.annealing import anneal
+from likeliest._optimize.bfgs import gradient_ascent
+from likeliest._optimize.newton import newton
+from likeliest._optimize.problem import Trace
+from likeliest.distributions.family import Family, Limit, Params
+from likeliest.errors import unknown
+from likeliest.fitting.likelihood import conjugate
+from likeliest.fitting.likelihood.objective import Objective, SampleObjective
+from likeliest.fitting.likelihood.transform import Chart
+from likeliest.fitting.sample.blocks import Blocks
+from likeliest.fitting.search.local import (
+    Errors,
+    Estimates,
+    Solver,
+    climb,
+    known_maximum,
+    pick,
+    with_level_stretches,
+    with_rough_errors,
+)
+from likeliest.fitting.search.starts import (
+    family_starts,
+    highest_peaks,
+    is_inside,
+    nearby_corners,
+    rough_estimate,
+)
+
+METHODS = ("auto", "closed_form", "newton", "gradient", "em", "annealing")
+
+_FEW_ROWS = 60  # below this, a second peak is common enough to look for
+_RUNAWAY = 20  # factors of e, between a scale that has run off and its start
+
+
+def check_method(method: str, applicable: list[str], case: str) -> None:
+    """Refuse a method that does not apply, naming those that do."""
+    if method not in METHODS:
+        raise unknown("method", method, METHODS)
+    if method != "auto" and method not in applicable:
+        listed = ", ".join(map(repr, ["auto", *applicable]))
+        raise ValueError(f"The method {method!r} does not apply to {case}. Use one of: {listed}.")
+
+
+def solver_for(method: str, reach: Real, seed: int) -> Solver:
+    """The solver behind a method's name."""
+    if method == "annealing":
+        return partial(anneal, reach=reach, seed=seed)
+    return gradient_ascent if method == "gradient" else newton
+
+
+def search(
+    objective: SampleObjective, method: str = "auto", start: Params | None = None, seed: int = 0
+) -> Estimates:
+    """The best maximum of each target. `converged` says which have one."""
+    family, fixed = objective.family, objective.fixed
+    exact = _closed_form(objective)
+    by_corner = bool(objective.rough) and objective.plain and objective.prior is None
+    applicable = []
+    if exact is not None or by_corner:
+        applicable.append("closed_form")
+    if not objective.rough:
+        applicable += ["newton", "gradient", "annealing"]
+    check_method(method, applicable, f"this {family.name} fit")
+    if exact is not None and method in ("auto", "closed_form"):
+        found = known_maximum(objective, exact)
+        np.logical_and(found.converged, is_inside(family, exact, fixed), out=found.converged)
+        return with_limits(objective, found)
+    found = _from_starts(objective, method, start or {}, seed)
+    if objective.rough:
+        trace = Trace("closed_form" if by_corner else "bisection", found.trace.values)
+        found = dataclasses.replace(found, trace=trace)
+    found = with_rough_errors(objective, with_limits(objective, found))
+    return with_level_stretches(objective, found)
+
+
+def with_limits(objective: SampleObjective, found: Estimates) -> Estimates:
+    """Put one of the family's limits in place of each search that it beats."""
+    family, weight = objective.family, objective.weight
+    for limit in family.limits(objective.fixed):
+        doubtful = ~found.converged
+        if limit.via is not None:
+            doubtful |= (weight <= _FEW_ROWS) | family.in_doubt(found.params)
+        edge = _at_limit(objective, limit, found.params) if doubtful.any() else None
+        if edge is not None:
+            # A search that was heading for the limit ends just below it, or above by rounding.
+            reached = edge.value >= found.value - 1e-9 * (np.abs(edge.value) + 1e-3 * weight)
+            beaten = doubtful & edge.converged & reached
+            found = found.replaced(np.arange(len(weight)), edge, beaten)
+    return found
+
+
+def retry(objective: Objective, targets: Integers, found: Estimates, solver: Solver) -> Estimates:
+    """Search again from where a search stalled, with units that suit that place."""
+    if found.converged.all():
+        return found
+    stalled = np.flatnonzero(~found.converged & (found.value > -np.inf))
+    if not len(stalled):
+        return found
+    again = climb(objective, targets[stalled], pick(found.params, stalled), objective.free, solver)
+    return found.improved(stalled, again)
+
+
+def _closed_form(objective: SampleObjective) -> Params | None:
+    family, fixed = objective.family, objective.fixed
+    if not objective.sample.census.plain:
+        return None
+    if objective.prior is not None:
+        exact = conjugate.mode(objective)
+    elif not objective.free:
+        exact = {}
+    elif family.starts_at_maximum and objective.sample.blocks is not None:
+        exact = family_starts(family, objective.sample.stand_ins(), fixed)
+    else:
+        exact = family.estimate(objective.summary, fixed) if family.has_estimate() else None
+    return None if exact is None else _for_each(exact | fixed, objective)
+
+
+def _from_starts(objective: SampleObjective, method: str, given: Params, seed: int) -> Estimates:
+    family, fixed, sample = objective.family, objective.fixed, objective.sample
+    # A corner sits on a data value, so its start should see them all.
+    pilot = sample if objective.rough and sample.blocks is not None else sample.pilot()
+    small = objective if pilot is sample else dataclasses.replace(objective, sample=pilot)
+    values = pilot.stand_ins()
+    own = rough_estimate(family, values, fixed, sample.support)
+    start = rough_estimate(family, values, fixed | given, sample.support) if given else own
+
+    if method in ("gradient", "annealing") or (method == "newton" and given):
+        solver = solver_for(method, _reach(objective, values, start), seed)
+        return _climb_all(objective, start, solver)
+
+    found = _climb_all(small, start, newton)
+    found = _along_ridges(small, values, found)
+    found = _with_other_starts(objective, small, values, found, own if given else None)
+    _reject_runaways(objective, found, own)
+    if small is objective:
+        return found
+    start = {name: np.where(found.converged, found.params[name], start[name]) for name in start}
+    return _climb_all(objective, start, newton)
+
+
+def _climb_all(objective: SampleObjective, start: Params, solver: Solver) -> Estimates:
+    """One search of every target, and a second of those that stall."""
+    targets = np.arange(objective.sample.size)
+    found = climb(objective, targets, start, objective.free, solver)
+    return retry(objective, targets, found, solver)
+
+
+def _along_ridges(objective: SampleObjective, values: Blocks, found: Estimates) -> Estimates:
+    """Go on with the searches that stalled, in the family's other parameters if it has some."""
+    stalled = np.flatnonzero(~found.converged & (found.value > -np.inf))
+    if not len(stalled) or objective.fixed:
+        return found
+    centre = values.take(stalled).total(lambda block: block.rows.quantiles(0.5), 1)[:, 0]
+    member = objective.family.unchecked(pick(found.params, stalled)).recast(centre)
+    if member is None:
+        return found
+    other: Any = type(member)
+    free = [name for name, spec in other.parameters().items() if spec.kind != "given"]
+    straight = dataclasses.replace(objective, family=other, prior=None)
+    ends = climb(straight, stalled, member.params, free, partial(newton, evaluations=60))
+    if not ends.converged.any():
+        return found
+    some = stalled[ends.converged]
+    start = other.unchecked(pick(ends.params, ends.converged)).original.params
+    return found.improved(some, climb(objective, some, start, objective.free))
+
+
+def _with_other_starts(
+    objective: SampleObjective,
+    small: SampleObjective,
+    values: Blocks,
+    found: Estimates,
+    unused: Params | None,
+) -> Estimates:
+    """Search the pilot, `small`, from more starts wherever a higher peak may have been missed.
+
+    `unused` is the family's own start, if the user's took its place.
+    """
+    family, fixed, free, prior = objective.family, objective.fixed, objective.free, objective.prior
+    sample = objective.sample
+    shapes = [each for each in family.other_starts if not each.keys() & fixed.keys()]
+    if prior is not None:
+        shapes.append(prior.centre(family))
+    without_prior = [name for name in free if prior is None or name not in prior.names]
+    peaks = "loc" in free and family.peaks_at_data(without_prior)
+    # Truncation bends a likelihood upwards between its corners, so that each may be a peak.
+    corners = objective.rough if sample.census.truncated else ()
+
+    if unused or peaks or corners or prior:
+        some = np.arange(sample.size)
+    elif shapes:
+        some = np.flatnonzero(_doubtful(objective, found))
+    else:
+        return found
+    if not len(some):
+        return found
+
+    starts = [
+        rough_estimate(family, values.take(some), fixed | dict(shape), sample.support)
+        for shape in shapes
+    ]
+    if unused:
+        starts.append(pick(unused, some))
+    if peaks:
+        starts += highest_peaks(small, values, found.params, some)
+    for name in corners:
+        starts += nearby_corners(small, values, found.params, some, name)
+    return best_of(partial(climb, small, free=free), some, starts, found)
+
+
+def _doubtful(objective: SampleObjective, found: Estimates) -> Mask:
+    """The targets whose search failed, or may have ended on a lesser peak."""
+    doubtful: Mask = ~found.converged | objective.family.in_doubt(found.params)
+    if not (objective.family.discrete and objective.plain):
+        doubtful |= objective.sample.census.rows <= _FEW_ROWS
+    return doubtful
+
+
+def _reject_runaways(objective: Objective, found: Estimates, start: Params) -> None:
+    """With no Hessian to say so, a scale that has run off shows that there is no maximum."""
+    family = objective.family
+    for name in objective.rough:
+        if unit := family.parameters()[name].unit:
+            now = getattr(family.unchecked(found.params), unit)
+            before = getattr(family.unchecked(start), unit)
+            found.converged[~(np.abs(np.log(now / before)) < _RUNAWAY)] = False
+
+
+def best_of(
+    run: Callable[[Integers, Params], Estimates],
+    targets: Integers,
+    starts: list[Params],
+    found: Estimates,
+) -> Estimates:
+    """Search from several more starts per target, all in one batch."""
+    joined = {name: np.concatenate([start[name] for start in starts]) for name in found.params}
+    ends = run(np.tile(targets, len(starts)), joined)
+    for first in range(0, len(ends.value), len(targets)):
+        found = found.improved(targets, ends.pick(slice(first, first + len(targets))))
+    return found
+
+
+def _reach(objective: Objective, values: Blocks, start: Params) -> Floats:
+    """How far annealing should look: over the range of the data, and a few factors of e."""
+    chart = Chart(objective.family, start, objective.free, {})
+    reach = np.full(chart.units.shape, 3.0)
+    if "loc" in objective.free:
+        i = objective.free.index("loc")
+        ends = values.total(lambda b: b.rows.quantiles(0.02, 0.98), 2)
+        farthest = np.abs(ends - start["loc"][:, None]).max(axis=1)
+        reach[:, i] = np.maximum(3, farthest / chart.units[:, i])
+    return reach
+
+
+def _at_limit(objective: SampleObjective, limit: Limit, near: Params) -> Estimates | None:
+    """The best fit at one of the family's limits, or None where that is not on offer."""
+    if limit.via is None:
+        edge = _held_at_limit(objective, limit, near)
+    else:
+        edge = _via_other_family(objective, limit, limit.via)
+    if edge is None:
+        return None
+    return dataclasses.replace(edge, boundary=np.full(len(edge.value), limit.words, dtype=object))
+
+
+def _held_at_limit(objective: SampleObjective, limit: Limit, near: Params) -> Estimates | None:
+    ruled_out = any(objective.fixed.get(name, at) != at for name, at in limit.fixed.items())
+    already_there = limit.fixed.keys() <= objective.fixed.keys()
+    if ruled_out or already_there:
+        return None
+    fixed = objective.fixed | {name: np.float64(at) for name, at in limit.fixed.items()}
+    held = dataclasses.replace(objective, fixed=fixed)
+    return climb(held, np.arange(objective.sample.size), _for_each(near | fixed, held), held.free)
+
+
+def _via_other_family(
+    objective: SampleObjective, limit: Limit, other: type[Family]
+) -> Estimates | None:
+    if objective.prior is not None:
+        return None
+    edge = search(dataclasses.replace(objective, family=other, fixed=dict(limit.fixed)))
+    errors = partial(Errors.unknown, len(edge.value), len(objective.family.parameters()))
+    params = _for_each(limit.back(edge.params), objective)
+    return dataclasses.replace(edge, params=params, find_errors=errors)
+
+
+def _for_each(params: Params, objective: SampleObjective) -> Params:
+    zeros = np.zeros(objective.sample.size)
+    return {name: params[name] + zeros for name in objective.family.parameters()}

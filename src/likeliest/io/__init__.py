@@ -1,0 +1,1 @@
+"""Model files, loss files and result files."""

@@ -1,1 +1,0 @@
-"""Mailboxes, message fields, the store and the spam filter."""

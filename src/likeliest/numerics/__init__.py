@@ -1,1 +1,0 @@
-"""Stable special functions, exact derivatives, and the block-and-thread runner."""

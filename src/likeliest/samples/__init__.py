@@ -1,1 +1,0 @@
-"""Observations, checked and packed for passes over them."""

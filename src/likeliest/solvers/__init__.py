@@ -1,1 +1,0 @@
-"""Maximisers of a batch of functions. They know no statistics."""

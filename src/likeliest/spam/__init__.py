@@ -1,0 +1,1 @@
+"""The spam filter: mailboxes, messages, the store and the verdict."""

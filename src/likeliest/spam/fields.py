@@ -1,0 +1,61 @@
+"""The fields of evidence in a message, and the weight of each."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from likeliest.spam.mime import read_content
+from likeliest.text.bags import Bags
+from likeliest.text.evidence import Scoring
+from likeliest.text.tokens import Tokens, Words, lengths, shapes
+
+SHAPE_CHARACTERS = 2000  # a text shows its style early
+
+SCORING = Scoring(
+    {
+        "body": 1.0,
+        "shape": 0.5,
+        "header": 0.6,
+        "header shape": 0.3,
+        "structure": 0.3,
+        "subject": 0.4,
+        "link": 0.3,
+    },
+    strength=0.05,
+)
+BODY, SHAPE, HEADER, HEADER_SHAPE, STRUCTURE, SUBJECT, LINK = range(len(SCORING.fields))
+
+
+def message_bags(messages: Sequence[bytes]) -> Bags:
+    """The tokens of messages in the form that `as_sent` gives."""
+    return Bags.of(message_tokens(messages), len(messages))
+
+
+def message_tokens(messages: Sequence[bytes]) -> Iterator[tuple[int, Tokens]]:
+    """The same tokens in reading order, each kind with its field."""
+    contents = [read_content(message) for message in messages]
+    bodies = [content.body for content in contents]
+    yield from _with_pairs(BODY, Words(bodies))
+    yield SHAPE, shapes([body[:SHAPE_CHARACTERS] for body in bodies])
+    yield SHAPE, lengths(bodies)
+
+    # A header's name is the word that opens its line. The first is made up, for stray words.
+    heads = [f"start{content.headers}" for content in contents]
+    headers = Words(heads, inside="_-.")
+    openers = np.flatnonzero(headers.open_lines)
+    names = headers.tokens[np.repeat(openers, np.diff(openers, append=len(headers.open_lines)))]
+    yield HEADER, names.joined(headers.tokens, ": ")
+    yield HEADER_SHAPE, shapes(heads).pairs()
+    yield STRUCTURE, headers.tokens[openers].pairs()
+    parts = Words([content.structure for content in contents], inside="_-./+")
+    yield from _with_pairs(STRUCTURE, parts)
+
+    subjects = [f"{content.subject}\n{content.sender}" for content in contents]
+    yield from _with_pairs(SUBJECT, Words(subjects))
+    yield LINK, Words([content.links for content in contents]).tokens
+
+
+def _with_pairs(field: int, words: Words) -> list[tuple[int, Tokens]]:
+    # Single characters mostly tell the language, and would condemn the first good mail in it.
+    longer = words.tokens[np.flatnonzero(~words.alone)]
+    return [(field, longer), (field, words.tokens.pairs())]

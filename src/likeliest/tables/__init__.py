@@ -1,1 +1,0 @@
-"""Users' arrays and frames as columns, and the runners of a pass over them."""
