@@ -55,7 +55,10 @@ def defaults(n):
 
 def afterwards(n):
     x, y = table(n, 20, 3)
-    gappy, model = table(n, 20, 3, 0.1)[0], lk.NaiveBayes("normal", smoothing=0, calibrate=False)
+    with_gaps, model = (
+        table(n, 20, 3, 0.1)[0],
+        lk.NaiveBayes("normal", smoothing=0, calibrate=False),
+    )
     proba = model.fit(x, y).predict_proba(x)
 
     def accurate(proba, _):
@@ -63,8 +66,8 @@ def afterwards(n):
 
     joint = lk.BayesClassifier("multivariate_normal", smoothing=0, calibrate=False)
     for name, ours in (("Gaussian", model), ("QDA", joint)):
-        call = partial(lambda ours: ours.fit(gappy, y).predict_proba(gappy), ours)
-        yield f"{name}, missing cells: fit and predict", ONE_READ, call, gappy.sum, accurate
+        call = partial(lambda ours: ours.fit(with_gaps, y).predict_proba(with_gaps), ours)
+        yield f"{name}, missing cells: fit and predict", ONE_READ, call, with_gaps.sum, accurate
 
     def in_batches(learner):
         for part in np.array_split(np.arange(n), 10):

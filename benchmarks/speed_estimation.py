@@ -39,8 +39,11 @@ def inputs(n):
     for form, data in forms.items():
         calls = partial(params, data, "normal"), partial(stats.norm.fit, data)
         yield f"normal, {form}", "SciPy", *calls, close
-    gappy = np.where(np.random.default_rng(0).random(n) < 0.05, np.nan, x)
-    calls = partial(params, gappy, "normal"), lambda: stats.norm.fit(gappy[~np.isnan(gappy)])
+    with_gaps = np.where(np.random.default_rng(0).random(n) < 0.05, np.nan, x)
+    calls = (
+        partial(params, with_gaps, "normal"),
+        lambda: stats.norm.fit(with_gaps[~np.isnan(with_gaps)]),
+    )
     yield "normal, missing cells", "SciPy", *calls, close
     labels = pd.Series(np.array(["low", "middle", "high"])[(x > 2) * 1 + (x > 4)])
     yield (
@@ -203,11 +206,11 @@ def several_variables(n):
         partial(twin.logpdf, x),
         close,
     )
-    gappy = np.where(rng.random(x.shape) < 0.05, np.nan, x)
+    with_gaps = np.where(rng.random(x.shape) < 0.05, np.nan, x)
     heavy = x / np.sqrt(rng.chisquare(5, (n, 1)) / 5)
     shares, counts = rng.dirichlet(np.arange(1, 11), n), rng.multinomial(30, [0.1] * 10, n)
     for name, family, data, truth in (
-        ("multivariate normal, missing cells", "multivariate_normal", gappy, 0),
+        ("multivariate normal, missing cells", "multivariate_normal", with_gaps, 0),
         ("multivariate t", "multivariate_t", heavy, 5),
         ("dirichlet", "dirichlet", shares, np.arange(1, 11)),
         ("multinomial", "multinomial", counts, 0.1),

@@ -113,7 +113,7 @@ class Page(str):
         return self.html
 
 
-class Summarised(ABC):
+class HasSummary(ABC):
     """A result that shows itself as its summary, in a terminal and in a notebook."""
 
     @abstractmethod

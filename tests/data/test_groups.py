@@ -55,9 +55,11 @@ def test_the_table_has_a_column_for_each_and_is_saved(tmp_path):
 
 @pytest.mark.parametrize("family", ["kde", "histogram", "multivariate_normal"])
 def test_each_row_is_screened_once_and_failures_are_known_at_once(family, monkeypatch):
-    screened, screen = [], matrix.Reader.screen
+    validated, validate = [], matrix.Reader.validate
     monkeypatch.setattr(
-        matrix.Reader, "screen", lambda it, rows: screened.append(len(rows.x)) or screen(it, rows)
+        matrix.Reader,
+        "validate",
+        lambda it, rows: validated.append(len(rows.x)) or validate(it, rows),
     )
     x, by = TABLE.x.to_numpy().copy(), np.arange(600) % 60
     x[by == 3], x[by == 5], x[67] = 1e9 + 0.1, np.nan, np.inf
@@ -65,7 +67,7 @@ def test_each_row_is_screened_once_and_failures_are_known_at_once(family, monkey
     assert list(fits.failures) == [3, 5, 7]
     assert "row 68" in fits.failures[7]
     assert [fit.n for fit in fits.values()] == [10] * 57
-    assert sum(screened) == 600
+    assert sum(validated) == 600
 
 
 def test_dates_label_their_groups_in_any_resolution():

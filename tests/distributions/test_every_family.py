@@ -44,7 +44,7 @@ def test_density_and_tails_match_scipy(member):
 def test_moments_match_scipy(member):
     circular = member.name == "von_mises"
     expected = (
-        (0.5, 1 - twin_of(member).expect(lambda x: np.cos(x - 0.5)))
+        (0.5, 1 - twin_of(member)._e_step(lambda x: np.cos(x - 0.5)))
         if circular
         else twin_of(member).stats()
     )
@@ -74,7 +74,7 @@ def test_cdf_and_quantile_invert(member):
 
 
 def test_outside_the_support_there_is_no_mass(member):
-    low, high = member.ends
+    low, high = member._support_bounds
     outside = [-np.inf, np.inf, low - 1, high + 1, *[0.5] * member.discrete]
     assert not member.pdf(outside).any()
     if member.name != "von_mises":
@@ -100,14 +100,14 @@ def test_derivatives_match_differences(member, term):
     free = [name for name, spec in member.parameters().items() if spec.kind != "given"]
 
     def terms(params):
-        moved = member.unchecked(member.params | params)
+        moved = member._unchecked(member.params | params)
         with np.errstate(all="ignore"):
             if term == "between":
-                return moved.log_between(x, x + (1 if member.discrete else 0.2))
+                return moved._log_between(x, x + (1 if member.discrete else 0.2))
             return (
                 moved.log_density(x)
                 if term == "density"
-                else moved.log_tail_anywhere(x, term == "upper")
+                else moved._log_tail_anywhere(x, term == "upper")
             )
 
     def jet_at(name, step):

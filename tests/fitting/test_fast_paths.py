@@ -13,7 +13,7 @@ import likeliest as lk
 from likeliest._numerics.selection import ranked
 from likeliest.distributions.catalogue import family_named
 
-SUMMARISED = [name for name in TWINS if family_named(name).has_summary()]
+SUMMARISED = [name for name in TWINS if family_named(name)._has_sufficient_statistics()]
 
 
 def typical(name):

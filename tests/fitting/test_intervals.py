@@ -104,7 +104,7 @@ def test_an_interval_lies_in_its_domain_and_holds_its_estimate(name, n, method, 
     except lk.FitError:
         return
     it, middle = fit.distribution, np.median(x)
-    asked = [({"param": each}, fit.params[each], it.parameter_domain(each)) for each in fit.se]
+    asked = [({"param": each}, fit.params[each], it._parameter_domain(each)) for each in fit.se]
     asked.append(({"function": lambda it: it.sf(middle)}, it.sf(middle), lk.FRACTION))
     if not it.discrete:
         asked.append(({"quantile": 0.01}, it.quantile(0.01), it.support))

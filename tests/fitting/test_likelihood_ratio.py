@@ -125,8 +125,8 @@ def test_a_small_normal_sample_gets_the_p_value_of_students_t():
     found = lk.likelihood_ratio_test(*fits, replicates=9999)
     assert found.method == "bootstrap"
     assert found.p_value == pytest.approx(stats.ttest_1samp(x, 0).pvalue, abs=0.01)
-    rough = lk.likelihood_ratio_test(*fits, method="chi_square")
-    assert rough.p_value == pytest.approx(stats.chi2.sf(found.statistic, 1))
+    nonsmooth = lk.likelihood_ratio_test(*fits, method="chi_square")
+    assert nonsmooth.p_value == pytest.approx(stats.chi2.sf(found.statistic, 1))
 
 
 def test_an_end_of_the_support_gets_its_exact_p_value():

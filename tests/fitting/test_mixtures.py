@@ -255,7 +255,7 @@ def test_a_uniform_component_gets_its_ends():
 def test_mixtures_that_differ_in_covariance_are_both_ranked():
     x = lk.Mixture([lk.Normal(0, 1), lk.Normal(6, 1)]).sample(200, seed=0)
     own, shared = (lk.mixture("normal", 2, covariance=form) for form in ("full", "shared"))
-    assert sorted(fit.free for fit in lk.compare(x, [own, shared])) == [4, 5]
+    assert sorted(fit.n_params for fit in lk.compare(x, [own, shared])) == [4, 5]
     with pytest.raises(ValueError, match="Give each once"):
         lk.compare(x, [own, lk.mixture("normal", range(1, 3))])
 
@@ -263,7 +263,7 @@ def test_mixtures_that_differ_in_covariance_are_both_ranked():
 def test_a_ranking_holds_a_parameter_of_a_multivariate_family():
     rows = lk.MultivariateT(4, [0, 0], np.eye(2)).sample(300, seed=0)
     ranking = lk.compare(rows, ["multivariate_normal", "multivariate_t"], fixed={"df": 4})
-    assert [(fit.params.get("df"), fit.free) for fit in ranking] == [(4, 5), (None, 5)]
+    assert [(fit.params.get("df"), fit.n_params) for fit in ranking] == [(4, 5), (None, 5)]
 
 
 @pytest.mark.parametrize("fixed", [None, {"mean": [1.0, 2.0]}])

@@ -73,7 +73,7 @@ def test_binned_density_is_within_its_tolerance_everywhere(truth, weighted):
 @pytest.mark.parametrize("bounds", [None, (0, None), (0.5, 12)])
 def test_density_tails_moments_and_draws_agree(bounds):
     density = lk.fit(FIVE, lk.kde(6, bounds=bounds)).distribution
-    low, high = density.ends
+    low, high = density._support_bounds
     assert integrate.quad(density.pdf, low, high)[0] == pytest.approx(1)
     assert integrate.quad(density.pdf, low, 5)[0] == pytest.approx(density.cdf(5))
     assert density.sf(density.quantile(0.3)) == pytest.approx(0.7)

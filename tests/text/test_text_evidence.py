@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
-from likeliest.text.bags import Bags, Counts
-from likeliest.text.calibration import ScoreScale
+from likeliest.text.bags import Counts, DocumentTerms
+from likeliest.text.calibration import PlattScaling
 from likeliest.text.evidence import Scoring
 from likeliest.text.tokens import Words, grams, normalised
 
@@ -22,7 +22,7 @@ def spelt(tokens):
 
 
 def bags(texts):
-    return Bags.of([(0, Words(texts).tokens)], len(texts))
+    return DocumentTerms.of([(0, Words(texts).tokens)], len(texts))
 
 
 @given(st.lists(st.text("abÉéЖж_19 .\n\0—", max_size=40), max_size=5))
@@ -100,7 +100,7 @@ def test_the_scale_is_a_logistic_regression_on_the_whole_population():
     random = np.random.default_rng(0)
     samples = [random.normal(mean, size=500) for mean in (-1, 1)]
     totals = np.array([900_000, 100_000])
-    scale = ScoreScale.fit([np.column_stack([0 * each, each]) for each in samples], totals)
+    scale = PlattScaling.fit([np.column_stack([0 * each, each]) for each in samples], totals)
     peer = LogisticRegression(C=1e9, tol=1e-10).fit(
         np.concatenate(samples)[:, None], np.repeat([0, 1], 500), np.repeat(totals / 500, 500)
     )

@@ -19,7 +19,7 @@ from likeliest._data.columns import (
     checked_weights,
     column_named,
     combinations,
-    factorise,
+    factorize,
     library_of,
 )
 from likeliest._data.sources import InMemory, Partitions, Source, as_source, is_lazy
@@ -136,10 +136,10 @@ def read_weights(argument: Any, chunk: Any, first_row: int, rows: int) -> Floats
 
 
 def read_labels(argument: Any, chunk: Any, first_row: int) -> tuple[Labels, Integers]:
-    """`factorise` of a chunk's labels. Those of several columns are tuples."""
+    """`factorize` of a chunk's labels. Those of several columns are tuples."""
     if isinstance(argument, Several):
         return combinations([read_labels(part, chunk, first_row) for part in argument.parts])
-    labels, codes = factorise(resolve(argument, chunk, first_row))
+    labels, codes = factorize(resolve(argument, chunk, first_row))
     if labels.dtype.name.endswith("[ns]"):  # which NumPy would list as plain integers
         coarser = labels.astype(labels.dtype.name.replace("[ns]", "[us]"))
         labels = coarser if (coarser == labels).all() else labels

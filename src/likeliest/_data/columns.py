@@ -100,10 +100,10 @@ def is_missing(cell: Any) -> bool:
     return cell is None or type(cell).__name__ == "NAType" or bool(np.any(cell != cell))
 
 
-def factorise(column: Any) -> tuple[Labels, Integers]:
+def factorize(column: Any) -> tuple[Labels, Integers]:
     """The distinct labels in sorted order, and each row's place among them (-1: missing).
 
-    >>> factorise(["b", None, "a", "b"])
+    >>> factorize(["b", None, "a", "b"])
     (array(['a', 'b'], dtype=object), array([ 1, -1,  0,  1]))
     """
     library = library_of(column)
@@ -133,7 +133,7 @@ def factorise(column: Any) -> tuple[Labels, Integers]:
 def combinations(columns: Sequence[tuple[Labels, Integers]]) -> tuple[Labels, Integers]:
     """The same for several factorised columns together. A row that lacks any label has none.
 
-    >>> combinations([factorise(["b", "a", "a"]), factorise([1, 2, None])])
+    >>> combinations([factorize(["b", "a", "a"]), factorize([1, 2, None])])
     (array([('a', 2), ('b', 1)], dtype=object), array([ 1,  0, -1]))
     """
     if len(lengths := {len(codes) for _, codes in columns}) > 1:
@@ -142,7 +142,7 @@ def combinations(columns: Sequence[tuple[Labels, Integers]]) -> tuple[Labels, In
     known = np.flatnonzero(np.all([codes >= 0 for _, codes in columns], axis=0))
     places = np.zeros(len(known), np.intp)
     for labels, codes in columns:  # coded anew at each step, so that no product overflows
-        places = factorise(places * len(labels) + codes[known])[1]
+        places = factorize(places * len(labels) + codes[known])[1]
     examples = np.empty(places.max(initial=-1) + 1, np.intp)
     examples[places] = known
     parts = (labels[codes[examples]].tolist() for labels, codes in columns)
@@ -156,7 +156,7 @@ def union(left: Labels, right: Labels) -> Labels:
     if not len(left) or not len(right):
         return left if len(left) else right
     alike = left.dtype.kind == right.dtype.kind or {left.dtype.kind, right.dtype.kind} <= set("iuf")
-    return factorise(np.concatenate([left, right], dtype=None if alike else object))[0]
+    return factorize(np.concatenate([left, right], dtype=None if alike else object))[0]
 
 
 def positions(labels: Labels, among: Labels) -> Integers:

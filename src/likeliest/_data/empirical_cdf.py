@@ -6,7 +6,7 @@ import numpy as np
 
 from likeliest._data.observations import Columns
 from likeliest._numerics.arrays import Floats, Integers, Mask, ones_unless
-from likeliest._optimize.anderson import iterate
+from likeliest._optimize.anderson import anderson_accelerate
 
 
 def empirical_cdf(data: Columns) -> tuple[str, Floats, Floats]:
@@ -73,5 +73,5 @@ def _turnbull(
         return seen - visible, moved / np.linalg.norm(moved), np.ones(size)
 
     with np.errstate(all="ignore"):
-        mass = iterate(em_step, np.full(size, size**-0.5), tolerance=1e-7).point[0] ** 2
+        mass = anderson_accelerate(em_step, np.full(size, size**-0.5), tolerance=1e-7).point[0] ** 2
     return ends[ends < np.inf], (mass.cumsum() / mass.sum())[ends < np.inf]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from likeliest._data.columns import Labels, as_array, as_frame, factorise
+from likeliest._data.columns import Labels, as_array, as_frame, factorize
 from likeliest._data.kinds import (
     Contents,
     Kind,
@@ -20,7 +20,7 @@ from likeliest._data.sources import Source
 from likeliest._numerics.arrays import Floats, Integers
 from likeliest._numerics.caching import cached
 from likeliest._numerics.moments import by_columns
-from likeliest._numerics.runner import BLOCK_CELLS, Together, map_blocks, row_blocks
+from likeliest._numerics.runner import BLOCK_CELLS, TupleSum, map_blocks, row_blocks
 
 MOST_COLUMNS = 50_000  # of a dense table
 _COPIED_CELLS = 1 << 21  # a frame of numbers up to this size is read as one matrix
@@ -112,19 +112,19 @@ class Features:
         return by_columns(self.numbers.toarray() if self.sparse else self.numbers[:])
 
     @cached
-    def gappy(self) -> bool:
+    def has_missing(self) -> bool:
         """Whether they may hold NaN. Infinity is refused."""
         cells = self.unchecked.ravel("K")
-        gappy = not cells.dot(cells) < np.inf  # the quickest full read
-        if gappy:
+        has_missing = not cells.dot(cells) < np.inf  # the quickest full read
+        if has_missing:
             bad = np.isinf(self.unchecked)
             self.refuse(bad, self.unchecked, "a feature must be finite, or missing")
-        return gappy
+        return has_missing
 
     @property
     def columns(self) -> Floats:
         """The same numbers, once they have been checked."""
-        _ = self.gappy
+        _ = self.has_missing
         return self.unchecked
 
     def some_columns(self, wanted: Integers) -> Floats:
@@ -250,7 +250,7 @@ class Schema:
         """Features from one column at a time. The labels may be `coded` already."""
         numbers = [self._measurements(column(j), j) for j in self.numeric]
         if coded is None and len(self.categorical):
-            factors = [_compact(*factorise(column(j))) for j in self.categorical]
+            factors = [_compact(*factorize(column(j))) for j in self.categorical]
             labels, codes = zip(*factors, strict=True)
             coded = Coded(View.of_columns(codes, len(places), np.intp), labels)
         return Features(self, View.of_columns(numbers, len(places), float), coded, places)
@@ -310,10 +310,10 @@ def _storages(source: Source, head: Any, names: list[Any]) -> dict[Any, Storage]
     found = {name: storage_of(head[name] if is_frame else head) for name in names}
     unsettled = [name for name in names if found[name] in ("text", "object")]
 
-    def contents(chunk: Any, _: int) -> Together:
+    def contents(chunk: Any, _: int) -> TupleSum:
         table = chunk if is_frame else _matrix(chunk).T
         columns = [table[name] for name in unsettled]
-        return Together(tuple(map(Contents.of, columns, unsettled)))
+        return TupleSum(tuple(map(Contents.of, columns, unsettled)))
 
     if unsettled:
         seen = (source.only(unsettled) if is_frame else source).total(contents).parts

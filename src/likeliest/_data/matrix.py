@@ -9,7 +9,7 @@ import numpy as np
 from likeliest._data.binding import Several, names_in, resolve
 from likeliest._data.columns import Labels, as_frame
 from likeliest._data.kinds import number_matrix
-from likeliest._data.observations import Recipe, as_observed, called
+from likeliest._data.observations import DataSpec, as_observed, called
 from likeliest._data.sources import InMemory, Source, subsample_rows
 from likeliest._numerics.arrays import Floats, Integers, Mask, rows_at
 from likeliest._numerics.caching import cached
@@ -28,7 +28,7 @@ class RowCounts:
     rows: int
     missing: int
     columns: int
-    gappy: bool  # whether any row that counts lacks a cell
+    has_missing: bool  # whether any row that counts lacks a cell
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
         return RowCounts(
@@ -36,7 +36,7 @@ class RowCounts:
             self.rows + other.rows,
             self.missing + other.missing,
             self.columns,
-            self.gappy or other.gappy,
+            self.has_missing or other.has_missing,
         )
 
 
@@ -50,11 +50,11 @@ class Batch:
     places: range | Integers
 
     @classmethod
-    def read(cls, recipe: Recipe, chunk: Any, first_row: int) -> tuple["Batch", Labels | None]:
+    def read(cls, data_spec: DataSpec, chunk: Any, first_row: int) -> tuple["Batch", Labels | None]:
         """The rows of a chunk, and the labels of their groups."""
-        x = _values(recipe.x, chunk, first_row)
-        weights = recipe.read_weights(chunk, first_row, len(x))
-        labels, groups = recipe.read_groups(chunk, first_row, len(x))
+        x = _values(data_spec.x, chunk, first_row)
+        weights = data_spec.read_weights(chunk, first_row, len(x))
+        labels, groups = data_spec.read_groups(chunk, first_row, len(x))
         return cls(x, weights, groups, range(first_row, first_row + len(x))), labels
 
     @classmethod
@@ -79,7 +79,7 @@ class Chunk:
     x: Floats
     weights: Floats | None
     missing: int = 0
-    gappy: bool = False  # whether any kept row lacks a cell
+    has_missing: bool = False  # whether any kept row lacks a cell
 
     def __len__(self) -> int:
         return len(self.x)
@@ -91,7 +91,9 @@ class Chunk:
     def counts(self) -> RowCounts:
         """This chunk's part of `Matrix.counts`."""
         weight = len(self.x) if self.weights is None else self.weights.sum()
-        return RowCounts(float(weight), len(self.x), self.missing, self.x.shape[1], self.gappy)
+        return RowCounts(
+            float(weight), len(self.x), self.missing, self.x.shape[1], self.has_missing
+        )
 
     def weights_of(self, rows: Any) -> Floats:
         """The weights of some rows, as an array even if all are 1."""
@@ -102,7 +104,7 @@ class Chunk:
 class Reader:
     """How to read and screen a chunk."""
 
-    recipe: Recipe
+    data_spec: DataSpec
     group: int | None = None
     keep_gaps: bool = False
     possible: Callable[[Floats], Mask] | None = None
@@ -110,28 +112,28 @@ class Reader:
 
     def read(self, chunk: Any, first_row: int) -> Chunk:
         """The rows of a chunk that count."""
-        return self.screen(Batch.read(self.recipe, chunk, first_row)[0])
+        return self.validate(Batch.read(self.data_spec, chunk, first_row)[0])
 
-    def screen(self, batch: Batch) -> Chunk:
+    def validate(self, batch: Batch) -> Chunk:
         """Leave out missing rows and those of weight 0, and refuse impossible ones."""
         x, weights = batch.x, batch.weights
         used: Any = np.True_ if weights is None else weights > 0
         if self.group is not None:
             used = used & (batch.groups == self.group)
         missing = 0
-        gappy = False
+        has_missing = False
         finite = np.isfinite(np.einsum("ij->", x))
         if not finite:
             gaps = np.isnan(x)
             absent = gaps.all(axis=1) if self.keep_gaps else gaps.any(axis=1)
             missing = int((absent & used).sum())
             used = used & ~absent
-            gappy = bool((gaps.any(axis=1) & used).any())
+            has_missing = bool((gaps.any(axis=1) & used).any())
         if not finite or self.possible is not None:
             self._refuse_impossible(batch, used)
         if used.all():
-            return Chunk(x, weights, missing, gappy)
-        return Chunk(x[used], rows_at(weights, used), missing, gappy)
+            return Chunk(x, weights, missing, has_missing)
+        return Chunk(x[used], rows_at(weights, used), missing, has_missing)
 
     def _refuse_impossible(self, batch: Batch, used: Mask) -> None:
         x = batch.x
@@ -162,13 +164,13 @@ class Matrix:
     @classmethod
     def of(cls, x: Floats, weights: Floats | None) -> "Matrix":
         """Rows that are already in memory. They may lack cells."""
-        return cls(Reader(Recipe(x, weights), keep_gaps=True), InMemory(None))
+        return cls(Reader(DataSpec(x, weights), keep_gaps=True), InMemory(None))
 
     @cached
     def whole(self) -> Chunk | None:
         """All the rows, if they are in memory."""
         if self.batch is not None:
-            return self.reader.screen(self.batch)
+            return self.reader.validate(self.batch)
         return self.reader.read(self.source.data, 0) if isinstance(self.source, InMemory) else None
 
     def visit(self, measure: Callable[[Chunk], Result]) -> Result:
@@ -179,13 +181,13 @@ class Matrix:
         return self.source.total(lambda *chunk: measure(read(*chunk)))
 
     def total(
-        self, summarise: Callable[[Floats, Floats], Result], cells: int = BLOCK_CELLS
+        self, summarize: Callable[[Floats, Floats], Result], cells: int = BLOCK_CELLS
     ) -> Result:
         """One pass: `summarise(columns, weights)` of every block, added."""
 
         def of_chunk(chunk: Chunk) -> Result:
             def of_block(part: slice) -> Result:
-                return summarise(by_columns(chunk.x[part]), chunk.weights_of(part))
+                return summarize(by_columns(chunk.x[part]), chunk.weights_of(part))
 
             rows, width = chunk.x.shape
             with np.errstate(all="ignore"):
@@ -225,7 +227,7 @@ class Matrix:
     @property
     def names(self) -> list[Any] | None:
         """The columns' names, if they have any."""
-        x = self.reader.recipe.x
+        x = self.reader.data_spec.x
         if isinstance(x, Several):
             return names_in(x)
         frame = as_frame(resolve(x, self.source.head(), 0))

@@ -98,7 +98,7 @@ class Columns:
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class DataSpec:
     """How to read observations from a chunk. Each field is data, or a bound argument."""
 
     x: Any
@@ -173,13 +173,13 @@ class Recipe:
         return self.labels, positions(labels, self.labels)[codes]
 
 
-def bind(x: Any, weights: Any, truncation: Any, by: Any, table: Any) -> tuple[Recipe, Source]:
+def bind(x: Any, weights: Any, truncation: Any, by: Any, table: Any) -> tuple[DataSpec, Source]:
     """Sort a fit's arguments into where the rows come from, and how to read them."""
     is_pair = isinstance(truncation, tuple | list) and len(truncation) == 2
     if truncation is not None and not is_pair:
         raise ValueError("Give truncation as (lower, upper), with None for an end that is open.")
     if type(x) is np.ndarray and weights is truncation is by is table is None:
-        return Recipe(x, in_days=x.dtype.kind in "mO" and holds_durations(x)), InMemory(None)
+        return DataSpec(x, in_days=x.dtype.kind in "mO" and holds_durations(x)), InMemory(None)
     values = {"values": x}
     if isinstance(x, Censored):
         keys = ("times", "events") if x.by_event else ("lower ends", "upper ends")
@@ -203,7 +203,7 @@ def bind(x: Any, weights: Any, truncation: Any, by: Any, table: Any) -> tuple[Re
         )
     low, high = (_limit(bound[what]) for what in limits)
     parts = tuple(bound[what] for what in groups)
-    recipe = Recipe(
+    data_spec = DataSpec(
         Censored(ends[0], ends[1], x.by_event) if isinstance(x, Censored) else ends[0],
         bound["weights"],
         low,
@@ -212,9 +212,9 @@ def bind(x: Any, weights: Any, truncation: Any, by: Any, table: Any) -> tuple[Re
         in_days=in_days,
     )
     if by is not None and not isinstance(source, InMemory):
-        seen = source.total(partial(_labels_in, recipe))
-        recipe = dataclasses.replace(recipe, labels=seen.labels)
-    return recipe, source
+        seen = source.total(partial(_labels_in, data_spec))
+        data_spec = dataclasses.replace(data_spec, labels=seen.labels)
+    return data_spec, source
 
 
 def called(argument: Any, otherwise: str) -> str:
@@ -265,8 +265,8 @@ class _Seen:
         return _Seen(union(self.labels, other.labels))
 
 
-def _labels_in(recipe: Recipe, chunk: Any, first_row: int) -> _Seen:
-    return _Seen(binding.read_labels(recipe.by, chunk, first_row)[0])
+def _labels_in(data_spec: DataSpec, chunk: Any, first_row: int) -> _Seen:
+    return _Seen(binding.read_labels(data_spec.by, chunk, first_row)[0])
 
 
 def _from_events(time: Floats, event: Floats, first_row: int) -> tuple[Floats, Floats]:

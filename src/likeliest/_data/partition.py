@@ -8,7 +8,7 @@ import numpy as np
 
 from likeliest._data.columns import Labels
 from likeliest._data.matrix import Batch, Matrix, Reader
-from likeliest._data.observations import Recipe
+from likeliest._data.observations import DataSpec
 from likeliest._data.sources import InMemory, Source
 from likeliest._numerics.arrays import Integers, Mask, ones_unless
 from likeliest._numerics.moments import Moments
@@ -26,17 +26,17 @@ class Partition:
     batch: Batch | None  # unless the stream is too long
 
     @classmethod
-    def of(cls, recipe: Recipe, source: Source) -> "Partition":
+    def of(cls, data_spec: DataSpec, source: Source) -> "Partition":
         """Read and sort the rows."""
         if isinstance(source, InMemory):
-            batch, labels = Batch.read(recipe, source.data, 0)
+            batch, labels = Batch.read(data_spec, source.data, 0)
         else:
-            labels = recipe.labels
-            sizes, cells = source.total(partial(_sizes, recipe)).T
+            labels = data_spec.labels
+            sizes, cells = source.total(partial(_sizes, data_spec)).T
             if cells.sum() > GATHERED_CELLS:
                 assert labels is not None
                 return cls(source, labels, sizes.cumsum(), None)
-            batch = Batch.joined(source.total(lambda *chunk: [Batch.read(recipe, *chunk)[0]]))
+            batch = Batch.joined(source.total(lambda *chunk: [Batch.read(data_spec, *chunk)[0]]))
         assert labels is not None
         assert batch.groups is not None
         # NumPy sorts short integers by radix, in linear time.
@@ -84,9 +84,9 @@ class Partition:
         return regular
 
 
-def _sizes(recipe: Recipe, chunk: Any, first_row: int) -> Integers:
+def _sizes(data_spec: DataSpec, chunk: Any, first_row: int) -> Integers:
     """The rows and the cells of no group, and then of each."""
-    batch, labels = Batch.read(recipe, chunk, first_row)
+    batch, labels = Batch.read(data_spec, chunk, first_row)
     assert labels is not None
     assert batch.groups is not None
     rows = np.bincount(batch.groups + 1, minlength=len(labels) + 1)

@@ -37,10 +37,10 @@ class Source(ABC):
     """Rows that can be read any number of times, a chunk at a time."""
 
     @abstractmethod
-    def total(self, summarise: Callable[[Any, int], Result]) -> Result:
+    def total(self, summarize: Callable[[Any, int], Result]) -> Result:
         """One pass: `summarise(chunk, first_row)` of every chunk, merged in order with `+`.
 
-        Empty chunks are skipped, unless there are no rows at all. `summarise` may run in another
+        Empty chunks are skipped, unless there are no rows at all. `summarize` may run in another
         process, and more than once, so it must not change anything outside itself.
         """
 
@@ -100,8 +100,8 @@ class InMemory(Source):
 
     data: Any
 
-    def total(self, summarise: Callable[[Any, int], Result]) -> Result:
-        return summarise(self.data, 0)
+    def total(self, summarize: Callable[[Any, int], Result]) -> Result:
+        return summarize(self.data, 0)
 
     def head(self) -> Any:
         return self.data
@@ -151,8 +151,8 @@ class Batches(Source):
         if not first_row:
             yield self.head(), 0
 
-    def total(self, summarise: Callable[[Any, int], Result]) -> Result:
-        return reduce(operator.add, (summarise(*chunk) for chunk in self.chunks()))
+    def total(self, summarize: Callable[[Any, int], Result]) -> Result:
+        return reduce(operator.add, (summarize(*chunk) for chunk in self.chunks()))
 
 
 @dataclass(frozen=True)
@@ -227,17 +227,17 @@ class Partitions(Source):
         filled = [(parts[i], starts[i]) for i, length in enumerate(lengths) if length]
         return filled or [(parts[0], 0)]
 
-    def total(self, summarise: Callable[[Any, int], Result]) -> Result:
-        return total_on_cluster(summarise, self._parts)
+    def total(self, summarize: Callable[[Any, int], Result]) -> Result:
+        return total_on_cluster(summarize, self._parts)
 
 
 def total_on_cluster(
-    summarise: Callable[[Any, int], Result], parts: list[tuple[Any, int]]
+    summarize: Callable[[Any, int], Result], parts: list[tuple[Any, int]]
 ) -> Result:
     """A pass over delayed chunks, each given with its first row, merged in order on the workers."""
     import dask
 
-    work = dask.delayed(summarise, pure=False)
+    work = dask.delayed(summarize, pure=False)
     merge = dask.delayed(partial(reduce, operator.add), pure=False)
     level = [work(part, first_row) for part, first_row in parts]
     while len(level) > 1:

@@ -48,22 +48,22 @@ def log_kernel_sum(points: Floats, log_weights: Real, queries: Floats) -> Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Gathered:
+class BinnedMoments:
     """Values gathered into narrow cells, each known by its weight, mean and variance."""
 
     index: Floats
     sums: Floats  # [power, cell]: the weighted powers 0, 1 and 2 of the place within the cell
 
     @classmethod
-    def of(cls, places: Floats, weights: Floats | None) -> "Gathered":
+    def of(cls, places: Floats, weights: Floats | None) -> "BinnedMoments":
         """From values in units of a cell."""
         index = np.floor(places)
         powers = (places - index) ** np.arange(3)[:, None]
         return cls(index, powers if weights is None else powers * weights)._merged()
 
-    def __add__(self, other: "Gathered") -> "Gathered":
+    def __add__(self, other: "BinnedMoments") -> "BinnedMoments":
         index = np.append(self.index, other.index)
-        return Gathered(index, np.hstack([self.sums, other.sums]))._merged()
+        return BinnedMoments(index, np.hstack([self.sums, other.sums]))._merged()
 
     def pairs(self) -> tuple[Floats, Floats]:
         """Two places per cell, with their weights, that keep those three moments."""
@@ -72,13 +72,13 @@ class Gathered:
         sd = np.sqrt(np.maximum(self.sums[2] / weight - mean * mean, 0))
         return (self.index + mean + sd * np.array([[-1], [1]])).T.ravel(), np.repeat(weight / 2, 2)
 
-    def _merged(self) -> "Gathered":
+    def _merged(self) -> "BinnedMoments":
         index, codes = np.unique(self.index, return_inverse=True)
-        return Gathered(index, np.array([np.bincount(codes, each) for each in self.sums]))
+        return BinnedMoments(index, np.array([np.bincount(codes, each) for each in self.sums]))
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class BinnedKDE1D:
     """The sum in one dimension: from a grid where that is exact to 1e-4, and directly elsewhere."""
 
     points: Floats
@@ -107,24 +107,24 @@ class Line:
         return sums
 
     @cached
-    def thinned(self) -> "Line":
+    def thinned(self) -> "BinnedKDE1D":
         """At most two points per cell, which is as good up to 30 bandwidths from the data."""
         if len(self.points) <= _DIRECT_POINTS:
             return self._ordered
         width = self.bandwidth / CELLS_PER_BANDWIDTH
         origin = self.points[0]
-        places, weights = Gathered.of((self.points - origin) / width, self.weights).pairs()
-        return Line(origin + places * width, weights, self.bandwidth)._ordered
+        places, weights = BinnedMoments.of((self.points - origin) / width, self.weights).pairs()
+        return BinnedKDE1D(origin + places * width, weights, self.bandwidth)._ordered
 
     @cached
-    def _ordered(self) -> "Line":
+    def _ordered(self) -> "BinnedKDE1D":
         if self.weights is None:
-            return Line(np.sort(self.points), None, self.bandwidth)
+            return BinnedKDE1D(np.sort(self.points), None, self.bandwidth)
         order = self.points.argsort()
-        return Line(self.points[order], self.weights[order], self.bandwidth)
+        return BinnedKDE1D(self.points[order], self.weights[order], self.bandwidth)
 
     @cached
-    def _rim(self) -> "Line":
+    def _rim(self) -> "BinnedKDE1D":
         """Without the points deep inside the grid's best stretch, which no other query can feel."""
         start, logs, _ = self._grid
         breaks = np.flatnonzero(np.isnan(logs))
@@ -132,7 +132,7 @@ class Line:
         stretch = breaks[longest : longest + 2] / CELLS_PER_BANDWIDTH
         low, high = start + (stretch + np.array([16, -16])) * self.bandwidth
         kept = np.flatnonzero((self.points < low) | (self.points > high))
-        return Line(self.points[kept], rows_at(self.weights, kept), self.bandwidth)
+        return BinnedKDE1D(self.points[kept], rows_at(self.weights, kept), self.bandwidth)
 
     def _outlying(self, x: Floats) -> Floats:
         first, last, distance = self._ordered._windows(x)

@@ -17,14 +17,14 @@ _MOST_CELLS = 1800  # along each axis; of a wider cloud, the grid covers the bul
 
 
 @dataclass(frozen=True, eq=False)
-class Plane:
+class BinnedKDE2D:
     """Sums on a grid, which are NaN where they might err by more than 1e-4 of themselves."""
 
     corner: Floats
     sums: Floats
 
     @classmethod
-    def of(cls, points: Floats, weights: Floats | None) -> "Plane":
+    def of(cls, points: Floats, weights: Floats | None) -> "BinnedKDE2D":
         """From [column, row] points, in bandwidths."""
         from scipy import fft
 

@@ -6,12 +6,12 @@ from likeliest._numerics.arrays import Floats, Integers
 
 
 def clusters(
-    x: Floats, weights: Floats, count: int, rng: np.random.Generator, standardise: bool = True
+    x: Floats, weights: Floats, count: int, rng: np.random.Generator, standardize: bool = True
 ) -> Integers:
     """Labels from greedy k-means++ and a few of Lloyd's steps."""
     known = ~np.isnan(x)
     x = np.where(known, x - np.where(known, x, 0).sum(axis=0) / known.sum(axis=0), 0)
-    spread = np.sqrt((x * x).mean(axis=0 if standardise else None))
+    spread = np.sqrt((x * x).mean(axis=0 if standardize else None))
     x = x / np.where(spread > 0, spread, 1)
     # With these two more rows, a squared distance is one product.
     lifted = np.vstack([x.T, np.ones(len(x)), np.vecdot(x, x)])

@@ -25,7 +25,7 @@ class Distances:
 
     deviations: Floats  # [column, row]; a missing cell holds its conditional mean
     squared: Floats
-    log_volume: Real  # half the log determinant
+    half_logdet: Real  # half the log determinant
     dimensions: Real
     gaps: list[tuple[Integers, Integers, Floats]] = field(default_factory=list)
 
@@ -40,7 +40,7 @@ class Distances:
         return total
 
 
-class Ellipsoid:
+class Mahalanobis:
     """A centre and a positive definite matrix. No result depends on the columns' units."""
 
     def __init__(self, centre: Floats, matrix: Floats) -> None:
@@ -57,9 +57,9 @@ class Ellipsoid:
         if not root.diagonal().min() > 1e-7:
             raise SingularError(int(independent_columns(correlation, 1e-13).argmin()))
         self.root = root * self.sd[:, None]
-        self.log_volume = float(np.log(self.root.diagonal()).sum())
+        self.half_logdet = float(np.log(self.root.diagonal()).sum())
 
-    def moved(self, centre: Floats) -> "Ellipsoid":
+    def moved(self, centre: Floats) -> "Mahalanobis":
         """The same shape around another centre."""
         other = copy.copy(self)
         other.centre = centre
@@ -80,14 +80,16 @@ class Ellipsoid:
         deviations = columns - self.centre[:, None]
         squared = self._squared(deviations)
         if not np.isnan(squared.sum()):
-            return Distances(deviations, squared, self.log_volume, len(columns))
+            return Distances(deviations, squared, self.half_logdet, len(columns))
         return self._measure_gappy(columns, deviations)
 
     def _measure_gappy(self, columns: Floats, deviations: Floats) -> Distances:
         """Each missing cell takes its conditional mean, which gives the marginal distance."""
         np.putmask(deviations, np.isnan(columns), 0)
         pull, filled = self.precision @ deviations, []
-        log_volume, dimensions = np.full((2, columns.shape[1]), [[self.log_volume], [len(columns)]])
+        half_logdet, dimensions = np.full(
+            (2, columns.shape[1]), [[self.half_logdet], [len(columns)]]
+        )
         for each in Gaps.of(columns):
             sd, lacking = self.sd[each.patterns], each.patterns[each.which]
             scales = sd[:, :, None] * sd[:, None, :]
@@ -96,11 +98,11 @@ class Ellipsoid:
             cells = lacking, each.rows[:, None]
             deviations[cells] = -np.matvec(covariance, pull[cells])
             change = np.linalg.slogdet(block)[1] / 2 - np.log(sd).sum(axis=1)
-            log_volume[each.rows] += change[each.which]
+            half_logdet[each.rows] += change[each.which]
             dimensions[each.rows] -= lacking.shape[1]
             filled.append((each.rows, lacking, covariance))
         squared = np.nan_to_num(self._squared(deviations), nan=np.inf, posinf=np.inf)
-        return Distances(deviations, squared, log_volume, dimensions, filled)
+        return Distances(deviations, squared, half_logdet, dimensions, filled)
 
     def _squared(self, deviations: Floats) -> Floats:
         white = self.whitener @ deviations
@@ -145,7 +147,7 @@ def independent_columns(correlation: Floats, tolerance: float) -> Mask:
     return kept
 
 
-def whiteners(members: Sequence[Ellipsoid]) -> Floats:
+def whiteners(members: Sequence[Mahalanobis]) -> Floats:
     """The whitener of each, worked out together."""
     sd = np.array([each.sd for each in members])[:, None]
     return np.asarray(_lower_inverse(np.array([each.root for each in members]) / sd.mT) / sd)

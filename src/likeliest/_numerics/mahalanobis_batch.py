@@ -7,30 +7,30 @@ import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.caching import cached
-from likeliest._numerics.mahalanobis import Ellipsoid, whiteners
+from likeliest._numerics.mahalanobis import Mahalanobis, whiteners
 from likeliest._numerics.runner import BLOCK_CELLS, row_blocks
 
 
-class Ellipsoids:
+class MahalanobisBatch:
     """A row is lifted to (1, x - centre), so that one product also moves it to each own centre."""
 
-    def __init__(self, members: Sequence[Ellipsoid]) -> None:
+    def __init__(self, members: Sequence[Mahalanobis]) -> None:
         self.members = members
         self.centre = np.mean([each.centre for each in members], axis=0)
-        self.log_volumes = np.array([[each.log_volume] for each in members])
+        self.half_logdets = np.array([[each.half_logdet] for each in members])
 
-    def measure(self, columns: Floats, gappy: bool) -> tuple[Floats, Floats, Real]:
+    def measure(self, columns: Floats, has_missing: bool) -> tuple[Floats, Floats, Real]:
         """Squared distances and log volumes as [ellipsoid, row], and each row's dimensions."""
         size, count = columns.shape
         lifted = np.empty_like(columns, shape=(1 + size, count))
         lifted[0] = 1
         np.subtract(columns, self.centre[:, None], out=lifted[1:])
-        if not gappy:
-            return self._squared(lifted), self.log_volumes, size
+        if not has_missing:
+            return self._squared(lifted), self.half_logdets, size
         absent = np.isnan(columns)
         lifted[1:][absent] = 0
         squared = self._squared(lifted)
-        log_volumes = self.log_volumes + np.zeros(count)
+        half_logdets = self.half_logdets + np.zeros(count)
         lacking = absent.sum(axis=0)
         for number in np.unique(lacking[lacking > 0]).tolist():
             alike = np.flatnonzero(lacking == number)
@@ -38,8 +38,10 @@ class Ellipsoids:
             for rows in (alike[part] for part in row_blocks(len(alike), width, 4 * BLOCK_CELLS)):
                 gaps = np.nonzero(absent[:, rows].T)[1].reshape(len(rows), number)
                 found = self._marginal(lifted[:, rows], gaps, squared[:, rows])
-                squared[:, rows], log_volumes[:, rows] = found or self._one_by_one(columns[:, rows])
-        return squared, log_volumes, size - lacking.astype(float)
+                squared[:, rows], half_logdets[:, rows] = found or self._one_by_one(
+                    columns[:, rows]
+                )
+        return squared, half_logdets, size - lacking.astype(float)
 
     def _squared(self, lifted: Floats) -> Floats:
         count, size = lifted.shape[1], len(self.centre)
@@ -83,11 +85,11 @@ class Ellipsoids:
         left = root[:, :, -1] ** 2
         if not (self._well_conditioned and (filled < 1e4 * left).all()):
             return None
-        return np.maximum(left - 1, 0), self.log_volumes + np.log(root[:, :, :-1]).sum(axis=2)
+        return np.maximum(left - 1, 0), self.half_logdets + np.log(root[:, :, :-1]).sum(axis=2)
 
     def _one_by_one(self, columns: Floats) -> tuple[Floats, Floats]:
         found = [member.measure(columns) for member in self.members]
-        return np.array([it.squared for it in found]), np.array([it.log_volume for it in found])
+        return np.array([it.squared for it in found]), np.array([it.half_logdet for it in found])
 
     @cached
     def _precisions(self) -> Floats:

@@ -54,10 +54,10 @@ class Moments:
             cells = max(min(cells, 1 << 21), 2 * max(columns, 32) * columns * targets)
         else:
             cells = max(min(cells, 2 * BLOCK_CELLS * columns), 16 * columns * targets)
-        summarise = _with_products if full else _by_column
+        summarize = _with_products if full else _by_column
 
         def of_block(part: slice) -> Moments:
-            return summarise(x[part], codes[part], targets, rows_at(weights, part))
+            return summarize(x[part], codes[part], targets, rows_at(weights, part))
 
         with np.errstate(all="ignore"):
             return add_blocks(of_block, row_blocks(rows, columns, cells))

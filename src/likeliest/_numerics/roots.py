@@ -10,7 +10,7 @@ from likeliest._numerics.arrays import Floats, Mask, Real
 _MAGNITUDE = np.int64(0x7FFF_FFFF_FFFF_FFFF)
 
 
-def first_reaching(reached: Callable[[Floats], Mask], low: Real, high: Real, whole: bool) -> Floats:
+def bisect(reached: Callable[[Floats], Mask], low: Real, high: Real, whole: bool) -> Floats:
     """The smallest x in (low, high] with `reached(x)`, or `high`. If `whole`, x is an integer.
 
     >>> float(first_reaching(lambda x: x * x >= 1e-200, np.float64(0), np.inf, whole=False))
@@ -29,7 +29,7 @@ def first_reaching(reached: Callable[[Floats], Mask], low: Real, high: Real, who
         above = np.where(beyond & ~settled, middle, above)
 
 
-def crossing(
+def find_root(
     drop: Callable[[float], float],
     limit: float,
     inner: tuple[float, float],

@@ -76,25 +76,25 @@ def map_blocks(
         _busy.release()
 
 
-def add_blocks(summarise: Callable[[Item], Result], items: Sequence[Item]) -> Result:
+def add_blocks(summarize: Callable[[Item], Result], items: Sequence[Item]) -> Result:
     """One pass: the summaries of all items, merged with `+`.
 
     >>> add_blocks(sum, [[1, 2], [3]])
     6
     """
     # In rounds, so that large summaries (a covariance per class) do not pile up in memory.
-    rounds = (map_blocks(summarise, items[at : at + 256]) for at in range(0, len(items), 256))
+    rounds = (map_blocks(summarize, items[at : at + 256]) for at in range(0, len(items), 256))
     return reduce(operator.add, itertools.chain.from_iterable(rounds))
 
 
 @dataclass(frozen=True, eq=False)
-class Together:
+class TupleSum:
     """Several summaries that share one pass, and add part by part."""
 
     parts: tuple[Any, ...]
 
-    def __add__(self, other: "Together") -> "Together":
-        return Together(tuple(map(operator.add, self.parts, other.parts)))
+    def __add__(self, other: "TupleSum") -> "TupleSum":
+        return TupleSum(tuple(map(operator.add, self.parts, other.parts)))
 
 
 def map_elements(function: Callable[[Any], Any], x: Floats) -> Any:

@@ -17,7 +17,7 @@ Step = Callable[[Floats], tuple[float, Floats, Floats] | None]
 _MEMORY = 8  # earlier steps that are combined with the last
 
 
-def iterate(
+def anderson_accelerate(
     step: Step, start: Floats, evaluations: int = 3000, tolerance: float = 1e-6
 ) -> Solution:
     """Stop when the distance left, judged by the step and by how fast it shrinks, is tiny.

@@ -4,19 +4,19 @@ import numpy as np
 
 from likeliest._numerics.arrays import Floats, Real
 from likeliest._optimize.newton import newton
-from likeliest._optimize.problem import Landscape, Solution, Trace
+from likeliest._optimize.problem import Problem, Solution, Trace
 
 _CHAINS = 48
 _SWEEPS = 200
 _POLISHED = 12
 
 
-def anneal(landscape: Landscape, start: Floats, reach: Real, seed: int) -> Solution:
+def anneal(problem: Problem, start: Floats, reach: Real, seed: int) -> Solution:
     """Search globally. `reach` is how far from `start`, by coordinate, a peak may well lie."""
     rng = np.random.default_rng(seed)
     count, size = start.shape
     which = np.repeat(np.arange(count), _CHAINS)
-    low, high = landscape.low[which], landscape.high[which]
+    low, high = problem.low[which], problem.high[which]
     reach = np.minimum(np.broadcast_to(reach, start.shape)[which], high - low)
 
     def propose(points: Floats) -> tuple[Floats, Floats]:
@@ -24,7 +24,7 @@ def anneal(landscape: Landscape, start: Floats, reach: Real, seed: int) -> Solut
         lengths = reach * 10 ** rng.uniform(-3, 0.3, (len(points), 1))
         moves = rng.standard_normal(points.shape) * (rng.random(points.shape) < max(0.5, 1 / size))
         trial = np.clip(points + lengths * moves, low, high)
-        return trial, np.nan_to_num(landscape.values(trial, which), nan=-np.inf, neginf=-np.inf)
+        return trial, np.nan_to_num(problem.values(trial, which), nan=-np.inf, neginf=-np.inf)
 
     point, value = propose(start[which])
     best, best_value = point.copy(), value.copy()
@@ -44,7 +44,7 @@ def anneal(landscape: Landscape, start: Floats, reach: Real, seed: int) -> Solut
 
     ranks = np.argsort(-best_value.reshape(count, _CHAINS))[:, :_POLISHED]
     finalists = (ranks + _CHAINS * np.arange(count)[:, None]).ravel()
-    polished = newton(landscape.of(which[finalists]), best[finalists])
+    polished = newton(problem.of(which[finalists]), best[finalists])
     merit = np.where(polished.converged, polished.value, -np.inf).reshape(count, _POLISHED)
     winners = merit.argmax(axis=1) + _POLISHED * np.arange(count)
     trace = Trace("annealing", np.array([*history, polished.value[winners[0]]]))

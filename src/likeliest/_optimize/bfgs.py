@@ -10,29 +10,27 @@ import numpy as np
 
 from likeliest._numerics.arrays import Floats
 from likeliest._optimize.newton import newton
-from likeliest._optimize.problem import ARMIJO, Landscape, Solution, Trace
+from likeliest._optimize.problem import ARMIJO, Problem, Solution, Trace
 
 
-def gradient_ascent(landscape: Landscape, start: Floats, evaluations: int = 2000) -> Solution:
+def gradient_ascent(problem: Problem, start: Floats, evaluations: int = 2000) -> Solution:
     """Climb from `start` until the gradient vanishes, then have the end checked as a maximum."""
-    point, trace = approach(landscape, start, evaluations, gain=1e-19)
-    return dataclasses.replace(newton(landscape, point, evaluations=2), trace=trace)
+    point, trace = bfgs(problem, start, evaluations, gain=1e-19)
+    return dataclasses.replace(newton(problem, point, evaluations=2), trace=trace)
 
 
-def approach(
-    landscape: Landscape, start: Floats, evaluations: int, gain: float
-) -> tuple[Floats, Trace]:
+def bfgs(problem: Problem, start: Floats, evaluations: int, gain: float) -> tuple[Floats, Trace]:
     """Climb until a step promises less than `gain` per unit of weight. Nothing is checked."""
     count, size = start.shape
     point, active = start.copy(), np.arange(count)
-    value, gradient, _ = landscape.slopes(point, active)
-    metric = np.eye(size) / landscape.weight[:, None, None]
+    value, gradient, _ = problem.slopes(point, active)
+    metric = np.eye(size) / problem.weight[:, None, None]
     radius = np.full(count, 0.25)
     history = [value[0]]
     for _ in range(evaluations):
-        low = landscape.low[active]
-        high = landscape.high[active]
-        weight = landscape.weight[active]
+        low = problem.low[active]
+        high = problem.high[active]
+        weight = problem.weight[active]
         here, slope = point[active], gradient[active]
         free = np.where(slope > 0, here < high, here > low)
         direction = np.matvec(metric[active], slope * free) * free
@@ -46,7 +44,7 @@ def approach(
 
         taken = np.minimum(length, radius[active])
         trial = np.clip(here + direction * (taken / length)[:, None], low, high)
-        there = landscape.slopes(trial, active)
+        there = problem.slopes(trial, active)
         step = trial - here
         enough = value[active] + ARMIJO * np.vecdot(slope, step) - 1e-14 * np.abs(value[active])
         better = np.isfinite(there.gradient).all(axis=1) & (there.value >= enough)

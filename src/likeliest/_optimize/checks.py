@@ -4,13 +4,13 @@ import numpy as np
 
 from likeliest._numerics.arrays import Mask
 from likeliest._optimize.newton import newton
-from likeliest._optimize.problem import Landscape, Solution
+from likeliest._optimize.problem import Problem, Solution
 
 _VAGUE = 100  # a variance, in coordinates where a step of 1 is a large one
 _LINKED = 0.999  # a squared correlation
 
 
-def falls_away(landscape: Landscape, found: Solution) -> Mask:
+def is_strict_maximum(problem: Problem, found: Solution) -> Mask:
     """Whether the function is clearly lower one standard error away, on every side.
 
     With no known units, a short Newton step cannot tell a peak from an asymptote. This can.
@@ -20,13 +20,13 @@ def falls_away(landscape: Landscape, found: Solution) -> Mask:
     for i in range(found.point.shape[1]):
         stride = found.covariance[:, i] / np.sqrt(found.covariance[:, i, i, None])
         for probe in (found.point - stride, found.point + stride):
-            inside = np.asarray(((probe >= landscape.low) & (probe <= landscape.high)).all(axis=1))
-            there = landscape.values(np.where(inside[:, None], probe, found.point), which)
+            inside = np.asarray(((probe >= problem.low) & (probe <= problem.high)).all(axis=1))
+            there = problem.values(np.where(inside[:, None], probe, found.point), which)
             falls &= ~inside | ~(there > found.value - 1e-4)
     return falls
 
 
-def stands_alone(landscape: Landscape, found: Solution, converged: Mask, exact: bool) -> Mask:
+def is_identifiable(problem: Problem, found: Solution, converged: Mask, exact: bool) -> Mask:
     """Whether a very vague maximum draws a search back to itself, as no ridge or plateau does.
 
     Without `exact` slopes, closely correlated coordinates are suspect too.
@@ -44,7 +44,7 @@ def stands_alone(landscape: Landscape, found: Solution, converged: Mask, exact: 
     widest = found.covariance[some, np.where(suspect, variances, 0)[some].argmax(axis=1)]
     reach = np.abs(widest).max(axis=1, keepdims=True)
     stride = widest / reach * np.minimum(np.sqrt(reach), 0.5)
-    own, peak = landscape.of(some), found.point[some]
+    own, peak = problem.of(some), found.point[some]
     converged = converged.copy()
     for side in (-1, 1):
         again = newton(own, np.clip(peak + side * stride, own.low, own.high), evaluations=60)

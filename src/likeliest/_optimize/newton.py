@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from likeliest._numerics.arrays import Floats, Mask
-from likeliest._optimize.problem import ARMIJO, Landscape, Solution, Trace, finite
+from likeliest._optimize.problem import ARMIJO, Problem, Solution, Trace, finite
 
 _GAIN = 1e-13  # per unit of weight; the step that is taken unseen afterwards squares the error
 _STEP = 1e-5  # the longest next step at a peak
@@ -18,13 +18,13 @@ _FLAT = 1e-12  # a relative slope or curvature that counts as none
 _ON_BOUND = 1e-9  # a distance, in standard errors, that counts as none
 
 
-def newton(landscape: Landscape, start: Floats, evaluations: int = 300) -> Solution:
+def newton(problem: Problem, start: Floats, evaluations: int = 300) -> Solution:
     """Climb from `start`. Directions of upward curvature are mirrored, and steps are bounded."""
     count = len(start)
     which, point = np.arange(count), start.copy()
-    low, high, weight = landscape.low, landscape.high, landscape.weight
-    resolution = landscape.resolution
-    value, gradient, hessian = first = landscape.slopes(point, which)
+    low, high, weight = problem.low, problem.high, problem.weight
+    resolution = problem.resolution
+    value, gradient, hessian = first = problem.slopes(point, which)
     radius = np.where(finite(first), 2.0, 0.0)
     if np.count_nonzero(radius) < count:
         value[radius == 0] = -np.inf
@@ -75,7 +75,7 @@ def newton(landscape: Landscape, start: Floats, evaluations: int = 300) -> Solut
         # The others step within their radius, which grows on success and shrinks on failure.
         taken = np.minimum(length, radius)
         trial = np.minimum(np.maximum(point + direction * (taken / length)[:, None], low), high)
-        there = landscape.slopes(trial, which)
+        there = problem.slopes(trial, which)
         noise = 1e-13 * (np.abs(value) + weight) + grain
         promised = np.maximum(np.vecdot(gradient, trial - point), 0)
         better = finite(there) & (there.value >= value + ARMIJO * promised - noise)

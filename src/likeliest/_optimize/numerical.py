@@ -8,7 +8,7 @@ import numpy as np
 from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.differences import STEP, differenced, stencil_centre
 from likeliest._numerics.jets import Jet
-from likeliest._optimize.problem import Landscape, Slopes
+from likeliest._optimize.problem import Derivatives, Problem
 
 Values = Callable[[Floats, Integers], Floats]
 
@@ -18,7 +18,7 @@ _FORWARD = 3e-8  # near the root of a double's precision, where a forward differ
 
 def numerical_slopes(
     values: Values, points: Floats, which: Integers, low: Floats, high: Floats
-) -> Slopes:
+) -> Derivatives:
     """Finite differences, along the function's own axes where its coordinates are correlated.
 
     The slight curvature along a ridge would be lost in the errors of the steep sides.
@@ -38,7 +38,7 @@ def numerical_slopes(
     if axes is unturned:
         return found
     back = np.linalg.inv(axes)
-    return Slopes(found.value, np.vecmat(found.gradient, back), back.mT @ found.hessian @ back)
+    return Derivatives(found.value, np.vecmat(found.gradient, back), back.mT @ found.hessian @ back)
 
 
 def _own_axes(hessian: Floats, inside: Mask) -> Floats | None:
@@ -63,7 +63,7 @@ def _own_axes(hessian: Floats, inside: Mask) -> Floats | None:
 
 def _along_axes(
     values: Values, points: Floats, which: Integers, low: Floats, high: Floats, axes: Floats
-) -> Slopes:
+) -> Derivatives:
     def moved(steps: Floats, _: Integers) -> Floats:
         return values(points + np.matvec(axes, steps), which)
 
@@ -79,7 +79,7 @@ def _along_axes(
 
 def _along_coordinates(
     values: Values, points: Floats, which: Integers, low: Floats, high: Floats
-) -> Slopes:
+) -> Derivatives:
     """Each step suits the curvature of its own coordinate."""
     size = points.shape[1]
     values = _remembering(values)
@@ -91,22 +91,22 @@ def _along_coordinates(
 
     variables = [Jet.variable(points[:, i], i) for i in range(size)]
     limits = list(zip(low.T, high.T, strict=True))
-    return Slopes.of(differenced(function, variables, steps, limits), size)
+    return Derivatives.of(differenced(function, variables, steps, limits), size)
 
 
-def with_quick_gradients(landscape: Landscape, start: Floats) -> Landscape:
+def with_quick_gradients(problem: Problem, start: Floats) -> Problem:
     """Slopes by one forward difference per coordinate: good to seven digits, and no Hessian."""
-    values = _remembering(landscape.values)
+    values = _remembering(problem.values)
 
-    def slopes(points: Floats, which: Integers) -> Slopes:
+    def slopes(points: Floats, which: Integers) -> Derivatives:
         here = values(points, which)
-        steps = np.where(points + _FORWARD > landscape.high[which], -_FORWARD, _FORWARD)
+        steps = np.where(points + _FORWARD > problem.high[which], -_FORWARD, _FORWARD)
         rises = [values(points + steps * axis, which) - here for axis in np.eye(points.shape[1])]
-        return Slopes(here, np.transpose(rises) / steps, np.zeros(0))
+        return Derivatives(here, np.transpose(rises) / steps, np.zeros(0))
 
     # The size of a sum of log densities is the best guess at how many terms it has.
-    weight = np.maximum(landscape.weight, np.abs(values(start, np.arange(len(start)))))
-    return replace(landscape, slopes=slopes, weight=weight)
+    weight = np.maximum(problem.weight, np.abs(values(start, np.arange(len(start)))))
+    return replace(problem, slopes=slopes, weight=weight)
 
 
 def _step(

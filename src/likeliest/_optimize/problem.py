@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 ARMIJO = 1e-4  # a step must deliver this share of the rise that the gradient promises
 
 
-class Slopes(NamedTuple):
+class Derivatives(NamedTuple):
     """Values, gradients and Hessians, one of each per function in the batch."""
 
     value: Floats
@@ -23,12 +23,12 @@ class Slopes(NamedTuple):
     hessian: Floats
 
     @classmethod
-    def of(cls, jet: Real, size: int) -> "Slopes":
+    def of(cls, jet: Real, size: int) -> "Derivatives":
         """From a jet in `size` variables whose entries are vectors."""
         return cls.unpack(np.stack(np.broadcast_arrays(*entries(jet, size)), axis=1), size)
 
     @classmethod
-    def unpack(cls, packed: Floats, size: int) -> "Slopes":
+    def unpack(cls, packed: Floats, size: int) -> "Derivatives":
         """From rows of `entries`."""
         hessian = packed[:, 1 + size :].reshape(len(packed), size, size)
         return cls(packed[:, 0], packed[:, 1 : 1 + size], hessian)
@@ -46,7 +46,7 @@ def entries(jet: Real, size: int) -> list[Real]:
 
 
 @dataclass(frozen=True)
-class Landscape:
+class Problem:
     """A batch of functions to maximise, in coordinates where a step of 1 is a large one.
 
     `values` and `slopes` take points, a row each, and the number of the function at each point.
@@ -54,15 +54,15 @@ class Landscape:
     """
 
     values: Callable[[Floats, Integers], Floats]
-    slopes: Callable[[Floats, Integers], Slopes]
+    slopes: Callable[[Floats, Integers], Derivatives]
     low: Floats
     high: Floats
     weight: Floats  # the number of terms in each function, which sets its rounding noise
     resolution: Floats  # the smallest step that changes anything
 
-    def of(self, functions: Integers) -> "Landscape":
+    def of(self, functions: Integers) -> "Problem":
         """A batch of some of the functions, which may repeat."""
-        return Landscape(
+        return Problem(
             lambda points, which: self.values(points, functions[which]),
             lambda points, which: self.slopes(points, functions[which]),
             *(each[functions] for each in (self.low, self.high, self.weight, self.resolution)),
@@ -95,7 +95,7 @@ class Solution:
     trace: Trace  # of the first function
 
 
-def finite(at: Slopes) -> Mask:
+def finite(at: Derivatives) -> Mask:
     """Whether each value and all its derivatives are finite."""
     sound: Mask = np.isfinite(at.value + np.vecdot(at.gradient, np.add.reduce(at.hessian, axis=1)))
     return sound

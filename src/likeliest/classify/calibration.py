@@ -13,9 +13,9 @@ from likeliest._data.features import Features
 from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.runner import map_blocks
 from likeliest._optimize.newton import newton
-from likeliest._optimize.problem import Landscape, Slopes
-from likeliest.classify.folds import dealt
-from likeliest.classify.likelihoods.base import Expert, Labelled
+from likeliest._optimize.problem import Derivatives, Problem
+from likeliest.classify.folds import stratified_fold_weights
+from likeliest.classify.likelihoods.base import ClassLikelihood, LabeledBatch
 
 FOLDS = 5
 _OWN_WEIGHTS = 150  # an expert with more parts than this gets one weight for them all
@@ -38,9 +38,9 @@ class Calibration:
 
 
 def calibrate(
-    rows: Labelled,
+    rows: LabeledBatch,
     divisible: Mask,
-    learn: Callable[[Labelled], Sequence[Expert]],
+    learn: Callable[[LabeledBatch], Sequence[ClassLikelihood]],
     sizes: list[int],
     joint: list[bool],
     quick: bool,
@@ -51,7 +51,7 @@ def calibrate(
 
     def held_out(deal: tuple[int, Floats]) -> tuple[Floats, Integers, Floats, Integers]:
         fold, share = deal
-        rest = Labelled(rows.features, rows.codes, rows.each - share, rows.classes)
+        rest = LabeledBatch(rows.features, rows.codes, rows.each - share, rows.classes)
         # The only row of a class cannot be predicted from the others.
         held = np.flatnonzero((share > 0) & (rest.counts > 0)[rows.codes])
         terms = np.empty((sum(widths), len(rows.classes), 0))
@@ -64,7 +64,9 @@ def calibrate(
     deals = [
         deal
         for seed in range(rounds)
-        for deal in enumerate(dealt(rows.codes, rows.each, divisible, FOLDS, seed))
+        for deal in enumerate(
+            stratified_fold_weights(rows.codes, rows.each, divisible, FOLDS, seed)
+        )
     ]
     by_deal = map_blocks(held_out, deals, heavy)
     terms, held, row_weights, groups = (
@@ -89,7 +91,7 @@ def calibrate(
 
 
 def _terms(
-    experts: Sequence[Expert], block: Features, sizes: list[int], widths: list[int]
+    experts: Sequence[ClassLikelihood], block: Features, sizes: list[int], widths: list[int]
 ) -> Floats:
     """Each weighted part's log-odds against its best class, as [part, class, row]."""
     by_expert = [
@@ -111,7 +113,7 @@ def _fit(
     parts, classes, _ = terms.shape
     size = parts + classes
     low = np.append(np.full(parts, _LEAST), np.full(classes, -np.inf))[None]
-    landscape = Landscape(
+    landscape = Problem(
         lambda *at: likelihood.slopes(*at).value,
         likelihood.slopes,
         low,
@@ -143,7 +145,7 @@ class _Likelihood:
         scores = self.usual_scores
         return np.asarray(self.usual / (1 + np.abs(scores).sum() / max(scores.size, 1)))
 
-    def slopes(self, points: Floats, _: Integers) -> Slopes:
+    def slopes(self, points: Floats, _: Integers) -> Derivatives:
         """The value, gradient and Hessian at the one point."""
         point = points[0]
         parts, classes, rows = self.terms.shape
@@ -163,7 +165,7 @@ class _Likelihood:
         pull = self.penalty @ departure
         value = loglik - pull @ departure / 2
         hessian = -(self._information(proba, expected) + self.penalty)
-        return Slopes(np.array([value]), (score - pull)[None], hessian[None])
+        return Derivatives(np.array([value]), (score - pull)[None], hessian[None])
 
     def _information(self, proba: Floats, expected: Floats) -> Floats:
         """The covariance of the terms and the class indicators, summed over the rows."""

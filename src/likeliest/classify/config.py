@@ -9,7 +9,7 @@ import numpy as np
 
 from likeliest._data.features import Schema
 from likeliest._numerics.arrays import Integers
-from likeliest.classify.likelihoods.base import Labelled, Learner
+from likeliest.classify.likelihoods.base import LabeledBatch, Learner
 from likeliest.classify.likelihoods.categorical import Bins, FrequenciesLearner
 from likeliest.classify.likelihoods.densities import (
     BY_THE_MEAN,
@@ -18,7 +18,7 @@ from likeliest.classify.likelihoods.densities import (
     MeanColumnsLearner,
 )
 from likeliest.classify.likelihoods.discriminant import JointNormalLearner, usual_strength
-from likeliest.classify.likelihoods.gaussian import NormalColumnsLearner, Warp
+from likeliest.classify.likelihoods.gaussian import AsinhTransform, NormalColumnsLearner
 from likeliest.classify.likelihoods.mixture_discriminant import ShapesLearner
 from likeliest.classify.likelihoods.multinomial import FORMS, WordCountsLearner
 from likeliest.classify.selection import CATEGORY_STRENGTH, NUMBER_STRENGTH, choose, embed
@@ -32,7 +32,7 @@ _ADDITIVE = ("normal", "categorical", *FORMS, *BY_THE_MEAN)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Plan(ABC):
+class ClassifierConfig(ABC):
     """The settings that both classifiers have."""
 
     priors: Any = None
@@ -58,7 +58,7 @@ class Plan(ABC):
         """Whether models of separate rows can be merged into exactly the model of all."""
 
     @abstractmethod
-    def learners(self, schema: Schema, sparse: bool, sample: Labelled | None) -> list[Learner]:
+    def learners(self, schema: Schema, sparse: bool, sample: LabeledBatch | None) -> list[Learner]:
         """The learners for a table. There is a sample if the plan `chooses`."""
 
     def is_label(self, name: Any) -> bool:
@@ -80,10 +80,10 @@ class Plan(ABC):
         pooled = self.smoothing == "auto"
         return FrequenciesLearner(bins, self.strength(CATEGORY_STRENGTH), pooled)
 
-    def _normals(self, warp: Warp) -> Learner:
+    def _normals(self, warp: AsinhTransform) -> Learner:
         return NormalColumnsLearner(warp, self.strength(NUMBER_STRENGTH))
 
-    def _chosen(self, sample: Labelled, columns: Integers, joint: bool) -> list[Learner]:
+    def _chosen(self, sample: LabeledBatch, columns: Integers, joint: bool) -> list[Learner]:
         if sample.features.sparse and len(columns) > _DENSE_COLUMNS:
             return [WordCountsLearner("multinomial", columns, self.strength(0.1))]
         choice = choose(sample, columns, bounded=self.calibrate)
@@ -98,7 +98,7 @@ class Plan(ABC):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class NaivePlan(Plan):
+class NaiveConfig(ClassifierConfig):
     """Independent columns. One family covers the numeric columns; a dict names columns singly."""
 
     families: Any = "auto"
@@ -118,7 +118,7 @@ class NaivePlan(Plan):
     def is_count(self, name: Any) -> bool:
         return self._family(name) not in ("categorical", "auto", "normal")
 
-    def learners(self, schema: Schema, sparse: bool, sample: Labelled | None) -> list[Learner]:
+    def learners(self, schema: Schema, sparse: bool, sample: LabeledBatch | None) -> list[Learner]:
         learners = self._categories(schema)
         for family, columns in self._columns_by_family(schema):
             if family == "auto":
@@ -129,7 +129,7 @@ class NaivePlan(Plan):
                     )
                 learners += self._chosen(sample, columns, joint=False)
             elif family == "normal":
-                learners.append(self._normals(Warp.none(columns)))
+                learners.append(self._normals(AsinhTransform.none(columns)))
             elif family in FORMS:
                 smoothing = self.strength(0.1 if sparse else 0.5)
                 learners.append(WordCountsLearner(family, columns, smoothing))
@@ -170,7 +170,7 @@ class NaivePlan(Plan):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class JointPlan(Plan):
+class JointConfig(ClassifierConfig):
     """One density of all numeric columns per class. Categories stay independent beside it."""
 
     density: Any = "auto"
@@ -194,7 +194,7 @@ class JointPlan(Plan):
     def additive(self) -> bool:
         return not self.calibrate and self._normal
 
-    def learners(self, schema: Schema, sparse: bool, sample: Labelled | None) -> list[Learner]:
+    def learners(self, schema: Schema, sparse: bool, sample: LabeledBatch | None) -> list[Learner]:
         learners = self._categories(schema)
         width = len(schema.numeric)
         if self.chooses:

@@ -14,7 +14,7 @@ from likeliest._data.columns import Labels
 from likeliest._data.features import Features
 from likeliest._data.sources import as_source
 from likeliest.classify import risk
-from likeliest.classify.config import JointPlan, NaivePlan, Plan
+from likeliest.classify.config import ClassifierConfig, JointConfig, NaiveConfig
 from likeliest.classify.explanation import Explanation, explain
 from likeliest.classify.model import Model
 from likeliest.classify.training import from_distributions, train, train_more
@@ -31,7 +31,7 @@ class NotExactError(ValueError, AttributeError):
 class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Everything but the settings. The whole fitted state is `model_`."""
 
-    plan_type: type[Plan]
+    plan_type: type[ClassifierConfig]
     model_: Model
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, unlabeled: Any = None) -> Self:
@@ -178,7 +178,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     @property
-    def _plan(self) -> Plan:
+    def _plan(self) -> ClassifierConfig:
         return self.plan_type(**self.get_params(deep=False))
 
     @property
@@ -238,7 +238,7 @@ class NaiveBayes(_Classifier):
     array([[0.5, 0.5]])
     """
 
-    plan_type = NaivePlan
+    plan_type = NaiveConfig
 
     def __init__(
         self,
@@ -262,7 +262,7 @@ class BayesClassifier(_Classifier):
     The other settings are those of `NaiveBayes`.
     """
 
-    plan_type = JointPlan
+    plan_type = JointConfig
 
     def __init__(
         self,

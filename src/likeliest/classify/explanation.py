@@ -11,9 +11,9 @@ from likeliest._data.features import Features
 from likeliest._numerics.arrays import Floats, Integers
 from likeliest._numerics.runner import row_blocks
 from likeliest.classify.likelihoods.base import column_names
-from likeliest.classify.likelihoods.multinomial import WordCounts
+from likeliest.classify.likelihoods.multinomial import MultinomialLikelihood
 from likeliest.classify.model import Model
-from likeliest.wording import Page, Summarised, Table
+from likeliest.wording import HasSummary, Page, Table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,7 +23,7 @@ _MOST_CELLS = 20_000_000  # beyond this, a block of counts is explained as one p
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation(Summarised):
+class Explanation(HasSummary):
     """`shares[i]` adds up to log P(of[i] | row i) - log P(against[i] | row i)."""
 
     parts: Sequence[str]
@@ -117,7 +117,7 @@ def _shares(
     for expert, weights in zip(model.experts, model.weights, strict=True):
         own = weights[:, None] * odds(expert.terms(block))
         parts = expert.parts(model.schema)
-        if isinstance(expert, WordCounts) and _splits_by_word(expert, own, all_rows):
+        if isinstance(expert, MultinomialLikelihood) and _splits_by_word(expert, own, all_rows):
             by_word = weights[0] * expert.by_column(block, first, second).toarray().T
             parts = column_names(model.schema, model.schema.numeric[expert.columns])
             if expert.form == "bernoulli":
@@ -133,5 +133,5 @@ def _shares(
     return names, shares
 
 
-def _splits_by_word(expert: WordCounts, shares: Floats, all_rows: int) -> bool:
+def _splits_by_word(expert: MultinomialLikelihood, shares: Floats, all_rows: int) -> bool:
     return all_rows * len(expert.columns) <= _MOST_CELLS and bool(np.isfinite(shares).all())

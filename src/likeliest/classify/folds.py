@@ -5,7 +5,9 @@ import numpy as np
 from likeliest._numerics.arrays import Floats, Integers, Mask
 
 
-def dealt(codes: Integers, weights: Floats, divisible: Mask, folds: int, seed: int) -> Floats:
+def stratified_fold_weights(
+    codes: Integers, weights: Floats, divisible: Mask, folds: int, seed: int
+) -> Floats:
     """Each row's weight in each fold, as [fold, row].
 
     A row goes whole to one fold, at random but so that every fold has its share of each class. A

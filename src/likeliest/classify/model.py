@@ -16,10 +16,10 @@ from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.moments import padded
 from likeliest._numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
-from likeliest._optimize.anderson import iterate
+from likeliest._optimize.anderson import anderson_accelerate
 from likeliest.classify.calibration import Calibration
-from likeliest.classify.likelihoods.base import Densities, Expert, NoSpread
-from likeliest.classify.likelihoods.multinomial import WordCounts
+from likeliest.classify.likelihoods.base import ClassLikelihood, Densities, ZeroVarianceError
+from likeliest.classify.likelihoods.multinomial import MultinomialLikelihood
 from likeliest.errors import FitError, unknown
 
 
@@ -30,7 +30,7 @@ class Model:
     schema: Schema
     classes: Labels
     counts: Floats
-    experts: tuple[Expert, ...]
+    experts: tuple[ClassLikelihood, ...]
     calibration: Calibration | None = None
     given_priors: Any = None
 
@@ -77,7 +77,7 @@ class Model:
         try:
             for expert in self.experts:
                 expert.check()
-        except NoSpread as problem:
+        except ZeroVarianceError as problem:
             name = self.schema.names[self.schema.numeric[problem.column]]
             if problem.code is None:
                 where = "the classes"
@@ -231,13 +231,14 @@ class Model:
 
         equal = np.full(len(self.classes), 1 / len(self.classes))
         with np.errstate(all="ignore"):
-            found: Floats = iterate(step, equal, tolerance=1e-9).point[0]
+            found: Floats = anderson_accelerate(step, equal, tolerance=1e-9).point[0]
         return np.asarray(found / found.sum())
 
     def densities(self, needed_for: str | None = None) -> Densities:
         """The fitted distributions. If `needed_for` something, they must be the whole model."""
         complement = any(
-            isinstance(each, WordCounts) and each.form == "complement" for each in self.experts
+            isinstance(each, MultinomialLikelihood) and each.form == "complement"
+            for each in self.experts
         )
         if needed_for and (self.calibration is not None or complement):
             raise ValueError(
@@ -286,7 +287,7 @@ class Model:
 
     @cached
     def _sparse(self) -> bool:
-        return all(isinstance(each, WordCounts) for each in self.experts)
+        return all(isinstance(each, MultinomialLikelihood) for each in self.experts)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

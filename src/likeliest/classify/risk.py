@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from likeliest._data.columns import Labels
 from likeliest._data.kinds import from_days
 from likeliest._numerics.arrays import Floats, Integers
-from likeliest._numerics.roots import first_reaching
+from likeliest._numerics.roots import bisect
 from likeliest.classify.calibration import Calibration
-from likeliest.classify.likelihoods.discriminant import JointNormal
+from likeliest.classify.likelihoods.discriminant import DiscriminantLikelihood
 from likeliest.classify.model import Model
 from likeliest.decisions.loss import Loss
 from likeliest.distributions.univariate import Univariate
@@ -43,7 +43,7 @@ def sample(model: Model, n: int, seed: Any) -> tuple[Any, Labels]:
             drawn = member.sample(len(rows), rng)
             table[np.ix_(rows, columns)] = np.reshape(drawn, (len(rows), len(columns)))
     for expert in model.experts:
-        if isinstance(expert, JointNormal):
+        if isinstance(expert, DiscriminantLikelihood):
             _fill_dependent(table, schema.numeric, expert)
     for place, kind in schema.times.items():
         table[:, place] = from_days(table[:, place], kind).tolist()
@@ -65,7 +65,7 @@ def bayes_risk(model: Model, loss: Loss | None, draws: int, seed: Any) -> Risk:
         return _out_of_fold(model.calibration, model.priors, matrix)
     densities = model.densities("The Bayes risk")
     if len(densities) == 1 and len(densities[0][0]) == 1:
-        members = [each.single() for each in densities[0][1]]
+        members = [each._first_marginal() for each in densities[0][1]]
         if all(isinstance(each, Univariate) and each.name != "von_mises" for each in members):
             return Risk.of(_by_regions(members, matrix * model.priors), 0, "quadrature")
     rows, _ = sample(model, draws, seed)
@@ -73,7 +73,7 @@ def bayes_risk(model: Model, loss: Loss | None, draws: int, seed: Any) -> Risk:
     return Risk.of(risks.mean(), risks.std() / np.sqrt(draws), "Monte Carlo")
 
 
-def _fill_dependent(table: NDArray[Any], numeric: Integers, normal: JointNormal) -> None:
+def _fill_dependent(table: NDArray[Any], numeric: Integers, normal: DiscriminantLikelihood) -> None:
     """Fill in the columns that follow from the others, and so were left out of the density."""
     pooled, kept = normal.moments.pooled(), normal.kept
     rest = np.setdiff1d(np.arange(len(numeric)), kept)
@@ -114,6 +114,6 @@ def _by_regions(members: list[Any], costs: Floats) -> float:
         actions = action(grid)
         changes = np.flatnonzero(np.diff(actions))
         low, high = grid[changes], grid[changes + 1]
-        cuts = first_reaching(lambda x: action(x) != actions[changes], low, high, False)
+        cuts = bisect(lambda x: action(x) != actions[changes], low, high, False)
     below = np.array([[0, *each.cdf(np.nextafter(cuts, -np.inf)), 1] for each in members])
     return float((costs[actions[[0, *changes + 1]]].T * np.diff(below)).sum())

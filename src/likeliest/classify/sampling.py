@@ -9,14 +9,14 @@ from likeliest._data.features import Coded, Features
 from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.runner import map_blocks
 from likeliest.classify.folds import recur_by_chance
-from likeliest.classify.likelihoods.base import Labelled
+from likeliest.classify.likelihoods.base import LabeledBatch
 from likeliest.classify.likelihoods.categorical import Levels
 
 # The rounds of SplitMix64, each a factor and a shift.
 _MIXING = ((0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27), (0x94D049BB133111EB, 31))
 
 
-def draw(rates: Floats, rows: Labelled) -> list[Labelled]:
+def draw(rates: Floats, rows: LabeledBatch) -> list[LabeledBatch]:
     """A chunk's rows, each kept at the rate of its class. In a list, so that chunks add."""
     chosen = rows.each > 0
     if rates.min() < 1:
@@ -30,7 +30,7 @@ def draw(rates: Floats, rows: Labelled) -> list[Labelled]:
     return [rows.cut(np.flatnonzero(chosen))]
 
 
-def joined(pieces: list[Labelled]) -> Labelled:
+def joined(pieces: list[LabeledBatch]) -> LabeledBatch:
     """The rows of several chunks, one under another."""
     first = pieces[0]
     if len(pieces) == 1:
@@ -42,10 +42,10 @@ def joined(pieces: list[Labelled]) -> Labelled:
     features = Features(first.features.schema, numbers, coded, places)
     weights = None if first.weights is None else np.concatenate([piece.each for piece in pieces])
     codes = np.concatenate([piece.codes for piece in pieces])
-    return Labelled(features, codes, weights, first.classes)
+    return LabeledBatch(features, codes, weights, first.classes)
 
 
-def distinct(rows: Labelled) -> tuple[Labelled, Mask]:
+def distinct(rows: LabeledBatch) -> tuple[LabeledBatch, Mask]:
     """Equal rows as one, with their weights added, in an order that depends on the data alone.
 
     It also says which of them recur by chance.
@@ -63,7 +63,7 @@ def distinct(rows: Labelled) -> tuple[Labelled, Mask]:
     kept = rows.cut(order[firsts])
     weights = np.add.reduceat(rows.each[order], firsts)
     by_chance = recur_by_chance(ranks.take(order[firsts], axis=1), weights)
-    return Labelled(kept.features, kept.codes, weights, rows.classes), by_chance
+    return LabeledBatch(kept.features, kept.codes, weights, rows.classes), by_chance
 
 
 def _ranks(features: Features) -> Integers:

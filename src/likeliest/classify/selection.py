@@ -14,10 +14,10 @@ from likeliest._numerics.moments import Moments
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.runner import map_blocks, row_blocks
 from likeliest._numerics.special import LOG_ROOT_2PI
-from likeliest.classify.likelihoods.base import Labelled
+from likeliest.classify.likelihoods.base import LabeledBatch
 from likeliest.classify.likelihoods.categorical import Bins, FrequenciesLearner, Levels
-from likeliest.classify.likelihoods.gaussian import Warp, smoothed
-from likeliest.classify.likelihoods.mixture_discriminant import Embedding
+from likeliest.classify.likelihoods.gaussian import AsinhTransform, smoothed
+from likeliest.classify.likelihoods.mixture_discriminant import FeatureEncoder
 
 NUMBER_STRENGTH = 2.0  # imaginary rows per class, under smoothing="auto"
 CATEGORY_STRENGTH = 1.0
@@ -32,16 +32,16 @@ _CLEARLY_BETTER = 1e-6  # in merit, so that rounding never decides between two f
 class Choice:
     """The best warp of every column that varies, and bins where a histogram is better."""
 
-    warp: Warp
+    warp: AsinhTransform
     bins: Bins
 
     @property
-    def normal(self) -> Warp:
+    def normal(self) -> AsinhTransform:
         """The columns that are not binned."""
         return self.warp[~np.isin(self.warp.columns, self.bins.columns)]
 
 
-def choose(rows: Labelled, columns: Integers, bounded: bool) -> Choice:
+def choose(rows: LabeledBatch, columns: Integers, bounded: bool) -> Choice:
     """The choice for some numeric columns, from a sample.
 
     If `bounded`, a value outside the sample's range says no more than one at its end, and one
@@ -51,7 +51,7 @@ def choose(rows: Labelled, columns: Integers, bounded: bool) -> Choice:
     limits = np.array([np.fmin.reduce(x, axis=1), np.fmax.reduce(x, axis=1)])
     columns = columns[limits[0, columns] < limits[1, columns]]
     if not len(columns):
-        return Choice(Warp.none(columns), Bins(columns, []))
+        return Choice(AsinhTransform.none(columns), Bins(columns, []))
 
     def of_few(part: slice) -> tuple[Floats, list[Floats | None]]:
         contest = _Contest(rows, np.ascontiguousarray(x[columns[part]]))
@@ -61,7 +61,7 @@ def choose(rows: Labelled, columns: Integers, bounded: bool) -> Choice:
     warps, edges = zip(*map_blocks(of_few, row_blocks(len(columns), x.shape[1])), strict=True)
     centre, width = np.hstack(warps)
     binned = {j: each for j, each in enumerate(chain(*edges)) if each is not None}
-    warp = Warp(columns, centre, width)
+    warp = AsinhTransform(columns, centre, width)
     if bounded:
         means = smoothed(rows.moments(), 0)[0][:, columns]
         outermost = np.array([means.min(axis=0), means.max(axis=0)])
@@ -72,7 +72,7 @@ def choose(rows: Labelled, columns: Integers, bounded: bool) -> Choice:
 class _Contest:
     """The families on a few columns. A merit is a log-likelihood less the penalty of BIC."""
 
-    def __init__(self, rows: Labelled, x: Floats) -> None:
+    def __init__(self, rows: LabeledBatch, x: Floats) -> None:
         self.rows, self.x = rows, x
         self.seen = ~np.isnan(x) * rows.each
         self.distinct = list(map(_distinct, x, self.seen))
@@ -127,7 +127,7 @@ class _Contest:
         return np.vecdot(logs, self.seen), moments
 
 
-def embed(rows: Labelled, warp: Warp) -> Embedding | None:
+def embed(rows: LabeledBatch, warp: AsinhTransform) -> FeatureEncoder | None:
     """The numeric columns and the common categories, as the space of the joint views."""
     levels, slots = None, []
     if rows.features.coded is not None:
@@ -143,11 +143,13 @@ def embed(rows: Labelled, warp: Warp) -> Embedding | None:
     size = len(warp.columns) + len(slots)
     if not size:
         return None
-    raw = Embedding(warp, levels, np.array(slots, dtype=np.intp), np.zeros(size), np.ones(size))
+    raw = FeatureEncoder(
+        warp, levels, np.array(slots, dtype=np.intp), np.zeros(size), np.ones(size)
+    )
     moments = rows.moments_of(raw, size).pooled()
     is_number = np.arange(size) < len(warp.columns)
     scale = np.where(is_number, np.sqrt(moments.squares / moments.weight), 0.5)
-    return Embedding(warp, levels, raw.indicated, moments.mean, scale)
+    return FeatureEncoder(warp, levels, raw.indicated, moments.mean, scale)
 
 
 def _distinct(values: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from likeliest._data.columns import factorise, union
+from likeliest._data.columns import factorize, union
 from likeliest._data.features import Features, Schema
 from likeliest._data.sources import as_source
 from likeliest._data.tally import Tally
 from likeliest._numerics.arrays import Floats, Mask
-from likeliest._numerics.runner import Together
+from likeliest._numerics.runner import TupleSum
 from likeliest.classify.calibration import calibrate
-from likeliest.classify.config import Plan
-from likeliest.classify.likelihoods.base import Expert, Labelled, Learner
-from likeliest.classify.likelihoods.categorical import Frequencies, Levels
+from likeliest.classify.config import ClassifierConfig
+from likeliest.classify.likelihoods.base import ClassLikelihood, LabeledBatch, Learner
+from likeliest.classify.likelihoods.categorical import CategoricalLikelihood, Levels
 from likeliest.classify.likelihoods.densities import ClassDensities
 from likeliest.classify.likelihoods.mixture_discriminant import Shapes
 from likeliest.classify.model import Model
 from likeliest.classify.sampling import distinct
-from likeliest.classify.training_data import Lessons
+from likeliest.classify.training_data import TrainingData
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.families.categorical import Categorical
 
@@ -32,10 +32,12 @@ STREAMED_CELLS = 20_000_000  # of a stream, what densities that need all their r
 Guesses = tuple[Features, Floats]
 
 
-def train(plan: Plan, x: Any, y: Any, weights: Any = None, unlabeled: Any = None) -> Model:
+def train(
+    plan: ClassifierConfig, x: Any, y: Any, weights: Any = None, unlabeled: Any = None
+) -> Model:
     """Choose and calibrate on a bounded sample, and estimate from all the rows."""
     with np.errstate(all="ignore"):
-        lessons = Lessons.of(plan, x, y, weights)
+        lessons = TrainingData.of(plan, x, y, weights)
         sample = None
         if plan.calibrate or plan.chooses:
             sample, by_chance = distinct(lessons.sample(_sample_size(lessons)))
@@ -60,14 +62,14 @@ def train(plan: Plan, x: Any, y: Any, weights: Any = None, unlabeled: Any = None
 
 
 def train_more(
-    plan: Plan, model: Model | None, x: Any, y: Any, weights: Any, classes: Any
+    plan: ClassifierConfig, model: Model | None, x: Any, y: Any, weights: Any, classes: Any
 ) -> Model:
     """The model of all the rows so far. It may be too early for it to predict."""
     with np.errstate(all="ignore"):
-        lessons = Lessons.of(plan, x, y, weights, model.schema if model else None)
+        lessons = TrainingData.of(plan, x, y, weights, model.schema if model else None)
         batch = _learnt(plan.learners(lessons.schema, lessons.sparse, None), lessons)
         if classes is not None:
-            declared = factorise(classes)[0]
+            declared = factorize(classes)[0]
             if len(union(declared, batch.classes)) > len(declared):
                 raise ValueError(
                     f"Some of the labels {batch.classes.tolist()} are not among the classes "
@@ -82,7 +84,7 @@ def from_distributions(members: Any, priors: Any) -> Model:
     """The Bayes classifier of known class densities. Priors default to equal."""
     if not members or not all(isinstance(each, Distribution) for each in dict(members).values()):
         raise ValueError("Give the classes as {label: distribution}.")
-    classes = factorise(list(members))[0]
+    classes = factorize(list(members))[0]
     ordered = [members[label] for label in classes.tolist()]
     kinds = {
         (each.discrete, isinstance(each, Categorical), getattr(each, "dimension", 1))
@@ -94,7 +96,7 @@ def from_distributions(members: Any, priors: Any) -> Model:
         )
     ((_, labelled, width),) = kinds
     columns = np.arange(width)
-    expert: Expert
+    expert: ClassLikelihood
     if labelled:
         expert = _frequencies_of(ordered)
         schema = Schema(range(width), columns[1:], columns[:1], named=False)
@@ -104,25 +106,25 @@ def from_distributions(members: Any, priors: Any) -> Model:
     return Model(schema, classes, np.ones(len(classes)), (expert,)).with_priors(priors)
 
 
-def _frequencies_of(members: list[Categorical]) -> Frequencies:
+def _frequencies_of(members: list[Categorical]) -> CategoricalLikelihood:
     """The expert of one column, whose labels have these probabilities in the classes."""
     labels = reduce(union, [each.categories for each in members])
     probs = [Tally(each.categories, each.values, 0).over(labels) for each in members]
     missing = np.zeros(len(probs))
     counts = np.vstack([missing, np.transpose(probs)])
-    return Frequencies(Levels([labels]), smoothing=0.0, pooled=False, counts=counts)
+    return CategoricalLikelihood(Levels([labels]), smoothing=0.0, pooled=False, counts=counts)
 
 
-def _sample_size(lessons: Lessons) -> int:
+def _sample_size(lessons: TrainingData) -> int:
     """Fewer rows where each takes more room: calibration holds a term per class and part."""
     terms = len(lessons.classes) * min(len(lessons.schema.names) + 3, 150)
     return int(np.clip(2e7 // terms, 1000, SAMPLE_ROWS))
 
 
-def _learnt(learners: list[Learner], lessons: Lessons) -> Model:
+def _learnt(learners: list[Learner], lessons: TrainingData) -> Model:
     """The model of all the rows. The experts that add share one pass."""
     adding = [learner for learner in learners if learner.adds]
-    sums = lessons.total(lambda rows: Together(tuple(each.summarise(rows) for each in adding)))
+    sums = lessons.total(lambda rows: TupleSum(tuple(each.summarize(rows) for each in adding)))
     done = {learner: it for learner, it in zip(adding, sums.parts, strict=True) if it.exact}
     if len(done) < len(learners):
         size = lessons.rows.sum() if lessons.whole else STREAMED_CELLS // len(lessons.schema.names)
@@ -135,13 +137,13 @@ def _learnt(learners: list[Learner], lessons: Lessons) -> Model:
 def _calibrated(
     model: Model,
     learners: list[Learner],
-    sample: Labelled,
+    sample: LabeledBatch,
     by_chance: Mask,
     guesses: Guesses | None,
 ) -> Model:
     """The model with its evidence weighted, by learning it anew from folds of the sample."""
 
-    def learn(rows: Labelled) -> Sequence[Expert]:
+    def learn(rows: LabeledBatch) -> Sequence[ClassLikelihood]:
         ready = [learner.prepared(rows) for learner in learners]
         experts = tuple(learner.learn(rows) for learner in ready)
         part = Model(model.schema, rows.classes, rows.counts, experts)
@@ -162,7 +164,7 @@ def _with_guesses(
     """A model that has also learnt each unlabelled row, in every class by its probability."""
     experts = model.experts
     for code in np.flatnonzero(proba.any(axis=0)):
-        rows = Labelled(features, np.full(len(features), code), proba[:, code], model.classes)
+        rows = LabeledBatch(features, np.full(len(features), code), proba[:, code], model.classes)
         experts = tuple(
             expert + learner.learn(rows) for expert, learner in zip(experts, learners, strict=True)
         )

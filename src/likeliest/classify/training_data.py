@@ -21,10 +21,10 @@ from likeliest._data.features import Schema
 from likeliest._data.sources import InMemory, Source
 from likeliest._data.tally import Tally
 from likeliest._numerics.arrays import Floats, Integers
-from likeliest._numerics.runner import Together
-from likeliest.classify.config import Plan
+from likeliest._numerics.runner import TupleSum
+from likeliest.classify.config import ClassifierConfig
 from likeliest.classify.leakage import refuse_target_as_feature
-from likeliest.classify.likelihoods.base import Labelled
+from likeliest.classify.likelihoods.base import LabeledBatch
 from likeliest.classify.sampling import draw, joined
 
 Result = TypeVar("Result")
@@ -33,16 +33,16 @@ MOST_CLASSES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class BatchReader:
     """How to get labelled rows from a chunk. `y` and `weights` are bound arguments."""
 
     schema: Schema
     y: Any
     weights: Any
 
-    def __call__(self, chunk: Any, first_row: int) -> Labelled:
+    def __call__(self, chunk: Any, first_row: int) -> LabeledBatch:
         features = self.schema.read(chunk, first_row)
-        return Labelled(features, *self.labels(chunk, first_row, len(features)))
+        return LabeledBatch(features, *self.labels(chunk, first_row, len(features)))
 
     def labels(
         self, chunk: Any, first_row: int, rows: int
@@ -65,21 +65,21 @@ class Reading:
 
 
 @dataclass(frozen=True, eq=False)
-class Lessons:
+class TrainingData:
     """All the labelled rows, with the weight and number of rows of each class."""
 
     source: Source
-    reading: Reading
+    reading: BatchReader
     classes: Labels
     counts: Floats
     rows: Floats
-    whole: Labelled | None  # if they are in memory
+    whole: LabeledBatch | None  # if they are in memory
     scale: float = 1.0  # of the weights
 
     @classmethod
     def of(
-        cls, plan: Plan, x: Any, y: Any, weights: Any, schema: Schema | None = None
-    ) -> "Lessons":
+        cls, plan: ClassifierConfig, x: Any, y: Any, weights: Any, schema: Schema | None = None
+    ) -> "TrainingData":
         """Read the labels, in one pass."""
         if y is None:
             raise ValueError("A classifier requires y to be passed, but the target y is None.")
@@ -88,7 +88,7 @@ class Lessons:
         named = names_in(y, weights)
         is_new = schema is None
         schema = schema or Schema.of(source, plan.is_label, plan.is_count, named)
-        reading, whole = Reading(schema, y, weights), None
+        reading, whole = BatchReader(schema, y, weights), None
         if isinstance(source, InMemory):
             whole = reading(source.data, 0)
             counts, rows = _tallies(whole.codes, whole.weights, whole.classes)
@@ -115,23 +115,23 @@ class Lessons:
         """Whether the features are a sparse matrix."""
         return self.whole is not None and self.whole.features.sparse
 
-    def total(self, measure: Callable[[Labelled], Result]) -> Result:
+    def total(self, measure: Callable[[LabeledBatch], Result]) -> Result:
         """One pass: the measures of all chunks, added."""
         reading, classes, scale = self.reading, self.classes, self.scale
 
-        def of_rows(rows: Labelled) -> Result:
+        def of_rows(rows: LabeledBatch) -> Result:
             codes = rows.codes
             if len(rows.classes) != len(classes):
                 codes = positions(rows.classes, classes)[codes]
             weights = rows.weights if rows.weights is None or scale == 1 else rows.weights * scale
             with np.errstate(all="ignore"):
-                return measure(Labelled(rows.features, codes, weights, classes))
+                return measure(LabeledBatch(rows.features, codes, weights, classes))
 
         if self.whole:
             return of_rows(self.whole)
         return self.source.total(lambda chunk, first_row: of_rows(reading(chunk, first_row)))
 
-    def sample(self, size: int) -> Labelled:
+    def sample(self, size: int) -> LabeledBatch:
         """About `size` rows, drawn by row number, with more than their share for rare classes."""
         quota = np.maximum(self.rows * size / self.rows.sum(), size / (4 * len(self.rows)))
         rates = np.minimum(quota / np.maximum(self.rows, 1), 1)
@@ -139,7 +139,7 @@ class Lessons:
         if rates.min() == 1:
             return drawn
         weights = drawn.each / rates[drawn.codes] * (rates @ self.rows / self.rows.sum())
-        return Labelled(drawn.features, drawn.codes, weights, self.classes)
+        return LabeledBatch(drawn.features, drawn.codes, weights, self.classes)
 
 
 def _tallies(codes: Integers, weights: Floats | None, classes: Labels) -> tuple[Tally, Tally]:
@@ -150,11 +150,13 @@ def _tallies(codes: Integers, weights: Floats | None, classes: Labels) -> tuple[
     return Tally(classes, counts, 0), Tally(classes, rows, 0)
 
 
-def _streamed_tallies(source: Source, reading: Reading, named: list[str]) -> tuple[Tally, Tally]:
+def _streamed_tallies(
+    source: Source, reading: BatchReader, named: list[str]
+) -> tuple[Tally, Tally]:
     """The same by a pass, which reads only the `named` columns if there are any."""
 
-    def of_chunk(chunk: Any, first_row: int) -> Together:
-        return Together(_tallies(*reading.labels(chunk, first_row, len(chunk))))
+    def of_chunk(chunk: Any, first_row: int) -> TupleSum:
+        return TupleSum(_tallies(*reading.labels(chunk, first_row, len(chunk))))
 
     labelled = source.only(named) if named else source
     counts, rows = labelled.total(of_chunk).parts

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from likeliest._numerics.arrays import Floats
-    from likeliest.cli.training_job import Course
+    from likeliest.cli.training_job import TrainingJob
     from likeliest.io.tables.layout import Dialect
 
 EXAMPLE = "Example: likeliest evaluate loans.csv --target outcome --loss losses.csv"
@@ -44,22 +44,22 @@ def evaluate(
 ) -> None:
     """Cross-validate a classifier: its error, its log-loss, and what its decisions cost."""
     from likeliest.cli.output import print_json, save_report
-    from likeliest.cli.training_job import Course
+    from likeliest.cli.training_job import TrainingJob
     from likeliest.decisions.evaluation import evaluate as score
     from likeliest.io.losses import read_loss
     from likeliest.io.tables.reader import TableFile
 
     o.check_outputs([file, loss], plot, report)
     table = TableFile(file, dialect, [target], say)
-    course = Course.of(table, target, model, weights, text, prior, ignore, categorical, numeric)
-    with course.rows(None) as source:
-        classes = course.classes(source)
+    job = TrainingJob.of(table, target, model, weights, text, prior, ignore, categorical, numeric)
+    with job.rows(None) as source:
+        classes = job.classes(source)
         losses = read_loss(loss, classes, dialect, say) if loss else None
-        rows = source.subsample(min(_MOST_CELLS // len(course.columns), _MOST_ROWS), seed)
+        rows = source.subsample(min(_MOST_CELLS // len(job.columns), _MOST_ROWS), seed)
         if len(rows) < source.rows:
             say(f"Evaluating on a random {len(rows):,} of the {source.rows:,} rows.")
 
-    proba, truth, counts = _held_out(course, rows, classes, folds, seed)
+    proba, truth, counts = _held_out(job, rows, classes, folds, seed)
     found = score(proba, truth, classes, losses, counts)
 
     if plot:
@@ -67,7 +67,7 @@ def evaluate(
     if report:
         from likeliest.plotting.canvas import UNSHOWN
 
-        title = f"Predicting {course.target}, by {folds}-fold cross-validation"
+        title = f"Predicting {job.target}, by {folds}-fold cross-validation"
         sections = [("Decisions", found.summary()), ("Diagnostics", found.plot(UNSHOWN))]
         save_report(report, title, sections)
     if as_json:
@@ -77,14 +77,14 @@ def evaluate(
 
 
 def _held_out(
-    course: "Course", rows: "pl.DataFrame", classes: list[str], folds: int, seed: int
+    job: "TrainingJob", rows: "pl.DataFrame", classes: list[str], folds: int, seed: int
 ) -> "tuple[Floats, pl.Series, Floats]":
     """The probabilities, true class and weight of each row in each fold that holds some of it."""
     import numpy as np
     import polars as pl
 
-    from likeliest._data.columns import checked_weights, factorise, positions
-    from likeliest.classify.folds import dealt
+    from likeliest._data.columns import checked_weights, factorize, positions
+    from likeliest.classify.folds import stratified_fold_weights
     from likeliest.cli.training_job import posterior
 
     if folds * len(rows) > _MOST_FOLDS_TIMES_ROWS:
@@ -92,19 +92,19 @@ def _held_out(
             f"With {len(rows):,} rows, --folds can be at most "
             f"{_MOST_FOLDS_TIMES_ROWS // len(rows):,}, not {folds:,}."
         )
-    weights = course.weights
+    weights = job.weights
     counts = checked_weights(rows[weights].to_numpy()) if weights else np.ones(len(rows))
-    _, codes = factorise(rows[course.target])
-    shares = dealt(codes, counts, counts > 1, folds, seed)
+    _, codes = factorize(rows[job.target])
+    shares = stratified_fold_weights(codes, counts, counts > 1, folds, seed)
     proba = []
     with progress("Cross-validating", folds) as advance:
         for fold in np.flatnonzero(shares.any(axis=1)):
             held, left = shares[fold] > 0, counts - shares[fold]
             rest = rows.with_columns(pl.Series(weights, left)) if weights else rows
-            classifier = course.learn(rest.filter(left > 0), classes)
+            classifier = job.learn(rest.filter(left > 0), classes)
             columns = positions(classifier.state["model_"].classes, np.array(classes))[:-1]
             proba.append(np.zeros((held.sum(), len(classes))))
             proba[-1][:, columns] = posterior(classifier, rows.filter(held))
             advance(1)
-    truth = rows[course.target].gather(np.nonzero(shares)[1])
+    truth = rows[job.target].gather(np.nonzero(shares)[1])
     return np.concatenate(proba), truth, shares[shares > 0]

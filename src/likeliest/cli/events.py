@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from likeliest.io.tables.cells import Say, as_text, key_of
+from likeliest.io.tables.cells import Warn, as_text, key_of
 from likeliest.wording import counted
 
 _MOST_MARKS = 1000
@@ -52,7 +52,7 @@ class Events:
         self.blanks += len(blanks)
         return batch.with_columns(coded).drop(line)
 
-    def meanings(self, say: Say) -> list[float | None]:
+    def meanings(self, say: Warn) -> list[float | None]:
         """For each code: 1 for a failure, 0 for a censored time, and None for a missing one."""
         if self.blanks and self.blank is None:
             raise ValueError(

@@ -29,7 +29,7 @@ from likeliest.fitting.specs import (
     specified,
 )
 from likeliest.io.spool import changed, spooled
-from likeliest.io.tables.cells import Say
+from likeliest.io.tables.cells import Warn
 from likeliest.io.tables.layout import Dialect
 from likeliest.io.tables.reader import CellKind, TableFile, signs_of
 from likeliest.wording import counted
@@ -109,7 +109,7 @@ def priors(given: dict[str, str]) -> dict[Any, Any] | None:
 
 @contextmanager
 def opened(
-    path: str, dialect: Dialect, roles: Roles, chosen: Any, scheduler: str | None, say: Say
+    path: str, dialect: Dialect, roles: Roles, chosen: Any, scheduler: str | None, say: Warn
 ) -> Iterator[tuple[dict[str, Any], Any]]:
     """The per-row arguments of a fit, and the families, which the data may settle."""
     event = roles.event.column if roles.event else None
@@ -215,7 +215,7 @@ def _arguments(
 
 
 def _noting_no_group(
-    batches: Iterator[pl.DataFrame], by: str | list[str], say: Say
+    batches: Iterator[pl.DataFrame], by: str | list[str], say: Warn
 ) -> Iterator[pl.DataFrame]:
     count = 0
     for batch in batches:

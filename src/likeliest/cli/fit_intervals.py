@@ -60,7 +60,7 @@ def quantiles(fit: Fit, levels: list[float], **how: Any) -> Iterator[Estimate]:
         if window:
             seen = partial(truncated_quantile, p=p, low=window[0], high=window[1])
             # The profile of a function of several parameters needs slopes, and a count has none.
-            jumps = fit.distribution.discrete and fit.free > 1
+            jumps = fit.distribution.discrete and fit.n_params > 1
             settings: dict[str, Any] = how | {"method": "bootstrap"} if jumps else how
             interval = fit.interval(function=seen, **settings)
             yield Estimate(name, seen(fit.distribution), interval, _SEEN)

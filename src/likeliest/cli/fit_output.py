@@ -121,7 +121,7 @@ class Outcome:
         if group is None or self.wishes.truth:
             self.sections.append((f"Estimates{where}", fit.summary(self.wishes.truth)))
         self._add_intervals(fit, record, where, thorough)
-        if self.wishes.test or (thorough and group is None and fit.free <= _MOST_PARAMETERS):
+        if self.wishes.test or (thorough and group is None and fit.n_params <= _MOST_PARAMETERS):
             self._add_tests(fit, record, where)
 
     def _add_intervals(self, fit: Fit, record: dict[str, Any], where: str, thorough: bool) -> None:
@@ -171,7 +171,7 @@ def _name(group: Any) -> str:
 
 
 def _is_quick_to_profile(fit: Fit) -> bool:
-    small = 0 < fit.free <= _MOST_PARAMETERS and fit.n <= _MOST_ROWS_FOR_PROFILES
+    small = 0 < fit.n_params <= _MOST_PARAMETERS and fit.n <= _MOST_ROWS_FOR_PROFILES
     return small and "profile" in fit.interval_methods
 
 

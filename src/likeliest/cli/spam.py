@@ -19,7 +19,7 @@ from likeliest.spam.defaults import KEPT_TOKENS, LOSSES
 from likeliest.wording import counted, printable, shown
 
 if TYPE_CHECKING:
-    from likeliest.spam.mailboxes import Letter
+    from likeliest.spam.mailboxes import Message
 
 app = typer.Typer(
     help="Learn from mail, and tell spam from good mail (ham).",
@@ -225,10 +225,10 @@ def _check_exist(paths: list[str]) -> None:
 
 
 @contextmanager
-def _reading(paths: list[str] | None, label: str) -> Iterator[Iterator["Letter"]]:
+def _reading(paths: list[str] | None, label: str) -> Iterator[Iterator["Message"]]:
     from likeliest.spam.mailboxes import read_mail
 
-    def letters() -> Iterator["Letter"]:
+    def letters() -> Iterator["Message"]:
         for letter in read_mail(paths or "-"):
             advance(1)
             yield letter

@@ -31,18 +31,18 @@ def train(
 ) -> None:
     """Learn a classifier from a table, and save it."""
     from likeliest.cli.output import print_json
-    from likeliest.cli.training_job import Course
+    from likeliest.cli.training_job import TrainingJob
     from likeliest.io.models import save
     from likeliest.io.tables.reader import TableFile
 
     o.check_outputs([file], output)
     table = TableFile(file, dialect, [target], say)
-    course = Course.of(table, target, model, weights, text, prior, ignore, categorical, numeric)
-    with course.rows(scheduler) as rows, progress("Training"):
-        classes = course.classes(rows)
-        save(course.learn(rows, classes), output)
+    job = TrainingJob.of(table, target, model, weights, text, prior, ignore, categorical, numeric)
+    with job.rows(scheduler) as rows, progress("Training"):
+        classes = job.classes(rows)
+        save(job.learn(rows, classes), output)
         count = rows.rows
-    features = [name for name in course.columns if name not in (course.target, course.weights)]
+    features = [name for name in job.columns if name not in (job.target, job.weights)]
     if as_json:
         print_json({"rows": count, "classes": classes, "features": features, "output": str(output)})
     else:

@@ -10,7 +10,7 @@ import polars as pl
 
 from likeliest._data.sources import Source, as_source
 from likeliest._numerics.arrays import Floats
-from likeliest.classify.config import JointPlan, NaivePlan
+from likeliest.classify.config import JointConfig, NaiveConfig
 from likeliest.classify.model import Model
 from likeliest.classify.training import train
 from likeliest.cli.options import class_priors
@@ -36,7 +36,7 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingJob:
     """The columns to learn from, and the model to learn."""
 
     table: TableFile
@@ -59,7 +59,7 @@ class Course:
         ignore: list[str] | None,
         categorical: list[str] | None,
         numeric: list[str] | None,
-    ) -> "Course":
+    ) -> "TrainingJob":
         """Every other column is a feature, except identifiers and free text."""
         if model not in MODELS:
             raise unknown("model", model, MODELS)
@@ -99,7 +99,7 @@ class Course:
     @contextmanager
     def rows(self, scheduler: str | None) -> Iterator[Source]:
         """The rows that have a class."""
-        unlabelled = 0
+        unlabeled = 0
         # The library would look into text and decide again what it holds.
         categories = {
             name: pl.Categorical()
@@ -108,16 +108,16 @@ class Course:
         }
 
         def labelled(batch: pl.DataFrame) -> pl.DataFrame:
-            nonlocal unlabelled
+            nonlocal unlabeled
             batch = batch.cast(categories) if categories else batch  # type: ignore[arg-type]
             labels = batch[self.target]
-            unlabelled += labels.null_count()
+            unlabeled += labels.null_count()
             return batch.filter(labels.is_not_null()) if labels.has_nulls() else batch
 
         batches = with_progress(self.table.batches(self.columns), "Reading")
         with spooled(map(labelled, batches), scheduler) as source:
-            if unlabelled:
-                self.table.say(f"Left out {counted(unlabelled, 'row')} with no {self.target!r}.")
+            if unlabeled:
+                self.table.say(f"Left out {counted(unlabeled, 'row')} with no {self.target!r}.")
             yield source
 
     def classes(self, rows: Source) -> list[str]:
@@ -145,7 +145,7 @@ class Course:
         if not self.texts:
             kind, settings = MODELS[self.model]
             settings = settings | {"priors": self.priors}
-            plan = (NaivePlan if kind == "NaiveBayes" else JointPlan)(**settings)
+            plan = (NaiveConfig if kind == "NaiveBayes" else JointConfig)(**settings)
             model = train(plan, rows, self.target, self.weights)
             numbers = [name for name in model.schema.names if self.columns[name][1] == "number"]
             model = model.with_units({name: self.table.unit(name) or "" for name in numbers})

@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likeliest._data.columns import Labels, factorise, positions
+from likeliest._data.columns import Labels, factorize, positions
 from likeliest._numerics.arrays import Floats, Integers
 from likeliest._numerics.caching import cached
 from likeliest.decisions.loss import Decisions, Loss
-from likeliest.wording import Page, Summarised, Table, counted
+from likeliest.wording import HasSummary, Page, Table, counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Summarised):
+class Evaluation(HasSummary):
     """Made by `evaluate`."""
 
     proba: Floats
@@ -95,7 +95,7 @@ def evaluate(
 ) -> Evaluation:
     """Score probabilities for rows that the model has not seen. With no loss, a mistake costs 1."""
     classes = np.asarray(classes)
-    labels, codes = factorise(y)
+    labels, codes = factorize(y)
     codes = positions(labels, classes)[codes]
     proba = np.asarray(proba, dtype=float)
     if len(codes) != len(proba) or not len(codes):

@@ -24,7 +24,7 @@ class Distribution(ABC):
     discrete: ClassVar[bool] = False  # whether `pdf` is a mass
     # The families that this one contains, each with a function from its parameters to this one's.
     special_cases: ClassVar[SpecialCases] = {}
-    circular: ClassVar[bool] = False  # whether values are angles, the same after each turn
+    _circular: ClassVar[bool] = False  # whether values are angles, the same after each turn
 
     def __init_subclass__(cls) -> None:
         for name in {"mean", "variance"} & (inspect.get_annotations(cls).keys() - vars(cls)):
@@ -34,7 +34,7 @@ class Distribution(ABC):
             cls.name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
 
     @classmethod
-    def unchecked(cls, params: Mapping[str, Any]) -> Self:
+    def _unchecked(cls, params: Mapping[str, Any]) -> Self:
         """An instance whose parameters are taken on trust. They may be jets."""
         made = object.__new__(cls)
         vars(made).update(params)
@@ -45,7 +45,7 @@ class Distribution(ABC):
         """The parameters, by name."""
         return {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}  # type: ignore[arg-type]
 
-    def parameter_domain(self, name: str) -> Domain:
+    def _parameter_domain(self, name: str) -> Domain:
         """Where a parameter may lie."""
         return REAL
 
@@ -74,7 +74,7 @@ class Distribution(ABC):
         with np.errstate(all="ignore"):
             return self.draw(np.random.default_rng(seed), (int(n), *self.batch_shape))
 
-    def single(self) -> "Distribution":
+    def _first_marginal(self) -> "Distribution":
         """The distribution of the first column, if there are several."""
         return self
 

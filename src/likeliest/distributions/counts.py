@@ -25,7 +25,7 @@ class CountFamily(Family):
 
     discrete = True
     support = COUNTS
-    advice = "For measurements, choose a continuous family."
+    _advice = "For measurements, choose a continuous family."
 
     def inverse_cdf(self, p: Real) -> Real:
         """From one table of the cdf over the bulk, which is cheaper than a bisection each."""
@@ -33,13 +33,15 @@ class CountFamily(Family):
             return super().inverse_cdf(p)
         mean, variance = self.moments()
         first = np.floor(max(mean - 8 * np.sqrt(variance), 0))
-        last = min(mean + 12 * np.sqrt(variance) + 10, self.ends[1])
+        last = min(mean + 12 * np.sqrt(variance) + 10, self._support_bounds[1])
         if not last - first < max(1000, 30 * np.size(p)):
             return super().inverse_cdf(p)
-        table = self.log_tail_anywhere(np.arange(first - 1, last + 1), False)
+        table = self._log_tail_anywhere(np.arange(first - 1, last + 1), False)
         places = np.searchsorted(table, self._log_level(p))
         beyond = (places == 0) | (places == len(table))
-        return branch(beyond, lambda: self.bisected_quantile(p, beyond), lambda: first - 1 + places)
+        return branch(
+            beyond, lambda: self._bisected_quantile(p, beyond), lambda: first - 1 + places
+        )
 
     def _map(self, function: Callable[[Real], Real], x: ArrayLike) -> Real:
         """Many counts take few values, so each value is worked out once."""

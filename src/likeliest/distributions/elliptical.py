@@ -9,12 +9,12 @@ import numpy as np
 
 from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.caching import cached
-from likeliest._numerics.mahalanobis import Distances, Ellipsoid, SingularError
+from likeliest._numerics.mahalanobis import Distances, Mahalanobis, SingularError
 from likeliest._numerics.moments import Moments
 from likeliest.distributions.base import frozen
 from likeliest.distributions.domains import REAL, Domain
 from likeliest.distributions.family import Params
-from likeliest.distributions.multivariate import Multivariate, Summarise
+from likeliest.distributions.multivariate import Multivariate, Summarize
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +41,11 @@ class Scatter:
 class Elliptical(Multivariate):
     """The density depends on a row only through its Mahalanobis distance."""
 
-    marginalises = True
-    roles: ClassVar[tuple[str, str]]  # the names of the centre and of the matrix
+    _marginalizes = True
+    _roles: ClassVar[tuple[str, str]]  # the names of the centre and of the matrix
 
     def __post_init__(self) -> None:
-        centre, matrix = (frozen(getattr(self, name)) for name in self.roles)
+        centre, matrix = (frozen(getattr(self, name)) for name in self._roles)
         if centre.ndim != 1 or np.shape(matrix) != 2 * centre.shape:
             raise ValueError(
                 f"A {self.name} needs a vector and a square matrix of its size, not shapes "
@@ -53,73 +53,73 @@ class Elliptical(Multivariate):
             )
         sizes = np.sqrt(np.abs(np.outer(matrix.diagonal(), matrix.diagonal())))
         if not (np.isfinite(centre).all() and (np.abs(matrix - matrix.T) <= 1e-9 * sizes).all()):
-            raise ValueError(f"The {self.roles[1]} of {self.name} must be finite and symmetric.")
-        vars(self).update(zip(self.roles, (centre, matrix), strict=True))
+            raise ValueError(f"The {self._roles[1]} of {self.name} must be finite and symmetric.")
+        vars(self).update(zip(self._roles, (centre, matrix), strict=True))
         try:
-            _ = self.ellipsoid
+            _ = self._mahalanobis
         except SingularError as singular:
             singular.args = (
-                f"The {self.roles[1]} of {self.name} must be positive definite, but column "
+                f"The {self._roles[1]} of {self.name} must be positive definite, but column "
                 f"{singular.column + 1} has no variance of its own.",
             )
             raise
 
     @cached
-    def ellipsoid(self) -> Ellipsoid:
+    def _mahalanobis(self) -> Mahalanobis:
         """The centre and the matrix, factorised."""
-        return Ellipsoid(*(getattr(self, name) for name in self.roles))
+        return Mahalanobis(*(getattr(self, name) for name in self._roles))
 
     @property
     def dimension(self) -> int:
-        return len(self.ellipsoid.centre)
+        return len(self._mahalanobis.centre)
 
     @abstractmethod
-    def radial(self, rows: Distances) -> Real:
+    def _radial(self, rows: Distances) -> Real:
         """The log density of each row."""
 
     def scatter(self, rows: Distances, weights: Floats) -> Scatter:
         """The summary of measured rows."""
         return Scatter(weights.sum(), self._moments(rows, weights, weights))
 
-    def parameter_domain(self, name: str) -> Domain:
+    def _parameter_domain(self, name: str) -> Domain:
         variances = np.eye(self.dimension, dtype=bool)
-        return Domain(np.where(variances, 0, -np.inf)) if name == self.roles[1] else REAL
+        return Domain(np.where(variances, 0, -np.inf)) if name == self._roles[1] else REAL
 
-    def expect(self, columns: Floats) -> tuple[Floats, Summarise]:
-        rows = self.ellipsoid.measure(columns)
-        return self.radial(rows), lambda weights: self.scatter(rows, weights)
+    def _e_step(self, columns: Floats) -> tuple[Floats, Summarize]:
+        rows = self._mahalanobis.measure(columns)
+        return self._radial(rows), lambda weights: self.scatter(rows, weights)
 
-    def maximise(self, summary: Scatter, fixed: Params) -> Params:
-        centre = fixed.get(self.roles[0], summary.moments.mean)
+    def _m_step(self, summary: Scatter, fixed: Params) -> Params:
+        centre = fixed.get(self._roles[0], summary.moments.mean)
         matrix = summary.around(centre) / summary.weight
-        return dict(zip(self.roles, (centre, (matrix + matrix.T) / 2), strict=True))
+        return dict(zip(self._roles, (centre, (matrix + matrix.T) / 2), strict=True))
 
-    def score(self, summary: Scatter) -> Params:
-        centre = self.ellipsoid.centre
-        precision = self.ellipsoid.precision
+    def _score(self, summary: Scatter) -> Params:
+        centre = self._mahalanobis.centre
+        precision = self._mahalanobis.precision
         moments = summary.moments
         by_centre = precision @ (moments.weight * (moments.origin - centre + moments.offset))
         around = summary.around(centre)
         by_matrix = (precision @ around @ precision - summary.weight * precision) / 2
-        return dict(zip(self.roles, (by_centre, by_matrix), strict=True))
+        return dict(zip(self._roles, (by_centre, by_matrix), strict=True))
 
-    def directions(self) -> Iterator[tuple[str, Real]]:
-        axes = self.ellipsoid.root.T
-        yield from ((self.roles[0], axis) for axis in axes)
+    def _directions(self) -> Iterator[tuple[str, Real]]:
+        axes = self._mahalanobis.root.T
+        yield from ((self._roles[0], axis) for axis in axes)
         for i, j in zip(*np.triu_indices(len(axes)), strict=True):
-            yield self.roles[1], (np.outer(axes[i], axes[j]) + np.outer(axes[j], axes[i])) / 2
+            yield self._roles[1], (np.outer(axes[i], axes[j]) + np.outer(axes[j], axes[i])) / 2
 
-    def units(self) -> Params:
+    def _units(self) -> Params:
         # A mean at a large offset cannot settle more finely than the doubles there.
-        sd = self.ellipsoid.sd
-        grain = 1e7 * np.spacing(np.abs(self.ellipsoid.centre))
-        return dict(zip(self.roles, (np.maximum(sd, grain), np.outer(sd, sd)), strict=True))
+        sd = self._mahalanobis.sd
+        grain = 1e7 * np.spacing(np.abs(self._mahalanobis.centre))
+        return dict(zip(self._roles, (np.maximum(sd, grain), np.outer(sd, sd)), strict=True))
 
     def _moments(self, rows: Distances, weights: Floats, pulls: Floats) -> Moments:
         pulled = rows.deviations * pulls
         products = pulled @ rows.deviations.T + rows.unseen_scatter(weights)
         total = np.full(self.dimension, pulls.sum())
-        return Moments.about(total, self.ellipsoid.centre, pulled.sum(axis=1), products)
+        return Moments.about(total, self._mahalanobis.centre, pulled.sum(axis=1), products)
 
 
 def rough_moments(columns: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -15,18 +15,18 @@ from likeliest._numerics.jets import value_of
 from likeliest._numerics.rows import Rows
 from likeliest.distributions.base import frozen
 from likeliest.distributions.domains import REAL, Domain
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 from likeliest.distributions.univariate import Univariate
 from likeliest.errors import unknown
 
 Params = dict[str, Real]
 
-_DENSITY_HOOKS = {"log_density", "standard_density"}
+_DENSITY_HOOKS = {"log_density", "_standard_density"}
 _FOLLOW_FROM_DENSITY = {
-    *("log_density_at_edge", "log_tail", "inverse_cdf", "draw", "moments", "variance"),
-    *("total_log_density", "total_log_tail", "mean_log_density", "statistics", "raw_sums"),
-    *("estimate", "solve", "start", "starts_at_maximum", "limits", "irregular_se"),
-    *("recast", "special_cases", "takes_jets", "objection"),
+    *("_log_density_at_edge", "log_tail", "inverse_cdf", "draw", "moments", "variance"),
+    *("_total_log_density", "_total_log_tail", "_mean_log_density", "_statistics", "_raw_sums"),
+    *("estimate", "_solve", "start", "_starts_at_maximum", "_limits", "_irregular_se"),
+    *("_reparameterization", "special_cases", "takes_jets", "_objection"),
 }
 
 
@@ -69,15 +69,17 @@ class Family(Univariate):
     The hooks here make a fit faster or surer. All have defaults.
     """
 
-    aliases: ClassVar[Mapping[str, tuple[str, Callable[[Real], Real]]]] = {}  # name: (for, convert)
-    reported_aliases: ClassVar[Sequence[str]] = ()  # those that a fit shows beside the parameters
-    other_starts: ClassVar[Sequence[Mapping[str, float]]] = ()  # shapes worth a second search
-    starts_at_maximum: ClassVar[bool] = False  # whether, of exact values, `start` is the estimate
-    raw_sums: ClassVar[Sequence[str]] = ()  # the cached sums of `Rows` that `statistics` reads
-    advice: ClassVar[str] = ""  # what to try when values lie outside the support
-    failure_hint: ClassVar[str] = "Tied values and too few observed ones are the usual causes."
-    objection: ClassVar[str] = ""  # the words for `objects_to`, which may use {low} and {high}
-    ranked_by_default: ClassVar[bool] = True  # whether `compare` tries it unasked
+    _aliases: ClassVar[
+        Mapping[str, tuple[str, Callable[[Real], Real]]]
+    ] = {}  # name: (for, convert)
+    _reported_aliases: ClassVar[Sequence[str]] = ()  # those that a fit shows beside the parameters
+    _other_starts: ClassVar[Sequence[Mapping[str, float]]] = ()  # shapes worth a second search
+    _starts_at_maximum: ClassVar[bool] = False  # whether, of exact values, `start` is the estimate
+    _raw_sums: ClassVar[Sequence[str]] = ()  # the cached sums of `Rows` that `statistics` reads
+    _advice: ClassVar[str] = ""  # what to try when values lie outside the support
+    _failure_hint: ClassVar[str] = "Tied values and too few observed ones are the usual causes."
+    _objection: ClassVar[str] = ""  # the words for `_objects_to`, which may use {low} and {high}
+    _ranked_by_default: ClassVar[bool] = True  # whether `compare` tries it unasked
 
     _parent: ClassVar["type[Family] | None"] = None  # the family whose density this one replaces
 
@@ -92,7 +94,7 @@ class Family(Univariate):
         kept = set(cls.parameters()).union(*map(vars, lineage[:own]))
         for name in _FOLLOW_FROM_DENSITY - kept:
             setattr(cls, name, inspect.getattr_static(Family, name))
-        cls.aliases = {name: to for name, to in cls.aliases.items() if name != "variance"}
+        cls._aliases = {name: to for name, to in cls._aliases.items() if name != "variance"}
         cls._parent = parent
 
     def __post_init__(self) -> None:
@@ -112,29 +114,29 @@ class Family(Univariate):
         return {each.name: each.metadata.get("parameter", Parameter()) for each in fields}
 
     @classmethod
-    def resolved(cls, given: Mapping[str, Real]) -> Params:
+    def _resolve_aliases(cls, given: Mapping[str, Real]) -> Params:
         """Values by parameter, with an alias such as `variance` turned into what it stands for."""
         params = {}
         for key, value in given.items():
-            name, convert = cls.aliases.get(key, (key, None))
+            name, convert = cls._aliases.get(key, (key, None))
             if name not in cls.parameters():
-                raise unknown(f"{cls.name} parameter", key, [*cls.parameters(), *cls.aliases])
+                raise unknown(f"{cls.name} parameter", key, [*cls.parameters(), *cls._aliases])
             params[name] = value if convert is None else convert(value)
         return params
 
-    def reported(self) -> Params:
+    def _public_params(self) -> Params:
         """The parameters as a fit reports them."""
         return {name: getattr(self, name) for name in self.parameters()}
 
     @classmethod
-    def from_reported(cls, params: Params) -> Self:
-        """The member that has these `reported` parameters, which are taken on trust."""
-        return cls.unchecked(params)
+    def _from_public_params(cls, params: Params) -> Self:
+        """The member that has these `_public_params` parameters, which are taken on trust."""
+        return cls._unchecked(params)
 
-    def parameter_domain(self, name: str) -> Domain:
-        return self.parameters()[self.aliases.get(name, (name,))[0]].domain
+    def _parameter_domain(self, name: str) -> Domain:
+        return self.parameters()[self._aliases.get(name, (name,))[0]].domain
 
-    def presented(self) -> Any:
+    def _public_distribution(self) -> Any:
         """This member as a fit hands it to its user."""
         return self
 
@@ -143,25 +145,25 @@ class Family(Univariate):
         return np.broadcast_shapes(*map(np.shape, self.params.values()))
 
     @cached
-    def plain(self) -> Self:
+    def _without_jets(self) -> Self:
         """The same distribution, without derivatives."""
-        return self.unchecked({name: value_of(getattr(self, name)) for name in self.parameters()})
+        return self._unchecked({name: value_of(getattr(self, name)) for name in self.parameters()})
 
-    def total_log_density(self, rows: Rows) -> Real:
+    def _total_log_density(self, rows: Rows) -> Real:
         """The log-likelihood of exact values."""
         return rows.total(self.log_density(rows.x))
 
-    def total_log_tail(self, rows: Rows, upper: bool) -> Real:
+    def _total_log_tail(self, rows: Rows, upper: bool) -> Real:
         """The log-likelihood of values known only to lie above, or at or below, `rows.x`."""
-        return rows.total(self.log_tail_anywhere(rows.x, upper))
+        return rows.total(self._log_tail_anywhere(rows.x, upper))
 
     @classmethod
-    def support_given(cls, fixed: Params) -> Domain:
+    def _support_given(cls, fixed: Params) -> Domain:
         """The values that data may take when these parameters are fixed."""
         return cls.support
 
     @classmethod
-    def objects_to(cls, rows: Rows, stated: Params) -> Real:
+    def _objects_to(cls, rows: Rows, stated: Params) -> Real:
         """Whether values inside the support plainly mean something else than a fit would assume.
 
         It is asked only of a family with an `objection`. `stated` is what the user has fixed.
@@ -169,35 +171,35 @@ class Family(Univariate):
         return False
 
     @classmethod
-    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
-        """The weighted sums whose means complete this family's `Summary`."""
+    def _statistics(cls, rows: Rows, about: SufficientStatistics) -> Sequence[Real]:
+        """The weighted sums whose means complete this family's `SufficientStatistics`."""
         return ()
 
-    def mean_log_density(self, data: Summary) -> Real:
+    def _mean_log_density(self, data: SufficientStatistics) -> Real:
         """The mean log density from a summary alone, for a family that has a sufficient one."""
         raise NotImplementedError
 
     @classmethod
-    def estimate(cls, data: Summary, fixed: Params) -> Params | None:
+    def estimate(cls, data: SufficientStatistics, fixed: Params) -> Params | None:
         """The maximum-likelihood estimate from exact values, where it has a closed form."""
         return None
 
     @classmethod
-    def solve(cls, data: Summary) -> Params | None:
+    def _solve(cls, data: SufficientStatistics) -> Params | None:
         """The same by a few steps of the family's own, or None where those would lose digits."""
         return None
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
         """A rough estimate from which to search."""
-        data = cls.summary_of(rows)
+        data = cls._sufficient_statistics(rows)
         return cls.estimate(data, fixed) or cls.estimate(data, {}) or cls._guess(rows, data, fixed)
 
-    def widened(self) -> Params:
+    def _feasible_start(self) -> Params:
         """Changes that give the data more room, for a start under which some are impossible."""
         return {}
 
-    def recast(self, centre: Real) -> "Family | None":
+    def _reparameterization(self, centre: Real) -> "Family | None":
         """This member in parameters that straighten its ridges for data around `centre`.
 
         The new family's `original` turns it back.
@@ -205,54 +207,54 @@ class Family(Univariate):
         return None
 
     @classmethod
-    def limits(cls, fixed: Params) -> Sequence[Limit]:
+    def _limits(cls, fixed: Params) -> Sequence[Limit]:
         """The limits to try when a search finds no maximum."""
         return ()
 
     @classmethod
-    def in_doubt(cls, found: Params) -> Real:
+    def _needs_restart(cls, found: Params) -> Real:
         """Whether a maximum is of a kind that a higher one elsewhere often beats."""
         return False
 
     @classmethod
-    def peaks_at_data(cls, free: Sequence[str]) -> bool:
+    def _peaks_at_data(cls, free: Sequence[str]) -> bool:
         """Whether the likelihood may have a peak in `loc` near every value."""
         return False
 
-    def irregular_se(self, weight: Real) -> Params:
+    def _irregular_se(self, weight: Real) -> Params:
         """Standard errors from exact values, for the parameters that have no Hessian."""
         return {}
 
     @classmethod
     @cache
-    def has_estimate(cls) -> bool:
+    def _has_estimate(cls) -> bool:
         """Whether `estimate` is the family's own."""
         return inspect.getattr_static(cls, "estimate") is not vars(Family)["estimate"]
 
     @classmethod
-    def has_summary(cls) -> bool:
-        """Whether a `Summary` is all that the likelihood of exact values needs."""
-        return cls.mean_log_density is not Family.mean_log_density
+    def _has_sufficient_statistics(cls) -> bool:
+        """Whether a `SufficientStatistics` is all that the likelihood of exact values needs."""
+        return cls._mean_log_density is not Family._mean_log_density
 
     @classmethod
     @cache
-    def statistics_count(cls) -> int:
+    def _statistics_count(cls) -> int:
         """How many `statistics` there are."""
-        return len(cls.summary_of(Rows(np.array([0.25, 0.5]))).statistics)
+        return len(cls._sufficient_statistics(Rows(np.array([0.25, 0.5]))).statistics)
 
     @classmethod
-    def summary_of(cls, rows: Rows) -> Summary:
+    def _sufficient_statistics(cls, rows: Rows) -> SufficientStatistics:
         """The summary of one block."""
         mean = np.minimum(np.maximum(rows.sum / rows.weight, rows.low), rows.high)
-        about = Summary(rows.weight, rows.low, rows.high, mean)
-        return about._replace(statistics=[s / rows.weight for s in cls.statistics(rows, about)])
+        about = SufficientStatistics(rows.weight, rows.low, rows.high, mean)
+        return about._replace(statistics=[s / rows.weight for s in cls._statistics(rows, about)])
 
     @classmethod
-    def _guess(cls, rows: Rows, data: Summary, fixed: Params) -> Params:
+    def _guess(cls, rows: Rows, data: SufficientStatistics, fixed: Params) -> Params:
         """Try the data's centre, spread and their reciprocals on each parameter in turn."""
 
         def merit(params: Params) -> Real:
-            return np.fmax(cls.unchecked(params).total_log_density(rows), -np.inf)
+            return np.fmax(cls._unchecked(params)._total_log_density(rows), -np.inf)
 
         spread = rows.mean(np.abs(rows.x - data.mean))
         offers = data.mean, spread, 1 / data.mean, 1 / spread, data.low - spread, data.high + spread

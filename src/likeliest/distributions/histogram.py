@@ -28,12 +28,12 @@ class Histogram(Univariate):
         vars(self).update(edges=edges, probs=probs)
 
     @property
-    def ends(self) -> tuple[Real, Real]:
+    def _support_bounds(self) -> tuple[Real, Real]:
         return self.edges[0], self.edges[-1]
 
     def log_density(self, x: Real) -> Real:
         heights = np.log(self.probs / np.diff(self.edges))
-        return self.within(x, x, heights[np.searchsorted(self.edges[1:-1], x, "right")])
+        return self._within(x, x, heights[np.searchsorted(self.edges[1:-1], x, "right")])
 
     def log_tail(self, x: Real, upper: bool) -> Real:
         above = np.append(self.probs[::-1].cumsum()[::-1], 0)

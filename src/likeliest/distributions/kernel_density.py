@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from likeliest._numerics.arrays import Floats, Mask, Real, rows_at
-from likeliest._numerics.binned_kde import Line, log_kernel_sum, log_sum_exp
-from likeliest._numerics.binned_kde_2d import Plane
+from likeliest._numerics.binned_kde import BinnedKDE1D, log_kernel_sum, log_sum_exp
+from likeliest._numerics.binned_kde_2d import BinnedKDE2D
 from likeliest._numerics.caching import cached
 from likeliest._numerics.runner import BLOCK_CELLS, row_blocks
 from likeliest._numerics.special import LOG_ROOT_2PI
@@ -51,10 +51,11 @@ class KernelDensity(Univariate):
             vars(self).update(weights=frozen(self.weights))
             if self.weights.shape != points.shape[:1] or not (self.weights > 0).all():
                 raise ValueError("A kernel density needs one weight above 0 for each point.")
-        if self.bounds is not None and np.any((points < self.ends[0]) | (points > self.ends[1])):
-            raise ValueError(
-                f"Some points lie outside the bounds, from {self.ends[0]} to {self.ends[1]}."
-            )
+        if self.bounds is not None and np.any(
+            (points < self._support_bounds[0]) | (points > self._support_bounds[1])
+        ):
+            low, high = self._support_bounds
+            raise ValueError(f"Some points lie outside the bounds, from {low} to {high}.")
 
     @property
     def dimension(self) -> int:
@@ -62,7 +63,7 @@ class KernelDensity(Univariate):
         return 1 if self.points.ndim == 1 else int(self.points.shape[1])
 
     @property
-    def ends(self) -> tuple[Real, Real]:
+    def _support_bounds(self) -> tuple[Real, Real]:
         return (-np.inf, np.inf) if self.bounds is None else tuple(self.bounds)
 
     def logpdf(self, x: ArrayLike) -> Real:
@@ -71,7 +72,7 @@ class KernelDensity(Univariate):
                 self._line.prepare()
             return super().logpdf(x)
         centre, widths, points, log_weights = self._scaled
-        low, high = self.ends
+        low, high = self._support_bounds
         plane = self._plane if self.dimension == 2 and points.shape[1] > _DIRECT_POINTS else None
 
         def of_block(columns: Floats) -> Floats:
@@ -98,7 +99,7 @@ class KernelDensity(Univariate):
     def log_density(self, x: Real) -> Real:
         sums = self._line.log_sum(np.ravel(x)).reshape(np.shape(x))
         sums -= self._log_weight + np.log(self.bandwidth) + LOG_ROOT_2PI
-        return sums if self.bounds is None else self.within(x, x, sums)
+        return sums if self.bounds is None else self._within(x, x, sums)
 
     def log_tail(self, x: Real, upper: bool) -> Real:
         if self.points.ndim > 1:
@@ -106,7 +107,9 @@ class KernelDensity(Univariate):
         line = self._line.thinned
         at = np.ravel(x)
         sign = -1 if upper else 1
-        beyond = special.log_ndtr(sign * (self.ends[upper] - line.points) / self.bandwidth)
+        beyond = special.log_ndtr(
+            sign * (self._support_bounds[upper] - line.points) / self.bandwidth
+        )
         log_weights = 0 if line.weights is None else np.log(line.weights)
         tails = np.empty(len(at))
         for part in row_blocks(len(at), len(line.points)):
@@ -118,7 +121,7 @@ class KernelDensity(Univariate):
         shares = None if self.weights is None else self.weights / self.weights.sum()
         centres = rng.choice(self.points, size, p=shares)
         x = centres + self.bandwidth * rng.standard_normal(centres.shape)
-        low, high = self.ends
+        low, high = self._support_bounds
         while np.any((x < low) | (x > high)):
             x = np.where(x < low, 2 * low - x, np.where(x > high, 2 * high - x, x))
         return x
@@ -127,7 +130,7 @@ class KernelDensity(Univariate):
         # Each point and mirror image is a normal, cut off at the bounds.
         points, weights = self._mirrored
         centre, h = self.points.mean(axis=0), self.bandwidth
-        a, b = (np.clip((end - points) / h, -40, 40) for end in self.ends)
+        a, b = (np.clip((end - points) / h, -40, 40) for end in self._support_bounds)
         mass = special.ndtr(b) - special.ndtr(a)
         at_a, at_b = np.exp(-np.square([a, b]) / 2 - LOG_ROOT_2PI)
         shares = mass if points.ndim == 1 else mass.prod(axis=1, keepdims=True)
@@ -162,12 +165,12 @@ class KernelDensity(Univariate):
         return centre, widths, (columns - centre) / widths, log_weights
 
     @cached
-    def _plane(self) -> Plane:
-        return Plane.of(self._scaled[2], self._mirrored[1])
+    def _plane(self) -> BinnedKDE2D:
+        return BinnedKDE2D.of(self._scaled[2], self._mirrored[1])
 
     @cached
-    def _line(self) -> Line:
-        return Line(*self._mirrored, self.bandwidth)
+    def _line(self) -> BinnedKDE1D:
+        return BinnedKDE1D(*self._mirrored, self.bandwidth)
 
     @cached
     def _mirrored(self) -> tuple[Floats, Floats | None]:

@@ -23,78 +23,80 @@ class LocationScale(Family):
     takes_jets = True
 
     @abstractmethod
-    def standard_density(self, z: Real) -> Real:
+    def _standard_density(self, z: Real) -> Real:
         """The log density of z."""
 
     @abstractmethod
-    def standard_tail(self, z: Real, upper: bool) -> Real:
+    def _standard_tail(self, z: Real, upper: bool) -> Real:
         """A log tail of z."""
 
     @abstractmethod
-    def standard_quantile(self, p: Real) -> Real:
+    def _standard_quantile(self, p: Real) -> Real:
         """The quantile of z."""
 
-    def placement(self) -> tuple[Real, Real]:
+    def _loc_scale(self) -> tuple[Real, Real]:
         """The shift and the stretch."""
         return vars(self)["loc"], vars(self)["scale"]
 
-    def standardise(self, x: Real) -> Real:
+    def _standardize(self, x: Real) -> Real:
         """z, from x."""
-        shift, stretch = self.placement()
+        shift, stretch = self._loc_scale()
         return (x - shift) / stretch
 
-    def restore(self, z: Real) -> Real:
+    def _unstandardize(self, z: Real) -> Real:
         """x, from z."""
-        shift, stretch = self.placement()
+        shift, stretch = self._loc_scale()
         return shift + stretch * z
 
     def log_density(self, x: Real) -> Real:
-        return self.standard_density(self.standardise(x)) - np.log(self.placement()[1])
+        return self._standard_density(self._standardize(x)) - np.log(self._loc_scale()[1])
 
     def log_tail(self, x: Real, upper: bool) -> Real:
-        return self.standard_tail(self.standardise(x), upper)
+        return self._standard_tail(self._standardize(x), upper)
 
     def inverse_cdf(self, p: Real) -> Real:
-        return self.restore(self.standard_quantile(p))
+        return self._unstandardize(self._standard_quantile(p))
 
-    def total_log_density(self, rows: Rows) -> Real:
+    def _total_log_density(self, rows: Rows) -> Real:
         return self._total_standard_density(rows) - np.log(self._placed[1]) * rows.weight
 
-    def total_log_tail(self, rows: Rows, upper: bool) -> Real:
-        if type(self).ends is not Family.ends:  # some rows may lie beyond this member's support
-            return super().total_log_tail(rows, upper)
-        return self._total(rows, lambda at: self.standard_tail(at, upper))
+    def _total_log_tail(self, rows: Rows, upper: bool) -> Real:
+        if (
+            type(self)._support_bounds is not Family._support_bounds
+        ):  # some rows may lie beyond this member's support
+            return super()._total_log_tail(rows, upper)
+        return self._total(rows, lambda at: self._standard_tail(at, upper))
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        return cls.match_quartiles(rows, rows.quantiles(0.25, 0.5, 0.75), {})
+        return cls._match_quartiles(rows, rows.quantiles(0.25, 0.5, 0.75), {})
 
     @classmethod
-    def match_quartiles(cls, rows: Rows, quartiles: list[Real], shape: Params) -> Params:
+    def _match_quartiles(cls, rows: Rows, quartiles: list[Real], shape: Params) -> Params:
         """The location and scale that give these quartiles. Outliers cannot spoil them."""
-        lower, middle, upper = map(cls.unchecked(shape).standard_quantile, (0.25, 0.5, 0.75))
+        lower, middle, upper = map(cls._unchecked(shape)._standard_quantile, (0.25, 0.5, 0.75))
         scale = (quartiles[2] - quartiles[0]) / (upper - lower)
         if not np.all(scale > 0):
             scale = np.where(scale > 0, scale, rows.mean(np.abs(rows.x - quartiles[1])))
         return shape | {"loc": quartiles[1] - scale * middle, "scale": scale}
 
-    def widened(self) -> Params:
-        return {"scale": 4 * self.placement()[1]}
+    def _feasible_start(self) -> Params:
+        return {"scale": 4 * self._loc_scale()[1]}
 
     def _total_standard_density(self, rows: Rows) -> Real:
-        return self._total(rows, self.standard_density)
+        return self._total(rows, self._standard_density)
 
     @cached
     def _placed(self) -> tuple[Real, Real]:
-        return self.placement()
+        return self._loc_scale()
 
     def _standardised(self, rows: Rows) -> Real:
-        return self.standardise(rows.x)
+        return self._standardize(rows.x)
 
     def _total(self, rows: Rows, function: Callable[[Real], Real], times_z: float = 0) -> Real:
         """The sum of function(z) + times_z z. Rows are differentiated by z alone, then summed."""
         shift, stretch = self._placed
-        z = self.plain._standardised(rows)
+        z = self._without_jets._standardised(rows)
         linear = times_z * rows.total(z) if times_z else 0
         if not isinstance(shift, Jet) and not isinstance(stretch, Jet):
             return rows.total(function(z)) + linear
@@ -122,31 +124,31 @@ class LogLocationScale(LocationScale):
     """The same for log x, by default with z = shape log(x / scale)."""
 
     support = POSITIVE
-    advice = "If zeros lie below a detection limit, give them as censored."
+    _advice = "If zeros lie below a detection limit, give them as censored."
 
-    def placement(self) -> tuple[Real, Real]:
+    def _loc_scale(self) -> tuple[Real, Real]:
         return np.log(vars(self)["scale"]), 1 / vars(self)["shape"]
 
-    def standardise(self, x: Real) -> Real:
+    def _standardize(self, x: Real) -> Real:
         return np.log(x / vars(self)["scale"]) * vars(self)["shape"]
 
-    def restore(self, z: Real) -> Real:
-        return np.exp(super().restore(z))
+    def _unstandardize(self, z: Real) -> Real:
+        return np.exp(super()._unstandardize(z))
 
     def log_density(self, x: Real) -> Real:
         return super().log_density(x) - np.log(x)
 
-    def log_density_at_edge(self, x: Real) -> Real:
+    def _log_density_at_edge(self, x: Real) -> Real:
         shape, scale = vars(self)["shape"], vars(self)["scale"]
         return np.where(shape == 1, -np.log(scale), np.sign(1 - shape) * np.inf)
 
-    def widened(self) -> Params:
+    def _feasible_start(self) -> Params:
         return {"shape": vars(self)["shape"] / 4}
 
-    def total_log_density(self, rows: Rows) -> Real:
-        return super().total_log_density(rows) - rows.total_log
+    def _total_log_density(self, rows: Rows) -> Real:
+        return super()._total_log_density(rows) - rows.total_log
 
     def _standardised(self, rows: Rows) -> Real:
-        z = rows.logs * (1 / self.placement()[1])
-        first = self.standardise(rows.first)
+        z = rows.logs * (1 / self._loc_scale()[1])
+        first = self._standardize(rows.first)
         return np.add(z, first, out=z) if np.ndim(first) == 0 else z + first

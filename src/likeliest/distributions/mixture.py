@@ -57,22 +57,22 @@ class Mixture(Univariate):
         return int(getattr(self.components[0], "dimension", 1))
 
     @property
-    def ends(self) -> tuple[Real, Real]:
+    def _support_bounds(self) -> tuple[Real, Real]:
         if not all(isinstance(part, Univariate) for part in self.components):
             raise ValueError("Only a mixture of one numeric variable has tails and quantiles.")
-        if any(part.circular for part in self.components):
+        if any(part._circular for part in self.components):
             raise ValueError(
                 "A mixture on the circle has no cdf, as its parts start it at different angles."
             )
-        lows, highs = zip(*(part.ends for part in self.components), strict=True)
+        lows, highs = zip(*(part._support_bounds for part in self.components), strict=True)
         return reduce(np.minimum, lows), reduce(np.maximum, highs)
 
     def logpdf(self, x: ArrayLike) -> Real:
         return special.logsumexp(self._joint(x), axis=-1)
 
-    def single(self) -> "Mixture":
+    def _first_marginal(self) -> "Mixture":
         """The distribution of the first column."""
-        return Mixture([part.single() for part in self.components], self.weights)
+        return Mixture([part._first_marginal() for part in self.components], self.weights)
 
     def responsibilities(self, x: ArrayLike) -> Floats:
         """The probability that each row came from each component, as [row, component]."""
@@ -81,12 +81,12 @@ class Mixture(Univariate):
         return shares
 
     def log_density(self, x: Real) -> Real:
-        logs = self.weighted([part.log_density_anywhere(x) for part in self.components])
+        logs = self.weighted([part._log_density_anywhere(x) for part in self.components])
         return reduce(np.logaddexp, logs)
 
     def log_tail(self, x: Real, upper: bool) -> Real:
         def summed(side: bool) -> Real:
-            tails = [part.log_tail_anywhere(x, side) for part in self.components]
+            tails = [part._log_tail_anywhere(x, side) for part in self.components]
             return reduce(np.logaddexp, self.weighted(tails))
 
         # A sum near 1 has lost the digits that tell it from 1, so there the other tail is used.
@@ -97,11 +97,11 @@ class Mixture(Univariate):
         """Each component's log probability of something, plus the log of its weight."""
         return [log + np.log(weight) for log, weight in zip(logs, self.weights, strict=True)]
 
-    def parameter_domain(self, name: str) -> Domain:
+    def _parameter_domain(self, name: str) -> Domain:
         stem = name.rstrip("0123456789")
         if stem == "weight":
             return FRACTION
-        domain: Domain = self.components[int(name[len(stem) :]) - 1].parameter_domain(stem)
+        domain: Domain = self.components[int(name[len(stem) :]) - 1]._parameter_domain(stem)
         return domain
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:

@@ -55,44 +55,46 @@ class MixtureFamily(Family):
         for k in range(len(self.parts) - 1):
             weights.append(left * vars(self)[f"share{k + 1}"])
             left = left * (1 - vars(self)[f"share{k + 1}"])
-        return Mixture.unchecked({"components": self._components, "weights": [*weights, left]})
+        return Mixture._unchecked({"components": self._components, "weights": [*weights, left]})
 
     @cached
     def _components(self) -> list[Family]:
-        return [part.unchecked(self.own(vars(self), k)) for k, part in enumerate(self.parts)]
+        return [part._unchecked(self.own(vars(self), k)) for k, part in enumerate(self.parts)]
 
     def __getattr__(self, name: str) -> Real:
         """`weight2`, and aliases such as `variance2`."""
         stem = name.rstrip("0123456789")
-        if name in self.aliases or (stem == "weight" and stem != name):
+        if name in self._aliases or (stem == "weight" and stem != name):
             k = int(name[len(stem) :] or 1) - 1
             if stem == "weight":
                 return self.mixture.weights[k]
             return getattr(self.mixture.components[k], stem)
         raise AttributeError(name)
 
-    def reported(self) -> Params:
+    def _public_params(self) -> Params:
         params = {}
         for k, part in enumerate(self.mixture.components):
             params[f"weight{k + 1}"] = self.mixture.weights[k]
-            params |= {self.numbered(name, k): value for name, value in part.reported().items()}
+            params |= {
+                self.numbered(name, k): value for name, value in part._public_params().items()
+            }
         return params
 
     @classmethod
-    def from_reported(cls, params: Params) -> Self:
+    def _from_public_params(cls, params: Params) -> Self:
         places = range(len(cls.parts))
         weights = [params[f"weight{k + 1}"] for k in places]
-        return cls.unchecked(cls.join([cls.own(params, k) for k in places], weights))
+        return cls._unchecked(cls.join([cls.own(params, k) for k in places], weights))
 
-    def parameter_domain(self, name: str) -> Domain:
-        return FRACTION if name.startswith("weight") else super().parameter_domain(name)
+    def _parameter_domain(self, name: str) -> Domain:
+        return FRACTION if name.startswith("weight") else super()._parameter_domain(name)
 
-    def presented(self) -> Mixture:
+    def _public_distribution(self) -> Mixture:
         return Mixture(self.mixture.components, self.mixture.weights)
 
     @property
-    def ends(self) -> tuple[Real, Real]:
-        return self.mixture.ends
+    def _support_bounds(self) -> tuple[Real, Real]:
+        return self.mixture._support_bounds
 
     def log_density(self, x: Real) -> Real:
         return self.mixture.log_density(x)
@@ -100,14 +102,14 @@ class MixtureFamily(Family):
     def log_tail(self, x: Real, upper: bool) -> Real:
         return self.mixture.log_tail(x, upper)
 
-    def total_log_density(self, rows: Rows) -> Real:
+    def _total_log_density(self, rows: Rows) -> Real:
         """Louis's identity, which leaves a single matrix product for the full Hessian.
 
         The shares are applied to each component's sums, not to its rows, so that the work grows
         only as the Hessian does.
         """
-        logs = [part.log_density_anywhere(rows.x) for part in self._components]
-        joint = self.plain.mixture.weighted([value_of(log) for log in logs])
+        logs = [part._log_density_anywhere(rows.x) for part in self._components]
+        joint = self._without_jets.mixture.weighted([value_of(log) for log in logs])
         top = reduce(np.maximum, joint)
         # Terms that cannot count are made 0, as arithmetic on subnormal numbers is very slow.
         terms = [np.exp(np.maximum(each - top, -70)) * (each >= top - 70) for each in joint]
@@ -146,22 +148,22 @@ class MixtureFamily(Family):
         return sums + change * (sums.value if self.complete_data else _slopes(sums) + sums.value)
 
     @classmethod
-    def support_given(cls, fixed: Params) -> Domain:
-        supports = [part.support_given(cls.own(fixed, k)) for k, part in enumerate(cls.parts)]
+    def _support_given(cls, fixed: Params) -> Domain:
+        supports = [part._support_given(cls.own(fixed, k)) for k, part in enumerate(cls.parts)]
         lowest = min(supports, key=lambda each: (each.low, not each.closed[0]))
         highest = max(supports, key=lambda each: (each.high, each.closed[1]))
         return Domain(lowest.low, highest.high, (lowest.closed[0], highest.closed[1]), cls.discrete)
 
     @classmethod
-    def objects_to(cls, rows: Rows, stated: Params) -> Real:
-        each = [part.objects_to(rows, cls.own(stated, k)) for k, part in enumerate(cls.parts)]
+    def _objects_to(cls, rows: Rows, stated: Params) -> Real:
+        each = [part._objects_to(rows, cls.own(stated, k)) for k, part in enumerate(cls.parts)]
         return reduce(np.logical_and, each)
 
     @classmethod
-    def limits(cls, fixed: Params) -> Sequence[Limit]:
+    def _limits(cls, fixed: Params) -> Sequence[Limit]:
         limits = []
         for k, part in enumerate(cls.parts):
-            for limit in part.limits(cls.own(fixed, k)):
+            for limit in part._limits(cls.own(fixed, k)):
                 if limit.via is None:
                     held = {cls.numbered(name, k): at for name, at in limit.fixed.items()}
                     limits.append(Limit(f"component {k + 1}: {limit.words}", held))
@@ -184,15 +186,15 @@ def mixture_family(
             unit = numbered(spec.unit, k) if spec.unit in part.parameters() else None
             per = numbered(spec.per, k)
             specs[numbered(name, k)] = dataclasses.replace(spec, unit=unit, per=per)
-        for alias, (name, convert) in part.aliases.items():
+        for alias, (name, convert) in part._aliases.items():
             aliases[alias if name in shared else numbered(alias, k)] = numbered(name, k), convert
     settings = {
         "__annotations__": dict.fromkeys(specs, Real),
         "name": mixture_name(parts, "shared" if shared else "full"),
         "discrete": parts[0].discrete,
         "takes_jets": all(part.takes_jets for part in parts),
-        "objection": parts[0].objection,
-        "aliases": aliases,
+        "objection": parts[0]._objection,
+        "_aliases": aliases,
         "parts": parts,
         "shared": shared,
         "complete_data": complete_data,

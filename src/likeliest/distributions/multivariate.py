@@ -15,14 +15,14 @@ from likeliest._numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.family import Params
 
-Summarise = Callable[[Floats], Any]  # from the rows' weights to a summary that adds
+Summarize = Callable[[Floats], Any]  # from the rows' weights to a summary that adds
 
 
 class Multivariate(Distribution):
     """A distribution of rows. Its hooks take a block as [column, row]."""
 
-    needs: ClassVar[str] = "finite"  # what `possible` asks of a row, in words
-    marginalises: ClassVar[bool] = False  # whether a row may lack some cells
+    _needs: ClassVar[str] = "finite"  # what `possible` asks of a row, in words
+    _marginalizes: ClassVar[bool] = False  # whether a row may lack some cells
 
     @property
     @abstractmethod
@@ -31,15 +31,15 @@ class Multivariate(Distribution):
 
     def logpdf(self, x: ArrayLike) -> Real:
         def of_block(columns: Floats) -> Floats:
-            inside = np.where(self.possible(columns), self.expect(columns)[0], -np.inf)
-            if self.marginalises:
+            inside = np.where(self._possible(columns), self._e_step(columns)[0], -np.inf)
+            if self._marginalizes:
                 return inside
             return np.where(np.isnan(columns).any(axis=0), np.nan, inside)
 
         return map_rows(of_block, x, self.dimension)
 
     @classmethod
-    def possible(cls, columns: Floats) -> Mask:
+    def _possible(cls, columns: Floats) -> Mask:
         """Whether each row lies in the support."""
         return np.asarray(~np.isinf(columns).any(axis=0))
 
@@ -49,30 +49,30 @@ class Multivariate(Distribution):
         """A rough estimate."""
 
     @abstractmethod
-    def expect(self, columns: Floats) -> tuple[Floats, Summarise]:
+    def _e_step(self, columns: Floats) -> tuple[Floats, Summarize]:
         """The E-step: each row's log density, and a way to summarise the rows once weighted."""
 
     @abstractmethod
-    def maximise(self, summary: Any, fixed: Params) -> Params:
+    def _m_step(self, summary: Any, fixed: Params) -> Params:
         """The M-step: better `coordinates`, given a summary."""
 
     @abstractmethod
-    def score(self, summary: Any) -> Params:
+    def _score(self, summary: Any) -> Params:
         """The slopes of the log-likelihood by `coordinates`, from a summary made at this point."""
 
     @abstractmethod
-    def directions(self) -> Iterator[tuple[str, Real]]:
+    def _directions(self) -> Iterator[tuple[str, Real]]:
         """The independent ways in which coordinates can move, each about one unit long."""
 
     @abstractmethod
-    def units(self) -> Params:
+    def _units(self) -> Params:
         """The size of a large change in each coordinate."""
 
-    def coordinates(self) -> Params:
+    def _coordinates(self) -> Params:
         """The parameters, in the form in which EM's steps are combined."""
         return self.params
 
-    def at(self, coordinates: Mapping[str, Real]) -> Self:
+    def _at(self, coordinates: Mapping[str, Real]) -> Self:
         """The member with these coordinates."""
         return type(self)(**coordinates)
 

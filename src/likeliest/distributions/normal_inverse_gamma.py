@@ -33,16 +33,16 @@ class NormalInverseGamma(Distribution):
             raise ValueError("A normal-inverse-gamma needs a finite mean and a count above 0.")
         InverseGamma(self.shape, self.scale)  # which checks those two
 
-    def joint_log_density(self, mean: Real, variance: Real) -> Real:
+    def _joint_log_density(self, mean: Real, variance: Real) -> Real:
         """The log density at a mean and a variance, which may be jets."""
-        given = Normal.unchecked({"mean": self.mean, "sd": np.sqrt(variance / self.count)})
-        return self._variances.log_density_anywhere(variance) + given.log_density(mean)
+        given = Normal._unchecked({"mean": self.mean, "sd": np.sqrt(variance / self.count)})
+        return self._variances._log_density_anywhere(variance) + given.log_density(mean)
 
     def logpdf(self, x: ArrayLike) -> Real:
         """The log density at rows of (mean, variance)."""
         mean, variance = np.moveaxis(np.asarray(x, dtype=float), -1, 0)
         with np.errstate(all="ignore"):
-            return np.where(variance > 0, self.joint_log_density(mean, variance), -np.inf)[()]
+            return np.where(variance > 0, self._joint_log_density(mean, variance), -np.inf)[()]
 
     def predictive(self) -> StudentT:
         """The distribution of the next observation."""
@@ -59,4 +59,4 @@ class NormalInverseGamma(Distribution):
 
     @property
     def _variances(self) -> InverseGamma:
-        return InverseGamma.unchecked({"shape": self.shape, "scale": self.scale})
+        return InverseGamma._unchecked({"shape": self.shape, "scale": self.scale})

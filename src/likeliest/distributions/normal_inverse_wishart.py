@@ -37,14 +37,14 @@ class NormalInverseWishart(Distribution):
     def logpdf(self, x: tuple[Floats, Floats]) -> Real:
         mean, cov = (np.asarray(part, dtype=float) for part in x)
         size = len(mean)
-        spread = MultivariateNormal(mean, cov).ellipsoid
+        spread = MultivariateNormal(mean, cov)._mahalanobis
         constant = self.df * (np.linalg.slogdet(self.scale)[1] - size * np.log(2)) / 2
         constant -= special.multigammaln(self.df / 2, size)
         trace = (self.scale * spread.precision).sum()
-        wishart = -(self.df + size + 1) * spread.log_volume - trace / 2
+        wishart = -(self.df + size + 1) * spread.half_logdet - trace / 2
         return constant + wishart + MultivariateNormal(self.mean, cov / self.count).logpdf(mean)
 
-    def as_data(self) -> Scatter:
+    def _as_data(self) -> Scatter:
         """The imaginary rows whose likelihood this density is."""
         size = len(self.mean)
         moments = Moments(np.full(size, self.count), self.mean, np.zeros(size), self.scale)
@@ -52,7 +52,7 @@ class NormalInverseWishart(Distribution):
 
     def updated(self, data: Scatter) -> "NormalInverseWishart":
         """The posterior after complete rows."""
-        both = (data + self.as_data()).moments
+        both = (data + self._as_data()).moments
         return NormalInverseWishart(both.mean, both.weight[0], self.df + data.weight, both.scatter)
 
     def predictive(self) -> MultivariateT:

@@ -9,7 +9,7 @@ from likeliest._numerics.arrays import Real
 from likeliest._numerics.jets import branch
 
 
-class Summary(NamedTuple):
+class SufficientStatistics(NamedTuple):
     """Exact values, reduced by two passes.
 
     The first finds the weight, range and mean. The second averages the family's `statistics`,
@@ -22,15 +22,17 @@ class Summary(NamedTuple):
     mean: Real
     statistics: Sequence[Real] = ()
 
-    def pick(self, index: Any) -> "Summary":
+    def pick(self, index: Any) -> "SufficientStatistics":
         """The summaries of some of the targets."""
         fields = self.weight[index], self.low[index], self.high[index], self.mean[index]
-        return Summary(*fields, [each[index] for each in self.statistics])
+        return SufficientStatistics(*fields, [each[index] for each in self.statistics])
 
-    def as_batch(self) -> "Summary":
+    def as_batch(self) -> "SufficientStatistics":
         """A summary of single numbers, as that of a batch of one target."""
         weight, low, high, mean = np.array(self[:4])[:, None]
-        return Summary(weight, low, high, mean, list(np.array(self.statistics)[:, None]))
+        return SufficientStatistics(
+            weight, low, high, mean, list(np.array(self.statistics)[:, None])
+        )
 
     @property
     def range(self) -> Real:

@@ -90,16 +90,16 @@ class TransformedMultivariateNormal(Distribution):
             cov[i, j] = weights @ (first * second) @ weights
         return cov
 
-    def joint_log_density(self, *values: Real) -> Real:
+    def _joint_log_density(self, *values: Real) -> Real:
         """The log density as a prior on several parameters, which may be jets."""
         pairs = [(it.support, x) for it, x in zip(self.marginals, values, strict=True)]
-        total = self.normal.joint_log_density(*(domain.link(x) for domain, x in pairs))
+        total = self.normal._joint_log_density(*(domain.link(x) for domain, x in pairs))
         total = total + sum(domain.log_link_slope(x) for domain, x in pairs)
         return branch(np.isnan(value_of(total)), partial(np.float64, -np.inf), lambda: total)
 
     def logpdf(self, x: ArrayLike) -> Real:
         with np.errstate(all="ignore"):
-            return self.joint_log_density(*np.moveaxis(np.asarray(x, dtype=float), -1, 0))
+            return self._joint_log_density(*np.moveaxis(np.asarray(x, dtype=float), -1, 0))
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         links = np.moveaxis(self.normal.draw(rng, size), -1, 0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from likeliest._numerics.arrays import Floats, Mask
-from likeliest._numerics.roots import first_reaching
+from likeliest._numerics.roots import bisect
 from likeliest.distributions.univariate import Univariate
 
 
@@ -14,15 +14,15 @@ def truncated_quantile(distribution: Univariate, p: float, low: float, high: flo
     >>> round(truncated_quantile(Exponential(rate=1), 1 - np.exp(-2), 100, np.inf), 9)
     102.0
     """
-    below = distribution.just_below(np.float64(low))
+    below = distribution._just_below(np.float64(low))
     with np.errstate(all="ignore"):
-        log_seen = distribution.log_between(below, np.float64(high))
+        log_seen = distribution._log_between(below, np.float64(high))
         seen = np.exp(log_seen)
         if min(p, 1 - p) * seen > 1e-6:
             return float(distribution.quantile(distribution.cdf(below) + p * seen))
 
         # Far out in a tail, that sum would round to the same level for every p.
         def reached(x: Floats) -> Mask:
-            return np.asarray(distribution.log_between(below, x) >= np.log(p) + log_seen)
+            return np.asarray(distribution._log_between(below, x) >= np.log(p) + log_seen)
 
-        return float(first_reaching(reached, below, high, distribution.discrete))
+        return float(bisect(reached, below, high, distribution.discrete))

@@ -13,7 +13,7 @@ from likeliest._numerics import quadrature
 from likeliest._numerics.arrays import Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.jets import branch, value_of
-from likeliest._numerics.roots import first_reaching
+from likeliest._numerics.roots import bisect
 from likeliest._numerics.runner import BLOCK_CELLS, map_blocks, map_elements, row_blocks
 from likeliest._numerics.special import LOG_ROOT_2PI
 from likeliest._numerics.tails import constant_where, either_tail, log_difference
@@ -31,23 +31,23 @@ class Univariate(Distribution):
     takes_jets: ClassVar[bool] = False  # if not, derivatives come from finite differences
 
     def logpdf(self, x: ArrayLike) -> Real:
-        return self._map(self.log_density_anywhere, x)
+        return self._map(self._log_density_anywhere, x)
 
     def logcdf(self, x: ArrayLike) -> Real:
         """log P(X <= x), exact far into the tail."""
-        return self._map(lambda at: self.log_tail_anywhere(at, False), x)
+        return self._map(lambda at: self._log_tail_anywhere(at, False), x)
 
     def logsf(self, x: ArrayLike) -> Real:
         """log P(X > x), exact far into the tail."""
-        return self._map(lambda at: self.log_tail_anywhere(at, True), x)
+        return self._map(lambda at: self._log_tail_anywhere(at, True), x)
 
     def cdf(self, x: ArrayLike) -> Real:
         """P(X <= x)."""
-        return self._map(lambda at: np.exp(self.log_tail_anywhere(at, False)), x)
+        return self._map(lambda at: np.exp(self._log_tail_anywhere(at, False)), x)
 
     def sf(self, x: ArrayLike) -> Real:
         """P(X > x)."""
-        return self._map(lambda at: np.exp(self.log_tail_anywhere(at, True)), x)
+        return self._map(lambda at: np.exp(self._log_tail_anywhere(at, True)), x)
 
     def quantile(self, p: ArrayLike) -> Real:
         """The smallest x with P(X <= x) >= p."""
@@ -57,7 +57,7 @@ class Univariate(Distribution):
             raise ValueError(f"A probability lies between 0 and 1, not at {levels[outside][0]:g}.")
 
         def at(level: Real) -> Real:
-            low, high = self.ends
+            low, high = self._support_bounds
             inner = np.minimum(np.maximum(self.inverse_cdf(level), low), high)
             above_zero = branch(level == 1, lambda: high, lambda: inner)
             return branch(level == 0, lambda: low, lambda: above_zero)
@@ -92,46 +92,50 @@ class Univariate(Distribution):
     def log_density(self, x: Real) -> Real:
         """The log of the density, or of the mass."""
 
-    def log_density_at_edge(self, x: Real) -> Real:
+    def _log_density_at_edge(self, x: Real) -> Real:
         """Its limit at an open end of the support."""
         return -np.inf
 
     def log_tail(self, x: Real, upper: bool) -> Real:
         """log P(X > x) if `upper`, or else log P(X <= x). By default, from the density."""
         if self.batch_shape:
-            return self._each_member(lambda member, at: member.log_tail(at, upper), x)
+            return self._each_distribution(
+                lambda distribution, at: distribution.log_tail(at, upper), x
+            )
         if self.discrete:
-            return quadrature.summed_tail(self.log_density_anywhere, x, self.ends, upper)
+            return quadrature.summed_tail(
+                self._log_density_anywhere, x, self._support_bounds, upper
+            )
         above = x > self._mode
-        known = quadrature.outward_tail(self.log_density_anywhere, x, above, self.ends)
+        known = quadrature.outward_tail(self._log_density_anywhere, x, above, self._support_bounds)
         return either_tail(known, above, upper)
 
     def inverse_cdf(self, p: Real) -> Real:
         """The quantile. By default, by bisection."""
-        return self.bisected_quantile(p, np.True_)
+        return self._bisected_quantile(p, np.True_)
 
-    def bisected_quantile(self, p: Real, wanted: Real) -> Real:
+    def _bisected_quantile(self, p: Real, wanted: Real) -> Real:
         """The quantile by bisection, at least where it is `wanted`."""
         if not self.batch_shape and np.ndim(wanted) and not wanted.all():
             found = np.zeros(wanted.shape)
-            found[wanted] = self.bisected_quantile(p[wanted], np.True_)
+            found[wanted] = self._bisected_quantile(p[wanted], np.True_)
             return found
         level = self._log_level(p)
         low, high = (end + np.zeros_like(p) for end in self._quantile_ends())
 
         def reached(x: Real) -> Real:
-            return self.log_tail_anywhere(x, False) >= level
+            return self._log_tail_anywhere(x, False) >= level
 
-        return first_reaching(reached, low - self.discrete, high, self.discrete)
+        return bisect(reached, low - self.discrete, high, self.discrete)
 
     def _log_level(self, p: Real) -> Real:
         """log p, or for counts a hair less, so that a count's own cdf gives that count."""
         return np.log(p) * (1 + 1e-12 * self.discrete)
 
     def _quantile_ends(self) -> tuple[Real, Real]:
-        return self.ends
+        return self._support_bounds
 
-    def polished_quantile(self, p: Real, guess: Real) -> Real:
+    def _polished_quantile(self, p: Real, guess: Real) -> Real:
         """The quantile by Newton's method on normal scores, or else by bisection."""
         x = guess
         goal = special.ndtri(p)
@@ -143,55 +147,57 @@ class Univariate(Distribution):
             settled = np.abs(goal - score) < 3e-8  # the step just taken squared the error
             if settled.all():
                 return x
-        return np.where(settled, x, self.bisected_quantile(p, ~settled))
+        return np.where(settled, x, self._bisected_quantile(p, ~settled))
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         return self.inverse_cdf(uniform_levels(rng, size))
 
     def moments(self) -> tuple[Real, Real]:
         if self.batch_shape:
-            mean = self._each_member(lambda member, _: member.moments()[0], 0)
-            variance = self._each_member(lambda member, _: member.moments()[1], 0)
+            mean = self._each_distribution(lambda distribution, _: distribution.moments()[0], 0)
+            variance = self._each_distribution(lambda distribution, _: distribution.moments()[1], 0)
             return mean, variance
         centre = 0.0 if self.discrete else self._mode
-        return quadrature.moments(self.log_density_anywhere, centre, self.ends, self.discrete)
+        return quadrature.moments(
+            self._log_density_anywhere, centre, self._support_bounds, self.discrete
+        )
 
     @property
-    def ends(self) -> tuple[Real, Real]:
+    def _support_bounds(self) -> tuple[Real, Real]:
         """The least and the greatest value that this member can take."""
         return self.support.low, self.support.high
 
-    def just_below(self, low: Real) -> Real:
+    def _just_below(self, low: Real) -> Real:
         """The x for which X > x is the same event as X >= low."""
         return np.ceil(low) - 1 if self.discrete else low
 
-    def within(self, least: Real, most: Real, log_density: Real) -> Real:
+    def _within(self, least: Real, most: Real, log_density: Real) -> Real:
         """A log density, or -infinity where values stray past this member's `ends`."""
-        low, high = self.ends
+        low, high = self._support_bounds
         return branch((least >= low) & (most <= high), lambda: log_density, lambda: -np.inf)
 
-    def log_density_anywhere(self, x: Real) -> Real:
+    def _log_density_anywhere(self, x: Real) -> Real:
         """`log_density` for any number, inside the support or not."""
         at, support = value_of(x), self.support
 
         def outside() -> Real:
             on_edge = np.isfinite(at) & ((at == support.low) | (at == support.high))
-            return branch(on_edge, lambda: self.log_density_at_edge(at), lambda: -np.inf)
+            return branch(on_edge, lambda: self._log_density_at_edge(at), lambda: -np.inf)
 
         return branch(support.contains(at), lambda: self.log_density(x), outside)
 
-    def log_tail_anywhere(self, x: Real, upper: bool) -> Real:
+    def _log_tail_anywhere(self, x: Real, upper: bool) -> Real:
         """`log_tail` for any number."""
-        low, high = self.ends
+        low, high = self._support_bounds
         x = np.floor(x) if self.discrete else x
         before = x < low if self.discrete else x <= low
         past = x >= high
         inner = self.log_tail(x, upper)
         return constant_where(before, past, inner) if upper else constant_where(past, before, inner)
 
-    def log_between(self, lower: Real, upper: Real) -> Real:
+    def _log_between(self, lower: Real, upper: Real) -> Real:
         """log P(lower < X <= upper)."""
-        tail = self.log_tail_anywhere
+        tail = self._log_tail_anywhere
         before = tail(lower, False)
 
         def from_below() -> Real:
@@ -199,7 +205,7 @@ class Univariate(Distribution):
             # Two tails that agree in six digits leave ten; the midpoint rule then does better.
             gap = value_of(through) - value_of(before)
             thin = (gap < -1e-6 * np.expm1(value_of(before))) & (not self.discrete)
-            low, high = self.ends
+            low, high = self._support_bounds
             return branch(
                 thin & (lower > low) & (upper < high),
                 lambda: self.log_density((lower + upper) / 2) + np.log(upper - lower),
@@ -214,9 +220,9 @@ class Univariate(Distribution):
 
     @cached
     def _mode(self) -> float:
-        return quadrature.mode(self.log_density_anywhere, self.ends)
+        return quadrature.mode(self._log_density_anywhere, self._support_bounds)
 
-    def _each_member(self, function: Callable[[Self, Real], Real], x: Real) -> Real:
+    def _each_distribution(self, function: Callable[[Self, Real], Real], x: Real) -> Real:
         """The numerical defaults take one member at a time."""
         at, *values = np.broadcast_arrays(x, *self.params.values())
         table = np.stack(values, -1).reshape(at.size, -1)
@@ -224,8 +230,8 @@ class Univariate(Distribution):
         result = np.empty(at.shape)
         for index, row in enumerate(members):
             here = (which == index).reshape(at.shape)
-            member = self.unchecked(dict(zip(self.params, row, strict=True)))
-            result[here] = function(member, at[here])
+            distribution = self._unchecked(dict(zip(self.params, row, strict=True)))
+            result[here] = function(distribution, at[here])
         return result
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import special
 
 from likeliest._data.binding import resolve
-from likeliest._data.columns import Labels, factorise, positions
-from likeliest._data.observations import Columns, Recipe
+from likeliest._data.columns import Labels, factorize, positions
+from likeliest._data.observations import Columns, DataSpec
 from likeliest._data.tally import CrossTally, Tally
 from likeliest.distributions.families.categorical import Categorical, by_label
 from likeliest.distributions.families.dirichlet import Dirichlet
@@ -16,31 +16,31 @@ from likeliest.errors import FitError
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.inference.base import Inference
 from likeliest.fitting.likelihood.priors import Posterior, Prior
-from likeliest.fitting.options import Request
+from likeliest.fitting.options import FitOptions
 from likeliest.fitting.result import Fit
 from likeliest.fitting.search.multistart import check_method
 
 
-def fit_categorical(request: Request) -> Fit | Fits:
+def fit_categorical(options: FitOptions) -> Fit | Fits:
     """The shares of the labels, or with a Dirichlet prior their posterior mode."""
-    request.refuse("categorical", "censoring", "truncation", "fixed")
-    check_method(request.method, ["closed_form"], "a categorical fit")
-    terms = Prior.keyed(request.prior)
+    options.refuse("categorical", "censoring", "truncation", "fixed")
+    check_method(options.method, ["closed_form"], "a categorical fit")
+    terms = Prior.keyed(options.prior)
     if terms and (list(terms) != ["probs"] or not isinstance(terms["probs"], Dirichlet)):
         raise ValueError("A categorical fit takes one prior: {'probs': Dirichlet(...)}.")
-    recipe = request.recipe
-    table = request.source.total(partial(_cross_tally, recipe))
+    data_spec = options.data_spec
+    table = options.source.total(partial(_cross_tally, data_spec))
 
     def fit_one(group: int) -> Fit:
         tally = table.of_group(group)
-        prefix = f"Cannot fit categorical to {recipe.subject}:"
+        prefix = f"Cannot fit categorical to {data_spec.subject}:"
         if not len(tally.labels):
             raise FitError(f"{prefix} there are no rows that count.")
         if tally.labels.dtype.kind == "f" and np.isinf(tally.labels).any():
             raise FitError(f"{prefix} infinity is not a label.")
-        return _result(tally, terms.get("probs"), recipe.subject)
+        return _result(tally, terms.get("probs"), data_spec.subject)
 
-    if recipe.by is None:
+    if data_spec.by is None:
         return fit_one(0)
     sure = np.diff(table.starts) > 0
     infinite = table.labels.dtype.kind == "f" and np.isinf(table.labels).any()
@@ -63,8 +63,8 @@ def _result(tally: Tally, prior: Dirichlet | None, subject: str) -> Fit:
     log_prior = posterior = None
     if prior is not None:
         after = Dirichlet(by_label(labels, prior.values + seen))
-        log_prior = float(prior.joint_log_density(*probs))
-        evidence = float(loglik + log_prior - after.joint_log_density(*probs))
+        log_prior = float(prior._joint_log_density(*probs))
+        evidence = float(loglik + log_prior - after._joint_log_density(*probs))
         posterior = Posterior(
             {"probs": after}, True, evidence, Categorical.over(labels, after.mean)
         )
@@ -76,7 +76,7 @@ def _result(tally: Tally, prior: Dirichlet | None, subject: str) -> Fit:
         distribution=distribution,
         params=distribution.params,
         n=float(seen.sum()),
-        free=len(labels) - 1,
+        n_params=len(labels) - 1,
         inference=_TallyInference(rows=rows, loglik=loglik, se=se, posterior=posterior),
         missing=tally.missing,
         boundary=None if probs.all() else "some probs = 0 (never seen)",
@@ -107,8 +107,8 @@ def _prior_labels(prior: Dirichlet, seen: Labels) -> Labels:
     return labels
 
 
-def _cross_tally(recipe: Recipe, chunk: Any, first_row: int) -> CrossTally:
-    labels, codes = factorise(resolve(recipe.x, chunk, first_row))
-    weights = recipe.read_weights(chunk, first_row, len(codes))
-    groups, places = recipe.read_groups(chunk, first_row, len(codes))
+def _cross_tally(data_spec: DataSpec, chunk: Any, first_row: int) -> CrossTally:
+    labels, codes = factorize(resolve(data_spec.x, chunk, first_row))
+    weights = data_spec.read_weights(chunk, first_row, len(codes))
+    groups, places = data_spec.read_groups(chunk, first_row, len(codes))
     return CrossTally.of(np.zeros(1) if groups is None else groups, places, labels, codes, weights)

@@ -7,7 +7,7 @@ import numpy as np
 from likeliest._data.matrix import Matrix, Reader
 from likeliest._data.observations import Columns
 from likeliest._numerics.arrays import Floats, Mask
-from likeliest._numerics.binned_kde import CELLS_PER_BANDWIDTH, Gathered
+from likeliest._numerics.binned_kde import CELLS_PER_BANDWIDTH, BinnedMoments
 from likeliest._numerics.caching import cached
 from likeliest._numerics.rows import Rows
 from likeliest.distributions.histogram import Histogram
@@ -15,7 +15,7 @@ from likeliest.distributions.kernel_density import KernelDensity, checked_bounds
 from likeliest.errors import FitError
 from likeliest.fitting.bandwidth import SUBSAMPLE_ROWS, bandwidths
 from likeliest.fitting.inference.base import Inference
-from likeliest.fitting.options import Request
+from likeliest.fitting.options import FitOptions
 from likeliest.fitting.result import Fit
 from likeliest.fitting.search.multistart import check_method
 from likeliest.fitting.specs import HistogramSpec, KernelSpec
@@ -24,28 +24,28 @@ MOST_BINS = 100_000
 STREAMED_POINTS = 100_000
 
 
-def fit_density(spec: KernelSpec | HistogramSpec, request: Request, group: int | None) -> Fit:
+def fit_density(spec: KernelSpec | HistogramSpec, options: FitOptions, group: int | None) -> Fit:
     """Rows that lack a cell are left out."""
     name = "kde" if isinstance(spec, KernelSpec) else "histogram"
-    request.refuse(name, "censoring", "truncation", "fixed", "prior", "start")
-    check_method(request.method, ["closed_form"], f"a {name} fit")
-    data = request.matrix(Reader(request.recipe, group))
+    options.refuse(name, "censoring", "truncation", "fixed", "prior", "start")
+    check_method(options.method, ["closed_form"], f"a {name} fit")
+    data = options.matrix(Reader(options.data_spec, group))
     try:
         if isinstance(spec, KernelSpec):
-            return _result(kernel_density(spec, data, request.seed), data)
+            return _result(kernel_density(spec, data, options.seed), data)
         return _result(_histogram(spec, data), data)
     except FitError as problem:
-        raise FitError(f"Cannot fit {name} to {request.recipe.subject}: {problem}") from None
+        raise FitError(f"Cannot fit {name} to {options.data_spec.subject}: {problem}") from None
 
 
-def sure_densities(spec: KernelSpec | HistogramSpec, request: Request) -> Mask | None:
+def sure_densities(spec: KernelSpec | HistogramSpec, options: FitOptions) -> Mask | None:
     """The groups that have a density for certain. Bounds, edges or a search may fail in any."""
     if isinstance(spec, KernelSpec):
         searched = isinstance(spec.bandwidth, str) and spec.bandwidth in ("plugin", "cv")
         free = spec.bounds is None and not searched
     else:
         free = np.ndim(spec.bins) == 0
-    return request.partition.regular(jointly=False) if free else None
+    return options.partition.regular(jointly=False) if free else None
 
 
 def _result(density: Histogram | KernelDensity, data: Matrix) -> Fit:
@@ -62,11 +62,11 @@ def _result(density: Histogram | KernelDensity, data: Matrix) -> Fit:
         distribution=density,
         params=params,
         n=data.counts.weight,
-        free=free,
+        n_params=free,
         inference=_DensityInference(density=density, rows=data),
         missing=data.counts.missing,
         notes=tuple(notes),
-        subject=data.reader.recipe.subject,
+        subject=data.reader.data_spec.subject,
         columns=data.names,
     )
 
@@ -127,7 +127,7 @@ def _bandwidths_by_rule(rule: str, data: Matrix, kept: float, seed: int) -> Floa
 def _gathered_density(data: Matrix, origin: Floats, width: Any, bounds: Any) -> KernelDensity:
     """The density of a stream of one column, from cells that are counted off from `origin`."""
     cell = float(KernelDensity(origin, width).bandwidth) / CELLS_PER_BANDWIDTH
-    gathered = data.visit(lambda it: Gathered.of((it.x[:, 0] - origin) / cell, it.weights))
+    gathered = data.visit(lambda it: BinnedMoments.of((it.x[:, 0] - origin) / cell, it.weights))
     places, weights = gathered.pairs()
     points = origin + places * cell
     bounds = checked_bounds(bounds, ())

@@ -16,7 +16,7 @@ from likeliest.fitting.densities import fit_density, sure_densities
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.mixtures import TooManyComponents, fit_mixture
 from likeliest.fitting.multivariate.fitting import fit_multivariate, sure_multivariate
-from likeliest.fitting.options import Request
+from likeliest.fitting.options import FitOptions
 from likeliest.fitting.result import Fit
 from likeliest.fitting.specs import HistogramSpec, KernelSpec, MixtureSpec, specified
 from likeliest.fitting.univariate import fit_family
@@ -60,61 +60,63 @@ def fit(  # type: ignore[misc]
     >>> round(fit([12, 17, 20, 24, 25, 30, 32, 50], "rayleigh").distribution.theta.item(), 14)
     0.00123877361412
     """
-    request = Request(*bind(x, weights, truncation, by, table), fixed, prior, start, method, seed)
+    options = FitOptions(
+        *bind(x, weights, truncation, by, table), fixed, prior, start, method, seed
+    )
     with np.errstate(all="ignore"):
-        return fit_request(specified(family), request)
+        return fit_request(specified(family), options)
 
 
-def fit_request(family: Any, request: Request) -> Fit | Fits:
+def fit_request(family: Any, options: FitOptions) -> Fit | Fits:
     """`fit`, once its arguments are sorted."""
-    found = _by_kind(family, request)
+    found = _by_kind(family, options)
     if isinstance(found, Fits):
-        found.by = request.recipe.group_names
+        found.by = options.data_spec.group_names
     return found
 
 
-def _by_kind(family: Any, request: Request) -> Fit | Fits:
+def _by_kind(family: Any, options: FitOptions) -> Fit | Fits:
     if isinstance(family, KernelSpec | HistogramSpec):
-        return _each_group(partial(fit_density, family), request, partial(sure_densities, family))
+        return _each_group(partial(fit_density, family), options, partial(sure_densities, family))
     if isinstance(family, MixtureSpec):
-        return _best_mixture(family, request)
+        return _best_mixture(family, options)
     if issubclass(family, Family):
-        return fit_family(family, request)
+        return fit_family(family, options)
     if issubclass(family, Multivariate):
-        return _multivariate((family,), "full", None, request)
+        return _multivariate((family,), "full", None, options)
     if family.name == "categorical":
-        return fit_categorical(request)
+        return fit_categorical(options)
     raise ValueError(
         f"{family.__name__} cannot be fitted by its class. See mixture, kde and histogram."
     )
 
 
 def _multivariate(
-    parts: tuple[Any, ...], covariance: str, tries: int | None, request: Request
+    parts: tuple[Any, ...], covariance: str, tries: int | None, options: FitOptions
 ) -> Fit | Fits:
     fit_one = partial(fit_multivariate, parts, covariance, tries)
-    return _each_group(fit_one, request, partial(sure_multivariate, parts))
+    return _each_group(fit_one, options, partial(sure_multivariate, parts))
 
 
 def _each_group(
-    fit_one: Callable[[Request, int | None], Fit],
-    request: Request,
-    sure: Callable[[Request], Mask | None],
+    fit_one: Callable[[FitOptions, int | None], Fit],
+    options: FitOptions,
+    sure: Callable[[FitOptions], Mask | None],
 ) -> Fit | Fits:
-    if request.recipe.by is None:
-        return fit_one(request, None)
-    request.refuse("multivariate, kde or histogram", "censoring")
-    groups = request.partition
-    return Fits.of_each(groups.labels, partial(fit_one, request), groups.unlabeled, sure(request))
+    if options.data_spec.by is None:
+        return fit_one(options, None)
+    options.refuse("multivariate, kde or histogram", "censoring")
+    groups = options.partition
+    return Fits.of_each(groups.labels, partial(fit_one, options), groups.unlabeled, sure(options))
 
 
-def _best_mixture(spec: MixtureSpec, request: Request) -> Fit | Fits:
+def _best_mixture(spec: MixtureSpec, options: FitOptions) -> Fit | Fits:
     """Among several numbers of components, the least BIC of those that have a maximum."""
     results: list[Any] = []
     problems = []
     for parts in sorted(spec.candidates, key=len):
         try:
-            results.append(_one_mixture(parts, spec, request))
+            results.append(_one_mixture(parts, spec, options))
         except FitError as problem:
             problems.append(problem)
             if isinstance(problem, TooManyComponents):
@@ -134,10 +136,10 @@ def _best_mixture(spec: MixtureSpec, request: Request) -> Fit | Fits:
     return Fits(labels, lambda place: _least_bic(offers[place], []), reasons, first.missing)
 
 
-def _one_mixture(parts: tuple[Any, ...], spec: MixtureSpec, request: Request) -> Fit | Fits:
+def _one_mixture(parts: tuple[Any, ...], spec: MixtureSpec, options: FitOptions) -> Fit | Fits:
     if issubclass(parts[0], Family):
-        return fit_mixture(parts, spec.covariance, spec.starts, request)
-    return _multivariate(parts, spec.covariance, spec.starts, request)
+        return fit_mixture(parts, spec.covariance, spec.starts, options)
+    return _multivariate(parts, spec.covariance, spec.starts, options)
 
 
 def _least_bic(fits: list[Fit], problems: list[FitError]) -> Fit:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from likeliest._data.observations import Columns, Recipe
+from likeliest._data.observations import Columns, DataSpec
 from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.jets import Jet
@@ -30,57 +30,65 @@ from likeliest.fitting.search.local import Estimates, pick
 def family_fit(
     objective: Objective,
     found: Estimates,
-    target: int,
+    batch_index: int,
     subject: str,
     refit: Refit | None = None,
-    recipe: Recipe | None = None,
+    data_spec: DataSpec | None = None,
 ) -> Fit:
     """The result for one target of a batch of estimates."""
-    member = objective.family.unchecked(pick(found.params, target))
-    log_prior = None if objective.prior is None else float(objective.prior.log_density(member))
-    loglik = float(found.value[target]) - (log_prior or 0.0)
+    distribution = objective.family._unchecked(pick(found.params, batch_index))
+    log_prior = (
+        None if objective.prior is None else float(objective.prior.log_density(distribution))
+    )
+    loglik = float(found.value[batch_index]) - (log_prior or 0.0)
     inference = LikelihoodInference(
         objective=objective,
         batch=found,
-        target=target,
-        member=member,
+        batch_index=batch_index,
+        distribution=distribution,
         refit=refit,
-        recipe=recipe,
+        data_spec=data_spec,
         loglik=loglik,
     )
     missing = (
-        objective.sample.census.missing[target] if isinstance(objective, SampleObjective) else 0
+        objective.sample.counts.missing[batch_index]
+        if isinstance(objective, SampleObjective)
+        else 0
     )
-    return fit_of_member(
-        member,
+    return fit_of_distribution(
+        distribution,
         objective.fixed,
         inference,
-        n=float(objective.weight[target]),
+        n=float(objective.weight[batch_index]),
         missing=int(missing),
-        boundary=found.boundary[target],
+        boundary=found.boundary[batch_index],
         method=found.trace.method,
         log_prior=log_prior,
-        trace=found.trace if target == 0 else None,
+        trace=found.trace if batch_index == 0 else None,
         subject=subject,
         bounds=objective.bounds,
     )
 
 
-def fit_of_member(
-    member: Family, fixed: Params, inference: Inference, boundary: str | None = None, **fields: Any
+def fit_of_distribution(
+    distribution: Family,
+    fixed: Params,
+    inference: Inference,
+    boundary: str | None = None,
+    **fields: Any,
 ) -> Fit:
     """A fit whose estimate is this member. `fields` are those that it does not imply."""
-    free = {name: spec for name, spec in member.parameters().items() if name not in fixed}
+    free = {name: spec for name, spec in distribution.parameters().items() if name not in fixed}
     irregular = tuple(name for name, spec in free.items() if spec.kind == "end")
     notes: Sequence[str] = ()
     if irregular or boundary:
         which = " and ".join(irregular) or "a boundary"
         notes = [f"The usual large-sample theory fails for {which}: use profile intervals."]
     return Fit(
-        family=member.name,
-        distribution=member.presented(),
-        params={name: float(value) for name, value in member.reported().items()},
-        free=len(free),
+        family=distribution.name,
+        distribution=distribution._public_distribution(),
+        params={name: float(value) for name, value in distribution._public_params().items()},
+        n_params=len(free),
         fixed={name: float(value) for name, value in fixed.items()},
         boundary=boundary,
         irregular=irregular,
@@ -97,31 +105,31 @@ class LikelihoodInference(Inference):
 
     objective: Objective
     batch: Estimates  # of all the targets
-    target: int
-    member: Family
+    batch_index: int
+    distribution: Family
     refit: Refit | None
-    recipe: Recipe | None
+    data_spec: DataSpec | None
 
     @cached
     def found(self) -> Estimates:
         """The estimates of this target alone."""
-        return self.batch.pick([self.target])
+        return self.batch.pick([self.batch_index])
 
     @cached
     def se(self) -> dict[str, float]:
-        loadings = self._loadings(self._jets.reported())
-        return {name: self._spread(row) for name, row in loadings.items()}
+        loadings = self._scaled_gradients(self._jets._public_params())
+        return {name: self._delta_method_se(row) for name, row in loadings.items()}
 
     @cached
     def correlation(self) -> Floats:
-        return self._correlation(self._jets.reported())
+        return self._correlation(self._jets._public_params())
 
     @cached
     def derived(self) -> dict[str, tuple[float, float]]:
-        shown = {name: getattr(self._jets, name) for name in self.member.reported_aliases}
+        shown = {name: getattr(self._jets, name) for name in self.distribution._reported_aliases}
         return {
-            name: (float(shown[name].value), self._spread(row))
-            for name, row in self._loadings(shown).items()
+            name: (float(shown[name].value), self._delta_method_se(row))
+            for name, row in self._scaled_gradients(shown).items()
         }
 
     @cached
@@ -139,7 +147,7 @@ class LikelihoodInference(Inference):
             proper = objective.prior.is_proper(objective.family, objective.free)
             draws = None
             if proper or densities is None:
-                draws = posterior_draws(objective, self.target, self.found)
+                draws = posterior_draws(objective, self.batch_index, self.found)
             if draws is None:
                 return None if densities is None else Posterior(densities, False)
             densities = densities or moment_matched(domains, objective, draws)
@@ -150,72 +158,76 @@ class LikelihoodInference(Inference):
         if not isinstance(self.objective, SampleObjective):
             return None
         with np.errstate(all="ignore"):
-            return conjugate.posterior_of(self.objective, self.target)
+            return conjugate.posterior_of(self.objective, self.batch_index)
 
     @cached
     def data(self) -> DataDescription:
-        if not isinstance(self.objective, SampleObjective) or self.recipe is None:
+        if not isinstance(self.objective, SampleObjective) or self.data_spec is None:
             return DataDescription()
-        truncation = self.recipe.low, self.recipe.high
-        return DataDescription.of_sample(self.objective.sample.census, self.target, truncation)
+        truncation = self.data_spec.low, self.data_spec.high
+        return DataDescription.of_sample(self.objective.sample.counts, self.batch_index, truncation)
 
     def goodness_of_fit(self, replicates: int, seed: int) -> goodness.GoodnessOfFit:
         objective, refit = self.with_data("Goodness of fit")
-        return goodness.test(objective, self.target, self.member, refit, replicates, seed)
+        return goodness.test(
+            objective, self.batch_index, self.distribution, refit, replicates, seed
+        )
 
     def observations(self) -> Columns:
-        return self.with_data("A plot over the data")[0].sample.rows_of(self.target)
+        return self.with_data("A plot over the data")[0].sample.rows_of(self.batch_index)
 
     def profile(self, param: str, values: Any) -> Floats:
         if param not in self.objective.free:
             raise unknown("estimated parameter", param, self.objective.free)
-        path = profile.ParameterPath(self.objective, self.target, self.found, param)
+        path = profile.ParameterProfile(self.objective, self.batch_index, self.found, param)
         top = self.found.value[0]
         return np.array([top - path.drop_at(value) for value in np.ravel(values)])
 
     def _laplace(self, domains: dict[str, Domain]) -> dict[Any, Any] | None:
         """The Laplace approximation, if the mode is a smooth peak well inside the bounds."""
-        if self.found.boundary[0] or self.objective.rough:
+        if self.found.boundary[0] or self.objective.nonsmooth:
             return None
         jets = {name: getattr(self._jets, name) for name in domains}
         mode = np.array([jet.value for jet in jets.values()])
-        se = np.array([self._spread(row) for row in self._loadings(jets).values()])
+        se = np.array([self._delta_method_se(row) for row in self._scaled_gradients(jets).values()])
         return laplace(domains, mode, se, self._correlation(jets))
 
     def interval(
         self, of: Quantity, level: float, method: str, replicates: int, seed: int
     ) -> Interval:
-        known = [*self.member.reported(), *self.member.aliases]
+        known = [*self.distribution._public_params(), *self.distribution._aliases]
         if of.name is not None and of.name not in known:
             raise unknown("parameter", of.name, known)
         if method == "profile":
             if isinstance(self.objective, SampleObjective):
                 self.objective.sample.check_unchanged()
-            return profile.interval(self.objective, self.target, self.found, of, level)
+            return profile.interval(self.objective, self.batch_index, self.found, of, level)
         if self.found.boundary[0]:
             raise ValueError("A bootstrap interval is not valid on a boundary. Use profile.")
         objective, refit = self.with_data("A bootstrap interval")
         return bootstrap.interval(
-            objective, self.target, self.member, of, refit, level, replicates, seed
+            objective, self.batch_index, self.distribution, of, refit, level, replicates, seed
         )
 
     @cached
     def _jets(self) -> Family:
         """The member, with slopes by each free parameter in units of its standard error."""
-        params = self.member.params
+        params = self.distribution.params
         for i, name in enumerate(params):
             if name in self.objective.free:
                 params[name] = Jet(params[name], {i: self.found.errors.se[0, i]}, {})
-        return self.member.unchecked(params)
+        return self.distribution._unchecked(params)
 
-    def _loading(self, jet: Jet) -> Floats:
+    def _scaled_gradient(self, jet: Jet) -> Floats:
         """How far a quantity moves for one standard error of each parameter."""
-        return np.array([jet.first.get(i, 0.0) for i in range(len(self.member.parameters()))])
+        return np.array([jet.first.get(i, 0.0) for i in range(len(self.distribution.parameters()))])
 
-    def _loadings(self, jets: dict[str, Real]) -> dict[str, Floats]:
-        return {name: self._loading(jet) for name, jet in jets.items() if isinstance(jet, Jet)}
+    def _scaled_gradients(self, jets: dict[str, Real]) -> dict[str, Floats]:
+        return {
+            name: self._scaled_gradient(jet) for name, jet in jets.items() if isinstance(jet, Jet)
+        }
 
-    def _spread(self, loading: Floats) -> float:
+    def _delta_method_se(self, loading: Floats) -> float:
         """The standard error of a quantity with this loading, by the delta method."""
         used = np.flatnonzero(loading)
         size = np.abs(loading).max()
@@ -225,7 +237,7 @@ class LikelihoodInference(Inference):
         return float(size * np.sqrt(unit @ self._links[np.ix_(used, used)] @ unit))
 
     def _correlation(self, jets: dict[str, Real]) -> Floats:
-        rows = [row / self._spread(row) for row in self._loadings(jets).values()]
+        rows = [row / self._delta_method_se(row) for row in self._scaled_gradients(jets).values()]
         unit = np.reshape(rows, (len(rows), len(self._links)))
         return unit @ self._links @ unit.T
 

@@ -10,13 +10,13 @@ from likeliest._numerics.arrays import Mask
 from likeliest._numerics.caching import cached
 from likeliest.errors import FitError
 from likeliest.fitting.result import Fit, flattened
-from likeliest.wording import Page, Summarised, Table, counted
+from likeliest.wording import HasSummary, Page, Table, counted
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-class Fits(Summarised, Mapping[Any, Fit]):
+class Fits(HasSummary, Mapping[Any, Fit]):
     """`fits[label]` is a fit. A group with no estimate is in `failures`, and raises its reason."""
 
     by: tuple[str, ...] = ()  # the columns, where each label is a tuple of theirs

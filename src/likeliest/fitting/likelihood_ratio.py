@@ -12,9 +12,13 @@ from likeliest.distributions.mixture import Mixture
 from likeliest.errors import FitError, unknown
 from likeliest.fitting.family_fit import LikelihoodInference
 from likeliest.fitting.inference import bootstrap
-from likeliest.fitting.inference.goodness import Significance, monte_carlo_p_value
+from likeliest.fitting.inference.goodness import TestResult, monte_carlo_p_value
 from likeliest.fitting.inference.grouping import Grouping, is_coarse, rounding_of
-from likeliest.fitting.inference.parametric_bootstrap import imitator, simulated_size, widest_window
+from likeliest.fitting.inference.parametric_bootstrap import (
+    parametric_bootstrap_sampler,
+    simulated_size,
+    widest_window,
+)
 from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.nesting import Nesting, nesting_of, not_nested
 from likeliest.fitting.result import Fit
@@ -29,7 +33,7 @@ _QUANTILES = 20_000
 
 def likelihood_ratio_test(
     simple: Fit, full: Fit, *, method: str = "auto", replicates: int | None = None, seed: int = 0
-) -> Significance:
+) -> TestResult:
     """Test a fit against one that contains it as a special case, on the same data.
 
     Parameters
@@ -58,7 +62,7 @@ def likelihood_ratio_test(
     """
     if method not in METHODS:
         raise unknown("method", method, METHODS)
-    simple, full = sorted((simple, full), key=lambda fit: fit.free)
+    simple, full = sorted((simple, full), key=lambda fit: fit.n_params)
     with np.errstate(all="ignore"):
         pair = _Pair.of(simple, full)
         nesting = _checked_nesting(simple, full, pair)
@@ -73,7 +77,7 @@ def likelihood_ratio_test(
         if method == "chi_square" and doubt:
             raise ValueError(f"No chi-square law holds for {doubt}. Use method='bootstrap'.")
         if method != "bootstrap" and not doubt:
-            return _by_chi_square(statistic, full.free - simple.free, nesting.edges)
+            return _by_chi_square(statistic, full.n_params - simple.n_params, nesting.edges)
         if pair is None:
             way_out = "Compare them by BIC" if nesting.irregular else "method='chi_square' is rough"
             raise ValueError(
@@ -82,7 +86,7 @@ def likelihood_ratio_test(
             )
         if replicates is None:
             replicates = 199 if isinstance(full.distribution, Mixture) else 999
-        return Significance(statistic, pair.p_value(statistic, replicates, seed))
+        return TestResult(statistic, pair.p_value(statistic, replicates, seed))
 
 
 def _checked_nesting(simple: Fit, full: Fit, pair: "_Pair | None") -> Nesting:
@@ -98,7 +102,7 @@ def _checked_nesting(simple: Fit, full: Fit, pair: "_Pair | None") -> Nesting:
         raise different
     nesting = nesting_of(simple, full)
     slack = 1e-6 * (1 + abs(full.loglik))
-    if not full.free > simple.free:
+    if not full.n_params > simple.n_params:
         raise not_nested(simple, full, "they estimate equally many parameters")
     if pair is not None and nesting.params is not None:
         params = {name: np.array([value], float) for name, value in nesting.params.items()}
@@ -121,7 +125,7 @@ def _too_few(simple: Fit, full: Fit, edges: int) -> str:
     if full.distribution.discrete:
         values = max(values, full.n * np.sum(simple.distribution.mean))
     seen = values - full.data.left_censored - full.data.right_censored
-    if values < 4 * full.free * min(full.free, 3) or seen < 5 * full.free:
+    if values < 4 * full.n_params * min(full.n_params, 3) or seen < 5 * full.n_params:
         return "so few observed values"
     if edges and full.n - full.data.censored < _LEAST_FOR_AN_EDGE * (
         1 if full.distribution.discrete else 10
@@ -130,14 +134,14 @@ def _too_few(simple: Fit, full: Fit, edges: int) -> str:
     return ""
 
 
-def _by_chi_square(statistic: float, df: float, edges: int) -> Significance:
+def _by_chi_square(statistic: float, df: float, edges: int) -> TestResult:
     """Wilks (1938), or on an edge Self and Liang (1987)."""
     p_value = float(special.chdtrc(df, statistic))
     if not edges:
-        return Significance(statistic, p_value, "chi_square")
+        return TestResult(statistic, p_value, "chi_square")
     if statistic > 1e-9:
         p_value = (p_value + (float(special.chdtrc(df - 1, statistic)) if df > 1 else 0)) / 2
-    return Significance(statistic, p_value, "chi_bar_square")
+    return TestResult(statistic, p_value, "chi_bar_square")
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +151,7 @@ class _Pair:
     simple: SampleObjective
     full: SampleObjective
     refits: tuple[bootstrap.Refit, bootstrap.Refit]
-    member: Family  # the simple estimate
+    distribution: Family  # the simple estimate
     data: Columns
     full_target: int
     grouping: Grouping | None = None
@@ -162,8 +166,8 @@ class _Pair:
         (inner, refit), (outer, other) = (each.with_data("The test") for each in (first, second))
         if inner.sample.blocks is None:
             return None
-        data = inner.sample.rows_of(first.target)
-        return cls(inner, outer, (refit, other), first.member, data, second.target)
+        data = inner.sample.rows_of(first.batch_index)
+        return cls(inner, outer, (refit, other), first.distribution, data, second.batch_index)
 
     def statistics(self, data: Columns, count: int) -> Floats:
         """Of samples that lie end to end. NaN where either model has no estimate."""
@@ -176,7 +180,7 @@ class _Pair:
                 sample = self.grouping.sample(data, count)
             found = refit(replace(objective, sample=sample))
             loglik = np.where(found.converged, found.value, np.nan)
-            loglik[list(sample.census.faults)] = np.nan
+            loglik[list(sample.counts.faults)] = np.nan
             logliks.append(loglik)
         return np.asarray(np.maximum(2 * (logliks[1] - logliks[0]), 0))
 
@@ -192,12 +196,12 @@ class _Pair:
 
     def allowing_for_rounding(self, n: float) -> "_Pair":
         """The pair on grouped data, if rounding alone would make the simple model look wrong."""
-        rounding = rounding_of(self.data, self.member)
-        if rounding is None or not is_coarse(rounding, self.data, self.member):
+        rounding = rounding_of(self.data, self.distribution)
+        if rounding is None or not is_coarse(rounding, self.data, self.distribution):
             return self
-        start, end = self.member.cdf(np.array(widest_window(self.data) or (-np.inf, np.inf)))
+        start, end = self.distribution.cdf(np.array(widest_window(self.data) or (-np.inf, np.inf)))
         levels = start + (end - start) * (np.arange(_QUANTILES) + 0.5) / _QUANTILES
-        x = rounding.nearest(self.member.quantile(levels))
+        x = rounding.nearest(self.distribution.quantile(levels))
         possible = self.simple.sample.support.contains(x)
         x, counts = np.unique(x.clip(x[possible].min(), x[possible].max()), return_counts=True)
         window = widest_window(self.data)
@@ -205,13 +209,17 @@ class _Pair:
         expected = Columns(x, None, counts.astype(float) * (n / _QUANTILES), window)
         if self.statistics(expected, 1)[0] <= _MOST_BIAS:
             return self
-        grouping = Grouping.of(self.data, rounding, self.simple, self.member, self.refits[0])
-        return replace(self, member=grouping.member, data=grouping.data, grouping=grouping)
+        grouping = Grouping.of(self.data, rounding, self.simple, self.distribution, self.refits[0])
+        return replace(
+            self, distribution=grouping.distribution, data=grouping.data, grouping=grouping
+        )
 
     def p_value(self, statistic: float, replicates: int, seed: int) -> float:
         """By a parametric bootstrap."""
         size = simulated_size(self.data)
-        imitate = imitator(self.data, self.member, self.simple.sample.support)
+        imitate = parametric_bootstrap_sampler(
+            self.data, self.distribution, self.simple.sample.support
+        )
 
         def simulated(rng: np.random.Generator, count: int) -> Floats:
             return self.statistics(imitate(rng, count, size), count)

@@ -138,7 +138,7 @@ def _placed(simple: Fit, full: Fit, params: Params | None, held: Params) -> Nest
         # A mixture's weights, and what its components share, have no number and no edge.
         numbered = name in full.params and name[-1].isdigit()
         unnumbered = isinstance(full.distribution, Mixture) and not numbered
-        domain = REAL if unnumbered else full.distribution.parameter_domain(name)
+        domain = REAL if unnumbered else full.distribution._parameter_domain(name)
         if np.any(np.equal(value, domain.low) | np.equal(value, domain.high)):
             is_family = isinstance(full.distribution, Family)
             limit = is_family and full.distribution.parameters()[name].limit

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from likeliest._data.binding import resolve
 from likeliest._data.columns import as_array
 from likeliest._data.matrix import Matrix, Reader
-from likeliest._data.observations import Censored, Recipe
+from likeliest._data.observations import Censored, DataSpec
 from likeliest._data.partition import Partition
 from likeliest._data.sources import InMemory, Source
 from likeliest._numerics.caching import cached
@@ -21,10 +21,10 @@ from likeliest.fitting.sample.sample import Sample
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class FitOptions:
     """Everything that was passed to `fit`, apart from the family."""
 
-    recipe: Recipe
+    data_spec: DataSpec
     source: Source
     fixed: Any = None
     prior: Any = None
@@ -36,13 +36,13 @@ class Request:
     def sample(self, support: Domain) -> Sample:
         """The observations, screened once for all the families that share a support."""
         if support not in self._samples:
-            self._samples[support] = Sample.read(self.recipe, self.source, support)
+            self._samples[support] = Sample.read(self.data_spec, self.source, support)
         return self._samples[support]
 
     @cached
     def partition(self) -> Partition:
         """The rows sorted by group, for the fits that take one group at a time."""
-        return Partition.of(self.recipe, self.source)
+        return Partition.of(self.data_spec, self.source)
 
     def matrix(self, reader: Reader) -> Matrix:
         """The rows of several numbers: all, or those of the reader's group."""
@@ -51,25 +51,25 @@ class Request:
 
     def plain_arrays(self) -> tuple[NDArray[Any], NDArray[Any] | None] | None:
         """The values and weights as they are, if they are vectors of numbers and all there is."""
-        recipe, source = self.recipe, self.source
-        others = recipe.low, recipe.high, recipe.by, self.prior, self.start
-        if type(source) is not InMemory or isinstance(recipe.x, Censored):
+        data_spec, source = self.data_spec, self.source
+        others = data_spec.low, data_spec.high, data_spec.by, self.prior, self.start
+        if type(source) is not InMemory or isinstance(data_spec.x, Censored):
             return None
         if any(each is not None for each in others):
             return None
-        x = as_array(resolve(recipe.x, source.data, 0))
+        x = as_array(resolve(data_spec.x, source.data, 0))
         if x.ndim != 1 or x.dtype.kind not in "biuf" or not len(x):
             return None
-        if recipe.weights is None:
+        if data_spec.weights is None:
             return x, None
-        weights = as_array(resolve(recipe.weights, source.data, 0))
+        weights = as_array(resolve(data_spec.weights, source.data, 0))
         return (x, weights) if weights.shape == x.shape and weights.dtype.kind in "biuf" else None
 
     def refuse(self, what: str, *arguments: str) -> None:
         """Stop if any of these arguments, which a kind of fit cannot honour, was given."""
         given = {
-            "censoring": isinstance(self.recipe.x, Censored),
-            "truncation": self.recipe.low is not None or self.recipe.high is not None,
+            "censoring": isinstance(self.data_spec.x, Censored),
+            "truncation": self.data_spec.low is not None or self.data_spec.high is not None,
         }
         for name in arguments:
             value = given[name] if name in given else getattr(self, name)
@@ -91,7 +91,7 @@ def checked_values(family: type[Family], given: Any, argument: str) -> Params:
         raise ValueError(
             f"Each value in {argument} must be one number, but it is {given!r}."
         ) from None
-    params = family.resolved(numbers)
+    params = family._resolve_aliases(numbers)
     for name, value in params.items():
         domain = family.parameters()[name].domain
         if not domain.contains(value):

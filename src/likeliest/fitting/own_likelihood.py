@@ -13,13 +13,19 @@ from likeliest._optimize.whitening import is_smooth, whitened_peak
 from likeliest.distributions.family import Family, Parameter, Params
 from likeliest.errors import FitError, unknown
 from likeliest.fitting.family_fit import family_fit
-from likeliest.fitting.likelihood.objective import Members, Objective
+from likeliest.fitting.likelihood.objective import Distributions, Objective
 from likeliest.fitting.likelihood.priors import Prior
-from likeliest.fitting.likelihood.transform import Chart
+from likeliest.fitting.likelihood.transform import ParameterTransform
 from likeliest.fitting.options import checked_values
 from likeliest.fitting.result import Fit
 from likeliest.fitting.search.diagnosis import where_it_went
-from likeliest.fitting.search.local import Errors, Estimates, approached, climb, errors_of
+from likeliest.fitting.search.local import (
+    Estimates,
+    StandardErrors,
+    errors_of,
+    local_maximize,
+    warm_start_bfgs,
+)
 from likeliest.fitting.search.multistart import check_method, retry, solver_for
 
 
@@ -90,22 +96,24 @@ def _taking_a_dict(loglik: Callable[..., Any], names: Container[str]) -> Callabl
 
 
 def _search(objective: Objective, start: Params, method: str, seed: int) -> Estimates:
-    targets = np.arange(1)
+    batch_indices = np.arange(1)
     origin = {name: np.array([value]) for name, value in start.items()}
-    chart = Chart(objective.family, origin, objective.free, objective.bounds)
-    span = chart.high - chart.low
+    transform = ParameterTransform(objective.family, origin, objective.free, objective.bounds)
+    span = transform.high - transform.low
     solver = solver_for(method, np.where(np.isfinite(span), span, 30.0), seed)
     if method == "auto":  # a Hessian by differences costs many calls, so it waits for the end
-        origin = approached(objective, targets, origin, 10 + 10 * len(start), objective.free)
-    found = climb(objective, targets, origin, objective.free, solver)
+        origin = warm_start_bfgs(
+            objective, batch_indices, origin, 10 + 10 * len(start), objective.free
+        )
+    found = local_maximize(objective, batch_indices, origin, objective.free, solver)
     local_solver = solver_for("newton" if method == "annealing" else method, 0, seed)
     for _ in range(2):
-        found = retry(objective, targets, found, local_solver)
+        found = retry(objective, batch_indices, found, local_solver)
     far = any(abs(found.params[name]) > 4 * np.maximum(abs(origin[name]), 1) for name in start)
     if far and found.converged[0]:
         # The differences were sized for the start, and are too short for exact errors here.
-        again = climb(objective, targets, found.params, objective.free)
-        found = found.replaced(targets, replace(again, trace=found.trace), again.converged)
+        again = local_maximize(objective, batch_indices, found.params, objective.free)
+        found = found.replaced(batch_indices, replace(again, trace=found.trace), again.converged)
     found = _past_corners_and_ridges(objective, found)
     if not found.converged[0]:
         reason = where_it_went(objective, found.params, 0)
@@ -138,7 +146,7 @@ def _past_corners_and_ridges(objective: Objective, found: Estimates) -> Estimate
         if is_smooth(function, end[inside], se[:, None] * vectors * np.sqrt(roots)):
             return found
     if (peak := whitened_peak(function, end[inside])) is None:
-        return replace(found, find_errors=partial(Errors.unknown, 1, len(names)))
+        return replace(found, find_errors=partial(StandardErrors.unknown, 1, len(names)))
     free = [names[i] for i in inside]
     errors = partial(errors_of, objective, free, peak.axes[None], np.eye(len(free))[None])
     value, converged = np.array([peak.value]), np.ones(1, bool)
@@ -153,8 +161,10 @@ class _Own(Objective):
     def weight(self) -> Floats:
         return np.ones(1)
 
-    def likelihood(self, members: Members, targets: Integers, size: int) -> Floats:
-        return np.array([[self._at(members(i).params)] for i in range(len(targets))])
+    def likelihood(
+        self, distributions: Distributions, batch_indices: Integers, size: int
+    ) -> Floats:
+        return np.array([[self._at(distributions(i).params)] for i in range(len(batch_indices))])
 
     def _at(self, params: dict[str, Any]) -> float:
         try:
@@ -173,7 +183,7 @@ class _Parameters(Family):
     def params(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in self.parameters()}
 
-    def presented(self) -> None:
+    def _public_distribution(self) -> None:
         return None
 
 

@@ -18,7 +18,7 @@ from likeliest.fitting.inference.quantity import Quantity
 from likeliest.fitting.inference.wald_interval import wald_interval
 from likeliest.fitting.likelihood.priors import Posterior
 from likeliest.fitting.sample.description import DataDescription
-from likeliest.wording import Page, Summarised, Table, counted, shown
+from likeliest.wording import HasSummary, Page, Table, counted, shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,7 +30,7 @@ INTERVAL_METHODS = ("profile", "wald", "bootstrap")
 
 # What a saved fit holds: its own fields, and the results of its inference, each under a key.
 _STORED_FIELDS = (
-    "family", "distribution", "params", "n", "free", "fixed", "missing", "boundary", "method",
+    "family", "distribution", "params", "n", "n_params", "fixed", "missing", "boundary", "method",
     "log_prior", "trace", "notes", "subject", "irregular", "bounds", "columns",
 )  # fmt: skip
 _STORED_RESULTS = {
@@ -40,14 +40,14 @@ _STORED_RESULTS = {
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Fit(Summarised):
+class Fit(HasSummary):
     """A checked maximum of a likelihood, or of a posterior, or a named boundary."""
 
     family: str
     distribution: Any
     params: dict[str, Any]
     n: float
-    free: float  # how many parameters were estimated
+    n_params: float  # how many parameters were estimated
     inference: Inference
     fixed: dict[str, Any] = field(default_factory=dict)
     missing: int = 0
@@ -94,18 +94,18 @@ class Fit(Summarised):
     @property
     def aic(self) -> float:
         """Akaike's criterion: 2 k - 2 loglik."""
-        return 2 * self.free - 2 * self.loglik
+        return 2 * self.n_params - 2 * self.loglik
 
     @property
     def aicc(self) -> float:
         """AIC corrected for small samples. It is infinite unless n > k + 1."""
-        room = self.n - self.free - 1
-        return self.aic + (2 * self.free * (self.free + 1) / room if room > 0 else np.inf)
+        room = self.n - self.n_params - 1
+        return self.aic + (2 * self.n_params * (self.n_params + 1) / room if room > 0 else np.inf)
 
     @property
     def bic(self) -> float:
         """The Bayesian criterion: k log n - 2 loglik."""
-        return float(self.free * np.log(self.n) - 2 * self.loglik)
+        return float(self.n_params * np.log(self.n) - 2 * self.loglik)
 
     @property
     def log_posterior(self) -> float | None:
@@ -177,7 +177,7 @@ class Fit(Summarised):
         if quantile is not None and self.distribution is None:
             raise ValueError("A likelihood of your own has no quantiles. Give function= instead.")
         method = method or self.interval_methods[0]
-        only_ends = len(self.irregular) == self.free > 0
+        only_ends = len(self.irregular) == self.n_params > 0
         if method != "profile" and (only_ends if param is None else param in self.irregular):
             raise ValueError(
                 f"A {method} interval is not valid at an end of the support. Use profile, on a fit "
@@ -223,7 +223,7 @@ class Fit(Summarised):
     def summary(self, truth: Any = None) -> Page:
         """The fit in words and a table. `truth` is a distribution, or parameters by name."""
         kind = "maximum likelihood" if self.log_prior is None else "MAP"
-        kind = kind if self.se or self.free == 0 else "non-parametric"
+        kind = kind if self.se or self.n_params == 0 else "non-parametric"
         about = [f"n = {shown(self.n)}", *self.data.phrases()]
         if self.missing:
             about.append(f"{counted(self.missing, 'missing value')} left out")

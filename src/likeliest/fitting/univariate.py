@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from likeliest._data.columns import Labels
-from likeliest._data.observations import Recipe
+from likeliest._data.observations import DataSpec
 from likeliest.distributions.family import Family
 from likeliest.errors import FitError
 from likeliest.fitting.assumptions import with_objections, with_thresholds
@@ -17,7 +17,7 @@ from likeliest.fitting.groups import Fits
 from likeliest.fitting.inference.bootstrap import Refit
 from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.likelihood.priors import Prior
-from likeliest.fitting.options import Request, checked_fixed, checked_values
+from likeliest.fitting.options import FitOptions, checked_fixed, checked_values
 from likeliest.fitting.result import Fit
 from likeliest.fitting.search.diagnosis import bad_data, no_maximum
 from likeliest.fitting.search.local import Estimates
@@ -26,31 +26,31 @@ from likeliest.fitting.search.multistart import search
 Diagnose = Callable[[SampleObjective, Estimates, int], str]
 
 
-def fit_family(family: type[Family], request: Request) -> Fit | Fits:
+def fit_family(family: type[Family], options: FitOptions) -> Fit | Fits:
     """The fit, or with `by` the fits."""
-    stated = with_thresholds(family, checked_values(family, request.fixed, "fixed"), request)
+    stated = with_thresholds(family, checked_values(family, options.fixed, "fixed"), options)
     fixed = checked_fixed(family, stated)
-    if (plain := fit_plain(family, fixed, request)) is not None:
+    if (plain := fit_plain(family, fixed, options)) is not None:
         return plain
     free = [name for name in family.parameters() if name not in fixed]
-    prior = Prior.checked(request.prior, family, free)
-    start = checked_values(family, request.start, "start")
+    prior = Prior.checked(options.prior, family, free)
+    start = checked_values(family, options.start, "start")
     start = {name: value for name, value in start.items() if name in free}
-    sample = with_objections(family, stated, request.sample(family.support_given(fixed)))
+    sample = with_objections(family, stated, options.sample(family._support_given(fixed)))
     objective = SampleObjective(family=family, fixed=fixed, prior=prior, sample=sample)
-    find = partial(search, method=request.method, start=start, seed=request.seed)
-    return solve(objective, request, find, search)
+    find = partial(search, method=options.method, start=start, seed=options.seed)
+    return solve(objective, options, find, search)
 
 
 def solve(
     objective: SampleObjective,
-    request: Request,
+    options: FitOptions,
     find: Refit,
     refit: Refit,
     diagnose: Diagnose = no_maximum,
 ) -> Fit | Fits:
     """Run a search, and turn each target's outcome into a fit or a reason."""
-    sample, subject = objective.sample, request.recipe.subject
+    sample, subject = objective.sample, options.data_spec.subject
     prefix = f"Cannot fit {objective.family.name} to {subject}: "
     if sample.labels is None and (reason := bad_data(objective, 0)):
         raise FitError(prefix + reason)
@@ -61,45 +61,51 @@ def solve(
         if name in objective.free:
             found.params[name] = spec.domain.tidy(found.params[name])
     if sample.labels is not None:
-        return _by_group(objective, found, sample.labels, request.recipe, refit, diagnose)
+        return _by_group(objective, found, sample.labels, options.data_spec, refit, diagnose)
     if not found.converged[0]:
         raise FitError(prefix + diagnose(objective, found, 0))
-    return family_fit(objective, found, 0, subject, refit, request.recipe)
+    return family_fit(objective, found, 0, subject, refit, options.data_spec)
 
 
 def _by_group(
     objective: SampleObjective,
     found: Estimates,
     labels: Labels,
-    recipe: Recipe,
+    data_spec: DataSpec,
     refit: Refit,
     diagnose: Diagnose,
 ) -> Fits:
     """A group's fit is built only when it is asked for, and a plain table needs none of them."""
-    census = objective.sample.census
-    failed = {*np.flatnonzero(~found.converged | (objective.weight == 0)).tolist(), *census.faults}
+    sample_counts = objective.sample.counts
+    failed = {
+        *np.flatnonzero(~found.converged | (objective.weight == 0)).tolist(),
+        *sample_counts.faults,
+    }
     reasons = {
-        target: bad_data(objective, target) or diagnose(objective, found, target)
-        for target in failed
+        batch_index: bad_data(objective, batch_index) or diagnose(objective, found, batch_index)
+        for batch_index in failed
     }
 
-    def build(target: int) -> Fit:
+    def build(batch_index: int) -> Fit:
         with np.errstate(all="ignore"):
-            subject = f"{recipe.subject}, group {labels[target]}"
-            return family_fit(objective, found, target, subject, refit, recipe)
+            subject = f"{data_spec.subject}, group {labels[batch_index]}"
+            return family_fit(objective, found, batch_index, subject, refit, data_spec)
 
     def columns() -> dict[str, Any]:
         names, loglik = list(found.params), found.value
         errors = {f"{name}_se": found.errors.se[:, names.index(name)] for name in objective.free}
         boundary = [
-            None if target in failed else words for target, words in enumerate(found.boundary)
+            None if batch_index in failed else words
+            for batch_index, words in enumerate(found.boundary)
         ]
         figures = {
             "loglik": loglik,
             "aic": 2 * len(errors) - 2 * loglik,
-            "missing": census.missing[:-1],
+            "missing": sample_counts.missing[:-1],
         }
         return {"n": objective.weight} | found.params | errors | figures | {"boundary": boundary}
 
-    at_once = objective.prior is None and objective.family.reported is Family.reported
-    return Fits(labels, build, reasons, int(census.missing[-1]), columns if at_once else None)
+    at_once = objective.prior is None and objective.family._public_params is Family._public_params
+    return Fits(
+        labels, build, reasons, int(sample_counts.missing[-1]), columns if at_once else None
+    )

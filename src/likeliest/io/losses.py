@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 from likeliest.decisions.loss import Loss
-from likeliest.io.tables.cells import Say, key_of
+from likeliest.io.tables.cells import Warn, key_of
 from likeliest.io.tables.layout import Dialect
 from likeliest.io.tables.reader import CellKind, TableFile
 
 
-def read_loss(path: str, classes: Sequence[Any], dialect: Dialect, say: Say) -> Loss:
+def read_loss(path: str, classes: Sequence[Any], dialect: Dialect, say: Warn) -> Loss:
     """The column of names must be called "action", so that the table cannot be read transposed."""
     # The data's sheet, separator and header say nothing of this file.
     own = Dialect(dialect.encoding, dialect.decimal, exact_labels=dialect.exact_labels)

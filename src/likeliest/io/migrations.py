@@ -15,6 +15,7 @@ def _fit_from_1(state: State) -> State:
     results = state["results"]
     fixed = {name: at for name, at in results["params"].items() if name not in results["se"]}
     parametric = results["se"] or results["free"] == 0
+    results["n_params"] = results.pop("free")
     return {"results": results | {"fixed": fixed if parametric else {}}}
 
 

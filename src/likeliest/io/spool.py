@@ -39,14 +39,14 @@ class Pieces(Source):
         """Each piece, read here."""
         return (_read(file, self.like.columns, self.change) for file, _ in self.files)
 
-    def total(self, summarise: Callable[[Any, int], Result]) -> Result:
+    def total(self, summarize: Callable[[Any, int], Result]) -> Result:
         arguments = self.like.columns, self.change
         if self.on_cluster:
             import dask
 
             pieces = [(dask.delayed(_read)(file, *arguments), first) for file, first in self.files]
-            return total_on_cluster(summarise, pieces)
-        summaries = (summarise(_read(file, *arguments), first) for file, first in self.files)
+            return total_on_cluster(summarize, pieces)
+        summaries = (summarize(_read(file, *arguments), first) for file, first in self.files)
         return reduce(operator.add, summaries)
 
 

@@ -8,7 +8,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from likeliest._data.columns import factorise
+from likeliest._data.columns import factorize
 from likeliest._data.features import Coded, Features, Schema
 from likeliest._numerics.arrays import Floats, Integers
 from likeliest.classify.explanation import Explanation
@@ -98,7 +98,7 @@ def _regions(panel: Any, axes: list[Floats], choices: Integers, colours: list[st
 
 def _rows(panel: Any, points: Floats, y: Any, colours: dict[Any, str]) -> None:
     """The first rows of each class. With one column, they lie just under the posteriors."""
-    labels, codes = factorise(["rows"] * points.shape[1] if y is None else y)
+    labels, codes = factorize(["rows"] * points.shape[1] if y is None else y)
     for code, name in enumerate(labels.tolist()):
         own = points[:, codes == code][:, :_MOST_POINTS]
         heights = own[1] if len(own) > 1 else np.full(own.shape[1], -0.025)

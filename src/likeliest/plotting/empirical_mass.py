@@ -21,7 +21,7 @@ class EmpiricalMass:
 
     def __init__(self, data: Columns, fitted: Univariate, log_axis: bool) -> None:
         low, high = data.window or (-np.inf, np.inf)
-        low = fitted.just_below(low) + 0.5 * fitted.discrete
+        low = fitted._just_below(low) + 0.5 * fitted.discrete
         window = None if data.window is None else (low, np.asarray(high))
         self.name, steps, reached = empirical_cdf(dataclasses.replace(data, window=window))
         rises = np.diff(reached, prepend=0) > (_NO_MASS if self.name == "Turnbull" else 0)
@@ -36,7 +36,7 @@ class EmpiricalMass:
         finite = np.append(lower, upper)[np.isfinite(np.append(lower, upper))]
         self._reach = float(np.ptp(finite) or abs(finite[0]) or 1)
         self.open_ranges: list[tuple[float, float]] = []
-        drawable = np.isfinite(self.starts) & (self.starts >= fitted.ends[0])
+        drawable = np.isfinite(self.starts) & (self.starts >= fitted._support_bounds[0])
         if log_axis:
             drawable &= self.starts > 0
         if len(self.steps) and not (exact[0] or drawable[0]):
@@ -80,7 +80,7 @@ class EmpiricalMass:
 
     def _start_below(self, limit: float) -> float:
         fitted = self._fitted
-        least = float(fitted.ends[0]) - fitted.discrete
+        least = float(fitted._support_bounds[0]) - fitted.discrete
         if not self._log_axis and 0 < limit - least <= self._reach:
             return least
         start = float(fitted.quantile(0.1 * fitted.cdf(limit)))

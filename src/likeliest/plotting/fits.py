@@ -26,7 +26,7 @@ def fit_figure(fit: Fit, truth: Any, kind: str, path: Any) -> Figure:
     if kind not in KINDS:
         raise unknown("kind of plot", kind, KINDS)
     if isinstance(truth, Mapping):
-        truth = dataclasses.replace(fit.distribution, **fit.distribution.resolved(truth))
+        truth = dataclasses.replace(fit.distribution, **fit.distribution._resolve_aliases(truth))
     with np.errstate(all="ignore"):
         if kind == "profile":
             figure = _profiles(fit, truth, path)

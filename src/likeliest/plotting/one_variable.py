@@ -24,14 +24,14 @@ class Picture:
 
     def __init__(self, fit: Fit, truth: Any) -> None:
         data = fit.observations()
-        fitted = fit.distribution.single()
+        fitted = fit.distribution._first_marginal()
         lower = np.ravel(data.lower)
-        if fitted.circular and data.upper is None:
+        if fitted._circular and data.upper is None:
             lower = (lower - fitted.loc + np.pi) % (2 * np.pi) + fitted.loc - np.pi
         self.data = dataclasses.replace(data, lower=lower)
         self.fitted = fitted
         self.name = variable_name(fit)
-        self.curves = curves(fitted, None if truth is None else truth.single())
+        self.curves = curves(fitted, None if truth is None else truth._first_marginal())
         self.window = widest_window(data)
         ends = np.concatenate([lower, [] if data.upper is None else data.upper])
         self.log, span = _axis(ends[np.isfinite(ends)], fitted.discrete)
@@ -51,8 +51,8 @@ class Picture:
         else:
             heights = self._histogram(panel)
             stretch = grid * np.log(10) if self.log else 1
-            for member, name, colour, style in self.curves:
-                height = self._height(member, grid) * stretch
+            for distribution, name, colour, style in self.curves:
+                height = self._height(distribution, grid) * stretch
                 panel.plot(grid, height, style, color=colour, label=name)
             ylabel = "density per decade" if self.log else "density"
             panel.set_xlim(grid[0], grid[-1])
@@ -70,9 +70,9 @@ class Picture:
         elif not len(steps):
             steps, reached = np.array(self.observed_span), np.zeros(2)
         panel.step(steps, reached, where="post", color="black", linewidth=1, label=self.estimate)
-        for member, name, colour, style in self.curves:
-            drawstyle = "steps-post" if member.discrete else "default"
-            levels = conditional_cdf(member, grid, self.window)
+        for distribution, name, colour, style in self.curves:
+            drawstyle = "steps-post" if distribution.discrete else "default"
+            levels = conditional_cdf(distribution, grid, self.window)
             panel.plot(grid, levels, style, color=colour, label=name, drawstyle=drawstyle)
         panel.set_xlim(grid[0], grid[-1])
         self._finish(panel, "cumulative probability", legend="lower right")
@@ -83,7 +83,7 @@ class Picture:
         first, last = 0, 1
         if self.window is not None:
             low, high = self.window
-            first, last = self.fitted.cdf([self.fitted.just_below(low), high])
+            first, last = self.fitted.cdf([self.fitted._just_below(low), high])
         values, positions = self.mass.plotting_positions()
         levels = first + (last - first) * positions[some]
         _against_diagonal(panel, self.fitted.quantile(levels), values[some])
@@ -111,8 +111,8 @@ class Picture:
         return heights
 
     def _stems(self, panel: Any, grid: Floats) -> None:
-        for number, (member, name, colour, style) in enumerate(self.curves):
-            height = self._height(member, grid)
+        for number, (distribution, name, colour, style) in enumerate(self.curves):
+            height = self._height(distribution, grid)
             at = grid + 0.25 * (number - (len(self.curves) - 1) / 2)
             panel.vlines(at, 0, height, colour, style)
             panel.plot(at, height, "os"[number], color=colour, markersize=4, label=name)
@@ -137,13 +137,17 @@ class Picture:
             at = np.add(ends, 0.5 * self.fitted.discrete)
             panel.fill_between(at, height, label="" if number else "censored", **style)
 
-    def _height(self, member: Any, grid: Floats) -> Any:
+    def _height(self, distribution: Any, grid: Floats) -> Any:
         if self.window is None:
-            return member.pdf(grid)
+            return distribution.pdf(grid)
         low, high = self.window
-        below = member.just_below(low)
-        log_mass = member.log_between(below, high) if high < np.inf else member.logsf(below)
-        return np.where((grid >= low) & (grid <= high), np.exp(member.logpdf(grid) - log_mass), 0)
+        below = distribution._just_below(low)
+        log_mass = (
+            distribution._log_between(below, high) if high < np.inf else distribution.logsf(below)
+        )
+        return np.where(
+            (grid >= low) & (grid <= high), np.exp(distribution.logpdf(grid) - log_mass), 0
+        )
 
     def _some(self) -> Any:
         """Enough of the steps to draw, with both tails whole."""
@@ -155,7 +159,7 @@ class Picture:
         low, high = self.span
         if self.fitted.discrete:
             step = np.ceil((high - low + 5) / _MOST_BARS)
-            return np.arange(max(low - 2, self.fitted.ends[0]), high + 3, step)
+            return np.arange(max(low - 2, self.fitted._support_bounds[0]), high + 3, step)
         margin = 0 if self.log else (0.08 * (high - low) or 1)
         return self._spaced(low - margin, high + margin, _CURVE_POINTS)
 

@@ -37,8 +37,8 @@ def plane_figure(fit: Fit, truth: Any, kind: str, path: Any) -> Figure:
         some = rows[:: math.ceil(len(rows) / _MOST_POINTS), :2]
         panel.plot(*some.T, ".", color=DATA, markersize=3, label="data", zorder=1)
         draw = _contours
-    for member, name, colour, style in curves(fit.distribution, truth):
-        height = member.pdf(points).reshape(x.shape)
+    for distribution, name, colour, style in curves(fit.distribution, truth):
+        height = distribution.pdf(points).reshape(x.shape)
         draw(panel, (x, y, height), name, colour, style)
     names = getattr(fit, "columns", None) or ["column 1", "column 2"]
     panel.set(xlabel=label(names[0]), ylabel=label(names[1]))

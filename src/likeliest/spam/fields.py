@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from likeliest.spam.mime import read_content
-from likeliest.text.bags import Bags
+from likeliest.text.bags import DocumentTerms
 from likeliest.text.evidence import Scoring
 from likeliest.text.tokens import Tokens, Words, lengths, shapes
 
@@ -26,9 +26,9 @@ SCORING = Scoring(
 BODY, SHAPE, HEADER, HEADER_SHAPE, STRUCTURE, SUBJECT, LINK = range(len(SCORING.fields))
 
 
-def message_bags(messages: Sequence[bytes]) -> Bags:
+def message_bags(messages: Sequence[bytes]) -> DocumentTerms:
     """The tokens of messages in the form that `as_sent` gives."""
-    return Bags.of(message_tokens(messages), len(messages))
+    return DocumentTerms.of(message_tokens(messages), len(messages))
 
 
 def message_tokens(messages: Sequence[bytes]) -> Iterator[tuple[int, Tokens]]:

@@ -16,12 +16,12 @@ from likeliest.spam.defaults import KEPT_TOKENS, LOSSES
 from likeliest.spam.envelope import as_sent, stamped
 from likeliest.spam.fields import SCORING, message_bags, message_tokens
 from likeliest.spam.learning import calibrate, relabel
-from likeliest.spam.mailboxes import Letter, Mail, batches, read_mail
+from likeliest.spam.mailboxes import Mail, Message, batches, read_mail
 from likeliest.spam.store import UNKNOWN, default_path, opened
 from likeliest.spam.workers import map_in_order
-from likeliest.text.bags import Bags, Counts
-from likeliest.text.calibration import ScoreScale, log_posterior
-from likeliest.text.evidence import Clue, strongest
+from likeliest.text.bags import Counts, DocumentTerms
+from likeliest.text.calibration import PlattScaling, log_posterior
+from likeliest.text.evidence import TokenContribution, strongest
 from likeliest.text.tokens import Hashes
 
 LABELS = ("ham", "spam")
@@ -130,10 +130,10 @@ class SpamFilter:
             logging.getLogger("likeliest").warning("The message has no verdict. %s", problem)
             return stamped(message, None)
 
-    def explain(self, message: Mail, top: int | None = 15) -> list[Clue]:
+    def explain(self, message: Mail, top: int | None = 15) -> list[TokenContribution]:
         """The tokens that moved the log-odds of spam most. `seen` counts ham, then spam."""
         found = list(message_tokens([as_sent(_only(message).message)]))
-        tokens, _ = Bags.of(found, 1).distinct()
+        tokens, _ = DocumentTerms.of(found, 1).distinct()
         counts, scale = self._knowledge(tokens)
         weights = scale.slopes[1] * SCORING.shares(tokens, counts)[:, 1]
         return strongest(found, list(SCORING.fields), tokens, weights, counts, top)
@@ -157,11 +157,11 @@ class SpamFilter:
             store.shrink()
         return int(np.sum(~kept))
 
-    def _knowledge(self, tokens: Hashes | None) -> tuple[Counts, ScoreScale]:
+    def _knowledge(self, tokens: Hashes | None) -> tuple[Counts, PlattScaling]:
         with opened(self.path) as store:
             return store.counts(tokens), store.scale()
 
-    def _verdicts(self, batch: Sequence[Letter], logits: Floats) -> Iterator[Verdict]:
+    def _verdicts(self, batch: Sequence[Message], logits: Floats) -> Iterator[Verdict]:
         proba = np.exp(log_posterior(logits))
         actions = self.loss.decide(proba, LABELS).actions
         columns = actions.tolist(), proba[:, 1].tolist(), logits[:, 1].tolist()
@@ -169,7 +169,7 @@ class SpamFilter:
             yield Verdict(action, probability, log_odds, letter.source, letter.number)
 
 
-def _only(message: Mail) -> Letter:
+def _only(message: Mail) -> Message:
     letters = list(itertools.islice(read_mail(message), 2))
     if len(letters) != 1:
         found = "several" if letters else "none"
@@ -177,9 +177,9 @@ def _only(message: Mail) -> Letter:
     return letters[0]
 
 
-def _bags(batch: Sequence[Letter]) -> Bags:
+def _bags(batch: Sequence[Message]) -> DocumentTerms:
     return message_bags([as_sent(letter.message) for letter in batch])
 
 
-def _scores(counts: Counts, batch: Sequence[Letter]) -> Floats:
+def _scores(counts: Counts, batch: Sequence[Message]) -> Floats:
     return SCORING.scores(_bags(batch), counts)

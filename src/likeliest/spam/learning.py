@@ -16,11 +16,11 @@ import numpy as np
 from likeliest._numerics.arrays import Integers
 from likeliest.spam.envelope import as_sent, fingerprint
 from likeliest.spam.fields import SCORING, message_bags
-from likeliest.spam.mailboxes import Letter, Mail, batches
+from likeliest.spam.mailboxes import Mail, Message, batches
 from likeliest.spam.store import SAMPLE_MESSAGES, UNKNOWN, Store, opened
 from likeliest.spam.workers import map_in_order
-from likeliest.text.bags import Bags, Counts, blocks
-from likeliest.text.calibration import ScoreScale
+from likeliest.text.bags import Counts, DocumentTerms, blocks
+from likeliest.text.calibration import PlattScaling
 from likeliest.text.tokens import Hashes
 
 _COMMIT_BYTES = 48 << 20  # bounds the memory of learning, and the time that others wait
@@ -61,7 +61,7 @@ def calibrate(store: Store) -> None:
         return
     counts = store.counts()
     held_out = [SCORING.held_out(store.sample(label), label, counts) for label in (0, 1)]
-    scale = ScoreScale.fit(held_out, counts.totals)
+    scale = PlattScaling.fit(held_out, counts.totals)
     # A handful of messages says little about the rest of their class, so hold back towards 0.5.
     trust = fewest / (fewest + _CAUTION)
     store.set_scale(
@@ -69,7 +69,7 @@ def calibrate(store: Store) -> None:
     )
 
 
-def _with_shares(mail: Mail) -> Iterator[tuple[list[Letter], float]]:
+def _with_shares(mail: Mail) -> Iterator[tuple[list[Message], float]]:
     """Each batch, with a generous guess at the share of it that the sample will take."""
     messages = 0
     for batch in batches(mail):
@@ -77,7 +77,7 @@ def _with_shares(mail: Mail) -> Iterator[tuple[list[Letter], float]]:
         yield batch, 1.5 * SAMPLE_MESSAGES / messages
 
 
-def _draft(path: Path, label: int, job: tuple[list[Letter], float]) -> _Draft:
+def _draft(path: Path, label: int, job: tuple[list[Message], float]) -> _Draft:
     batch, share = job
     sent = [as_sent(letter.message) for letter in batch]
     keys = list(map(fingerprint, sent))
@@ -94,7 +94,7 @@ def _draft(path: Path, label: int, job: tuple[list[Letter], float]) -> _Draft:
     return _Draft(keys, believed, change, candidates)
 
 
-def _apply(store: Store, group: Sequence[tuple[list[Letter], _Draft]], label: int) -> list[int]:
+def _apply(store: Store, group: Sequence[tuple[list[Message], _Draft]], label: int) -> list[int]:
     changed: dict[bytes, Hashes | None] = {}
     formerly: list[int] = []
     parts = [draft.change for _, draft in group]
@@ -113,6 +113,6 @@ def _apply(store: Store, group: Sequence[tuple[list[Letter], _Draft]], label: in
     return formerly
 
 
-def _moving(bags: Bags, old: Integers, new: Integers) -> Counts:
+def _moving(bags: DocumentTerms, old: Integers, new: Integers) -> Counts:
     """The change of counts when each message goes from its old label to its new one."""
     return Counts.merged([-bags.counted(old, 2), bags.counted(new, 2)])

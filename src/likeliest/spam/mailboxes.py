@@ -14,7 +14,7 @@ from likeliest.spam.envelope import RAW_BYTES
 from likeliest.text.bags import blocks
 
 
-class Letter(NamedTuple):
+class Message(NamedTuple):
     """A message, the file that it came from, and its place in that file, from 1."""
 
     message: bytes
@@ -22,7 +22,7 @@ class Letter(NamedTuple):
     number: int = 1
 
 
-MailItem: TypeAlias = bytes | SupportsBytes | Letter | str | os.PathLike[str]
+MailItem: TypeAlias = bytes | SupportsBytes | Message | str | os.PathLike[str]
 Mail: TypeAlias = MailItem | Iterable[MailItem]
 
 BATCH_BYTES = 2 << 20
@@ -40,14 +40,14 @@ _HEADER = re.compile(rb"From |[!-9;-~]+[ \t]*:")
 _INDEXES = re.compile(r"\..*|.*\.(msf|dat|sqlite|db)|dovecot.*|subscriptions|maildirsize")
 
 
-def read_mail(mail: Mail) -> Iterator[Letter]:
+def read_mail(mail: Mail) -> Iterator[Message]:
     """Every message, in order. Bytes are a message, a string is a path, "-" is standard input."""
-    if isinstance(mail, Letter):
+    if isinstance(mail, Message):
         yield mail
     elif isinstance(mail, str | os.PathLike):
         yield from _read_path(os.fspath(mail))
     elif isinstance(mail, bytes | bytearray | SupportsBytes):
-        yield Letter(bytes(mail))
+        yield Message(bytes(mail))
     elif isinstance(mail, io.BufferedReader):
         yield from _read_stream(mail, "", single=False)
     elif isinstance(mail, io.BufferedIOBase):  # these cannot all look ahead
@@ -59,7 +59,7 @@ def read_mail(mail: Mail) -> Iterator[Letter]:
         raise ValueError(f"Cannot read mail from {mail!r}. Give a message as bytes, or a path.")
 
 
-def batches(mail: Mail) -> Iterator[list[Letter]]:
+def batches(mail: Mail) -> Iterator[list[Message]]:
     """The same messages, in lists of a size that suits array steps."""
     return blocks(read_mail(mail), lambda letter: len(letter.message), BATCH_BYTES)
 
@@ -72,7 +72,7 @@ def check_path(name: str) -> None:
         raise FileNotFoundError(f"There is no mail at {name}: no such file or folder.")
 
 
-def _read_path(name: str) -> Iterator[Letter]:
+def _read_path(name: str) -> Iterator[Message]:
     check_path(name)
     path = Path(name)
     if name == "-":
@@ -110,7 +110,7 @@ def _encloses(link: Path, folder: Path) -> bool:
     return any(link.samefile(above) for above in (folder, *folder.absolute().parents))
 
 
-def _read_stream(stream: io.BufferedReader, source: str, single: bool) -> Iterator[Letter]:
+def _read_stream(stream: io.BufferedReader, source: str, single: bool) -> Iterator[Message]:
     opening = stream.peek(8)
     for magic, module in _COMPRESSIONS.items():
         if opening.startswith(magic):
@@ -123,7 +123,7 @@ def _read_stream(stream: io.BufferedReader, source: str, single: bool) -> Iterat
     yield from _read_plain(stream, source, single)
 
 
-def _read_plain(stream: io.BufferedIOBase, source: str, single: bool) -> Iterator[Letter]:
+def _read_plain(stream: io.BufferedIOBase, source: str, single: bool) -> Iterator[Message]:
     held = stream.read(_OVERLAP)
     start = held.removeprefix(BOM_UTF8).lstrip()
     if _BINARY.search(start) and not _HEADER.match(start):
@@ -133,9 +133,9 @@ def _read_plain(stream: io.BufferedIOBase, source: str, single: bool) -> Iterato
         )
     if start.startswith(b"From ") and not single:
         for number, message in enumerate(_split_mbox(start, stream), 1):
-            yield Letter(message, source, number)
+            yield Message(message, source, number)
     elif start:
-        yield Letter(held + stream.read(RAW_BYTES), source)
+        yield Message(held + stream.read(RAW_BYTES), source)
 
 
 def _split_mbox(held: bytes, stream: io.BufferedIOBase) -> Iterator[bytes]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from likeliest._numerics.arrays import Integers
 from likeliest.text.bags import TOKEN_BITS, Counts
-from likeliest.text.calibration import ScoreScale
+from likeliest.text.calibration import PlattScaling
 from likeliest.text.evidence import SAMPLE_TEXTS
 from likeliest.text.tokens import TOKENISER, Hashes
 
@@ -114,10 +114,10 @@ class Store:
         """The number of messages learnt or forgotten since the scale was set."""
         return int(self._sql.execute("SELECT unfitted FROM state").fetchone()[0])
 
-    def scale(self) -> ScoreScale:
+    def scale(self) -> PlattScaling:
         """The map from scores to log-odds."""
         slope, intercept = self._sql.execute("SELECT slope, intercept FROM state").fetchone()
-        return ScoreScale(np.full(2, slope), np.array([0.0, intercept]))
+        return PlattScaling(np.full(2, slope), np.array([0.0, intercept]))
 
     def set_scale(self, slope: float, intercept: float) -> None:
         """Replace that map."""

@@ -26,7 +26,7 @@ _SHIFT = np.uint64(64 - TOKEN_BITS)
 
 
 @dataclass(frozen=True, eq=False)
-class Bags:
+class DocumentTerms:
     """The tokens of `size` texts, as sorted keys."""
 
     keys: Hashes

@@ -12,7 +12,7 @@ _SLOPE_PULL = 20.0
 
 
 @dataclass(frozen=True, eq=False)
-class ScoreScale:
+class PlattScaling:
     """A logistic map from scores to probabilities. For two classes it has two free numbers."""
 
     slopes: Floats

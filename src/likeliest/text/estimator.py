@@ -16,7 +16,7 @@ from likeliest._data.columns import is_missing
 from likeliest._numerics.arrays import Floats, Integers
 from likeliest.errors import unknown
 from likeliest.text.calibration import log_posterior
-from likeliest.text.evidence import Clue
+from likeliest.text.evidence import TokenContribution
 from likeliest.text.models import BernoulliText, EvidenceText, MultinomialText, TextModel
 
 METHODS: dict[str, type[TextModel]] = {
@@ -85,7 +85,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The share of texts whose class is predicted."""
         return float(super().score(*collected(X, {"labels": y, "weights": sample_weight})))
 
-    def explain(self, X: Iterable[str | None], top: int | None = 10) -> list[list[Clue]]:
+    def explain(
+        self, X: Iterable[str | None], top: int | None = 10
+    ) -> list[list[TokenContribution]]:
         """For each text, the tokens that did most for its likeliest class against the runner-up."""
         return [self._fitted().clues(text, top) for text in _texts(X)]
 

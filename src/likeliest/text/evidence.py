@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likeliest._numerics.arrays import Floats, Integers, Real
-from likeliest.text.bags import FIELDS, Bags, Counts, blocks, keyed
+from likeliest.text.bags import FIELDS, Counts, DocumentTerms, blocks, keyed
 from likeliest.text.tokens import Hashes, Tokens
 
 DAMPING = 5.0
@@ -21,7 +21,7 @@ SAMPLE_TEXTS = 2000  # the texts kept for calibration, shared evenly among the c
 
 
 @dataclass(frozen=True)
-class Clue:
+class TokenContribution:
     """A token, the number of texts of each class that held it, and its share of the log-odds."""
 
     token: str
@@ -37,7 +37,7 @@ class Scoring:
     fields: dict[str, float]
     strength: float
 
-    def scores(self, bags: Bags, counts: Counts, without: int | None = None) -> Floats:
+    def scores(self, bags: DocumentTerms, counts: Counts, without: int | None = None) -> Floats:
         """Scores as [text, class]. Each text is first taken out of the class `without`."""
         tokens, runs = bags.distinct()
         seen, totals = counts.look_up(tokens), counts.totals
@@ -53,7 +53,9 @@ class Scoring:
     def held_out(self, texts: Sequence[Hashes], label: int, counts: Counts) -> Floats:
         """The leave-one-out scores of texts that were learnt under this label."""
         parts = blocks(texts, len, (1 << 21) // len(counts.totals))
-        scores = [self.scores(Bags.gathered(part), counts, without=label) for part in parts]
+        scores = [
+            self.scores(DocumentTerms.gathered(part), counts, without=label) for part in parts
+        ]
         return np.concatenate([np.empty((0, len(counts.totals))), *scores])
 
     def shares(self, tokens: Hashes, counts: Counts) -> Floats:
@@ -97,7 +99,7 @@ def strongest(
     weights: Floats,
     counts: Counts,
     top: int | None,
-) -> list[Clue]:
+) -> list[TokenContribution]:
     """Spell out the `top` of one text's sorted tokens, by the size of their weights."""
     if top is not None and top < 1:
         raise ValueError(f"The number of tokens to show is {top}, and must be 1 or more.")
@@ -109,7 +111,7 @@ def strongest(
             spelling[hashed[index]] = each.spell(index), names[field]
     seen = counts.look_up(tokens[order]).tolist()
     return [
-        Clue(*spelling[tokens[place]], float(weights[place]), tuple(row))
+        TokenContribution(*spelling[tokens[place]], float(weights[place]), tuple(row))
         for place, row in zip(order, seen, strict=True)
     ]
 

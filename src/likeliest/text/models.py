@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from likeliest._numerics.arrays import Floats, Integers
 from likeliest._numerics.runner import map_blocks
-from likeliest.text.bags import Bags, Counts, blocks, cut
-from likeliest.text.calibration import ScoreScale
-from likeliest.text.evidence import SAMPLE_TEXTS, Clue, Scoring, strongest
+from likeliest.text.bags import Counts, DocumentTerms, blocks, cut
+from likeliest.text.calibration import PlattScaling
+from likeliest.text.evidence import SAMPLE_TEXTS, Scoring, TokenContribution, strongest
 from likeliest.text.tokens import (
     TOKENISER,
     Hashes,
@@ -68,10 +68,10 @@ class TextModel(ABC):
         logits = np.concatenate([np.empty((0, len(self.classes))), *sums]) + self._baseline()
         return np.where(self.counts.totals > 0, logits, -np.inf)
 
-    def clues(self, text: str, top: int | None) -> list[Clue]:
+    def clues(self, text: str, top: int | None) -> list[TokenContribution]:
         """The tokens that did most to set the likeliest class apart from the runner-up."""
         found = list(self._tokens([_prepared(text)]))
-        tokens, runs = Bags.of(found, 1, self.repeats).distinct()
+        tokens, runs = DocumentTerms.of(found, 1, self.repeats).distinct()
         best, second = np.argsort(-self.logits([text])[0], kind="stable")[:2]
         shares = self._shares(tokens)
         weights = runs * (shares[:, best] - shares[:, second])
@@ -85,7 +85,7 @@ class TextModel(ABC):
     def _baseline(self) -> Floats:
         """The logits of a text without tokens."""
 
-    def _sums(self, bags: Bags) -> Floats:
+    def _sums(self, bags: DocumentTerms) -> Floats:
         tokens, runs = bags.distinct()
         sums: Floats = bags.add_up(self._shares(tokens), runs, fields=1)[0]
         return sums
@@ -95,8 +95,8 @@ class TextModel(ABC):
         yield 0, words.tokens
         yield 0, words.tokens.pairs(among=words.alone)
 
-    def _bags(self, texts: Sequence[str]) -> Bags:
-        return Bags.of(self._tokens([*map(_prepared, texts)]), len(texts), self.repeats)
+    def _bags(self, texts: Sequence[str]) -> DocumentTerms:
+        return DocumentTerms.of(self._tokens([*map(_prepared, texts)]), len(texts), self.repeats)
 
     def _spans(self, texts: Sequence[str]) -> list[slice]:
         if self.tokeniser != TOKENISER:
@@ -160,7 +160,7 @@ class EvidenceText(TextModel):
     """Word evidence on words, word pairs, character 4-grams, shapes and length, calibrated."""
 
     samples: tuple[TextSample, ...] = ()
-    scale: ScoreScale | None = None
+    scale: PlattScaling | None = None
 
     default_smoothing = 0.3
 
@@ -178,7 +178,7 @@ class EvidenceText(TextModel):
         samples, scores = zip(*map_blocks(resampled, range(len(self.classes))), strict=True)
         # As a block, where BLAS has one thread: more only hinder on matrices as small as these.
         (scale,) = map_blocks(
-            partial(ScoreScale.fit, scores, copies=[each.copies for each in samples]),
+            partial(PlattScaling.fit, scores, copies=[each.copies for each in samples]),
             [model.counts.totals],
         )
         return replace(model, samples=samples, scale=scale)
@@ -217,7 +217,7 @@ class EvidenceText(TextModel):
     def _scoring(self) -> Scoring:
         return Scoring(FIELD_WEIGHTS, self.smoothing)
 
-    def _sums(self, bags: Bags) -> Floats:
+    def _sums(self, bags: DocumentTerms) -> Floats:
         return self._scale().slopes * self._scoring().scores(bags, self.counts)
 
     def _shares(self, tokens: Hashes) -> Floats:
@@ -226,8 +226,8 @@ class EvidenceText(TextModel):
     def _baseline(self) -> Floats:
         return self._scale().intercepts
 
-    def _scale(self) -> ScoreScale:
-        return self.scale or ScoreScale.flat(len(self.classes))
+    def _scale(self) -> PlattScaling:
+        return self.scale or PlattScaling.flat(len(self.classes))
 
 
 def _prepared(text: str) -> str:

@@ -18,7 +18,7 @@ Densities = list[tuple[Integers, Sequence[Any]]]
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
+class LabeledBatch:
     """Rows with their classes and weights."""
 
     features: Features
@@ -26,10 +26,10 @@ class Labelled:
     weights: Floats | None
     classes: Labels
 
-    def cut(self, rows: Any) -> "Labelled":
+    def cut(self, rows: Any) -> "LabeledBatch":
         """Some of the rows."""
         weights = rows_at(self.weights, rows)
-        return Labelled(self.features.cut(rows), self.codes[rows], weights, self.classes)
+        return LabeledBatch(self.features.cut(rows), self.codes[rows], weights, self.classes)
 
     @property
     def each(self) -> Floats:
@@ -66,7 +66,7 @@ class Labelled:
         return found
 
 
-class NoSpread(ValueError):
+class ZeroVarianceError(ValueError):
     """A class has no variance in a numeric column, and there is no smoothing to give it one."""
 
     def __init__(self, code: int | None, column: int) -> None:
@@ -74,7 +74,7 @@ class NoSpread(ValueError):
         self.code, self.column = code, column
 
 
-class Expert(ABC):
+class ClassLikelihood(ABC):
     """Most experts are nothing but a summary of the data, and so they add, as summaries do."""
 
     exact = True
@@ -130,21 +130,21 @@ class Learner(ABC):
     adds = True  # whether the experts of two sets of rows add up to the expert of both
 
     @abstractmethod
-    def learn(self, rows: Labelled) -> Expert:
+    def learn(self, rows: LabeledBatch) -> ClassLikelihood:
         """The expert of these rows."""
 
-    def summarise(self, rows: Labelled) -> Expert:
+    def summarize(self, rows: LabeledBatch) -> ClassLikelihood:
         """The same for one chunk of a pass. If the sum is not `exact`, `learn` gets all rows."""
         return self.learn(rows)
 
-    def prepared(self, rows: Labelled) -> "Learner":
+    def prepared(self, rows: LabeledBatch) -> "Learner":
         """The recipe, with anything settled that it takes from a sample before its pass."""
         return self
 
 
 def cells_in(block: Features, columns: Integers) -> tuple[Real, int]:
-    """`Expert.cells` for some numeric columns."""
-    missing = np.isnan(block.columns[columns]).sum(axis=0) if block.gappy else 0
+    """`ClassLikelihood.cells` for some numeric columns."""
+    missing = np.isnan(block.columns[columns]).sum(axis=0) if block.has_missing else 0
     return len(columns) - missing, len(columns)
 
 

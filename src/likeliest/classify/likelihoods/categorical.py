@@ -17,9 +17,9 @@ from likeliest._numerics.moments import padded
 from likeliest._numerics.one_hot import summed_rows
 from likeliest._numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest.classify.likelihoods.base import (
+    ClassLikelihood,
     Densities,
-    Expert,
-    Labelled,
+    LabeledBatch,
     Learner,
     cells_in,
     column_names,
@@ -94,14 +94,14 @@ class Bins:
         places = np.ones_like(values, dtype=np.uint8)
         for edges in self._inner_edges:
             places += (values >= edges).view(np.uint8)
-        if block.gappy:
+        if block.has_missing:
             places[np.isnan(values)] = 0
         slots: Integers = places.T + self.starts[:-1]
         return slots
 
 
 @dataclass(frozen=True, eq=False)
-class Frequencies(Expert):
+class CategoricalLikelihood(ClassLikelihood):
     """`counts` is [slot, class]. Smoothing adds to each alike, or if `pooled` by its share."""
 
     layout: Levels | Bins
@@ -145,8 +145,8 @@ class Frequencies(Expert):
         values = block.some_columns(self.layout.columns)
         low, high = np.array([each[[0, -1]] for each in edges]).T[:, :, None]
         outside = ((values < low) | (values > high)).any(axis=0)
-        log_volumes = self.layout.log_widths[self.layout.slots(block)].sum(axis=1)
-        return np.where(outside, -np.inf, -log_volumes)
+        half_logdets = self.layout.log_widths[self.layout.slots(block)].sum(axis=1)
+        return np.where(outside, -np.inf, -half_logdets)
 
     def scorer(self, weights: Floats) -> Callable[[Features], Floats]:
         layout = self.layout
@@ -233,13 +233,13 @@ class Frequencies(Expert):
 
 @dataclass(frozen=True, eq=False)
 class FrequenciesLearner(Learner):
-    """Learns `Frequencies` of some bins, or with none of all the categorical columns."""
+    """Learns `CategoricalLikelihood` of some bins, or with none of all the categorical columns."""
 
     bins: Bins | None
     smoothing: float
     pooled: bool
 
-    def learn(self, rows: Labelled) -> Frequencies:
+    def learn(self, rows: LabeledBatch) -> CategoricalLikelihood:
         classes, bins = len(rows.classes), self.bins
         coded: Any = rows.features.coded
         starts = bins.starts if bins else _checked(coded, classes).starts
@@ -255,13 +255,13 @@ class FrequenciesLearner(Learner):
         parts = row_blocks(len(rows.codes), len(starts) - 1, max(2 * BLOCK_CELLS, 4 * table_size))
         counts = add_blocks(count, parts).reshape(classes, -1).T
         if bins:
-            return Frequencies(bins, self.smoothing, self.pooled, counts)
+            return CategoricalLikelihood(bins, self.smoothing, self.pooled, counts)
         # A label that occurs only at weight 0 was never seen.
         seen = counts.sum(axis=1) > 0
         seen[starts[:-1]] = True
         by_column = zip(coded.labels, np.split(seen, starts[1:-1]), strict=True)
         labels = [each[kept[1:]] for each, kept in by_column]
-        return Frequencies(Levels(labels), self.smoothing, self.pooled, counts[seen])
+        return CategoricalLikelihood(Levels(labels), self.smoothing, self.pooled, counts[seen])
 
 
 def _log_rising(base: Floats, steps: Floats) -> Floats:

@@ -13,9 +13,9 @@ from likeliest._numerics.arrays import Floats, Integers, Mask, Real, rows_at
 from likeliest._numerics.caching import cached
 from likeliest._numerics.moments import Moments
 from likeliest.classify.likelihoods.base import (
+    ClassLikelihood,
     Densities,
-    Expert,
-    Labelled,
+    LabeledBatch,
     Learner,
     cells_in,
     column_names,
@@ -25,7 +25,7 @@ from likeliest.distributions.catalogue import family_named
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.mixture import Mixture
 from likeliest.distributions.normal_inverse_wishart import NormalInverseWishart
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 from likeliest.errors import FitError
 from likeliest.fitting.dispatch import fit
 from likeliest.fitting.specs import KernelSpec, leading_family
@@ -34,7 +34,7 @@ BY_THE_MEAN = ("poisson", "geometric", "exponential")
 
 
 @dataclass(frozen=True, eq=False)
-class ClassDensities(Expert):
+class ClassDensities(ClassLikelihood):
     """One distribution per class, all of the same numeric columns."""
 
     columns: Integers
@@ -70,7 +70,7 @@ class ColumnLearner(Learner):
 
     adds = False
 
-    def learn(self, rows: Labelled) -> Expert:
+    def learn(self, rows: LabeledBatch) -> ClassLikelihood:
         x = rows.features.columns[self.column]
         columns = np.array([self.column])
         name = column_names(rows.features.schema, rows.features.schema.numeric[columns])[0]
@@ -105,7 +105,7 @@ class JointLearner(Learner):
 
     adds = False
 
-    def learn(self, rows: Labelled) -> Expert:
+    def learn(self, rows: LabeledBatch) -> ClassLikelihood:
         width = rows.features.numbers.shape[1]
         normal = JointNormalLearner("full", usual_strength(width)).learn(rows)
         x = rows.features.columns[normal.kept].T
@@ -132,7 +132,7 @@ class JointLearner(Learner):
             # Scott's rule, from the smoothed covariance.
             widths = np.sqrt(cov.diagonal()) * rows ** (-1 / (size + 4))
             density = dataclasses.replace(density, bandwidth=widths[0] if size == 1 else widths)
-        elif self.smoothing and hasattr(leading_family(density), "roles"):
+        elif self.smoothing and hasattr(leading_family(density), "_roles"):
             components = max(map(len, getattr(density, "candidates", [[density]])))
             strength = size + self.smoothing
             # Each component is expected to fill its share of the class's volume.
@@ -142,7 +142,7 @@ class JointLearner(Learner):
 
 
 @dataclass(frozen=True, eq=False)
-class MeanColumns(Expert):
+class OneParameterLikelihood(ClassLikelihood):
     """Columns of a family that the mean alone determines, so that their experts add."""
 
     family: str
@@ -166,7 +166,7 @@ class MeanColumns(Expert):
         ((name, values),) = self._members.params.items()
         found: Densities = []
         for column, by_class in zip(self.columns, values[:, :, 0], strict=True):
-            members = [self._members.unchecked({name: value}) for value in by_class]
+            members = [self._members._unchecked({name: value}) for value in by_class]
             found.append((schema.numeric[[column]], members))
         return found
 
@@ -188,21 +188,21 @@ class MeanColumns(Expert):
         extra = np.where(weight > 0, self.smoothing, 1)
         mean = ((weight * self.moments.mean + extra * pooled) / (weight + extra)).T[:, :, None]
         family = family_named(self.family)
-        return family.unchecked(family.estimate(Summary(weight, 0, np.inf, mean), {}))
+        return family._unchecked(family.estimate(SufficientStatistics(weight, 0, np.inf, mean), {}))
 
 
 @dataclass(frozen=True, eq=False)
 class MeanColumnsLearner(Learner):
-    """Learns `MeanColumns`."""
+    """Learns `OneParameterLikelihood`."""
 
     family: str
     columns: Integers
     smoothing: float
 
-    def learn(self, rows: Labelled) -> Expert:
+    def learn(self, rows: LabeledBatch) -> ClassLikelihood:
         values = partial(_checked, columns=self.columns, family=self.family)
         moments = rows.moments_of(values, len(self.columns))
-        return MeanColumns(self.family, self.columns, self.smoothing, moments)
+        return OneParameterLikelihood(self.family, self.columns, self.smoothing, moments)
 
 
 def _checked(block: Features, columns: Integers, family: str) -> Floats:

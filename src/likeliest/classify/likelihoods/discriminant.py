@@ -10,22 +10,22 @@ import numpy as np
 from likeliest._data.features import Features, Schema
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.caching import cached
-from likeliest._numerics.mahalanobis import Ellipsoid, SingularError, independent_columns
-from likeliest._numerics.mahalanobis_batch import Ellipsoids
+from likeliest._numerics.mahalanobis import Mahalanobis, SingularError, independent_columns
+from likeliest._numerics.mahalanobis_batch import MahalanobisBatch
 from likeliest._numerics.moments import Moments, times
 from likeliest._numerics.special import LOG_ROOT_2PI
-from likeliest._optimize.anderson import iterate
+from likeliest._optimize.anderson import anderson_accelerate
 from likeliest.classify.likelihoods.base import (
+    ClassLikelihood,
     Densities,
-    Expert,
-    Labelled,
+    LabeledBatch,
     Learner,
-    NoSpread,
+    ZeroVarianceError,
     cells_in,
 )
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.errors import FitError
-from likeliest.fitting.multivariate.em import Constraints
+from likeliest.fitting.multivariate.em import EM
 
 MOST_JOINT_COLUMNS = 5000
 _FLOOR = 1e-4  # of each column's overall variance, added to that of the imaginary rows
@@ -68,7 +68,7 @@ def informative(moments: Moments) -> Integers:
 
 
 @dataclass(frozen=True, eq=False)
-class JointNormal(Expert):
+class DiscriminantLikelihood(ClassLikelihood):
     """It covers all the numeric columns. `exact` is False if EM had to fill in missing cells."""
 
     covariance: str
@@ -87,9 +87,9 @@ class JointNormal(Expert):
         if not len(self.kept):
             return np.zeros((1, len(self.moments.weight), len(block)))
         x = block.some_columns(self.kept)
-        squared, log_volumes, size = self._shapes.measure(x, block.gappy)
+        squared, half_logdets, size = self._shapes.measure(x, block.has_missing)
         squared *= -0.5
-        squared -= log_volumes + size * LOG_ROOT_2PI
+        squared -= half_logdets + size * LOG_ROOT_2PI
         return squared[None]
 
     def cells(self, block: Features) -> tuple[Real, int]:
@@ -114,7 +114,7 @@ class JointNormal(Expert):
         shows_gaps = len(self.kept) == self.moments.weight.shape[1] and slopes.any(axis=0).all()
 
         def score(block: Features) -> Floats:
-            if near and (shows_gaps or not block.gappy):
+            if near and (shows_gaps or not block.has_missing):
                 values = block.unchecked if shows_gaps else block.some_columns(self.kept)
                 scores = np.zeros((len(base), len(block)))
                 scores[1:] = times(slopes, values if as_given else values - centre[:, None])
@@ -165,39 +165,41 @@ class JointNormal(Expert):
         else:
             cov = shrunk(moments, target, self.smoothing)
         if self.covariance in ("diagonal", "spherical"):
-            cov = np.array(list(map(Constraints(self.covariance).restricted, cov)))
+            cov = np.array(list(map(EM(self.covariance).restricted, cov)))
         return np.where(moments.weight > 0, moments.mean, pooled.mean), cov
 
     @cached
-    def _shapes(self) -> Ellipsoids:
+    def _shapes(self) -> MahalanobisBatch:
         shared = self.covariance == "shared"
-        members: list[Ellipsoid] = []
+        members: list[Mahalanobis] = []
         for code, (mean, cov) in enumerate(zip(*self.estimates, strict=True)):
             if shared and members:
                 members.append(members[0].moved(mean))
                 continue
             try:
-                members.append(Ellipsoid(mean, cov))
+                members.append(Mahalanobis(mean, cov))
             except SingularError as singular:
-                raise NoSpread(None if shared else code, self.kept[singular.column]) from None
-        return Ellipsoids(members)
+                raise ZeroVarianceError(
+                    None if shared else code, self.kept[singular.column]
+                ) from None
+        return MahalanobisBatch(members)
 
 
 @dataclass(frozen=True, eq=False)
 class JointNormalLearner(Learner):
-    """Learns `JointNormal`. Missing cells are filled in by EM."""
+    """Learns `DiscriminantLikelihood`. Missing cells are filled in by EM."""
 
     covariance: str
     smoothing: float
 
-    def learn(self, rows: Labelled) -> JointNormal:
-        found = self.summarise(rows)
+    def learn(self, rows: LabeledBatch) -> DiscriminantLikelihood:
+        found = self.summarize(rows)
         if found.exact:
             return found
         moments = _Completion(rows, found.moments, self.covariance, self.smoothing).solved()
-        return JointNormal(self.covariance, self.smoothing, moments, exact=False)
+        return DiscriminantLikelihood(self.covariance, self.smoothing, moments, exact=False)
 
-    def summarise(self, rows: Labelled) -> JointNormal:
+    def summarize(self, rows: LabeledBatch) -> DiscriminantLikelihood:
         width = rows.features.numbers.shape[1]
         if width > MOST_JOINT_COLUMNS:
             raise ValueError(
@@ -206,7 +208,7 @@ class JointNormalLearner(Learner):
             )
         moments = rows.moments(full=True)
         complete = np.allclose(moments.weight[:, 0], rows.counts, rtol=1e-12, atol=0)
-        return JointNormal(self.covariance, self.smoothing, moments, complete)
+        return DiscriminantLikelihood(self.covariance, self.smoothing, moments, complete)
 
 
 class _Completion:
@@ -216,14 +218,14 @@ class _Completion:
     """
 
     def __init__(
-        self, rows: Labelled, complete: Moments, covariance: str, smoothing: float
+        self, rows: LabeledBatch, complete: Moments, covariance: str, smoothing: float
     ) -> None:
         self.rows, self.complete = rows, complete
         self.covariance, self.smoothing = covariance, smoothing
         self.x = rows.features.cut(np.s_[:]).columns
         self.counts = rows.counts
         self.weight = np.outer(self.counts, np.ones(len(self.x)))
-        self.gappy = np.flatnonzero(np.isnan(self.x).any(axis=0))
+        self.has_missing = np.flatnonzero(np.isnan(self.x).any(axis=0))
 
         alone = rows.moments()
         overall = alone.pooled()
@@ -239,7 +241,7 @@ class _Completion:
         independent = np.tile(np.diag(self.variance), (len(self.counts), 1))
         start = np.append(np.zeros(self.origin.size), independent)
         evaluations = 20 if self.smoothing else 1000
-        found = iterate(self._step, start, evaluations=evaluations, tolerance=1e-8)
+        found = anderson_accelerate(self._step, start, evaluations=evaluations, tolerance=1e-8)
         if found.value[0] == -np.inf or not (found.converged[0] or self.smoothing):
             raise FitError(
                 "Too many cells are missing for a covariance per class. Use smoothing='auto'."
@@ -266,9 +268,9 @@ class _Completion:
         for code in np.flatnonzero(self.counts):
             own = self._smoothed(cov[code], pooled, self.counts[code])
             normal = MultivariateNormal(means[code, varies], own[square])
-            members = self.gappy[rows.codes[self.gappy] == code]
-            _, summarise = normal.expect(self.x[np.ix_(varies, members)])
-            seen = summarise(rows.each[members]).moments
+            members = self.has_missing[rows.codes[self.has_missing] == code]
+            _, summarize = normal._e_step(self.x[np.ix_(varies, members)])
+            seen = summarize(rows.each[members]).moments
             shift = seen.origin - origin[code, varies] + seen.offset
             sums[code, varies] = seen.weight * shift
             products[code][square] = seen.scatter + np.outer(sums[code, varies], shift)
@@ -278,7 +280,7 @@ class _Completion:
     def _smoothed(self, own: Floats, pooled: Floats, count: float) -> Floats:
         """The covariance by which a class's cells are filled in."""
         shared = self.covariance == "shared"
-        own = pooled if shared else Constraints(self.covariance).restricted(own)
+        own = pooled if shared else EM(self.covariance).restricted(own)
         blend = self.smoothing / (self.smoothing + count)
         target = shrinkage_target(pooled, _FLOOR * self.variance)
         # The ridge lets collinear columns be completed, and is no part of the estimate.

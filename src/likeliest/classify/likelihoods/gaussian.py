@@ -13,11 +13,11 @@ from likeliest._numerics.caching import cached
 from likeliest._numerics.moments import Moments, times
 from likeliest._numerics.special import LOG_ROOT_2PI
 from likeliest.classify.likelihoods.base import (
+    ClassLikelihood,
     Densities,
-    Expert,
-    Labelled,
+    LabeledBatch,
     Learner,
-    NoSpread,
+    ZeroVarianceError,
     cells_in,
     column_names,
 )
@@ -30,7 +30,7 @@ _FAR_OUT = -1e5  # a score so low that rounding blurs the differences between cl
 
 
 @dataclass(frozen=True, eq=False)
-class Warp:
+class AsinhTransform:
     """Some numeric columns, each as asinh((x - centre) / width), or as it is if its width is 0."""
 
     columns: Integers
@@ -55,9 +55,9 @@ class Warp:
         values[bent] = np.arcsinh(self._relative(values))
         return values
 
-    def __getitem__(self, some: Mask | Integers) -> "Warp":
+    def __getitem__(self, some: Mask | Integers) -> "AsinhTransform":
         ends = (None if each is None else each[:, some] for each in (self.limits, self.tame))
-        return Warp(self.columns[some], self.centre[some], self.width[some], *ends)
+        return AsinhTransform(self.columns[some], self.centre[some], self.width[some], *ends)
 
     def log_slopes(self, block: Features) -> Floats:
         """Each row's log Jacobian."""
@@ -103,10 +103,10 @@ def smoothed(moments: Moments, strength: float) -> tuple[Floats, Floats]:
 
 
 @dataclass(frozen=True, eq=False)
-class NormalColumns(Expert):
+class GaussianLikelihood(ClassLikelihood):
     """A column that is constant over all classes says nothing, and is passed over."""
 
-    warp: Warp
+    warp: AsinhTransform
     smoothing: float
     moments: Moments
 
@@ -118,7 +118,7 @@ class NormalColumns(Expert):
         z = (self.warp(block)[:, None] - mean.T[:, :, None]) / np.sqrt(variance.T)[:, :, None]
         terms = z * z * -0.5 - (np.log(variance.T) / 2 + LOG_ROOT_2PI)[:, :, None]
         terms[~varies] = 0
-        return np.where(np.isnan(terms), 0.0, terms) if block.gappy else terms
+        return np.where(np.isnan(terms), 0.0, terms) if block.has_missing else terms
 
     def cells(self, block: Features) -> tuple[Real, int]:
         return cells_in(block, self.warp.columns[self._fitted[2]])
@@ -160,7 +160,7 @@ class NormalColumns(Expert):
         no_spread = np.argwhere((variance == 0) & varies)
         if len(no_spread):
             code, j = no_spread[0]
-            raise NoSpread(code, self.warp.columns[j])
+            raise ZeroVarianceError(code, self.warp.columns[j])
         return mean, np.where(varies, variance, 1), varies
 
 
@@ -168,7 +168,7 @@ class _Quadratic:
     """The weighted sum of normal log densities is a quadratic, and so two matrix products."""
 
     def __init__(
-        self, warp: Warp, weights: Floats, mean: Floats, variance: Floats, varies: Mask
+        self, warp: AsinhTransform, weights: Floats, mean: Floats, variance: Floats, varies: Mask
     ) -> None:
         precision = weights * varies / variance
         centre = np.take_along_axis(mean, precision.argmax(axis=0)[None], axis=0)[0]
@@ -193,7 +193,7 @@ class _Quadratic:
         values = self.warp(block)
         deviations = values if self.as_given else values - self.centre[:, None]
         base = self.constant
-        if block.gappy:
+        if block.has_missing:
             absent = np.isnan(deviations)
             deviations = np.where(absent, 0, deviations)
             base = self.constants @ ~absent
@@ -203,7 +203,7 @@ class _Quadratic:
             for row in np.flatnonzero((scores + squares).max(axis=0) < _FAR_OUT):
                 best = (scores + squares)[:, row].argmax()
                 squares[:, row] = self._against(best, values[:, row])
-                scores[:, row] = base[:, row if block.gappy else 0]
+                scores[:, row] = base[:, row if block.has_missing else 0]
         scores += squares
         if len(self.distant):
             squared = (values[self.distant] - self.mean[:, self.distant, None]) ** 2
@@ -223,14 +223,14 @@ class _Quadratic:
 
 @dataclass(frozen=True, eq=False)
 class NormalColumnsLearner(Learner):
-    """Learns `NormalColumns`."""
+    """Learns `GaussianLikelihood`."""
 
-    warp: Warp
+    warp: AsinhTransform
     smoothing: float
 
-    def learn(self, rows: Labelled) -> Expert:
+    def learn(self, rows: LabeledBatch) -> ClassLikelihood:
         warp, width = self.warp, len(self.warp.columns)
         as_given = warp.limits is None and not warp.width.any()
         whole = as_given and width == rows.features.numbers.shape[1]
         moments = rows.moments() if whole else rows.moments_of(warp, width)
-        return NormalColumns(warp, self.smoothing, moments)
+        return GaussianLikelihood(warp, self.smoothing, moments)

@@ -14,14 +14,14 @@ from likeliest._data.features import Features, Schema
 from likeliest._numerics.arrays import Floats, Integers
 from likeliest._numerics.caching import cached
 from likeliest._numerics.kmeans import clusters
-from likeliest._numerics.mahalanobis import Ellipsoid
-from likeliest._numerics.mahalanobis_batch import Ellipsoids
+from likeliest._numerics.mahalanobis import Mahalanobis
+from likeliest._numerics.mahalanobis_batch import MahalanobisBatch
 from likeliest._numerics.moments import Moments
 from likeliest._numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
-from likeliest.classify.likelihoods.base import Expert, Labelled, Learner
+from likeliest.classify.likelihoods.base import ClassLikelihood, LabeledBatch, Learner
 from likeliest.classify.likelihoods.categorical import Levels
 from likeliest.classify.likelihoods.discriminant import shrinkage_target, shrunk, usual_strength
-from likeliest.classify.likelihoods.gaussian import Warp
+from likeliest.classify.likelihoods.gaussian import AsinhTransform
 
 _DF = 8  # the degrees of freedom of every t
 _MOST_COLUMNS = 400
@@ -31,20 +31,20 @@ _FEWEST_IN_CLUSTER = 4  # distinct rows, so that a saved centre is no one's reco
 
 
 @dataclass(frozen=True, eq=False)
-class Embedding:
+class FeatureEncoder:
     """A row as a point: warped numbers, and then indicators of common categories, standardised."""
 
-    warp: Warp
+    warp: AsinhTransform
     levels: Levels | None
     indicated: Integers  # the slots of `levels` that get an indicator
     shift: Floats
     scale: Floats
 
-    def __getitem__(self, kept: Integers) -> "Embedding":
+    def __getitem__(self, kept: Integers) -> "FeatureEncoder":
         numbers = len(self.warp.columns)
         warp = self.warp[kept[kept < numbers]]
         indicated = self.indicated[kept[kept >= numbers] - numbers]
-        return Embedding(warp, self.levels, indicated, self.shift[kept], self.scale[kept])
+        return FeatureEncoder(warp, self.levels, indicated, self.shift[kept], self.scale[kept])
 
     def __call__(self, block: Features) -> Floats:
         points = self.warp(block)
@@ -58,10 +58,10 @@ class Embedding:
 
 
 @dataclass(frozen=True, eq=False)
-class Shapes(Expert):
+class Shapes(ClassLikelihood):
     """Cluster i belongs to class `owners[i]`, in ascending order, and every class has one."""
 
-    embedding: Embedding
+    embedding: FeatureEncoder
     owners: Integers
     moments: Moments
     absent: Floats  # [cluster, column]: the weight of the missing cells, which hold its centre
@@ -73,12 +73,12 @@ class Shapes(Expert):
         shapes, shares = self._fitted
         classes = self.owners[-1] + 1
         points = self.embedding(block)
-        squared, log_volumes, size = shapes.measure(points, bool(np.isnan(points.sum())))
+        squared, half_logdets, size = shapes.measure(points, bool(np.isnan(points.sum())))
         logs = squared
         logs[:classes] *= -0.5
         heavy = np.log1p(squared[classes:] / _DF, out=logs[classes:])
         heavy *= -(_DF + size) / 2
-        logs -= log_volumes
+        logs -= half_logdets
         terms = np.empty((3, classes, len(block)))
         each = logs[2 * classes :] + shares
         terms[:2] = logs[: 2 * classes].reshape(2, classes, -1)
@@ -92,7 +92,7 @@ class Shapes(Expert):
         return dataclasses.replace(self, moments=moments, absent=absent)
 
     @cached
-    def _fitted(self) -> tuple[Ellipsoids, Floats]:
+    def _fitted(self) -> tuple[MahalanobisBatch, Floats]:
         """The ellipsoids of the three views, and each cluster's log share of its class."""
         cells, size = self.moments, self.absent.shape[1]
         weight = cells.weight[:, 0]
@@ -115,23 +115,23 @@ class Shapes(Expert):
         own = shrunk(classes, shrinkage_target(shared, 0 * floor), usual_strength(size))
         clustered = shrunk(cells, shrinkage_target(within(cells), floor), size + 2)
         members = [
-            *map(Ellipsoid(classes.mean[0], shared).moved, classes.mean),
-            *map(Ellipsoid, classes.mean, own),
-            *map(Ellipsoid, cells.mean, clustered),
+            *map(Mahalanobis(classes.mean[0], shared).moved, classes.mean),
+            *map(Mahalanobis, classes.mean, own),
+            *map(Mahalanobis, cells.mean, clustered),
         ]
         shares = (weight + 1e-3) / np.bincount(self.owners, weight + 1e-3)[self.owners]
-        return Ellipsoids(members), np.log(shares)[:, None]
+        return MahalanobisBatch(members), np.log(shares)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
 class ShapesLearner(Learner):
     """Learns `Shapes`, once `prepared` has placed the clusters."""
 
-    embedding: Embedding
+    embedding: FeatureEncoder
     owners: Integers | None = None
     centres: Floats | None = None
 
-    def prepared(self, rows: Labelled) -> "ShapesLearner":
+    def prepared(self, rows: LabeledBatch) -> "ShapesLearner":
         embedding = self._narrowed(rows)
         classes = len(rows.classes)
         points = embedding(rows.features).T
@@ -147,7 +147,7 @@ class ShapesLearner(Learner):
             centres += found
         return ShapesLearner(embedding, np.array(owners), np.array(centres))
 
-    def learn(self, rows: Labelled) -> Expert:
+    def learn(self, rows: LabeledBatch) -> ClassLikelihood:
         owners, centres = self.owners, self.centres
         assert owners is not None
         assert centres is not None
@@ -159,13 +159,13 @@ class ShapesLearner(Learner):
             points = self.embedding(block.features).T
             lacking = np.zeros(centres.shape)
             absent = np.isnan(points)
-            gappy = absent.any()
-            merit = (np.where(absent, 0, points) if gappy else points) @ centres.T + nearness
-            if gappy:
+            has_missing = absent.any()
+            merit = (np.where(absent, 0, points) if has_missing else points) @ centres.T + nearness
+            if has_missing:
                 merit += absent @ (centres * centres).T / 2
             np.putmask(merit, block.codes[:, None] != owners, -np.inf)
             nearest = merit.argmax(axis=1)
-            if gappy:
+            if has_missing:
                 points = np.where(absent, centres[nearest], points)
                 lacking = ((nearest == np.arange(len(owners))[:, None]) * block.each) @ absent
             moments = Moments.of(points, nearest, len(owners), block.weights, True)
@@ -175,7 +175,7 @@ class ShapesLearner(Learner):
         with np.errstate(all="ignore"):
             return add_blocks(of_block, parts)
 
-    def _narrowed(self, rows: Labelled) -> Embedding:
+    def _narrowed(self, rows: LabeledBatch) -> FeatureEncoder:
         """The embedding, or if it is too wide its columns whose class means differ most."""
         width = len(self.embedding.shift)
         if width <= _MOST_COLUMNS:
@@ -193,7 +193,7 @@ def _centres(x: Floats, weights: Floats, most: int, rng: np.random.Generator) ->
     if count <= 1:
         return [mean]
     x = np.where(seen, x, mean)
-    members = clusters(x, weights, count, rng, standardise=False) == np.arange(count)[:, None]
+    members = clusters(x, weights, count, rng, standardize=False) == np.arange(count)[:, None]
     members = members[members.sum(axis=1) >= _FEWEST_IN_CLUSTER] * weights
     return list(members @ x / members.sum(axis=1, keepdims=True))
 

@@ -15,7 +15,13 @@ from likeliest._numerics.moments import padded
 from likeliest._numerics.one_hot import membership
 from likeliest._numerics.runner import BLOCK_CELLS, add_blocks, map_blocks, row_blocks
 from likeliest._numerics.selection import grouped_order
-from likeliest.classify.likelihoods.base import Densities, Expert, Labelled, Learner, cells_in
+from likeliest.classify.likelihoods.base import (
+    ClassLikelihood,
+    Densities,
+    LabeledBatch,
+    Learner,
+    cells_in,
+)
 from likeliest.distributions.families.bernoulli import Bernoulli
 from likeliest.distributions.families.multinomial import Multinomial
 
@@ -44,7 +50,7 @@ class _Linear:
 
 
 @dataclass(frozen=True, eq=False)
-class WordCounts(Expert):
+class MultinomialLikelihood(ClassLikelihood):
     """`counts` is [class, column]. `chances` weighs the rows in which each could occur."""
 
     form: str
@@ -158,17 +164,17 @@ class WordCounts(Expert):
 
 @dataclass(frozen=True, eq=False)
 class WordCountsLearner(Learner):
-    """Learns `WordCounts`."""
+    """Learns `MultinomialLikelihood`."""
 
     form: str
     columns: Integers
     smoothing: float
 
-    def learn(self, rows: Labelled) -> Expert:
+    def learn(self, rows: LabeledBatch) -> ClassLikelihood:
         count = self._count_sparse if rows.features.sparse else self._count_dense
-        return WordCounts(self.form, self.columns, self.smoothing, *count(rows))
+        return MultinomialLikelihood(self.form, self.columns, self.smoothing, *count(rows))
 
-    def _count_dense(self, rows: Labelled) -> tuple[Floats, Floats]:
+    def _count_dense(self, rows: LabeledBatch) -> tuple[Floats, Floats]:
         """The counts and the chances, a block of rows at a time."""
         features, weights = rows.features, rows.each
         classes, width = len(rows.classes), len(self.columns)
@@ -183,7 +189,7 @@ class WordCountsLearner(Learner):
         counts, lacking = add_blocks(of_block, parts)
         return counts, rows.counts[:, None] - lacking * (self.form == "bernoulli")
 
-    def _count_sparse(self, rows: Labelled) -> tuple[Floats, Floats]:
+    def _count_sparse(self, rows: LabeledBatch) -> tuple[Floats, Floats]:
         """The same a class at a time, so that the counts being added to stay in cache."""
         features, weights = rows.features, rows.each
         classes, width = len(rows.classes), len(self.columns)
@@ -217,7 +223,7 @@ def _values(block: Features, columns: Integers, form: str) -> tuple[Any, Any]:
         x = block.some_columns(columns)
         if not x.min(initial=0) >= 0:
             block.refuse(x < 0, x, why, columns)
-        gaps = np.isnan(x.T) if block.gappy else None
+        gaps = np.isnan(x.T) if block.has_missing else None
         if form == "bernoulli":
             return (x.T > 0) * 1.0, gaps
         return (x.T if gaps is None else np.nan_to_num(x.T)), gaps

@@ -16,7 +16,7 @@ class Bernoulli(Trials):
     p: Real = parameter(PROBABILITY)
 
     support = Domain(0, 1, closed=(True, True), whole=True)
-    advice = "For other labels, choose categorical."
+    _advice = "For other labels, choose categorical."
 
     def trials(self) -> tuple[Real, Real]:
         return 1.0, self.p

@@ -13,7 +13,7 @@ from likeliest._numerics.special import log_beta_kernel
 from likeliest._numerics.tails import log_beta_tail
 from likeliest.distributions.domains import FRACTION, POSITIVE
 from likeliest.distributions.family import Family, Params, parameter
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 
 
 class Beta(Family):
@@ -28,12 +28,12 @@ class Beta(Family):
 
     support = FRACTION
     takes_jets = True
-    advice = "Give an exact 0 or 1 as censored at the limit of resolution."
+    _advice = "Give an exact 0 or 1 as censored at the limit of resolution."
 
     def log_density(self, x: Real) -> Real:
         return log_beta_kernel(x, 1 - x, self.a, self.b) - np.log(x) - np.log1p(-x)
 
-    def log_density_at_edge(self, x: Real) -> Real:
+    def _log_density_at_edge(self, x: Real) -> Real:
         powers = special.xlogy(self.a - 1, x) + special.xlog1py(self.b - 1, -x)
         return powers - special.betaln(self.a, self.b)
 
@@ -51,7 +51,7 @@ class Beta(Family):
         return self.a / both, self.a / both * self.b / both / (both + 1)
 
     @classmethod
-    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
+    def _statistics(cls, rows: Rows, about: SufficientStatistics) -> Sequence[Real]:
         """The means of log(x / mean) and of log((1 - x) / (1 - mean))."""
         deviations = rows.x - about.mean
         rest = branch(
@@ -63,16 +63,16 @@ class Beta(Family):
         left = rows.total(about.log_ratio(rows.x)) - excess / about.mean
         return left, rows.total(rest) + excess / (1 - about.mean)
 
-    def mean_log_density(self, data: Summary) -> Real:
+    def _mean_log_density(self, data: SufficientStatistics) -> Real:
         left, right = data.statistics
         return self.log_density(data.mean) + (self.a - 1) * left + (self.b - 1) * right
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        return dict(zip("ab", _rough(cls.summary_of(rows)), strict=True))
+        return dict(zip("ab", _rough(cls._sufficient_statistics(rows)), strict=True))
 
     @classmethod
-    def solve(cls, data: Summary) -> Params | None:
+    def _solve(cls, data: SufficientStatistics) -> Params | None:
         """digamma(a) - digamma(a + b) is the mean of log x, and likewise b that of log(1 - x)."""
         left = data.statistics[0] + np.log(data.mean)
         right = data.statistics[1] + np.log1p(-data.mean)
@@ -93,7 +93,7 @@ class Beta(Family):
         return None
 
 
-def _rough(data: Summary) -> tuple[Real, Real]:
+def _rough(data: SufficientStatistics) -> tuple[Real, Real]:
     gap = -(data.mean * data.statistics[0] + (1 - data.mean) * data.statistics[1])
     both = 0.5 / gap + 0.5
     return both * data.mean, both * (1 - data.mean)

@@ -13,7 +13,7 @@ from likeliest._numerics.tails import log_beta_tail
 from likeliest.distributions.counts import LARGEST_EXACT_DRAW, CountFamily, poisson_draws
 from likeliest.distributions.domains import PROBABILITY, Domain
 from likeliest.distributions.family import Limit, Params, parameter
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 
 
 class Trials(CountFamily):
@@ -26,7 +26,7 @@ class Trials(CountFamily):
         """n and p."""
 
     @property
-    def ends(self) -> tuple[Real, Real]:
+    def _support_bounds(self) -> tuple[Real, Real]:
         return 0, self.trials()[0]
 
     def log_density(self, x: Real) -> Real:
@@ -38,7 +38,7 @@ class Trials(CountFamily):
         def outer() -> Real:
             return branch(x == 0, lambda: n * np.log1p(-p), lambda: n * np.log(p))
 
-        return self.within(x, x, branch((x > 0) & (x < n), inner, outer))
+        return self._within(x, x, branch((x > 0) & (x < n), inner, outer))
 
     def log_tail(self, x: Real, upper: bool) -> Real:
         n, p = self.trials()
@@ -59,15 +59,15 @@ class Trials(CountFamily):
         return n * p, n * p * (1 - p)
 
     @classmethod
-    def support_given(cls, fixed: Params) -> Domain:
+    def _support_given(cls, fixed: Params) -> Domain:
         return Domain(0, fixed.get("n", 1), closed=(True, True), whole=True)
 
     @classmethod
-    def estimate(cls, data: Summary, fixed: Params) -> Params:
+    def estimate(cls, data: SufficientStatistics, fixed: Params) -> Params:
         return {"p": data.mean / fixed.get("n", 1)}
 
     @classmethod
-    def limits(cls, fixed: Params) -> Sequence[Limit]:
+    def _limits(cls, fixed: Params) -> Sequence[Limit]:
         return [Limit("p = 0 (no successes)", {"p": 0.0}), Limit("p = 1 (no failures)", {"p": 1.0})]
 
 

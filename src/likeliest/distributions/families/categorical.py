@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from likeliest._data.columns import Labels, factorise, positions
+from likeliest._data.columns import Labels, factorize, positions
 from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.caching import cached
 from likeliest.distributions.base import Distribution
@@ -41,7 +41,7 @@ class Categorical(Distribution):
         """The labels."""
         if not isinstance(self.probs, Mapping):
             return np.arange(len(self.probs))
-        labels, codes = factorise(np.fromiter(self.probs, object, len(self.probs)))
+        labels, codes = factorize(np.fromiter(self.probs, object, len(self.probs)))
         return labels[codes]
 
     @cached
@@ -52,7 +52,7 @@ class Categorical(Distribution):
 
     def logpdf(self, x: Any) -> Real:
         one = np.isscalar(x) or x is None
-        labels, codes = factorise([x] if one else x)
+        labels, codes = factorize([x] if one else x)
         with np.errstate(divide="ignore"):
             logs = np.log(np.append(self.values, 0)[positions(labels, self.categories)])
         logs[-1] = np.nan
@@ -83,7 +83,7 @@ class Categorical(Distribution):
         ordered = np.sort(self.categories)
         return ordered[self.cdf(ordered[:-1]).searchsorted(p)]
 
-    def parameter_domain(self, name: str) -> Domain:
+    def _parameter_domain(self, name: str) -> Domain:
         return PROBABILITY
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:

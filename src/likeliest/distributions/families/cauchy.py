@@ -23,16 +23,16 @@ class Cauchy(LocationScale):
     loc: Real = parameter(REAL, unit="scale")
     scale: Real = parameter(POSITIVE)
 
-    def standard_density(self, z: Real) -> Real:
+    def _standard_density(self, z: Real) -> Real:
         return -np.log(np.pi) - log1p_square_over(z, 1.0)
 
-    def standard_tail(self, z: Real, upper: bool) -> Real:
+    def _standard_tail(self, z: Real, upper: bool) -> Real:
         above = value_of(z) > 0
         angle = np.arctan2(1, np.abs(value_of(z)))
         at_rest = either_tail(np.log(angle / np.pi), above, upper)
-        return moved_tail(at_rest, z, self.standard_density, upper)
+        return moved_tail(at_rest, z, self._standard_density, upper)
 
-    def standard_quantile(self, p: Real) -> Real:
+    def _standard_quantile(self, p: Real) -> Real:
         outer = np.sign(p - 0.5) / np.tan(np.pi * np.minimum(p, 1 - p))
         return np.where(np.abs(p - 0.5) < 0.25, np.tan(np.pi * (p - 0.5)), outer)
 
@@ -40,5 +40,5 @@ class Cauchy(LocationScale):
         return np.nan * self.loc, np.nan * self.scale
 
     @classmethod
-    def peaks_at_data(cls, free: Sequence[str]) -> bool:
+    def _peaks_at_data(cls, free: Sequence[str]) -> bool:
         return "scale" not in free  # with both free, there is a single peak (Copas, 1975)

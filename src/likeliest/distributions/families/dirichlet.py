@@ -10,7 +10,7 @@ from likeliest._numerics.arrays import Floats, Mask, Real
 from likeliest.distributions.base import frozen
 from likeliest.distributions.domains import POSITIVE, Domain
 from likeliest.distributions.family import Params
-from likeliest.distributions.multivariate import Multivariate, Summarise, Sums
+from likeliest.distributions.multivariate import Multivariate, Summarize, Sums
 
 
 class Dirichlet(Multivariate):
@@ -24,7 +24,7 @@ class Dirichlet(Multivariate):
 
     concentration: Real
 
-    needs = "above 0 and sum to 1"
+    _needs = "above 0 and sum to 1"
 
     def __post_init__(self) -> None:
         given, values = self.concentration, self.values
@@ -45,24 +45,24 @@ class Dirichlet(Multivariate):
         return len(self.concentration)
 
     @classmethod
-    def possible(cls, columns: Floats) -> Mask:
+    def _possible(cls, columns: Floats) -> Mask:
         inside: Mask = (columns > 0).all(axis=0) & (np.abs(columns.sum(axis=0) - 1) < 1e-6)
         return inside
 
-    def as_data(self) -> Sums:
+    def _as_data(self) -> Sums:
         """The imaginary counts whose likelihood this density is."""
         return Sums(0.0, self.values - 1)
 
-    def joint_log_density(self, *shares: Real) -> Real:
+    def _joint_log_density(self, *shares: Real) -> Real:
         """The log density as a prior. Shares may be jets, or 0 where the concentration is 1."""
         pairs = zip(shares, self.values, strict=True)
         return sum(np.log(share) * (a - 1) for share, a in pairs if a != 1) + self._constant()
 
-    def expect(self, columns: Floats) -> tuple[Floats, Summarise]:
+    def _e_step(self, columns: Floats) -> tuple[Floats, Summarize]:
         logs = np.log(columns)
         return (self.values - 1) @ logs + self._constant(), lambda w: Sums(w.sum(), logs @ w)
 
-    def parameter_domain(self, name: str) -> Domain:
+    def _parameter_domain(self, name: str) -> Domain:
         return POSITIVE
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
@@ -80,7 +80,7 @@ class Dirichlet(Multivariate):
             raise ValueError("all rows are equal, so the concentrations grow without limit.")
         return cls(mean * (len(mean) - 1) / (2 * gap))
 
-    def maximise(self, summary: Sums, fixed: Params) -> Params:
+    def _m_step(self, summary: Sums, fixed: Params) -> Params:
         """Newton's method. The Hessian is a diagonal plus a constant, so it needs no solver."""
         a = self.values
         for _ in range(50):
@@ -93,15 +93,15 @@ class Dirichlet(Multivariate):
                 break
         return {"concentration": a}
 
-    def score(self, summary: Sums) -> Params:
+    def _score(self, summary: Sums) -> Params:
         return {
             "concentration": summary.weight * _slope(self.values, summary.total / summary.weight)
         }
 
-    def directions(self) -> Iterator[tuple[str, Real]]:
+    def _directions(self) -> Iterator[tuple[str, Real]]:
         return (("concentration", row) for row in np.diag(self.values))
 
-    def units(self) -> Params:
+    def _units(self) -> Params:
         return {"concentration": self.values}
 
     def _constant(self) -> Real:

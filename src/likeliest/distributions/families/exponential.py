@@ -8,7 +8,7 @@ from likeliest._numerics.arrays import Real
 from likeliest._numerics.tails import either_tail
 from likeliest.distributions.domains import NON_NEGATIVE, POSITIVE
 from likeliest.distributions.family import Family, Params, parameter
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 
 
 class Exponential(Family):
@@ -38,9 +38,9 @@ class Exponential(Family):
     def moments(self) -> tuple[Real, Real]:
         return 1 / self.rate, 1 / self.rate**2
 
-    def mean_log_density(self, data: Summary) -> Real:
+    def _mean_log_density(self, data: SufficientStatistics) -> Real:
         return self.log_density(data.mean)
 
     @classmethod
-    def estimate(cls, data: Summary, fixed: Params) -> Params:
+    def estimate(cls, data: SufficientStatistics, fixed: Params) -> Params:
         return {"rate": 1 / data.mean}

@@ -15,7 +15,7 @@ from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.families.exponential import Exponential
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 
 
 class Gamma(Family):
@@ -30,14 +30,14 @@ class Gamma(Family):
 
     support = POSITIVE
     takes_jets = True
-    raw_sums = ("sum_of_logs",)
-    advice = LogLocationScale.advice
+    _raw_sums = ("sum_of_logs",)
+    _advice = LogLocationScale._advice
     special_cases: ClassVar = {Exponential: lambda rate: {"shape": 1, "rate": rate}}
 
     def log_density(self, x: Real) -> Real:
         return log_gamma_kernel(self.shape, log_gap(self.rate * x, self.shape)) - np.log(x)
 
-    def log_density_at_edge(self, x: Real) -> Real:
+    def _log_density_at_edge(self, x: Real) -> Real:
         return special.xlogy(self.shape - 1, x) + np.log(self.rate)
 
     def log_tail(self, x: Real, upper: bool) -> Real:
@@ -53,7 +53,7 @@ class Gamma(Family):
         return self.shape / self.rate, self.shape / self.rate**2
 
     @classmethod
-    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
+    def _statistics(cls, rows: Rows, about: SufficientStatistics) -> Sequence[Real]:
         """log(mean) - mean(log x), the gap that sets the shape."""
         gap = branch(
             about.narrow,
@@ -62,13 +62,13 @@ class Gamma(Family):
         )
         return (gap,)
 
-    def mean_log_density(self, data: Summary) -> Real:
+    def _mean_log_density(self, data: SufficientStatistics) -> Real:
         (gap,) = data.statistics
         kernel = log_gamma_kernel(self.shape, log_gap(self.rate * data.mean, self.shape) + gap)
         return kernel - (np.log(data.mean) - gap)
 
     @classmethod
-    def estimate(cls, data: Summary, fixed: Params) -> Params | None:
+    def estimate(cls, data: SufficientStatistics, fixed: Params) -> Params | None:
         if "rate" in fixed:
             return None
         shape = fixed["shape"] if fixed else shape_from_gap(data.statistics[0])

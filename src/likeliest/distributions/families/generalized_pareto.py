@@ -32,45 +32,45 @@ class GeneralizedPareto(LocationScale):
     scale: Real = parameter(POSITIVE, default=1.0)
     shape: Real = parameter(REAL, default=0.0, floor=-1)
 
-    other_starts = ({"shape": -0.5}, {"shape": 0.0}, {"shape": 1.0}, {"shape": 4.0})
-    advice = "Give the threshold as fixed={'loc': ...}, and keep the values above it."
+    _other_starts = ({"shape": -0.5}, {"shape": 0.0}, {"shape": 1.0}, {"shape": 4.0})
+    _advice = "Give the threshold as fixed={'loc': ...}, and keep the values above it."
     special_cases: ClassVar = {
         Exponential: lambda rate: {"loc": 0, "scale": 1 / rate, "shape": 0},
         Pareto: lambda shape, scale: {"loc": scale, "scale": scale / shape, "shape": 1 / shape},
     }
-    objection = (
+    _objection = (
         "the values start at {low:.6g}, far above the threshold loc, which is 0 unless given. "
         "Give the threshold that they were chosen to exceed, as fixed={{'loc': ...}} or as the "
         "lower truncation."
     )
 
     @property
-    def ends(self) -> tuple[Real, Real]:
+    def _support_bounds(self) -> tuple[Real, Real]:
         loc, scale, shape = map(value_of, (self.loc, self.scale, self.shape))
         return loc, np.where(shape < 0, loc - scale / shape, np.inf)
 
-    def standard_density(self, z: Real) -> Real:
+    def _standard_density(self, z: Real) -> Real:
         return log_power_density(z, self.shape, log1p_over(z, self.shape))
 
-    def standard_tail(self, z: Real, upper: bool) -> Real:
+    def _standard_tail(self, z: Real, upper: bool) -> Real:
         return either_tail(-log1p_over(z, self.shape), True, upper)
 
-    def standard_quantile(self, p: Real) -> Real:
+    def _standard_quantile(self, p: Real) -> Real:
         return expm1_over(-np.log1p(-p), self.shape)
 
     def log_density(self, x: Real) -> Real:
-        return self.within(value_of(x), -np.inf, super().log_density(x))
+        return self._within(value_of(x), -np.inf, super().log_density(x))
 
     def moments(self) -> tuple[Real, Real]:
         excess = self.scale / np.maximum(1 - self.shape, 0)
         return self.loc + excess, excess**2 / np.maximum(1 - 2 * self.shape, 0)
 
     @classmethod
-    def support_given(cls, fixed: Params) -> Domain:
+    def _support_given(cls, fixed: Params) -> Domain:
         return Domain(fixed.get("loc", 0.0), closed=(True, False))
 
     @classmethod
-    def objects_to(cls, rows: Rows, stated: Params) -> Real:
+    def _objects_to(cls, rows: Rows, stated: Params) -> Real:
         """The density never rises, so a gap above 0 is no likelier than under a uniform."""
         if "loc" in stated:
             return False
@@ -83,18 +83,18 @@ class GeneralizedPareto(LocationScale):
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        data, loc = cls.summary_of(rows), fixed["loc"]
+        data, loc = cls._sufficient_statistics(rows), fixed["loc"]
         middle, upper = (each - loc for each in rows.quantiles(0.5, 0.75))
         guess = np.clip(np.nan_to_num(np.log2(upper / middle - 1)), -0.4, 3)
         shape = fixed.get("shape", guess)
         scale = np.where(middle > 0, middle / expm1_over(LOG_2, shape), data.mean - loc)
         return {"scale": np.maximum(scale, -1.1 * shape * (data.high - loc)), "shape": shape}
 
-    def widened(self) -> Params:
+    def _feasible_start(self) -> Params:
         return {"scale": 1.5 * self.scale, "shape": self.shape / 1.5}
 
     @classmethod
-    def limits(cls, fixed: Params) -> Sequence[Limit]:
+    def _limits(cls, fixed: Params) -> Sequence[Limit]:
         if "scale" in fixed or fixed.get("shape", -1) != -1:
             return []
 
@@ -104,7 +104,7 @@ class GeneralizedPareto(LocationScale):
         return [Limit("shape -> -1 (uniform)", {"low": fixed["loc"]}, Uniform, back)]
 
     @classmethod
-    def in_doubt(cls, found: Params) -> Real:
+    def _needs_restart(cls, found: Params) -> Real:
         return found["shape"] < -0.5
 
 

@@ -12,7 +12,7 @@ from likeliest._numerics.tails import either_tail
 from likeliest.distributions.counts import CountFamily
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Limit, Params, parameter
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 
 
 class Geometric(CountFamily):
@@ -44,9 +44,9 @@ class Geometric(CountFamily):
         return (1 - self.p) / self.p, (1 - self.p) / self.p**2
 
     @classmethod
-    def estimate(cls, data: Summary, fixed: Params) -> Params:
+    def estimate(cls, data: SufficientStatistics, fixed: Params) -> Params:
         return {"p": 1 / (1 + data.mean)}
 
     @classmethod
-    def limits(cls, fixed: Params) -> Sequence[Limit]:
+    def _limits(cls, fixed: Params) -> Sequence[Limit]:
         return [Limit("p = 1 (always 0)", {"p": 1.0})]

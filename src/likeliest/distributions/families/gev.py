@@ -17,7 +17,7 @@ from likeliest.distributions.families.generalized_pareto import log_power_densit
 from likeliest.distributions.families.gumbel import Gumbel
 from likeliest.distributions.family import Family, Limit, Params, parameter
 from likeliest.distributions.location_scale import LocationScale
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 
 # log Gamma(1 - shape) / shape, in powers of the shape.
 _LOG_GAMMA = (np.euler_gamma, *(float(special.zeta(k)) / k for k in range(2, 12)))
@@ -36,24 +36,24 @@ class GEV(LocationScale):
     scale: Real = parameter(POSITIVE)
     shape: Real = parameter(REAL, floor=-1)
 
-    other_starts = ({"shape": -0.5}, {"shape": 0.0}, {"shape": 0.7}, {"shape": 2.0})
+    _other_starts = ({"shape": -0.5}, {"shape": 0.0}, {"shape": 0.7}, {"shape": 2.0})
     special_cases: ClassVar = {Gumbel: lambda loc, scale: {"loc": loc, "scale": scale, "shape": 0}}
 
     @property
-    def ends(self) -> tuple[Real, Real]:
+    def _support_bounds(self) -> tuple[Real, Real]:
         loc, scale, shape = map(value_of, (self.loc, self.scale, self.shape))
         end = loc - scale / shape
         return np.where(shape > 0, end, -np.inf), np.where(shape < 0, end, np.inf)
 
-    def standard_density(self, z: Real) -> Real:
+    def _standard_density(self, z: Real) -> Real:
         y = log1p_over(z, self.shape)
         density = log_power_density(z, self.shape, y) - np.exp(-y)
         return density if isinstance(density, Jet) else np.fmax(density, -np.inf)
 
-    def standard_tail(self, z: Real, upper: bool) -> Real:
+    def _standard_tail(self, z: Real, upper: bool) -> Real:
         return log_extreme_tail(-log1p_over(z, self.shape), not upper)
 
-    def standard_quantile(self, p: Real) -> Real:
+    def _standard_quantile(self, p: Real) -> Real:
         return expm1_over(-np.log(-np.log(p)), self.shape)
 
     def moments(self) -> tuple[Real, Real]:
@@ -63,7 +63,7 @@ class GEV(LocationScale):
         series = polynomial(xi, [c * (2 ** (k + 2) - 2) for k, c in enumerate(_LOG_GAMMA[1:])])
         second = np.where(near, series, (special.gammaln(1 - 2 * xi) - 2 * xi * first) / xi**2)
         variance = (self.scale * np.exp(xi * first)) ** 2 * expm1_over(second, xi**2)
-        mean = self.restore(expm1_over(first, xi))
+        mean = self._unstandardize(expm1_over(first, xi))
         return np.where(xi < 1, mean, np.inf), np.where(xi < 0.5, variance, np.inf)
 
     @classmethod
@@ -73,24 +73,24 @@ class GEV(LocationScale):
         low, middle, high = rows.quantiles(*np.exp([-0.5 * factor, -0.5, -0.5 / factor]))
         guess = np.nan_to_num(np.log((high - middle) / (middle - low)) / np.log(factor))
         shape = fixed.get("shape", np.clip(guess, -0.7, 3))
-        found = cls.match_quartiles(rows, rows.quantiles(0.25, 0.5, 0.75), {"shape": shape})
-        data, loc = cls.summary_of(rows), found["loc"]
+        found = cls._match_quartiles(rows, rows.quantiles(0.25, 0.5, 0.75), {"shape": shape})
+        data, loc = cls._sufficient_statistics(rows), found["loc"]
         for_lowest = (loc - data.low) * np.maximum(1.1 * shape, 0.15)
         for_highest = (loc - data.high) * 1.1 * shape
         room = np.maximum(for_lowest, for_highest)
         return found | {"scale": np.maximum(found["scale"], room)}
 
-    def widened(self) -> Params:
+    def _feasible_start(self) -> Params:
         loc = self.loc - np.sign(self.shape) * self.scale / 4
         return {"loc": loc, "scale": 1.25 * self.scale, "shape": self.shape / 1.25}
 
-    def recast(self, centre: Real) -> Family:
-        z = self.standardise(centre)
+    def _reparameterization(self, centre: Real) -> Family:
+        z = self._standardize(centre)
         local = {"level": log1p_over(z, self.shape), "scale": self.scale * (1 + self.shape * z)}
-        return _Anchored.unchecked({"anchor": centre, **local, "shape": self.shape})
+        return _Anchored._unchecked({"anchor": centre, **local, "shape": self.shape})
 
     @classmethod
-    def limits(cls, fixed: Params) -> Sequence[Limit]:
+    def _limits(cls, fixed: Params) -> Sequence[Limit]:
         if fixed not in ({}, {"shape": -1}):
             return []
 
@@ -101,7 +101,7 @@ class GEV(LocationScale):
         return [Limit("shape -> -1 (reversed exponential)", {}, _ReversedExponential, back)]
 
     @classmethod
-    def in_doubt(cls, found: Params) -> Real:
+    def _needs_restart(cls, found: Params) -> Real:
         return found["shape"] < -0.5
 
 
@@ -119,11 +119,11 @@ class _Anchored(Family):
     def original(self) -> GEV:
         scale = self.scale * np.exp(-self.shape * self.level)
         loc = self.anchor - scale * (np.expm1(self.shape * self.level) / self.shape)
-        return GEV.unchecked({"loc": loc, "scale": scale, "shape": self.shape})
+        return GEV._unchecked({"loc": loc, "scale": scale, "shape": self.shape})
 
     @property
-    def ends(self) -> tuple[Real, Real]:
-        return self.original.ends
+    def _support_bounds(self) -> tuple[Real, Real]:
+        return self.original._support_bounds
 
     def log_density(self, x: Real) -> Real:
         return self.original.log_density(x)
@@ -141,18 +141,18 @@ class _ReversedExponential(Family):
     takes_jets = True
 
     @property
-    def ends(self) -> tuple[Real, Real]:
+    def _support_bounds(self) -> tuple[Real, Real]:
         return -np.inf, value_of(self.end)
 
     def log_density(self, x: Real) -> Real:
-        return self.within(x, x, self.log_tail(x, upper=False) - np.log(self.scale))
+        return self._within(x, x, self.log_tail(x, upper=False) - np.log(self.scale))
 
     def log_tail(self, x: Real, upper: bool) -> Real:
         return either_tail((x - self.end) / self.scale, False, upper)
 
     @classmethod
-    def estimate(cls, data: Summary, fixed: Params) -> Params:
+    def estimate(cls, data: SufficientStatistics, fixed: Params) -> Params:
         return {"end": data.high, "scale": data.high - data.mean}
 
-    def widened(self) -> Params:
+    def _feasible_start(self) -> Params:
         return {"end": self.end + self.scale, "scale": 2 * self.scale}

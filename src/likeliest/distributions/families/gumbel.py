@@ -20,14 +20,14 @@ class Gumbel(LocationScale):
     loc: Real = parameter(REAL, unit="scale")
     scale: Real = parameter(POSITIVE)
 
-    def standard_density(self, z: Real) -> Real:
+    def _standard_density(self, z: Real) -> Real:
         mirrored = -z
         return mirrored - np.exp(mirrored)
 
-    def standard_tail(self, z: Real, upper: bool) -> Real:
+    def _standard_tail(self, z: Real, upper: bool) -> Real:
         return log_extreme_tail(-z, not upper)
 
-    def standard_quantile(self, p: Real) -> Real:
+    def _standard_quantile(self, p: Real) -> Real:
         return -np.log(-np.log(p))
 
     def moments(self) -> tuple[Real, Real]:

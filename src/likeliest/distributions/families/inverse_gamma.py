@@ -14,7 +14,7 @@ from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.families.gamma import shape_from_gap
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 
 
 class InverseGamma(Family):
@@ -29,7 +29,7 @@ class InverseGamma(Family):
 
     support = POSITIVE
     takes_jets = True
-    advice = LogLocationScale.advice
+    _advice = LogLocationScale._advice
 
     def log_density(self, x: Real) -> Real:
         return log_gamma_kernel(self.shape, log_gap(self.scale / x, self.shape)) - np.log(x)
@@ -48,16 +48,16 @@ class InverseGamma(Family):
         return mean, mean**2 / np.maximum(self.shape - 2, 0)
 
     @classmethod
-    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
+    def _statistics(cls, rows: Rows, about: SufficientStatistics) -> Sequence[Real]:
         return rows.total((about.mean - rows.x) / rows.x), rows.total(about.log_ratio(rows.x))
 
-    def mean_log_density(self, data: Summary) -> Real:
+    def _mean_log_density(self, data: SufficientStatistics) -> Real:
         harmonic_mean, gap = _reciprocals(data)
         kernel = log_gamma_kernel(self.shape, log_gap(self.scale / harmonic_mean, self.shape) + gap)
         return kernel - (np.log(data.mean) + data.statistics[1])
 
     @classmethod
-    def estimate(cls, data: Summary, fixed: Params) -> Params | None:
+    def estimate(cls, data: SufficientStatistics, fixed: Params) -> Params | None:
         if "scale" in fixed:
             return None
         harmonic_mean, gap = _reciprocals(data)
@@ -65,7 +65,7 @@ class InverseGamma(Family):
         return {"shape": shape, "scale": shape * harmonic_mean}
 
 
-def _reciprocals(data: Summary) -> tuple[Real, Real]:
+def _reciprocals(data: SufficientStatistics) -> tuple[Real, Real]:
     """1 / mean(1 / x), and log(mean(1 / x)) - mean(log(1 / x))."""
     excess, log_ratio = data.statistics
     return data.mean / (1 + excess), np.log1p(excess) + log_ratio

@@ -14,7 +14,7 @@ from likeliest._numerics.tails import either_tail
 from likeliest.distributions.domains import POSITIVE, POSITIVE_OR_INFINITE
 from likeliest.distributions.family import Family, Limit, Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 
 
 class InverseGaussian(Family):
@@ -29,7 +29,7 @@ class InverseGaussian(Family):
 
     support = POSITIVE
     takes_jets = True
-    advice = LogLocationScale.advice
+    _advice = LogLocationScale._advice
 
     def log_density(self, x: Real) -> Real:
         deviance = self.shape / x * (x / self.mean - 1) ** 2
@@ -48,7 +48,7 @@ class InverseGaussian(Family):
         # The guess solves Phi(a + shift) = p, where the shift stands for the second term.
         root = np.sqrt(self.shape / self.mean)
         a = special.ndtri(p) - 1 / (2 * root + 1.2)
-        return self.polished_quantile(p, self.shape * (2 / (np.hypot(a, 2 * root) - a)) ** 2)
+        return self._polished_quantile(p, self.shape * (2 / (np.hypot(a, 2 * root) - a)) ** 2)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         # Michael, Schucany and Haas, with the root that does not cancel.
@@ -60,25 +60,25 @@ class InverseGaussian(Family):
         return self.mean, self.mean**3 / self.shape
 
     @classmethod
-    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
+    def _statistics(cls, rows: Rows, about: SufficientStatistics) -> Sequence[Real]:
         deviation = rows.x - about.mean
         deviance = rows.total(deviation, deviation / rows.x) / about.mean
         return deviance, rows.sum_of_logs
 
-    def mean_log_density(self, data: Summary) -> Real:
+    def _mean_log_density(self, data: SufficientStatistics) -> Real:
         deviance = self.shape / data.mean * _deviance(data, self.mean)
         return 0.5 * (np.log(self.shape) - deviance) - (1.5 * data.statistics[1] + LOG_ROOT_2PI)
 
     @classmethod
-    def estimate(cls, data: Summary, fixed: Params) -> Params:
+    def estimate(cls, data: SufficientStatistics, fixed: Params) -> Params:
         mean = fixed.get("mean", data.mean)
         return {"mean": mean, "shape": data.mean / _deviance(data, mean)}
 
     @classmethod
-    def limits(cls, fixed: Params) -> Sequence[Limit]:
+    def _limits(cls, fixed: Params) -> Sequence[Limit]:
         return [Limit("mean -> infinity (Lévy)", {"mean": np.inf})]
 
 
-def _deviance(data: Summary, mean: Real) -> Real:
+def _deviance(data: SufficientStatistics, mean: Real) -> Real:
     """The mean of (x - mean)² / (mean² x), times the mean of x."""
     return (data.mean / mean - 1) ** 2 + data.statistics[0]

@@ -24,8 +24,8 @@ class JohnsonSU(Family):
     scale: Real = parameter(POSITIVE)
 
     takes_jets = True
-    ranked_by_default = False
-    failure_hint = "It has no fit where the tails are as light as a normal's or a lognormal's."
+    _ranked_by_default = False
+    _failure_hint = "It has no fit where the tails are as light as a normal's or a lognormal's."
 
     def log_density(self, x: Real) -> Real:
         u = (x - self.centre) / self.width
@@ -54,9 +54,9 @@ class JohnsonSU(Family):
         scale = np.sqrt(rows.mean((warped - loc) ** 2))
         return {"centre": centre, "width": width, "loc": loc, "scale": scale}
 
-    def widened(self) -> Params:
+    def _feasible_start(self) -> Params:
         return {"scale": 2 * self.scale}
 
     @property
     def _normal(self) -> Normal:
-        return Normal.unchecked({"mean": self.loc, "sd": self.scale})
+        return Normal._unchecked({"mean": self.loc, "sd": self.scale})

@@ -22,16 +22,16 @@ class Laplace(LocationScale):
     loc: Real = parameter(REAL, unit="scale", kind="kink")
     scale: Real = parameter(POSITIVE)
 
-    starts_at_maximum = True
+    _starts_at_maximum = True
 
-    def standard_density(self, z: Real) -> Real:
+    def _standard_density(self, z: Real) -> Real:
         return -LOG_2 - np.abs(z)
 
-    def standard_tail(self, z: Real, upper: bool) -> Real:
+    def _standard_tail(self, z: Real, upper: bool) -> Real:
         above = value_of(z) > 0
         return either_tail(z * np.where(above, -1.0, 1.0) - LOG_2, above, upper)
 
-    def standard_quantile(self, p: Real) -> Real:
+    def _standard_quantile(self, p: Real) -> Real:
         return np.where(p < 0.5, np.log(2 * p), -np.log(2 - 2 * p))
 
     def moments(self) -> tuple[Real, Real]:
@@ -42,6 +42,6 @@ class Laplace(LocationScale):
         loc = fixed["loc"] if "loc" in fixed else rows.quantiles(0.5)[0]
         return {"loc": loc, "scale": rows.mean(np.abs(rows.x - loc))}
 
-    def irregular_se(self, weight: Real) -> Params:
+    def _irregular_se(self, weight: Real) -> Params:
         # From the expected information, which for the scale is also the observed.
         return dict.fromkeys(("loc", "scale"), self.scale / np.sqrt(weight))

@@ -18,18 +18,18 @@ from likeliest.distributions.univariate import uniform_levels
 class StandardLogistic(LocationScale):
     """The law of z that the logistic and the log-logistic share."""
 
-    def standard_density(self, z: Real) -> Real:
+    def _standard_density(self, z: Real) -> Real:
         return z - 2 * softplus(z)
 
-    def standard_tail(self, z: Real, upper: bool) -> Real:
+    def _standard_tail(self, z: Real, upper: bool) -> Real:
         return -softplus(z if upper else -z)
 
-    def standard_quantile(self, p: Real) -> Real:
+    def _standard_quantile(self, p: Real) -> Real:
         return special.logit(p)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         p = uniform_levels(rng, size)
-        return self.restore(np.log(p / (1 - p)))
+        return self._unstandardize(np.log(p / (1 - p)))
 
 
 class Logistic(StandardLogistic):

@@ -11,7 +11,7 @@ from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.families.normal import StandardNormal
 from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 
 
 class LogNormal(LogLocationScale, StandardNormal):
@@ -26,13 +26,13 @@ class LogNormal(LogLocationScale, StandardNormal):
 
     name = "lognormal"
 
-    def placement(self) -> tuple[Real, Real]:
+    def _loc_scale(self) -> tuple[Real, Real]:
         return self.meanlog, self.sdlog
 
-    def standardise(self, x: Real) -> Real:
+    def _standardize(self, x: Real) -> Real:
         return (np.log(x) - self.meanlog) / self.sdlog
 
-    def log_density_at_edge(self, x: Real) -> Real:
+    def _log_density_at_edge(self, x: Real) -> Real:
         return -np.inf
 
     def moments(self) -> tuple[Real, Real]:
@@ -40,29 +40,29 @@ class LogNormal(LogLocationScale, StandardNormal):
         return mean, mean**2 * np.expm1(self.sdlog**2)
 
     @classmethod
-    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
+    def _statistics(cls, rows: Rows, about: SufficientStatistics) -> Sequence[Real]:
         logs = about.log_ratio(rows.x)
         return rows.total(logs), rows.total(logs, logs)
 
-    def mean_log_density(self, data: Summary) -> Real:
+    def _mean_log_density(self, data: SufficientStatistics) -> Real:
         mean_log_x = np.log(data.mean) + data.statistics[0]
         squares = _mean_square(data, self.meanlog) / self.sdlog**2
         return squares * -0.5 - np.log(self.sdlog) - (LOG_ROOT_2PI + mean_log_x)
 
     @classmethod
-    def estimate(cls, data: Summary, fixed: Params) -> Params:
+    def estimate(cls, data: SufficientStatistics, fixed: Params) -> Params:
         meanlog = fixed.get("meanlog", np.log(data.mean) + data.statistics[0])
         return {"meanlog": meanlog, "sdlog": np.sqrt(_mean_square(data, meanlog))}
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        return cls.estimate(cls.summary_of(rows), fixed)
+        return cls.estimate(cls._sufficient_statistics(rows), fixed)
 
-    def widened(self) -> Params:
+    def _feasible_start(self) -> Params:
         return {"sdlog": 4 * self.sdlog}
 
 
-def _mean_square(data: Summary, meanlog: Real) -> Real:
+def _mean_square(data: SufficientStatistics, meanlog: Real) -> Real:
     """The mean of (log x - meanlog)²."""
     offset, square = data.statistics
     return (np.log(data.mean) - meanlog + offset) ** 2 + (square - offset * offset)

@@ -11,7 +11,7 @@ from likeliest.distributions.domains import COUNTS, PROBABILITY, Domain
 from likeliest.distributions.family import Params
 from likeliest.distributions.multivariate import (
     Multivariate,
-    Summarise,
+    Summarize,
     Sums,
     checked_probabilities,
     simplex_directions,
@@ -31,7 +31,7 @@ class Multinomial(Multivariate):
     trials: int = 1
 
     discrete = True
-    needs = "whole and 0 or more"
+    _needs = "whole and 0 or more"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "probs", checked_probabilities(self.probs, "probs of multinomial"))
@@ -45,17 +45,17 @@ class Multinomial(Multivariate):
         return len(self.probs)
 
     @classmethod
-    def possible(cls, columns: Floats) -> Mask:
+    def _possible(cls, columns: Floats) -> Mask:
         inside: Mask = COUNTS.contains(columns).all(axis=0)
         return inside
 
-    def expect(self, columns: Floats) -> tuple[Floats, Summarise]:
+    def _e_step(self, columns: Floats) -> tuple[Floats, Summarize]:
         orders = special.gammaln(columns.sum(axis=0) + 1) - _log_factorials(columns).sum(axis=0)
         log_mass = orders + np.log(np.where(self.probs > 0, self.probs, 1)) @ columns
         log_mass[columns[self.probs == 0].any(axis=0)] = -np.inf
         return log_mass, lambda weights: Sums(weights.sum(), columns @ weights)
 
-    def parameter_domain(self, name: str) -> Domain:
+    def _parameter_domain(self, name: str) -> Domain:
         return PROBABILITY
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
@@ -69,19 +69,19 @@ class Multinomial(Multivariate):
         counts = columns @ weights
         return cls((counts + 1) / (counts + 1).sum(), round(counts.sum() / weights.sum()))
 
-    def maximise(self, summary: Sums, fixed: Params) -> Params:
+    def _m_step(self, summary: Sums, fixed: Params) -> Params:
         return {"probs": summary.total / summary.total.sum()}
 
-    def score(self, summary: Sums) -> Params:
+    def _score(self, summary: Sums) -> Params:
         return {"probs": np.where(self.probs > 0, summary.total / self.probs, 0)}
 
-    def directions(self) -> Iterator[tuple[str, Real]]:
+    def _directions(self) -> Iterator[tuple[str, Real]]:
         return (("probs", move) for move in simplex_directions(self.probs))
 
-    def units(self) -> Params:
+    def _units(self) -> Params:
         return {"probs": np.sqrt(self.probs) + 1e-6}
 
-    def at(self, coordinates: Mapping[str, Real]) -> Self:
+    def _at(self, coordinates: Mapping[str, Real]) -> Self:
         return type(self)(coordinates["probs"], self.trials)
 
 

@@ -23,26 +23,26 @@ class MultivariateNormal(Elliptical):
     mean: Real
     cov: Real
 
-    roles = ("mean", "cov")
+    _roles = ("mean", "cov")
 
-    def radial(self, rows: Distances) -> Real:
-        return rows.squared * -0.5 - (rows.log_volume + rows.dimensions * LOG_ROOT_2PI)
+    def _radial(self, rows: Distances) -> Real:
+        return rows.squared * -0.5 - (rows.half_logdet + rows.dimensions * LOG_ROOT_2PI)
 
-    def single(self) -> Normal:
+    def _first_marginal(self) -> Normal:
         """The distribution of the first column."""
         return Normal(self.mean[0], np.sqrt(self.cov[0, 0]))
 
-    def joint_log_density(self, *values: Real) -> Real:
+    def _joint_log_density(self, *values: Real) -> Real:
         """The log density as a prior on several parameters, which may be jets."""
         gaps = [value - mean for value, mean in zip(values, self.mean, strict=True)]
         white = [
             sum(gap * w for gap, w in zip(gaps, row, strict=True))
-            for row in self.ellipsoid.whitener
+            for row in self._mahalanobis.whitener
         ]
         return self.logpdf(self.mean) - 0.5 * sum(each * each for each in white)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
-        return self.mean + rng.standard_normal((*size, self.dimension)) @ self.ellipsoid.root.T
+        return self.mean + rng.standard_normal((*size, self.dimension)) @ self._mahalanobis.root.T
 
     def moments(self) -> tuple[Real, Real]:
         return self.mean, self.cov.diagonal()

@@ -27,7 +27,7 @@ class MultivariateT(Elliptical):
     loc: Real
     scale: Real
 
-    roles = ("loc", "scale")
+    _roles = ("loc", "scale")
     special_cases: ClassVar = {
         MultivariateNormal: lambda mean, cov: {"df": np.inf, "loc": mean, "scale": cov}
     }
@@ -38,13 +38,13 @@ class MultivariateT(Elliptical):
         object.__setattr__(self, "df", np.float64(self.df))
         super().__post_init__()
 
-    def parameter_domain(self, name: str) -> Domain:
-        return POSITIVE if name == "df" else super().parameter_domain(name)
+    def _parameter_domain(self, name: str) -> Domain:
+        return POSITIVE if name == "df" else super()._parameter_domain(name)
 
-    def radial(self, rows: Distances) -> Real:
+    def _radial(self, rows: Distances) -> Real:
         return _log_density(rows, 1 / self.df)
 
-    def single(self) -> StudentT:
+    def _first_marginal(self) -> StudentT:
         """The distribution of the first column."""
         return StudentT(self.df, self.loc[0], np.sqrt(self.scale[0, 0]))
 
@@ -52,7 +52,7 @@ class MultivariateT(Elliptical):
         half = min(self.df, 1e30) / 2
         stretch = np.sqrt(half / rng.standard_gamma(half, (*size, 1)))
         standard = stretch * rng.standard_normal((*size, self.dimension))
-        return self.loc + standard @ self.ellipsoid.root.T
+        return self.loc + standard @ self._mahalanobis.root.T
 
     def moments(self) -> tuple[Real, Real]:
         defined = 1.0 if self.df > 1 else np.nan
@@ -69,32 +69,32 @@ class MultivariateT(Elliptical):
         slopes = np.array([by_tail.first[0] @ weights, by_tail.second[0, 0] @ weights])
         return Scatter(weights.sum(), self._moments(rows, weights, pulls), slopes)
 
-    def maximise(self, summary: Scatter, fixed: Params) -> Params:
+    def _m_step(self, summary: Scatter, fixed: Params) -> Params:
         # A Newton step on the likelihood itself: the EM step for df is very slow.
         slope, bend = summary.tail_slopes
         heaviness = 1 / self.df
         step = np.clip(slope / abs(bend), -heaviness / 2 - 0.01, heaviness + 0.05)
-        return {"df": max(heaviness + step, 0.0)} | super().maximise(summary, fixed)
+        return {"df": max(heaviness + step, 0.0)} | super()._m_step(summary, fixed)
 
-    def score(self, summary: Scatter) -> Params:
-        return {"df": summary.tail_slopes[0]} | super().score(summary)
+    def _score(self, summary: Scatter) -> Params:
+        return {"df": summary.tail_slopes[0]} | super()._score(summary)
 
-    def directions(self) -> Iterator[tuple[str, Real]]:
+    def _directions(self) -> Iterator[tuple[str, Real]]:
         if self.df < np.inf:
             yield "df", 1 / self.df
-        yield from super().directions()
+        yield from super()._directions()
 
-    def units(self) -> Params:
-        return {"df": 0.1 + 1 / self.df} | super().units()
+    def _units(self) -> Params:
+        return {"df": 0.1 + 1 / self.df} | super()._units()
 
-    def coordinates(self) -> Params:
+    def _coordinates(self) -> Params:
         """The df is held as its reciprocal, in which the normal limit is an ordinary point."""
         return self.params | {"df": 1 / self.df}
 
-    def at(self, coordinates: Mapping[str, Real]) -> Self:
-        return super().at({**coordinates, "df": 1 / np.maximum(coordinates["df"], 0.0)})
+    def _at(self, coordinates: Mapping[str, Real]) -> Self:
+        return super()._at({**coordinates, "df": 1 / np.maximum(coordinates["df"], 0.0)})
 
 
 def _log_density(rows: Distances, heaviness: Real) -> Real:
     decay = log1p_over(rows.squared, heaviness)
-    return log_t_density(decay, heaviness, rows.dimensions) - rows.log_volume
+    return log_t_density(decay, heaviness, rows.dimensions) - rows.half_logdet

@@ -30,7 +30,7 @@ class NegativeBinomial(CountFamily):
     size: Real = parameter(UP_TO_INFINITY, limit="Poisson")
 
     takes_jets = True
-    other_starts = ({"size": 0.1}, {"size": 2.0})
+    _other_starts = ({"size": 0.1}, {"size": 2.0})
     special_cases: ClassVar = {
         Geometric: lambda p: {"mean": (1 - p) / p, "size": 1},
         Poisson: lambda rate: {"mean": rate, "size": np.inf},
@@ -75,7 +75,7 @@ class NegativeBinomial(CountFamily):
         return {"mean": mean, "size": size}
 
     @classmethod
-    def limits(cls, fixed: Params) -> Sequence[Limit]:
+    def _limits(cls, fixed: Params) -> Sequence[Limit]:
         return [Limit("mean = 0 (always 0)", {"mean": 0.0, "size": fixed.get("size", np.inf)})]
 
 

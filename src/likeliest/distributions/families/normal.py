@@ -13,23 +13,23 @@ from likeliest._numerics.special import LOG_ROOT_2PI
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LocationScale
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 
 
 class StandardNormal(LocationScale):
     """The law of z that the normal and the lognormal share."""
 
-    def standard_density(self, z: Real) -> Real:
+    def _standard_density(self, z: Real) -> Real:
         return z**2 * -0.5 - LOG_ROOT_2PI
 
-    def standard_tail(self, z: Real, upper: bool) -> Real:
+    def _standard_tail(self, z: Real, upper: bool) -> Real:
         return special.log_ndtr(-z if upper else z)
 
-    def standard_quantile(self, p: Real) -> Real:
+    def _standard_quantile(self, p: Real) -> Real:
         return special.ndtri(p)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
-        return self.restore(rng.standard_normal(size))
+        return self._unstandardize(rng.standard_normal(size))
 
 
 class Normal(StandardNormal):
@@ -42,44 +42,44 @@ class Normal(StandardNormal):
     mean: Real = parameter(REAL, unit="sd")
     sd: Real = parameter(POSITIVE)
 
-    raw_sums = ("sum_of_squares",)
-    aliases: ClassVar = {"variance": ("sd", np.sqrt)}
+    _raw_sums = ("sum_of_squares",)
+    _aliases: ClassVar = {"variance": ("sd", np.sqrt)}
 
     @property
     def variance(self) -> Real:
         return self.sd * self.sd
 
-    def placement(self) -> tuple[Real, Real]:
+    def _loc_scale(self) -> tuple[Real, Real]:
         return self.mean, self.sd
 
     def moments(self) -> tuple[Real, Real]:
         return self.mean, self.variance
 
     @classmethod
-    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
+    def _statistics(cls, rows: Rows, about: SufficientStatistics) -> Sequence[Real]:
         # The mean's own rounding error shows only in values that lie far from 0 for their range.
         far = np.abs(about.mean) > 100 * about.range
         offset = branch(far, lambda: rows.total(rows.x - about.mean) / about.range, lambda: 0.0)
         return offset, rows.squares_about(about.mean, about.range)
 
-    def mean_log_density(self, data: Summary) -> Real:
+    def _mean_log_density(self, data: SufficientStatistics) -> Real:
         squares = _mean_square(data, self.mean) * (data.range / self.sd) ** 2
         return squares * -0.5 - np.log(self.sd) - LOG_ROOT_2PI
 
     @classmethod
-    def estimate(cls, data: Summary, fixed: Params) -> Params:
+    def estimate(cls, data: SufficientStatistics, fixed: Params) -> Params:
         mean = fixed.get("mean", data.mean + data.range * data.statistics[0])
         return {"mean": mean, "sd": data.range * np.sqrt(_mean_square(data, mean))}
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        return cls.estimate(cls.summary_of(rows), fixed)
+        return cls.estimate(cls._sufficient_statistics(rows), fixed)
 
-    def widened(self) -> Params:
+    def _feasible_start(self) -> Params:
         return {"sd": 4 * self.sd}
 
 
-def _mean_square(data: Summary, centre: Real) -> Real:
+def _mean_square(data: SufficientStatistics, centre: Real) -> Real:
     """The mean of ((x - centre) / range)²."""
     offset, square = data.statistics
     return ((data.mean - centre) / data.range + offset) ** 2 + (square - offset * offset)

@@ -10,7 +10,7 @@ from likeliest._numerics.rows import Rows
 from likeliest._numerics.tails import either_tail
 from likeliest.distributions.domains import POSITIVE, Domain
 from likeliest.distributions.family import Family, Params, parameter
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 
 
 class Pareto(Family):
@@ -27,12 +27,12 @@ class Pareto(Family):
     takes_jets = True
 
     @property
-    def ends(self) -> tuple[Real, Real]:
+    def _support_bounds(self) -> tuple[Real, Real]:
         return value_of(self.scale), np.inf
 
     def log_density(self, x: Real) -> Real:
         density = np.log(self.shape) - np.log(x) + Pareto.log_tail(self, x, upper=True)
-        return self.within(value_of(x), value_of(x), density)
+        return self._within(value_of(x), value_of(x), density)
 
     def log_tail(self, x: Real, upper: bool) -> Real:
         return either_tail(np.log1p((x - self.scale) / self.scale) * -self.shape, True, upper)
@@ -45,11 +45,11 @@ class Pareto(Family):
         return mean, mean**2 / (self.shape * np.maximum(self.shape - 2, 0))
 
     @classmethod
-    def support_given(cls, fixed: Params) -> Domain:
+    def _support_given(cls, fixed: Params) -> Domain:
         return Domain(fixed["scale"], closed=(True, False)) if "scale" in fixed else POSITIVE
 
     @classmethod
-    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
+    def _statistics(cls, rows: Rows, about: SufficientStatistics) -> Sequence[Real]:
         """The sum of log(x / low). Where the values are near the least, their logs cancel."""
         excess = branch(
             about.mean < 1.1 * about.low,
@@ -58,25 +58,25 @@ class Pareto(Family):
         )
         return (excess,)
 
-    def mean_log_density(self, data: Summary) -> Real:
+    def _mean_log_density(self, data: SufficientStatistics) -> Real:
         mean_log_x = data.statistics[0] + np.log(data.low)
         density = np.log(self.shape) - mean_log_x - self.shape * _mean_log_excess(data, self.scale)
-        return self.within(data.low, data.high, density)
+        return self._within(data.low, data.high, density)
 
     @classmethod
-    def estimate(cls, data: Summary, fixed: Params) -> Params:
+    def estimate(cls, data: SufficientStatistics, fixed: Params) -> Params:
         scale = fixed.get("scale", data.low)
         return {"shape": 1 / _mean_log_excess(data, scale), "scale": scale}
 
-    def widened(self) -> Params:
+    def _feasible_start(self) -> Params:
         return {"scale": self.scale / 2}
 
-    def irregular_se(self, weight: Real) -> Params:
+    def _irregular_se(self, weight: Real) -> Params:
         # The least of n values is itself Pareto, with n times the shape.
-        least = self.unchecked({"shape": weight * self.shape, "scale": 1.0})
+        least = self._unchecked({"shape": weight * self.shape, "scale": 1.0})
         return {"scale": self.scale * np.sqrt(least.moments()[1])}
 
 
-def _mean_log_excess(data: Summary, scale: Real) -> Real:
+def _mean_log_excess(data: SufficientStatistics, scale: Real) -> Real:
     """The mean of log(x / scale)."""
     return np.log1p((data.low - scale) / scale) + data.statistics[0]

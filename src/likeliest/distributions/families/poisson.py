@@ -11,7 +11,7 @@ from likeliest._numerics.tails import log_gamma_tail
 from likeliest.distributions.counts import CountFamily, poisson_draws
 from likeliest.distributions.domains import NON_NEGATIVE
 from likeliest.distributions.family import Limit, Params, parameter
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 
 
 class Poisson(CountFamily):
@@ -38,9 +38,9 @@ class Poisson(CountFamily):
         return self.rate, self.rate
 
     @classmethod
-    def estimate(cls, data: Summary, fixed: Params) -> Params:
+    def estimate(cls, data: SufficientStatistics, fixed: Params) -> Params:
         return {"rate": data.mean}
 
     @classmethod
-    def limits(cls, fixed: Params) -> Sequence[Limit]:
+    def _limits(cls, fixed: Params) -> Sequence[Limit]:
         return [Limit("rate = 0 (always 0)", {"rate": 0.0})]

@@ -12,7 +12,7 @@ from likeliest._numerics.tails import log_extreme_tail
 from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 
 
 def _scale_from(theta: Real) -> Real:
@@ -30,10 +30,10 @@ class Rayleigh(Family):
 
     support = POSITIVE
     takes_jets = True
-    raw_sums = ("sum_of_squares", "sum_of_logs")
-    aliases: ClassVar = {"theta": ("scale", _scale_from)}
-    reported_aliases = ("theta",)
-    advice = LogLocationScale.advice
+    _raw_sums = ("sum_of_squares", "sum_of_logs")
+    _aliases: ClassVar = {"theta": ("scale", _scale_from)}
+    _reported_aliases = ("theta",)
+    _advice = LogLocationScale._advice
 
     def __init__(self, scale: Real = None, *, theta: Real = None) -> None:
         if (scale is None) == (theta is None):
@@ -64,13 +64,13 @@ class Rayleigh(Family):
         return self.scale * np.sqrt(np.pi / 2), self.scale**2 * (2 - np.pi / 2)
 
     @classmethod
-    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
+    def _statistics(cls, rows: Rows, about: SufficientStatistics) -> Sequence[Real]:
         return rows.squares_about(0.0, about.high), rows.sum_of_logs
 
-    def mean_log_density(self, data: Summary) -> Real:
+    def _mean_log_density(self, data: SufficientStatistics) -> Real:
         square, mean_log_x = data.statistics
         return mean_log_x - 2 * np.log(self.scale) - (data.high / self.scale) ** 2 * (square / 2)
 
     @classmethod
-    def estimate(cls, data: Summary, fixed: Params) -> Params:
+    def estimate(cls, data: SufficientStatistics, fixed: Params) -> Params:
         return {"scale": data.high * np.sqrt(data.statistics[0] / 2)}

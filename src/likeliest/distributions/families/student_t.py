@@ -37,27 +37,27 @@ class StudentT(LocationScale):
     loc: Real = parameter(REAL, unit="scale")
     scale: Real = parameter(POSITIVE)
 
-    other_starts = ({"df": 0.7}, {"df": 3.0}, {"df": 100.0})
+    _other_starts = ({"df": 0.7}, {"df": 3.0}, {"df": 100.0})
     special_cases: ClassVar = {
         Cauchy: lambda loc, scale: {"df": 1, "loc": loc, "scale": scale},
         Normal: lambda mean, sd: {"df": np.inf, "loc": mean, "scale": sd},
     }
 
-    def standard_density(self, z: Real) -> Real:
+    def _standard_density(self, z: Real) -> Real:
         heaviness = 1 / self.df
         return log_t_density(log1p_square_over(z, heaviness), heaviness, 1.0)
 
-    def standard_tail(self, z: Real, upper: bool) -> Real:
+    def _standard_tail(self, z: Real, upper: bool) -> Real:
         heaviness, at = 1 / self.df, value_of(z)
         step = STEP * (value_of(heaviness) + 1 / (10 + at * at))
         at_rest = differenced(lambda h: _tail(at, h, upper), [heaviness], [step], [(0, np.inf)])
-        return moved_tail(at_rest, z, self.standard_density, upper)
+        return moved_tail(at_rest, z, self._standard_density, upper)
 
-    def standard_quantile(self, p: Real) -> Real:
+    def _standard_quantile(self, p: Real) -> Real:
         return special.stdtrit(self.df, p)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
-        return self.restore(rng.standard_t(np.minimum(self.df, 1e30), size))
+        return self._unstandardize(rng.standard_t(np.minimum(self.df, 1e30), size))
 
     def moments(self) -> tuple[Real, Real]:
         variance = self.scale**2 / np.maximum(1 - 2 / self.df, 0)
@@ -68,18 +68,18 @@ class StudentT(LocationScale):
         low, *quartiles, high = rows.quantiles(0.04, 0.25, 0.5, 0.75, 0.96)
         ratio = np.nan_to_num((high - low) / (quartiles[2] - quartiles[0]), nan=np.inf)
         df = fixed.get("df", 1 / np.interp(ratio, *_tail_ratios()))
-        found = cls.match_quartiles(rows, quartiles, {"df": df})
+        found = cls._match_quartiles(rows, quartiles, {"df": df})
         if not fixed and rows.x.shape[-1] >= 50:
             for _ in range(3):
                 found = _scoring_step(rows, **found)
         return found
 
     @classmethod
-    def in_doubt(cls, found: Params) -> Real:
+    def _needs_restart(cls, found: Params) -> Real:
         return found["df"] < 1
 
     @classmethod
-    def peaks_at_data(cls, free: Sequence[str]) -> bool:
+    def _peaks_at_data(cls, free: Sequence[str]) -> bool:
         return "scale" not in free
 
 

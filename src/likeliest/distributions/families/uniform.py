@@ -6,7 +6,7 @@ from likeliest._numerics.arrays import Real
 from likeliest._numerics.jets import value_of
 from likeliest.distributions.domains import REAL, Domain
 from likeliest.distributions.family import Family, Params, parameter
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 
 
 class Uniform(Family):
@@ -34,11 +34,11 @@ class Uniform(Family):
         return self.high - self.low
 
     @property
-    def ends(self) -> tuple[Real, Real]:
+    def _support_bounds(self) -> tuple[Real, Real]:
         return value_of(self.low), value_of(self.high)
 
     def log_density(self, x: Real) -> Real:
-        return self.within(value_of(x), value_of(x), -np.log(self.width))
+        return self._within(value_of(x), value_of(x), -np.log(self.width))
 
     def log_tail(self, x: Real, upper: bool) -> Real:
         return np.log((self.high - x if upper else x - self.low) / self.width)
@@ -50,20 +50,20 @@ class Uniform(Family):
         return (self.low + self.high) / 2, self.width**2 / 12
 
     @classmethod
-    def support_given(cls, fixed: Params) -> Domain:
+    def _support_given(cls, fixed: Params) -> Domain:
         ends = fixed.get("low", -np.inf), fixed.get("high", np.inf)
         return Domain(*ends, closed=("low" in fixed, "high" in fixed))
 
-    def mean_log_density(self, data: Summary) -> Real:
-        return self.within(data.low, data.high, -np.log(self.width))
+    def _mean_log_density(self, data: SufficientStatistics) -> Real:
+        return self._within(data.low, data.high, -np.log(self.width))
 
     @classmethod
-    def estimate(cls, data: Summary, fixed: Params) -> Params:
+    def estimate(cls, data: SufficientStatistics, fixed: Params) -> Params:
         return {"low": data.low, "high": data.high}
 
-    def widened(self) -> Params:
+    def _feasible_start(self) -> Params:
         return {"low": self.low - np.abs(self.width), "high": self.high + np.abs(self.width)}
 
-    def irregular_se(self, weight: Real) -> Params:
+    def _irregular_se(self, weight: Real) -> Params:
         spread = self.width * np.sqrt(weight / (weight + 2)) / (weight + 1)
         return {"low": spread, "high": spread}

@@ -15,7 +15,7 @@ from likeliest._numerics.special import LOG_ROOT_2PI, log_i0e
 from likeliest._numerics.tails import either_tail, moved_tail
 from likeliest.distributions.domains import ANGLE, NON_NEGATIVE
 from likeliest.distributions.family import Family, Limit, Params, parameter
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 
@@ -34,9 +34,9 @@ class VonMises(Family):
     kappa: Real = parameter(NON_NEGATIVE)
 
     takes_jets = True
-    circular = True
-    ranked_by_default = False
-    objection = (
+    _circular = True
+    _ranked_by_default = False
+    _objection = (
         "the values run from {low:.6g} to {high:.6g}, which looks like degrees or hours, and it "
         "needs radians. Convert degrees with np.radians(x). If they are radians, give "
         "x % (2 * np.pi)."
@@ -70,12 +70,12 @@ class VonMises(Family):
         at_rest = either_tail(known, value_of(angle) > 0, upper)
         return moved_tail(at_rest, angle, self._from_centre, upper)
 
-    def log_between(self, lower: Real, upper: Real) -> Real:
+    def _log_between(self, lower: Real, upper: Real) -> Real:
         loc = value_of(self.loc)
         start, end = (np.round((each - loc) / (2 * np.pi)) for each in (lower, upper))
         return branch(
             start == end,
-            lambda: Family.log_between(self, lower, upper),
+            lambda: Family._log_between(self, lower, upper),
             lambda: np.logaddexp(self.log_tail(lower, True), self.log_tail(upper, False)),
         )
 
@@ -84,8 +84,8 @@ class VonMises(Family):
         sine = np.clip(special.ndtri(p) / (2 * np.sqrt(self.kappa)), -0.99, 0.99)
         flat = np.pi * (2 * p - 1)
         guess = np.sign(flat) * np.minimum(np.abs(flat), np.nan_to_num(2 * np.arcsin(np.abs(sine))))
-        centred = self.unchecked({"loc": 0.0, "kappa": self.kappa})
-        angle = centred.polished_quantile(p + 0 * guess, guess)
+        centred = self._unchecked({"loc": 0.0, "kappa": self.kappa})
+        angle = centred._polished_quantile(p + 0 * guess, guess)
         return self.loc + np.where(np.abs(angle) > np.pi, ANGLE.tidy(angle), angle)
 
     def _quantile_ends(self) -> tuple[Real, Real]:
@@ -101,9 +101,9 @@ class VonMises(Family):
         return self.loc, 1 - special.i1e(self.kappa) / special.i0e(self.kappa)
 
     @classmethod
-    def objects_to(cls, rows: Rows, stated: Params) -> Real:
+    def _objects_to(cls, rows: Rows, stated: Params) -> Real:
         """Values as large as degrees pass only if they bunch at one angle over several turns."""
-        data = cls.summary_of(rows)
+        data = cls._sufficient_statistics(rows)
         length = 1 - _resultant(data)[1]
         bunched = (length > 0.4) & (data.weight * length**2 > 5)  # Rayleigh's test, at 1%
         round_numbers = rows.mean(np.abs(rows.x % 0.25)) == 0
@@ -111,24 +111,24 @@ class VonMises(Family):
         return _as_large_as_degrees(data) & ~radians
 
     @classmethod
-    def statistics(cls, rows: Rows, about: Summary) -> Sequence[Real]:
+    def _statistics(cls, rows: Rows, about: SufficientStatistics) -> Sequence[Real]:
         """sin and 1 - cos of the angle from one of the data, so that neither cancels."""
         tangent = np.tan((rows.x - about.low) / 2)
         sine = 2 * tangent / (1 + tangent * tangent)
         return rows.total(sine), rows.total(sine, tangent)
 
-    def mean_log_density(self, data: Summary) -> Real:
+    def _mean_log_density(self, data: SufficientStatistics) -> Real:
         direction, spread = _resultant(data)
         gap = np.sin((self.loc - direction) / 2) ** 2 * (2 - 2 * spread) + spread
         return -(self.kappa * gap + log_i0e(self.kappa) + 2 * LOG_ROOT_2PI)
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        direction, spread = _resultant(cls.summary_of(rows))
+        direction, spread = _resultant(cls._sufficient_statistics(rows))
         return {"loc": direction, "kappa": _rough_kappa(spread)}
 
     @classmethod
-    def solve(cls, data: Summary) -> Params | None:
+    def _solve(cls, data: SufficientStatistics) -> Params | None:
         """I1(kappa) / I0(kappa) is the length of the mean vector."""
         direction, spread = _resultant(data)
         if not 1e-4 < spread < 0.999 or _as_large_as_degrees(data):
@@ -143,7 +143,7 @@ class VonMises(Family):
         return None
 
     @classmethod
-    def limits(cls, fixed: Params) -> Sequence[Limit]:
+    def _limits(cls, fixed: Params) -> Sequence[Limit]:
         held = {"loc": fixed.get("loc", 0.0), "kappa": 0.0}
         return [Limit("kappa = 0 (uniform on the circle)", held)]
 
@@ -151,12 +151,12 @@ class VonMises(Family):
         return self.kappa * np.sin(angle / 2) ** 2 * -2 - log_i0e(self.kappa) - 2 * LOG_ROOT_2PI
 
 
-def _as_large_as_degrees(data: Summary) -> Real:
+def _as_large_as_degrees(data: SufficientStatistics) -> Real:
     largest = np.maximum(-data.low, data.high)
     return (largest > 4 * np.pi) & (largest <= 720)
 
 
-def _resultant(data: Summary) -> tuple[Real, Real]:
+def _resultant(data: SufficientStatistics) -> tuple[Real, Real]:
     """The mean direction, and 1 minus the length of the mean vector."""
     sine, versine = data.statistics
     spread = (versine * (2 - versine) - sine * sine) / (1 + np.hypot(sine, 1 - versine))

@@ -31,13 +31,13 @@ class Weibull(LogLocationScale):
         Rayleigh: lambda scale: {"shape": 2, "scale": scale * 2**0.5},
     }
 
-    def standard_density(self, z: Real) -> Real:
+    def _standard_density(self, z: Real) -> Real:
         return z - np.exp(z)
 
-    def standard_tail(self, z: Real, upper: bool) -> Real:
+    def _standard_tail(self, z: Real, upper: bool) -> Real:
         return log_extreme_tail(z, upper)
 
-    def standard_quantile(self, p: Real) -> Real:
+    def _standard_quantile(self, p: Real) -> Real:
         return np.log(-np.log1p(-p))
 
     def moments(self) -> tuple[Real, Real]:

@@ -30,7 +30,7 @@ class ZeroInflatedPoisson(CountFamily):
     @property
     def counts(self) -> Poisson:
         """The part that is not inflated."""
-        return Poisson.unchecked({"rate": self.rate})
+        return Poisson._unchecked({"rate": self.rate})
 
     def log_density(self, x: Real) -> Real:
         mass = self.counts.log_density(x)
@@ -58,7 +58,7 @@ class ZeroInflatedPoisson(CountFamily):
         return {"zero_prob": np.maximum(1 + seen / np.expm1(-rate), 0), "rate": rate}
 
     @classmethod
-    def limits(cls, fixed: Params) -> Sequence[Limit]:
+    def _limits(cls, fixed: Params) -> Sequence[Limit]:
         held = {"zero_prob": fixed.get("zero_prob", 0.0), "rate": 0.0}
         return [Limit("rate = 0 (always 0)", held)]
 

@@ -29,8 +29,8 @@ _BATCH_ROWS = 400_000
 
 def interval(
     objective: SampleObjective,
-    target: int,
-    member: Family,
+    batch_index: int,
+    distribution: Family,
     of: Quantity,
     refit: Refit,
     level: float,
@@ -40,7 +40,7 @@ def interval(
     """Whole rows are resampled, so their censoring and truncation go with them."""
     if objective.sample.blocks is None:
         raise ValueError("A bootstrap needs its rows in memory. For a stream, use profile or wald.")
-    data = objective.sample.rows_of(target)
+    data = objective.sample.rows_of(batch_index)
     support = objective.sample.support
     size = len(data.lower)
     measure = of.measure()
@@ -57,13 +57,13 @@ def interval(
         return Sample.of(weighted, np.arange(count), support)
 
     def values(rng: np.random.Generator, count: int) -> Floats:
-        members, converged = refitted(objective, resampled(rng, count), refit)
-        return np.broadcast_to(measure(members), converged.sum())
+        distributions, converged = refitted(objective, resampled(rng, count), refit)
+        return np.broadcast_to(measure(distributions), converged.sum())
 
     kept = np.concatenate(in_batches(values, replicates, size, seed))
     check_enough(len(kept), replicates)
-    estimate = float(measure(member))
-    if of.name is not None and member.parameter_domain(of.name) is ANGLE:
+    estimate = float(measure(distribution))
+    if of.name is not None and distribution._parameter_domain(of.name) is ANGLE:
         kept = estimate + ANGLE.tidy(kept - estimate)  # unwrap the replicates around the estimate
     low, high = np.quantile(kept, [0.5 - level / 2, 0.5 + level / 2], method="inverted_cdf")
     # At a low level, the percentiles of a biased estimator may both lie to one side of it.
@@ -88,8 +88,8 @@ def refitted(objective: SampleObjective, sample: Sample, refit: Refit) -> tuple[
     """The fits of those targets that have one, as one member with array parameters."""
     found = refit(replace(objective, sample=sample))
     sound = found.converged.copy()
-    sound[list(sample.census.faults)] = False
-    return objective.family.unchecked(found.pick(sound).params), sound
+    sound[list(sample.counts.faults)] = False
+    return objective.family._unchecked(found.pick(sound).params), sound
 
 
 def check_enough(kept: int, replicates: int) -> None:

@@ -15,15 +15,15 @@ import numpy as np
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.differences import differenced
 from likeliest._numerics.jets import Jet
-from likeliest._numerics.roots import crossing
+from likeliest._numerics.roots import find_root
 from likeliest._numerics.special import log1p_over
 from likeliest._optimize.newton import inverse_curvature, newton
-from likeliest._optimize.problem import Landscape, Slopes
+from likeliest._optimize.problem import Derivatives, Problem
 from likeliest.distributions.family import Params
 from likeliest.fitting.inference.quantity import Measure
 from likeliest.fitting.likelihood.objective import Objective
-from likeliest.fitting.likelihood.transform import Chart
-from likeliest.fitting.search.local import Estimates, climb
+from likeliest.fitting.likelihood.transform import ParameterTransform
+from likeliest.fitting.search.local import Estimates, local_maximize
 
 BRIEF_SEARCH = partial(newton, evaluations=80)
 _FIRMNESS = 16.0  # of the pull, where the likelihood's own curvature is 1
@@ -51,15 +51,15 @@ class FunctionProfile:
     """The profile of `measure` around one target's maximum."""
 
     def __init__(
-        self, objective: Objective, target: int, found: Estimates, measure: Measure
+        self, objective: Objective, batch_index: int, found: Estimates, measure: Measure
     ) -> None:
         self.objective = objective
-        self.targets = np.array([target])
+        self.batch_indices = np.array([batch_index])
         self.measure = measure
         self.best = found.params
         self.top = found.value[0]
         self.free = movable(objective, found.params)
-        hessian = self._hessian(objective.weight[target])
+        hessian = self._hessian(objective.weight[batch_index])
         inverse, _ = inverse_curvature(hessian[None], np.zeros((1, len(self.free)), bool))
         self.covariance = inverse[0]
         strides = np.minimum(0.01 / np.sqrt(np.abs(hessian.diagonal())), 1e-3)
@@ -82,12 +82,12 @@ class FunctionProfile:
 
     def _hessian(self, weight: float) -> Floats:
         """The curvature at the maximum. Of a rough or level parameter, only its order of size."""
-        chart = self._chart(self.best)
-        landscape = self.objective.landscape(chart, self.targets)
-        slopes = landscape.slopes(np.zeros(chart.low.shape), np.arange(1))
+        transform = self._transform(self.best)
+        problem = self.objective.problem(transform, self.batch_indices)
+        slopes = problem.slopes(np.zeros(transform.low.shape), np.arange(1))
         hessian: Floats = np.nan_to_num(slopes.hessian)[0]
-        for i, (name, spec) in enumerate(zip(self.free, chart.specs, strict=True)):
-            if name in self.objective.rough or not hessian[i, i]:
+        for i, (name, spec) in enumerate(zip(self.free, transform.specs, strict=True)):
+            if name in self.objective.nonsmooth or not hessian[i, i]:
                 hessian[i] = hessian[:, i] = 0
                 hessian[i, i] = -(weight**2) if spec.kind == "end" else -weight
         return hessian
@@ -104,7 +104,7 @@ class FunctionProfile:
             drop = partial(self._drop, leg, side, fits)
             reached = drop(stride)
             if not reached < limit:
-                return self._at(fits[crossing(drop, limit, (0.0, fallen), (stride, reached))])
+                return self._at(fits[find_root(drop, limit, (0.0, fallen), (stride, reached))])
             change = abs(self._at(fits[stride]) - leg.centre)
             settled = change <= 1e-9 * max(abs(leg.centre), abs(self._at(self.best)))
             if stride > 100 and settled and reached - fallen < 1e-4:
@@ -120,39 +120,43 @@ class FunctionProfile:
         penalty = partial(self._pull, side * position, leg)
         pulled = dataclasses.replace(self.objective, penalty=penalty)
         near = fits[max(known for known in fits if known <= position)]
-        fits[position] = climb(pulled, self.targets, near, self.free, BRIEF_SEARCH).params
-        return float(self.top - self.objective.value(fits[position], self.targets)[0])
+        fits[position] = local_maximize(
+            pulled, self.batch_indices, near, self.free, BRIEF_SEARCH
+        ).params
+        return float(self.top - self.objective.value(fits[position], self.batch_indices)[0])
 
     def _at(self, params: Params) -> float:
-        return float(np.ravel(self.measure(self.objective.family.unchecked(params)))[0])
+        return float(np.ravel(self.measure(self.objective.family._unchecked(params)))[0])
 
-    def _chart(self, params: Params) -> Chart:
-        return Chart(self.objective.family, params, self.free, self.objective.bounds)
+    def _transform(self, params: Params) -> ParameterTransform:
+        return ParameterTransform(self.objective.family, params, self.free, self.objective.bounds)
 
     def _straightened(self, params: Params) -> _Leg:
-        chart = self._chart(params)
-        jet = self._jet(chart, np.zeros(chart.low.shape), np.arange(1))
-        value, gradient, hessian = (each[0] for each in Slopes.of(jet, len(self.free)))
+        transform = self._transform(params)
+        jet = self._jet(transform, np.zeros(transform.low.shape), np.arange(1))
+        value, gradient, hessian = (each[0] for each in Derivatives.of(jet, len(self.free)))
         size = np.abs(gradient).max(initial=0)
         along = self.covariance @ (gradient / size)
         spread = np.sqrt(along @ (gradient / size))
         bend = along @ (hessian / size) @ along / spread**3
         return _Leg(float(value), float(size * spread), float(bend))
 
-    def _jet(self, chart: Chart, points: Floats, which: Integers) -> Real:
+    def _jet(self, transform: ParameterTransform, points: Floats, which: Integers) -> Real:
         def at(*steps: Floats) -> Real:
-            member = chart.family.unchecked(chart.params(steps, which))
-            return self.measure(member) + np.zeros(len(which))
+            distribution = transform.family._unchecked(transform.params(steps, which))
+            return self.measure(distribution) + np.zeros(len(which))
 
         variables = [Jet.variable(points[:, i], i) for i in range(points.shape[1])]
-        limits = list(zip(chart.low[which].T, chart.high[which].T, strict=True))
-        return differenced(at, variables, [self.strides[name] for name in chart.free], limits)
+        limits = list(zip(transform.low[which].T, transform.high[which].T, strict=True))
+        return differenced(at, variables, [self.strides[name] for name in transform.free], limits)
 
-    def _pull(self, goal: float, leg: _Leg, chart: Chart, plain: Landscape) -> Landscape:
-        def slopes(points: Floats, which: Integers) -> Slopes:
-            standardised = (self._jet(chart, points, which) - leg.centre) / leg.scale
+    def _pull(
+        self, goal: float, leg: _Leg, transform: ParameterTransform, plain: Problem
+    ) -> Problem:
+        def slopes(points: Floats, which: Integers) -> Derivatives:
+            standardised = (self._jet(transform, points, which) - leg.centre) / leg.scale
             miss = log1p_over(standardised, leg.bend) - goal
-            penalty = Slopes.of(miss * miss * (-_FIRMNESS / 2), points.shape[1])
-            return Slopes(*map(np.add, plain.slopes(points, which), penalty))
+            penalty = Derivatives.of(miss * miss * (-_FIRMNESS / 2), points.shape[1])
+            return Derivatives(*map(np.add, plain.slopes(points, which), penalty))
 
         return dataclasses.replace(plain, slopes=slopes, values=lambda *at: slopes(*at).value)

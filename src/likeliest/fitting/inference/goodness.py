@@ -12,16 +12,20 @@ from likeliest._numerics.arrays import Floats, Real, ones_unless
 from likeliest.distributions.family import Family
 from likeliest.fitting.inference import bootstrap
 from likeliest.fitting.inference.grouping import Grouping, is_coarse, rounding_of
-from likeliest.fitting.inference.parametric_bootstrap import imitator, simulated_size, widest_window
+from likeliest.fitting.inference.parametric_bootstrap import (
+    parametric_bootstrap_sampler,
+    simulated_size,
+    widest_window,
+)
 from likeliest.fitting.inference.ties import as_clusters, heaped_rounding
 from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.sample.sample import Sample
 from likeliest.fitting.search.local import pick
-from likeliest.wording import Page, Summarised, Table
+from likeliest.wording import HasSummary, Page, Table
 
 
 @dataclass(frozen=True)
-class Significance:
+class TestResult:
     """A test's statistic, and the chance of one as large if the model is right."""
 
     statistic: float
@@ -30,14 +34,14 @@ class Significance:
 
 
 @dataclass(frozen=True, repr=False)
-class GoodnessOfFit(Summarised, Mapping[str, Significance]):
+class GoodnessOfFit(HasSummary, Mapping[str, TestResult]):
     """Tests by name: kolmogorov_smirnov, anderson_darling, cramer_von_mises, or chi_square."""
 
-    tests: dict[str, Significance]
+    tests: dict[str, TestResult]
     replicates: int
     note: str = ""  # how rounding or ties were allowed for
 
-    def __getitem__(self, name: str) -> Significance:
+    def __getitem__(self, name: str) -> TestResult:
         return self.tests[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -59,8 +63,8 @@ class GoodnessOfFit(Summarised, Mapping[str, Significance]):
 
 def test(
     objective: SampleObjective,
-    target: int,
-    member: Family,
+    batch_index: int,
+    distribution: Family,
     refit: bootstrap.Refit,
     replicates: int,
     seed: int,
@@ -68,34 +72,36 @@ def test(
     """Chi-square for counts, and otherwise three distances between cdfs."""
     if objective.sample.blocks is None:
         raise ValueError("Goodness of fit needs its rows in memory. Fit a sample of the stream.")
-    data = objective.sample.rows_of(target)
+    data = objective.sample.rows_of(batch_index)
     size = simulated_size(data)
     names = ["kolmogorov_smirnov", "anderson_darling", "cramer_von_mises"]
     statistics: Callable[[Family, Columns], Floats] = _distances
-    if member.discrete and data.upper is None:
-        names, statistics = ["chi_square"], _ChiSquare(member, data, size)
-    rounding = rounding_of(data, member)
+    if distribution.discrete and data.upper is None:
+        names, statistics = ["chi_square"], _ChiSquare(distribution, data, size)
+    rounding = rounding_of(data, distribution)
     rounding = rounding and heaped_rounding(data, rounding)
-    coarse = rounding is not None and is_coarse(rounding, data, member)
+    coarse = rounding is not None and is_coarse(rounding, data, distribution)
     describe = partial(_distances, most_at_ends=np.inf) if coarse else statistics
-    observed = describe(member, _as_line(data))[:, 0]
+    observed = describe(distribution, _as_line(data))[:, 0]
     reported = observed.copy()
     if statistics is _distances:  # report D itself, not sqrt(n) D
         reported[0] /= np.sqrt(ones_unless(data.weights, len(data.lower)).sum())
 
     note, grouping = "", None
-    clusters = None if member.discrete else as_clusters(data, rounding, coarse)
+    clusters = None if distribution.discrete else as_clusters(data, rounding, coarse)
     if clusters is not None:
         data, size = clusters, simulated_size(replace(clusters, weights=None))
         note = "Weighted or repeated rows count as one observation each, with that weight."
     if rounding is not None and coarse:
-        grouping = Grouping.of(data, rounding, objective, member, refit)
-        data, objective, member = grouping.data, grouping.objective, grouping.member
+        grouping = Grouping.of(data, rounding, objective, distribution, refit)
+        data, objective, distribution = grouping.data, grouping.objective, grouping.distribution
         size = simulated_size(data if clusters is None else replace(data, weights=None))
-        observed = statistics(member, _as_line(grouping.binned(data)))[:, 0]
+        observed = statistics(distribution, _as_line(grouping.binned(data)))[:, 0]
         note += " The values are rounded, so the p-values measure the distances by whole cells."
     support = objective.sample.support
-    imitate = imitator(data, member, support, keep_weights=clusters is not None)
+    imitate = parametric_bootstrap_sampler(
+        data, distribution, support, keep_weights=clusters is not None
+    )
 
     def simulated(rng: np.random.Generator, count: int) -> Floats:
         fake = imitate(rng, count, size)
@@ -103,13 +109,13 @@ def test(
             sample = Sample.of_replicates(fake, count, support)
         else:
             fake, sample = grouping.binned(fake), grouping.sample(fake, count)
-        members, sound = bootstrap.refitted(objective, sample, refit)
-        columns = members.unchecked(pick(members.params, np.s_[:, None]))
+        distributions, sound = bootstrap.refitted(objective, sample, refit)
+        columns = distributions._unchecked(pick(distributions.params, np.s_[:, None]))
         return statistics(columns, _lines(fake, count, sound))
 
     null = np.hstack(bootstrap.in_batches(simulated, replicates, 6 * size, seed))
     bootstrap.check_enough(null.shape[1], replicates)
-    results = map(Significance, reported.tolist(), map(monte_carlo_p_value, observed, null))
+    results = map(TestResult, reported.tolist(), map(monte_carlo_p_value, observed, null))
     return GoodnessOfFit(dict(zip(names, results, strict=True)), null.shape[1], note.strip())
 
 
@@ -128,53 +134,53 @@ def _lines(data: Columns, count: int, wanted: Any) -> Columns:
     return data.take(np.arange(len(data.lower)).reshape(count, -1)[wanted])
 
 
-def conditional_cdf(member: Any, x: Real, window: Any) -> Real:
+def conditional_cdf(distribution: Any, x: Real, window: Any) -> Real:
     """P(X <= x), given that X lies in its truncation window."""
     if window is None:
-        return member.cdf(x)
+        return distribution.cdf(x)
     low, high = window
-    low = member.just_below(low)
+    low = distribution._just_below(low)
     # Use whichever tail is small at the window, or its probability would round away.
-    start, end, here = (member.logsf(each) for each in (low, high, x))
+    start, end, here = (distribution.logsf(each) for each in (low, high, x))
     by_upper = np.expm1(here - start) / np.expm1(end - start)
-    start, end, here = (member.logcdf(each) for each in (low, high, x))
+    start, end, here = (distribution.logcdf(each) for each in (low, high, x))
     by_lower = 1 - np.expm1(here - end) / np.expm1(start - end)
     return np.clip(np.where(start > -1, by_upper, by_lower), 0, 1)
 
 
-def _distances(member: Family, data: Columns, most_at_ends: float = 3) -> Floats:
+def _distances(distribution: Family, data: Columns, most_at_ends: float = 3) -> Floats:
     """sqrt(n) D, A² and W² of each line.
 
     A value at an end of the support or of its window would make A² infinite. It is there because
     the end was placed on it, and the others are a sample of their own, so A² leaves it out.
     More than `most_at_ends` of them are a point mass, and count as the misfit that they are.
     """
-    distances = _cdf_distances(member, data)
+    distances = _cdf_distances(distribution, data)
     low, high = data.window or (-np.inf, np.inf)
-    first, last = member.ends
+    first, last = distribution._support_bounds
     at_end = (data.lower <= np.maximum(first, low)) | (data.lower >= np.minimum(last, high))
     if data.upper is not None:
         at_end &= data.lower == data.upper
     at_end &= at_end.sum(axis=1, keepdims=True) <= most_at_ends
     if at_end.any():
         weights = ones_unless(data.weights, at_end.shape) * ~at_end
-        distances[1] = _cdf_distances(member, replace(data, weights=weights))[1]
+        distances[1] = _cdf_distances(distribution, replace(data, weights=weights))[1]
     return distances
 
 
-def _cdf_distances(member: Family, data: Columns) -> Floats:
+def _cdf_distances(distribution: Family, data: Columns) -> Floats:
     """sqrt(n) D, A² and W², between the uniform cdf and that of the rows' own probabilities.
 
     A censored row spreads its weight evenly over its range of probability.
     """
-    u = conditional_cdf(member, data.lower, data.window)
+    u = conditional_cdf(distribution, data.lower, data.window)
     # Where all rows are alike, one line of jumps serves every sample, in any order.
     alike = data.weights is None and data.upper is None
     weights = ones_unless(data.weights, u[:1].shape if alike else u.shape)
     n = weights.sum(axis=1, keepdims=True)
     jumps, slopes = weights / n, np.zeros(weights.shape)
     if data.upper is not None:
-        top = conditional_cdf(member, data.upper, data.window)
+        top = conditional_cdf(distribution, data.upper, data.window)
         wide = top - u > 1e-9
         rate = np.where(wide, jumps / (top - u), 0)
         u = np.hstack([u, top])
@@ -203,11 +209,11 @@ def _cdf_distances(member: Family, data: Columns) -> Floats:
 class _ChiSquare:
     """Pearson's statistic, on runs of counts that each expect at least five rows."""
 
-    def __init__(self, member: Family, data: Columns, size: int) -> None:
+    def __init__(self, distribution: Family, data: Columns, size: int) -> None:
         low, high = widest_window(data) or (-np.inf, np.inf)
-        ends = member.cdf([member.just_below(low), high])
-        counts = np.unique(member.quantile(np.linspace(ends[0], ends[1], 502)[1:-1]))
-        levels = conditional_cdf(member, counts, (low, high))
+        ends = distribution.cdf([distribution._just_below(low), high])
+        counts = np.unique(distribution.quantile(np.linspace(ends[0], ends[1], 502)[1:-1]))
+        levels = conditional_cdf(distribution, counts, (low, high))
         self.edges = []
         last = 0.0
         least = max(5 / size, 0.01)
@@ -220,11 +226,11 @@ class _ChiSquare:
                 "There are too few rows for a chi-square test: it needs two cells that expect five."
             )
 
-    def __call__(self, member: Family, data: Columns) -> Floats:
+    def __call__(self, distribution: Family, data: Columns) -> Floats:
         weights = ones_unless(data.weights, data.lower.shape)
         seen = [((data.lower <= edge) * weights).sum(axis=1) for edge in self.edges]
         due = [
-            (conditional_cdf(member, edge, data.window) * weights).sum(axis=1)
+            (conditional_cdf(distribution, edge, data.window) * weights).sum(axis=1)
             for edge in self.edges
         ]
         n = weights.sum(axis=1)

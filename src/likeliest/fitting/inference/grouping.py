@@ -25,18 +25,20 @@ _BINS = 64  # finer cells are merged into about so many of equal probability, an
 _DECISIVE = 2.0  # the gain in log-likelihood that shows rounding down or up, not to the nearest
 
 
-def rounding_of(data: Columns, member: Family) -> Rounding | None:
+def rounding_of(data: Columns, distribution: Family) -> Rounding | None:
     """How the exact values were rounded. To a family of counts they are not."""
     x = data.lower[exact_rows(data)]
-    return None if member.discrete or len(x) < 2 else Rounding.of(x)
+    return None if distribution.discrete or len(x) < 2 else Rounding.of(x)
 
 
-def is_coarse(rounding: Rounding, data: Columns, member: Family) -> bool:
+def is_coarse(rounding: Rounding, data: Columns, distribution: Family) -> bool:
     """Whether the cells are wide enough to affect a test."""
     x = np.unique(data.lower[exact_rows(data)])
     low, high = widest_window(data) or (-np.inf, np.inf)
-    window = member.cdf(high) - member.cdf(low)
-    largest = np.max(member.cdf(rounding.above(x)) - member.cdf(rounding.below(x))) / window
+    window = distribution.cdf(high) - distribution.cdf(low)
+    largest = (
+        np.max(distribution.cdf(rounding.above(x)) - distribution.cdf(rounding.below(x))) / window
+    )
     n = ones_unless(data.weights, len(data.lower)).sum()
     return bool(np.sqrt(n) * largest > _NEGLIGIBLE)
 
@@ -48,7 +50,7 @@ class Grouping:
     data: Columns
     edges: Floats  # from -inf to inf, or for angles once round the circle
     objective: SampleObjective
-    member: Family
+    distribution: Family
 
     @classmethod
     def of(
@@ -56,22 +58,26 @@ class Grouping:
         data: Columns,
         rounding: Rounding,
         objective: SampleObjective,
-        member: Family,
+        distribution: Family,
         refit: Refit,
     ) -> "Grouping":
         """Group the data of a fit, and fit them again as grouped."""
         # An estimated end lies somewhere in the outermost cell, so it is treated as a threshold.
-        specs = member.parameters()
-        ends = {name: member.params[name] for name in objective.free if specs[name].kind == "end"}
+        specs = distribution.parameters()
+        ends = {
+            name: distribution.params[name] for name in objective.free if specs[name].kind == "end"
+        }
         fixed = objective.fixed | ends
-        support = objective.family.support_given(fixed)
-        data = _without_cut_cells(data, rounding, member, support)
-        edges = _edges(data, rounding, member, support)
+        support = objective.family._support_given(fixed)
+        data = _without_cut_cells(data, rounding, distribution, support)
+        edges = _edges(data, rounding, distribution, support)
         objective = replace(objective, fixed=fixed, sample=Sample.of(data, None, support))
         # Ages are rounded down and durations often up, which matters if the support has an end.
         bounded = np.isfinite([support.low, support.high]).any() and rounding.digits == np.inf
         shifts = np.array([0, 0.5, -0.5] if bounded else [0]) * rounding.step
-        ways = [cls(_shifted(data, shift), edges + shift, objective, member) for shift in shifts]
+        ways = [
+            cls(_shifted(data, shift), edges + shift, objective, distribution) for shift in shifts
+        ]
         occupied = np.unique(ways[0].binned(data).lower)
         fits = [way.fitted(objective, refit) for way in ways] if len(occupied) > 1 else []
         merits = [each.value[0] if each.converged[0] else -np.inf for each in fits] or [-np.inf]
@@ -81,13 +87,13 @@ class Grouping:
                 "Cannot test the fit: the values are rounded so coarsely that too few distinct "
                 "ones are left. If they are counts or categories, fit a family of those."
             )
-        return replace(ways[best], member=member.unchecked(pick(fits[best].params, 0)))
+        return replace(ways[best], distribution=distribution._unchecked(pick(fits[best].params, 0)))
 
     def fitted(self, objective: SampleObjective, refit: Refit) -> Estimates:
         """The fit of a family to the grouped data."""
         sample = self.sample(self.data, 1)
         found = refit(replace(objective, sample=sample))
-        return replace(found, converged=found.converged & (not sample.census.faults))
+        return replace(found, converged=found.converged & (not sample.counts.faults))
 
     def binned(self, data: Columns) -> Columns:
         """These rows, with each exact value replaced by its bin."""
@@ -112,16 +118,16 @@ class Grouping:
         return Sample.of(tally, np.arange(count), self.objective.sample.support)
 
 
-def _edges(data: Columns, rounding: Rounding, member: Family, support: Domain) -> Floats:
+def _edges(data: Columns, rounding: Rounding, distribution: Family, support: Domain) -> Floats:
     """The cells' edges nearest to some quantiles of the fit, and those around any outliers."""
     tail = special.expit(np.arange(-12, -np.log(_BINS), 0.5))
     levels = np.concatenate([tail, np.arange(1, _BINS) / _BINS, 1 - tail])
     low, high = widest_window(data) or (-np.inf, np.inf)
-    start, end = member.cdf(low), member.cdf(high)
-    points = member.quantile(start + (end - start) * levels)
+    start, end = distribution.cdf(low), distribution.cdf(high)
+    points = distribution.quantile(start + (end - start) * levels)
     x = data.lower[exact_rows(data)]
     outer = -np.inf, np.inf
-    if member.circular:
+    if distribution._circular:
         low = rounding.below(x.min())
         outer = low, high = low, low + 2 * np.pi
     points = _wrapped(points[np.isfinite(points)], outer[0])
@@ -150,7 +156,7 @@ def _wrapped(x: Floats, start: float) -> Floats:
 
 
 def _without_cut_cells(
-    data: Columns, rounding: Rounding, member: Family, support: Domain
+    data: Columns, rounding: Rounding, distribution: Family, support: Domain
 ) -> Columns:
     """The data with each limit moved to the inner edge of the cell that it cuts.
 
@@ -159,8 +165,8 @@ def _without_cut_cells(
     """
     n = ones_unless(data.weights, len(data.lower)).sum()
     for sign, end, natural, tail in (
-        (1, support.low, member.support.low, member.cdf),
-        (-1, support.high, member.support.high, member.sf),
+        (1, support.low, distribution.support.low, distribution.cdf),
+        (-1, support.high, distribution.support.high, distribution.sf),
     ):
         least = -np.inf
         if np.isfinite(end):

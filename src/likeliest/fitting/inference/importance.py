@@ -42,16 +42,18 @@ class WeightedDraws:
         return float(1 / (self.weights @ self.weights))
 
 
-def posterior_draws(objective: Objective, target: int, found: Estimates) -> WeightedDraws | None:
+def posterior_draws(
+    objective: Objective, batch_index: int, found: Estimates
+) -> WeightedDraws | None:
     """None if the weights stay uneven, as those of an improper posterior do."""
     from scipy.stats import qmc  # slow to import
 
-    posterior = _Posterior(objective, target, found)
+    posterior = _Posterior(objective, batch_index, found)
     if posterior.labelings is None:
         return None
     centre, root = posterior.first_proposal()
     # Each point costs a pass, but many rows make a posterior nearly normal, and so easy.
-    size, wanted = (256, 128) if objective.weight[target] > 20_000 else (1024, 2048)
+    size, wanted = (256, 128) if objective.weight[batch_index] > 20_000 else (1024, 2048)
     settled = False
     for _ in range(_MOST_ROUNDS):
         levels = qmc.Sobol(len(centre), rng=0).random(size) + 2.0**-31
@@ -104,9 +106,9 @@ def allowed_domains(objective: Objective) -> dict[str, Domain]:
 class _Posterior:
     """One target's likelihood times prior, as a density of the parameters' links."""
 
-    def __init__(self, objective: Objective, target: int, found: Estimates) -> None:
+    def __init__(self, objective: Objective, batch_index: int, found: Estimates) -> None:
         assert objective.prior is not None
-        self.objective, self.target, self.found = objective, target, found
+        self.objective, self.batch_index, self.found = objective, batch_index, found
         self.prior = objective.prior
         self.likelihood = replace(objective, prior=None)
         self.domains = allowed_domains(objective)
@@ -143,49 +145,53 @@ class _Posterior:
         given = {name: np.full(size, at) for name, at in self.objective.fixed.items()}
         pairs = zip(self.domains.items(), links.T, strict=True)
         params = given | {name: domain.inverse_link(link) for (name, domain), link in pairs}
-        member = family.unchecked(params)
-        loglik = self.likelihood.value(params, np.full(size, self.target))
+        distribution = family._unchecked(params)
+        loglik = self.likelihood.value(params, np.full(size, self.batch_index))
         priors, proposals = [], []
         for order in self.labelings or ():
-            other = _relabeled(member, order)
-            log_volume = _log_weight_volume(other)
-            priors.append(self._log_prior(other) - log_volume)
-            proposals.append(self._log_proposal(other, centre, root) - log_volume)
+            other = _relabeled(distribution, order)
+            half_logdet = _log_weight_volume(other)
+            priors.append(self._log_prior(other) - half_logdet)
+            proposals.append(self._log_proposal(other, centre, root) - half_logdet)
         log_prior, log_proposal = (
             special.logsumexp(np.fmax(each, -np.inf), axis=0) for each in (priors, proposals)
         )
         log_weights = loglik + log_prior - log_proposal
         return params, np.where(np.isfinite(log_weights), log_weights, -np.inf)
 
-    def _log_prior(self, member: Family) -> Real:
+    def _log_prior(self, distribution: Family) -> Real:
         """The prior as a density of the family's own parameters, and not of those it names."""
-        total = self.prior.log_density(member)
-        for name in member.aliases.keys() & set(self.prior.names):
-            convert = member.aliases[name][1]
-            total = total - np.log(np.abs(convert(Jet.variable(getattr(member, name), 0)).first[0]))
-        return total + _log_weight_volume(member) if "weight1" in self.prior.names else total
+        total = self.prior.log_density(distribution)
+        for name in distribution._aliases.keys() & set(self.prior.names):
+            convert = distribution._aliases[name][1]
+            total = total - np.log(
+                np.abs(convert(Jet.variable(getattr(distribution, name), 0)).first[0])
+            )
+        return total + _log_weight_volume(distribution) if "weight1" in self.prior.names else total
 
-    def _log_proposal(self, member: Family, centre: Floats, root: Floats) -> Real:
-        pairs = [(domain, getattr(member, name)) for name, domain in self.domains.items()]
+    def _log_proposal(self, distribution: Family, centre: Floats, root: Floats) -> Real:
+        pairs = [(domain, getattr(distribution, name)) for name, domain in self.domains.items()]
         gaps = np.array([domain.link(at) for domain, at in pairs]) - centre[:, None]
         white = linalg.solve_triangular(root, gaps, lower=True, check_finite=False)
         log_slopes = sum(domain.log_link_slope(at) for domain, at in pairs)
         return _AXIS.logpdf(white).sum(axis=0) - np.log(root.diagonal()).sum() + log_slopes
 
 
-def _relabeled(member: Family, order: tuple[int, ...]) -> Family:
-    if not isinstance(member, MixtureFamily):
-        return member
-    mixture = member.mixture
+def _relabeled(distribution: Family, order: tuple[int, ...]) -> Family:
+    if not isinstance(distribution, MixtureFamily):
+        return distribution
+    mixture = distribution.mixture
     components = [mixture.components[k].params for k in order]
-    return member.unchecked(member.join(components, [mixture.weights[k] for k in order]))
+    return distribution._unchecked(
+        distribution.join(components, [mixture.weights[k] for k in order])
+    )
 
 
-def _log_weight_volume(member: Family) -> Real:
+def _log_weight_volume(distribution: Family) -> Real:
     """The log Jacobian of a mixture's weights by its shares."""
-    if not isinstance(member, MixtureFamily):
+    if not isinstance(distribution, MixtureFamily):
         return 0.0
-    weights = member.mixture.weights
+    weights = distribution.mixture.weights
     return sum(np.log(sum(weights[k:])) for k in range(1, len(weights) - 1))
 
 
@@ -200,7 +206,7 @@ def _labelings(objective: Objective) -> list[tuple[int, ...]] | None:
     ]
     if "share1" in objective.fixed:
         shares = dict.fromkeys(family.parameters(), 0.5) | objective.fixed
-        weights = [round(each, 12) for each in family.unchecked(shares).mixture.weights]
+        weights = [round(each, 12) for each in family._unchecked(shares).mixture.weights]
         kinds = [(*kind, weight) for kind, weight in zip(kinds, weights, strict=True)]
     alike = [[k for k in places if kinds[k] == kind] for kind in dict.fromkeys(kinds)]
     if math.prod(math.factorial(len(each)) for each in alike) > _MOST_LABELINGS:

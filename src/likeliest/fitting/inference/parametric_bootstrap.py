@@ -37,7 +37,9 @@ def simulated_size(data: Columns) -> int:
     return int(np.clip(round(total), 1, most))
 
 
-def imitator(data: Columns, member: Family, support: Domain, keep_weights: bool = False) -> Imitate:
+def parametric_bootstrap_sampler(
+    data: Columns, distribution: Family, support: Domain, keep_weights: bool = False
+) -> Imitate:
     """A function that draws `count` samples of `size` rows each, end to end.
 
     A row of weight 3 is drawn three times, or with `keep_weights` once and given that weight.
@@ -66,12 +68,12 @@ def imitator(data: Columns, member: Family, support: Domain, keep_weights: bool 
     def imitate(rng: np.random.Generator, count: int, size: int) -> Columns:
         one_window = data.window is None or not np.ndim(data.window[0])
         if data.upper is None and one_window and kept is None:
-            return Columns(_draw(member, rng, count * size, data.window), window=data.window)
+            return Columns(_draw(distribution, rng, count * size, data.window), window=data.window)
         # Rows as evenly as their weights allow, since their limits are part of the design.
         marks = (np.arange(size) + rng.random((count, 1))) / size * weights.sum()
         rows = np.minimum(weights.cumsum().searchsorted(marks.ravel()), len(weights) - 1)
         window = data.take(rows).window
-        x = _draw(member, rng, len(rows), window)
+        x = _draw(distribution, rng, len(rows), window)
         given = rows_at(kept, rows)
         if data.upper is None:
             return Columns(x, None, given, window)
@@ -90,16 +92,16 @@ def imitator(data: Columns, member: Family, support: Domain, keep_weights: bool 
 
 
 def _draw(
-    member: Family, rng: np.random.Generator, size: int, window: tuple[Floats, Floats] | None
+    distribution: Family, rng: np.random.Generator, size: int, window: tuple[Floats, Floats] | None
 ) -> Floats:
-    x = np.asarray(member.draw(rng, (size,)), dtype=float)
+    x = np.asarray(distribution.draw(rng, (size,)), dtype=float)
     if window is None:
         return x
     low, high = (np.broadcast_to(end, size) for end in window)
     left = np.flatnonzero((x < low) | (x > high))
-    start = member.cdf(member.just_below(low[left]))
-    levels = start + (member.cdf(high[left]) - start) * rng.random(len(left))
-    x[left] = np.clip(member.quantile(levels), low[left], high[left])
+    start = distribution.cdf(distribution._just_below(low[left]))
+    levels = start + (distribution.cdf(high[left]) - start) * rng.random(len(left))
+    x[left] = np.clip(distribution.quantile(levels), low[left], high[left])
     return x
 
 

@@ -21,12 +21,14 @@ def posterior_domains(objective: Objective) -> dict[str, Domain]:
     family, own = objective.family, allowed_domains(objective)
     domains = {}
     for name in objective.prior.names:
-        stands_for = family.aliases.get(name, (name,))[0]
+        stands_for = family._aliases.get(name, (name,))[0]
         if stands_for in own:
             domain = own.pop(stands_for)
             ends = np.array([domain.low, domain.high], dtype=float)
-            member = family.unchecked(dict.fromkeys(family.parameters(), 0.5) | {stands_for: ends})
-            domains[name] = Domain(*np.sort(getattr(member, name)).tolist())
+            distribution = family._unchecked(
+                dict.fromkeys(family.parameters(), 0.5) | {stands_for: ends}
+            )
+            domains[name] = Domain(*np.sort(getattr(distribution, name)).tolist())
     return domains | own
 
 
@@ -47,8 +49,10 @@ def moment_matched(
 ) -> dict[Any, Any]:
     """A normal on the log or logit scales, with the posterior's mean and covariance there."""
     used = draws.weights > 0
-    member = objective.family.unchecked({name: at[used] for name, at in draws.params.items()})
-    links = np.array([domain.link(getattr(member, name)) for name, domain in domains.items()])
+    distribution = objective.family._unchecked(
+        {name: at[used] for name, at in draws.params.items()}
+    )
+    links = np.array([domain.link(getattr(distribution, name)) for name, domain in domains.items()])
     mean = links @ draws.weights[used]
     cov = np.atleast_2d(np.cov(links, aweights=draws.weights[used], ddof=0))
     joint = TransformedMultivariateNormal(MultivariateNormal(mean, cov), *_ends(domains))

@@ -25,20 +25,20 @@ class Quantity:
         """The quantity as a function of a member, whose parameters may be arrays."""
         name, level, function = self.name, self.quantile, self.function
         if name is not None:
-            return lambda member: getattr(member, name)
+            return lambda distribution: getattr(distribution, name)
         if level is not None:
-            return lambda member: member.quantile(level)
+            return lambda distribution: distribution.quantile(level)
         assert function is not None
         return partial(_one_by_one, function)
 
 
-def _one_by_one(function: Callable[[Any], float], member: Family) -> Real:
+def _one_by_one(function: Callable[[Any], float], distribution: Family) -> Real:
     """A user's function takes one distribution, so it is called for each set of parameters."""
 
     def call(*values: float) -> float:
-        params = dict(zip(member.params, map(np.float64, values), strict=True))
-        one = member.unchecked(params)
-        shown = one.presented()
+        params = dict(zip(distribution.params, map(np.float64, values), strict=True))
+        one = distribution._unchecked(params)
+        shown = one._public_distribution()
         return float(function(one.params if shown is None else shown))
 
-    return np.vectorize(call, otypes=[float])(*member.params.values())[()]
+    return np.vectorize(call, otypes=[float])(*distribution.params.values())[()]

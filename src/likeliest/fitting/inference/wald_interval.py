@@ -58,7 +58,7 @@ def _of_parameter(fit: Estimate, name: str, level: float) -> tuple[Real, Real]:
 
 def _of_function(fit: Estimate, of: Quantity, level: float) -> tuple[Real, Real]:
     family = _family(fit)
-    aliases = {} if family is None else family.aliases
+    aliases = {} if family is None else family._aliases
     if of.name is not None and of.name not in aliases:
         raise unknown("parameter", of.name, [*fit.se, *aliases])
     if fit.correlation is None:
@@ -77,12 +77,12 @@ def _of_function(fit: Estimate, of: Quantity, level: float) -> tuple[Real, Real]
         if family is None:
             assert of.function is not None
             return float(of.function(numbers))
-        return float(measure(family.from_reported(numbers)))
+        return float(measure(family._from_public_params(numbers)))
 
     if of.name is not None:
         domain = _domain(fit, of.name)
     elif of.quantile is not None and family is not None:
-        domain = family.support_given(fit.fixed)
+        domain = family._support_given(fit.fixed)
     else:
         domains = {name: _domain(fit, name) for name in fit.se}
         domain = function_range(value, fit.params, fit.se, domains)
@@ -101,5 +101,5 @@ def _family(fit: Estimate) -> type[Family] | None:
 
 def _domain(fit: Estimate, name: str) -> Domain:
     family = _family(fit)
-    it = fit.distribution if family is None else family.from_reported(fit.params)
-    return REAL if it is None else it.parameter_domain(name)
+    it = fit.distribution if family is None else family._from_public_params(fit.params)
+    return REAL if it is None else it._parameter_domain(name)

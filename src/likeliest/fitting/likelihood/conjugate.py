@@ -24,18 +24,19 @@ from likeliest.distributions.families.rayleigh import Rayleigh
 from likeliest.distributions.families.student_t import StudentT
 from likeliest.distributions.family import Family, Params
 from likeliest.distributions.normal_inverse_gamma import NormalInverseGamma
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 from likeliest.distributions.univariate import Univariate
 from likeliest.fitting.likelihood.objective import SampleObjective, block_loglik
 from likeliest.fitting.likelihood.priors import Posterior
-from likeliest.fitting.sample.blocks import Block, Kind
+from likeliest.fitting.sample.blocks import Block, Censoring
 
 # From the prior, the data and the fixed parameters, to the parameters of the posterior.
-Update = Callable[[Any, Summary, Params], Params]
+Update = Callable[[Any, SufficientStatistics, Params], Params]
 
 
 def _gamma(
-    events: Callable[[Summary, Params], Real], exposure: Callable[[Summary], Real]
+    events: Callable[[SufficientStatistics, Params], Real],
+    exposure: Callable[[SufficientStatistics], Real],
 ) -> Update:
     return lambda prior, data, fixed: {
         "shape": prior.shape + data.weight * events(data, fixed),
@@ -43,27 +44,27 @@ def _gamma(
     }
 
 
-def _successes(prior: Beta, data: Summary, fixed: Params) -> Params:
+def _successes(prior: Beta, data: SufficientStatistics, fixed: Params) -> Params:
     failures = fixed.get("n", 1) - data.mean
     return {"a": prior.a + data.weight * data.mean, "b": prior.b + data.weight * failures}
 
 
-def _waits(prior: Beta, data: Summary, fixed: Params) -> Params:
+def _waits(prior: Beta, data: SufficientStatistics, fixed: Params) -> Params:
     return {"a": prior.a + data.weight, "b": prior.b + data.weight * data.mean}
 
 
-def _normal_mean(prior: Normal, data: Summary, fixed: Params) -> Params:
+def _normal_mean(prior: Normal, data: SufficientStatistics, fixed: Params) -> Params:
     worth = (fixed["sd"] / prior.sd) ** 2  # the prior, counted in observations
     mean = data.mean + (prior.mean - data.mean) * (worth / (worth + data.weight))
     return {"mean": mean, "sd": fixed["sd"] / np.sqrt(worth + data.weight)}
 
 
-def _normal_variance(prior: InverseGamma, data: Summary, fixed: Params) -> Params:
+def _normal_variance(prior: InverseGamma, data: SufficientStatistics, fixed: Params) -> Params:
     squares = data.weight * Normal.estimate(data, fixed)["sd"] ** 2
     return {"shape": prior.shape + data.weight / 2, "scale": prior.scale + squares / 2}
 
 
-def _normal_both(prior: NormalInverseGamma, data: Summary, fixed: Params) -> Params:
+def _normal_both(prior: NormalInverseGamma, data: SufficientStatistics, fixed: Params) -> Params:
     own = Normal.estimate(data, {})
     count = prior.count + data.weight
     miss = prior.mean - own["mean"]
@@ -106,9 +107,11 @@ _MODES: dict[type, Callable[[Any], tuple[Real, ...]]] = {
 }
 
 
-def update(family: type[Family], key: Any, prior: Any, data: Summary, fixed: Params) -> Any:
+def update(
+    family: type[Family], key: Any, prior: Any, data: SufficientStatistics, fixed: Params
+) -> Any:
     """The posterior after `data`, with array parameters if the summary has them."""
-    return prior.unchecked(_PAIRS[family, key, type(prior)](prior, data, fixed))
+    return prior._unchecked(_PAIRS[family, key, type(prior)](prior, data, fixed))
 
 
 def posterior(objective: SampleObjective) -> tuple[Any, Any] | None:
@@ -127,12 +130,12 @@ def posterior(objective: SampleObjective) -> tuple[Any, Any] | None:
     if family not in _SURVIVAL:
         return None
     at, name = _SURVIVAL[family]
-    unit = family.unchecked(family.resolved({key: np.float64(at)}))
+    unit = family._unchecked(family._resolve_aliases({key: np.float64(at)}))
 
     def exposure(block: Block) -> list[Real] | None:
-        if block.kind in (Kind.EXACT, Kind.ANYTHING):
+        if block.kind in (Censoring.EXACT, Censoring.UNINFORMATIVE):
             return None
-        return [-block_loglik(unit, block) if block.kind is Kind.ABOVE else np.nan]
+        return [-block_loglik(unit, block) if block.kind is Censoring.RIGHT else np.nan]
 
     sample, exact = objective.sample, objective.summary
     after = update(family, key, density, exact, objective.fixed).params
@@ -141,7 +144,7 @@ def posterior(objective: SampleObjective) -> tuple[Any, Any] | None:
         for each, value in after.items()
     }
     after[name] += sample.total(exposure, 1, np.arange(sample.size))[:, 0]
-    return key, density.unchecked(after)
+    return key, density._unchecked(after)
 
 
 def mode(objective: SampleObjective) -> Params | None:
@@ -151,10 +154,10 @@ def mode(objective: SampleObjective) -> Params | None:
         return None
     _, density = exact
     values = _MODES[type(density)](density)
-    return objective.family.resolved(dict(zip(objective.prior.names, values, strict=True)))
+    return objective.family._resolve_aliases(dict(zip(objective.prior.names, values, strict=True)))
 
 
-def posterior_of(objective: SampleObjective, target: int) -> Posterior | None:
+def posterior_of(objective: SampleObjective, batch_index: int) -> Posterior | None:
     """One target's exact posterior, with its predictive distribution and the evidence."""
     exact = posterior(objective)
     if exact is None:
@@ -162,16 +165,16 @@ def posterior_of(objective: SampleObjective, target: int) -> Posterior | None:
     family, fixed = objective.family, objective.fixed
     key, batch = exact
     each = {
-        name: np.broadcast_to(value, objective.sample.size)[target]
+        name: np.broadcast_to(value, objective.sample.size)[batch_index]
         for name, value in batch.params.items()
     }
     if np.isnan(list(each.values())).any():
         return None
     after = type(batch)(**each)
     # Bayes's rule gives the evidence from the densities at any one point.
-    member, log_density = _typical(family, key, after, fixed)
-    point = {name: np.array([value]) for name, value in member.params.items()}
-    evidence = float(objective.value(point, np.array([target]))[0] - log_density)
+    distribution, log_density = _typical(family, key, after, fixed)
+    point = {name: np.array([value]) for name, value in distribution.params.items()}
+    evidence = float(objective.value(point, np.array([batch_index]))[0] - log_density)
     return Posterior({key: after}, True, evidence, _predictive(family, key, after, fixed))
 
 
@@ -189,31 +192,31 @@ class Predictive(Univariate):
 
     @property
     def support(self) -> Domain:  # type: ignore[override]
-        support: Domain = family_named(self.family).support_given(self.fixed)
+        support: Domain = family_named(self.family)._support_given(self.fixed)
         return support
 
     def log_density(self, x: Real) -> Real:
         family = family_named(self.family)
-        member, before = _typical(family, self.key, self.posterior, self.fixed)
-        one = family.summary_of(Rows(np.reshape(x, (-1, 1))))
+        distribution, before = _typical(family, self.key, self.posterior, self.fixed)
+        one = family._sufficient_statistics(Rows(np.reshape(x, (-1, 1))))
         after = update(family, self.key, self.posterior, one, self.fixed)
-        at = getattr(member, self.key)
-        return member.log_density(x) + before - after.log_density(at).reshape(np.shape(x))
+        at = getattr(distribution, self.key)
+        return distribution.log_density(x) + before - after.log_density(at).reshape(np.shape(x))
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         family = family_named(self.family)
-        drawn = family.resolved({self.key: self.posterior.draw(rng, size)})
-        return family.unchecked(drawn | self.fixed).draw(rng, size)
+        drawn = family._resolve_aliases({self.key: self.posterior.draw(rng, size)})
+        return family._unchecked(drawn | self.fixed).draw(rng, size)
 
 
 def _typical(family: type[Family], key: Any, density: Any, fixed: Params) -> tuple[Family, Real]:
     """A member well inside a posterior, and the posterior's log density there."""
     if isinstance(key, tuple):
         point = _MODES[type(density)](density)
-        params = family.resolved(dict(zip(key, point, strict=True)))
-        return family.unchecked(params), density.logpdf(point)
+        params = family._resolve_aliases(dict(zip(key, point, strict=True)))
+        return family._unchecked(params), density.logpdf(point)
     at = density.scale / density.shape if isinstance(density, InverseGamma) else density.mean
-    return family.unchecked(family.resolved({key: at}) | fixed), density.logpdf(at)
+    return family._unchecked(family._resolve_aliases({key: at}) | fixed), density.logpdf(at)
 
 
 def _predictive(family: type[Family], key: Any, after: Any, fixed: Params) -> Any:

@@ -13,16 +13,16 @@ from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.jets import branch
 from likeliest._optimize.numerical import numerical_slopes
-from likeliest._optimize.problem import Landscape, Slopes, entries
+from likeliest._optimize.problem import Derivatives, Problem, entries
 from likeliest.distributions.family import Family, Params
-from likeliest.distributions.summary import Summary
+from likeliest.distributions.summary import SufficientStatistics
 from likeliest.fitting.likelihood.priors import Prior
-from likeliest.fitting.likelihood.transform import Bounds, Chart
-from likeliest.fitting.sample.blocks import Block, Kind, stack
+from likeliest.fitting.likelihood.transform import Bounds, ParameterTransform
+from likeliest.fitting.sample.blocks import Block, Censoring, stack
 from likeliest.fitting.sample.sample import Sample
 
-Members = Callable[[Any], Family]  # the distribution of the functions at an index
-Penalty = Callable[[Chart, Landscape], Landscape]
+Distributions = Callable[[Any], Family]  # the distribution of the functions at an index
+Penalty = Callable[[ParameterTransform, Problem], Problem]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,7 +41,9 @@ class Objective(ABC):
         """The amount of data behind each target."""
 
     @abstractmethod
-    def likelihood(self, members: Members, targets: Integers, size: int) -> Floats:
+    def likelihood(
+        self, distributions: Distributions, batch_indices: Integers, size: int
+    ) -> Floats:
         """The log-likelihoods of these targets, as `entries` in `size` variables."""
 
     @property
@@ -55,7 +57,7 @@ class Objective(ABC):
         return tuple(name for name in self.family.parameters() if name not in self.fixed)
 
     @cached
-    def rough(self) -> tuple[str, ...]:
+    def nonsmooth(self) -> tuple[str, ...]:
         """Those of them in which the objective has corners or cliffs."""
         specs = self.family.parameters()
         kinks = self.prior.kinks(self.family) if self.prior else ()
@@ -70,36 +72,42 @@ class Objective(ABC):
             bounds[name] = max(low, other_low), min(high, other_high)
         return bounds
 
-    def landscape(self, chart: Chart, targets: Integers) -> Landscape:
+    def problem(self, transform: ParameterTransform, batch_indices: Integers) -> Problem:
         """The objective as a solver sees it. Function j belongs to `targets[j]`."""
-        size = len(chart.free)
+        size = len(transform.free)
 
         def values(points: Floats, which: Integers) -> Floats:
-            members = partial(chart.member, points, which, jets=False)
-            return self._evaluate(members, targets[which], 0)[:, 0]
+            distributions = partial(transform.distribution, points, which, jets=False)
+            return self._evaluate(distributions, batch_indices[which], 0)[:, 0]
 
-        def slopes(points: Floats, which: Integers) -> Slopes:
+        def slopes(points: Floats, which: Integers) -> Derivatives:
             if not self.family.takes_jets:
-                return numerical_slopes(values, points, which, chart.low[which], chart.high[which])
-            members = partial(chart.member, points, which, jets=True)
-            return Slopes.unpack(self._evaluate(members, targets[which], size), size)
+                return numerical_slopes(
+                    values, points, which, transform.low[which], transform.high[which]
+                )
+            distributions = partial(transform.distribution, points, which, jets=True)
+            return Derivatives.unpack(
+                self._evaluate(distributions, batch_indices[which], size), size
+            )
 
-        weight = self.weight[targets]
-        plain = Landscape(values, slopes, chart.low, chart.high, weight, chart.resolution)
-        return plain if self.penalty is None else self.penalty(chart, plain)
+        weight = self.weight[batch_indices]
+        plain = Problem(values, slopes, transform.low, transform.high, weight, transform.resolution)
+        return plain if self.penalty is None else self.penalty(transform, plain)
 
-    def value(self, params: Params, targets: Integers) -> Floats:
+    def value(self, params: Params, batch_indices: Integers) -> Floats:
         """The objective at one set of parameters per target."""
 
-        def members(index: Any) -> Family:
-            return self.family.unchecked({name: each[index] for name, each in params.items()})
+        def distributions(index: Any) -> Family:
+            return self.family._unchecked({name: each[index] for name, each in params.items()})
 
-        return self._evaluate(members, targets, 0)[:, 0]
+        return self._evaluate(distributions, batch_indices, 0)[:, 0]
 
-    def _evaluate(self, members: Members, targets: Integers, size: int) -> Floats:
-        total = self.likelihood(members, targets, size)
+    def _evaluate(self, distributions: Distributions, batch_indices: Integers, size: int) -> Floats:
+        total = self.likelihood(distributions, batch_indices, size)
         if (prior := self.prior) is not None:
-            total += for_all(lambda index: prior.log_density(members(index)), len(targets), size)
+            total += for_all(
+                lambda index: prior.log_density(distributions(index)), len(batch_indices), size
+            )
         return total
 
 
@@ -111,46 +119,54 @@ class SampleObjective(Objective):
 
     @property
     def weight(self) -> Floats:
-        return self.sample.census.weight
+        return self.sample.counts.weight
 
     @property
     def plain(self) -> bool:
-        return self.sample.census.plain
+        return self.sample.counts.plain
 
     @cached
-    def summary(self) -> Summary:
+    def summary(self) -> SufficientStatistics:
         """The summary of each target's exact values."""
-        about, statistics = self.sample.census.exact, self.family.statistics
-        width = self.family.statistics_count()
+        about, statistics = self.sample.counts.exact, self.family._statistics
+        width = self.family._statistics_count()
         if not width:
             return about
 
         def terms(block: Block) -> Any:
-            exact = block.kind is Kind.EXACT
+            exact = block.kind is Censoring.EXACT
             return statistics(block.rows, about.pick(block.index)) if exact else None
 
         sums = self.sample.total(terms, width, np.arange(self.sample.size))
         return about._replace(statistics=list(sums.T / about.weight))
 
-    def likelihood(self, members: Members, targets: Integers, size: int) -> Floats:
-        summarised = self.family.has_summary()
+    def likelihood(
+        self, distributions: Distributions, batch_indices: Integers, size: int
+    ) -> Floats:
+        summarised = self.family._has_sufficient_statistics()
 
         def terms(block: Block) -> list[Real] | None:
-            if block.kind is Kind.ANYTHING or (summarised and block.kind is Kind.EXACT):
+            if block.kind is Censoring.UNINFORMATIVE or (
+                summarised and block.kind is Censoring.EXACT
+            ):
                 return None
-            return entries(block_loglik(members(block.index), block), size)
+            return entries(block_loglik(distributions(block.index), block), size)
 
         if summarised and self.plain:
-            return _from_summary(self.summary, members, targets, size)
-        total = self.sample.total(terms, 1 + size + size * size, targets)
-        return total + _from_summary(self.summary, members, targets, size) if summarised else total
+            return _from_summary(self.summary, distributions, batch_indices, size)
+        total = self.sample.total(terms, 1 + size + size * size, batch_indices)
+        return (
+            total + _from_summary(self.summary, distributions, batch_indices, size)
+            if summarised
+            else total
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SummaryObjective(Objective):
     """The likelihood of exact values, of which only a sufficient summary is kept."""
 
-    summary: Summary
+    summary: SufficientStatistics
 
     @property
     def weight(self) -> Floats:
@@ -160,30 +176,34 @@ class SummaryObjective(Objective):
     def plain(self) -> bool:
         return True
 
-    def likelihood(self, members: Members, targets: Integers, size: int) -> Floats:
-        return _from_summary(self.summary, members, targets, size)
+    def likelihood(
+        self, distributions: Distributions, batch_indices: Integers, size: int
+    ) -> Floats:
+        return _from_summary(self.summary, distributions, batch_indices, size)
 
 
-def _from_summary(summary: Summary, members: Members, targets: Integers, size: int) -> Floats:
+def _from_summary(
+    summary: SufficientStatistics, distributions: Distributions, batch_indices: Integers, size: int
+) -> Floats:
     def term(index: Any) -> Real:
-        data = summary.pick(targets[index])
+        data = summary.pick(batch_indices[index])
         return branch(
             data.weight > 0,
-            lambda: members(index).mean_log_density(data) * data.weight,
+            lambda: distributions(index)._mean_log_density(data) * data.weight,
             lambda: 0.0,
         )
 
-    return for_all(term, len(targets), size)
+    return for_all(term, len(batch_indices), size)
 
 
-def block_loglik(member: Family, block: Block) -> Real:
+def block_loglik(distribution: Family, block: Block) -> Real:
     """What one block adds to the log-likelihood."""
-    if block.kind is Kind.EXACT:
-        return member.total_log_density(block.rows)
-    if block.kind is Kind.BETWEEN:
-        total = block.rows.total(member.log_between(block.rows.x, block.upper))
+    if block.kind is Censoring.EXACT:
+        return distribution._total_log_density(block.rows)
+    if block.kind is Censoring.INTERVAL:
+        total = block.rows.total(distribution._log_between(block.rows.x, block.upper))
     else:
-        total = member.total_log_tail(block.rows, upper=block.kind is Kind.ABOVE)
+        total = distribution._total_log_tail(block.rows, upper=block.kind is Censoring.RIGHT)
     return -total if block.truncation else total
 
 

@@ -39,7 +39,7 @@ class Prior:
         for key, density in given.items():
             _check_density(key, density)
             for name in _names_in(key):
-                (parameter,) = family.resolved({name: 1.0})
+                (parameter,) = family._resolve_aliases({name: 1.0})
                 if parameter not in free or parameter in covered:
                     raise ValueError(
                         f"{parameter} is fixed or has two priors; give it one of these."
@@ -54,31 +54,33 @@ class Prior:
 
     def is_proper(self, family: type[Family], free: Sequence[str]) -> bool:
         """Whether none of these parameters is left with a flat prior."""
-        named = {family.aliases.get(name, (name,))[0] for name in self.names}
+        named = {family._aliases.get(name, (name,))[0] for name in self.names}
         # A prior on a mixture's weights is one on the shares that stand for them.
         named |= {name.replace("weight", "share") for name in named}
         return named.issuperset(free)
 
-    def log_density(self, member: Any) -> Real:
+    def log_density(self, distribution: Any) -> Real:
         """The log prior at a member's parameters, with no Jacobian term."""
         total = 0.0
         for key, density in self.terms.items():
             if isinstance(key, tuple):
-                total = total + density.joint_log_density(*(getattr(member, name) for name in key))
+                total = total + density._joint_log_density(
+                    *(getattr(distribution, name) for name in key)
+                )
             elif density.takes_jets:
-                total = total + density.log_density_anywhere(getattr(member, key))
+                total = total + density._log_density_anywhere(getattr(distribution, key))
             else:
-                at = getattr(member, key)
+                at = getattr(distribution, key)
                 step = STEP * np.ptp(density.quantile([0.25, 0.75]))
-                total = total + differenced(density.logpdf, [at], [step], [density.ends])
+                total = total + differenced(density.logpdf, [at], [step], [density._support_bounds])
         return total
 
     def bounds(self, family: type[Family]) -> Bounds:
         """Where the prior confines a parameter more narrowly than its own domain does."""
         bounds = {}
         for key, density in self._single():
-            name, convert = family.aliases.get(key, (key, np.asarray))
-            ends = np.array(density.ends, dtype=float)
+            name, convert = family._aliases.get(key, (key, np.asarray))
+            ends = np.array(density._support_bounds, dtype=float)
             # Just inside, so that rounding cannot carry a point on the bound out of the support.
             ends += np.nan_to_num(np.array([4, -4]) * np.spacing(np.abs(ends))) * (ends != 0)
             low, high = np.sort(convert(np.maximum(ends, 0) if name != key else ends))
@@ -92,7 +94,7 @@ class Prior:
     def kinks(self, family: type[Family]) -> list[str]:
         """The parameters in which the prior has a corner."""
         return [
-            family.aliases.get(key, (key,))[0]
+            family._aliases.get(key, (key,))[0]
             for key, density in self._single()
             if isinstance(density, Laplace)
         ]
@@ -101,7 +103,7 @@ class Prior:
         """The prior medians: a second place to start from, should data and prior disagree."""
         centre = {}
         for key, density in self._single():
-            name, convert = family.aliases.get(key, (key, np.asarray))
+            name, convert = family._aliases.get(key, (key, np.asarray))
             median = convert(density.quantile(0.5))
             if family.parameters()[name].domain.contains(median):
                 centre[name] = float(median)
@@ -127,7 +129,7 @@ def _names_in(key: str | tuple[str, ...]) -> tuple[str, ...]:
 
 def _check_density(key: str | tuple[str, ...], density: Any) -> None:
     if isinstance(key, tuple):
-        suits, variables = hasattr(density, "joint_log_density"), "as many variables"
+        suits, variables = hasattr(density, "_joint_log_density"), "as many variables"
     else:
         suits, variables = isinstance(density, Univariate), "one variable"
     if not suits:

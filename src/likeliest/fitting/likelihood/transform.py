@@ -14,7 +14,7 @@ Bounds = Mapping[str, tuple[float, float]]
 _ROUNDING = 4e-16  # relative: about two units in the last place of a double
 
 
-class Chart:
+class ParameterTransform:
     """Point 0 is `origin`. A step of 1 moves a location by one scale, or a scale by a factor e.
 
     `origin` has every parameter, with one value per function in the batch.
@@ -37,7 +37,7 @@ class Chart:
             domain, at = spec.domain, origin[name]
             if domain.low == -np.inf and domain.high == np.inf:
                 if spec.unit:
-                    unit = getattr(family.unchecked(origin), spec.unit)
+                    unit = getattr(family._unchecked(origin), spec.unit)
                 else:
                     unit = np.maximum(np.abs(at), 1)
                 self.units[:, i] = unit
@@ -66,14 +66,14 @@ class Chart:
             params[name] = spec.domain.move(params[name], step)
         return params
 
-    def member(self, points: Floats, which: Any, index: Any, jets: bool) -> Family:
+    def distribution(self, points: Floats, which: Any, index: Any, jets: bool) -> Family:
         """The distribution at `points[index]`, which belong to the functions `which[index]`."""
         steps = [points[index, i] for i in range(len(self.free))]
         if jets:
             steps = [Jet.variable(step, i) for i, step in enumerate(steps)]
-        return self.family.unchecked(self.params(steps, which[index]))
+        return self.family._unchecked(self.params(steps, which[index]))
 
-    def arrive(self, points: Floats) -> Params:
+    def to_params(self, points: Floats) -> Params:
         """The parameters at each function's point. One on a bound is exactly that bound."""
         params = self.params(list(points.T), slice(None))
         if np.count_nonzero((points <= self.low) | (points >= self.high)):

@@ -10,23 +10,23 @@ from likeliest.distributions.normal_inverse_wishart import NormalInverseWishart
 from likeliest.errors import unknown
 from likeliest.fitting.likelihood.priors import Prior
 from likeliest.fitting.multivariate import em
-from likeliest.fitting.options import Request
+from likeliest.fitting.options import FitOptions
 
 
 def checked_constraints(
-    parts: tuple[Any, ...], covariance: str, request: Request, dimension: int
-) -> em.Constraints:
+    parts: tuple[Any, ...], covariance: str, options: FitOptions, dimension: int
+) -> em.EM:
     """What is held and what has a prior, in the form that EM takes."""
     names = list(dict.fromkeys(name for part in parts for name in part.__annotations__))
     if len(parts) > 1:
         names.append("weights")
-    fixed = dict(request.fixed or {})
+    fixed = dict(options.fixed or {})
     for name in fixed:
         if name not in names:
             raise unknown("parameter", name, names)
-    roles = getattr(parts[0], "roles", None)
+    roles = getattr(parts[0], "_roles", None)
     allowed = _allowed_priors(roles, names)
-    terms = Prior.keyed(request.prior)
+    terms = Prior.keyed(options.prior)
     for key, density in terms.items():
         _check_prior(key, density, allowed, len(parts) if key == "weights" else dimension)
     centre = roles[0] if roles else None
@@ -35,14 +35,14 @@ def checked_constraints(
     if terms and on_centre:
         raise ValueError(f"{centre} has two priors; give it one.")
     conjugate = next(iter(terms.values()), None)
-    return em.Constraints(covariance, fixed, conjugate, on_centre, on_weights)
+    return em.EM(covariance, fixed, conjugate, on_centre, on_weights)
 
 
-def has_closed_form(family: Any, constraints: em.Constraints, data: Matrix) -> bool:
+def has_closed_form(family: Any, constraints: em.EM, data: Matrix) -> bool:
     """Whether a single M-step reaches the maximum."""
     if family is not MultivariateNormal:
         return family is Multinomial
-    if data.counts.gappy:
+    if data.counts.has_missing:
         return False
     if constraints.on_centre:
         return "cov" in constraints.fixed

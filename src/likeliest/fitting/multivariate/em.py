@@ -10,7 +10,7 @@ import numpy as np
 from likeliest._data.matrix import Matrix
 from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.runner import BLOCK_CELLS
-from likeliest._optimize.anderson import iterate
+from likeliest._optimize.anderson import anderson_accelerate
 from likeliest._optimize.problem import Solution
 from likeliest.distributions.families.dirichlet import Dirichlet
 from likeliest.distributions.family import Params
@@ -36,7 +36,7 @@ class Expectation:
 
 
 @dataclass(frozen=True, eq=False)
-class Constraints:
+class EM:
     """The constraints and priors, which are the same for every component."""
 
     covariance: str = "full"
@@ -47,9 +47,11 @@ class Constraints:
 
     def expect(self, mixture: Mixture, data: Matrix) -> Expectation:
         """The E-step, in one pass."""
-        quadratic = None if data.counts.gappy else gaussian_step.QuadraticStep.suited_to(mixture)
+        quadratic = (
+            None if data.counts.has_missing else gaussian_step.QuadraticStep.suited_to(mixture)
+        )
         if quadratic is not None:
-            sums = data.total(quadratic.summarise, quadratic.block_cells)
+            sums = data.total(quadratic.summarize, quadratic.block_cells)
             return Expectation(*quadratic.expectation(sums))
         return data.total(partial(_expect, mixture), 4 * BLOCK_CELLS // (len(mixture.weights) + 3))
 
@@ -57,14 +59,14 @@ class Constraints:
         """The log prior density."""
         total = 0.0
         if self.on_weights is not None:
-            total = self.on_weights.joint_log_density(*mixture.weights)
+            total = self.on_weights._joint_log_density(*mixture.weights)
         for part in mixture.components:
             if isinstance(self.conjugate, Dirichlet):
-                total += self.conjugate.joint_log_density(*part.probs)
+                total += self.conjugate._joint_log_density(*part.probs)
             elif self.conjugate is not None:
-                total += self.conjugate.logpdf([getattr(part, name) for name in part.roles])
+                total += self.conjugate.logpdf([getattr(part, name) for name in part._roles])
             if self.on_centre is not None:
-                total += self.on_centre.logpdf(part.ellipsoid.centre)
+                total += self.on_centre.logpdf(part._mahalanobis.centre)
         return float(total)
 
     def maximise(self, mixture: Mixture, seen: Expectation) -> list[Params]:
@@ -72,10 +74,10 @@ class Constraints:
         counts, summaries = self._with_priors(seen)
         found = []
         for part, summary in zip(mixture.components, summaries, strict=True):
-            held = {name: part.coordinates()[name] for name in self.fixed if name in part.params}
+            held = {name: part._coordinates()[name] for name in self.fixed if name in part.params}
             if self.on_centre is not None:
-                held[part.roles[0]] = self.centre_posterior(part, summary)[0]
-            found.append(part.maximise(summary, held) | held)
+                held[part._roles[0]] = self.centre_posterior(part, summary)[0]
+            found.append(part._m_step(summary, held) | held)
         if self.covariance == "shared" and "cov" not in self.fixed:
             shares = np.array([summary.weight for summary in summaries])
             pooled = np.tensordot(shares / shares.sum(), [each["cov"] for each in found], 1)
@@ -93,9 +95,9 @@ class Constraints:
 
     def centre_posterior(self, part: Any, summary: Any) -> tuple[Floats, Floats]:
         """The mean and covariance of a centre under its normal prior, given the matrix."""
-        from_data = part.ellipsoid.precision * summary.moments.weight[0]
+        from_data = part._mahalanobis.precision * summary.moments.weight[0]
         prior = self.on_centre
-        cov = np.linalg.inv(from_data + prior.ellipsoid.precision)
+        cov = np.linalg.inv(from_data + prior._mahalanobis.precision)
         return prior.mean + cov @ from_data @ (summary.moments.mean - prior.mean), (cov + cov.T) / 2
 
     def score(self, mixture: Mixture, data: Matrix) -> list[Params]:
@@ -104,10 +106,10 @@ class Constraints:
         prior = self.on_centre
         slopes = []
         for part, summary in zip(mixture.components, summaries, strict=True):
-            slope = part.score(summary)
+            slope = part._score(summary)
             if prior is not None:
-                pull = prior.ellipsoid.precision @ (prior.mean - part.ellipsoid.centre)
-                slope[part.roles[0]] += pull
+                pull = prior._mahalanobis.precision @ (prior.mean - part._mahalanobis.centre)
+                slope[part._roles[0]] += pull
             slopes.append(slope)
         return [*slopes, {"weights": counts / mixture.weights}]
 
@@ -115,7 +117,7 @@ class Constraints:
         """One direction per free parameter."""
         everyone = range(len(mixture.weights))
         for k, part in enumerate(mixture.components):
-            for name, move in part.directions():
+            for name, move in part._directions():
                 if name in self.fixed:
                     continue
                 if name != "cov" or self.covariance == "full":
@@ -161,10 +163,10 @@ class Constraints:
             value = seen.loglik + self.log_prior(mixture)
             if not np.isfinite(value + image.sum()):
                 return None
-            units = [part.units() for part in mixture.components]
+            units = [part._units() for part in mixture.components]
             return value, image, vector([*units, {"weights": np.sqrt(mixture.weights)}])
 
-        found = iterate(step, vector(coordinates(start)), evaluations, tolerance)
+        found = anderson_accelerate(step, vector(coordinates(start)), evaluations, tolerance)
         reached = rebuilt(start, found.point[0]) if found.value[0] > -np.inf else start
         return reached, found
 
@@ -172,12 +174,12 @@ class Constraints:
         counts = seen.counts + (0 if self.on_weights is None else self.on_weights.values - 1)
         if self.conjugate is None:
             return counts, seen.summaries
-        return counts, [each + self.conjugate.as_data() for each in seen.summaries]
+        return counts, [each + self.conjugate._as_data() for each in seen.summaries]
 
 
 def coordinates(mixture: Mixture) -> list[Params]:
     """Each component's coordinates, and last the weights."""
-    return [*(part.coordinates() for part in mixture.components), {"weights": mixture.weights}]
+    return [*(part._coordinates() for part in mixture.components), {"weights": mixture.weights}]
 
 
 def vector(parts: list[Params]) -> Floats:
@@ -207,13 +209,13 @@ def spread_out(like: Mixture, direction: Direction) -> Floats:
 def rebuilt(like: Mixture, flat: Floats) -> Mixture:
     """The mixture at a flat vector. It raises ValueError where there is none."""
     *parts, last = unflattened(like, flat)
-    components = [old.at(new) for old, new in zip(like.components, parts, strict=True)]
+    components = [old._at(new) for old, new in zip(like.components, parts, strict=True)]
     return Mixture(components, last["weights"])
 
 
 def _expect(mixture: Mixture, columns: Floats, weights: Floats) -> Expectation:
-    logs, summarisers = zip(*(part.expect(columns) for part in mixture.components), strict=True)
+    logs, summarisers = zip(*(part._e_step(columns) for part in mixture.components), strict=True)
     shares = np.array(mixture.weighted(logs))
     loglik = gaussian_step.share_out(shares, weights)
-    summaries = [summarise(share) for summarise, share in zip(summarisers, shares, strict=True)]
+    summaries = [summarize(share) for summarize, share in zip(summarisers, shares, strict=True)]
     return Expectation(loglik, shares.sum(axis=1), tuple(summaries))

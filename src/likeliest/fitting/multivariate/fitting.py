@@ -20,75 +20,79 @@ from likeliest.fitting.multivariate import em
 from likeliest.fitting.multivariate.constraints import checked_constraints, has_closed_form
 from likeliest.fitting.multivariate.result import multivariate_fit
 from likeliest.fitting.multivariate.starts import SUBSAMPLE_ROWS, best_starts, with_fixed
-from likeliest.fitting.options import Request
+from likeliest.fitting.options import FitOptions
 from likeliest.fitting.result import Fit
 from likeliest.fitting.search.multistart import check_method
 
 
 def fit_multivariate(
-    parts: tuple[Any, ...], covariance: str, tries: int | None, request: Request, group: int | None
+    parts: tuple[Any, ...],
+    covariance: str,
+    tries: int | None,
+    options: FitOptions,
+    group: int | None,
 ) -> Fit:
     """`tries` is the number of starts of a mixture, and None for a single family."""
     name = parts[0].name if tries is None else mixture_name(parts, covariance)
-    request.refuse(name, "censoring", "truncation")
-    data = request.matrix(_reader(parts, request, group))
+    options.refuse(name, "censoring", "truncation")
+    data = options.matrix(_reader(parts, options, group))
     try:
-        constraints = checked_constraints(parts, covariance, request, data.width)
+        constraints = checked_constraints(parts, covariance, options, data.width)
         closed = len(parts) == 1 and has_closed_form(parts[0], constraints, data)
         methods = ["closed_form", "em"] if closed else ["em"]
-        check_method(request.method, methods, f"this {name} fit")
-        mixture, trace = _search(parts, constraints, data, tries or 1, request, closed)
+        check_method(options.method, methods, f"this {name} fit")
+        mixture, trace = _search(parts, constraints, data, tries or 1, options, closed)
     except FitError as problem:
-        raise FitError(f"Cannot fit {name} to {request.recipe.subject}: {problem}") from None
+        raise FitError(f"Cannot fit {name} to {options.data_spec.subject}: {problem}") from None
     return multivariate_fit(name, mixture, constraints, data, trace, tries is not None)
 
 
-def sure_multivariate(parts: tuple[Any, ...], request: Request) -> Mask | None:
+def sure_multivariate(parts: tuple[Any, ...], options: FitOptions) -> Mask | None:
     """The groups that have a fit for certain, which only a closed form can promise."""
-    return request.partition.regular(jointly=True) if _is_textbook(parts, request) else None
+    return options.partition.regular(jointly=True) if _is_textbook(parts, options) else None
 
 
-def _is_textbook(parts: tuple[Any, ...], request: Request) -> bool:
-    plain = not (request.fixed or request.prior) and request.start is None
-    return plain and parts == (MultivariateNormal,) and request.method != "em"
+def _is_textbook(parts: tuple[Any, ...], options: FitOptions) -> bool:
+    plain = not (options.fixed or options.prior) and options.start is None
+    return plain and parts == (MultivariateNormal,) and options.method != "em"
 
 
-def _reader(parts: tuple[Any, ...], request: Request, group: int | None) -> Reader:
+def _reader(parts: tuple[Any, ...], options: FitOptions, group: int | None) -> Reader:
     """Rows that lack a cell are kept only if every component can integrate that cell out."""
     for part in parts:
-        if not part.marginalises:
-            return Reader(request.recipe, group, possible=part.possible, needs=part.needs)
-    return Reader(request.recipe, group, keep_gaps=True, needs=parts[0].needs)
+        if not part._marginalizes:
+            return Reader(options.data_spec, group, possible=part._possible, needs=part._needs)
+    return Reader(options.data_spec, group, keep_gaps=True, needs=parts[0]._needs)
 
 
 def _search(
     parts: tuple[Any, ...],
-    constraints: em.Constraints,
+    constraints: em.EM,
     data: Matrix,
     tries: int,
-    request: Request,
+    options: FitOptions,
     closed: bool,
 ) -> tuple[Mixture, Trace]:
-    if closed and _is_textbook(parts, request):
+    if closed and _is_textbook(parts, options):
         normal = _single_start(MultivariateNormal, constraints, data)
         # At the estimate, the mean of the squared distances is the number of columns.
-        each = normal.ellipsoid.log_volume + data.width * (LOG_ROOT_2PI + 0.5)
-        mixture = Mixture.unchecked({"components": (normal,), "weights": np.ones(1)})
+        each = normal._mahalanobis.half_logdet + data.width * (LOG_ROOT_2PI + 0.5)
+        mixture = Mixture._unchecked({"components": (normal,), "weights": np.ones(1)})
         return mixture, Trace("closed_form", np.array([-data.counts.weight * each]))
-    if request.start is not None:
-        start = request.start if isinstance(request.start, Mixture) else Mixture([request.start])
+    if options.start is not None:
+        start = options.start if isinstance(options.start, Mixture) else Mixture([options.start])
         if tuple(map(type, start.components)) != parts or start.dimension != data.width:
             raise ValueError("The start must have the fit's own families, components and columns.")
         starts = [with_fixed(start, constraints)]
     elif len(parts) == 1:
         starts = [with_fixed(Mixture([_single_start(parts[0], constraints, data)]), constraints)]
     else:
-        starts = best_starts(parts, constraints, data, tries, request.seed)
+        starts = best_starts(parts, constraints, data, tries, options.seed)
     for start in starts:
         mixture, found = constraints.run(start, data)
         if found.converged[0] and not _spiked(mixture, constraints, data):
-            method = "closed_form" if closed and request.method != "em" else "em"
-            return _in_order(mixture, request), Trace(method, found.trace.values)
+            method = "closed_form" if closed and options.method != "em" else "em"
+            return _in_order(mixture, options), Trace(method, found.trace.values)
     if len(parts) == 1:
         raise FitError(
             "no maximum was found: the rows lie in a subspace, are drawn towards one, or differ "
@@ -100,7 +104,7 @@ def _search(
     )
 
 
-def _single_start(family: Any, constraints: em.Constraints, data: Matrix) -> Any:
+def _single_start(family: Any, constraints: em.EM, data: Matrix) -> Any:
     """For the normal and the t, the moments of all the rows, which also show what is singular."""
     if not issubclass(family, Elliptical):
         some = data.subsample(SUBSAMPLE_ROWS)
@@ -108,7 +112,7 @@ def _single_start(family: Any, constraints: em.Constraints, data: Matrix) -> Any
             return family.start(some.x.T, some.weights_of(np.s_[:]))
         except ValueError as problem:
             raise FitError(str(problem)) from None
-    full = not data.counts.gappy
+    full = not data.counts.has_missing
     unconstrained = constraints.conjugate is None and not constraints.fixed
     if not full and unconstrained and constraints.covariance == "full":
         _check_every_pair_is_seen(data)
@@ -119,8 +123,8 @@ def _single_start(family: Any, constraints: em.Constraints, data: Matrix) -> Any
         moments = dataclasses.replace(moments, weight=weight, scatter=scatter)
     seen = Scatter(data.counts.weight, moments)
     if constraints.conjugate:
-        seen = seen + constraints.conjugate.as_data()
-    centre_name, matrix_name = family.roles
+        seen = seen + constraints.conjugate._as_data()
+    centre_name, matrix_name = family._roles
     centre = np.asarray(constraints.fixed.get(centre_name, seen.moments.mean), dtype=float)
     spread = constraints.restricted(seen.around(centre) / seen.weight)
     params = {centre_name: centre, matrix_name: constraints.fixed.get(matrix_name, spread)}
@@ -143,7 +147,7 @@ def _check_every_pair_is_seen(data: Matrix) -> None:
         raise FitError(f"no row has both {first} and {second}, so nothing shows their covariance.")
 
 
-def _spiked(mixture: Mixture, constraints: em.Constraints, data: Matrix) -> bool:
+def _spiked(mixture: Mixture, constraints: em.EM, data: Matrix) -> bool:
     """Whether some component has too few rows to show a covariance of its own."""
     if len(mixture.weights) == 1 or not isinstance(mixture.components[0], Elliptical):
         return False
@@ -154,10 +158,10 @@ def _spiked(mixture: Mixture, constraints: em.Constraints, data: Matrix) -> bool
     return bool(mixture.weights.min() * max(data.counts.weight, data.counts.rows) < needed)
 
 
-def _in_order(mixture: Mixture, request: Request) -> Mixture:
+def _in_order(mixture: Mixture, options: FitOptions) -> Mixture:
     """Like components are numbered by their means, unless their places were given."""
-    named = {*(request.fixed or ()), *Prior.keyed(request.prior)}
-    placed = request.start is not None or "weights" in named
+    named = {*(options.fixed or ()), *Prior.keyed(options.prior)}
+    placed = options.start is not None or "weights" in named
     if placed or len(set(map(type, mixture.components))) > 1:
         return mixture
     order = np.argsort([part.mean[0] for part in mixture.components], kind="stable")

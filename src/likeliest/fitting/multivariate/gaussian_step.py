@@ -49,15 +49,15 @@ class QuadraticStep:
             return None
         centre = mixture.weights @ [part.mean for part in parts]
         gaps = np.array([part.mean - centre for part in parts])
-        precisions = np.array([part.ellipsoid.precision for part in parts])
-        extent = np.abs(gaps) + [part.ellipsoid.sd for part in parts]
+        precisions = np.array([part._mahalanobis.precision for part in parts])
+        extent = np.abs(gaps) + [part._mahalanobis.sd for part in parts]
         if np.vecdot(extent, np.matvec(np.abs(precisions), extent)).max() > _LARGEST_TERMS:
             return None
         forms = np.empty((len(parts), size + 1, size + 1))
         forms[:, 1:, 1:] = -precisions
         forms[:, 0, 1:] = np.matvec(precisions, gaps)
-        log_volumes = [part.ellipsoid.log_volume for part in parts]
-        peaks = np.log(mixture.weights) - log_volumes - size * LOG_ROOT_2PI
+        half_logdets = [part._mahalanobis.half_logdet for part in parts]
+        peaks = np.log(mixture.weights) - half_logdets - size * LOG_ROOT_2PI
         forms[:, 0, 0] = 2 * peaks - np.vecdot(gaps, forms[:, 0, 1:])
         i, j = np.triu_indices(size + 1)
         return cls(centre, forms[:, i, j] * np.where(i == j, 0.5, 1))
@@ -67,7 +67,7 @@ class QuadraticStep:
         """A block whose features stay in cache."""
         return len(self.centre) * 400_000 // sum(self.coefficients.shape)
 
-    def summarise(self, columns: Floats, weights: Floats) -> Floats:
+    def summarize(self, columns: Floats, weights: Floats) -> Floats:
         """The log-likelihood of a block, and then each component's sums of features, flat."""
         size = len(columns)
         features = np.empty((self.coefficients.shape[1], len(weights)))
@@ -81,7 +81,7 @@ class QuadraticStep:
         return np.append(share_out(shares, weights), shares @ features.T)
 
     def expectation(self, sums: Floats) -> tuple[float, Floats, tuple[Scatter, ...]]:
-        """The log-likelihood, weights and summaries, from the total of `summarise`."""
+        """The log-likelihood, weights and summaries, from the total of `summarize`."""
         count, size = len(self.coefficients), len(self.centre)
         products = np.empty((count, size + 1, size + 1))
         i, j = np.triu_indices(size + 1)

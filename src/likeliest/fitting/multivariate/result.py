@@ -31,7 +31,7 @@ _STEP = 1e-4
 def multivariate_fit(
     name: str,
     mixture: Mixture,
-    constraints: em.Constraints,
+    constraints: em.EM,
     data: Matrix,
     trace: Trace,
     mixed: bool,
@@ -60,7 +60,7 @@ def multivariate_fit(
         distribution=distribution,
         params=numbered_params(mixture) if mixed else distribution.params,
         n=data.counts.weight,
-        free=constraints.parameter_count(mixture),
+        n_params=constraints.parameter_count(mixture),
         inference=inference,
         fixed=dict(constraints.fixed),
         missing=data.counts.missing,
@@ -68,7 +68,7 @@ def multivariate_fit(
         method=trace.method,
         log_prior=log_prior,
         trace=trace,
-        subject=data.reader.recipe.subject,
+        subject=data.reader.data_spec.subject,
         columns=data.names,
     )
 
@@ -77,7 +77,7 @@ class _EMInference(Inference):
     """Standard errors may cost many passes."""
 
     mixture: Mixture
-    constraints: em.Constraints
+    constraints: em.EM
     rows: Matrix
     mixed: bool
     method: str
@@ -99,7 +99,7 @@ class _EMInference(Inference):
                 "cov": np.sqrt((cov**2 + np.outer(variance, variance)) / self.rows.counts.weight),
             }
         fixed = self.constraints.fixed
-        *errors, last = em.unflattened(mixture, np.sqrt((self._loadings**2).sum(axis=0)))
+        *errors, last = em.unflattened(mixture, np.sqrt((self._scaled_gradients**2).sum(axis=0)))
         found: dict[str, Any] = {}
         for k, (part, own) in enumerate(zip(mixture.components, errors, strict=True)):
             if "df" in own:
@@ -122,7 +122,7 @@ class _EMInference(Inference):
         if isinstance(part, Multinomial):
             after: Any = Dirichlet(constraints.conjugate.values + seen.total)
             key = "probs"
-            here = after.joint_log_density(*part.probs)
+            here = after._joint_log_density(*part.probs)
             predictive = Categorical(after.mean)
         elif constraints.on_centre is not None:
             after = MultivariateNormal(*constraints.centre_posterior(part, seen))
@@ -148,7 +148,7 @@ class _EMInference(Inference):
         return plain and isinstance(self.mixture.components[0], MultivariateNormal)
 
     @cached
-    def _loadings(self) -> Floats:
+    def _scaled_gradients(self) -> Floats:
         """A root of the covariance of all coordinates, from differences of the exact score."""
         mixture, constraints, data = self.mixture, self.constraints, self.rows
         centre = em.vector(em.coordinates(mixture))

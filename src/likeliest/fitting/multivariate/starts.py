@@ -9,13 +9,13 @@ from likeliest._data.matrix import Chunk, Matrix
 from likeliest._numerics.arrays import Integers
 from likeliest._numerics.kmeans import clusters
 from likeliest.distributions.mixture import Mixture
-from likeliest.fitting.multivariate.em import Constraints
+from likeliest.fitting.multivariate.em import EM
 
 SUBSAMPLE_ROWS = 5000
 
 
 def best_starts(
-    parts: tuple[Any, ...], constraints: Constraints, data: Matrix, tries: int, seed: int
+    parts: tuple[Any, ...], constraints: EM, data: Matrix, tries: int, seed: int
 ) -> list[Mixture]:
     """Short runs from several clusterings of a subsample: those that survive, best first."""
     some = data.subsample(max(SUBSAMPLE_ROWS, 300 * len(parts)), seed)
@@ -25,7 +25,7 @@ def best_starts(
     weights = some.weights_of(np.s_[:])
     for attempt in range(tries):
         # Clusters in standard units and in the data's own each find mixtures that the other misses.
-        labels = clusters(some.x, weights, len(parts), rng, standardise=attempt % 3 != 2)
+        labels = clusters(some.x, weights, len(parts), rng, standardize=attempt % 3 != 2)
         try:
             start = from_clusters(parts, constraints, some, labels)
         except ValueError:
@@ -37,7 +37,7 @@ def best_starts(
 
 
 def from_clusters(
-    parts: tuple[Any, ...], constraints: Constraints, some: Chunk, labels: Integers
+    parts: tuple[Any, ...], constraints: EM, some: Chunk, labels: Integers
 ) -> Mixture:
     """A component per cluster, each with a little of every row so that none is degenerate."""
     weights = some.weights_of(np.s_[:])
@@ -45,11 +45,11 @@ def from_clusters(
     components = [part.start(some.x.T, share) for part, share in zip(parts, shares, strict=True)]
     if constraints.covariance != "full":
         pooled = constraints.restricted(np.mean([part.cov for part in components], axis=0))
-        components = [part.at({"mean": part.mean, "cov": pooled}) for part in components]
+        components = [part._at({"mean": part.mean, "cov": pooled}) for part in components]
     return with_fixed(Mixture(components, shares.sum(axis=1) / shares.sum()), constraints)
 
 
-def with_fixed(mixture: Mixture, constraints: Constraints) -> Mixture:
+def with_fixed(mixture: Mixture, constraints: EM) -> Mixture:
     """A start that obeys what is fixed."""
     fixed = constraints.fixed
     components = []

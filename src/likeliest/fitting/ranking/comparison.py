@@ -16,7 +16,7 @@ from likeliest.errors import FitError, unknown
 from likeliest.fitting.dispatch import fit_request
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.likelihood.priors import Prior
-from likeliest.fitting.options import Request
+from likeliest.fitting.options import FitOptions
 from likeliest.fitting.ranking.result import CRITERIA, Ranking
 from likeliest.fitting.ranking.rounded import Rounded
 from likeliest.fitting.ranking.scoring import ACCURACY, Candidate, estimated_ends, ranked
@@ -66,12 +66,14 @@ def compare(
     """
     if criterion not in CRITERIA:
         raise unknown("criterion", criterion, CRITERIA)
-    request = Request(*bind(x, weights, truncation, by, table), fixed, prior, start, method, seed)
+    options = FitOptions(
+        *bind(x, weights, truncation, by, table), fixed, prior, start, method, seed
+    )
     listed = None if families in (None, "counts", "continuous") else _checked(families)
     with np.errstate(all="ignore"):
         needs_cells = families != "counts" and (listed is None or any(map(_is_density, listed)))
-        rounded = Rounded.of(request) if needs_cells else None
-        contest = _Contest(request, rounded)
+        rounded = Rounded.of(options) if needs_cells else None
+        contest = _Contest(options, rounded)
         chosen = listed or contest.suited(families)
         outcomes = contest.outcomes(chosen)
         rankings = {
@@ -88,27 +90,30 @@ def compare(
 class _Contest:
     """One sample in the forms that its families are fitted to, each screened once for all."""
 
-    def __init__(self, request: Request, rounded: Rounded | None) -> None:
-        self.request, self.rounded = request, rounded
-        self.values = self.cells = request
+    def __init__(self, options: FitOptions, rounded: Rounded | None) -> None:
+        self.options, self.rounded = options, rounded
+        self.values = self.cells = options
         if rounded is not None:
-            self.cells = rounded.on_cells(request)
-            census = request.sample(REAL).census
+            self.cells = rounded.on_cells(options)
+            sample_counts = options.sample(REAL).counts
             # A tally saves work if it is shorter than the thinned copy that a search starts on.
-            if request.recipe.by is None and len(rounded.rows) < PILOT_ROWS < census.rows[0]:
-                self.values = rounded.tallied(request)
+            if (
+                options.data_spec.by is None
+                and len(rounded.rows) < PILOT_ROWS < sample_counts.rows[0]
+            ):
+                self.values = rounded.tallied(options)
 
     def suited(self, kind: Any) -> list[Any]:
         """The families of one kind, or of both, whose support holds the data."""
-        fixed = self.request.fixed or {}
+        fixed = self.options.fixed or {}
         counts = kind == "counts"
         if kind is None and self.rounded is not None:
-            counts = not self.values.sample(COUNTS).census.faults
+            counts = not self.values.sample(COUNTS).counts.faults
             if counts and len(self.rounded.rows) <= 2:  # two cells say nothing of a density
                 kind = "counts"
         suited = []
         for family in map(family_named, FAMILIES):
-            if not issubclass(family, Family) or not family.ranked_by_default:
+            if not issubclass(family, Family) or not family._ranked_by_default:
                 continue
             if not (counts if family.discrete else kind != "counts"):
                 continue
@@ -117,25 +122,25 @@ class _Contest:
             if not needed <= fixed.keys():
                 continue
             held = {n: fixed[n] for n in fixed if n in specs and specs[n].kind != "smooth"}
-            support = family.support_given(held)
+            support = family._support_given(held)
             sample = (self.values if family.discrete else self.cells).sample(support)
-            if support in (REAL, COUNTS) or len(sample.census.faults) < sample.size:
+            if support in (REAL, COUNTS) or len(sample.counts.faults) < sample.size:
                 suited.append(family)
         return suited
 
     def outcomes(self, families: list[Any]) -> Outcomes:
         """By group, or under None: each family's fit, or the reason why it has none."""
-        named = _with_settings(families, self.request)
+        named = _with_settings(families, self.options)
         outcomes: Outcomes = {}
         unranked: dict[str, str] = {}
         for name, (family, settings) in named.items():
-            if reason := _without_loc(family, self.request):
+            if reason := _without_loc(family, self.options):
                 unranked[name] = reason
                 continue
             try:
                 fits = _by_label(family, self.values, settings)
             except ValueError as problem:
-                if self.request.method == "auto" and not any(settings.values()):
+                if self.options.method == "auto" and not any(settings.values()):
                     raise
                 unranked[name] = f"{name}: {problem}"
                 continue
@@ -165,7 +170,7 @@ class _Contest:
             return
         # With no more cells than parameters, the likelihood of the cells has no single maximum.
         size = len(leader.parameters().keys() - (settings["fixed"] or {}).keys())
-        outside = self.values.sample(leader.support).census.faults
+        outside = self.values.sample(leader.support).counts.faults
         coarse = [
             label
             for group, (label, rivals) in enumerate(outcomes.items())
@@ -184,14 +189,14 @@ class _Contest:
 
     def _restore_rows(self, named: dict[str, tuple[Any, Settings]], outcomes: Outcomes) -> None:
         """A tally has neither the missing values nor the row numbers of the user's data."""
-        missing = self.request.sample(REAL).census.missing
+        missing = self.options.sample(REAL).counts.missing
         for group, entries in enumerate(outcomes.values()):
             for name, entry in entries.items():
                 if isinstance(entry, Candidate):
                     entry.fit.missing = int(missing[group])
-                elif self.values is not self.request:
+                elif self.values is not self.options:
                     family, settings = named[name]
-                    entries[name] = self._scored(_by_label(family, self.request, settings)[None], 0)
+                    entries[name] = self._scored(_by_label(family, self.options, settings)[None], 0)
 
 
 def _is_coarse(entry: Candidate | str, rivals: Iterable[Candidate | str]) -> bool:
@@ -208,12 +213,12 @@ def _is_coarse(entry: Candidate | str, rivals: Iterable[Candidate | str]) -> boo
     return not entry.loglik + 2 * entry.error < max(each.loglik for each in fitted) - _HOPELESS
 
 
-def _by_label(family: Any, request: Request, settings: Settings) -> dict[Any, Fit | str]:
+def _by_label(family: Any, options: FitOptions, settings: Settings) -> dict[Any, Fit | str]:
     """Each group's fit or reason for failing, in order. With no groups, the label is None."""
     try:
-        fits = fit_request(family, dataclasses.replace(request, **settings))
+        fits = fit_request(family, dataclasses.replace(options, **settings))
     except FitError as problem:
-        if request.recipe.by is not None:
+        if options.data_spec.by is not None:
             raise
         return {None: str(problem)}
     if not isinstance(fits, Fits):
@@ -245,12 +250,12 @@ def _checked(families: Any) -> list[Any]:
     return chosen
 
 
-def _with_settings(families: list[Any], request: Request) -> dict[str, tuple[Any, Settings]]:
+def _with_settings(families: list[Any], options: FitOptions) -> dict[str, tuple[Any, Settings]]:
     """By name: each family, with the parts of `fixed`, `prior` and `start` that it can take."""
     settings = {
-        "fixed": dict(request.fixed or {}),
-        "prior": Prior.keyed(request.prior),
-        "start": dict(request.start or {}),
+        "fixed": dict(options.fixed or {}),
+        "prior": Prior.keyed(options.prior),
+        "start": dict(options.start or {}),
     }
     names = [_parameter_names(each) for each in families]
 
@@ -273,9 +278,9 @@ def _with_settings(families: list[Any], request: Request) -> dict[str, tuple[Any
     return named
 
 
-def _without_loc(family: Any, request: Request) -> str | None:
+def _without_loc(family: Any, options: FitOptions) -> str | None:
     """Why a family is not ranked beside others that are told where the values lie."""
-    loc = (request.fixed or {}).get("loc")
+    loc = (options.fixed or {}).get("loc")
     if loc is None or "loc" in _parameter_names(family):
         return None
     leader = leading_family(family)
@@ -298,5 +303,5 @@ def _parameter_names(family: Any) -> set[str]:
     if isinstance(family, MixtureSpec):
         return {"weights"}.union(*map(_parameter_names, family.candidates[-1]))
     if issubclass(family, Family):
-        return {*family.parameters(), *family.aliases}
+        return {*family.parameters(), *family._aliases}
     return {field.name for field in dataclasses.fields(family)}

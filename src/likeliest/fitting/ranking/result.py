@@ -8,7 +8,7 @@ import numpy as np
 
 from likeliest.errors import FitError
 from likeliest.fitting.result import Fit, flattened
-from likeliest.wording import Page, Summarised, Table, shown
+from likeliest.wording import HasSummary, Page, Table, shown
 
 if TYPE_CHECKING:
     import polars as pl
@@ -17,7 +17,7 @@ CRITERIA = ("aic", "aicc", "bic")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Ranking(Summarised):
+class Ranking(HasSummary):
     """Fits from best to worst, and the families that failed with their reasons."""
 
     fits: Sequence[Fit]

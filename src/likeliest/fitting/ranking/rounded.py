@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from likeliest._data.columns import Labels
-from likeliest._data.observations import Columns, Recipe, censored
+from likeliest._data.observations import Columns, DataSpec, censored
 from likeliest._data.sources import InMemory, subsample_rows
 from likeliest._numerics.arrays import Floats, ones_unless
 from likeliest._numerics.caching import cached
 from likeliest.distributions.univariate import Univariate
-from likeliest.fitting.options import Request
+from likeliest.fitting.options import FitOptions
 from likeliest.fitting.result import Fit
 from likeliest.fitting.sample.rounding import rounding_step
 
@@ -31,18 +31,18 @@ class Rounded:
     origin: float
 
     @classmethod
-    def of(cls, request: Request) -> "Rounded | None":
+    def of(cls, options: FitOptions) -> "Rounded | None":
         """The tally of values that are whole or mostly tied, and None for any others."""
-        recipe, source = request.recipe, request.source
+        data_spec, source = options.data_spec, options.source
         if isinstance(source, InMemory):
-            data, labels = recipe.columns(source.data, 0)
+            data, labels = data_spec.columns(source.data, 0)
             probe = data.take(subsample_rows(len(data), _PROBED_ROWS))
         else:
-            probe, labels = recipe.columns(source.subsample(_PROBED_ROWS), 0)
+            probe, labels = data_spec.columns(source.subsample(_PROBED_ROWS), 0)
         seen, counts = _exact_values(probe)
         if (seen % 1).any() and 2 * len(np.unique(seen)) > counts.sum():
             return None
-        rows = source.total(partial(_Tally.of, recipe)).rows
+        rows = source.total(partial(_Tally.of, data_spec)).rows
         if rows is None or not _is_exact(rows).any():
             return None
         values, counts = _exact_values(rows)
@@ -53,13 +53,13 @@ class Rounded:
             step = max(step or 1.0, 1.0)
         return None if step is None else cls(rows, labels, step, float(values.min()))
 
-    def tallied(self, request: Request) -> Request:
+    def tallied(self, options: FitOptions) -> FitOptions:
         """The same request with each distinct row once, and its count as its weight."""
-        return self._request(request, self.rows)
+        return self._request(options, self.rows)
 
-    def on_cells(self, request: Request) -> Request:
+    def on_cells(self, options: FitOptions) -> FitOptions:
         """The same request with each value censored to its cell."""
-        return self._request(request, self._cells(self.rows))
+        return self._request(options, self._cells(self.rows))
 
     def loglik(self, fit: Fit, group: int) -> tuple[float, float]:
         """The log probability of the cells under a fit to the values as they stand.
@@ -120,16 +120,18 @@ class Rounded:
             window = edge(np.ceil(place(window[0])) - 1), edge(np.floor(place(window[1])))
         return replace(rows, lower=lower, upper=upper, window=window)
 
-    def _request(self, request: Request, rows: Columns) -> Request:
+    def _request(self, options: FitOptions, rows: Columns) -> FitOptions:
         x = rows.lower if rows.upper is None else censored(rows.lower, rows.upper)
         low, high = rows.window or (None, None)
         by = None if self.labels is None else self.labels[rows.groups]
-        recipe = _Named(x, rows.weights, low, high, by, self.labels, name=request.recipe.subject)
-        return replace(request, recipe=recipe, source=InMemory(None), _samples={})
+        data_spec = _Named(
+            x, rows.weights, low, high, by, self.labels, name=options.data_spec.subject
+        )
+        return replace(options, data_spec=data_spec, source=InMemory(None), _samples={})
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _Named(Recipe):
+class _Named(DataSpec):
     """Rows made from a column, which keep its name."""
 
     name: str
@@ -146,8 +148,8 @@ class _Tally:
     rows: Columns | None
 
     @classmethod
-    def of(cls, recipe: Recipe, chunk: Any, first_row: int) -> "_Tally":
-        return cls(_distinct([recipe.columns(chunk, first_row)[0]]))
+    def of(cls, data_spec: DataSpec, chunk: Any, first_row: int) -> "_Tally":
+        return cls(_distinct([data_spec.columns(chunk, first_row)[0]]))
 
     def __add__(self, other: "_Tally") -> "_Tally":
         if self.rows is None or other.rows is None:
@@ -198,11 +200,11 @@ def _exact_values(rows: Columns) -> tuple[Floats, Floats]:
 def _log_likelihoods(distribution: Univariate, rows: Columns) -> Floats:
     """What each row adds to the log-likelihood."""
     low, high = rows.window or (-np.inf, np.inf)
-    low = distribution.just_below(low)
+    low = distribution._just_below(low)
     exact = _is_exact(rows)
     terms = np.empty(len(exact))
     terms[exact] = distribution.logpdf(rows.lower[exact])
     if rows.upper is not None:
         lower, upper = np.maximum(rows.lower, low), np.minimum(rows.upper, high)
-        terms[~exact] = distribution.log_between(lower[~exact], upper[~exact])
-    return terms if rows.window is None else terms - distribution.log_between(low, high)
+        terms[~exact] = distribution._log_between(lower[~exact], upper[~exact])
+    return terms if rows.window is None else terms - distribution._log_between(low, high)

@@ -68,7 +68,7 @@ def estimated_ends(fit: Fit) -> int:
     """How many ends of its support a fit has drawn in to the data."""
     parts = getattr(fit.distribution, "components", [fit.distribution])
     implied = sum(_abrupt_ends(part) for part in parts if isinstance(part, Family))
-    return int(min(len(fit.irregular) + implied, fit.free))
+    return int(min(len(fit.irregular) + implied, fit.n_params))
 
 
 def _end_charges(fits: list[Fit], scores: Floats) -> Floats:
@@ -96,7 +96,7 @@ def _end_charge(fit: Fit, ends: int) -> float:
     each = 2 * float(np.log1p(fit.n))
     if not ends or not fit.irregular:
         return ends * each
-    limit, end = fit.data.truncation[0], fit.distribution.ends[0]
+    limit, end = fit.data.truncation[0], fit.distribution._support_bounds[0]
     movable = end in [fit.params.get(name) for name in fit.irregular]
     if not movable or not isinstance(limit, float) or limit <= fit.distribution.support.low:
         return ends * each
@@ -115,11 +115,11 @@ def _abrupt_ends(distribution: Family) -> int:
 
     It does if the mass within d of the end is of order d², or more (Smith, 1985).
     """
-    support = distribution.support_given(distribution.params)
+    support = distribution._support_given(distribution.params)
     tails = np.array([1e-2, 1e-4])
     count = 0
     for end, limit, levels in zip(
-        distribution.ends, (support.low, support.high), (tails, 1 - tails), strict=True
+        distribution._support_bounds, (support.low, support.high), (tails, 1 - tails), strict=True
     ):
         if np.isfinite(end) and end != limit:
             far, near = np.abs(distribution.quantile(levels) - end)

@@ -21,22 +21,22 @@ _OWN_BLOCKS = 8192  # a target with this many rows is worth blocks of its own
 _ALIKE = 0.7  # a group with more than this share of another's rows is worth padding to its length
 
 
-class Kind(IntEnum):
+class Censoring(IntEnum):
     """What is known of a value."""
 
     EXACT = 0
-    BELOW = 1  # at or below x
-    ABOVE = 2  # above x
-    BETWEEN = 3  # above x, and at or below `upper`
-    ANYTHING = 4
+    LEFT = 1  # at or below x
+    RIGHT = 2  # above x
+    INTERVAL = 3  # above x, and at or below `upper`
+    UNINFORMATIVE = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
     """Rows of one kind: a vector for one target, or a line each for several."""
 
-    kind: Kind
-    targets: int | Integers
+    kind: Censoring
+    batch_indices: int | Integers
     rows: Rows
     upper: Floats | None = None
     truncation: bool = False  # these are the rows' windows, whose probability divides
@@ -44,25 +44,31 @@ class Block:
     @property
     def index(self) -> Any:
         """Picks this block's targets from a per-target array, shaped to broadcast on its rows."""
-        return self.targets if isinstance(self.targets, int) else self.targets[:, None]
+        return (
+            self.batch_indices
+            if isinstance(self.batch_indices, int)
+            else self.batch_indices[:, None]
+        )
 
     def stack(self, values: Sequence[Real]) -> Floats:
         """Some numbers per target, as a line per target."""
-        return stack(values, self.targets)
+        return stack(values, self.batch_indices)
 
-    def _lines(self, targets: int | Integers, lines: Any) -> "Block":
+    def _lines(self, batch_indices: int | Integers, lines: Any) -> "Block":
         def cut(array: Any) -> Any:
             return array if array is None or array.ndim == 1 else array[lines]
 
         rows = Rows(cut(self.rows.x), cut(self.rows.weights))
-        return dataclasses.replace(self, targets=targets, rows=rows, upper=cut(self.upper))
+        return dataclasses.replace(
+            self, batch_indices=batch_indices, rows=rows, upper=cut(self.upper)
+        )
 
 
-def stack(values: Sequence[Real], targets: int | Integers) -> Floats:
+def stack(values: Sequence[Real], batch_indices: int | Integers) -> Floats:
     """Numbers for one target as a vector, or columns for several as a matrix."""
-    if isinstance(targets, int):
+    if isinstance(batch_indices, int):
         return np.array(values, dtype=float)
-    stacked = np.empty((len(targets), len(values)))
+    stacked = np.empty((len(batch_indices), len(values)))
     for column, value in enumerate(values):
         stacked[:, column : column + 1] = value
     return stacked
@@ -92,7 +98,7 @@ class Blocks:
         with np.errstate(all="ignore"):
             for block, values in self.each(measure):
                 if values is not None:
-                    sums[block.targets] += values
+                    sums[block.batch_indices] += values
         return sums
 
     def take(self, chosen: Integers) -> "Blocks":
@@ -102,13 +108,13 @@ class Blocks:
         taken = []
         for block in self.blocks:
             line_of = np.full(self.size, -1)
-            line_of[np.atleast_1d(block.targets)] = np.arange(np.size(block.targets))
+            line_of[np.atleast_1d(block.batch_indices)] = np.arange(np.size(block.batch_indices))
             lines = line_of[chosen]
-            targets = np.flatnonzero(lines >= 0)
-            if not len(targets):
+            batch_indices = np.flatnonzero(lines >= 0)
+            if not len(batch_indices):
                 continue
-            for part in row_blocks(len(targets), block.rows.x.shape[-1]):
-                some = targets[part]
+            for part in row_blocks(len(batch_indices), block.rows.x.shape[-1]):
+                some = batch_indices[part]
                 new: Any = int(some[0]) if len(some) == 1 else some
                 taken.append(block._lines(new, lines[new]))
         return Blocks(taken, len(chosen))
@@ -119,14 +125,18 @@ def pack_lines(x: Floats) -> list[Block]:
     if x.shape[1] >= _OWN_BLOCKS or len(x) == 1:
         parts = row_blocks(x.shape[1], cells=LONGEST)
         return [
-            Block(Kind.EXACT, i, Rows(line[part])) for i, line in enumerate(x) for part in parts
+            Block(Censoring.EXACT, i, Rows(line[part]))
+            for i, line in enumerate(x)
+            for part in parts
         ]
-    targets = np.arange(len(x))
-    return [Block(Kind.EXACT, targets[part], Rows(x[part])) for part in row_blocks(*x.shape)]
+    batch_indices = np.arange(len(x))
+    return [
+        Block(Censoring.EXACT, batch_indices[part], Rows(x[part])) for part in row_blocks(*x.shape)
+    ]
 
 
 def pack(
-    kind: Kind,
+    kind: Censoring,
     x: Floats,
     upper: Floats | None,
     weights: Floats | None,
@@ -137,13 +147,13 @@ def pack(
 ) -> list[Block]:
     """Blocks of about `longest` rows per target. Small groups of like size share a block."""
 
-    def block(targets: Any, rows: Any, mask: Any = None) -> Block:
+    def block(batch_indices: Any, rows: Any, mask: Any = None) -> Block:
         weight = rows_at(weights, rows)
         if mask is not None:
             weight = mask.astype(float) if weight is None else weight * mask
         ends = None if upper is None else upper[rows]
         values = np.ascontiguousarray(x[rows], float)
-        return Block(kind, targets, Rows(values, weight), ends, truncation)
+        return Block(kind, batch_indices, Rows(values, weight), ends, truncation)
 
     if not len(x):
         return []
@@ -155,18 +165,18 @@ def pack(
     order = grouped_order(groups, len(counts))
     starts = counts.cumsum() - counts
     blocks = []
-    for targets, length in _sharing_blocks(counts):
-        if len(targets) == 1:
-            target = int(targets[0])
-            own = order[starts[target] :][:length]
-            blocks += [block(target, own[part]) for part in row_blocks(length, cells=longest)]
+    for batch_indices, length in _sharing_blocks(counts):
+        if len(batch_indices) == 1:
+            batch_index = int(batch_indices[0])
+            own = order[starts[batch_index] :][:length]
+            blocks += [block(batch_index, own[part]) for part in row_blocks(length, cells=longest)]
         else:
             # Shorter groups are padded with their own last row, at weight 0.
             place = np.arange(length)
-            last = counts[targets, None] - 1
-            rows = order[starts[targets, None] + np.minimum(place, last)]
+            last = counts[batch_indices, None] - 1
+            rows = order[starts[batch_indices, None] + np.minimum(place, last)]
             padded = last[-1, 0] < length - 1
-            blocks.append(block(targets, rows, place <= last if padded else None))
+            blocks.append(block(batch_indices, rows, place <= last if padded else None))
     return blocks
 
 

@@ -6,47 +6,47 @@ import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.caching import cached
-from likeliest.distributions.summary import Summary
-from likeliest.fitting.sample.blocks import Block, Kind
-from likeliest.fitting.sample.validation import Fault, Screened, all_faults
+from likeliest.distributions.summary import SufficientStatistics
+from likeliest.fitting.sample.blocks import Block, Censoring
+from likeliest.fitting.sample.validation import InvalidRows, ValidatedData, all_faults
 
-# The columns of `Census.sums`, after one for the weight of each kind.
-_ROWS = len(Kind)
-_SUM = len(Kind) + 1
-_LIMITS = len(Kind) + 2  # of censoring, and next of truncation
-_WINDOWS = len(Kind) + 4
+# The columns of `SampleCounts.sums`, after one for the weight of each kind.
+_ROWS = len(Censoring)
+_SUM = len(Censoring) + 1
+_LIMITS = len(Censoring) + 2  # of censoring, and next of truncation
+_WINDOWS = len(Censoring) + 4
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class SampleCounts:
     """By target: the weight of each kind of row, and the range and sum of the exact values."""
 
     sums: Floats
     low: Floats
     high: Floats
     missing: Integers
-    faults: dict[int, Fault]
+    faults: dict[int, InvalidRows]
 
     @classmethod
-    def of(cls, screened: Screened) -> "Census":
+    def of(cls, validated: ValidatedData) -> "SampleCounts":
         """The census of one chunk."""
-        size = screened.blocks.size
+        size = validated.blocks.size
         sums = np.zeros((size, _WINDOWS + 1))
         low = np.full(size, np.inf)
         high = np.full(size, -np.inf)
         with np.errstate(all="ignore"):
-            for block, counted in screened.blocks.each(_count):
-                at = block.targets
+            for block, counted in validated.blocks.each(_count):
+                at = block.batch_indices
                 sums[at] += counted[..., 2:]
                 low[at] = np.minimum(low[at], counted[..., 0])
                 high[at] = np.maximum(high[at], counted[..., 1])
-        return cls(sums, low, high, screened.missing, screened.faults)
+        return cls(sums, low, high, validated.missing, validated.faults)
 
-    def __add__(self, later: "Census") -> "Census":
+    def __add__(self, later: "SampleCounts") -> "SampleCounts":
         faults = all_faults(self.faults, later.faults)
         low = np.minimum(self.low, later.low)
         high = np.maximum(self.high, later.high)
-        return Census(self.sums + later.sums, low, high, self.missing + later.missing, faults)
+        return SampleCounts(self.sums + later.sums, low, high, self.missing + later.missing, faults)
 
     @cached
     def weight(self) -> Floats:
@@ -59,7 +59,7 @@ class Census:
         """How many rows are stored, whatever their weights."""
         return self.sums[:, _ROWS]
 
-    def weight_of(self, kind: Kind) -> Floats:
+    def weight_of(self, kind: Censoring) -> Floats:
         """The weight of the rows of one kind."""
         return self.sums[:, kind]
 
@@ -89,20 +89,22 @@ class Census:
         return ~np.isfinite(self.sums[:, _SUM])
 
     @cached
-    def exact(self) -> Summary:
+    def exact(self) -> SufficientStatistics:
         """The exact values' summary, so far without a family's statistics."""
-        weight = self.sums[:, Kind.EXACT]
+        weight = self.sums[:, Censoring.EXACT]
         with np.errstate(all="ignore"):
             # Rounding may carry the mean of equal values past them.
             mean = np.minimum(np.maximum(self.sums[:, _SUM] / weight, self.low), self.high)
-        return Summary(weight, self.low, self.high, np.where(self.overflowed, np.nan, mean))
+        return SufficientStatistics(
+            weight, self.low, self.high, np.where(self.overflowed, np.nan, mean)
+        )
 
 
 def _count(block: Block) -> Floats:
-    """By target: the least and the greatest exact value, and then a line of `Census.sums`."""
+    """By target: the least and the greatest exact value, and then a line of `SampleCounts.sums`."""
     rows = block.rows
     counted = [np.inf, -np.inf] + [0.0] * (_WINDOWS + 1)
-    if block.kind not in (Kind.EXACT, Kind.ANYTHING):
+    if block.kind not in (Censoring.EXACT, Censoring.UNINFORMATIVE):
         ends = rows.x if block.upper is None else rows.x + np.pi * block.upper
         # Each kind of limit adds differently, and no terms cancel.
         counted[2 + _LIMITS + block.truncation] = rows.total(np.hypot(ends - block.kind, 1))
@@ -111,7 +113,7 @@ def _count(block: Block) -> Floats:
         return block.stack(counted)
     counted[2 + block.kind] = rows.weight
     counted[2 + _ROWS] = rows.x.shape[-1]
-    if block.kind is Kind.EXACT:
+    if block.kind is Censoring.EXACT:
         counted[:2] = rows.low, rows.high
         counted[2 + _SUM] = rows.sum
     return block.stack(counted)

@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from likeliest.distributions.summary import Summary
-from likeliest.fitting.sample.blocks import Kind
-from likeliest.fitting.sample.counts import Census
+from likeliest.distributions.summary import SufficientStatistics
+from likeliest.fitting.sample.blocks import Censoring
+from likeliest.fitting.sample.counts import SampleCounts
 from likeliest.wording import shown
 
 Limit = float | str | None  # of truncation: one number, PER_ROW, or none
@@ -27,18 +27,24 @@ class DataDescription:
     checksums: tuple[float, ...] = ()  # none where the data were never seen, or not recorded
 
     @classmethod
-    def of_exact(cls, exact: Summary) -> Self:
+    def of_exact(cls, exact: SufficientStatistics) -> Self:
         """Of values that are neither censored nor truncated."""
         return cls(checksums=(*_checksums(exact), 0.0, 0.0))
 
     @classmethod
-    def of_sample(cls, census: Census, target: int, truncation: tuple[object, object]) -> Self:
+    def of_sample(
+        cls, sample_counts: SampleCounts, batch_index: int, truncation: tuple[object, object]
+    ) -> Self:
         """Of one target of a sample. `truncation` is the pair of limits as they were given."""
         left, right, interval = (
-            float(census.weight_of(kind)[target]) for kind in (Kind.BELOW, Kind.ABOVE, Kind.BETWEEN)
+            float(sample_counts.weight_of(kind)[batch_index])
+            for kind in (Censoring.LEFT, Censoring.RIGHT, Censoring.INTERVAL)
         )
         low, high = map(_limit, truncation)
-        checksums = *_checksums(census.exact.pick(target)), *census.limit_sums[target].tolist()
+        checksums = (
+            *_checksums(sample_counts.exact.pick(batch_index)),
+            *sample_counts.limit_sums[batch_index].tolist(),
+        )
         return cls(left, right, interval, (low, high), checksums)
 
     @property
@@ -67,7 +73,7 @@ class DataDescription:
         return censoring + ([f"truncated {' and '.join(limits)}"] if limits else [])
 
 
-def _checksums(exact: Summary) -> tuple[float, float]:
+def _checksums(exact: SufficientStatistics) -> tuple[float, float]:
     """A hash of the extremes, and the mean, shifted so that one near 0 is not all rounding."""
     if not exact.weight:
         return 0.0, 0.0

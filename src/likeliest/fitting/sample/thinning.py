@@ -6,24 +6,24 @@ from typing import Any
 import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers
-from likeliest.fitting.sample.blocks import LONGEST, Block, Blocks, Kind, pack
+from likeliest.fitting.sample.blocks import LONGEST, Block, Blocks, Censoring, pack
 
 
 @dataclass(frozen=True, eq=False)
 class Piece:
     """Rows of one kind, unpacked."""
 
-    kind: Kind
+    kind: Censoring
     truncation: bool
     x: Floats
     upper: Floats | None
     weights: Floats
-    targets: Integers
+    batch_indices: Integers
 
     @classmethod
-    def exact(cls, x: Floats, weights: Floats, targets: Integers) -> "Piece":
+    def exact(cls, x: Floats, weights: Floats, batch_indices: Integers) -> "Piece":
         """A piece of exact values."""
-        return cls(Kind.EXACT, False, x, None, weights, targets)
+        return cls(Censoring.EXACT, False, x, None, weights, batch_indices)
 
 
 def thinned(strides: Integers, blocks: Blocks) -> list[Piece]:
@@ -32,15 +32,17 @@ def thinned(strides: Integers, blocks: Blocks) -> list[Piece]:
     for block in blocks.blocks:
         length = block.rows.x.shape[-1]
         # A rare kind of row, such as a few failures among many survivors, is kept whole.
-        stride = max(1, min(int(strides[block.targets].min()), length // 64))
+        stride = max(1, min(int(strides[block.batch_indices].min()), length // 64))
         kept = np.s_[..., stride // 2 :: stride]
         x = block.rows.x[kept]
         weights = np.ones(x.shape) if block.rows.weights is None else block.rows.weights[kept]
         real = weights > 0
-        targets = np.broadcast_to(block.index, x.shape)
+        batch_indices = np.broadcast_to(block.index, x.shape)
         upper = None if block.upper is None else block.upper[kept][real]
         scaled = weights[real] * (length / x.shape[-1])
-        pieces.append(Piece(block.kind, block.truncation, x[real], upper, scaled, targets[real]))
+        pieces.append(
+            Piece(block.kind, block.truncation, x[real], upper, scaled, batch_indices[real])
+        )
     return pieces
 
 

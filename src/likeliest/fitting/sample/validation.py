@@ -11,13 +11,13 @@ from likeliest._data.observations import Columns
 from likeliest._numerics.arrays import Floats, Integers, Mask, ones_unless, rows_at
 from likeliest._numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest.distributions.domains import Domain
-from likeliest.fitting.sample.blocks import Block, Blocks, Kind, pack
+from likeliest.fitting.sample.blocks import Block, Blocks, Censoring, pack
 
 _PROBED = 500  # about this many limits are looked at, to tell whether most are tied
 
 
 @dataclass(frozen=True)
-class Fault:
+class InvalidRows:
     """Rows that no member of the family could have produced: how many, and the first of them."""
 
     cause: str  # "support", "negative", "order", "window", or the family's "objection"
@@ -26,33 +26,37 @@ class Fault:
     lower: float
     upper: float
 
-    def __add__(self, later: "Fault") -> "Fault":
+    def __add__(self, later: "InvalidRows") -> "InvalidRows":
         more = later.count if later.cause == self.cause else 0
-        return Fault(self.cause, self.count + more, self.row, self.lower, self.upper)
+        return InvalidRows(self.cause, self.count + more, self.row, self.lower, self.upper)
 
 
 @dataclass(frozen=True, eq=False)
-class Screened:
+class ValidatedData:
     """The sound rows, and an account of the others."""
 
     blocks: Blocks
     missing: Integers  # by target; one more entry counts the rows that have no group
-    faults: dict[int, Fault] = field(default_factory=dict)
+    faults: dict[int, InvalidRows] = field(default_factory=dict)
 
-    def __add__(self, later: "Screened") -> "Screened":
+    def __add__(self, later: "ValidatedData") -> "ValidatedData":
         blocks = Blocks([*self.blocks.blocks, *later.blocks.blocks], self.blocks.size)
-        return Screened(blocks, self.missing + later.missing, all_faults(self.faults, later.faults))
+        return ValidatedData(
+            blocks, self.missing + later.missing, all_faults(self.faults, later.faults)
+        )
 
 
-def all_faults(earlier: dict[int, Fault], later: dict[int, Fault]) -> dict[int, Fault]:
+def all_faults(
+    earlier: dict[int, InvalidRows], later: dict[int, InvalidRows]
+) -> dict[int, InvalidRows]:
     """The faults of two stretches of rows, by target."""
     faults = dict(later)
-    for target, fault in earlier.items():
-        faults[target] = fault + later[target] if target in later else fault
+    for batch_index, fault in earlier.items():
+        faults[batch_index] = fault + later[batch_index] if batch_index in later else fault
     return faults
 
 
-def screen(data: Columns, support: Domain, size: int) -> Screened:
+def validate(data: Columns, support: Domain, size: int) -> ValidatedData:
     """Leave out missing rows and those of weight 0, note impossible ones, and pack the rest."""
     lower = data.lower.astype(float, copy=False)
     upper = data.upper
@@ -71,7 +75,7 @@ def screen(data: Columns, support: Domain, size: int) -> Screened:
     places = np.zeros_like(left_out) if groups is None else groups[left_out] % (size + 1)
     used &= exists
 
-    faults: dict[int, Fault] = {}
+    faults: dict[int, InvalidRows] = {}
     for cause, bad in _impossible(data, lower, upper, exact, support):
         bad = bad & used
         if bad.any():
@@ -93,14 +97,14 @@ def screen(data: Columns, support: Domain, size: int) -> Screened:
         blocks += _pack_ranges(*ranges, support, truncation=False)
     if window is not None:
         blocks += _pack_windows(window, data, np.flatnonzero(used), support)
-    return Screened(Blocks(blocks, size), np.bincount(places, minlength=size + 1), faults)
+    return ValidatedData(Blocks(blocks, size), np.bincount(places, minlength=size + 1), faults)
 
 
-def screen_in_parts(data: Columns, support: Domain) -> Screened:
-    """`screen` for one target, on all threads, with no mask as long as the data."""
+def validate_in_parts(data: Columns, support: Domain) -> ValidatedData:
+    """`validate` for one target, on all threads, with no mask as long as the data."""
 
-    def part(rows: slice) -> Screened:
-        return screen(dataclasses.replace(data.take(rows), first_row=rows.start), support, 1)
+    def part(rows: slice) -> ValidatedData:
+        return validate(dataclasses.replace(data.take(rows), first_row=rows.start), support, 1)
 
     return add_blocks(part, row_blocks(len(data.lower), cells=4 * BLOCK_CELLS))
 
@@ -119,7 +123,7 @@ def _pack_exact(
             x = seen % span + least
             weights = tally[seen].astype(float)
             groups = None if groups is None else seen // span
-    return pack(Kind.EXACT, x, None, weights, groups)
+    return pack(Censoring.EXACT, x, None, weights, groups)
 
 
 def _impossible(
@@ -149,12 +153,14 @@ def _open_below(low: Any, high: Any, support: Domain) -> tuple[Any, Any]:
 
 def _faults(
     cause: str, rows: Integers, data: Columns, lower: Floats, upper: Floats
-) -> dict[int, Fault]:
+) -> dict[int, InvalidRows]:
     groups = np.zeros_like(rows) if data.groups is None else data.groups[rows]
-    targets, firsts, counts = np.unique(groups, return_index=True, return_counts=True)
+    batch_indices, firsts, counts = np.unique(groups, return_index=True, return_counts=True)
     return {
-        int(target): Fault(cause, int(count), data.first_row + int(row) + 1, lower[row], upper[row])
-        for target, row, count in zip(targets, rows[firsts], counts, strict=True)
+        int(batch_index): InvalidRows(
+            cause, int(count), data.first_row + int(row) + 1, lower[row], upper[row]
+        )
+        for batch_index, row, count in zip(batch_indices, rows[firsts], counts, strict=True)
     }
 
 
@@ -168,8 +174,8 @@ def _pack_windows(
     totals = np.bincount(np.zeros_like(rows) if groups is None else groups, weights)
     present = np.flatnonzero(totals)
     low, high = (np.full(len(present), end) for end in window)
-    targets = None if groups is None else present
-    return _pack_ranges(low, high, totals[present].astype(float), targets, support, True)
+    batch_indices = None if groups is None else present
+    return _pack_ranges(low, high, totals[present].astype(float), batch_indices, support, True)
 
 
 def _pack_ranges(
@@ -185,10 +191,10 @@ def _pack_ranges(
         lower, upper = np.floor(lower), np.floor(upper)
     has_lower, has_upper = lower > first, upper < last
     kinds = [
-        (Kind.ABOVE, has_lower & ~has_upper, lower, None),
-        (Kind.BELOW, has_upper & ~has_lower, upper, None),
-        (Kind.BETWEEN, has_lower & has_upper, lower, upper),
-        (Kind.ANYTHING, ~(has_lower | has_upper | truncation), lower, None),
+        (Censoring.RIGHT, has_lower & ~has_upper, lower, None),
+        (Censoring.LEFT, has_upper & ~has_lower, upper, None),
+        (Censoring.INTERVAL, has_lower & has_upper, lower, upper),
+        (Censoring.UNINFORMATIVE, ~(has_lower | has_upper | truncation), lower, None),
     ]
     blocks = []
     for kind, mask, x, end in kinds:

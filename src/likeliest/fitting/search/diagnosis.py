@@ -4,23 +4,24 @@ import numpy as np
 
 from likeliest.distributions.family import Params
 from likeliest.fitting.likelihood.objective import Objective, SampleObjective
-from likeliest.fitting.likelihood.transform import Chart
-from likeliest.fitting.sample.blocks import Kind
+from likeliest.fitting.likelihood.transform import ParameterTransform
+from likeliest.fitting.sample.blocks import Censoring
 from likeliest.fitting.search.local import Estimates, pick
 from likeliest.wording import counted
 
 
-def bad_data(objective: SampleObjective, target: int) -> str | None:
+def bad_data(objective: SampleObjective, batch_index: int) -> str | None:
     """What is wrong with a target's rows, if anything."""
-    census, family = objective.sample.census, objective.family
-    if (fault := census.faults.get(target)) is None:
-        if census.weight[target] > 0:
+    counts, family = objective.sample.counts, objective.family
+    if (fault := counts.faults.get(batch_index)) is None:
+        if counts.weight[batch_index] > 0:
             return None
-        if census.missing[target]:
-            return f"no values are left, as {counted(census.missing[target], 'is', 'are')} missing."
+        if counts.missing[batch_index]:
+            missing = counted(counts.missing[batch_index], "is", "are")
+            return f"no values are left, as {missing} missing."
         return "there are no rows, or none with a weight above 0."
     if fault.cause == "objection":
-        return family.objection.format(low=fault.lower, high=fault.upper)
+        return family._objection.format(low=fault.lower, high=fault.upper)
     if fault.lower == fault.upper or fault.cause == "negative":
         shown = f"{fault.lower:.15g}"
     else:
@@ -40,22 +41,22 @@ def bad_data(objective: SampleObjective, target: int) -> str | None:
         remedy = "Leave it out, or give it as censored."
         return f"an infinite value cannot be fitted {which}. {remedy}"
     needs = f"{family.name} needs values that are {objective.sample.support}"
-    return f"{some} outside the support {which}, and {needs}. {family.advice}".strip()
+    return f"{some} outside the support {which}, and {needs}. {family._advice}".strip()
 
 
-def no_maximum(objective: SampleObjective, found: Estimates, target: int) -> str:
+def no_maximum(objective: SampleObjective, found: Estimates, batch_index: int) -> str:
     """The likeliest reason why the search of a target with sound rows failed."""
-    census = objective.sample.census
-    if census.overflowed[target]:
+    counts = objective.sample.counts
+    if counts.overflowed[batch_index]:
         return "the values are so large that their weighted sum overflows. Use larger units."
-    weight = census.weight[target] - census.weight_of(Kind.ANYTHING)[target]
-    for kind, side in ((Kind.ABOVE, "right"), (Kind.BELOW, "left")):
-        if census.weight_of(kind)[target] == weight:
+    weight = counts.weight[batch_index] - counts.weight_of(Censoring.UNINFORMATIVE)[batch_index]
+    for kind, side in ((Censoring.RIGHT, "right"), (Censoring.LEFT, "left")):
+        if counts.weight_of(kind)[batch_index] == weight:
             return (
                 f"all observations are {side}-censored, so the likelihood keeps rising as the "
                 "distribution moves beyond them. Give a prior, or wait for an observed value."
             )
-    equal = census.plain and census.low[target] == census.high[target]
+    equal = counts.plain and counts.low[batch_index] == counts.high[batch_index]
     if objective.prior is not None and objective.family.discrete and equal:
         return (
             "the posterior's density is infinite on the edge, so it has no mode. Give a prior "
@@ -63,31 +64,33 @@ def no_maximum(objective: SampleObjective, found: Estimates, target: int) -> str
         )
     if equal and not objective.family.discrete:
         return (
-            f"all values are equal ({census.low[target]:.15g}), so the likelihood grows without "
-            "limit as the spread shrinks. Fix a parameter, give a prior, or give rounded values "
+            f"all values are equal ({counts.low[batch_index]:.15g}), so the likelihood grows "
+            "without limit as the spread shrinks. Fix a parameter, give a prior, or give rounded values "
             "as intervals with censored()."
         )
-    reason = where_it_went(objective, pick(found.params, [target]), target)
-    if objective.family.circular and not census.plain:
+    reason = where_it_went(objective, pick(found.params, [batch_index]), batch_index)
+    if objective.family._circular and not counts.plain:
         hint = "On a circle an open end has no fixed place, so give both ends."
-    elif census.truncated:
+    elif counts.truncated:
         hint = "Truncated data often suit a simpler family, such as pareto or exponential."
     else:
-        hint = objective.family.failure_hint
+        hint = objective.family._failure_hint
     return f"{reason} {hint}"
 
 
-def where_it_went(objective: Objective, end: Params, target: int) -> str:
+def where_it_went(objective: Objective, end: Params, batch_index: int) -> str:
     """Describe the place at which a search gave up."""
-    targets = np.array([target])
-    if not np.isfinite(objective.value(end, targets)[0]):
+    batch_indices = np.array([batch_index])
+    if not np.isfinite(objective.value(end, batch_indices)[0]):
         return (
             "no parameters were found that make the data possible. Check `fixed`, or give a start."
         )
-    chart = Chart(objective.family, end, objective.free, objective.bounds)
-    slopes = objective.landscape(chart, targets).slopes(np.zeros(chart.low.shape), np.arange(1))
+    transform = ParameterTransform(objective.family, end, objective.free, objective.bounds)
+    slopes = objective.problem(transform, batch_indices).slopes(
+        np.zeros(transform.low.shape), np.arange(1)
+    )
     reached = ", ".join(f"{name} = {end[name][0]:.4g}" for name in objective.free)
-    if np.abs(slopes.gradient).max(initial=0) < 1e-4 * objective.weight[target]:
+    if np.abs(slopes.gradient).max(initial=0) < 1e-4 * objective.weight[batch_index]:
         reason = (
             "the likelihood has no single maximum: it is level, or keeps rising towards a limit "
             "that is not a proper fit"

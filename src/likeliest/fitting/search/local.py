@@ -10,32 +10,32 @@ from numpy.typing import NDArray
 
 from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.caching import cached
-from likeliest._optimize.bfgs import approach
-from likeliest._optimize.checks import falls_away, stands_alone
+from likeliest._optimize.bfgs import bfgs
+from likeliest._optimize.checks import is_identifiable, is_strict_maximum
 from likeliest._optimize.newton import inverse_curvature, newton
 from likeliest._optimize.numerical import with_quick_gradients
-from likeliest._optimize.problem import Landscape, Solution, Trace
+from likeliest._optimize.problem import Problem, Solution, Trace
 from likeliest.distributions.family import Params
 from likeliest.fitting.likelihood.objective import Objective
-from likeliest.fitting.likelihood.transform import Chart
-from likeliest.fitting.search.nonsmooth import best_corner, end_of_level, level_side
+from likeliest.fitting.likelihood.transform import ParameterTransform
+from likeliest.fitting.search.nonsmooth import end_of_level, level_side, maximize_nonsmooth
 
-Solver = Callable[[Landscape, Floats], Solution]
+Solver = Callable[[Problem, Floats], Solution]
 
 _MOST_WIDENINGS = 60
 _MOST_CYCLES = 100  # between the parameters that have corners and those that have none
 
 
-class Errors(NamedTuple):
+class StandardErrors(NamedTuple):
     """By target, in the order of the family's parameters. NaN where there is none."""
 
     se: Floats
     correlation: Floats
 
     @classmethod
-    def unknown(cls, targets: int, parameters: int) -> "Errors":
+    def unknown(cls, batch_indices: int, parameters: int) -> "StandardErrors":
         """All NaN."""
-        shape = targets, parameters
+        shape = batch_indices, parameters
         return cls(np.full(shape, np.nan), np.full((*shape, parameters), np.nan))
 
 
@@ -48,10 +48,10 @@ class Estimates:
     converged: Mask
     boundary: NDArray[Any]  # None, or words
     trace: Trace
-    find_errors: Callable[[], Errors]
+    find_errors: Callable[[], StandardErrors]
 
     @cached
-    def errors(self) -> Errors:
+    def errors(self) -> StandardErrors:
         """Standard errors and correlations, which unlike a covariance cannot underflow."""
         with np.errstate(all="ignore"):
             return self.find_errors()
@@ -64,7 +64,7 @@ class Estimates:
             self.converged[index],
             self.boundary[index],
             self.trace,
-            lambda: Errors(*(each[index] for each in self.errors)),
+            lambda: StandardErrors(*(each[index] for each in self.errors)),
         )
 
     def replaced(self, places: Integers, other: "Estimates", wanted: Mask) -> "Estimates":
@@ -83,7 +83,7 @@ class Estimates:
             merged(self.converged, other.converged),
             merged(self.boundary, other.boundary),
             other.trace if places[0] == 0 and wanted[0] else self.trace,
-            lambda: Errors(*map(merged, self.errors, other.errors)),
+            lambda: StandardErrors(*map(merged, self.errors, other.errors)),
         )
 
     def improved(self, places: Integers, other: "Estimates") -> "Estimates":
@@ -99,84 +99,96 @@ def pick(params: Params, index: Any) -> Params:
     return {name: values[index] for name, values in params.items()}
 
 
-def climb(
+def local_maximize(
     objective: Objective,
-    targets: Integers,
+    batch_indices: Integers,
     start: Params,
     free: Sequence[str],
     solver: Solver = newton,
 ) -> Estimates:
     """Maximise over the `free` parameters. A start that rules out some data is widened first."""
-    found = _climb(objective, targets, start, free, solver)
+    found = _local_maximize(objective, batch_indices, start, free, solver)
     if found.converged.all():
         return found
     stuck = np.flatnonzero(found.value == -np.inf)
     if not len(stuck):
         return found
-    wider = _widened(objective, targets[stuck], pick(start, stuck), free)
+    wider = _widened(objective, batch_indices[stuck], pick(start, stuck), free)
     if wider is None:
         return found
-    return found.improved(stuck, _climb(objective, targets[stuck], wider, free, solver))
+    return found.improved(
+        stuck, _local_maximize(objective, batch_indices[stuck], wider, free, solver)
+    )
 
 
-def smooth_climb(
-    objective: Objective, targets: Integers, start: Params, free: Sequence[str], solver: Solver
+def maximize_smooth(
+    objective: Objective,
+    batch_indices: Integers,
+    start: Params,
+    free: Sequence[str],
+    solver: Solver,
 ) -> Estimates:
     """Maximise over parameters in which the objective has two derivatives."""
     family = objective.family
-    chart = _chart_at(objective, start, free)
-    landscape = objective.landscape(chart, targets)
-    found = solver(landscape, np.zeros(chart.low.shape))
-    converged = found.converged if family.takes_jets else falls_away(landscape, found)
-    converged = stands_alone(landscape, found, converged, family.takes_jets)
-    params = chart.arrive(found.point)
-    boundary = np.empty(len(targets), object)
-    for name, spec in zip(free, chart.specs, strict=True):
+    transform = _transform_at(objective, start, free)
+    problem = objective.problem(transform, batch_indices)
+    found = solver(problem, np.zeros(transform.low.shape))
+    converged = found.converged if family.takes_jets else is_strict_maximum(problem, found)
+    converged = is_identifiable(problem, found, converged, family.takes_jets)
+    params = transform.to_params(found.point)
+    boundary = np.empty(len(batch_indices), object)
+    for name, spec in zip(free, transform.specs, strict=True):
         if spec.domain.high == 1:  # a probability that has been rounded to 1 has not converged
             converged = converged & (params[name] < 1 - 1e-13)
-    for target, i in zip(*found.held.nonzero(), strict=True):
-        at = params[free[i]][target]
-        _name_boundary(boundary, target, _boundary_words(free[i], at, chart.specs[i].limit))
+    for batch_index, i in zip(*found.held.nonzero(), strict=True):
+        at = params[free[i]][batch_index]
+        _name_boundary(
+            boundary, batch_index, _boundary_words(free[i], at, transform.specs[i].limit)
+        )
 
-    def errors() -> Errors:
-        slopes = np.where(found.held[:, :, None], 0, chart.slopes(found.point))
+    def errors() -> StandardErrors:
+        slopes = np.where(found.held[:, :, None], 0, transform.slopes(found.point))
         return errors_of(objective, free, slopes, found.covariance)
 
     return Estimates(params, found.value, converged, boundary, found.trace, errors)
 
 
-def approached(
-    objective: Objective, targets: Integers, start: Params, evaluations: int, free: Sequence[str]
+def warm_start_bfgs(
+    objective: Objective,
+    batch_indices: Integers,
+    start: Params,
+    evaluations: int,
+    free: Sequence[str],
 ) -> Params:
     """A better start, by gradient steps that need no Hessian."""
-    chart = _chart_at(objective, start, free)
-    landscape = objective.landscape(chart, targets)
-    origin = np.zeros(chart.low.shape)
+    transform = _transform_at(objective, start, free)
+    problem = objective.problem(transform, batch_indices)
+    origin = np.zeros(transform.low.shape)
     if not objective.family.takes_jets:
-        landscape = with_quick_gradients(landscape, origin)
-    point, _ = approach(landscape, origin, evaluations, gain=1e-11)
-    return chart.arrive(point)
+        problem = with_quick_gradients(problem, origin)
+    point, _ = bfgs(problem, origin, evaluations, gain=1e-11)
+    return transform.to_params(point)
 
 
 def _widened(
-    objective: Objective, targets: Integers, params: Params, free: Sequence[str]
+    objective: Objective, batch_indices: Integers, params: Params, free: Sequence[str]
 ) -> Params | None:
     """Widen each start until its data are possible. None if no free parameter makes room."""
-    cramped = np.ones(len(targets), bool)
+    cramped = np.ones(len(batch_indices), bool)
     for _ in range(_MOST_WIDENINGS):
-        wider = objective.family.unchecked(params).widened()
+        wider = objective.family._unchecked(params)._feasible_start()
         names = [name for name in free if name in wider]
         if not names:
             return None
         params = params | {name: np.where(cramped, wider[name], params[name]) for name in names}
-        cramped = ~np.isfinite(objective.value(params, targets))
+        cramped = ~np.isfinite(objective.value(params, batch_indices))
         if not cramped.any():
             break
     return params
 
 
-def _name_boundary(boundary: NDArray[Any], target: int, words: str) -> None:
-    boundary[target] = f"{boundary[target]}; {words}" if boundary[target] else words
+def _name_boundary(boundary: NDArray[Any], batch_index: int, words: str) -> None:
+    boundary[batch_index] = f"{boundary[batch_index]}; {words}" if boundary[batch_index] else words
 
 
 def _boundary_words(name: str, at: float, limit: str | None) -> str:
@@ -185,34 +197,42 @@ def _boundary_words(name: str, at: float, limit: str | None) -> str:
     return f"{name} {place} ({edge})"
 
 
-def _chart_at(objective: Objective, start: Params, free: Sequence[str]) -> Chart:
+def _transform_at(objective: Objective, start: Params, free: Sequence[str]) -> ParameterTransform:
     for name in objective.bounds.keys() & set(free):
         start = start | {name: np.clip(start[name], *objective.bounds[name])}
-    return Chart(objective.family, start, free, objective.bounds)
+    return ParameterTransform(objective.family, start, free, objective.bounds)
 
 
-def _climb(
-    objective: Objective, targets: Integers, start: Params, free: Sequence[str], solver: Solver
+def _local_maximize(
+    objective: Objective,
+    batch_indices: Integers,
+    start: Params,
+    free: Sequence[str],
+    solver: Solver,
 ) -> Estimates:
-    rough = [name for name in objective.rough if name in free]
-    smooth = [name for name in free if name not in rough]
+    nonsmooth = [name for name in objective.nonsmooth if name in free]
+    smooth = [name for name in free if name not in nonsmooth]
     specs = objective.family.parameters()
-    if rough and all(specs[name].kind != "end" for name in rough) and not objective.plain:
+    if nonsmooth and all(specs[name].kind != "end" for name in nonsmooth) and not objective.plain:
         # Seen from afar, many small corners are a curve, which the gradients alone reveal.
-        start = approached(objective, targets, start, evaluations=14, free=free)
-    found = smooth_climb(objective, targets, start, smooth, solver)
-    return _among_corners(objective, targets, found, free, solver) if rough else found
+        start = warm_start_bfgs(objective, batch_indices, start, evaluations=14, free=free)
+    found = maximize_smooth(objective, batch_indices, start, smooth, solver)
+    return _among_corners(objective, batch_indices, found, free, solver) if nonsmooth else found
 
 
 def _among_corners(
-    objective: Objective, targets: Integers, found: Estimates, free: Sequence[str], solver: Solver
+    objective: Objective,
+    batch_indices: Integers,
+    found: Estimates,
+    free: Sequence[str],
+    solver: Solver,
 ) -> Estimates:
     """Move the rough parameters one by one, then the smooth ones together, until none moves.
 
     The corners lie along the axes, so a point that no single parameter can improve is a maximum.
     """
-    rough = [name for name in objective.rough if name in free]
-    smooth = [name for name in free if name not in rough]
+    nonsmooth = [name for name in objective.nonsmooth if name in free]
+    smooth = [name for name in free if name not in nonsmooth]
     active = np.flatnonzero(found.value > -np.inf)
     for cycle in range(_MOST_CYCLES):
         if not len(active):
@@ -220,15 +240,21 @@ def _among_corners(
         params = pick(found.params, active)
         jointly = cycle > 1  # between corners, a joint step saves many cycles
         if jointly:
-            params = smooth_climb(objective, targets[active], params, free, _few_steps).params
+            params = maximize_smooth(
+                objective, batch_indices[active], params, free, _few_steps
+            ).params
         moved = np.zeros(len(active), bool)
-        for name in rough:
-            params[name], shifted = best_corner(objective, targets[active], params, name)
+        for name in nonsmooth:
+            params[name], shifted = maximize_nonsmooth(
+                objective, batch_indices[active], params, name
+            )
             moved |= shifted
         changed = moved | jointly
         if changed.any():
             places = active[changed]
-            again = smooth_climb(objective, targets[places], pick(params, changed), smooth, solver)
+            again = maximize_smooth(
+                objective, batch_indices[places], pick(params, changed), smooth, solver
+            )
             found = found.replaced(places, again, np.ones(len(places), bool))
         active = active[moved & (found.value[active] > -np.inf)]
     found.converged[active] = False
@@ -237,27 +263,27 @@ def _among_corners(
 
 def known_maximum(objective: Objective, params: Params) -> Estimates:
     """Parameters that meet the exact condition for a maximum, as a search would give them."""
-    targets = np.arange(len(objective.weight))
-    smooth = [name for name in objective.free if name not in objective.rough]
+    batch_indices = np.arange(len(objective.weight))
+    smooth = [name for name in objective.free if name not in objective.nonsmooth]
 
     def measured() -> Estimates:
-        return smooth_climb(objective, targets, params, smooth, _no_steps)
+        return maximize_smooth(objective, batch_indices, params, smooth, _no_steps)
 
-    if not objective.family.has_summary() and not objective.rough:
+    if not objective.family._has_sufficient_statistics() and not objective.nonsmooth:
         return measured()
     # The errors will need no pass over the data, so they can wait until they are asked for.
-    value = objective.value(params, targets)
-    inside = np.empty(len(targets), object)
+    value = objective.value(params, batch_indices)
+    inside = np.empty(len(batch_indices), object)
     trace = Trace("closed_form", value[:1])
     found = Estimates(params, value, np.isfinite(value), inside, trace, lambda: measured().errors)
-    return with_rough_errors(objective, found)
+    return with_nonsmooth_errors(objective, found)
 
 
-def with_rough_errors(objective: Objective, found: Estimates) -> Estimates:
+def with_nonsmooth_errors(objective: Objective, found: Estimates) -> Estimates:
     """The same estimates, with errors also for parameters that have corners and so no Hessian."""
-    if not objective.rough:
+    if not objective.nonsmooth:
         return found
-    return replace(found, find_errors=partial(_rough_errors, objective, found))
+    return replace(found, find_errors=partial(_nonsmooth_errors, objective, found))
 
 
 def with_level_stretches(objective: Objective, found: Estimates) -> Estimates:
@@ -265,7 +291,7 @@ def with_level_stretches(objective: Objective, found: Estimates) -> Estimates:
 
     An end of the support is then put on that limit, as a boundary. A corner has no estimate.
     """
-    for name in () if objective.plain else objective.rough:
+    for name in () if objective.plain else objective.nonsmooth:
         some = np.flatnonzero(found.converged)
         if not len(some):
             break
@@ -276,15 +302,15 @@ def with_level_stretches(objective: Objective, found: Estimates) -> Estimates:
         elif len(some):
             ends = end_of_level(objective, some, pick(found.params, some), name, side)
             found.params[name][some] = ends
-            for target, end, lower in zip(some, ends, side < 0, strict=True):
+            for batch_index, end, lower in zip(some, ends, side < 0, strict=True):
                 beyond = "lower" if lower else "higher"
                 _name_boundary(
-                    found.boundary, target, f"{name} = {end:.10g} (any {beyond} fits as well)"
+                    found.boundary, batch_index, f"{name} = {end:.10g} (any {beyond} fits as well)"
                 )
     return found
 
 
-def _rough_errors(objective: Objective, found: Estimates) -> Errors:
+def _nonsmooth_errors(objective: Objective, found: Estimates) -> StandardErrors:
     if objective.plain and objective.prior is None:
         return _irregular_errors(objective, found)
     specs = objective.family.parameters()
@@ -293,48 +319,48 @@ def _rough_errors(objective: Objective, found: Estimates) -> Errors:
     return _smoothed_errors(objective, found.params)
 
 
-def _irregular_errors(objective: Objective, found: Estimates) -> Errors:
+def _irregular_errors(objective: Objective, found: Estimates) -> StandardErrors:
     """The family's own formulas where it has them, and the Hessian's for other smooth ones."""
     names, free = list(objective.family.parameters()), set(objective.free)
-    known = objective.family.unchecked(found.params).irregular_se(objective.weight)
+    known = objective.family._unchecked(found.params)._irregular_se(objective.weight)
     if known.keys() >= free:
-        se, correlation = Errors.unknown(len(found.value), len(names))
+        se, correlation = StandardErrors.unknown(len(found.value), len(names))
     else:
         se, correlation = found.errors.se.copy(), found.errors.correlation
-    for name in {*objective.rough, *(known.keys() & free)}:
+    for name in {*objective.nonsmooth, *(known.keys() & free)}:
         se[:, names.index(name)] = known.get(name, np.nan)
-    return Errors(se, correlation)
+    return StandardErrors(se, correlation)
 
 
-def _smoothed_errors(objective: Objective, params: Params) -> Errors:
+def _smoothed_errors(objective: Objective, params: Params) -> StandardErrors:
     """Many small corners add up to a curvature, which a wide difference of the score measures."""
     free, weight = objective.free, objective.weight
-    targets = np.arange(len(weight))
-    chart = Chart(objective.family, params, free, {})
-    slopes = objective.landscape(chart, targets).slopes
-    origin = np.zeros(chart.low.shape)
-    hessian = slopes(origin, targets).hessian
-    for i in map(free.index, objective.rough):
+    batch_indices = np.arange(len(weight))
+    transform = ParameterTransform(objective.family, params, free, {})
+    slopes = objective.problem(transform, batch_indices).slopes
+    origin = np.zeros(transform.low.shape)
+    hessian = slopes(origin, batch_indices).hessian
+    for i in map(free.index, objective.nonsmooth):
         step = origin + (np.arange(len(free)) == i) * weight[:, None] ** -0.25
-        change = slopes(step, targets).gradient - slopes(-step, targets).gradient
+        change = slopes(step, batch_indices).gradient - slopes(-step, batch_indices).gradient
         hessian[:, i, i] = change[:, i] / (2 * step[:, i])
     covariance, concave = inverse_curvature(np.nan_to_num(hessian), np.zeros(origin.shape, bool))
     covariance[~concave] = np.nan
-    return errors_of(objective, free, chart.slopes(origin), covariance)
+    return errors_of(objective, free, transform.slopes(origin), covariance)
 
 
-def _no_steps(landscape: Landscape, start: Floats) -> Solution:
-    checked = newton(landscape, start, evaluations=0)
+def _no_steps(problem: Problem, start: Floats) -> Solution:
+    checked = newton(problem, start, evaluations=0)
     return replace(checked, point=start, trace=Trace("closed_form", checked.value[:1]))
 
 
-def _few_steps(landscape: Landscape, start: Floats) -> Solution:
-    return newton(landscape, start, evaluations=12)
+def _few_steps(problem: Problem, start: Floats) -> Solution:
+    return newton(problem, start, evaluations=12)
 
 
 def errors_of(
     objective: Objective, free: Sequence[str], slopes: Floats, covariance: Floats
-) -> Errors:
+) -> StandardErrors:
     """The parameters' errors, from a covariance in coordinates that move them at these slopes."""
     sizes = np.abs(slopes).max(axis=2, initial=0)
     directions = slopes / np.maximum(sizes, 5e-324)[:, :, None]
@@ -345,9 +371,9 @@ def errors_of(
     correlation = scaled / (roots[:, :, None] * roots[:, None, :])
     names = list(objective.family.parameters())
     if len(free) == len(names):
-        return Errors(se, correlation)
+        return StandardErrors(se, correlation)
     places = np.array([names.index(name) for name in free], dtype=np.intp)
-    all_se, all_correlation = Errors.unknown(len(se), len(names))
+    all_se, all_correlation = StandardErrors.unknown(len(se), len(names))
     all_se[:, places] = se
     all_correlation[:, places[:, None], places] = correlation
-    return Errors(all_se, all_correlation)
+    return StandardErrors(all_se, all_correlation)

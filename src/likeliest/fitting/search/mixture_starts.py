@@ -13,9 +13,9 @@ from likeliest._optimize.newton import newton
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family, Params
 from likeliest.fitting.likelihood.objective import SampleObjective
-from likeliest.fitting.sample.blocks import Block, Blocks, Kind
+from likeliest.fitting.sample.blocks import Block, Blocks, Censoring
 from likeliest.fitting.sample.sample import Sample
-from likeliest.fitting.search.local import climb, pick
+from likeliest.fitting.search.local import local_maximize, pick
 from likeliest.fitting.search.starts import rough_estimate
 
 Stretch = Callable[[Rows], Mask]  # which of the values a component starts from
@@ -30,7 +30,7 @@ def mixture_starts(objective: SampleObjective, count: int, seed: int) -> list[Pa
     family: Any = objective.family
     size = len(family.parts)
     rng = np.random.default_rng(seed)
-    values = objective.sample.stand_ins()
+    values = objective.sample.imputed_values()
     told_apart = len(set(family.parts)) > 1 or objective.fixed or objective.prior
     even = np.full(size, 1 / size)
     starts = []
@@ -66,10 +66,10 @@ def insertion_starts(objective: SampleObjective, even: Params, count: int) -> li
     family: Any = objective.family
     size, sample = len(family.parts), objective.sample
     weights_held = any(f"share{k + 1}" in objective.fixed for k in range(size))
-    few = np.maximum(sample.census.weight, sample.census.rows) < _FEW_ROWS
+    few = np.maximum(sample.counts.weight, sample.counts.rows) < _FEW_ROWS
     if not count or size == 1 or weights_held or few.all():
         return []
-    targets = np.arange(sample.size)
+    batch_indices = np.arange(sample.size)
     values, seen = _located_values(sample)
     trials = []
     for part, k in {part: k for k, part in enumerate(family.parts)}.items():
@@ -84,12 +84,12 @@ def insertion_starts(objective: SampleObjective, even: Params, count: int) -> li
     stacked |= {
         name: np.full(len(trials) * sample.size, at) for name, at in objective.fixed.items()
     }
-    merits = objective.value(stacked, np.tile(targets, len(trials))).reshape(len(trials), -1)
+    merits = objective.value(stacked, np.tile(batch_indices, len(trials))).reshape(len(trials), -1)
     # The best of each band of places, or tied values at one place could draw them all.
     places = np.resize([low + width / 2 for width, low in _WINDOWS], len(trials))
     bands = np.array_split(places.argsort(), min(count, len(trials)))
     best = [band[np.fmax(merits[band], -np.inf).argmax(axis=0)] for band in bands]
-    chosen = [pick(stacked, rank * sample.size + targets) for rank in best]
+    chosen = [pick(stacked, rank * sample.size + batch_indices) for rank in best]
     return [{name: np.where(few, even[name], each[name]) for name in even} for each in chosen]
 
 
@@ -103,24 +103,26 @@ def _without(
     idle = {share, *(family.numbered(name, k) for name in family.parts[k].parameters())}
     free = [name for name in objective.free if name not in idle or name in family.shared]
     start = start | {share: np.full(objective.sample.size, at)}
-    targets = np.arange(objective.sample.size)
-    found = climb(objective, targets, start, free, partial(newton, evaluations=12)).params
-    return [family.own(found, j) for j in range(size)], family.unchecked(found).mixture.weights
+    batch_indices = np.arange(objective.sample.size)
+    found = local_maximize(
+        objective, batch_indices, start, free, partial(newton, evaluations=12)
+    ).params
+    return [family.own(found, j) for j in range(size)], family._unchecked(found).mixture.weights
 
 
 def _located_values(sample: Sample) -> tuple[Blocks, Floats]:
     """The values that have two ends, if each target has some, and their share of the rows."""
     assert sample.blocks is not None
-    kinds = Kind.EXACT, Kind.BETWEEN
-    seen = sum(map(sample.census.weight_of, kinds)) / sample.census.weight
+    kinds = Censoring.EXACT, Censoring.INTERVAL
+    seen = sum(map(sample.counts.weight_of, kinds)) / sample.counts.weight
     if (seen == 0).any():
-        return sample.stand_ins(), np.ones(sample.size)
+        return sample.imputed_values(), np.ones(sample.size)
     blocks = [block for block in sample.blocks.blocks if block.kind in kinds]
-    return replace(sample, blocks=Blocks(blocks, sample.size)).stand_ins(), seen
+    return replace(sample, blocks=Blocks(blocks, sample.size)).imputed_values(), seen
 
 
 def _component(part: type[Family], held: Params, values: Blocks, stretch: Stretch) -> Params:
-    support = part.support_given(held)
+    support = part._support_given(held)
     blocks = [_weighted_towards(stretch, support, block) for block in values.blocks]
     if any(spec.kind == "end" for spec in part.parameters().values()):
         blocks = [_trimmed(block) for block in blocks]

@@ -16,17 +16,17 @@ from likeliest.distributions.family import Family, Limit, Params
 from likeliest.errors import unknown
 from likeliest.fitting.likelihood import conjugate
 from likeliest.fitting.likelihood.objective import Objective, SampleObjective
-from likeliest.fitting.likelihood.transform import Chart
+from likeliest.fitting.likelihood.transform import ParameterTransform
 from likeliest.fitting.sample.blocks import Blocks
 from likeliest.fitting.search.local import (
-    Errors,
     Estimates,
     Solver,
-    climb,
+    StandardErrors,
     known_maximum,
+    local_maximize,
     pick,
     with_level_stretches,
-    with_rough_errors,
+    with_nonsmooth_errors,
 )
 from likeliest.fitting.search.starts import (
     family_starts,
@@ -64,11 +64,11 @@ def search(
     """The best maximum of each target. `converged` says which have one."""
     family, fixed = objective.family, objective.fixed
     exact = _closed_form(objective)
-    by_corner = bool(objective.rough) and objective.plain and objective.prior is None
+    by_corner = bool(objective.nonsmooth) and objective.plain and objective.prior is None
     applicable = []
     if exact is not None or by_corner:
         applicable.append("closed_form")
-    if not objective.rough:
+    if not objective.nonsmooth:
         applicable += ["newton", "gradient", "annealing"]
     check_method(method, applicable, f"this {family.name} fit")
     if exact is not None and method in ("auto", "closed_form"):
@@ -76,20 +76,20 @@ def search(
         np.logical_and(found.converged, is_inside(family, exact, fixed), out=found.converged)
         return with_limits(objective, found)
     found = _from_starts(objective, method, start or {}, seed)
-    if objective.rough:
+    if objective.nonsmooth:
         trace = Trace("closed_form" if by_corner else "bisection", found.trace.values)
         found = dataclasses.replace(found, trace=trace)
-    found = with_rough_errors(objective, with_limits(objective, found))
+    found = with_nonsmooth_errors(objective, with_limits(objective, found))
     return with_level_stretches(objective, found)
 
 
 def with_limits(objective: SampleObjective, found: Estimates) -> Estimates:
     """Put one of the family's limits in place of each search that it beats."""
     family, weight = objective.family, objective.weight
-    for limit in family.limits(objective.fixed):
+    for limit in family._limits(objective.fixed):
         doubtful = ~found.converged
         if limit.via is not None:
-            doubtful |= (weight <= _FEW_ROWS) | family.in_doubt(found.params)
+            doubtful |= (weight <= _FEW_ROWS) | family._needs_restart(found.params)
         edge = _at_limit(objective, limit, found.params) if doubtful.any() else None
         if edge is not None:
             # A search that was heading for the limit ends just below it, or above by rounding.
@@ -99,60 +99,64 @@ def with_limits(objective: SampleObjective, found: Estimates) -> Estimates:
     return found
 
 
-def retry(objective: Objective, targets: Integers, found: Estimates, solver: Solver) -> Estimates:
+def retry(
+    objective: Objective, batch_indices: Integers, found: Estimates, solver: Solver
+) -> Estimates:
     """Search again from where a search stalled, with units that suit that place."""
     if found.converged.all():
         return found
     stalled = np.flatnonzero(~found.converged & (found.value > -np.inf))
     if not len(stalled):
         return found
-    again = climb(objective, targets[stalled], pick(found.params, stalled), objective.free, solver)
+    again = local_maximize(
+        objective, batch_indices[stalled], pick(found.params, stalled), objective.free, solver
+    )
     return found.improved(stalled, again)
 
 
 def _closed_form(objective: SampleObjective) -> Params | None:
     family, fixed = objective.family, objective.fixed
-    if not objective.sample.census.plain:
+    if not objective.sample.counts.plain:
         return None
     if objective.prior is not None:
         exact = conjugate.mode(objective)
     elif not objective.free:
         exact = {}
-    elif family.starts_at_maximum and objective.sample.blocks is not None:
-        exact = family_starts(family, objective.sample.stand_ins(), fixed)
+    elif family._starts_at_maximum and objective.sample.blocks is not None:
+        exact = family_starts(family, objective.sample.imputed_values(), fixed)
     else:
-        exact = family.estimate(objective.summary, fixed) if family.has_estimate() else None
+        exact = family.estimate(objective.summary, fixed) if family._has_estimate() else None
     return None if exact is None else _for_each(exact | fixed, objective)
 
 
 def _from_starts(objective: SampleObjective, method: str, given: Params, seed: int) -> Estimates:
     family, fixed, sample = objective.family, objective.fixed, objective.sample
     # A corner sits on a data value, so its start should see them all.
-    pilot = sample if objective.rough and sample.blocks is not None else sample.pilot()
+    pilot = sample if objective.nonsmooth and sample.blocks is not None else sample.pilot()
     small = objective if pilot is sample else dataclasses.replace(objective, sample=pilot)
-    values = pilot.stand_ins()
+    values = pilot.imputed_values()
     own = rough_estimate(family, values, fixed, sample.support)
     start = rough_estimate(family, values, fixed | given, sample.support) if given else own
 
     if method in ("gradient", "annealing") or (method == "newton" and given):
         solver = solver_for(method, _reach(objective, values, start), seed)
-        return _climb_all(objective, start, solver)
+        return _maximize_all(objective, start, solver)
 
-    found = _climb_all(small, start, newton)
+    found = _maximize_all(small, start, newton)
     found = _along_ridges(small, values, found)
     found = _with_other_starts(objective, small, values, found, own if given else None)
     _reject_runaways(objective, found, own)
     if small is objective:
         return found
     start = {name: np.where(found.converged, found.params[name], start[name]) for name in start}
-    return _climb_all(objective, start, newton)
+    return _maximize_all(objective, start, newton)
 
 
-def _climb_all(objective: SampleObjective, start: Params, solver: Solver) -> Estimates:
+def _maximize_all(objective: SampleObjective, start: Params, solver: Solver) -> Estimates:
     """One search of every target, and a second of those that stall."""
-    targets = np.arange(objective.sample.size)
-    found = climb(objective, targets, start, objective.free, solver)
-    return retry(objective, targets, found, solver)
+    batch_indices = np.arange(objective.sample.size)
+    found = local_maximize(objective, batch_indices, start, objective.free, solver)
+    return retry(objective, batch_indices, found, solver)
 
 
 def _along_ridges(objective: SampleObjective, values: Blocks, found: Estimates) -> Estimates:
@@ -161,18 +165,22 @@ def _along_ridges(objective: SampleObjective, values: Blocks, found: Estimates) 
     if not len(stalled) or objective.fixed:
         return found
     centre = values.take(stalled).total(lambda block: block.rows.quantiles(0.5), 1)[:, 0]
-    member = objective.family.unchecked(pick(found.params, stalled)).recast(centre)
-    if member is None:
+    distribution = objective.family._unchecked(pick(found.params, stalled))._reparameterization(
+        centre
+    )
+    if distribution is None:
         return found
-    other: Any = type(member)
+    other: Any = type(distribution)
     free = [name for name, spec in other.parameters().items() if spec.kind != "given"]
     straight = dataclasses.replace(objective, family=other, prior=None)
-    ends = climb(straight, stalled, member.params, free, partial(newton, evaluations=60))
+    ends = local_maximize(
+        straight, stalled, distribution.params, free, partial(newton, evaluations=60)
+    )
     if not ends.converged.any():
         return found
     some = stalled[ends.converged]
-    start = other.unchecked(pick(ends.params, ends.converged)).original.params
-    return found.improved(some, climb(objective, some, start, objective.free))
+    start = other._unchecked(pick(ends.params, ends.converged)).original.params
+    return found.improved(some, local_maximize(objective, some, start, objective.free))
 
 
 def _with_other_starts(
@@ -188,13 +196,13 @@ def _with_other_starts(
     """
     family, fixed, free, prior = objective.family, objective.fixed, objective.free, objective.prior
     sample = objective.sample
-    shapes = [each for each in family.other_starts if not each.keys() & fixed.keys()]
+    shapes = [each for each in family._other_starts if not each.keys() & fixed.keys()]
     if prior is not None:
         shapes.append(prior.centre(family))
     without_prior = [name for name in free if prior is None or name not in prior.names]
-    peaks = "loc" in free and family.peaks_at_data(without_prior)
+    peaks = "loc" in free and family._peaks_at_data(without_prior)
     # Truncation bends a likelihood upwards between its corners, so that each may be a peak.
-    corners = objective.rough if sample.census.truncated else ()
+    corners = objective.nonsmooth if sample.counts.truncated else ()
 
     if unused or peaks or corners or prior:
         some = np.arange(sample.size)
@@ -215,50 +223,50 @@ def _with_other_starts(
         starts += highest_peaks(small, values, found.params, some)
     for name in corners:
         starts += nearby_corners(small, values, found.params, some, name)
-    return best_of(partial(climb, small, free=free), some, starts, found)
+    return best_of(partial(local_maximize, small, free=free), some, starts, found)
 
 
 def _doubtful(objective: SampleObjective, found: Estimates) -> Mask:
     """The targets whose search failed, or may have ended on a lesser peak."""
-    doubtful: Mask = ~found.converged | objective.family.in_doubt(found.params)
+    doubtful: Mask = ~found.converged | objective.family._needs_restart(found.params)
     if not (objective.family.discrete and objective.plain):
-        doubtful |= objective.sample.census.rows <= _FEW_ROWS
+        doubtful |= objective.sample.counts.rows <= _FEW_ROWS
     return doubtful
 
 
 def _reject_runaways(objective: Objective, found: Estimates, start: Params) -> None:
     """With no Hessian to say so, a scale that has run off shows that there is no maximum."""
     family = objective.family
-    for name in objective.rough:
+    for name in objective.nonsmooth:
         if unit := family.parameters()[name].unit:
-            now = getattr(family.unchecked(found.params), unit)
-            before = getattr(family.unchecked(start), unit)
+            now = getattr(family._unchecked(found.params), unit)
+            before = getattr(family._unchecked(start), unit)
             found.converged[~(np.abs(np.log(now / before)) < _RUNAWAY)] = False
 
 
 def best_of(
     run: Callable[[Integers, Params], Estimates],
-    targets: Integers,
+    batch_indices: Integers,
     starts: list[Params],
     found: Estimates,
 ) -> Estimates:
     """Search from several more starts per target, all in one batch."""
     joined = {name: np.concatenate([start[name] for start in starts]) for name in found.params}
-    ends = run(np.tile(targets, len(starts)), joined)
-    for first in range(0, len(ends.value), len(targets)):
-        found = found.improved(targets, ends.pick(slice(first, first + len(targets))))
+    ends = run(np.tile(batch_indices, len(starts)), joined)
+    for first in range(0, len(ends.value), len(batch_indices)):
+        found = found.improved(batch_indices, ends.pick(slice(first, first + len(batch_indices))))
     return found
 
 
 def _reach(objective: Objective, values: Blocks, start: Params) -> Floats:
     """How far annealing should look: over the range of the data, and a few factors of e."""
-    chart = Chart(objective.family, start, objective.free, {})
-    reach = np.full(chart.units.shape, 3.0)
+    transform = ParameterTransform(objective.family, start, objective.free, {})
+    reach = np.full(transform.units.shape, 3.0)
     if "loc" in objective.free:
         i = objective.free.index("loc")
         ends = values.total(lambda b: b.rows.quantiles(0.02, 0.98), 2)
         farthest = np.abs(ends - start["loc"][:, None]).max(axis=1)
-        reach[:, i] = np.maximum(3, farthest / chart.units[:, i])
+        reach[:, i] = np.maximum(3, farthest / transform.units[:, i])
     return reach
 
 
@@ -280,7 +288,9 @@ def _held_at_limit(objective: SampleObjective, limit: Limit, near: Params) -> Es
         return None
     fixed = objective.fixed | {name: np.float64(at) for name, at in limit.fixed.items()}
     held = dataclasses.replace(objective, fixed=fixed)
-    return climb(held, np.arange(objective.sample.size), _for_each(near | fixed, held), held.free)
+    return local_maximize(
+        held, np.arange(objective.sample.size), _for_each(near | fixed, held), held.free
+    )
 
 
 def _via_other_family(
@@ -289,7 +299,7 @@ def _via_other_family(
     if objective.prior is not None:
         return None
     edge = search(dataclasses.replace(objective, family=other, fixed=dict(limit.fixed)))
-    errors = partial(Errors.unknown, len(edge.value), len(objective.family.parameters()))
+    errors = partial(StandardErrors.unknown, len(edge.value), len(objective.family.parameters()))
     params = _for_each(limit.back(edge.params), objective)
     return dataclasses.replace(edge, params=params, find_errors=errors)
 

@@ -8,29 +8,33 @@ import numpy as np
 from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest.distributions.family import Params
 from likeliest.fitting.likelihood.objective import Objective
-from likeliest.fitting.likelihood.transform import Chart
+from likeliest.fitting.likelihood.transform import ParameterTransform
 
 _FAR = 20.0  # scales, or factors of e
 
 
-def best_corner(
-    objective: Objective, targets: Integers, params: Params, name: str
+def maximize_nonsmooth(
+    objective: Objective, batch_indices: Integers, params: Params, name: str
 ) -> tuple[Floats, Mask]:
     """The best value of one parameter with the others held, and whether it had to move."""
-    count = len(targets)
+    count = len(batch_indices)
     at = params[name]
-    flat = 1e-11 * objective.weight[targets]
-    chart = Chart(objective.family, params, [name], {})
-    unit = np.abs(chart.slopes(np.zeros((count, 1)))[:, 0, 0])
+    flat = 1e-11 * objective.weight[batch_indices]
+    transform = ParameterTransform(objective.family, params, [name], {})
+    unit = np.abs(transform.slopes(np.zeros((count, 1)))[:, 0, 0])
     # A cliff is found to the last digit. Among thousands of corners, each costs a long pass.
-    crowded = objective.weight[targets] > (np.inf if chart.specs[0].kind == "end" else 1e4)
+    crowded = objective.weight[batch_indices] > (
+        np.inf if transform.specs[0].kind == "end" else 1e4
+    )
     grain, stride = unit * np.where(crowded, [[1e-11], [1e-5]], [[1e-17], [1e-3]])
 
     def probe(x: Floats) -> tuple[Floats, Floats]:
         """The value and the slope, which is NaN where the data are impossible."""
-        there = Chart(objective.family, params | {name: x}, [name], {})
-        there.units[:] = chart.units
-        found = objective.landscape(there, targets).slopes(np.zeros((count, 1)), np.arange(count))
+        there = ParameterTransform(objective.family, params | {name: x}, [name], {})
+        there.units[:] = transform.units
+        found = objective.problem(there, batch_indices).slopes(
+            np.zeros((count, 1)), np.arange(count)
+        )
         return found.value, np.where(found.value > -np.inf, found.gradient[:, 0], np.nan)
 
     def slope(x: Floats) -> Floats:
@@ -58,29 +62,31 @@ def best_corner(
     return best, ~(np.abs(best - at) < 1e-10 * unit)
 
 
-def level_side(objective: Objective, targets: Integers, params: Params, name: str) -> Floats:
+def level_side(objective: Objective, batch_indices: Integers, params: Params, name: str) -> Floats:
     """The side, -1 or 1, on which the objective never falls as one parameter runs off; or 0."""
-    chart = Chart(objective.family, params, [name], {})
-    here = objective.value(params, targets)
-    noise = 1e-11 * (np.abs(here) + objective.weight[targets])
-    sides = np.zeros(len(targets))
+    transform = ParameterTransform(objective.family, params, [name], {})
+    here = objective.value(params, batch_indices)
+    noise = 1e-11 * (np.abs(here) + objective.weight[batch_indices])
+    sides = np.zeros(len(batch_indices))
     for side in (-1, 1):
-        far = chart.arrive(np.full((len(targets), 1), side * _FAR))
-        sides[objective.value(far, targets) >= here - noise] = side
+        far = transform.to_params(np.full((len(batch_indices), 1), side * _FAR))
+        sides[objective.value(far, batch_indices) >= here - noise] = side
     return sides
 
 
 def end_of_level(
-    objective: Objective, targets: Integers, params: Params, name: str, side: Floats
+    objective: Objective, batch_indices: Integers, params: Params, name: str, side: Floats
 ) -> Floats:
     """Where a level stretch that runs off on this `side` begins."""
-    chart = Chart(objective.family, params, [name], {})
-    unit = np.abs(chart.slopes(np.zeros((len(targets), 1)))[:, 0, 0])
+    transform = ParameterTransform(objective.family, params, [name], {})
+    unit = np.abs(transform.slopes(np.zeros((len(batch_indices), 1)))[:, 0, 0])
 
     def level(x: Floats) -> Mask:
-        there = Chart(objective.family, params | {name: x}, [name], {})
-        found = objective.landscape(there, targets).slopes(chart.units * 0, np.arange(len(x)))
-        flat = np.abs(found.gradient[:, 0]) <= 1e-11 * objective.weight[targets]
+        there = ParameterTransform(objective.family, params | {name: x}, [name], {})
+        found = objective.problem(there, batch_indices).slopes(
+            transform.units * 0, np.arange(len(x))
+        )
+        flat = np.abs(found.gradient[:, 0]) <= 1e-11 * objective.weight[batch_indices]
         return np.asarray(flat & (found.value > -np.inf))
 
     return _last(level, params[name], -side * 1e-3 * unit, 1e-17 * unit)

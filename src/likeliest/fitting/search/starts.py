@@ -13,13 +13,13 @@ from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family, Params
 from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.sample.blocks import Block, Blocks
-from likeliest.fitting.search.local import pick, smooth_climb
+from likeliest.fitting.search.local import maximize_smooth, pick
 
 _CORNERS = 32
 
 
 def family_starts(family: type[Family], values: Blocks, held: Params) -> Params:
-    """The family's `start` for every target of `Sample.stand_ins`, with `held` as given."""
+    """The family's `start` for every target of `Sample.imputed_values`, with `held` as given."""
     names = list(family.parameters())
 
     def terms(block: Block) -> Sequence[Real]:
@@ -55,51 +55,51 @@ def is_inside(family: type[Family], params: Params, held: Params) -> Any:
         else:
             inside = inside & (value > domain.low) & (value < domain.high)
         if spec.unit:
-            inside = inside & (getattr(family.unchecked(params), spec.unit) > 0)
+            inside = inside & (getattr(family._unchecked(params), spec.unit) > 0)
     return inside
 
 
 def highest_peaks(
-    objective: SampleObjective, values: Blocks, start: Params, targets: Integers
+    objective: SampleObjective, values: Blocks, start: Params, batch_indices: Integers
 ) -> list[Params]:
     """Starts at those data values that make the best `loc`."""
-    most = max(16, min(1024, 1e6 // len(targets)))  # about a million trials for all targets
-    count = int(np.clip(objective.sample.census.rows.max(), 2, most))
+    most = max(16, min(1024, 1e6 // len(batch_indices)))  # about a million trials for all targets
+    count = int(np.clip(objective.sample.counts.rows.max(), 2, most))
     levels = (np.arange(count) + 0.5) / count
-    places = values.take(targets).total(lambda block: block.rows.quantiles(*levels), count)
-    return _best_places(objective, start, targets, "loc", places)
+    places = values.take(batch_indices).total(lambda block: block.rows.quantiles(*levels), count)
+    return _best_places(objective, start, batch_indices, "loc", places)
 
 
 def nearby_corners(
-    objective: SampleObjective, values: Blocks, start: Params, targets: Integers, name: str
+    objective: SampleObjective, values: Blocks, start: Params, batch_indices: Integers, name: str
 ) -> list[Params]:
     """Starts at the best of the data values around a parameter that has corners."""
 
     def nearest(block: Block) -> Sequence[Real]:
         x = np.atleast_2d(block.rows.x)
-        order = np.abs(x - start[name][targets][block.index]).argsort(axis=1)
+        order = np.abs(x - start[name][batch_indices][block.index]).argsort(axis=1)
         places = np.take_along_axis(x, order[:, np.arange(_CORNERS) % x.shape[1]], axis=1).T
         return list(places[:, :, None] if block.rows.x.ndim > 1 else places[:, 0])
 
-    corners = values.take(targets).total(nearest, _CORNERS)
-    return _best_places(objective, start, targets, name, corners)
+    corners = values.take(batch_indices).total(nearest, _CORNERS)
+    return _best_places(objective, start, batch_indices, name, corners)
 
 
 def _best_places(
-    objective: SampleObjective, start: Params, targets: Integers, name: str, places: Floats
+    objective: SampleObjective, start: Params, batch_indices: Integers, name: str, places: Floats
 ) -> list[Params]:
     """Starts with `name` at the best few of its `places`, which are a line per target."""
     count = places.shape[1]
-    trials = {key: np.repeat(each[targets], count) for key, each in start.items()}
+    trials = {key: np.repeat(each[batch_indices], count) for key, each in start.items()}
     trials[name] = places.ravel()
-    owners = np.repeat(targets, count)
-    if objective.rough:
-        smooth = [key for key in objective.free if key not in objective.rough]
-        trials = smooth_climb(objective, owners, trials, smooth, newton).params
+    owners = np.repeat(batch_indices, count)
+    if objective.nonsmooth:
+        smooth = [key for key in objective.free if key not in objective.nonsmooth]
+        trials = maximize_smooth(objective, owners, trials, smooth, newton).params
     merits = objective.value(trials, owners).reshape(places.shape)
-    kept = 2 if objective.rough else 8
+    kept = 2 if objective.nonsmooth else 8
     best = np.argsort(-merits)[:, :kept]
-    return [pick(trials, rank + count * np.arange(len(targets))) for rank in best.T]
+    return [pick(trials, rank + count * np.arange(len(batch_indices))) for rank in best.T]
 
 
 def _spread_out(rows: Rows, support: Domain) -> Rows:

@@ -12,7 +12,7 @@ MISSING_VALUES = (*MISSING, "null", "none", "-", "?", ".", "<na>")
 _ANSWERS = ("y", "n", "no")
 _MOST_SPELLINGS = 2000
 
-Say = Callable[[str], None]  # tells the user of a liberty taken
+Warn = Callable[[str], None]  # tells the user of a liberty taken
 Refuse = Callable[[pl.Series, pl.Series, str], None]  # which cells, all cells, and why
 
 
@@ -43,7 +43,7 @@ class Spellings:
 
     column: str
     exact: bool
-    say: Say
+    say: Warn
     usual: dict[str, str] = field(default_factory=dict)
     known: set[str] = field(default_factory=set)
     stranger: str = ""  # the first label that was not among the known ones

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from likeliest.io.tables.cells import Say
+from likeliest.io.tables.cells import Warn
 from likeliest.wording import counted
 
 FOOTER_ROWS = 50
@@ -15,7 +15,7 @@ _NOTE = re.compile(
 _LONE_NOTE = re.compile(r"(?i)\s*([*†©#]|```|copyright|\(\d+ rows?.*\)|[a-z][a-z ]+:( |$))")
 
 
-def footer_size(rows: Sequence[Sequence[str]], width: int, say: Say) -> int:
+def footer_size(rows: Sequence[Sequence[str]], width: int, say: Warn) -> int:
     """How many of a file's last rows are a note: lines of prose where rows should have cells."""
     size = 0
     for back in range(1, min(len(rows), FOOTER_ROWS)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from likeliest.io.tables.cells import Say
+from likeliest.io.tables.cells import Warn
 from likeliest.io.tables.layout import Dialect, Header
 from likeliest.wording import counted
 
@@ -19,7 +19,7 @@ class Request:
 
     dialect: Dialect
     wanted: Sequence[str]
-    say: Say
+    say: Warn
     every_row: bool
 
 
@@ -40,7 +40,7 @@ class Cells(ABC):
         return None
 
 
-def announce(header: Header, say: Say) -> None:
+def announce(header: Header, say: Warn) -> None:
     """Say what was skipped or guessed in finding the header."""
     if header.titles:
         say(f"Skipped {counted(header.titles, 'line')} above the table.")

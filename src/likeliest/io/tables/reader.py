@@ -13,7 +13,7 @@ from likeliest._numerics.caching import cached
 from likeliest.errors import unknown
 from likeliest.io.tables import cells, numbers, times
 from likeliest.io.tables.ahead import Ahead
-from likeliest.io.tables.cells import Refuse, Say
+from likeliest.io.tables.cells import Refuse, Warn
 from likeliest.io.tables.formats import explained, open_cells
 from likeliest.io.tables.layout import Dialect
 from likeliest.io.tables.plain_columns import PlainColumn, plain_columns
@@ -40,7 +40,7 @@ class TableFile:
     """
 
     def __init__(
-        self, path: str, dialect: Dialect, wanted: Sequence[str], say: Say, every_row: bool = False
+        self, path: str, dialect: Dialect, wanted: Sequence[str], say: Warn, every_row: bool = False
     ) -> None:
         self.path = path
         self._dialect = dialect
