@@ -44,7 +44,7 @@ def test_density_and_tails_match_scipy(member):
 def test_moments_match_scipy(member):
     circular = member.name == "von_mises"
     expected = (
-        (0.5, 1 - twin_of(member)._e_step(lambda x: np.cos(x - 0.5)))
+        (0.5, 1 - twin_of(member).expect(lambda x: np.cos(x - 0.5)))
         if circular
         else twin_of(member).stats()
     )

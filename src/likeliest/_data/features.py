@@ -21,6 +21,7 @@ from likeliest._numerics.arrays import Floats, Integers
 from likeliest._numerics.caching import cached
 from likeliest._numerics.moments import by_columns
 from likeliest._numerics.runner import BLOCK_CELLS, TupleSum, map_blocks, row_blocks
+from likeliest._stored import Stored
 
 MOST_COLUMNS = 50_000  # of a dense table
 _COPIED_CELLS = 1 << 21  # a frame of numbers up to this size is read as one matrix
@@ -143,7 +144,7 @@ class Features:
 
 
 @dataclass(frozen=True, eq=False)
-class Schema:
+class Schema(Stored):
     """A table's columns, and what each holds. Unnamed columns go by their positions."""
 
     names: Sequence[Any]
@@ -152,6 +153,8 @@ class Schema:
     named: bool
     kinds: Sequence[Kind] | None = None  # a model saved by 0.1.0 has none
     units: Mapping[Any, str] | None = None  # such as "%", by name, if a file showed them
+
+    _state_keys = ("names", "numeric", "categorical", "named", "kinds", "units")
 
     @classmethod
     def of(

@@ -11,12 +11,13 @@ from likeliest._numerics.arrays import Floats, Integers, Mask, rows_at
 from likeliest._numerics.one_hot import counting, membership, ones
 from likeliest._numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest._numerics.selection import grouped_order
+from likeliest._stored import Stored
 
 _WIDE = 24  # columns, from which a row is a long enough loop for NumPy
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
+class Moments(Stored):
     """Arrays of [target, column]. `scatter` sums squares about the mean, or products if `full`.
 
     The mean is kept in two parts, its nearest double and a small offset, so that merging loses no
@@ -27,6 +28,8 @@ class Moments:
     origin: Floats
     offset: Floats
     scatter: Floats
+
+    _state_keys = ("weight", "origin", "offset", "scatter")
 
     @classmethod
     def about(cls, weight: Floats, origin: Floats, sums: Floats, products: Floats) -> "Moments":

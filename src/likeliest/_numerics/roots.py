@@ -13,7 +13,7 @@ _MAGNITUDE = np.int64(0x7FFF_FFFF_FFFF_FFFF)
 def bisect(reached: Callable[[Floats], Mask], low: Real, high: Real, whole: bool) -> Floats:
     """The smallest x in (low, high] with `reached(x)`, or `high`. If `whole`, x is an integer.
 
-    >>> float(first_reaching(lambda x: x * x >= 1e-200, np.float64(0), np.inf, whole=False))
+    >>> float(bisect(lambda x: x * x >= 1e-200, np.float64(0), np.inf, whole=False))
     1e-100
     """
     below, above = (_rank(each) for each in np.broadcast_arrays(low, high))

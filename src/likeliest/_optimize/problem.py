@@ -8,6 +8,7 @@ import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers, Mask, Real
 from likeliest._numerics.jets import Jet
+from likeliest._stored import Stored
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -70,11 +71,13 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Trace:
+class Trace(Stored):
     """How a solver got there: the objective after each of its steps."""
 
     method: str
     values: Floats
+
+    _state_keys = ("method", "values")
 
     def plot(self, path: Any = None) -> "Figure":
         """The objective against the step, saved to `path` if one is given."""

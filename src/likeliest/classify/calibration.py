@@ -14,6 +14,7 @@ from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.runner import map_blocks
 from likeliest._optimize.newton import newton
 from likeliest._optimize.problem import Derivatives, Problem
+from likeliest._stored import Stored
 from likeliest.classify.folds import stratified_fold_weights
 from likeliest.classify.likelihoods.base import ClassLikelihood, LabeledBatch
 
@@ -27,7 +28,7 @@ _LEAST = 1e-9  # so that an impossible class stays impossible
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class Calibration(Stored):
     """The fitted weights, and the held-out scores from which risks are estimated."""
 
     weights: Sequence[Floats]  # by expert and part
@@ -35,6 +36,8 @@ class Calibration:
     scores: Floats  # [class, row]
     codes: Integers
     row_weights: Floats
+
+    _state_keys = ("weights", "bias", "scores", "codes", "row_weights")
 
 
 def calibrate(

@@ -17,6 +17,7 @@ from likeliest._numerics.caching import cached
 from likeliest._numerics.moments import padded
 from likeliest._numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
 from likeliest._optimize.anderson import anderson_accelerate
+from likeliest._stored import Stored
 from likeliest.classify.calibration import Calibration
 from likeliest.classify.likelihoods.base import ClassLikelihood, Densities, ZeroVarianceError
 from likeliest.classify.likelihoods.multinomial import MultinomialLikelihood
@@ -24,7 +25,7 @@ from likeliest.errors import FitError, unknown
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Stored):
     """Class c scores log P(c) plus its experts' terms, weighted if the model is calibrated."""
 
     schema: Schema
@@ -33,6 +34,8 @@ class Model:
     experts: tuple[ClassLikelihood, ...]
     calibration: Calibration | None = None
     given_priors: Any = None
+
+    _state_keys = ("schema", "classes", "counts", "experts", "calibration", "given_priors")
 
     @cached
     def priors(self) -> Floats:

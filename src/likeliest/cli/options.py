@@ -143,7 +143,7 @@ def number(text: str, flag: str) -> float:
 
 def check_outputs(inputs: list[str | Path | None], *outputs: Path | None) -> None:
     """Before any work: no output may replace an input or another output, or lack its folder."""
-    from likeliest.io.writing import is_open_as
+    from likeliest._writing import is_open_as
 
     if inputs.count("-") > 1:
         raise ValueError("Only one input can be standard input. Give the other as a file.")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from likeliest._numerics.arrays import Floats, Integers
+from likeliest._stored import Stored
 from likeliest.errors import unknown
 
 Names = Sequence[Any] | NDArray[Any]
@@ -24,7 +25,7 @@ class Decisions:
 
 
 @dataclass(frozen=True, eq=False)
-class Loss:
+class Loss(Stored):
     """What each action costs under each true class: `{action: {true class: loss}}`.
 
     An action that costs the same whatever is true takes one number. Any number may instead be
@@ -36,6 +37,8 @@ class Loss:
     """
 
     losses: Mapping[Any, Any]
+
+    _state_keys = ("losses",)
 
     def __post_init__(self) -> None:
         if not isinstance(self.losses, Mapping) or not self.losses:

@@ -11,13 +11,14 @@ import numpy as np
 
 from likeliest._numerics.arrays import Real
 from likeliest._numerics.caching import cached
+from likeliest._stored import Stored
 from likeliest.distributions.domains import REAL, Domain
 
 SpecialCases = Mapping[type["Distribution"], Callable[..., Mapping[str, Real]]]
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
-class Distribution(ABC):
+class Distribution(Stored, ABC):
     """A subclass declares its parameters as annotated fields, and is made a frozen dataclass."""
 
     name: ClassVar[str]
@@ -30,6 +31,7 @@ class Distribution(ABC):
         for name in {"mean", "variance"} & (inspect.get_annotations(cls).keys() - vars(cls)):
             setattr(cls, name, dataclasses.field())  # or the property would be its default
         dataclasses.dataclass(cls, frozen=True, eq=False, repr=False)
+        cls._state_keys = tuple(each.name for each in dataclasses.fields(cls))  # type: ignore[arg-type]
         if "name" not in vars(cls):
             cls.name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
 
@@ -43,7 +45,7 @@ class Distribution(ABC):
     @property
     def params(self) -> dict[str, Any]:
         """The parameters, by name."""
-        return {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}  # type: ignore[arg-type]
+        return self._to_state()
 
     def _parameter_domain(self, name: str) -> Domain:
         """Where a parameter may lie."""

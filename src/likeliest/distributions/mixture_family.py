@@ -193,7 +193,7 @@ def mixture_family(
         "name": mixture_name(parts, "shared" if shared else "full"),
         "discrete": parts[0].discrete,
         "takes_jets": all(part.takes_jets for part in parts),
-        "objection": parts[0]._objection,
+        "_objection": parts[0]._objection,
         "_aliases": aliases,
         "parts": parts,
         "shared": shared,

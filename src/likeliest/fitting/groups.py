@@ -8,6 +8,7 @@ import numpy as np
 from likeliest._data.columns import Labels
 from likeliest._numerics.arrays import Mask
 from likeliest._numerics.caching import cached
+from likeliest._stored import Stored
 from likeliest.errors import FitError
 from likeliest.fitting.result import Fit, flattened
 from likeliest.wording import HasSummary, Page, Table, counted
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-class Fits(HasSummary, Mapping[Any, Fit]):
+class Fits(Stored, HasSummary, Mapping[Any, Fit]):
     """`fits[label]` is a fit. A group with no estimate is in `failures`, and raises its reason."""
 
     by: tuple[str, ...] = ()  # the columns, where each label is a tuple of theirs
@@ -113,7 +114,7 @@ class Fits(HasSummary, Mapping[Any, Fit]):
             notes.append(f"{counted(self.missing, 'row')} with no group left out.")
         return Page.of(Table(table.columns, table[:most].rows()), *notes)
 
-    def to_state(self) -> dict[str, Any]:
+    def _to_state(self) -> dict[str, Any]:
         """The results without the data, as a file or a pickle keeps them."""
         return {
             "labels": self.labels,
@@ -124,8 +125,8 @@ class Fits(HasSummary, Mapping[Any, Fit]):
         }
 
     @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> Self:
-        """The fits that `to_state` describes."""
+    def _from_state(cls, state: Mapping[str, Any]) -> Self:
+        """The fits that `_to_state` describes."""
         fits = cls(state["labels"], state["fits"].__getitem__, state["reasons"], state["missing"])
         fits.by = state.get("by", ())
         return fits
@@ -135,7 +136,7 @@ class Fits(HasSummary, Mapping[Any, Fit]):
         return default if label not in self else self[label]  # noqa: SIM401
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fits.from_state, (self.to_state(),)
+        return Fits._from_state, (self._to_state(),)
 
     @cached
     def _places(self) -> dict[Any, int]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from likeliest._numerics.arrays import Floats
 from likeliest._optimize.problem import Trace
+from likeliest._stored import Stored
 from likeliest.distributions.mixture import Mixture
 from likeliest.errors import unknown
 from likeliest.fitting.inference.base import Inference
@@ -40,7 +41,7 @@ _STORED_RESULTS = {
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Fit(HasSummary):
+class Fit(Stored, HasSummary):
     """A checked maximum of a likelihood, or of a posterior, or a named boundary."""
 
     family: str
@@ -257,22 +258,22 @@ class Fit(HasSummary):
 
         return fit_figure(self, truth, kind, path)
 
-    def to_state(self) -> dict[str, Any]:
+    def _to_state(self) -> dict[str, Any]:
         """The results without the data, as a file or a pickle keeps them."""
         fields = {name: getattr(self, name) for name in _STORED_FIELDS}
         results = {key: getattr(self.inference, name) for key, name in _STORED_RESULTS.items()}
         return {"results": fields | results}
 
     @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> Self:
-        """The fit that `to_state` describes."""
+    def _from_state(cls, state: Mapping[str, Any]) -> Self:
+        """The fit that `_to_state` describes."""
         stored = state["results"]
         fields = {name: stored[name] for name in _STORED_FIELDS if name in stored}
         results = {name: stored[key] for key, name in _STORED_RESULTS.items() if key in stored}
         return cls(**fields, inference=Inference(**results))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fit.from_state, (self.to_state(),)
+        return Fit._from_state, (self._to_state(),)
 
     def __copy__(self) -> Self:
         return dataclasses.replace(self)

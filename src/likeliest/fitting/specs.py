@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._stored import Stored
 from likeliest.distributions.catalogue import family_named
 from likeliest.distributions.family import Family
 from likeliest.distributions.multivariate import Multivariate
@@ -18,27 +19,33 @@ MOST_STARTS = 1000
 
 
 @dataclass(frozen=True)
-class MixtureSpec:
+class MixtureSpec(Stored):
     """Made by `mixture`. Each candidate is a tuple of component families."""
 
     candidates: tuple[tuple[Any, ...], ...]
     covariance: str
     starts: int
 
+    _state_keys = ("candidates", "covariance", "starts")
+
 
 @dataclass(frozen=True)
-class KernelSpec:
+class KernelSpec(Stored):
     """Made by `kde`."""
 
     bandwidth: Any
     bounds: Any
 
+    _state_keys = ("bandwidth", "bounds")
+
 
 @dataclass(frozen=True)
-class HistogramSpec:
+class HistogramSpec(Stored):
     """Made by `histogram`."""
 
     bins: Any
+
+    _state_keys = ("bins",)
 
 
 def mixture(

@@ -10,6 +10,11 @@ State = dict[str, Any]
 Migration = Callable[[State], State]
 
 
+def _added(**values: Any) -> Migration:
+    """New keys, with the values that give an old object its old behaviour."""
+    return lambda state: values | state
+
+
 def _fit_from_1(state: State) -> State:
     """Format 1 did not record which parameters were fixed, but those have no standard error."""
     results = state["results"]
@@ -23,6 +28,9 @@ def _fit_from_1(state: State) -> State:
 _MIGRATIONS: Mapping[int, Mapping[str, Migration]] = {
     1: {
         "fit": _fit_from_1,
+        "ranking": _added(scores=()),
+        "warp": _added(tame=None),
+        "schema": _added(kinds=None, units=None),
     },
 }
 

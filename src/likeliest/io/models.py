@@ -1,11 +1,9 @@
 """Model files: a zip of one JSON document and its arrays. Loading runs no code from the file.
 
 The document names each object by a word, which is part of the format: a family's name, or one
-from the table below. A class may move; its word and its fields may change only with a new version
-and a migration.
+from the table below. A class may move; its word and its state may change only with a migration.
 """
 
-import dataclasses
 import datetime
 import json
 import pkgutil
@@ -19,9 +17,10 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._stored import Stored
+from likeliest._writing import atomically
 from likeliest.distributions.catalogue import FAMILIES, family_named
 from likeliest.io.migrations import FORMAT, migrated
-from likeliest.io.writing import atomically
 
 MOST_BYTES = 2_000_000_000  # unpacked
 # A small file must not take gigabytes to read, as JSON takes about 20 times its size once parsed.
@@ -94,13 +93,15 @@ _WORDS = {f"likeliest.{place}": word for word, place in (_KINDS | _ESTIMATORS).i
 
 
 @dataclass(frozen=True, eq=False)
-class Estimator:
+class Estimator(Stored):
     """A classifier as a file holds it, which the commands use without importing scikit-learn."""
 
     kind: str
     settings: dict[str, Any]
     state: dict[str, Any]
     text_column: str | list[str] | None = None
+
+    _state_keys = ("kind", "settings", "state", "text_column")
 
     def built(self) -> Any:
         """The scikit-learn estimator."""
@@ -203,7 +204,7 @@ def _encoded(thing: Any, arrays: bytearray) -> Any:
         return each(thing)
     if isinstance(thing, tuple):
         return {"tuple": each(thing)}
-    if isinstance(thing, Mapping) and not hasattr(thing, "to_state"):
+    if isinstance(thing, Mapping) and not isinstance(thing, Stored):
         return {"dict": [each(thing.keys()), each(thing.values())]}
     return _encoded_object(thing, arrays)
 
@@ -222,11 +223,7 @@ def _encoded_object(thing: Any, arrays: bytearray) -> Any:
     if word in _ESTIMATORS:
         state = {name: value for name, value in vars(thing).items() if name in _FITTED_STATE}
         return _encoded(Estimator(word, thing.get_params(deep=False), state), arrays)
-    if hasattr(thing, "to_state"):
-        state = thing.to_state()
-    else:
-        state = {field.name: getattr(thing, field.name) for field in dataclasses.fields(thing)}
-    fields = {name: _encoded(value, arrays) for name, value in state.items()}
+    fields = {name: _encoded(value, arrays) for name, value in thing._to_state().items()}
     return {"object": [word, fields]}
 
 
@@ -276,6 +273,5 @@ class _Decoder:
 
     def _object(self, word: str, fields: dict[str, Any]) -> Any:
         state = dict(zip(fields, self._each(fields.values()), strict=True))
-        kind, state = _class_for(word), migrated(word, state, self.version)
-        made = kind.from_state(state) if hasattr(kind, "from_state") else kind(**state)
+        made = _class_for(word)._from_state(migrated(word, state, self.version))
         return self.finish(made) if isinstance(made, Estimator) else made

@@ -9,8 +9,8 @@ from typing import BinaryIO
 
 import polars as pl
 
+from likeliest._writing import atomically
 from likeliest.io.spool import Pieces, spooled
-from likeliest.io.writing import atomically
 from likeliest.wording import printable
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson")

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 from matplotlib.figure import Figure
 
-from likeliest.io.writing import atomically
+from likeliest._writing import atomically
 from likeliest.wording import printable
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.

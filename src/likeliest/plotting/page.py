@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from likeliest.io.writing import atomically
+from likeliest._writing import atomically
 from likeliest.plotting.canvas import write
 from likeliest.wording import Page, printable
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.caching import cached
+from likeliest._stored import Stored
 from likeliest.text.tokens import Hashes, Tokens
 
 Item = TypeVar("Item")
@@ -89,12 +90,14 @@ class DocumentTerms:
 
 
 @dataclass(frozen=True, eq=False)
-class Counts:
+class Counts(Stored):
     """Sorted tokens, their counts as [token, class], and the number of texts in each class."""
 
     tokens: Hashes
     seen: NDArray[np.int32]
     totals: Integers
+
+    _state_keys = ("tokens", "seen", "totals")
 
     @classmethod
     def none(cls, classes: int) -> Self:

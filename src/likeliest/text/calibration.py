@@ -7,16 +7,19 @@ from typing import Self
 import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers
+from likeliest._stored import Stored
 
 _SLOPE_PULL = 20.0
 
 
 @dataclass(frozen=True, eq=False)
-class PlattScaling:
+class PlattScaling(Stored):
     """A logistic map from scores to probabilities. For two classes it has two free numbers."""
 
     slopes: Floats
     intercepts: Floats
+
+    _state_keys = ("slopes", "intercepts")
 
     @classmethod
     def flat(cls, classes: int) -> Self:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from likeliest._numerics.arrays import Floats, Integers
 from likeliest._numerics.runner import map_blocks
+from likeliest._stored import Stored
 from likeliest.text.bags import Counts, DocumentTerms, blocks, cut
 from likeliest.text.calibration import PlattScaling
 from likeliest.text.evidence import SAMPLE_TEXTS, Scoring, TokenContribution, strongest
@@ -34,7 +35,7 @@ FIELD_WEIGHTS = {"words": 1.0, "characters": 1.0, "shape": 0.5}
 
 
 @dataclass(frozen=True, eq=False)
-class TextModel(ABC):
+class TextModel(Stored, ABC):
     """Counts of hashed tokens by class. Labels are positions in `classes`."""
 
     classes: NDArray[Any]
@@ -116,6 +117,8 @@ class MultinomialText(TextModel):
 
     repeats = True
 
+    _state_keys = ("classes", "counts", "smoothing", "tokeniser")
+
     def _shares(self, tokens: Hashes) -> Floats:
         seen = self.counts.look_up(tokens)
         words = self.counts.sums + self.smoothing * max(len(self.counts.tokens), 1)
@@ -130,6 +133,8 @@ class MultinomialText(TextModel):
 class BernoulliText(TextModel):
     """Each known word is present or absent by itself: P(present) = (n + a) / (texts + 2 a)."""
 
+    _state_keys = ("classes", "counts", "smoothing", "tokeniser")
+
     def _shares(self, tokens: Hashes) -> Floats:
         seen = self.counts.look_up(tokens)
         odds = (seen + self.smoothing) / (self.counts.totals - seen + self.smoothing)
@@ -143,7 +148,7 @@ class BernoulliText(TextModel):
 
 
 @dataclass(frozen=True, eq=False)
-class TextSample:
+class TextSample(Stored):
     """The hashed tokens of one class's texts with the lowest checksums, laid end to end.
 
     That is a random sample which depends on neither the order nor the batches of learning.
@@ -154,6 +159,8 @@ class TextSample:
     ends: Integers
     tokens: Hashes
 
+    _state_keys = ("checksums", "copies", "ends", "tokens")
+
 
 @dataclass(frozen=True, eq=False)
 class EvidenceText(TextModel):
@@ -163,6 +170,8 @@ class EvidenceText(TextModel):
     scale: PlattScaling | None = None
 
     default_smoothing = 0.3
+
+    _state_keys = ("classes", "counts", "smoothing", "tokeniser", "samples", "scale")
 
     def taught(self, texts: Sequence[str], labels: Integers) -> Self:
         model = super().taught(texts, labels)

@@ -12,6 +12,7 @@ from likeliest._data.features import Features, Schema, View
 from likeliest._numerics.arrays import Floats, Integers, Real, ones_unless, rows_at
 from likeliest._numerics.moments import Moments
 from likeliest._numerics.runner import row_blocks
+from likeliest._stored import Stored
 
 # The columns of the table that some distributions cover, and those distributions, one per class.
 Densities = list[tuple[Integers, Sequence[Any]]]
@@ -74,7 +75,7 @@ class ZeroVarianceError(ValueError):
         self.code, self.column = code, column
 
 
-class ClassLikelihood(ABC):
+class ClassLikelihood(Stored, ABC):
     """Most experts are nothing but a summary of the data, and so they add, as summaries do."""
 
     exact = True

@@ -16,6 +16,7 @@ from likeliest._numerics.caching import cached
 from likeliest._numerics.moments import padded
 from likeliest._numerics.one_hot import summed_rows
 from likeliest._numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
+from likeliest._stored import Stored
 from likeliest.classify.likelihoods.base import (
     ClassLikelihood,
     Densities,
@@ -36,10 +37,12 @@ _Columns = TypeVar("_Columns", Coded, "Levels")
 
 
 @dataclass(frozen=True, eq=False)
-class Levels:
+class Levels(Stored):
     """The known labels of each categorical column. Slots are laid out as in `Coded`."""
 
     labels: Sequence[Labels]
+
+    _state_keys = ("labels",)
 
     @cached
     def starts(self) -> Integers:
@@ -63,11 +66,13 @@ class Levels:
 
 
 @dataclass(frozen=True, eq=False)
-class Bins:
+class Bins(Stored):
     """Edges for some numeric columns. A value beyond the ends counts as in the nearest bin."""
 
     columns: Integers
     edges: Sequence[Floats]
+
+    _state_keys = ("columns", "edges")
 
     @cached
     def starts(self) -> Integers:
@@ -108,6 +113,8 @@ class CategoricalLikelihood(ClassLikelihood):
     smoothing: float
     pooled: bool
     counts: Floats
+
+    _state_keys = ("layout", "smoothing", "pooled", "counts")
 
     def parts(self, schema: Schema) -> list[str]:
         return column_names(schema, self._places(schema))

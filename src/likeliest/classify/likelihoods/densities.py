@@ -40,6 +40,8 @@ class ClassDensities(ClassLikelihood):
     columns: Integers
     members: Sequence[Any]
 
+    _state_keys = ("columns", "members")
+
     def parts(self, schema: Schema) -> list[str]:
         if len(self.columns) == 1:
             return column_names(schema, schema.numeric[self.columns])
@@ -149,6 +151,8 @@ class OneParameterLikelihood(ClassLikelihood):
     columns: Integers
     smoothing: float
     moments: Moments
+
+    _state_keys = ("family", "columns", "smoothing", "moments")
 
     def parts(self, schema: Schema) -> list[str]:
         return column_names(schema, schema.numeric[self.columns])

@@ -76,6 +76,8 @@ class DiscriminantLikelihood(ClassLikelihood):
     moments: Moments
     exact: bool = True
 
+    _state_keys = ("covariance", "smoothing", "moments", "exact")
+
     @property
     def fewest_rows(self) -> int:
         return 1 if self.covariance == "shared" else 512

@@ -12,6 +12,7 @@ from likeliest._numerics.arrays import Floats, Integers, Mask, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.moments import Moments, times
 from likeliest._numerics.special import LOG_ROOT_2PI
+from likeliest._stored import Stored
 from likeliest.classify.likelihoods.base import (
     ClassLikelihood,
     Densities,
@@ -30,7 +31,7 @@ _FAR_OUT = -1e5  # a score so low that rounding blurs the differences between cl
 
 
 @dataclass(frozen=True, eq=False)
-class AsinhTransform:
+class AsinhTransform(Stored):
     """Some numeric columns, each as asinh((x - centre) / width), or as it is if its width is 0."""
 
     columns: Integers
@@ -38,6 +39,8 @@ class AsinhTransform:
     width: Floats
     limits: Floats | None = None  # [low or high, column]: a value beyond counts as at the limit
     tame: Floats | None = None  # likewise: what a value counts as if it is wildly far beyond
+
+    _state_keys = ("columns", "centre", "width", "limits", "tame")
 
     @classmethod
     def none(cls, columns: Integers) -> Self:
@@ -109,6 +112,8 @@ class GaussianLikelihood(ClassLikelihood):
     warp: AsinhTransform
     smoothing: float
     moments: Moments
+
+    _state_keys = ("warp", "smoothing", "moments")
 
     def parts(self, schema: Schema) -> list[str]:
         return column_names(schema, schema.numeric[self.warp.columns])

@@ -18,6 +18,7 @@ from likeliest._numerics.mahalanobis import Mahalanobis
 from likeliest._numerics.mahalanobis_batch import MahalanobisBatch
 from likeliest._numerics.moments import Moments
 from likeliest._numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
+from likeliest._stored import Stored
 from likeliest.classify.likelihoods.base import ClassLikelihood, LabeledBatch, Learner
 from likeliest.classify.likelihoods.categorical import Levels
 from likeliest.classify.likelihoods.discriminant import shrinkage_target, shrunk, usual_strength
@@ -31,7 +32,7 @@ _FEWEST_IN_CLUSTER = 4  # distinct rows, so that a saved centre is no one's reco
 
 
 @dataclass(frozen=True, eq=False)
-class FeatureEncoder:
+class FeatureEncoder(Stored):
     """A row as a point: warped numbers, and then indicators of common categories, standardised."""
 
     warp: AsinhTransform
@@ -39,6 +40,8 @@ class FeatureEncoder:
     indicated: Integers  # the slots of `levels` that get an indicator
     shift: Floats
     scale: Floats
+
+    _state_keys = ("warp", "levels", "indicated", "shift", "scale")
 
     def __getitem__(self, kept: Integers) -> "FeatureEncoder":
         numbers = len(self.warp.columns)
@@ -65,6 +68,8 @@ class Shapes(ClassLikelihood):
     owners: Integers
     moments: Moments
     absent: Floats  # [cluster, column]: the weight of the missing cells, which hold its centre
+
+    _state_keys = ("embedding", "owners", "moments", "absent")
 
     def parts(self, schema: Schema) -> list[str]:
         return ["joint: shared shape", "joint: class shape", "joint: clusters"]

@@ -59,6 +59,8 @@ class MultinomialLikelihood(ClassLikelihood):
     counts: Floats
     chances: Floats
 
+    _state_keys = ("form", "columns", "smoothing", "counts", "chances")
+
     def parts(self, schema: Schema) -> list[str]:
         return [f"{self.form} block"]
 

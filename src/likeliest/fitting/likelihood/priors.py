@@ -8,6 +8,7 @@ import numpy as np
 
 from likeliest._numerics.arrays import Real
 from likeliest._numerics.differences import STEP, differenced
+from likeliest._stored import Stored
 from likeliest.distributions.families.laplace import Laplace
 from likeliest.distributions.family import Family, Params
 from likeliest.distributions.univariate import Univariate
@@ -114,13 +115,15 @@ class Prior:
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class Posterior(Stored):
     """What is known of the parameters after the data. `densities` can be the next fit's prior."""
 
     densities: Any
     exact: bool  # if not, it is a normal, maybe on the log or logit scale
     log_evidence: float | None = None  # of the data; None where a flat prior leaves it undefined
     predictive: Any = None  # the distribution of the next observation, where it is exact
+
+    _state_keys = ("densities", "exact", "log_evidence", "predictive")
 
 
 def _names_in(key: str | tuple[str, ...]) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from likeliest._stored import Stored
 from likeliest.errors import FitError
 from likeliest.fitting.result import Fit, flattened
 from likeliest.wording import HasSummary, Page, Table, shown
@@ -17,7 +18,7 @@ CRITERIA = ("aic", "aicc", "bic")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Ranking(HasSummary):
+class Ranking(Stored, HasSummary):
     """Fits from best to worst, and the families that failed with their reasons."""
 
     fits: Sequence[Fit]
@@ -25,6 +26,8 @@ class Ranking(HasSummary):
     criterion: str = "aic"
     note: str = ""
     scores: Sequence[float] = ()  # what the fits are ranked by, if not by the plain criterion
+
+    _state_keys = ("fits", "failures", "criterion", "note", "scores")
 
     @property
     def best(self) -> Fit:

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from likeliest._stored import Stored
 from likeliest.distributions.summary import SufficientStatistics
 from likeliest.fitting.sample.blocks import Censoring
 from likeliest.fitting.sample.counts import SampleCounts
@@ -17,7 +18,7 @@ PER_ROW = "a limit per row"
 
 
 @dataclass(frozen=True)
-class DataDescription:
+class DataDescription(Stored):
     """The weight of the censored rows, the truncation, and checksums that hold no raw value."""
 
     left_censored: float = 0.0
@@ -25,6 +26,14 @@ class DataDescription:
     interval_censored: float = 0.0
     truncation: tuple[Limit, Limit] = (None, None)
     checksums: tuple[float, ...] = ()  # none where the data were never seen, or not recorded
+
+    _state_keys = (
+        "left_censored",
+        "right_censored",
+        "interval_censored",
+        "truncation",
+        "checksums",
+    )
 
     @classmethod
     def of_exact(cls, exact: SufficientStatistics) -> Self:

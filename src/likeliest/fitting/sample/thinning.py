@@ -64,5 +64,5 @@ def _joined(
 
     weights = join("weights")
     upper = None if pieces[0].upper is None else join("upper")
-    groups = join("targets") if size > 1 else None
+    groups = join("batch_indices") if size > 1 else None
     return join("x"), upper, None if (weights == 1).all() else weights, groups

@@ -65,8 +65,8 @@ def no_maximum(objective: SampleObjective, found: Estimates, batch_index: int) -
     if equal and not objective.family.discrete:
         return (
             f"all values are equal ({counts.low[batch_index]:.15g}), so the likelihood grows "
-            "without limit as the spread shrinks. Fix a parameter, give a prior, or give rounded values "
-            "as intervals with censored()."
+            "without limit as the spread shrinks. Fix a parameter, give a prior, or give rounded "
+            "values as intervals with censored()."
         )
     reason = where_it_went(objective, pick(found.params, [batch_index]), batch_index)
     if objective.family._circular and not counts.plain:
