@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from likeliest._numerics.arrays import Real
+from likeliest._numerics.arrays import Floats, Real
 
 First = dict[int, Real]
 Second = dict[tuple[int, int], Real]
@@ -150,6 +150,23 @@ class Jet:
 def value_of(x: Real) -> Real:
     """The plain number or array, without derivatives."""
     return x.value if isinstance(x, Jet) else x
+
+
+def entries(jet: Real, size: int) -> list[Real]:
+    """A jet in `size` variables as a flat list: value, gradient, Hessian."""
+    if not isinstance(jet, Jet):
+        return [jet] + [0.0] * (size + size * size)
+    first = jet.first.get
+    second = jet.second.get
+    variables = range(size)
+    hessian = [second((i, j) if i < j else (j, i), 0.0) for i in variables for j in variables]
+    return [jet.value, *[first(i, 0.0) for i in variables], *hessian]
+
+
+def as_arrays(jet: Real, size: int) -> tuple[Floats, Floats, Floats]:
+    """Values, gradients and Hessians, from a jet in `size` variables whose entries are vectors."""
+    flat = np.stack(np.broadcast_arrays(*entries(jet, size)), axis=1)
+    return flat[:, 0], flat[:, 1 : 1 + size], flat[:, 1 + size :].reshape(len(flat), size, size)
 
 
 def chain(

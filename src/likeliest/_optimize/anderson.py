@@ -61,7 +61,7 @@ def anderson_accelerate(
         value=np.array([value]),
         converged=np.array([converged]),
         covariance=np.empty((1, 0, 0)),
-        held=np.zeros((1, 0), bool),
+        active_bounds=np.zeros((1, 0), bool),
         trace=Trace("em", np.array(history)),
     )
 

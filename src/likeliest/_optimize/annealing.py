@@ -48,7 +48,13 @@ def anneal(problem: Problem, start: Floats, reach: Real, seed: int) -> Solution:
     merit = np.where(polished.converged, polished.value, -np.inf).reshape(count, _POLISHED)
     winners = merit.argmax(axis=1) + _POLISHED * np.arange(count)
     trace = Trace("annealing", np.array([*history, polished.value[winners[0]]]))
-    found = polished.point, polished.value, polished.converged, polished.covariance, polished.held
+    found = (
+        polished.point,
+        polished.value,
+        polished.converged,
+        polished.covariance,
+        polished.active_bounds,
+    )
     point, value, converged, covariance, held = (each[winners] for each in found)
     return Solution(point, value, converged, covariance, held, trace)
 

@@ -23,7 +23,7 @@ def bfgs(problem: Problem, start: Floats, evaluations: int, gain: float) -> tupl
     """Climb until a step promises less than `gain` per unit of weight. Nothing is checked."""
     count, size = start.shape
     point, active = start.copy(), np.arange(count)
-    value, gradient, _ = problem.slopes(point, active)
+    value, gradient, _ = problem.value_grad_hess(point, active)
     metric = np.eye(size) / problem.weight[:, None, None]
     radius = np.full(count, 0.25)
     history = [value[0]]
@@ -44,7 +44,7 @@ def bfgs(problem: Problem, start: Floats, evaluations: int, gain: float) -> tupl
 
         taken = np.minimum(length, radius[active])
         trial = np.clip(here + direction * (taken / length)[:, None], low, high)
-        there = problem.slopes(trial, active)
+        there = problem.value_grad_hess(trial, active)
         step = trial - here
         enough = value[active] + ARMIJO * np.vecdot(slope, step) - 1e-14 * np.abs(value[active])
         better = np.isfinite(there.gradient).all(axis=1) & (there.value >= enough)

@@ -24,7 +24,7 @@ def newton(problem: Problem, start: Floats, evaluations: int = 300) -> Solution:
     which, point = np.arange(count), start.copy()
     low, high, weight = problem.low, problem.high, problem.weight
     resolution = problem.resolution
-    value, gradient, hessian = first = problem.slopes(point, which)
+    value, gradient, hessian = first = problem.value_grad_hess(point, which)
     radius = np.where(finite(first), 2.0, 0.0)
     if np.count_nonzero(radius) < count:
         value[radius == 0] = -np.inf
@@ -75,7 +75,7 @@ def newton(problem: Problem, start: Floats, evaluations: int = 300) -> Solution:
         # The others step within their radius, which grows on success and shrinks on failure.
         taken = np.minimum(length, radius)
         trial = np.minimum(np.maximum(point + direction * (taken / length)[:, None], low), high)
-        there = problem.slopes(trial, which)
+        there = problem.value_grad_hess(trial, which)
         noise = 1e-13 * (np.abs(value) + weight) + grain
         promised = np.maximum(np.vecdot(gradient, trial - point), 0)
         better = finite(there) & (there.value >= value + ARMIJO * promised - noise)

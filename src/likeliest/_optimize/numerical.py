@@ -7,7 +7,7 @@ import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.differences import STEP, differenced, stencil_centre
-from likeliest._numerics.jets import Jet
+from likeliest._numerics.jets import Jet, as_arrays
 from likeliest._optimize.problem import Derivatives, Problem
 
 Values = Callable[[Floats, Integers], Floats]
@@ -16,7 +16,7 @@ _RIDGE = 0.02  # the least eigenvalue, at a unit diagonal, that plain difference
 _FORWARD = 3e-8  # near the root of a double's precision, where a forward difference errs least
 
 
-def numerical_slopes(
+def numerical_derivatives(
     values: Values, points: Floats, which: Integers, low: Floats, high: Floats
 ) -> Derivatives:
     """Finite differences, along the function's own axes where its coordinates are correlated.
@@ -91,7 +91,7 @@ def _along_coordinates(
 
     variables = [Jet.variable(points[:, i], i) for i in range(size)]
     limits = list(zip(low.T, high.T, strict=True))
-    return Derivatives.of(differenced(function, variables, steps, limits), size)
+    return Derivatives(*as_arrays(differenced(function, variables, steps, limits), size))
 
 
 def with_quick_gradients(problem: Problem, start: Floats) -> Problem:
@@ -106,7 +106,7 @@ def with_quick_gradients(problem: Problem, start: Floats) -> Problem:
 
     # The size of a sum of log densities is the best guess at how many terms it has.
     weight = np.maximum(problem.weight, np.abs(values(start, np.arange(len(start)))))
-    return replace(problem, slopes=slopes, weight=weight)
+    return replace(problem, value_grad_hess=slopes, weight=weight)
 
 
 def _step(

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from likeliest._numerics.arrays import Floats, Integers, Mask, Real
-from likeliest._numerics.jets import Jet
+from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._stored import Stored
 
 if TYPE_CHECKING:
@@ -24,38 +23,22 @@ class Derivatives(NamedTuple):
     hessian: Floats
 
     @classmethod
-    def of(cls, jet: Real, size: int) -> "Derivatives":
-        """From a jet in `size` variables whose entries are vectors."""
-        return cls.unpack(np.stack(np.broadcast_arrays(*entries(jet, size)), axis=1), size)
-
-    @classmethod
     def unpack(cls, packed: Floats, size: int) -> "Derivatives":
-        """From rows of `entries`."""
+        """From rows that hold a value, its gradient and its flattened Hessian."""
         hessian = packed[:, 1 + size :].reshape(len(packed), size, size)
         return cls(packed[:, 0], packed[:, 1 : 1 + size], hessian)
-
-
-def entries(jet: Real, size: int) -> list[Real]:
-    """A jet in `size` variables as a flat list: value, gradient, Hessian."""
-    if not isinstance(jet, Jet):
-        return [jet] + [0.0] * (size + size * size)
-    first = jet.first.get
-    second = jet.second.get
-    variables = range(size)
-    hessian = [second((i, j) if i < j else (j, i), 0.0) for i in variables for j in variables]
-    return [jet.value, *[first(i, 0.0) for i in variables], *hessian]
 
 
 @dataclass(frozen=True)
 class Problem:
     """A batch of functions to maximise, in coordinates where a step of 1 is a large one.
 
-    `values` and `slopes` take points, a row each, and the number of the function at each point.
-    The other fields have a row per function.
+    `values` and `value_grad_hess` take points, a row each, and the index of the function at each
+    point. The other fields have a row per function.
     """
 
     values: Callable[[Floats, Integers], Floats]
-    slopes: Callable[[Floats, Integers], Derivatives]
+    value_grad_hess: Callable[[Floats, Integers], Derivatives]
     low: Floats
     high: Floats
     weight: Floats  # the number of terms in each function, which sets its rounding noise
@@ -65,7 +48,7 @@ class Problem:
         """A batch of some of the functions, which may repeat."""
         return Problem(
             lambda points, which: self.values(points, functions[which]),
-            lambda points, which: self.slopes(points, functions[which]),
+            lambda points, which: self.value_grad_hess(points, functions[which]),
             *(each[functions] for each in (self.low, self.high, self.weight, self.resolution)),
         )
 
@@ -94,7 +77,7 @@ class Solution:
     value: Floats
     converged: Mask
     covariance: Floats  # the inverse of minus the Hessian; 0 for coordinates held at a bound
-    held: Mask
+    active_bounds: Mask
     trace: Trace  # of the first function
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.differences import differenced
-from likeliest._numerics.jets import Jet
+from likeliest._numerics.jets import Jet, as_arrays
 from likeliest._numerics.roots import find_root
 from likeliest._numerics.special import log1p_over
 from likeliest._optimize.newton import inverse_curvature, newton
@@ -84,7 +84,7 @@ class FunctionProfile:
         """The curvature at the maximum. Of a rough or level parameter, only its order of size."""
         transform = self._transform(self.best)
         problem = self.objective.problem(transform, self.batch_indices)
-        slopes = problem.slopes(np.zeros(transform.low.shape), np.arange(1))
+        slopes = problem.value_grad_hess(np.zeros(transform.low.shape), np.arange(1))
         hessian: Floats = np.nan_to_num(slopes.hessian)[0]
         for i, (name, spec) in enumerate(zip(self.free, transform.specs, strict=True)):
             if name in self.objective.nonsmooth or not hessian[i, i]:
@@ -134,7 +134,7 @@ class FunctionProfile:
     def _straightened(self, params: Params) -> _Leg:
         transform = self._transform(params)
         jet = self._jet(transform, np.zeros(transform.low.shape), np.arange(1))
-        value, gradient, hessian = (each[0] for each in Derivatives.of(jet, len(self.free)))
+        value, gradient, hessian = (each[0] for each in as_arrays(jet, len(self.free)))
         size = np.abs(gradient).max(initial=0)
         along = self.covariance @ (gradient / size)
         spread = np.sqrt(along @ (gradient / size))
@@ -156,7 +156,9 @@ class FunctionProfile:
         def slopes(points: Floats, which: Integers) -> Derivatives:
             standardised = (self._jet(transform, points, which) - leg.centre) / leg.scale
             miss = log1p_over(standardised, leg.bend) - goal
-            penalty = Derivatives.of(miss * miss * (-_FIRMNESS / 2), points.shape[1])
-            return Derivatives(*map(np.add, plain.slopes(points, which), penalty))
+            penalty = as_arrays(miss * miss * (-_FIRMNESS / 2), points.shape[1])
+            return Derivatives(*map(np.add, plain.value_grad_hess(points, which), penalty))
 
-        return dataclasses.replace(plain, slopes=slopes, values=lambda *at: slopes(*at).value)
+        return dataclasses.replace(
+            plain, value_grad_hess=slopes, values=lambda *at: slopes(*at).value
+        )

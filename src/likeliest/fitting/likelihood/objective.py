@@ -11,9 +11,9 @@ import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.caching import cached
-from likeliest._numerics.jets import branch
-from likeliest._optimize.numerical import numerical_slopes
-from likeliest._optimize.problem import Derivatives, Problem, entries
+from likeliest._numerics.jets import branch, entries
+from likeliest._optimize.numerical import numerical_derivatives
+from likeliest._optimize.problem import Derivatives, Problem
 from likeliest.distributions.family import Family, Params
 from likeliest.distributions.summary import SufficientStatistics
 from likeliest.fitting.likelihood.priors import Prior
@@ -82,7 +82,7 @@ class Objective(ABC):
 
         def slopes(points: Floats, which: Integers) -> Derivatives:
             if not self.family.takes_jets:
-                return numerical_slopes(
+                return numerical_derivatives(
                     values, points, which, transform.low[which], transform.high[which]
                 )
             distributions = partial(transform.distribution, points, which, jets=True)

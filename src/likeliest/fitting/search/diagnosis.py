@@ -86,7 +86,7 @@ def where_it_went(objective: Objective, end: Params, batch_index: int) -> str:
             "no parameters were found that make the data possible. Check `fixed`, or give a start."
         )
     transform = ParameterTransform(objective.family, end, objective.free, objective.bounds)
-    slopes = objective.problem(transform, batch_indices).slopes(
+    slopes = objective.problem(transform, batch_indices).value_grad_hess(
         np.zeros(transform.low.shape), np.arange(1)
     )
     reached = ", ".join(f"{name} = {end[name][0]:.4g}" for name in objective.free)

@@ -140,14 +140,14 @@ def maximize_smooth(
     for name, spec in zip(free, transform.specs, strict=True):
         if spec.domain.high == 1:  # a probability that has been rounded to 1 has not converged
             converged = converged & (params[name] < 1 - 1e-13)
-    for batch_index, i in zip(*found.held.nonzero(), strict=True):
+    for batch_index, i in zip(*found.active_bounds.nonzero(), strict=True):
         at = params[free[i]][batch_index]
         _name_boundary(
             boundary, batch_index, _boundary_words(free[i], at, transform.specs[i].limit)
         )
 
     def errors() -> StandardErrors:
-        slopes = np.where(found.held[:, :, None], 0, transform.slopes(found.point))
+        slopes = np.where(found.active_bounds[:, :, None], 0, transform.slopes(found.point))
         return errors_of(objective, free, slopes, found.covariance)
 
     return Estimates(params, found.value, converged, boundary, found.trace, errors)
@@ -337,7 +337,7 @@ def _smoothed_errors(objective: Objective, params: Params) -> StandardErrors:
     free, weight = objective.free, objective.weight
     batch_indices = np.arange(len(weight))
     transform = ParameterTransform(objective.family, params, free, {})
-    slopes = objective.problem(transform, batch_indices).slopes
+    slopes = objective.problem(transform, batch_indices).value_grad_hess
     origin = np.zeros(transform.low.shape)
     hessian = slopes(origin, batch_indices).hessian
     for i in map(free.index, objective.nonsmooth):

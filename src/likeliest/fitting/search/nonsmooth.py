@@ -32,7 +32,7 @@ def maximize_nonsmooth(
         """The value and the slope, which is NaN where the data are impossible."""
         there = ParameterTransform(objective.family, params | {name: x}, [name], {})
         there.units[:] = transform.units
-        found = objective.problem(there, batch_indices).slopes(
+        found = objective.problem(there, batch_indices).value_grad_hess(
             np.zeros((count, 1)), np.arange(count)
         )
         return found.value, np.where(found.value > -np.inf, found.gradient[:, 0], np.nan)
@@ -83,7 +83,7 @@ def end_of_level(
 
     def level(x: Floats) -> Mask:
         there = ParameterTransform(objective.family, params | {name: x}, [name], {})
-        found = objective.problem(there, batch_indices).slopes(
+        found = objective.problem(there, batch_indices).value_grad_hess(
             transform.units * 0, np.arange(len(x))
         )
         flat = np.abs(found.gradient[:, 0]) <= 1e-11 * objective.weight[batch_indices]
