@@ -21,12 +21,14 @@ from likeliest.errors import unknown
 
 Params = dict[str, Real]
 
+_MAIN = ("mean", "meanlog", "mu", "loc", "rate", "p", "scale")  # in order of preference
 _DENSITY_HOOKS = {"log_density", "_standard_density"}
 _FOLLOW_FROM_DENSITY = {
     *("_log_density_at_edge", "log_tail", "inverse_cdf", "draw", "moments", "variance"),
     *("_total_log_density", "_total_log_tail", "_mean_log_density", "_statistics", "_raw_sums"),
     *("estimate", "_solve", "start", "_starts_at_maximum", "_limits", "_irregular_se"),
     *("_reparameterization", "special_cases", "takes_jets", "_objection"),
+    "_regression_family",
 }
 
 
@@ -112,6 +114,18 @@ class Family(Univariate):
         """The declared parameters, in order."""
         fields = dataclasses.fields(cls)
         return {each.name: each.metadata.get("parameter", Parameter()) for each in fields}
+
+    @classmethod
+    def _regression_family(cls) -> "type[Family]":
+        """The family in the parameters that covariates act on, unless others are named."""
+        return cls
+
+    @classmethod
+    def _main_parameter(cls) -> str | None:
+        """The parameter of `_regression_family` that a lone formula goes to, if one stands out."""
+        specs = cls._regression_family().parameters()
+        free = [name for name, spec in specs.items() if spec.kind != "given"]
+        return next((name for name in _MAIN if name in free), free[0] if len(free) == 1 else None)
 
     @classmethod
     def _resolve_aliases(cls, given: Mapping[str, Real]) -> Params:

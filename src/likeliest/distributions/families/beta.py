@@ -1,18 +1,20 @@
 """The beta family, for proportions."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
 from likeliest._numerics.arrays import Real
+from likeliest._numerics.caching import cached
 from likeliest._numerics.jets import branch
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.special import log_beta_kernel
 from likeliest._numerics.tails import log_beta_tail
 from likeliest.distributions.domains import FRACTION, POSITIVE
 from likeliest.distributions.family import Family, Params, parameter
+from likeliest.distributions.reparameterized import Reparameterized
 from likeliest.distributions.summary import SufficientStatistics
 
 
@@ -49,6 +51,10 @@ class Beta(Family):
     def moments(self) -> tuple[Real, Real]:
         both = self.a + self.b
         return self.a / both, self.a / both * self.b / both / (both + 1)
+
+    @classmethod
+    def _regression_family(cls) -> type[Family]:
+        return BetaByMean
 
     @classmethod
     def _statistics(cls, rows: Rows, about: SufficientStatistics) -> Sequence[Real]:
@@ -91,6 +97,31 @@ class Beta(Family):
             if abs(step_a) < 1e-7 * a and abs(step_b) < 1e-7 * b:  # that step squared the error
                 return {"a": a, "b": b}
         return None
+
+
+class BetaByMean(Reparameterized):
+    """The beta by its mean and its precision, a + b (Ferrari and Cribari-Neto, 2004)."""
+
+    mean: Real = parameter(FRACTION)
+    precision: Real = parameter(POSITIVE)
+
+    name = "beta"
+    support = FRACTION
+    _advice = Beta._advice
+
+    @cached
+    def original(self) -> Beta:
+        a, b = self.mean * self.precision, (1 - self.mean) * self.precision
+        return Beta._unchecked({"a": a, "b": b})
+
+    @classmethod
+    def _from_original(cls, original: Family) -> Self:
+        a, b = original.params["a"], original.params["b"]
+        return cls._unchecked({"mean": a / (a + b), "precision": a + b})
+
+    @classmethod
+    def start(cls, rows: Rows, fixed: Params) -> Params:
+        return cls._from_original(Beta._unchecked(Beta.start(rows, {}))).params
 
 
 def _rough(data: SufficientStatistics) -> tuple[Real, Real]:

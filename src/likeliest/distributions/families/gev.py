@@ -17,6 +17,7 @@ from likeliest.distributions.families.generalized_pareto import log_power_densit
 from likeliest.distributions.families.gumbel import Gumbel
 from likeliest.distributions.family import Family, Limit, Params, parameter
 from likeliest.distributions.location_scale import LocationScale
+from likeliest.distributions.reparameterized import Reparameterized
 from likeliest.distributions.summary import SufficientStatistics
 
 # log Gamma(1 - shape) / shape, in powers of the shape.
@@ -105,7 +106,7 @@ class GEV(LocationScale):
         return found["shape"] < -0.5
 
 
-class _Anchored(Family):
+class _Anchored(Reparameterized):
     """The GEV by its Gumbel variate and local scale at a point, which data in one tail fix well."""
 
     anchor: Real = parameter(REAL, kind="given")
@@ -113,23 +114,11 @@ class _Anchored(Family):
     scale: Real = parameter(POSITIVE)
     shape: Real = parameter(REAL, floor=-1)
 
-    takes_jets = True
-
     @cached
     def original(self) -> GEV:
         scale = self.scale * np.exp(-self.shape * self.level)
         loc = self.anchor - scale * (np.expm1(self.shape * self.level) / self.shape)
         return GEV._unchecked({"loc": loc, "scale": scale, "shape": self.shape})
-
-    @property
-    def _support_bounds(self) -> tuple[Real, Real]:
-        return self.original._support_bounds
-
-    def log_density(self, x: Real) -> Real:
-        return self.original.log_density(x)
-
-    def log_tail(self, x: Real, upper: bool) -> Real:
-        return self.original.log_tail(x, upper)
 
 
 class _ReversedExponential(Family):
