@@ -36,7 +36,7 @@ def test_turnbull_is_the_life_table_where_units_enter_at_an_inspection():
 def test_mass_can_end_where_a_later_unit_enters():
     # With mass p in (0, 1] and q in (1, 2], the likelihood is (p + q) (1 - p - q) / (1 - p).
     # The row that enters at 1 is best served by q = 0, and then p rises to 1.
-    rows = Columns(np.array([0.0, 2]), np.array([2.0, 3]), window=(np.arange(2.0), np.inf))
+    rows = Columns(np.array([0.0, 2]), np.array([2.0, 3]), truncation=(np.arange(2.0), np.inf))
     _, at, cdf = empirical_cdf(rows)
     assert at[0] == 1
     assert cdf[0] == pytest.approx(1, abs=0.01)

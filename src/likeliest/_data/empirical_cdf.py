@@ -12,12 +12,12 @@ from likeliest._optimize.anderson import anderson_accelerate
 def empirical_cdf(data: Columns) -> tuple[str, Floats, Floats]:
     """The estimate's name, the points at which it is known, and the cdf just after each.
 
-    Under truncation it is the cdf given that a value lies in the union of the windows.
+    Under truncation it is the cdf given that a value lies in the union of the truncation ranges.
     """
     lower, upper, weights = data.lower, data.upper, data.weights
     upper = lower if upper is None else upper
     weights = ones_unless(weights, len(lower))
-    low, high = (np.broadcast_to(end, len(lower)) for end in data.window or (-np.inf, np.inf))
+    low, high = (np.broadcast_to(end, len(lower)) for end in data.truncation or (-np.inf, np.inf))
     exact = lower == upper
     if (exact | (upper == np.inf)).all() and high.min() == high.max():
         name = "empirical" if exact.all() and low.min() == low.max() else "Kaplan-Meier"
@@ -48,13 +48,13 @@ def _turnbull(
     low = np.where(np.isin(low, lower[exact]), np.nextafter(low, -np.inf), low)
     lower = np.where(exact, np.nextafter(lower, -np.inf), np.maximum(lower, low))
     upper = np.minimum(upper, high)
-    # Mass gains by moving into a row's range, or out of a row's window. So it lies between a
-    # place where a range starts or a window ends, and the next where the opposite happens.
+    # Mass gains by moving into a row's range, or out of its truncation. So it lies between a
+    # place where a range starts or a truncation ends, and the next where the opposite happens.
     lefts, rights = np.unique(np.append(lower, high[high < upper.max()])), np.union1d(upper, low)
     ends = np.unique(rights[rights.searchsorted(lefts, "right")])
     size, shares = len(ends), weights / weights.sum()
     ranges = ends.searchsorted(lower, "right"), ends.searchsorted(upper, "right")
-    windows = ends.searchsorted(low, "right"), ends.searchsorted(high, "right")
+    limits = ends.searchsorted(low, "right"), ends.searchsorted(high, "right")
 
     def log_mass(below: Floats, first: Integers, last: Integers) -> tuple[float, Floats]:
         """The mean log probability of some ranges, and its derivative by each interval's mass."""
@@ -66,7 +66,7 @@ def _turnbull(
     # The masses are searched by their square roots, so that no leap makes one negative.
     def em_step(roots: Floats) -> tuple[float, Floats, Floats] | None:
         below = np.append(0, (roots**2).cumsum())
-        (seen, gain), (visible, loss) = log_mass(below, *ranges), log_mass(below, *windows)
+        (seen, gain), (visible, loss) = log_mass(below, *ranges), log_mass(below, *limits)
         moved = roots * np.sqrt(np.where(loss > 0, np.maximum(gain, 0) / loss, 0))
         if not np.isfinite(seen - visible):
             return None

@@ -44,7 +44,7 @@ class Columns:
     lower: NDArray[Any]  # exact values keep their type until rows are taken
     upper: Floats | None = None
     weights: Floats | None = None
-    window: tuple[Floats, Floats] | None = None  # the truncation: two numbers, or two columns
+    truncation: tuple[Floats, Floats] | None = None  # two numbers, or two columns
     groups: Integers | None = None
     first_row: int = 0
 
@@ -55,13 +55,13 @@ class Columns:
         def join(parts: list[Any]) -> Any:
             return np.concatenate(parts) if np.ndim(parts[0]) else parts[0]
 
-        upper = window = None
+        upper = truncation = None
         if any(each.upper is not None for each in pieces):
             upper = join([each.lower if each.upper is None else each.upper for each in pieces])
-        if windows := [each.window for each in pieces if each.window is not None]:
-            window = join([low for low, _ in windows]), join([high for _, high in windows])
+        if ranges := [each.truncation for each in pieces if each.truncation is not None]:
+            truncation = join([low for low, _ in ranges]), join([high for _, high in ranges])
         weights = join([each.weights for each in pieces])
-        return cls(join([each.lower for each in pieces]), upper, weights, window)
+        return cls(join([each.lower for each in pieces]), upper, weights, truncation)
 
     def __len__(self) -> int:
         return len(self.lower)
@@ -69,7 +69,7 @@ class Columns:
     @property
     def bare(self) -> bool:
         """Whether the values are all exact, with no weights and no truncation."""
-        return self.upper is None and self.weights is None and self.window is None
+        return self.upper is None and self.weights is None and self.truncation is None
 
     def take(self, rows: Any) -> "Columns":
         """Some of the rows, with no groups."""
@@ -77,9 +77,11 @@ class Columns:
         def cut(array: Any) -> Any:
             return array[rows] if np.ndim(array) else array
 
-        window = None if self.window is None else (cut(self.window[0]), cut(self.window[1]))
+        truncation = (
+            None if self.truncation is None else (cut(self.truncation[0]), cut(self.truncation[1]))
+        )
         lower = self.lower[rows].astype(float, copy=False)
-        return Columns(lower, cut(self.upper), cut(self.weights), window)
+        return Columns(lower, cut(self.upper), cut(self.weights), truncation)
 
     def of_group(self, target: int) -> "Columns":
         """The rows that count towards one group's fit, with open ends as infinities."""
@@ -145,16 +147,16 @@ class DataSpec:
             lower = numbers(self.x.first, "the lower ends")
             upper = numbers(self.x.second, "the upper ends")
             lower, upper = _alongside(lower, upper, "lower ends", "upper ends")
-        window = None
+        truncation = None
         if self.low is not None or self.high is not None:
             low = np.fmax(numbers(self.low, "the truncation"), -np.inf)
             high = np.fmin(numbers(self.high, "the truncation"), np.inf)
             if low.ndim or high.ndim:
                 low, high = (per_row(end, len(lower), "truncation limits") for end in (low, high))
-            window = low, high
+            truncation = low, high
         weights = self.read_weights(chunk, first_row, len(lower))
         labels, groups = self.read_groups(chunk, first_row, len(lower))
-        return Columns(lower, upper, weights, window, groups, first_row), labels
+        return Columns(lower, upper, weights, truncation, groups, first_row), labels
 
     def read_weights(self, chunk: Any, first_row: int, rows: int) -> Floats | None:
         """The frequency weights of a chunk's rows."""

@@ -52,13 +52,13 @@ def quantiles(fit: Fit, levels: list[float], **how: Any) -> Iterator[Estimate]:
     if not hasattr(fit.distribution, "quantile"):
         raise ValueError(f"A {fit.family} has no quantiles.")
     truncated = fit.data.truncation != (None, None)
-    window = _shared_truncation(fit) if truncated else None
+    truncation = _shared_truncation(fit) if truncated else None
     for p in levels:
         name = f"quantile {p:.15g}"
         interval = fit.interval(quantile=p, **how) if "profile" in fit.interval_methods else None
         yield Estimate(name, fit.distribution.quantile(p), interval, _LAW if truncated else None)
-        if window:
-            seen = partial(truncated_quantile, p=p, low=window[0], high=window[1])
+        if truncation:
+            seen = partial(truncated_quantile, p=p, low=truncation[0], high=truncation[1])
             # The profile of a function of several parameters needs slopes, and a count has none.
             jumps = fit.distribution.discrete and fit.n_params > 1
             settings: dict[str, Any] = how | {"method": "bootstrap"} if jumps else how
@@ -80,13 +80,13 @@ def page(fit: Fit, estimates: list[Estimate], level: float, where: str) -> Page:
     notes = []
     if any(each.of for each in estimates):
         notes.append("The fitted law includes the values that the truncation hides.")
-        if window := _shared_truncation(fit):
-            notes.append(f"Values from {shown(window[0])} to {shown(window[1])} could be seen.")
+        if seen := _shared_truncation(fit):
+            notes.append(f"Values from {shown(seen[0])} to {shown(seen[1])} could be seen.")
         else:
             notes.append("Rows differ in their truncation, so what could be seen has no one law.")
     return Page.of(f"{100 * level:.10g}% intervals{where}", Table(header, rows), *notes)
 
 
 def _shared_truncation(fit: Fit) -> tuple[float, float] | None:
-    lows, highs = map(np.unique, fit.observations().window or (-np.inf, np.inf))
+    lows, highs = map(np.unique, fit.observations().truncation or (-np.inf, np.inf))
     return (float(lows[0]), float(highs[0])) if len(lows) == len(highs) == 1 else None

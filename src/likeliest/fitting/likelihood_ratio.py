@@ -17,7 +17,7 @@ from likeliest.fitting.inference.grouping import Grouping, is_coarse, rounding_o
 from likeliest.fitting.inference.parametric_bootstrap import (
     parametric_bootstrap_sampler,
     simulated_size,
-    widest_window,
+    widest_truncation,
 )
 from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.nesting import Nesting, nesting_of, not_nested
@@ -199,14 +199,19 @@ class _Pair:
         rounding = rounding_of(self.data, self.distribution)
         if rounding is None or not is_coarse(rounding, self.data, self.distribution):
             return self
-        start, end = self.distribution.cdf(np.array(widest_window(self.data) or (-np.inf, np.inf)))
+        start, end = self.distribution.cdf(
+            np.array(widest_truncation(self.data) or (-np.inf, np.inf))
+        )
         levels = start + (end - start) * (np.arange(_QUANTILES) + 0.5) / _QUANTILES
         x = rounding.nearest(self.distribution.quantile(levels))
         possible = self.simple.sample.support.contains(x)
         x, counts = np.unique(x.clip(x[possible].min(), x[possible].max()), return_counts=True)
-        window = widest_window(self.data)
-        window = window and (np.minimum(window[0], x[0]), np.maximum(window[1], x[-1]))
-        expected = Columns(x, None, counts.astype(float) * (n / _QUANTILES), window)
+        truncation = widest_truncation(self.data)
+        truncation = truncation and (
+            np.minimum(truncation[0], x[0]),
+            np.maximum(truncation[1], x[-1]),
+        )
+        expected = Columns(x, None, counts.astype(float) * (n / _QUANTILES), truncation)
         if self.statistics(expected, 1)[0] <= _MOST_BIAS:
             return self
         grouping = Grouping.of(self.data, rounding, self.simple, self.distribution, self.refits[0])

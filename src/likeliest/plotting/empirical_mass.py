@@ -20,10 +20,10 @@ class EmpiricalMass:
     """
 
     def __init__(self, data: Columns, fitted: Univariate, log_axis: bool) -> None:
-        low, high = data.window or (-np.inf, np.inf)
+        low, high = data.truncation or (-np.inf, np.inf)
         low = fitted._just_below(low) + 0.5 * fitted.discrete
-        window = None if data.window is None else (low, np.asarray(high))
-        self.name, steps, reached = empirical_cdf(dataclasses.replace(data, window=window))
+        truncation = None if data.truncation is None else (low, np.asarray(high))
+        self.name, steps, reached = empirical_cdf(dataclasses.replace(data, truncation=truncation))
         rises = np.diff(reached, prepend=0) > (_NO_MASS if self.name == "Turnbull" else 0)
         self.steps, self.reached = steps[rises], np.minimum(reached[rises], 1)
 

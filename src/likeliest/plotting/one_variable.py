@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from likeliest._numerics.arrays import Floats
 from likeliest.fitting.inference.goodness import conditional_cdf
-from likeliest.fitting.inference.parametric_bootstrap import widest_window
+from likeliest.fitting.inference.parametric_bootstrap import widest_truncation
 from likeliest.fitting.result import Fit
 from likeliest.plotting.canvas import DATA, FITTED, curves, label
 from likeliest.plotting.empirical_mass import EmpiricalMass
@@ -20,7 +20,7 @@ _MOST_BARS = 90
 
 
 class Picture:
-    """The fit and the truth, both within the truncation window, beside the data."""
+    """The fit and the truth, both within the truncation range, beside the data."""
 
     def __init__(self, fit: Fit, truth: Any) -> None:
         data = fit.observations()
@@ -32,7 +32,7 @@ class Picture:
         self.fitted = fitted
         self.name = variable_name(fit)
         self.curves = curves(fitted, None if truth is None else truth._first_marginal())
-        self.window = widest_window(data)
+        self.truncation = widest_truncation(data)
         ends = np.concatenate([lower, [] if data.upper is None else data.upper])
         self.log, span = _axis(ends[np.isfinite(ends)], fitted.discrete)
         self.mass = EmpiricalMass(self.data, fitted, self.log)
@@ -72,7 +72,7 @@ class Picture:
         panel.step(steps, reached, where="post", color="black", linewidth=1, label=self.estimate)
         for distribution, name, colour, style in self.curves:
             drawstyle = "steps-post" if distribution.discrete else "default"
-            levels = conditional_cdf(distribution, grid, self.window)
+            levels = conditional_cdf(distribution, grid, self.truncation)
             panel.plot(grid, levels, style, color=colour, label=name, drawstyle=drawstyle)
         panel.set_xlim(grid[0], grid[-1])
         self._finish(panel, "cumulative probability", legend="lower right")
@@ -81,8 +81,8 @@ class Picture:
         """Observed values against the fit's quantiles."""
         some = self._some()
         first, last = 0, 1
-        if self.window is not None:
-            low, high = self.window
+        if self.truncation is not None:
+            low, high = self.truncation
             first, last = self.fitted.cdf([self.fitted._just_below(low), high])
         values, positions = self.mass.plotting_positions()
         levels = first + (last - first) * positions[some]
@@ -97,7 +97,7 @@ class Picture:
         values, observed = self.mass.plotting_positions()
         if self.fitted.discrete:
             values, observed = self.steps, self.reached
-        expected = conditional_cdf(self.fitted, values[some], self.window)
+        expected = conditional_cdf(self.fitted, values[some], self.truncation)
         _against_diagonal(panel, expected, observed[some])
         panel.set(title="P-P", xlabel="fitted probability", ylabel=f"{self.estimate} probability")
 
@@ -138,9 +138,9 @@ class Picture:
             panel.fill_between(at, height, label="" if number else "censored", **style)
 
     def _height(self, distribution: Any, grid: Floats) -> Any:
-        if self.window is None:
+        if self.truncation is None:
             return distribution.pdf(grid)
-        low, high = self.window
+        low, high = self.truncation
         below = distribution._just_below(low)
         log_mass = (
             distribution._log_between(below, high) if high < np.inf else distribution.logsf(below)

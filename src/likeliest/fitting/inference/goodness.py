@@ -15,7 +15,7 @@ from likeliest.fitting.inference.grouping import Grouping, is_coarse, rounding_o
 from likeliest.fitting.inference.parametric_bootstrap import (
     parametric_bootstrap_sampler,
     simulated_size,
-    widest_window,
+    widest_truncation,
 )
 from likeliest.fitting.inference.ties import as_clusters, heaped_rounding
 from likeliest.fitting.likelihood.objective import SampleObjective
@@ -134,13 +134,13 @@ def _lines(data: Columns, count: int, wanted: Any) -> Columns:
     return data.take(np.arange(len(data.lower)).reshape(count, -1)[wanted])
 
 
-def conditional_cdf(distribution: Any, x: Real, window: Any) -> Real:
-    """P(X <= x), given that X lies in its truncation window."""
-    if window is None:
+def conditional_cdf(distribution: Any, x: Real, truncation: Any) -> Real:
+    """P(X <= x), given that X lies in its truncation range."""
+    if truncation is None:
         return distribution.cdf(x)
-    low, high = window
+    low, high = truncation
     low = distribution._just_below(low)
-    # Use whichever tail is small at the window, or its probability would round away.
+    # Use whichever tail is small at the limits, or its probability would round away.
     start, end, here = (distribution.logsf(each) for each in (low, high, x))
     by_upper = np.expm1(here - start) / np.expm1(end - start)
     start, end, here = (distribution.logcdf(each) for each in (low, high, x))
@@ -151,12 +151,12 @@ def conditional_cdf(distribution: Any, x: Real, window: Any) -> Real:
 def _distances(distribution: Family, data: Columns, most_at_ends: float = 3) -> Floats:
     """sqrt(n) D, A² and W² of each line.
 
-    A value at an end of the support or of its window would make A² infinite. It is there because
+    A value at an end of the support or of its limits would make A² infinite. It is there because
     the end was placed on it, and the others are a sample of their own, so A² leaves it out.
     More than `most_at_ends` of them are a point mass, and count as the misfit that they are.
     """
     distances = _cdf_distances(distribution, data)
-    low, high = data.window or (-np.inf, np.inf)
+    low, high = data.truncation or (-np.inf, np.inf)
     first, last = distribution._support_bounds
     at_end = (data.lower <= np.maximum(first, low)) | (data.lower >= np.minimum(last, high))
     if data.upper is not None:
@@ -173,14 +173,14 @@ def _cdf_distances(distribution: Family, data: Columns) -> Floats:
 
     A censored row spreads its weight evenly over its range of probability.
     """
-    u = conditional_cdf(distribution, data.lower, data.window)
+    u = conditional_cdf(distribution, data.lower, data.truncation)
     # Where all rows are alike, one line of jumps serves every sample, in any order.
     alike = data.weights is None and data.upper is None
     weights = ones_unless(data.weights, u[:1].shape if alike else u.shape)
     n = weights.sum(axis=1, keepdims=True)
     jumps, slopes = weights / n, np.zeros(weights.shape)
     if data.upper is not None:
-        top = conditional_cdf(distribution, data.upper, data.window)
+        top = conditional_cdf(distribution, data.upper, data.truncation)
         wide = top - u > 1e-9
         rate = np.where(wide, jumps / (top - u), 0)
         u = np.hstack([u, top])
@@ -210,7 +210,7 @@ class _ChiSquare:
     """Pearson's statistic, on runs of counts that each expect at least five rows."""
 
     def __init__(self, distribution: Family, data: Columns, size: int) -> None:
-        low, high = widest_window(data) or (-np.inf, np.inf)
+        low, high = widest_truncation(data) or (-np.inf, np.inf)
         ends = distribution.cdf([distribution._just_below(low), high])
         counts = np.unique(distribution.quantile(np.linspace(ends[0], ends[1], 502)[1:-1]))
         levels = conditional_cdf(distribution, counts, (low, high))
@@ -230,7 +230,7 @@ class _ChiSquare:
         weights = ones_unless(data.weights, data.lower.shape)
         seen = [((data.lower <= edge) * weights).sum(axis=1) for edge in self.edges]
         due = [
-            (conditional_cdf(distribution, edge, data.window) * weights).sum(axis=1)
+            (conditional_cdf(distribution, edge, data.truncation) * weights).sum(axis=1)
             for edge in self.edges
         ]
         n = weights.sum(axis=1)

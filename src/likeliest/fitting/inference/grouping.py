@@ -14,7 +14,7 @@ from likeliest._numerics.arrays import Floats, ones_unless
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family
 from likeliest.fitting.inference.bootstrap import Refit
-from likeliest.fitting.inference.parametric_bootstrap import exact_rows, widest_window
+from likeliest.fitting.inference.parametric_bootstrap import exact_rows, widest_truncation
 from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.sample.rounding import Rounding
 from likeliest.fitting.sample.sample import Sample
@@ -34,10 +34,11 @@ def rounding_of(data: Columns, distribution: Family) -> Rounding | None:
 def is_coarse(rounding: Rounding, data: Columns, distribution: Family) -> bool:
     """Whether the cells are wide enough to affect a test."""
     x = np.unique(data.lower[exact_rows(data)])
-    low, high = widest_window(data) or (-np.inf, np.inf)
-    window = distribution.cdf(high) - distribution.cdf(low)
+    low, high = widest_truncation(data) or (-np.inf, np.inf)
+    truncation = distribution.cdf(high) - distribution.cdf(low)
     largest = (
-        np.max(distribution.cdf(rounding.above(x)) - distribution.cdf(rounding.below(x))) / window
+        np.max(distribution.cdf(rounding.above(x)) - distribution.cdf(rounding.below(x)))
+        / truncation
     )
     n = ones_unless(data.weights, len(data.lower)).sum()
     return bool(np.sqrt(n) * largest > _NEGLIGIBLE)
@@ -109,7 +110,7 @@ class Grouping:
         data = self.binned(data)
         assert data.upper is not None
         groups = np.repeat(np.arange(count), len(data.lower) // count)
-        keys = [data.lower, data.upper, *filter(np.ndim, data.window or ()), groups]
+        keys = [data.lower, data.upper, *filter(np.ndim, data.truncation or ()), groups]
         order = np.lexsort(keys)
         changes = np.any([key[order][1:] != key[order][:-1] for key in keys], axis=0)
         starts = np.flatnonzero(np.append(True, changes))
@@ -122,7 +123,7 @@ def _edges(data: Columns, rounding: Rounding, distribution: Family, support: Dom
     """The cells' edges nearest to some quantiles of the fit, and those around any outliers."""
     tail = special.expit(np.arange(-12, -np.log(_BINS), 0.5))
     levels = np.concatenate([tail, np.arange(1, _BINS) / _BINS, 1 - tail])
-    low, high = widest_window(data) or (-np.inf, np.inf)
+    low, high = widest_truncation(data) or (-np.inf, np.inf)
     start, end = distribution.cdf(low), distribution.cdf(high)
     points = distribution.quantile(start + (end - start) * levels)
     x = data.lower[exact_rows(data)]
@@ -194,22 +195,24 @@ def _settled_below(data: Columns, rounding: Rounding, least: float, end: float) 
             edge = rounding.above(limit)
             cut = upper < edge
             lower, upper = np.where(cut, -np.inf, lower), np.where(cut, edge, upper)
-    low, high = data.window or (-np.inf, np.inf)
+    low, high = data.truncation or (-np.inf, np.inf)
     low = np.maximum(np.where(low > end, rounding.above(low), -np.inf), least)
     low, high = np.broadcast_arrays(low, high)
-    window = None if np.all(low == -np.inf) and np.all(high == np.inf) else (low, high)
+    truncation = None if np.all(low == -np.inf) and np.all(high == np.inf) else (low, high)
     kept = (upper > low) & ((lower >= low) | (upper < np.inf))
-    return Columns(lower, None if data.upper is None else upper, data.weights, window).take(kept)
+    return Columns(lower, None if data.upper is None else upper, data.weights, truncation).take(
+        kept
+    )
 
 
 def _mirrored(data: Columns) -> Columns:
-    window = data.window and (-data.window[1], -data.window[0])
+    truncation = data.truncation and (-data.truncation[1], -data.truncation[0])
     if data.upper is None:
-        return Columns(-data.lower, None, data.weights, window)
-    return Columns(-data.upper, -data.lower, data.weights, window)
+        return Columns(-data.lower, None, data.weights, truncation)
+    return Columns(-data.upper, -data.lower, data.weights, truncation)
 
 
 def _shifted(data: Columns, shift: float) -> Columns:
-    window = data.window and (data.window[0] + shift, data.window[1] + shift)
+    truncation = data.truncation and (data.truncation[0] + shift, data.truncation[1] + shift)
     upper = None if data.upper is None else data.upper + shift
-    return Columns(data.lower + shift, upper, data.weights, window)
+    return Columns(data.lower + shift, upper, data.weights, truncation)

@@ -17,11 +17,11 @@ Imitate = Callable[[np.random.Generator, int, int], Columns]
 MOST_SIMULATED_ROWS = 2000
 
 
-def widest_window(data: Columns) -> tuple[Real, Real] | None:
-    """The least range that holds every row's truncation window."""
-    if data.window is None:
+def widest_truncation(data: Columns) -> tuple[Real, Real] | None:
+    """The least range that holds every row's truncation range."""
+    if data.truncation is None:
         return None
-    low, high = data.window
+    low, high = data.truncation
     return np.min(low), np.max(high)
 
 
@@ -66,17 +66,19 @@ def parametric_bootstrap_sampler(
             )
 
     def imitate(rng: np.random.Generator, count: int, size: int) -> Columns:
-        one_window = data.window is None or not np.ndim(data.window[0])
-        if data.upper is None and one_window and kept is None:
-            return Columns(_draw(distribution, rng, count * size, data.window), window=data.window)
+        one_range = data.truncation is None or not np.ndim(data.truncation[0])
+        if data.upper is None and one_range and kept is None:
+            return Columns(
+                _draw(distribution, rng, count * size, data.truncation), truncation=data.truncation
+            )
         # Rows as evenly as their weights allow, since their limits are part of the design.
         marks = (np.arange(size) + rng.random((count, 1))) / size * weights.sum()
         rows = np.minimum(weights.cumsum().searchsorted(marks.ravel()), len(weights) - 1)
-        window = data.take(rows).window
-        x = _draw(distribution, rng, len(rows), window)
+        truncation = data.take(rows).truncation
+        x = _draw(distribution, rng, len(rows), truncation)
         given = rows_at(kept, rows)
         if data.upper is None:
-            return Columns(x, None, given, window)
+            return Columns(x, None, given, truncation)
         low = high = x
         if inspected:
             place = edges.searchsorted(x)
@@ -86,18 +88,21 @@ def parametric_bootstrap_sampler(
         over, under = x > top, (x <= bottom) & (x <= top)
         low = np.where(over, top, np.where(under, -np.inf, low))
         high = np.where(over, np.inf, np.where(under, bottom, high))
-        return Columns(low, high, given, window)
+        return Columns(low, high, given, truncation)
 
     return imitate
 
 
 def _draw(
-    distribution: Family, rng: np.random.Generator, size: int, window: tuple[Floats, Floats] | None
+    distribution: Family,
+    rng: np.random.Generator,
+    size: int,
+    truncation: tuple[Floats, Floats] | None,
 ) -> Floats:
     x = np.asarray(distribution.draw(rng, (size,)), dtype=float)
-    if window is None:
+    if truncation is None:
         return x
-    low, high = (np.broadcast_to(end, size) for end in window)
+    low, high = (np.broadcast_to(end, size) for end in truncation)
     left = np.flatnonzero((x < low) | (x > high))
     start = distribution.cdf(distribution._just_below(low[left]))
     levels = start + (distribution.cdf(high[left]) - start) * rng.random(len(left))

@@ -115,14 +115,17 @@ class Rounded:
         upper = edge(np.where(exact, nearest, np.floor(place(given))))
         # A range that holds no point of the grid was not rounded.
         lower, upper = np.where(lower == upper, [rows.lower, given], [lower, upper])
-        window = rows.window
-        if window is not None:
-            window = edge(np.ceil(place(window[0])) - 1), edge(np.floor(place(window[1])))
-        return replace(rows, lower=lower, upper=upper, window=window)
+        truncation = rows.truncation
+        if truncation is not None:
+            truncation = (
+                edge(np.ceil(place(truncation[0])) - 1),
+                edge(np.floor(place(truncation[1]))),
+            )
+        return replace(rows, lower=lower, upper=upper, truncation=truncation)
 
     def _request(self, options: FitOptions, rows: Columns) -> FitOptions:
         x = rows.lower if rows.upper is None else censored(rows.lower, rows.upper)
-        low, high = rows.window or (None, None)
+        low, high = rows.truncation or (None, None)
         by = None if self.labels is None else self.labels[rows.groups]
         data_spec = _Named(
             x, rows.weights, low, high, by, self.labels, name=options.data_spec.subject
@@ -162,7 +165,7 @@ def _distinct(parts: list[Columns]) -> Columns:
     """Each distinct row that is not missing, with the sum of its weights."""
     data = Columns.joined(parts)
     lower, upper = data.lower.astype(float, copy=False), data.upper
-    low, high = data.window or (None, None)
+    low, high = data.truncation or (None, None)
     weights = ones_unless(data.weights, len(data))
     codes = [each.groups for each in parts if each.groups is not None]
     groups = np.concatenate(codes) if codes else None
@@ -182,7 +185,7 @@ def _distinct(parts: list[Columns]) -> Columns:
         ordered = key[order]
         starts[1:] |= ordered[1:] != ordered[:-1]
     firsts = order[starts]
-    rows = Columns(lower, upper, None, data.window).take(firsts)
+    rows = Columns(lower, upper, None, data.truncation).take(firsts)
     totals = np.bincount(starts.cumsum() - 1, weights[order]).astype(float)
     return replace(rows, weights=totals, groups=None if groups is None else groups[firsts])
 
@@ -199,7 +202,7 @@ def _exact_values(rows: Columns) -> tuple[Floats, Floats]:
 
 def _log_likelihoods(distribution: Univariate, rows: Columns) -> Floats:
     """What each row adds to the log-likelihood."""
-    low, high = rows.window or (-np.inf, np.inf)
+    low, high = rows.truncation or (-np.inf, np.inf)
     low = distribution._just_below(low)
     exact = _is_exact(rows)
     terms = np.empty(len(exact))
@@ -207,4 +210,4 @@ def _log_likelihoods(distribution: Univariate, rows: Columns) -> Floats:
     if rows.upper is not None:
         lower, upper = np.maximum(rows.lower, low), np.minimum(rows.upper, high)
         terms[~exact] = distribution._log_between(lower[~exact], upper[~exact])
-    return terms if rows.window is None else terms - distribution._log_between(low, high)
+    return terms if rows.truncation is None else terms - distribution._log_between(low, high)

@@ -39,7 +39,7 @@ class Block:
     batch_indices: int | Integers
     rows: Rows
     upper: Floats | None = None
-    truncation: bool = False  # these are the rows' windows, whose probability divides
+    truncation: bool = False  # these are the rows' truncation ranges, whose probability divides
 
     @property
     def index(self) -> Any:

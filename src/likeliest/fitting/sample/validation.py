@@ -20,7 +20,7 @@ _PROBED = 500  # about this many limits are looked at, to tell whether most are 
 class InvalidRows:
     """Rows that no member of the family could have produced: how many, and the first of them."""
 
-    cause: str  # "support", "negative", "order", "window", or the family's "objection"
+    cause: str  # "support", "negative", "order", "truncation", or the family's "objection"
     count: int
     row: int
     lower: float
@@ -82,21 +82,21 @@ def validate(data: Columns, support: Domain, size: int) -> ValidatedData:
             faults = _faults(cause, np.flatnonzero(bad), data, lower, upper) | faults
             used &= ~bad
 
-    window = None if data.window is None else _open_below(*data.window, support)
+    truncation = None if data.truncation is None else _open_below(*data.truncation, support)
     if data.upper is None:
         rows: Any = slice(None) if used.all() else used
     else:
         rows = np.flatnonzero(used & exact)
     blocks = _pack_exact(lower[rows], rows_at(data.weights, rows), rows_at(groups, rows), support)
     if data.upper is not None:
-        if window is not None:
-            lower = np.maximum(lower, window[0])
-            upper = np.minimum(upper, window[1])
+        if truncation is not None:
+            lower = np.maximum(lower, truncation[0])
+            upper = np.minimum(upper, truncation[1])
         rows = np.flatnonzero(used & ~exact)
         ranges = lower[rows], upper[rows], rows_at(data.weights, rows), rows_at(groups, rows)
         blocks += _pack_ranges(*ranges, support, truncation=False)
-    if window is not None:
-        blocks += _pack_windows(window, data, np.flatnonzero(used), support)
+    if truncation is not None:
+        blocks += _pack_truncation(truncation, data, np.flatnonzero(used), support)
     return ValidatedData(Blocks(blocks, size), np.bincount(places, minlength=size + 1), faults)
 
 
@@ -137,13 +137,16 @@ def _impossible(
         yield "support", ~exact & ((top <= first) | (lower >= last) | (top <= lower))
         if support.low >= 0:  # a running time below 0 is a slip, such as two dates swapped
             yield "negative", (upper == np.inf) & (lower < min(first, 0))
-    if data.window is not None:
-        low, high = data.window
+    if data.truncation is not None:
+        low, high = data.truncation
         first, last = _open_below(low, high, support)
         # A unit last seen alive before it entered the study is a slip, not a range to cut short.
         too_early = (upper == np.inf) & (lower < first) & (lower > support.low)
         ranges = (upper <= first) | (lower >= last) | too_early
-        yield "window", np.where(exact, (lower < low) | (lower > high), ranges) | (first >= last)
+        yield (
+            "truncation",
+            np.where(exact, (lower < low) | (lower > high), ranges) | (first >= last),
+        )
 
 
 def _open_below(low: Any, high: Any, support: Domain) -> tuple[Any, Any]:
@@ -164,16 +167,18 @@ def _faults(
     }
 
 
-def _pack_windows(
-    window: tuple[Floats, Floats], data: Columns, rows: Integers, support: Domain
+def _pack_truncation(
+    truncation: tuple[Floats, Floats], data: Columns, rows: Integers, support: Domain
 ) -> list[Block]:
     weights, groups = rows_at(data.weights, rows), rows_at(data.groups, rows)
-    if np.ndim(window[0]):
-        return _pack_ranges(window[0][rows], window[1][rows], weights, groups, support, True)
-    # A window that all rows share is one row per target.
+    if np.ndim(truncation[0]):
+        return _pack_ranges(
+            truncation[0][rows], truncation[1][rows], weights, groups, support, True
+        )
+    # Limits that all rows share are one row per target.
     totals = np.bincount(np.zeros_like(rows) if groups is None else groups, weights)
     present = np.flatnonzero(totals)
-    low, high = (np.full(len(present), end) for end in window)
+    low, high = (np.full(len(present), end) for end in truncation)
     batch_indices = None if groups is None else present
     return _pack_ranges(low, high, totals[present].astype(float), batch_indices, support, True)
 

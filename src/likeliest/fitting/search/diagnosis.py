@@ -35,7 +35,7 @@ def bad_data(objective: SampleObjective, batch_index: int) -> str | None:
             f"{some} negative {which}, which no {family.name} value can be. Correct or remove it."
         )
     some = counted(fault.count, "value lies", "values lie")
-    if fault.cause == "window":
+    if fault.cause == "truncation":
         return f"{some} outside the truncation limits, where none can be seen {which}."
     if fault.lower == fault.upper and np.isinf(fault.lower):
         remedy = "Leave it out, or give it as censored."
