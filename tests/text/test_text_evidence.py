@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
+from likeliest.decisions.calibration import PlattScaling
 from likeliest.text.bags import Counts, DocumentTerms
-from likeliest.text.calibration import PlattScaling
 from likeliest.text.evidence import Scoring
 from likeliest.text.tokens import Words, grams, normalised
 

@@ -69,7 +69,7 @@ _KINDS = {
     "bernoulli_text": "text.models:BernoulliText",
     "text_sample": "text.models:TextSample",
     "token_counts": "text.bags:Counts",
-    "score_scale": "text.calibration:PlattScaling",
+    "score_scale": "decisions.calibration:PlattScaling",
 }
 _ESTIMATORS = {
     "NaiveBayes": "classify.estimators:NaiveBayes",

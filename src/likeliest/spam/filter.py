@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from likeliest._numerics.arrays import Floats
+from likeliest.decisions.calibration import PlattScaling, log_posterior
 from likeliest.decisions.loss import Loss
 from likeliest.errors import unknown
 from likeliest.spam.defaults import KEPT_TOKENS, LOSSES
@@ -20,7 +21,6 @@ from likeliest.spam.mailboxes import Mail, Message, batches, read_mail
 from likeliest.spam.store import UNKNOWN, default_path, opened
 from likeliest.spam.workers import map_in_order
 from likeliest.text.bags import Counts, DocumentTerms
-from likeliest.text.calibration import PlattScaling, log_posterior
 from likeliest.text.evidence import TokenContribution, strongest
 from likeliest.text.tokens import Hashes
 

@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 
 from likeliest._numerics.arrays import Integers
+from likeliest.decisions.calibration import PlattScaling
 from likeliest.spam.envelope import as_sent, fingerprint
 from likeliest.spam.fields import SCORING, message_bags
 from likeliest.spam.mailboxes import Mail, Message, batches
 from likeliest.spam.store import SAMPLE_MESSAGES, UNKNOWN, Store, opened
 from likeliest.spam.workers import map_in_order
 from likeliest.text.bags import Counts, DocumentTerms, blocks
-from likeliest.text.calibration import PlattScaling
 from likeliest.text.tokens import Hashes
 
 _COMMIT_BYTES = 48 << 20  # bounds the memory of learning, and the time that others wait

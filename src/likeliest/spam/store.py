@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from likeliest._numerics.arrays import Integers
+from likeliest.decisions.calibration import PlattScaling
 from likeliest.text.bags import TOKEN_BITS, Counts
-from likeliest.text.calibration import PlattScaling
 from likeliest.text.evidence import SAMPLE_TEXTS
 from likeliest.text.tokens import TOKENISER, Hashes
 

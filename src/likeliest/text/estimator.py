@@ -14,8 +14,8 @@ from likeliest._data.alignment import in_order_of
 from likeliest._data.binding import collected
 from likeliest._data.columns import is_missing
 from likeliest._numerics.arrays import Floats, Integers
+from likeliest.decisions.calibration import log_posterior
 from likeliest.errors import unknown
-from likeliest.text.calibration import log_posterior
 from likeliest.text.evidence import TokenContribution
 from likeliest.text.models import BernoulliText, EvidenceText, MultinomialText, TextModel
 

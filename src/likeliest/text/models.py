@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from likeliest._numerics.arrays import Floats, Integers
 from likeliest._numerics.runner import map_blocks
 from likeliest._stored import Stored
+from likeliest.decisions.calibration import PlattScaling
 from likeliest.text.bags import Counts, DocumentTerms, blocks, cut
-from likeliest.text.calibration import PlattScaling
 from likeliest.text.evidence import SAMPLE_TEXTS, Scoring, TokenContribution, strongest
 from likeliest.text.tokens import (
     TOKENISER,
