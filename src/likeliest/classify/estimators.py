@@ -1,13 +1,11 @@
 """The two Bayes classifiers, as scikit-learn estimators."""
 
-import copy
 import warnings
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.exceptions import DataConversionWarning
 
 from likeliest._data.binding import collected
 from likeliest._data.columns import Labels
@@ -18,6 +16,7 @@ from likeliest.classify.config import ClassifierConfig, JointConfig, NaiveConfig
 from likeliest.classify.explanation import Explanation, explain
 from likeliest.classify.model import Model
 from likeliest.classify.training import from_distributions, train, train_more
+from likeliest.decisions.base import BayesRuleClassifier
 from likeliest.decisions.loss import Loss
 
 if TYPE_CHECKING:
@@ -28,11 +27,10 @@ class NotExactError(ValueError, AttributeError):
     """These settings cannot learn in batches. As an AttributeError, it also tells `hasattr` so."""
 
 
-class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class _Classifier(BayesRuleClassifier[Any, Model]):
     """Everything but the settings. The whole fitted state is `model_`."""
 
     plan_type: type[ClassifierConfig]
-    model_: Model
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, unlabeled: Any = None) -> Self:
         """Learn from a table. `y` and the frequencies `sample_weight` may name its columns.
@@ -56,59 +54,13 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         return partial_fit
 
-    def merge(self, other: Self) -> Self:
-        """A new classifier, equal to one fitted on the rows of both."""
-        self._require_additive("merge")
-        if type(other) is not type(self) or repr(other.get_params()) != repr(self.get_params()):
-            raise ValueError(
-                f"Only classifiers with the same settings merge, not {self} and {other}."
-            )
-        return self._with(self._model.merged(other._model))
-
-    def predict(self, X: Any) -> Any:
-        """The most probable class of each row."""
-        return self._apply(self._model.predict, X)
-
-    def predict_proba(self, X: Any) -> Any:
-        """P(class | row), with columns in the order of `classes_`."""
-        return self._apply(self._model.posterior, X)
-
-    def predict_log_proba(self, X: Any) -> Any:
-        """The log of `predict_proba`, exact even where that rounds to 0 or 1."""
-        return self._apply(self._model.log_posterior, X)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows whose class is predicted. Its arguments are those of `fit`."""
-        return float(super().score(*collected(X, {"labels": y, "weights": sample_weight})))
-
-    def error_probability(self, X: Any) -> Any:
-        """P(error | row) for the most probable class."""
-        model = self._model
-        return self._apply(lambda rows: -np.expm1(model.log_posterior(rows).max(axis=1)), X)
-
-    def log_likelihood_ratio(self, X: Any, of: Any = None) -> Any:
-        """log p(x | 1) - log p(x | 2) for two classes. Class 1 is `of`, or else `classes_[0]`."""
-        model = self._model
-        return self._apply(lambda rows: model.log_likelihood_ratio(rows, of), X)
-
     def log_evidence(self, X: Any) -> Any:
         """log p(x), where the model is a density."""
         return self._apply(self._model.log_evidence, X)
 
     def explain(self, X: Any, of: Any = None, against: Any = None) -> Explanation:
         """The share of the prior and of each feature or block in each row's log-odds."""
-        return explain(self._model, self._features(X), of, against)
-
-    def with_priors(self, priors: Any) -> Self:
-        """A new classifier with the same class models, for a population with other class shares."""
-        changed = self._with(self._model.with_priors(priors))
-        changed.priors = priors
-        return changed
-
-    def estimate_priors(self, X: Any) -> dict[Any, float]:
-        """The class shares of a batch of unlabelled rows, by EM. `with_priors` takes the result."""
-        shares = self._model.estimate_priors(self._features(X))
-        return dict(zip(self.classes_.tolist(), shares.tolist(), strict=True))
+        return explain(self._model, self._read(X), of, against)
 
     def bayes_risk(
         self, loss: Loss | None = None, draws: int = 200_000, seed: int = 0
@@ -128,16 +80,6 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         X, y = collected(X, {"labels": y})
         return regions_figure(self._model, X, y, loss, columns, path)
-
-    @property
-    def classes_(self) -> Labels:
-        """The classes, in sorted order."""
-        return self._model.classes
-
-    @property
-    def priors_(self) -> dict[Any, float]:
-        """The priors in use, by class."""
-        return dict(zip(self.classes_.tolist(), self._model.priors.tolist(), strict=True))
 
     @property
     def distributions_(self) -> dict[Any, dict[Any, Any]]:
@@ -181,19 +123,11 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _plan(self) -> ClassifierConfig:
         return self.plan_type(**self.get_params(deep=False))
 
-    @property
-    def _model(self) -> Model:
-        if "model_" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self.model_
-
-    def _features(self, X: Any) -> Features:
+    def _read(self, X: Any) -> Features:
         return self._model.schema.read(as_source(X).collected())
 
-    def _with(self, model: Model) -> Self:
-        changed = copy.copy(self)
-        changed.model_ = model
-        return changed
+    def _check_merges(self) -> None:
+        self._require_additive("merge")
 
     def _apply(self, function: Callable[[Features], Any], X: Any) -> Any:
         schema = self.model_.schema

@@ -16,16 +16,16 @@ from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.moments import padded
 from likeliest._numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
-from likeliest._optimize.anderson import anderson_accelerate
 from likeliest._stored import Stored
 from likeliest.classify.calibration import Calibration
 from likeliest.classify.likelihoods.base import ClassLikelihood, Densities, ZeroVarianceError
 from likeliest.classify.likelihoods.multinomial import MultinomialLikelihood
-from likeliest.errors import FitError, unknown
+from likeliest.decisions.bayes_rule import BayesRule, class_priors
+from likeliest.errors import FitError
 
 
 @dataclass(frozen=True, eq=False)
-class Model(Stored):
+class Model(BayesRule[Features], Stored):
     """Class c scores log P(c) plus its experts' terms, weighted if the model is calibrated."""
 
     schema: Schema
@@ -40,22 +40,7 @@ class Model(Stored):
     @cached
     def priors(self) -> Floats:
         """The class probabilities before any feature is seen."""
-        given = self.given_priors
-        labels = self.classes.tolist()
-        if given is None or isinstance(given, str):
-            if given not in (None, "uniform"):
-                raise unknown("kind of priors", given, ["uniform"])
-            shares = self.counts if given is None else np.ones(len(labels))
-            return np.asarray(shares / shares.sum())
-        if isinstance(given, Mapping):
-            given = _in_order(given, labels)
-        values = np.asarray(given, dtype=float)
-        one_each = values.shape == (len(labels),)
-        if not (one_each and (values >= 0).all() and abs(values.sum() - 1) < 1e-6):
-            raise ValueError(
-                f"The priors of {labels} must be 0 or more and sum to 1, not {values.tolist()}."
-            )
-        return np.asarray(values / values.sum())
+        return class_priors(self.given_priors, self.classes, self.counts)
 
     @cached
     def weights(self) -> Sequence[Floats]:
@@ -133,109 +118,42 @@ class Model(Stored):
         seen, used = zip(*(expert.cells(block) for expert in self.experts), strict=True)
         return self.calibration.bias[:, None] * (sum(seen) / max(sum(used), 1))
 
-    def map(
-        self,
-        features: Features,
-        finish: Callable[[Features, Floats], Any],
-        shape: tuple[int, ...] = (),
-        dtype: Any = float,
-    ) -> NDArray[Any]:
-        """`finish(block, scores)` of every block, as one array with an entry of `shape` per row."""
+    def map_joint(self, rows: Features, finish: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
+        return self.map(rows, lambda block: finish(self._joint(block)))
+
+    def map(self, features: Features, function: Callable[[Features], NDArray[Any]]) -> NDArray[Any]:
+        """`function(block)` of every block, as one array with an entry per row."""
         rows = features.numbers.shape[0]
         if features.sparse and self._sparse:
             width = features.numbers.nnz // max(rows, 1)
         else:
             width = len(self.schema.names)
-        result = np.empty((rows, *shape), dtype)
         for expert in self.experts:
             expert.check_kinds(features)
         _ = self._scorers  # built once, before the threads share them
 
-        def fill(part: slice) -> None:
-            block = features.cut(part)
-            result[part] = finish(block, self.scores(block))
+        def work(part: slice) -> NDArray[Any]:
+            return function(features.cut(part))
 
         with np.errstate(all="ignore"):
-            if rows == 1:
-                fill(slice(0, 1))
-            elif rows:
-                width += len(self.classes)
-                # A product with a large matrix is slow unless it serves many rows at once.
-                cells = max(3 * BLOCK_CELLS, self._fewest_rows * width)
-                map_blocks(fill, row_blocks(rows, width, cells))
-        return result
-
-    def posterior(self, features: Features) -> Floats:
-        """P(class | row), as [row, class]."""
-
-        def finish(block: Features, scores: Floats) -> Floats:
-            proba = np.exp(self.relative(block, scores), out=scores)
-            proba /= np.add.reduce(proba)
-            return proba.T
-
-        return self.map(features, finish, self.classes.shape)
-
-    def log_posterior(self, features: Features) -> Floats:
-        """Its log, which stays finite where the probability rounds to 0."""
-
-        def finish(block: Features, scores: Floats) -> Floats:
-            logs = self.relative(block, scores)
-            # Leaving out the best class's 1 keeps the digits of a probability that is nearly 1.
-            others = np.where(logs < 0, np.exp(logs), 0).sum(axis=0) + ((logs == 0).sum(axis=0) - 1)
-            return np.asarray((logs - np.log1p(others)).T)
-
-        return self.map(features, finish, self.classes.shape)
-
-    def predict(self, features: Features) -> Labels:
-        """The most probable class of each row."""
-
-        def finish(block: Features, scores: Floats) -> Any:
-            return self.classes.take(self.relative(block, scores).argmax(axis=0))
-
-        return self.map(features, finish, dtype=self.classes.dtype)
-
-    def log_likelihood_ratio(self, features: Features, of: Any = None) -> Floats:
-        """log p(x | 1) - log p(x | 2), where class 1 is `of`, or else the first."""
-        if len(self.classes) != 2:
-            raise ValueError(
-                f"A likelihood ratio is between two classes, and there are {len(self.classes)}."
-            )
-        first = 0 if of is None else self.code_of(of)
-
-        def finish(block: Features, scores: Floats) -> Real:
-            ratio = scores[first] - scores[1 - first]
-            self.relative(block, scores)  # which refuses a row that has no posterior
-            return ratio
-
-        return self.map(features, finish)
+            if rows <= 1:
+                return work(slice(0, rows))
+            width += len(self.classes)
+            # A product with a large matrix is slow unless it serves many rows at once.
+            cells = max(3 * BLOCK_CELLS, self._fewest_rows * width)
+            results = map_blocks(work, row_blocks(rows, width, cells))
+        whole = np.empty((rows, *results[0].shape[1:]), results[0].dtype)
+        return np.concatenate(results, out=whole)
 
     def log_evidence(self, features: Features) -> Floats:
         """log p(x): the log density of each row over all classes."""
         self.densities("The evidence")
 
-        def finish(block: Features, _: Floats) -> Real:
+        def finish(block: Features) -> Real:
             joint = sum(each.terms(block).sum(axis=0) + each.common(block) for each in self.experts)
             return special.logsumexp(joint + self._log_priors + np.zeros(len(block)), axis=0)
 
         return self.map(features, finish)
-
-    def estimate_priors(self, features: Features) -> Floats:
-        """The class shares of unlabelled rows, by EM with the class models held fixed."""
-        ratios = self.with_priors("uniform").posterior(features)
-        if not len(ratios):
-            raise ValueError("There are no rows from which to estimate priors.")
-
-        def step(priors: Floats) -> tuple[float, Floats, Floats] | None:
-            if not priors.min() >= 0:
-                return None
-            mixed = ratios @ priors
-            updated = priors * (1 / mixed @ ratios) / len(mixed)
-            return np.log(mixed).sum(), updated, np.ones(len(priors))
-
-        equal = np.full(len(self.classes), 1 / len(self.classes))
-        with np.errstate(all="ignore"):
-            found: Floats = anderson_accelerate(step, equal, tolerance=1e-9).point[0]
-        return np.asarray(found / found.sum())
 
     def densities(self, needed_for: str | None = None) -> Densities:
         """The fitted distributions. If `needed_for` something, they must be the whole model."""
@@ -252,26 +170,22 @@ class Model(Stored):
             experts = self.checked().experts
             return [each for expert in experts for each in expert.densities(self.schema)]
 
-    def code_of(self, label: Any) -> int:
-        """A class's position."""
-        labels = self.classes.tolist()
-        if label not in labels:
-            raise unknown("class", label, labels)
-        return int(labels.index(label))
-
-    def relative(self, block: Features, scores: Floats) -> Floats:
-        """Scores and priors as log-odds against each row's best class, in place."""
+    def _joint(self, block: Features) -> Floats:
+        """The joint log-likelihoods, as [class, row]. A row with no posterior is refused."""
+        if not len(block):
+            return np.zeros((len(self.classes), 0))
+        scores = self.scores(block)
         scores += self._log_priors
+        if np.isfinite(np.add.reduce(scores, axis=None)):
+            return scores
         top = np.maximum.reduce(scores)
-        # The sum is the quicker test, but it can overflow where every row is sound.
-        if not np.isfinite(np.add.reduce(top)) and not np.isfinite(top).all():
+        if not np.isfinite(top).all():
             row = np.isfinite(top).argmin()
             why = "is impossible in every class" if top[row] == -np.inf else "has no finite density"
             raise ValueError(
                 f"Row {block.places[row] + 1} {why}, so it has no posterior. Some value lies "
                 "outside its family's support, or was never seen and has no smoothing."
             )
-        scores -= top
         return scores
 
     @cached
@@ -294,14 +208,3 @@ class Model(Stored):
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-
-
-def _in_order(priors: Mapping[Any, Any], labels: list[Any]) -> list[Any]:
-    """The prior of each class, which may be named by its label or by that label as text."""
-    by_text = {str(label): value for label, value in priors.items()}
-    covered = all(label in priors or str(label) in by_text for label in labels)
-    if len(priors) != len(labels) or not covered:
-        raise ValueError(
-            f"Give one prior for each of the classes {labels}, not for {list(priors)}."
-        )
-    return [priors.get(label, by_text.get(str(label))) for label in labels]
