@@ -2,7 +2,7 @@
 
     python run.py ARGUMENTS...   the `likeliest` command
     python run.py test           the tests
-    python run.py lint           ruff and mypy
+    python run.py lint           ruff, mypy and the layers of imports
     python run.py benchmark      the speed table, beside the peers
 
 Each sets up what it needs in the folder .venv, once.
@@ -23,7 +23,12 @@ JOBS = {
     "test": ("[dev]", [["-m", "pytest", "-q", "-n", "2", "--dist", "loadgroup"]]),
     "lint": (
         "[dev]",
-        [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]],
+        [
+            ["-m", "ruff", "check"],
+            ["-m", "ruff", "format", "--check"],
+            ["-m", "mypy"],
+            ["-c", "from importlinter.cli import lint_imports_command as main; main()"],
+        ],
     ),
     "benchmark": ("[bench]", [["benchmarks/speed.py"]]),
 }

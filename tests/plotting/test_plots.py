@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 import likeliest as lk
-from likeliest.plotting.canvas import UNSHOWN
 
 X = lk.Weibull(2, 3).sample(80, seed=0)
 PLANE = lk.MultivariateNormal([3, -2], [[2, 1], [1, 3]])
@@ -84,7 +83,7 @@ def between(x, low, high):
     ],
 )
 def test_a_histogram_holds_all_the_mass_and_no_point_stands_at_an_end(data, family):
-    density, _, qq, pp = lk.fit(data, family).plot(None, "diagnostics", UNSHOWN).axes
+    density, _, qq, pp = lk.fit(data, family).plot(None, "diagnostics").axes
     if family == "poisson":
         area = sum(bar.get_height() for bar in density.patches)
     else:
@@ -97,7 +96,7 @@ def test_a_histogram_holds_all_the_mass_and_no_point_stands_at_an_end(data, fami
 
 def test_values_above_a_detection_limit_keep_their_plotting_positions():
     fit = lk.fit(between(X, 1.8, np.inf), "lognormal")
-    quantiles, values = fit.plot(None, "qq", UNSHOWN).axes[0].lines[1].get_data()
+    quantiles, values = fit.plot(None, "qq").axes[0].lines[1].get_data()
     twin = stats.lognorm(fit.params["sdlog"], scale=np.exp(fit.params["meanlog"]))
     hazen = twin.ppf((np.arange(80) + 0.5) / 80)
     np.testing.assert_allclose(quantiles[1:], hazen[np.sort(X) > 1.8], rtol=1e-5)

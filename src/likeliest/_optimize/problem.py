@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from likeliest._stored import Stored
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from likeliest.plotting.canvas import PlotAxes, PlotPath
 
 ARMIJO = 1e-4  # a step must deliver this share of the rise that the gradient promises
 
@@ -62,11 +64,11 @@ class Trace(Stored):
 
     _state_keys = ("method", "values")
 
-    def plot(self, path: Any = None) -> "Figure":
+    def plot(self, path: "PlotPath" = None, ax: "PlotAxes" = None) -> "Figure":
         """The objective against the step, saved to `path` if one is given."""
-        from likeliest.plotting.fits import trace_figure
+        from likeliest.plotting.lines import trace_figure
 
-        return trace_figure(self, path)
+        return trace_figure(self.values, self.method, path, ax)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ from likeliest.decisions.loss import Loss
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from likeliest.plotting.canvas import PlotAxes, PlotPath
+
 
 class NotExactError(ValueError, AttributeError):
     """These settings cannot learn in batches. As an AttributeError, it also tells `hasattr` so."""
@@ -73,13 +75,19 @@ class _Classifier(BayesRuleClassifier[Any, Model]):
         return risk.sample(self._model, n, seed)
 
     def plot(
-        self, X: Any, y: Any = None, loss: Loss | None = None, columns: Any = None, path: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        loss: Loss | None = None,
+        columns: Any = None,
+        path: "PlotPath" = None,
+        ax: "PlotAxes" = None,
     ) -> "Figure":
         """The decision regions in one or two numeric columns, with the others missing."""
-        from likeliest.plotting.classifiers import regions_figure
+        from likeliest.classify.plots import regions_figure
 
         X, y = collected(X, {"labels": y})
-        return regions_figure(self._model, X, y, loss, columns, path)
+        return regions_figure(self._model, X, y, loss, columns, path, ax)
 
     @property
     def distributions_(self) -> dict[Any, dict[Any, Any]]:

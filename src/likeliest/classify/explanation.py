@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     import polars as pl
     from matplotlib.figure import Figure
 
+    from likeliest.plotting.canvas import PlotAxes, PlotPath
+
 _MOST_CELLS = 20_000_000  # beyond this, a block of counts is explained as one part
 
 
@@ -70,11 +72,11 @@ class Explanation(HasSummary):
             parts.append(f"See table() for all {len(self.shares)} rows.")
         return Page.of(*parts)
 
-    def plot(self, row: int = 0, path: Any = None) -> "Figure":
+    def plot(self, row: int = 0, path: "PlotPath" = None, ax: "PlotAxes" = None) -> "Figure":
         """One row's shares as bars, saved to `path` if one is given."""
-        from likeliest.plotting.classifiers import explanation_figure
+        from likeliest.plotting.explanations import explanation_figure
 
-        return explanation_figure(self, row, path)
+        return explanation_figure(self.largest(row), self.of[row], self.against[row], path, ax)
 
 
 def explain(model: Model, features: Features, of: Any = None, against: Any = None) -> Explanation:

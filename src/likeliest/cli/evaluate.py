@@ -43,7 +43,7 @@ def evaluate(
     seed: o.Seed = 0,
 ) -> None:
     """Cross-validate a classifier: its error, its log-loss, and what its decisions cost."""
-    from likeliest.cli.output import print_json, save_report
+    from likeliest.cli.output import print_json
     from likeliest.cli.training_job import TrainingJob
     from likeliest.decisions.evaluation import evaluate as score
     from likeliest.io.losses import read_loss
@@ -65,11 +65,10 @@ def evaluate(
     if plot:
         found.plot(plot)
     if report:
-        from likeliest.plotting.canvas import UNSHOWN
+        from likeliest.cli.evaluate_report import save_evaluation_report
 
         title = f"Predicting {job.target}, by {folds}-fold cross-validation"
-        sections = [("Decisions", found.summary()), ("Diagnostics", found.plot(UNSHOWN))]
-        save_report(report, title, sections)
+        save_evaluation_report(report, found, title)
     if as_json:
         print_json(found.figures())
     else:

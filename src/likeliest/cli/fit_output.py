@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from likeliest.cli import fit_intervals
-from likeliest.cli.output import print_json, save_report
+from likeliest.cli.output import print_json
 from likeliest.errors import FitError
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.ranking.result import Ranking
@@ -20,8 +20,7 @@ _RECORDED = ("family", "params", "se", "loglik", "n", "aic", "bic", "missing", "
 
 # A report adds these unasked, but only where they are quick.
 _MOST_ROWS_FOR_INTERVALS = 1_000_000
-_MOST_ROWS_FOR_PROFILES = 100_000
-_MOST_PARAMETERS = 3  # for profiles and for tests of fit
+_MOST_PARAMETERS = 3  # for tests of fit
 
 
 @dataclass(frozen=True)
@@ -69,30 +68,21 @@ class Outcome:
         if plot:
             self._picture(plot)
         if report:
-            self._save_report(report)
+            from likeliest.cli.fit_report import save_fit_report
+
+            save_fit_report(report, self.fits, self.sections, self.wishes.truth)
         if model:
             from likeliest.io.models import save
 
             save(self.result.best if isinstance(self.result, Ranking) else self.result, model)
 
     def _picture(self, path: Any) -> "Figure":
-        from likeliest.plotting.fits import groups_figure
+        from likeliest.fitting.plots.figures import groups_figure
+        from likeliest.plotting.canvas import Canvas
 
         if None in self.fits:
             return self.fits[None].plot(self.wishes.truth, "diagnostics", path)
-        return groups_figure(self.fits, _MOST_PICTURED, path)
-
-    def _save_report(self, path: Path) -> None:
-        from likeliest.plotting.canvas import UNSHOWN
-
-        pictures = [("Diagnostics", self._picture(UNSHOWN))]
-        only = self.fits.get(None)
-        if only is not None and _is_quick_to_profile(only):
-            profiles = only.plot(self.wishes.truth, "profile", UNSHOWN)
-            pictures.append(("Profile likelihood", profiles))
-        first = next(iter(self.fits.values()))
-        subject, _, _ = first.subject.partition(", group ")
-        save_report(path, f"Fit to {subject}", [*self.sections, *pictures])
+        return groups_figure(self.fits, _MOST_PICTURED, Canvas(path))
 
     def _add_groups(self, results: Fits | dict[Any, Ranking], thorough: bool) -> None:
         failures = _failures(results)
@@ -168,11 +158,6 @@ def _record(group: Any, fit: Fit) -> dict[str, Any]:
 def _name(group: Any) -> str:
     """A group's label, or its labels in several columns."""
     return ", ".join(map(str, group)) if isinstance(group, tuple) else str(group)
-
-
-def _is_quick_to_profile(fit: Fit) -> bool:
-    small = 0 < fit.n_params <= _MOST_PARAMETERS and fit.n <= _MOST_ROWS_FOR_PROFILES
-    return small and "profile" in fit.interval_methods
 
 
 def _failures(results: Fits | dict[Any, Ranking]) -> dict[Any, str]:

@@ -14,6 +14,8 @@ from likeliest.wording import HasSummary, Page, Table, counted
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from likeliest.plotting.canvas import PlotAxes, PlotPath
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(HasSummary):
@@ -83,11 +85,11 @@ class Evaluation(HasSummary):
         title = f"{counted(found['n'], 'row')} in {counted(len(self.classes), 'class', 'classes')}"
         return Page.of(title, Table(["measure", "value"], rounded), Table(header, lines))
 
-    def plot(self, path: Any = None) -> "Figure":
+    def plot(self, path: "PlotPath" = None, ax: "PlotAxes" = None) -> "Figure":
         """Reliability, ROC, and risk against reject rate, saved to `path` if one is given."""
-        from likeliest.plotting.classifiers import evaluation_figure
+        from likeliest.decisions.plots import evaluation_figure
 
-        return evaluation_figure(self, path)
+        return evaluation_figure(self, path, ax)
 
 
 def evaluate(

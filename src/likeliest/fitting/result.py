@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
     from likeliest._data.observations import Columns
     from likeliest.fitting.inference.goodness import GoodnessOfFit
+    from likeliest.plotting.canvas import PlotAxes, PlotPath
 
 INTERVAL_METHODS = ("profile", "wald", "bootstrap")
 
@@ -248,15 +249,21 @@ class Fit(Stored, HasSummary):
             remarks.append(f"The posterior is {how}.")
         return Page.of(title, self.table(truth), line, *remarks, *self.notes)
 
-    def plot(self, truth: Any = None, kind: str = "density", path: Any = None) -> "Figure":
+    def plot(
+        self,
+        truth: Any = None,
+        kind: str = "density",
+        path: "PlotPath" = None,
+        ax: "PlotAxes" = None,
+    ) -> "Figure":
         """The fit over its data, and beside a true distribution. It is saved to `path` if given.
 
         `kind` is "density", "cdf", "qq", "pp", "diagnostics" (those four) or "profile"; and for
         two dimensions, "density" (contours) or "wireframe".
         """
-        from likeliest.plotting.fits import fit_figure
+        from likeliest.fitting.plots.figures import fit_figure
 
-        return fit_figure(self, truth, kind, path)
+        return fit_figure(self, truth, kind, path, ax)
 
     def _to_state(self) -> dict[str, Any]:
         """The results without the data, as a file or a pickle keeps them."""

@@ -1,1 +1,1 @@
-"""Figures and the HTML report."""
+"""Drawing from plain values, and the HTML report. Each result's plots live beside it."""

@@ -10,9 +10,9 @@ from matplotlib.ticker import MaxNLocator
 from likeliest._numerics.arrays import Floats
 from likeliest.fitting.inference.goodness import conditional_cdf
 from likeliest.fitting.inference.parametric_bootstrap import widest_truncation
-from likeliest.fitting.result import Fit
+from likeliest.fitting.plots.empirical_mass import EmpiricalMass
+from likeliest.fitting.plots.fitted import Fitted
 from likeliest.plotting.canvas import DATA, FITTED, curves, label
-from likeliest.plotting.empirical_mass import EmpiricalMass
 
 _MOST_POINTS = 1500
 _CURVE_POINTS = 400
@@ -20,9 +20,9 @@ _MOST_BARS = 90
 
 
 class Picture:
-    """The fit and the truth, both within the truncation range, beside the data."""
+    """The fit and the truth, both within the truncation window, beside the data."""
 
-    def __init__(self, fit: Fit, truth: Any) -> None:
+    def __init__(self, fit: Fitted, truth: Any) -> None:
         data = fit.observations()
         fitted = fit.distribution._first_marginal()
         lower = np.ravel(data.lower)
@@ -32,7 +32,7 @@ class Picture:
         self.fitted = fitted
         self.name = variable_name(fit)
         self.curves = curves(fitted, None if truth is None else truth._first_marginal())
-        self.truncation = widest_truncation(data)
+        self.window = widest_truncation(data)
         ends = np.concatenate([lower, [] if data.upper is None else data.upper])
         self.log, span = _axis(ends[np.isfinite(ends)], fitted.discrete)
         self.mass = EmpiricalMass(self.data, fitted, self.log)
@@ -51,9 +51,9 @@ class Picture:
         else:
             heights = self._histogram(panel)
             stretch = grid * np.log(10) if self.log else 1
-            for distribution, name, colour, style in self.curves:
+            for distribution, name, color, style in self.curves:
                 height = self._height(distribution, grid) * stretch
-                panel.plot(grid, height, style, color=colour, label=name)
+                panel.plot(grid, height, style, color=color, label=name)
             ylabel = "density per decade" if self.log else "density"
             panel.set_xlim(grid[0], grid[-1])
         ceiling = 2.5 * heights.max(initial=0) or np.inf  # or a pole would flatten the data
@@ -70,10 +70,10 @@ class Picture:
         elif not len(steps):
             steps, reached = np.array(self.observed_span), np.zeros(2)
         panel.step(steps, reached, where="post", color="black", linewidth=1, label=self.estimate)
-        for distribution, name, colour, style in self.curves:
+        for distribution, name, color, style in self.curves:
             drawstyle = "steps-post" if distribution.discrete else "default"
-            levels = conditional_cdf(distribution, grid, self.truncation)
-            panel.plot(grid, levels, style, color=colour, label=name, drawstyle=drawstyle)
+            levels = conditional_cdf(distribution, grid, self.window)
+            panel.plot(grid, levels, style, color=color, label=name, drawstyle=drawstyle)
         panel.set_xlim(grid[0], grid[-1])
         self._finish(panel, "cumulative probability", legend="lower right")
 
@@ -81,8 +81,8 @@ class Picture:
         """Observed values against the fit's quantiles."""
         some = self._some()
         first, last = 0, 1
-        if self.truncation is not None:
-            low, high = self.truncation
+        if self.window is not None:
+            low, high = self.window
             first, last = self.fitted.cdf([self.fitted._just_below(low), high])
         values, positions = self.mass.plotting_positions()
         levels = first + (last - first) * positions[some]
@@ -97,7 +97,7 @@ class Picture:
         values, observed = self.mass.plotting_positions()
         if self.fitted.discrete:
             values, observed = self.steps, self.reached
-        expected = conditional_cdf(self.fitted, values[some], self.truncation)
+        expected = conditional_cdf(self.fitted, values[some], self.window)
         _against_diagonal(panel, expected, observed[some])
         panel.set(title="P-P", xlabel="fitted probability", ylabel=f"{self.estimate} probability")
 
@@ -111,11 +111,11 @@ class Picture:
         return heights
 
     def _stems(self, panel: Any, grid: Floats) -> None:
-        for number, (distribution, name, colour, style) in enumerate(self.curves):
+        for number, (distribution, name, color, style) in enumerate(self.curves):
             height = self._height(distribution, grid)
             at = grid + 0.25 * (number - (len(self.curves) - 1) / 2)
-            panel.vlines(at, 0, height, colour, style)
-            panel.plot(at, height, "os"[number], color=colour, markersize=4, label=name)
+            panel.vlines(at, 0, height, color, style)
+            panel.plot(at, height, "os"[number], color=color, markersize=4, label=name)
 
     def _histogram(self, panel: Any) -> Any:
         """Draw the density of the data in bins, and return the heights."""
@@ -138,9 +138,9 @@ class Picture:
             panel.fill_between(at, height, label="" if number else "censored", **style)
 
     def _height(self, distribution: Any, grid: Floats) -> Any:
-        if self.truncation is None:
+        if self.window is None:
             return distribution.pdf(grid)
-        low, high = self.truncation
+        low, high = self.window
         below = distribution._just_below(low)
         log_mass = (
             distribution._log_between(below, high) if high < np.inf else distribution.logsf(below)
@@ -174,7 +174,7 @@ class Picture:
         panel.legend(frameon=False, loc=legend)
 
 
-def variable_name(fit: Fit) -> str:
+def variable_name(fit: Fitted) -> str:
     """The name of the fitted column, as an axis shows it."""
     named = re.match(r'column "(.*)"', fit.subject)
     return label(named[1]) if named else "value"

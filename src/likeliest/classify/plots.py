@@ -1,0 +1,113 @@
+"""Pictures of a classifier: decision regions."""
+
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from likeliest._data.columns import factorize
+from likeliest._data.features import Coded, Features, Schema
+from likeliest._numerics.arrays import Floats, Integers
+from likeliest.classify.likelihoods.base import column_names
+from likeliest.classify.model import Model
+from likeliest.decisions.loss import Loss
+from likeliest.errors import unknown
+from likeliest.plotting.canvas import (
+    COLORS,
+    LINE_STYLES,
+    MARKERS,
+    Canvas,
+    PlotAxes,
+    PlotPath,
+    label,
+)
+
+_MOST_POINTS = 1000  # of each class
+
+
+def regions_figure(
+    model: Model, x: Any, y: Any, loss: Loss | None, columns: Any, path: PlotPath, ax: PlotAxes
+) -> Figure:
+    """See `plot` of the classifiers. With one column, the posteriors are drawn over the regions."""
+    schema = model.schema
+    loss = loss or Loss.zero_one(model.classes)
+    chosen = _chosen_columns(schema, columns)
+    points = schema.read(x).cut(np.s_[:]).columns[chosen]
+    axes = [np.linspace(np.nanmin(each), np.nanmax(each), 600 // len(chosen)) for each in points]
+    proba = model.posterior(_grid(schema, chosen, axes))
+    choices = loss.decide(proba, model.classes).choices
+
+    canvas = Canvas(path, ax)
+    (panel,) = canvas.panels()
+    classes = model.classes.tolist()
+    # An action that is named after a class has that class's color.
+    colors = dict(zip(dict.fromkeys([*classes, *loss.actions]), cycle(COLORS), strict=False))
+    _regions(panel, axes, choices, [colors[action] for action in loss.actions])
+    if len(axes) == 1:
+        for name, posterior, style in zip(classes, proba.T, cycle(LINE_STYLES), strict=False):
+            words = f"P({label(name, 24)} | x)"
+            panel.plot(axes[0], posterior, style, color=colors[name], label=words)
+    _rows(panel, points, y, colors)
+
+    taken = [loss.actions[choice] for choice in np.unique(choices)]
+    patches = [
+        Patch(color=colors[action], alpha=0.3, label=f"decide {label(action, 24)}")
+        for action in taken
+    ]
+    lines, _ = panel.get_legend_handles_labels()
+    handles = [*patches, *lines][:24]
+    panel.legend(handles=handles, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    names = column_names(schema, schema.numeric[chosen])
+    ylabel = label(names[1]) if len(axes) > 1 else "posterior"
+    panel.set(xlabel=label(names[0]), ylabel=ylabel, title="Decision regions")
+    return canvas.finish()
+
+
+def _chosen_columns(schema: Schema, columns: Any) -> list[int]:
+    """Their places among the numeric columns: by default, the first two."""
+    numeric = [schema.names[place] for place in schema.numeric]
+    names = list(columns or numeric[:2])
+    for name in names:
+        if name not in numeric:
+            raise unknown("numeric column", name, numeric)
+    if len(names) not in (1, 2):
+        raise ValueError("Decision regions are drawn in one or two numeric columns.")
+    return [numeric.index(name) for name in names]
+
+
+def _grid(schema: Schema, chosen: list[int], axes: list[Floats]) -> Features:
+    """A row for each point of the picture, in which all the other columns are missing."""
+    rows = len(axes[0]) ** len(axes)
+    numbers = np.full((rows, len(schema.numeric)), np.nan)
+    numbers[:, chosen] = np.transpose([each.ravel() for each in np.meshgrid(*axes)])
+    width = len(schema.categorical)
+    absent = Coded(np.full((rows, width), -1), [np.empty(0)] * width) if width else None
+    return Features(schema, numbers, absent, range(rows))
+
+
+def _regions(panel: Any, axes: list[Floats], choices: Integers, colors: list[str]) -> None:
+    bottom, top = axes[1][[0, -1]] if len(axes) > 1 else (-0.05, 1.02)
+    panel.imshow(
+        choices.reshape(-1, len(axes[0])),
+        extent=(axes[0][0], axes[0][-1], bottom, top),
+        origin="lower",
+        aspect="auto",
+        interpolation="nearest",
+        cmap=ListedColormap(colors),
+        vmin=-0.5,
+        vmax=len(colors) - 0.5,
+        alpha=0.22,
+    )
+
+
+def _rows(panel: Any, points: Floats, y: Any, colors: dict[Any, str]) -> None:
+    """The first rows of each class. With one column, they lie just under the posteriors."""
+    labels, codes = factorize(["rows"] * points.shape[1] if y is None else y)
+    for code, name in enumerate(labels.tolist()):
+        own = points[:, codes == code][:, :_MOST_POINTS]
+        heights = own[1] if len(own) > 1 else np.full(own.shape[1], -0.025)
+        marker, color = MARKERS[code % len(MARKERS)], colors.get(name, "black")
+        panel.plot(own[0], heights, marker, color=color, markersize=2.5, label=label(name, 24))

@@ -1,0 +1,11 @@
+"""The report of `likeliest evaluate`."""
+
+from pathlib import Path
+
+from likeliest.cli.output import save_report
+from likeliest.decisions.evaluation import Evaluation
+
+
+def save_evaluation_report(path: Path, found: Evaluation, title: str) -> None:
+    """The figures, and their pictures."""
+    save_report(path, title, [("Decisions", found.summary()), ("Diagnostics", found.plot())])
