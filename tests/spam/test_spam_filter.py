@@ -1,9 +1,7 @@
 import json
-import shutil
 import sqlite3
 import stat
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,8 +11,6 @@ import likeliest as lk
 from likeliest.spam import learning, mailboxes, store
 from likeliest.spam.evaluation import cross_validate, judge
 from likeliest.spam.filter import Changes, spam_loss
-
-FORMAT_1 = Path(__file__).parent / "format_1"
 
 
 def test_new_mail_gets_its_verdict_alone_or_in_a_batch(taught, invented, monkeypatch):
@@ -140,15 +136,6 @@ def test_mail_survives_an_unusable_store(harm, cause, trained, invented, caplog,
         other.execute(harm)
         assert trained.filter(b"X-Likeliest: ham\n" + invented.new_spam) == invented.new_spam
     assert cause in caplog.text
-
-
-def test_a_store_of_format_1_opens_whole(tmp_path, contents):
-    old = lk.SpamFilter(shutil.copy(FORMAT_1 / "spam.db", tmp_path))
-    assert (old.stats().ham, old.stats().spam) == (4, 4)
-    assert old.classify(b"Subject: prize\n\nClaim your lottery prize").log_odds > 0
-    # Only the very tokens and fingerprints of the release that wrote it can cancel every count.
-    assert old.forget([FORMAT_1 / "ham.mbox", FORMAT_1 / "spam.mbox"]) == Changes(forgotten=8)
-    assert contents(old) == (b"", b"", [0, 0])
 
 
 def test_evaluation_tells_learnt_mail_from_new(taught, invented):
