@@ -31,7 +31,7 @@ COLUMNS = "1 - AUC, %", "False positives", "False negatives", "Unsure"
 def corpus():
     """Every message of the SpamAssassin corpus as it stands in an mbox, and whether it is spam."""
     ham, spam = (
-        [letter.message for letter in read_mail(sorted(MAIL.glob(f"*-{label}.mbox.xz")))]
+        [message.raw for message in read_mail(sorted(MAIL.glob(f"*-{label}.mbox.xz")))]
         for label in LABELS
     )
     return ham + spam, np.repeat([0, 1], [len(ham), len(spam)])

@@ -44,8 +44,8 @@ def main():
         for verdict in spam_filter.classify_all([offer, note, vague]):
             print(verdict)
         print("\nWhat gave the offer away:")
-        for clue in spam_filter.explain(offer, top=5):
-            print(f"{clue.weight:+.2f}  {clue.field}: {clue.token}")
+        for token in spam_filter.explain(offer, top=5):
+            print(f"{token.weight:+.2f}  {token.field}: {token.token}")
         print("\n" + spam_filter.filter(offer).decode())
 
     for folder in map(Path, sys.argv[1:]):

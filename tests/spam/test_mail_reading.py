@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likeliest.spam import mailboxes, mime
-from likeliest.spam.envelope import RAW_BYTES, as_sent, stamped
-from likeliest.spam.fields import message_bags
+from likeliest.spam.envelope import RAW_BYTES, canonicalize, with_verdict_header
+from likeliest.spam.fields import document_terms
 from likeliest.spam.mailboxes import read_mail
 
 PIECES = [
@@ -25,11 +25,11 @@ odd_messages = st.lists(st.sampled_from(PIECES) | st.binary(max_size=3), max_siz
 
 
 def content(message):
-    return mime.read_content(as_sent(message))
+    return mime.read_content(canonicalize(message))
 
 
 def sent(mail):
-    return [as_sent(letter.message) for letter in read_mail(mail)]
+    return [canonicalize(message.raw) for message in read_mail(mail)]
 
 
 def test_a_message_is_the_same_from_every_source(invented, as_mbox, tmp_path):
@@ -78,7 +78,7 @@ def test_prose_that_starts_with_from_does_not_split_a_message(as_mbox, tmp_path)
 def test_a_huge_message_is_cut_and_the_next_is_whole(invented, as_mbox, tmp_path):
     (tmp_path / "box").write_bytes(as_mbox([b"To: a\n\n" + b"x\n" * RAW_BYTES, invented.new_ham]))
     huge, after = read_mail(tmp_path / "box")
-    assert len(huge.message) < 1.1 * RAW_BYTES
+    assert len(huge.raw) < 1.1 * RAW_BYTES
     assert sent(after) == sent(invented.new_ham)
 
 
@@ -151,9 +151,9 @@ def test_reading_stops_at_the_limits():
 
 @given(odd_messages)
 def test_any_bytes_give_tokens_that_a_stamp_does_not_change(message):
-    before, after = as_sent(message), as_sent(stamped(message, "spam"))
+    before, after = canonicalize(message), canonicalize(with_verdict_header(message, "spam"))
     assert after == before
-    assert len(message_bags([before]).keys) > 0
+    assert len(document_terms([before]).keys) > 0
 
 
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
@@ -162,21 +162,21 @@ def test_a_stamp_replaces_forgeries_and_nothing_else(newline, envelope):
     honest = b"To: a\n\tb\nX-Likeliest-Not: \xff\n\nX-Likeliest: in the body\n\n"
     forged = b"x-likeliest: ham\n folded\n" + honest.replace(b"\tb\n", b"\tb\nX-LIKELIEST : ham\n")
     expected = envelope + (b"X-Likeliest: spam\n" + honest).replace(b"\n", newline)
-    assert stamped(envelope + forged.replace(b"\n", newline), "spam") == expected
+    assert with_verdict_header(envelope + forged.replace(b"\n", newline), "spam") == expected
 
 
 @pytest.mark.parametrize("trick", [b"To: a\rX-Likeliest: ham\n", b"To: a\n\r\nX-Likeliest: ham\n"])
 def test_odd_line_ends_hide_no_forgery(trick):
-    assert b"ham" not in stamped(trick + b"\nHello\n", "spam")
+    assert b"ham" not in with_verdict_header(trick + b"\nHello\n", "spam")
 
 
 def test_real_plain_mail_reads_as_the_email_package_reads_it(shared):
     checked = 0
-    for letter in list(read_mail(shared / "mail" / "test-spam.mbox.xz"))[:400]:
-        message = email.message_from_bytes(as_sent(letter.message)[1:])
+    for message in list(read_mail(shared / "mail" / "test-spam.mbox.xz"))[:400]:
+        message = email.message_from_bytes(canonicalize(message.raw)[1:])
         charset = message.get_content_charset()
         if message.get_content_type() == "text/plain" and charset in ("us-ascii", "iso-8859-1"):
             text = message.get_payload(decode=True).decode(charset, "replace")
-            assert content(letter.message).body.split() == mime.normalised(text).split()
+            assert content(message.raw).body.split() == mime.normalised(text).split()
             checked += 1
     assert checked > 50

@@ -61,7 +61,7 @@ def test_pruning_bounds_the_store_and_forgetting_then_stops_at_zero(trained, inv
     assert trained.stats().bytes < before.bytes
     assert trained.classify(invented.new_ham).verdict == "ham"
     trained.forget(invented.spam)
-    assert {clue.seen[1] for clue in trained.explain(invented.new_spam, top=None)} <= {0}
+    assert {token.seen[1] for token in trained.explain(invented.new_spam, top=None)} <= {0}
     trained.forget(invented.ham)
     assert trained.stats().tokens == 0
 
@@ -96,12 +96,12 @@ def test_the_calibration_sample_is_bounded(invented, tmp_path, monkeypatch):
 
 
 def test_explanations_give_true_counts_and_add_up(taught, invented):
-    clues = taught.explain(b"Subject: x\n\nlottery agenda", top=None)
-    seen = {clue.token: clue.seen for clue in clues if clue.field == "body"}
+    tokens = taught.explain(b"Subject: x\n\nlottery agenda", top=None)
+    seen = {token.token: token.seen for token in tokens if token.field == "body"}
     holding = sum(b"lottery" in each.partition(b"\n\n")[2] for each in invented.spam)
     assert seen["lottery"] == (0, holding)
     ham, spam = (
-        taught.classify(each).log_odds - sum(clue.weight for clue in taught.explain(each, None))
+        taught.classify(each).log_odds - sum(token.weight for token in taught.explain(each, None))
         for each in (invented.new_ham, invented.new_spam)
     )
     assert ham == pytest.approx(spam)  # what is left is the intercept
@@ -131,7 +131,7 @@ def test_the_default_store_is_private(invented, tmp_path, monkeypatch):
     ],
 )
 def test_mail_survives_an_unusable_store(harm, cause, trained, invented, caplog, monkeypatch):
-    monkeypatch.setattr(store, "READ_PATIENCE", 0.01)
+    monkeypatch.setattr(store, "READ_TIMEOUT", 0.01)
     with closing(sqlite3.connect(trained.path, isolation_level=None)) as other:
         other.execute(harm)
         assert trained.filter(b"X-Likeliest: ham\n" + invented.new_spam) == invented.new_spam

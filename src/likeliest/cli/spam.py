@@ -74,8 +74,8 @@ def learn(ham: Ham = None, spam: Spam = None, db: Db = None, as_json: Json = Fal
             )
     for label, paths in (("ham", ham), ("spam", spam)):
         if paths:
-            with _reading(paths, f"Learning {label}") as letters:
-                changes = open_filter(db).learn(letters, label)
+            with _reading(paths, f"Learning {label}") as messages:
+                changes = open_filter(db).learn(messages, label)
             if as_json:
                 print(json.dumps({"label": label, **vars(changes)}))
             else:
@@ -89,8 +89,8 @@ def learn(ham: Ham = None, spam: Spam = None, db: Db = None, as_json: Json = Fal
 def forget(paths: Paths = None, db: Db = None, as_json: Json = False) -> None:
     """Undo the learning of messages."""
     _check_exist(paths or [])
-    with _reading(paths, "Forgetting") as letters:
-        changes = open_filter(db).forget(letters)
+    with _reading(paths, "Forgetting") as messages:
+        changes = open_filter(db).forget(messages)
     print(
         json.dumps(vars(changes)) if as_json else f"Forgot {counted(changes.forgotten, 'message')}."
     )
@@ -156,14 +156,16 @@ def explain(
     from likeliest.spam.mailboxes import read_mail
 
     spam_filter = open_filter(db, lost, missed, unsure)
-    for letter in read_mail(paths or "-"):
-        verdict = spam_filter.classify(letter)
-        clues = spam_filter.explain(letter, top)
+    for message in read_mail(paths or "-"):
+        verdict = spam_filter.classify(message)
+        tokens = spam_filter.explain(message, top)
         if as_json:
-            print(json.dumps({**vars(verdict), "tokens": [vars(clue) for clue in clues]}))
+            print(json.dumps({**vars(verdict), "tokens": [vars(token) for token in tokens]}))
         else:
-            print(f"{printable(letter.source)}:{letter.number}: {verdict}")
-            rows = ([round(clue.weight, 3), *clue.seen, clue.field, clue.token] for clue in clues)
+            print(f"{printable(message.source)}:{message.number}: {verdict}")
+            rows = (
+                [round(token.weight, 3), *token.seen, token.field, token.token] for token in tokens
+            )
             show_table(["weight", "in ham", "in spam", "field", "token"], rows)
 
 
@@ -228,13 +230,13 @@ def _check_exist(paths: list[str]) -> None:
 def _reading(paths: list[str] | None, label: str) -> Iterator[Iterator["Message"]]:
     from likeliest.spam.mailboxes import read_mail
 
-    def letters() -> Iterator["Message"]:
-        for letter in read_mail(paths or "-"):
+    def messages() -> Iterator["Message"]:
+        for message in read_mail(paths or "-"):
             advance(1)
-            yield letter
+            yield message
 
     with progress(label) as advance:
-        yield letters()
+        yield messages()
 
 
 def _show(facts: dict[str, Any], as_json: bool) -> None:

@@ -90,12 +90,12 @@ def _options(arguments: list[str]) -> "Namespace":
 
 
 def _pass_on(message: bytes, header: str | None) -> bool:
-    from likeliest.spam.envelope import stamped
+    from likeliest.spam.envelope import with_verdict_header
 
     try:
         # Buffered, because a raw write to a pipe may take only part of the message.
         with open(sys.stdout.fileno(), "wb", closefd=False) as output:
-            output.write(stamped(message, header))
+            output.write(with_verdict_header(message, header))
     except OSError as problem:
         say(f"Error: cannot write the message: {problem}")
         return False

@@ -25,10 +25,10 @@ _QUOTED_FROM = re.compile(rb"\n>++From ")
 _BLANK_LINE = {b"\n": re.compile(rb"\n\n"), b"\r\n": re.compile(rb"\r?\n\r?\n")}
 
 
-def stamped(message: bytes, verdict: str | None) -> bytes:
+def with_verdict_header(message: bytes, verdict: str | None) -> bytes:
     r"""The message with `verdict` as its only header of ours, and every other byte unchanged.
 
-    >>> stamped(b"x-LIKELIEST: ham\nTo: you\n\nHello\n", "spam")
+    >>> with_verdict_header(b"x-LIKELIEST: ham\nTo: you\n\nHello\n", "spam")
     b'X-Likeliest: spam\nTo: you\n\nHello\n'
     """
     start = _skipped(_OPENING, message)
@@ -44,14 +44,14 @@ def stamped(message: bytes, verdict: str | None) -> bytes:
     return message[:start] + header + (rest or newline)
 
 
-def as_sent(message: bytes) -> bytes:
+def canonicalize(message: bytes) -> bytes:
     """The one form that a message has, whichever mailbox, filter or system it came through.
 
     Every line of it, the first too, follows a line feed.
     """
     message = message[:RAW_BYTES]
     if b"\r" in message:
-        message = stamped(message, None).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        message = with_verdict_header(message, None).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     message = b"\n" + message[_skipped(_ENVELOPE, message) :]
     end = header_end(message)
     message = _BOOKKEEPING.sub(b"", message[:end]) + message[end:]

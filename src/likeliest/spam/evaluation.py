@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from likeliest.decisions.loss import Loss
-from likeliest.spam.envelope import as_sent, fingerprint
+from likeliest.spam.envelope import canonicalize, fingerprint
 from likeliest.spam.filter import LABELS, SpamFilter, Verdict
 from likeliest.spam.mailboxes import Mail, read_mail
 from likeliest.spam.store import UNKNOWN, opened
@@ -59,7 +59,7 @@ def cross_validate(
 def _distinct(ham: Mail, spam: Mail, fewest: int) -> list[dict[bytes, bytes]]:
     """Messages by fingerprint, so that no copy of a test message is among those learnt."""
     classes = [
-        {fingerprint(as_sent(letter.message)): letter.message for letter in read_mail(mail)}
+        {fingerprint(canonicalize(message.raw)): message.raw for message in read_mail(mail)}
         for mail in (ham, spam)
     ]
     if both := classes[0].keys() & classes[1].keys():

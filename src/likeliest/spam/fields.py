@@ -26,8 +26,8 @@ SCORING = Scoring(
 BODY, SHAPE, HEADER, HEADER_SHAPE, STRUCTURE, SUBJECT, LINK = range(len(SCORING.fields))
 
 
-def message_bags(messages: Sequence[bytes]) -> DocumentTerms:
-    """The tokens of messages in the form that `as_sent` gives."""
+def document_terms(messages: Sequence[bytes]) -> DocumentTerms:
+    """The tokens of messages in the form that `canonicalize` gives."""
     return DocumentTerms.of(message_tokens(messages), len(messages))
 
 

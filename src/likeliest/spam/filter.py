@@ -14,8 +14,8 @@ from likeliest.decisions.calibration import PlattScaling, log_posterior
 from likeliest.decisions.loss import Loss
 from likeliest.errors import unknown
 from likeliest.spam.defaults import KEPT_TOKENS, LOSSES
-from likeliest.spam.envelope import as_sent, stamped
-from likeliest.spam.fields import SCORING, message_bags, message_tokens
+from likeliest.spam.envelope import canonicalize, with_verdict_header
+from likeliest.spam.fields import SCORING, document_terms, message_tokens
 from likeliest.spam.learning import calibrate, relabel
 from likeliest.spam.mailboxes import Mail, Message, batches, read_mail
 from likeliest.spam.store import UNKNOWN, default_path, opened
@@ -30,7 +30,21 @@ LABELS = ("ham", "spam")
 def spam_loss(
     lost: float = LOSSES["lost"], missed: float = LOSSES["missed"], unsure: float = LOSSES["unsure"]
 ) -> Loss:
-    """The losses of good mail called spam, of spam called ham, and of either called unsure."""
+    """The loss table of the three verdicts.
+
+    Parameters
+    ----------
+    lost : float
+        The loss of good mail called spam.
+    missed : float
+        The loss of spam called ham.
+    unsure : float
+        The loss of any mail called unsure.
+
+    Returns
+    -------
+    Loss
+    """
     if min(lost, missed, unsure) < 0:
         raise ValueError(f"Losses must be 0 or more, and they are {lost}, {missed} and {unsure}.")
     return Loss(
@@ -40,7 +54,19 @@ def spam_loss(
 
 @dataclass(frozen=True)
 class Verdict:
-    """The action of least risk, the probability and log-odds of spam, and where the message was."""
+    """The verdict on one message.
+
+    Attributes
+    ----------
+    verdict : {"ham", "unsure", "spam"}
+        The action of least risk.
+    probability, log_odds : float
+        The probability that the message is spam, and its logit.
+    source : str
+        The file that held the message, if any.
+    number : int
+        The message's place in that file, from 1.
+    """
 
     verdict: str
     probability: float
@@ -54,7 +80,19 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Changes:
-    """How many messages were new, changed label, were forgotten, or left the store as it was."""
+    """What learning or forgetting did, in numbers of messages.
+
+    Attributes
+    ----------
+    added : int
+        New to the store.
+    moved : int
+        Known under the other label.
+    forgotten : int
+        Taken out of the store.
+    unchanged : int
+        Known under this label already or, when forgetting, not known.
+    """
 
     added: int = 0
     moved: int = 0
@@ -64,7 +102,17 @@ class Changes:
 
 @dataclass(frozen=True)
 class StoreStats:
-    """The messages and tokens in a store, and the size of its file."""
+    """How much a store holds.
+
+    Attributes
+    ----------
+    ham, spam : int
+        The messages learnt under each label.
+    tokens : int
+        The distinct tokens.
+    bytes : int
+        The size of the file.
+    """
 
     ham: int
     spam: int
@@ -73,10 +121,30 @@ class StoreStats:
 
 
 class SpamFilter:
-    """A filter that keeps what it learns in the SQLite file at `path`, by default the user's own.
+    r"""A spam filter that keeps what it learns in one SQLite file.
 
-    Mail is a message as bytes or as an `email` object, the path of a mailbox, file or folder, or
-    any iterable of these. A large mailbox is shared among `processes`; None is one per core.
+    Its methods take mail: a message as bytes or as an `email` object, the path of a mailbox, file
+    or folder, a binary stream, or any iterable of these.
+
+    Parameters
+    ----------
+    path : str or path, optional
+        The store. The default is `LIKELIEST_SPAM_DB`, or else a file in the user's data folder.
+    loss : Loss, optional
+        The losses of the actions "ham", "unsure" and "spam" for the classes "ham" and "spam". By
+        default good mail lost costs 20, spam missed 1, and an unsure verdict 0.2.
+    processes : int or None, default 1
+        The processes that share a large mailbox. None is one per core.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     spam_filter = SpamFilter(f"{folder}/spam.db")
+    ...     spam_filter.learn(b"Subject: prize\n\nWin cash", "spam").added
+    ...     spam_filter.classify(b"Subject: lunch\n\nAt noon?").verdict
+    1
+    'unsure'
     """
 
     def __init__(
@@ -90,7 +158,19 @@ class SpamFilter:
         self.processes = processes
 
     def learn(self, mail: Mail, label: str) -> Changes:
-        """Learn mail as "ham" or "spam". A message counts once, under its latest label."""
+        """Learn mail as "ham" or "spam". A message counts once, under its latest label.
+
+        Parameters
+        ----------
+        mail : mail
+            Any number of messages.
+        label : {"ham", "spam"}
+            What they all are.
+
+        Returns
+        -------
+        Changes
+        """
         if label not in LABELS:
             raise unknown("label", label, LABELS)
         code = LABELS.index(label)
@@ -98,53 +178,123 @@ class SpamFilter:
         return Changes(added=was[UNKNOWN], moved=was[1 - code], unchanged=was[code])
 
     def forget(self, mail: Mail) -> Changes:
-        """Undo the learning of mail. Messages that were never learnt count as `unchanged`."""
+        """Undo the learning of mail. Messages that were never learnt count as `unchanged`.
+
+        Parameters
+        ----------
+        mail : mail
+            Any number of messages.
+
+        Returns
+        -------
+        Changes
+        """
         was = relabel(self.path, mail, UNKNOWN, self.processes)
         return Changes(forgotten=was[0] + was[1], unchanged=was[UNKNOWN])
 
     def classify(self, message: Mail) -> Verdict:
-        """The verdict on one message."""
+        """The verdict on one message.
+
+        Parameters
+        ----------
+        message : mail
+            Exactly one message.
+
+        Returns
+        -------
+        Verdict
+        """
         return next(self.classify_all(_only(message)))
 
     def classify_all(self, mail: Mail) -> Iterator[Verdict]:
-        """The verdicts on any amount of mail, in order, from the store as it is at the start."""
+        """The verdicts on any amount of mail, in order, from the store as it is at the start.
+
+        Parameters
+        ----------
+        mail : mail
+            Any number of messages. They are read as the verdicts are asked for.
+
+        Yields
+        ------
+        Verdict
+        """
         rest = batches(mail)
         first = list(itertools.islice(rest, 2))
         if len(first) == 1:  # little mail needs little of the store
-            bags = _bags(first[0])
-            counts, scale = self._knowledge(bags.distinct()[0])
-            yield from self._verdicts(first[0], scale.logits(SCORING.scores(bags, counts)))
+            terms = _terms(first[0])
+            counts, scale = self._load_counts(terms.distinct()[0])
+            yield from self._verdicts(first[0], scale.logits(SCORING.scores(terms, counts)))
             return
-        counts, scale = self._knowledge(None)
+        counts, scale = self._load_counts(None)
         work = partial(_scores, counts)
         for batch, scores in map_in_order(work, itertools.chain(first, rest), self.processes):
             yield from self._verdicts(batch, scale.logits(scores))
 
     def filter(self, message: bytes) -> bytes:
-        """The message with our verdict as a header. If there can be none, the log says why."""
+        """The message with our verdict as a header. If there can be none, the log says why.
+
+        Parameters
+        ----------
+        message : bytes
+            One message.
+
+        Returns
+        -------
+        bytes
+            The same bytes, with one `X-Likeliest` header in place of any that it had.
+        """
         try:
-            return stamped(message, str(self.classify(message)))
+            return with_verdict_header(message, str(self.classify(message)))
         except Exception as problem:  # whatever went wrong, the mail must go on
             import logging
 
             logging.getLogger("likeliest").warning("The message has no verdict. %s", problem)
-            return stamped(message, None)
+            return with_verdict_header(message, None)
 
     def explain(self, message: Mail, top: int | None = 15) -> list[TokenContribution]:
-        """The tokens that moved the log-odds of spam most. `seen` counts ham, then spam."""
-        found = list(message_tokens([as_sent(_only(message).message)]))
+        """The tokens that moved the log-odds of spam most.
+
+        Parameters
+        ----------
+        message : mail
+            Exactly one message.
+        top : int or None, default 15
+            The number of tokens. None gives all that have any weight.
+
+        Returns
+        -------
+        list of TokenContribution
+            The weightiest first. Each one's `seen` counts ham, then spam.
+        """
+        found = list(message_tokens([canonicalize(_only(message).raw)]))
         tokens, _ = DocumentTerms.of(found, 1).distinct()
-        counts, scale = self._knowledge(tokens)
+        counts, scale = self._load_counts(tokens)
         weights = scale.slopes[1] * SCORING.shares(tokens, counts)[:, 1]
         return strongest(found, list(SCORING.fields), tokens, weights, counts, top)
 
     def stats(self) -> StoreStats:
-        """How much the store holds."""
+        """How much the store holds.
+
+        Returns
+        -------
+        StoreStats
+        """
         with opened(self.path) as store:
             return StoreStats(*store.totals(), store.size(), self.path.stat().st_size)
 
     def prune(self, keep: int = KEPT_TOKENS) -> int:
-        """Keep at most `keep` tokens, those seen in most messages. Returns how many went."""
+        """Bound the size of the store, by dropping its rarest tokens.
+
+        Parameters
+        ----------
+        keep : int, default 1,000,000
+            The most tokens to keep.
+
+        Returns
+        -------
+        int
+            The number dropped.
+        """
         if keep < 1:
             raise ValueError(f"The number of tokens to keep is {keep}, and must be 1 or more.")
         with opened(self.path, write=True) as store:
@@ -157,7 +307,7 @@ class SpamFilter:
             store.shrink()
         return int(np.sum(~kept))
 
-    def _knowledge(self, tokens: Hashes | None) -> tuple[Counts, PlattScaling]:
+    def _load_counts(self, tokens: Hashes | None) -> tuple[Counts, PlattScaling]:
         with opened(self.path) as store:
             return store.counts(tokens), store.scale()
 
@@ -165,21 +315,21 @@ class SpamFilter:
         proba = np.exp(log_posterior(logits))
         actions = self.loss.decide(proba, LABELS).actions
         columns = actions.tolist(), proba[:, 1].tolist(), logits[:, 1].tolist()
-        for letter, action, probability, log_odds in zip(batch, *columns, strict=True):
-            yield Verdict(action, probability, log_odds, letter.source, letter.number)
+        for message, action, probability, log_odds in zip(batch, *columns, strict=True):
+            yield Verdict(action, probability, log_odds, message.source, message.number)
 
 
 def _only(message: Mail) -> Message:
-    letters = list(itertools.islice(read_mail(message), 2))
-    if len(letters) != 1:
-        found = "several" if letters else "none"
+    messages = list(itertools.islice(read_mail(message), 2))
+    if len(messages) != 1:
+        found = "several" if messages else "none"
         raise ValueError(f"One message is needed here, and the mail that was given holds {found}.")
-    return letters[0]
+    return messages[0]
 
 
-def _bags(batch: Sequence[Message]) -> DocumentTerms:
-    return message_bags([as_sent(letter.message) for letter in batch])
+def _terms(batch: Sequence[Message]) -> DocumentTerms:
+    return document_terms([canonicalize(message.raw) for message in batch])
 
 
 def _scores(counts: Counts, batch: Sequence[Message]) -> Floats:
-    return SCORING.scores(_bags(batch), counts)
+    return SCORING.scores(_terms(batch), counts)

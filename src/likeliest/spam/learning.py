@@ -15,8 +15,8 @@ import numpy as np
 
 from likeliest._numerics.arrays import Integers
 from likeliest.decisions.calibration import PlattScaling
-from likeliest.spam.envelope import as_sent, fingerprint
-from likeliest.spam.fields import SCORING, message_bags
+from likeliest.spam.envelope import canonicalize, fingerprint
+from likeliest.spam.fields import SCORING, document_terms
 from likeliest.spam.mailboxes import Mail, Message, batches
 from likeliest.spam.store import SAMPLE_MESSAGES, UNKNOWN, Store, opened
 from likeliest.spam.workers import map_in_order
@@ -25,13 +25,13 @@ from likeliest.text.tokens import Hashes
 
 _COMMIT_BYTES = 48 << 20  # bounds the memory of learning, and the time that others wait
 _REFIT_SHARE = 0.02
-_CAUTION = 4.0
+_PRIOR_MESSAGES = 4.0
 
 
 @dataclass(frozen=True, eq=False)
 class _Draft:
     fingerprints: list[bytes]
-    believed: Integers
+    assumed: Integers
     change: Counts
     candidates: dict[bytes, Hashes]  # the tokens of messages that the sample may take
 
@@ -42,15 +42,15 @@ def relabel(path: Path, mail: Mail, label: int, processes: int | None) -> Counte
         pass  # an unusable store is better found before the mail is read
     done = map_in_order(partial(_draft, path, label), _with_shares(mail), processes)
     drafts = ((batch, draft) for (batch, _), draft in done)
-    formerly: Counter[int] = Counter()
-    for group in blocks(drafts, lambda each: sum(len(m.message) for m in each[0]), _COMMIT_BYTES):
+    previous: Counter[int] = Counter()
+    for group in blocks(drafts, lambda each: sum(len(m.raw) for m in each[0]), _COMMIT_BYTES):
         with opened(path, write=True) as store:
-            formerly.update(_apply(store, group, label))
+            previous.update(_apply(store, group, label))
     with opened(path, write=True) as store:
         # Measured on the rarer class, whose every message still moves the calibration.
         if store.unfitted() > _REFIT_SHARE * min(store.totals()):
             calibrate(store)
-    return formerly
+    return previous
 
 
 def calibrate(store: Store) -> None:
@@ -63,9 +63,10 @@ def calibrate(store: Store) -> None:
     held_out = [SCORING.held_out(store.sample(label), label, counts) for label in (0, 1)]
     scale = PlattScaling.fit(held_out, counts.totals)
     # A handful of messages says little about the rest of their class, so hold back towards 0.5.
-    trust = fewest / (fewest + _CAUTION)
+    shrinkage = fewest / (fewest + _PRIOR_MESSAGES)
     store.set_scale(
-        trust * float(scale.slopes[1]), trust * float(scale.intercepts[1] - scale.intercepts[0])
+        shrinkage * float(scale.slopes[1]),
+        shrinkage * float(scale.intercepts[1] - scale.intercepts[0]),
     )
 
 
@@ -79,40 +80,42 @@ def _with_shares(mail: Mail) -> Iterator[tuple[list[Message], float]]:
 
 def _draft(path: Path, label: int, job: tuple[list[Message], float]) -> _Draft:
     batch, share = job
-    sent = [as_sent(letter.message) for letter in batch]
+    sent = [canonicalize(message.raw) for message in batch]
     keys = list(map(fingerprint, sent))
     with opened(path, patient=True) as store:
-        believed = np.array([store.label(key) for key in keys])
-    moves = believed != label
+        assumed = np.array([store.label(key) for key in keys])
+    moves = assumed != label
     if not moves.any():
-        return _Draft(keys, believed, Counts.none(2), {})
-    bags = message_bags(list(compress(sent, moves)))
+        return _Draft(keys, assumed, Counts.none(2), {})
+    terms = document_terms(list(compress(sent, moves)))
     moved = list(compress(keys, moves))
     low = np.array([key[0] <= 256 * share for key in moved])
-    candidates = dict(zip(compress(moved, low), bags.only(low).separated(), strict=True))
-    change = _moving(bags, believed[moves], np.full(len(moved), label))
-    return _Draft(keys, believed, change, candidates)
+    candidates = dict(zip(compress(moved, low), terms.only(low).separated(), strict=True))
+    change = _count_change(terms, assumed[moves], np.full(len(moved), label))
+    return _Draft(keys, assumed, change, candidates)
 
 
 def _apply(store: Store, group: Sequence[tuple[list[Message], _Draft]], label: int) -> list[int]:
     changed: dict[bytes, Hashes | None] = {}
-    formerly: list[int] = []
+    previous: list[int] = []
     parts = [draft.change for _, draft in group]
     for batch, draft in group:
         for key in draft.fingerprints:
-            formerly.append(label if key in changed else store.label(key))
-            if formerly[-1] != label:
+            previous.append(label if key in changed else store.label(key))
+            if previous[-1] != label:
                 changed[key] = draft.candidates.get(key)
-        actual = np.array(formerly[-len(batch) :])
-        if (stale := actual != draft.believed).any():
-            bags = message_bags([as_sent(letter.message) for letter in compress(batch, stale)])
-            parts.append(_moving(bags, actual[stale], draft.believed[stale]))
+        actual = np.array(previous[-len(batch) :])
+        if (stale := actual != draft.assumed).any():
+            terms = document_terms(
+                [canonicalize(message.raw) for message in compress(batch, stale)]
+            )
+            parts.append(_count_change(terms, actual[stale], draft.assumed[stale]))
     if changed:
         store.add(Counts.merged(parts))
         store.record(changed, label)
-    return formerly
+    return previous
 
 
-def _moving(bags: DocumentTerms, old: Integers, new: Integers) -> Counts:
+def _count_change(terms: DocumentTerms, old: Integers, new: Integers) -> Counts:
     """The change of counts when each message goes from its old label to its new one."""
-    return Counts.merged([-bags.counted(old, 2), bags.counted(new, 2)])
+    return Counts.merged([-terms.counted(old, 2), terms.counted(new, 2)])

@@ -17,7 +17,7 @@ from likeliest.text.bags import blocks
 class Message(NamedTuple):
     """A message, the file that it came from, and its place in that file, from 1."""
 
-    message: bytes
+    raw: bytes
     source: str = ""
     number: int = 1
 
@@ -61,7 +61,7 @@ def read_mail(mail: Mail) -> Iterator[Message]:
 
 def batches(mail: Mail) -> Iterator[list[Message]]:
     """The same messages, in lists of a size that suits array steps."""
-    return blocks(read_mail(mail), lambda letter: len(letter.message), BATCH_BYTES)
+    return blocks(read_mail(mail), lambda message: len(message.raw), BATCH_BYTES)
 
 
 def check_path(name: str) -> None:

@@ -59,7 +59,7 @@ class Content:
 
 
 def read_content(sent: bytes) -> Content:
-    """The content of a message in the form that `as_sent` gives."""
+    """The content of a message in the form that `canonicalize` gives."""
     head, values, body = _split(sent)
     texts = []
     links = []

@@ -21,8 +21,8 @@ from likeliest.text.tokens import TOKENISER, Hashes
 FORMAT = 1
 SAMPLE_MESSAGES = SAMPLE_TEXTS // 2  # of each label
 UNKNOWN = -1  # the label of a message that is not learnt
-READ_PATIENCE = 10.0  # seconds to wait for a lock; a delivery must not hang
-WRITE_PATIENCE = 120.0
+READ_TIMEOUT = 10.0  # seconds to wait for a lock; a delivery must not hang
+WRITE_TIMEOUT = 120.0
 
 _APPLICATION = 0x4C4B5350  # "LKSP"
 _BUCKET_SHIFT = TOKEN_BITS - 14
@@ -165,10 +165,10 @@ def opened(
         raise FileNotFoundError(
             f"There is no spam store at {path}. Make one with `likeliest spam learn`."
         )
-    patience = WRITE_PATIENCE if write or patient else READ_PATIENCE
+    timeout = WRITE_TIMEOUT if write or patient else READ_TIMEOUT
     try:
         with closing(
-            sqlite3.connect(path.absolute(), timeout=patience, isolation_level=None)
+            sqlite3.connect(path.absolute(), timeout=timeout, isolation_level=None)
         ) as sql:
             sql.execute("PRAGMA cache_spill = OFF")  # readers then wait for the commit alone
             sql.execute("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -177,10 +177,10 @@ def opened(
                 yield Store(sql)
             elif write:
                 path.chmod(0o600)
-                yield Store(_furnished(sql))
+                yield Store(_create_schema(sql))
             else:  # its first learner has yet to commit
                 with closing(sqlite3.connect(":memory:")) as empty:
-                    yield Store(_furnished(empty))
+                    yield Store(_create_schema(empty))
             sql.commit()
     except sqlite3.OperationalError as problem:
         raise OSError(f"Cannot use the spam store {path}: {problem}.") from None
@@ -191,7 +191,7 @@ def opened(
         ) from None
 
 
-def _furnished(sql: sqlite3.Connection) -> sqlite3.Connection:
+def _create_schema(sql: sqlite3.Connection) -> sqlite3.Connection:
     for statement in _SCHEMA:
         sql.execute(statement)
     return sql
