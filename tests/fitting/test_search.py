@@ -16,7 +16,9 @@ def test_the_lower_truncation_is_the_threshold_of_a_generalized_pareto(lower):
     assert fit.params == pytest.approx({"loc": 30, "scale": scale, "shape": shape}, rel=1e-3)
 
 
-@pytest.mark.parametrize("x", [PEAKS, PEAKS[:12], lk.censored(PEAKS, PEAKS + 1)])
+@pytest.mark.parametrize(
+    "x", [PEAKS, PEAKS[:12], lk.censored(PEAKS, PEAKS + 1), [51, 56, 58, 66, 145, 152, 263]]
+)
 def test_peaks_far_above_the_default_threshold_ask_for_it(x):
     with pytest.raises(lk.FitError, match="far above the threshold loc"):
         lk.fit(x, "generalized_pareto")

@@ -71,7 +71,10 @@ class GeneralizedPareto(LocationScale):
 
     @classmethod
     def _objects_to(cls, rows: Rows, stated: Params) -> Real:
-        """The density never rises, so a gap above 0 is no likelier than under a uniform."""
+        """The density never rises, so a gap above 0 is no likelier than under a uniform.
+
+        A few values prove no gap, so they may not start over half way to their median either.
+        """
         if "loc" in stated:
             return False
         (median,) = rows.quantiles(0.5)
@@ -79,7 +82,7 @@ class GeneralizedPareto(LocationScale):
             np.log1p(-rows.low / median) * np.maximum(rows.weight / 2 - 1, 0),
             np.log1p(-rows.low / rows.high) * (rows.weight - 1),
         )
-        return (log_chance < np.log(1e-3)) & (rows.low > median / 10)
+        return rows.low > median / np.where(log_chance < np.log(0.01), 10, 2)
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
