@@ -3,6 +3,7 @@
     python run.py ARGUMENTS...   the `likeliest` command
     python run.py test           the tests
     python run.py lint           ruff, mypy and the layers of imports
+    python run.py docs           the manual and the reference, as site/index.html
     python run.py benchmark      the speed table, beside the peers
 
 Each sets up what it needs in the folder .venv, once.
@@ -30,6 +31,7 @@ JOBS = {
             ["-c", "from importlinter.cli import lint_imports_command as main; main()"],
         ],
     ),
+    "docs": ("[docs]", [["-m", "mkdocs", "build"]]),
     "benchmark": ("[bench]", [["benchmarks/speed.py"]]),
 }
 
