@@ -55,16 +55,24 @@ def tallied(x, rng):
     return values, {"weights": counts}
 
 
-def weighted(x, rng):
-    return x, {"weights": rng.integers(1, 6, len(x))}
+def logs_of_rounded(x, rng):
+    return np.log(x.round().clip(1)), {}
 
 
-def repeated(x, rng):
-    return np.repeat(x, rng.integers(1, 4, len(x))), {}
+def centimeters_from_inches(x, rng):
+    return (x.round() * 2.54).round(), {}
+
+
+def open_ended_bins(x, rng):
+    return (x.round() + 0.2).clip(61.7, 73.7), {}
 
 
 def heaped(x, rng):
     return np.where(rng.random(len(x)) < 0.3, (x / 5).round().clip(1) * 5, x.round().clip(1)), {}
+
+
+def in_groups(count, observe=exact):
+    return lambda x, rng: (observe(x, rng)[0], {"by": np.arange(len(x)) % count})
 
 
 def from_least(x, rng):
@@ -87,14 +95,17 @@ FIT_CASES = {
     "rounded, estimated end": (lk.Pareto(2, 10), 200, nearest, "pareto"),
     "censored": (LIFE, 60, censored(150), "weibull"),
     "truncated": (LIFE, 80, truncated(), "weibull"),
-    "weighted": (LIFE, 60, weighted, "weibull"),
-    "repeated": (LIFE, 60, repeated, "weibull"),
+    "uneven, logs": (lk.LogNormal(2.5, 0.3), 300, logs_of_rounded, "normal"),
+    "uneven, logs of many": (lk.LogNormal(3.3, 0.6), 1000, logs_of_rounded, "normal"),
+    "uneven, converted": (lk.Normal(70, 3), 300, centimeters_from_inches, "normal"),
+    "uneven, bins": (lk.Normal(68, 2.5), 900, open_ended_bins, "normal"),
     "heaped": (LIFE, 1000, heaped, "weibull"),
     "value at threshold": (lk.Pareto(1.5, 5), 100, from_least, "pareto"),
     "estimated ends": (lk.Uniform(2, 9), 50, exact, "uniform"),
     "wrong, exact": (TWO_PEAKS, 200, exact, "weibull"),
     "wrong, rounded": (TWO_PEAKS, 200, rounded(5), "weibull"),
     "wrong, rounded skew": (lk.Gamma(6, 0.7), 300, nearest, "normal"),
+    "wrong, uneven": (lk.Gamma(3, 0.1), 1000, logs_of_rounded, "normal"),
     "wrong, heaped": (lk.Gamma(6, 0.1), 1000, heaped, "weibull"),
     "wrong, censored": (TWO_PEAKS, 200, censored(150), "weibull"),
     "wrong, truncated": (TWO_PEAKS, 200, truncated(), "weibull"),
@@ -112,6 +123,9 @@ RATIO_CASES = {
     "edge, few counts": (lk.Poisson(4), 25, exact, "poisson", "negative_binomial"),
     "edge, tails": (lk.Normal(0, 1), 100, exact, "normal", "student_t"),
     "components": (lk.Normal(0, 1), 100, exact, "normal", lk.mixture("normal", 2)),
+    "groups": (LIFE, 100, in_groups(2, censored(150)), "weibull", "weibull"),
+    "groups, small": (lk.Normal(0, 1), 60, in_groups(12), "normal", "normal"),
+    "groups, many": (lk.Normal(0, 1), 1600, in_groups(20), "normal", "normal"),
     "wrong, exact": (LIFE, 30, exact, "exponential", "weibull"),
     "wrong, rounded": (LIFE, 100, rounded(10), "exponential", "weibull"),
 }
@@ -121,7 +135,9 @@ def p_values(case, rng):
     """Of the tests of fit where a case has one family, and of the ratio test where it has two."""
     truth, rows, observe, *families = case
     data, options = observe(truth.sample(rows, rng), rng)
-    fits = [lk.fit(data, family, **options) for family in families]
+    by = options.pop("by", None)
+    fits = [lk.fit(data, family, **options) for family in families[:-1]]
+    fits.append(lk.fit(data, families[-1], by=by, **options))
     settings = {"replicates": REPLICATES, "seed": int(rng.integers(2**31))}
     if len(fits) == 2:
         return [lk.likelihood_ratio_test(*fits, **settings).p_value]

@@ -140,7 +140,20 @@ def test_readings_heaped_on_round_numbers_tell_the_right_family_from_a_wrong_one
     assert wrong["anderson_darling"].p_value < 0.05 < right["anderson_darling"].p_value
 
 
-def test_heavy_ties_that_no_rounding_explains_are_refused_by_name():
+def test_two_spikes_are_a_misfit():
     x = np.append(lk.Normal(70, 12).sample(100, seed=0), [61.5] * 40 + [83.25] * 30)
-    with pytest.raises(ValueError, match=r"no one rounding explains, such as 61.5 \(40 times"):
-        lk.fit(x, "normal").goodness_of_fit()
+    assert max(t.p_value for t in lk.fit(x, "normal").goodness_of_fit(39).values()) < 0.05
+
+
+def test_logs_of_rounded_values_are_tested_as_the_values_are():
+    x = np.random.default_rng(0).gamma(3, 10, 1000).round() + 1
+    for fit in lk.fit(np.log(x), "normal"), lk.fit(x, "lognormal"):
+        assert max(t.p_value for t in fit.goodness_of_fit(39).values()) < 0.05
+
+
+def test_weights_on_unrounded_values_equal_repeated_rows():
+    counts = np.random.default_rng(0).integers(1, 4, len(X))
+    rows = lk.fit(np.repeat(X, counts), "weibull").goodness_of_fit(39)
+    for name, test in lk.fit(X, "weibull", weights=counts).goodness_of_fit(39).items():
+        assert test.statistic == pytest.approx(rows[name].statistic)
+        assert test.p_value == rows[name].p_value

@@ -144,3 +144,38 @@ def test_a_number_of_components_is_tested_by_simulation():
     found = lk.likelihood_ratio_test(*fits, replicates=29)
     assert found.method == "bootstrap"
     assert found.p_value <= 0.05
+
+
+@pytest.mark.parametrize(("step", "method"), [(1, "chi_square"), (150, "chi_square_on_cells")])
+def test_the_statistic_of_rounded_values_is_twice_the_gain_in_log_likelihood(step, method):
+    x = step * np.ceil(lk.Weibull(1.3, 330).sample(230, seed=0) / step)
+    simple, full = lk.fit(x, "exponential"), lk.fit(x, "weibull")
+    found = lk.likelihood_ratio_test(simple, full)
+    assert found.statistic == pytest.approx(2 * (full.loglik - simple.loglik))
+    assert found.method == method
+
+
+@pytest.mark.parametrize("threshold", [{"truncation": (10, None)}, {"fixed": {"loc": 10}}])
+def test_peaks_over_a_threshold_are_tested_as_their_excesses_are(threshold):
+    excess = stats.genpareto.rvs(0.4, size=100, random_state=0)
+    shape, _, scale = stats.genpareto.fit(excess, floc=0)
+    gain = stats.genpareto.logpdf(excess, shape, 0, scale).sum() + 100 * (np.log(excess.mean()) + 1)
+    full = lk.fit(10 + excess, "generalized_pareto", **threshold)
+    simple = lk.fit(10 + excess, "exponential", truncation=(10, None))
+    assert lk.likelihood_ratio_test(simple, full).statistic == pytest.approx(2 * gain, rel=1e-4)
+    with pytest.raises(ValueError, match="different data"):
+        lk.likelihood_ratio_test(lk.fit(10 + excess, "exponential", truncation=(9, None)), full)
+
+
+@pytest.mark.parametrize(("size", "method"), [(4, "bootstrap"), (60, "chi_square")])
+def test_a_pooled_fit_against_groups_is_the_test_that_they_differ(size, method):
+    x = lk.Exponential(1).sample(2 * size, seed=3) * np.repeat([1, 1.3], size)
+    groups = np.repeat(["a", "b"], size)
+    a, b = x[:size].mean(), x[size:].mean()
+    found = lk.likelihood_ratio_test(lk.fit(x, "exponential", by=groups), lk.fit(x, "exponential"))
+    assert found.method == method
+    assert found.statistic == pytest.approx(2 * size * np.log(x.mean() ** 2 / (a * b)))
+    exact = 2 * stats.f.sf(max(a / b, b / a), 2 * size, 2 * size)
+    assert found.p_value == pytest.approx(exact, abs=0.04)
+    with pytest.raises(ValueError, match="different data"):
+        lk.likelihood_ratio_test(lk.fit(x + 1, "exponential"), lk.fit(x, "exponential", by=groups))

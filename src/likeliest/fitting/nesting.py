@@ -13,11 +13,12 @@ from likeliest.distributions.mixture import Mixture
 from likeliest.distributions.mixture_family import mixture_name
 from likeliest.distributions.multivariate import Multivariate
 from likeliest.fitting.result import Fit
+from likeliest.fitting.sample.description import PER_ROW
 
 
 @dataclass(frozen=True)
 class Nesting:
-    """What is known of the simple fit as a member of the full family."""
+    """What is known of the simple fit as a distribution of the full family."""
 
     params: Params | None = None  # in the full family's terms
     edges: int = 0  # how many of the tested values lie where the family turns into another
@@ -40,9 +41,9 @@ def nesting_of(simple: Fit, full: Fit) -> Nesting:
     if not _covariance_allows(simple, full):
         raise not_nested(simple, full, "neither form of covariance contains the other")
     if len(inner) < len(outer):
-        _check_components_hold(simple, full)
+        _check_fixed_components(simple, full)
         return Nesting(irregular="a mixture's number of components")
-    return _placed(simple, full, None if mixed else simple.distribution.params, simple.fixed)
+    return _nesting_with(simple, full, None if mixed else simple.distribution.params, simple.fixed)
 
 
 def not_nested(simple: Fit, full: Fit, cause: str) -> ValueError:
@@ -51,6 +52,24 @@ def not_nested(simple: Fit, full: Fit, cause: str) -> ValueError:
         f"This {simple.family} fit is not a regular special case of this {full.family} fit: "
         f"{cause}. Compare them by AIC."
     )
+
+
+def hidden_thresholds(simple: Fit, full: Fit) -> Params:
+    """The full fit's thresholds that the simple fit's lower truncation stands in for.
+
+    Nothing shows where a distribution starts below its truncation. So an exponential truncated at
+    10 is a generalized Pareto that starts at 10.
+    """
+    limit = simple.data.truncation[0]
+    if limit is None or not isinstance(full.distribution, Family):
+        return {}
+    shared = limit == full.data.truncation[0]
+    return {
+        name: value
+        for name, value in full.fixed.items()
+        if full.distribution.parameters()[name].threshold
+        and (limit == value or (shared and (limit == PER_ROW or value < limit)))
+    }
 
 
 def _components(fit: Fit) -> list[type[Any]]:
@@ -68,7 +87,8 @@ def _special_case(simple: Fit, full: Fit, inner: type[Any], outer: type[Any]) ->
         with np.errstate(all="ignore"):
             params, known = dict(declared[inner](**estimate)), dict(declared[inner](**known))
         held = {name: value for name, value in known.items() if not np.isnan(value).any()}
-        return _placed(simple, full, params, held)
+        hidden = hidden_thresholds(simple, full)
+        return _nesting_with(simple, full, params | hidden, held | hidden)
     inner_is_ours, outer_is_ours = (
         each.__module__.startswith("likeliest.") for each in (inner, outer)
     )
@@ -93,7 +113,7 @@ def _covariance_allows(simple: Fit, full: Fit) -> bool:
     return one_variable or both_diagonal or has(simple, inner, "spherical")
 
 
-def _check_components_hold(simple: Fit, full: Fit) -> None:
+def _check_fixed_components(simple: Fit, full: Fit) -> None:
     """Each component of the simple fit needs one in the full fit that holds nothing more."""
 
     def held_by(fit: Fit) -> list[Params]:
@@ -125,7 +145,7 @@ def _unmet(required: Mapping[str, Any], held: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _placed(simple: Fit, full: Fit, params: Params | None, held: Params) -> Nesting:
+def _nesting_with(simple: Fit, full: Fit, params: Params | None, held: Params) -> Nesting:
     """The simple fit is the full family with `held` fixed."""
     if unmet := _unmet(full.fixed, held):
         cause = f"the larger fit holds {unmet[0]} at {full.fixed[unmet[0]]}, and this one does not"

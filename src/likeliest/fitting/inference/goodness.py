@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 
 from likeliest._data.observations import Columns
-from likeliest._numerics.arrays import Floats, Real, ones_unless
+from likeliest._numerics.arrays import Floats, Mask, Real, ones_unless
 from likeliest.distributions.family import Family
 from likeliest.fitting.inference import bootstrap
-from likeliest.fitting.inference.grouping import Grouping, is_coarse, rounding_of
+from likeliest.fitting.inference.grouping import Grouping, coarse_grid
 from likeliest.fitting.inference.parametric_bootstrap import (
     parametric_bootstrap_sampler,
     simulated_size,
     widest_truncation,
 )
-from likeliest.fitting.inference.ties import as_clusters, heaped_rounding
 from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.sample.sample import Sample
 from likeliest.fitting.search.local import pick
@@ -26,20 +25,49 @@ from likeliest.wording import HasSummary, Page, Table
 
 @dataclass(frozen=True)
 class TestResult:
-    """A test's statistic, and the chance of one as large if the model is right."""
+    """The outcome of a hypothesis test.
+
+    Attributes
+    ----------
+    statistic : float
+        The test's usual statistic, of the values as recorded.
+    p_value : float
+        The chance of a result as extreme, if the model is right.
+    method : str
+        Where the p-value came from: "bootstrap", "chi_square" or "chi_bar_square". A
+        likelihood-ratio test adds "_on_cells" if it had to use the rounding cells' likelihood.
+    """
 
     statistic: float
     p_value: float
-    method: str = "bootstrap"  # or "chi_square" or "chi_bar_square": where the p-value came from
+    method: str = "bootstrap"
 
 
 @dataclass(frozen=True, repr=False)
 class GoodnessOfFit(HasSummary, Mapping[str, TestResult]):
-    """Tests by name: kolmogorov_smirnov, anderson_darling, cramer_von_mises, or chi_square."""
+    """Tests of one fit, as a mapping from each test's name to its `TestResult`.
+
+    Attributes
+    ----------
+    tests : dict
+        "kolmogorov_smirnov", "anderson_darling" and "cramer_von_mises", or for counts
+        "chi_square".
+    replicates : int
+        How many refits to simulated data the p-values come from.
+    note : str
+        How ties were allowed for, if they were.
+
+    Examples
+    --------
+    >>> import likeliest as lk
+    >>> x = lk.Exponential(1).sample(200, seed=0)
+    >>> lk.fit(x, "normal").goodness_of_fit(replicates=99)["anderson_darling"].p_value
+    0.01
+    """
 
     tests: dict[str, TestResult]
     replicates: int
-    note: str = ""  # how rounding or ties were allowed for
+    note: str = ""
 
     def __getitem__(self, name: str) -> TestResult:
         return self.tests[name]
@@ -73,50 +101,40 @@ def test(
     if objective.sample.blocks is None:
         raise ValueError("Goodness of fit needs its rows in memory. Fit a sample of the stream.")
     data = objective.sample.rows_of(batch_index)
-    size = simulated_size(data)
     names = ["kolmogorov_smirnov", "anderson_darling", "cramer_von_mises"]
     statistics: Callable[[Family, Columns], Floats] = _distances
     if distribution.discrete and data.upper is None:
-        names, statistics = ["chi_square"], _ChiSquare(distribution, data, size)
-    rounding = rounding_of(data, distribution)
-    rounding = rounding and heaped_rounding(data, rounding)
-    coarse = rounding is not None and is_coarse(rounding, data, distribution)
-    describe = partial(_distances, most_at_ends=np.inf) if coarse else statistics
-    observed = describe(distribution, _as_line(data))[:, 0]
+        names, statistics = ["chi_square"], _ChiSquare(distribution, data)
+    grid = coarse_grid(data, distribution)
+    as_recorded = statistics if grid is None else partial(_distances, most_at_ends=np.inf)
+    observed = as_recorded(distribution, _stacked(data))[:, 0]
     reported = observed.copy()
     if statistics is _distances:  # report D itself, not sqrt(n) D
-        reported[0] /= np.sqrt(ones_unless(data.weights, len(data.lower)).sum())
+        reported[0] /= np.sqrt(ones_unless(data.weights, len(data)).sum())
 
     note, grouping = "", None
-    clusters = None if distribution.discrete else as_clusters(data, rounding, coarse)
-    if clusters is not None:
-        data, size = clusters, simulated_size(replace(clusters, weights=None))
-        note = "Weighted or repeated rows count as one observation each, with that weight."
-    if rounding is not None and coarse:
-        grouping = Grouping.of(data, rounding, objective, distribution, refit)
+    if grid is not None:
+        grouping = Grouping.of(data, grid, objective, distribution, refit)
         data, objective, distribution = grouping.data, grouping.objective, grouping.distribution
-        size = simulated_size(data if clusters is None else replace(data, weights=None))
-        observed = statistics(distribution, _as_line(grouping.binned(data)))[:, 0]
-        note += " The values are rounded, so the p-values measure the distances by whole cells."
-    support = objective.sample.support
-    imitate = parametric_bootstrap_sampler(
-        data, distribution, support, keep_weights=clusters is not None
-    )
+        observed = statistics(distribution, _stacked(grouping.binned(data)))[:, 0]
+        note = "The values are rounded or tied, so the p-values measure distances by whole cells."
+    size, support = simulated_size(data), objective.sample.support
+    simulate = parametric_bootstrap_sampler(data, distribution, support)
 
     def simulated(rng: np.random.Generator, count: int) -> Floats:
-        fake = imitate(rng, count, size)
+        drawn = simulate(rng, count, size)
         if grouping is None:
-            sample = Sample.of_replicates(fake, count, support)
+            sample = Sample.of_replicates(drawn, count, support)
         else:
-            fake, sample = grouping.binned(fake), grouping.sample(fake, count)
-        distributions, sound = bootstrap.refitted(objective, sample, refit)
+            drawn, sample = grouping.binned(drawn), grouping.sample(drawn, count)
+        distributions, converged = bootstrap.refitted(objective, sample, refit)
         columns = distributions._unchecked(pick(distributions.params, np.s_[:, None]))
-        return statistics(columns, _lines(fake, count, sound))
+        return statistics(columns, _stacked(drawn, count, converged))
 
     null = np.hstack(bootstrap.in_batches(simulated, replicates, 6 * size, seed))
     bootstrap.check_enough(null.shape[1], replicates)
     results = map(TestResult, reported.tolist(), map(monte_carlo_p_value, observed, null))
-    return GoodnessOfFit(dict(zip(names, results, strict=True)), null.shape[1], note.strip())
+    return GoodnessOfFit(dict(zip(names, results, strict=True)), null.shape[1], note)
 
 
 def monte_carlo_p_value(observed: float, null: Floats) -> float:
@@ -125,12 +143,8 @@ def monte_carlo_p_value(observed: float, null: Floats) -> float:
     return float((as_large.sum() + 1) / (len(null) + 1))
 
 
-def _as_line(data: Columns) -> Columns:
-    return _lines(data, 1, slice(None))
-
-
-def _lines(data: Columns, count: int, wanted: Any) -> Columns:
-    """Samples that lie end to end, as a line each."""
+def _stacked(data: Columns, count: int = 1, wanted: Mask | slice = slice(None)) -> Columns:
+    """Samples that lie end to end, as arrays of [sample, row]."""
     return data.take(np.arange(len(data.lower)).reshape(count, -1)[wanted])
 
 
@@ -149,7 +163,7 @@ def conditional_cdf(distribution: Any, x: Real, truncation: Any) -> Real:
 
 
 def _distances(distribution: Family, data: Columns, most_at_ends: float = 3) -> Floats:
-    """sqrt(n) D, A² and W² of each line.
+    """sqrt(n) D, A² and W² of each sample.
 
     A value at an end of the support or of its limits would make A² infinite. It is there because
     the end was placed on it, and the others are a sample of their own, so A² leaves it out.
@@ -209,14 +223,14 @@ def _cdf_distances(distribution: Family, data: Columns) -> Floats:
 class _ChiSquare:
     """Pearson's statistic, on runs of counts that each expect at least five rows."""
 
-    def __init__(self, distribution: Family, data: Columns, size: int) -> None:
+    def __init__(self, distribution: Family, data: Columns) -> None:
         low, high = widest_truncation(data) or (-np.inf, np.inf)
         ends = distribution.cdf([distribution._just_below(low), high])
         counts = np.unique(distribution.quantile(np.linspace(ends[0], ends[1], 502)[1:-1]))
         levels = conditional_cdf(distribution, counts, (low, high))
         self.edges = []
         last = 0.0
-        least = max(5 / size, 0.01)
+        least = max(5 / simulated_size(data), 0.01)
         for count, reached in zip(counts, levels, strict=True):
             if min(reached - last, 1 - reached) >= least:
                 self.edges.append(count)
@@ -229,10 +243,10 @@ class _ChiSquare:
     def __call__(self, distribution: Family, data: Columns) -> Floats:
         weights = ones_unless(data.weights, data.lower.shape)
         seen = [((data.lower <= edge) * weights).sum(axis=1) for edge in self.edges]
-        due = [
+        predicted = [
             (conditional_cdf(distribution, edge, data.truncation) * weights).sum(axis=1)
             for edge in self.edges
         ]
         n = weights.sum(axis=1)
-        observed, expected = (np.diff([0 * n, *each, n], axis=0) for each in (seen, due))
+        observed, expected = (np.diff([0 * n, *each, n], axis=0) for each in (seen, predicted))
         return np.asarray(np.nansum((observed - expected) ** 2 / expected, axis=0, keepdims=True))

@@ -14,9 +14,16 @@ from likeliest._numerics.arrays import Floats, ones_unless
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family
 from likeliest.fitting.inference.bootstrap import Refit
-from likeliest.fitting.inference.parametric_bootstrap import exact_rows, widest_truncation
+from likeliest.fitting.inference.parametric_bootstrap import widest_truncation
 from likeliest.fitting.likelihood.objective import SampleObjective
-from likeliest.fitting.sample.rounding import Rounding
+from likeliest.fitting.sample.rounding import (
+    Grid,
+    ObservedGrid,
+    Rounding,
+    exact_rows,
+    grid_of,
+    tallied,
+)
 from likeliest.fitting.sample.sample import Sample
 from likeliest.fitting.search.local import Estimates, pick
 
@@ -25,23 +32,17 @@ _BINS = 64  # finer cells are merged into about so many of equal probability, an
 _DECISIVE = 2.0  # the gain in log-likelihood that shows rounding down or up, not to the nearest
 
 
-def rounding_of(data: Columns, distribution: Family) -> Rounding | None:
-    """How the exact values were rounded. To a family of counts they are not."""
-    x = data.lower[exact_rows(data)]
-    return None if distribution.discrete or len(x) < 2 else Rounding.of(x)
-
-
-def is_coarse(rounding: Rounding, data: Columns, distribution: Family) -> bool:
-    """Whether the cells are wide enough to affect a test."""
+def coarse_grid(data: Columns, distribution: Family) -> Grid | None:
+    """The grid of the exact values, if its cells are wide enough to affect a test."""
+    grid = None if distribution.discrete else grid_of(data)
+    if grid is None:
+        return None
     x = np.unique(data.lower[exact_rows(data)])
     low, high = widest_truncation(data) or (-np.inf, np.inf)
     truncation = distribution.cdf(high) - distribution.cdf(low)
-    largest = (
-        np.max(distribution.cdf(rounding.above(x)) - distribution.cdf(rounding.below(x)))
-        / truncation
-    )
+    largest = np.max(distribution.cdf(grid.above(x)) - distribution.cdf(grid.below(x))) / truncation
     n = ones_unless(data.weights, len(data.lower)).sum()
-    return bool(np.sqrt(n) * largest > _NEGLIGIBLE)
+    return grid if np.sqrt(n) * largest > _NEGLIGIBLE else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ class Grouping:
     def of(
         cls,
         data: Columns,
-        rounding: Rounding,
+        grid: Grid,
         objective: SampleObjective,
         distribution: Family,
         refit: Refit,
@@ -70,25 +71,29 @@ class Grouping:
         }
         fixed = objective.fixed | ends
         support = objective.family._support_given(fixed)
-        data = _without_cut_cells(data, rounding, distribution, support)
-        edges = _edges(data, rounding, distribution, support)
+        data = _without_cut_cells(data, grid, distribution, support)
+        edges = _edges(data, grid, distribution, support)
         objective = replace(objective, fixed=fixed, sample=Sample.of(data, None, support))
+        shifts = np.zeros(1)
         # Ages are rounded down and durations often up, which matters if the support has an end.
-        bounded = np.isfinite([support.low, support.high]).any() and rounding.digits == np.inf
-        shifts = np.array([0, 0.5, -0.5] if bounded else [0]) * rounding.step
-        ways = [
+        bounded = np.isfinite([support.low, support.high]).any()
+        if bounded and isinstance(grid, Rounding) and grid.digits == np.inf:
+            shifts = np.array([0, 0.5, -0.5]) * grid.step
+        options = [
             cls(_shifted(data, shift), edges + shift, objective, distribution) for shift in shifts
         ]
-        occupied = np.unique(ways[0].binned(data).lower)
-        fits = [way.fitted(objective, refit) for way in ways] if len(occupied) > 1 else []
-        merits = [each.value[0] if each.converged[0] else -np.inf for each in fits] or [-np.inf]
-        best = int(np.argmax(np.array(merits) - _DECISIVE * (shifts != 0)))
-        if len(occupied) < len(objective.free) + 2 or merits[best] == -np.inf:
+        occupied = np.unique(options[0].binned(data).lower)
+        fits = [option.fitted(objective, refit) for option in options] if len(occupied) > 1 else []
+        logliks = [each.value[0] if each.converged[0] else -np.inf for each in fits] or [-np.inf]
+        best = int(np.argmax(np.array(logliks) - _DECISIVE * (shifts != 0)))
+        if len(occupied) < len(objective.free) + 2 or logliks[best] == -np.inf:
             raise ValueError(
                 "Cannot test the fit: the values are rounded so coarsely that too few distinct "
                 "ones are left. If they are counts or categories, fit a family of those."
             )
-        return replace(ways[best], distribution=distribution._unchecked(pick(fits[best].params, 0)))
+        return replace(
+            options[best], distribution=distribution._unchecked(pick(fits[best].params, 0))
+        )
 
     def fitted(self, objective: SampleObjective, refit: Refit) -> Estimates:
         """The fit of a family to the grouped data."""
@@ -107,19 +112,12 @@ class Grouping:
 
     def sample(self, data: Columns, count: int) -> Sample:
         """Samples that lie end to end, binned, and tallied so that a refit reads few rows."""
-        data = self.binned(data)
-        assert data.upper is not None
-        groups = np.repeat(np.arange(count), len(data.lower) // count)
-        keys = [data.lower, data.upper, *filter(np.ndim, data.truncation or ()), groups]
-        order = np.lexsort(keys)
-        changes = np.any([key[order][1:] != key[order][:-1] for key in keys], axis=0)
-        starts = np.flatnonzero(np.append(True, changes))
-        weights = np.add.reduceat(ones_unless(data.weights, len(order))[order], starts)
-        tally = replace(data.take(order[starts]), weights=weights, groups=groups[order[starts]])
+        groups = np.repeat(np.arange(count), len(data) // count)
+        tally = tallied(replace(self.binned(data), groups=groups))
         return Sample.of(tally, np.arange(count), self.objective.sample.support)
 
 
-def _edges(data: Columns, rounding: Rounding, distribution: Family, support: Domain) -> Floats:
+def _edges(data: Columns, grid: Grid, distribution: Family, support: Domain) -> Floats:
     """The cells' edges nearest to some quantiles of the fit, and those around any outliers."""
     tail = special.expit(np.arange(-12, -np.log(_BINS), 0.5))
     levels = np.concatenate([tail, np.arange(1, _BINS) / _BINS, 1 - tail])
@@ -129,22 +127,22 @@ def _edges(data: Columns, rounding: Rounding, distribution: Family, support: Dom
     x = data.lower[exact_rows(data)]
     outer = -np.inf, np.inf
     if distribution._circular:
-        low = rounding.below(x.min())
+        low = grid.below(x.min())
         outer = low, high = low, low + 2 * np.pi
     points = _wrapped(points[np.isfinite(points)], outer[0])
     outliers = [x.min(initial=points.min()), x.max(initial=points.max())]
-    readings = np.unique(rounding.nearest(np.append(points, outliers)))
-    edges = np.append(rounding.above(readings), rounding.below(readings[-1]))
+    readings = np.unique(grid.nearest(np.append(points, outliers)))
+    edges = np.append(grid.above(readings), grid.below(readings[-1]))
+    if isinstance(grid, ObservedGrid):  # its outermost readings may stand for open-ended bins
+        edges = edges[(edges > grid.readings[0]) & (edges < grid.readings[-1])]
     if data.upper is not None:  # no bin may straddle a limit that all rows share
         limits = np.concatenate([data.lower[~exact_rows(data)], data.upper[~exact_rows(data)]])
         limits = limits[np.isfinite(limits)]
         outside = (limits >= x.max(initial=-np.inf)) | (limits <= x.min(initial=np.inf))
-        edges = np.append(
-            edges, rounding.above(limits[outside] - rounding.width(limits[outside]) / 4)
-        )
+        edges = np.append(edges, grid.above(limits[outside] - grid.width(limits[outside]) / 4))
     edges = np.unique(edges)
-    edges = edges[np.diff(edges, prepend=-np.inf) > rounding.width(edges) / 100]
-    margin = rounding.width(edges) / 100
+    edges = edges[np.diff(edges, prepend=-np.inf) > grid.width(edges) / 100]
+    margin = grid.width(edges) / 100
     first, last = max(low, support.low), min(high, support.high)
     return np.hstack(
         [outer[0], edges[(edges > first + margin) & (edges < last - margin)], outer[1]]
@@ -156,9 +154,7 @@ def _wrapped(x: Floats, start: float) -> Floats:
     return x if start == -np.inf else start + (x - start) % (2 * np.pi)
 
 
-def _without_cut_cells(
-    data: Columns, rounding: Rounding, distribution: Family, support: Domain
-) -> Columns:
+def _without_cut_cells(data: Columns, grid: Grid, distribution: Family, support: Domain) -> Columns:
     """The data with each limit moved to the inner edge of the cell that it cuts.
 
     Nothing shows whether values were rounded before or after a limit was applied to them. That
@@ -171,32 +167,32 @@ def _without_cut_cells(
     ):
         least = -np.inf
         if np.isfinite(end):
-            edge = rounding.above(sign * end)
+            edge = grid.above(sign * end)
             is_empty = not (data.lower <= edge).any()
             if end not in (natural, 0) and np.isfinite(data.lower).all():
                 least = edge
             elif is_empty and n * tail(sign * edge) > 0.1:
                 # Readings that round to the end were left out, or moved up to the next cell.
-                least = rounding.above(edge + rounding.width(edge) / 4)
-        data = _mirrored(_settled_below(data, rounding, least, sign * end))
-        rounding = rounding.mirrored()
+                least = grid.above(edge + grid.width(edge) / 4)
+        data = _mirrored(_without_cut_lower_cells(data, grid, least, sign * end))
+        grid = grid.mirrored()
     return data
 
 
-def _settled_below(data: Columns, rounding: Rounding, least: float, end: float) -> Columns:
-    """`_without_cut_cells` for the lower limits. No value below `least` is kept."""
+def _without_cut_lower_cells(data: Columns, grid: Grid, least: float, end: float) -> Columns:
+    """The same for the lower limits alone. No value below `least` is kept."""
     lower, upper = data.lower, data.lower if data.upper is None else data.upper
     exact = exact_rows(data)
     lower = np.where(~exact & (lower <= end), -np.inf, lower)
     below = lower == -np.inf
     if below.any() and exact.any():
         limit = upper[below].min()
-        if rounding.nearest(limit) <= lower[exact].min() + rounding.width(limit) / 4:
-            edge = rounding.above(limit)
+        if grid.nearest(limit) <= lower[exact].min() + grid.width(limit) / 4:
+            edge = grid.above(limit)
             cut = upper < edge
             lower, upper = np.where(cut, -np.inf, lower), np.where(cut, edge, upper)
     low, high = data.truncation or (-np.inf, np.inf)
-    low = np.maximum(np.where(low > end, rounding.above(low), -np.inf), least)
+    low = np.maximum(np.where(low > end, grid.above(low), -np.inf), least)
     low, high = np.broadcast_arrays(low, high)
     truncation = None if np.all(low == -np.inf) and np.all(high == np.inf) else (low, high)
     kept = (upper > low) & ((lower >= low) | (upper < np.inf))

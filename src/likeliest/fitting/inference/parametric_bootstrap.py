@@ -1,17 +1,16 @@
 """Draw data from a fit, and censor and truncate them as the real data were."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from likeliest._data.empirical_cdf import kaplan_meier
 from likeliest._data.observations import Columns
-from likeliest._numerics.arrays import Floats, Integers, Mask, Real, ones_unless, rows_at
+from likeliest._numerics.arrays import Floats, Integers, Mask, Real, ones_unless
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family
 
-Imitate = Callable[[np.random.Generator, int, int], Columns]
+Sampler = Callable[[np.random.Generator, int, int], Columns]
 
 # Scaled by n, the statistics have nearly the same law at any larger n.
 MOST_SIMULATED_ROWS = 2000
@@ -25,11 +24,6 @@ def widest_truncation(data: Columns) -> tuple[Real, Real] | None:
     return np.min(low), np.max(high)
 
 
-def exact_rows(data: Columns) -> Mask:
-    """Which rows are not censored."""
-    return np.asarray(data.lower == (data.lower if data.upper is None else data.upper))
-
-
 def simulated_size(data: Columns) -> int:
     """How many rows to draw: as many as the data have, or enough to stand for more."""
     total = ones_unless(data.weights, len(data.lower)).sum()
@@ -37,16 +31,11 @@ def simulated_size(data: Columns) -> int:
     return int(np.clip(round(total), 1, most))
 
 
-def parametric_bootstrap_sampler(
-    data: Columns, distribution: Family, support: Domain, keep_weights: bool = False
-) -> Imitate:
+def parametric_bootstrap_sampler(data: Columns, distribution: Family, support: Domain) -> Sampler:
     """A function that draws `count` samples of `size` rows each, end to end.
 
-    A row of weight 3 is drawn three times, or with `keep_weights` once and given that weight.
+    A row of weight 3 is drawn three times.
     """
-    kept = data.weights if keep_weights else None
-    if keep_weights:
-        data = replace(data, weights=None)
     weights = ones_unless(data.weights, len(data.lower))
     upper = data.lower if data.upper is None else data.upper
     unbounded = (data.lower <= support.low - support.whole) & (data.lower != upper)
@@ -65,9 +54,9 @@ def parametric_bootstrap_sampler(
                 "compare()."
             )
 
-    def imitate(rng: np.random.Generator, count: int, size: int) -> Columns:
+    def simulate(rng: np.random.Generator, count: int, size: int) -> Columns:
         one_range = data.truncation is None or not np.ndim(data.truncation[0])
-        if data.upper is None and one_range and kept is None:
+        if data.upper is None and one_range:
             return Columns(
                 _draw(distribution, rng, count * size, data.truncation), truncation=data.truncation
             )
@@ -76,21 +65,20 @@ def parametric_bootstrap_sampler(
         rows = np.minimum(weights.cumsum().searchsorted(marks.ravel()), len(weights) - 1)
         truncation = data.take(rows).truncation
         x = _draw(distribution, rng, len(rows), truncation)
-        given = rows_at(kept, rows)
         if data.upper is None:
-            return Columns(x, None, given, truncation)
+            return Columns(x, None, None, truncation)
         low = high = x
         if inspected:
             place = edges.searchsorted(x)
             low, high = edges[place - 1], edges[place]
-        top = _limits(lower, above, weights, rows, rng)
-        bottom = -np.inf if inspected else -_limits(-upper, below, weights, rows, rng)
+        top = _censoring_limits(lower, above, weights, rows, rng)
+        bottom = -np.inf if inspected else -_censoring_limits(-upper, below, weights, rows, rng)
         over, under = x > top, (x <= bottom) & (x <= top)
         low = np.where(over, top, np.where(under, -np.inf, low))
         high = np.where(over, np.inf, np.where(under, bottom, high))
-        return Columns(low, high, given, truncation)
+        return Columns(low, high, None, truncation)
 
-    return imitate
+    return simulate
 
 
 def _draw(
@@ -110,7 +98,7 @@ def _draw(
     return x
 
 
-def _limits(
+def _censoring_limits(
     seen: Floats, censored: Mask, weights: Floats, rows: Integers, rng: np.random.Generator
 ) -> Floats:
     """Where each row would be cut off: its own limit, or one drawn from those beyond its value."""

@@ -101,7 +101,7 @@ class _Contest:
                 options.data_spec.by is None
                 and len(rounded.rows) < PILOT_ROWS < sample_counts.rows[0]
             ):
-                self.values = rounded.tallied(options)
+                self.values = rounded.as_tally(options)
 
     def suited(self, kind: Any) -> list[Any]:
         """The families of one kind, or of both, whose support holds the data."""

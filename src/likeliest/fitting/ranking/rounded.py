@@ -14,7 +14,13 @@ from likeliest._numerics.caching import cached
 from likeliest.distributions.univariate import Univariate
 from likeliest.fitting.options import FitOptions
 from likeliest.fitting.result import Fit
-from likeliest.fitting.sample.rounding import rounding_step
+from likeliest.fitting.sample.rounding import (
+    as_rows,
+    exact_rows,
+    rounding_step,
+    tallied,
+    value_counts,
+)
 
 _PROBED_ROWS = 2000
 _SCORED_ROWS = 2000
@@ -39,21 +45,19 @@ class Rounded:
             probe = data.take(subsample_rows(len(data), _PROBED_ROWS))
         else:
             probe, labels = data_spec.columns(source.subsample(_PROBED_ROWS), 0)
-        seen, counts = _exact_values(probe)
-        if (seen % 1).any() and 2 * len(np.unique(seen)) > counts.sum():
+        seen, counts = value_counts(probe)
+        if (seen % 1).any() and 2 * len(seen) > counts.sum():
             return None
         rows = source.total(partial(_Tally.of, data_spec)).rows
-        if rows is None or not _is_exact(rows).any():
+        if rows is None or not exact_rows(rows).any():
             return None
-        values, counts = _exact_values(rows)
-        # Repeats show that a coarse grid is no accident, and a few of each are enough.
-        repeats = np.clip(counts, 1, 8).astype(int)
-        step = rounding_step(np.repeat(values, repeats)) if np.ptp(values) else None
+        values, counts = value_counts(rows)
+        step = rounding_step(as_rows(values, counts)) if np.ptp(values) else None
         if not (values % 1).any():
             step = max(step or 1.0, 1.0)
         return None if step is None else cls(rows, labels, step, float(values.min()))
 
-    def tallied(self, options: FitOptions) -> FitOptions:
+    def as_tally(self, options: FitOptions) -> FitOptions:
         """The same request with each distinct row once, and its count as its weight."""
         return self._request(options, self.rows)
 
@@ -70,7 +74,7 @@ class Rounded:
         rows, cells, exact_weight = self._scored(group)
         assert rows.weights is not None
         errors = _log_likelihoods(fit.distribution, cells)
-        errors -= _log_likelihoods(fit.distribution, rows) + _is_exact(rows) * np.log(self.step)
+        errors -= _log_likelihoods(fit.distribution, rows) + exact_rows(rows) * np.log(self.step)
         loglik = fit.loglik + exact_weight * np.log(self.step) + rows.weights @ errors
         return float(np.fmax(loglik, -np.inf)), float(rows.weights @ errors**2)
 
@@ -83,7 +87,7 @@ class Rounded:
         if group not in self._groups:
             rows = self.rows.of_group(group)
             weights = ones_unless(rows.weights, 0)
-            exact_weight = float(weights[_is_exact(rows)].sum())
+            exact_weight = float(weights[exact_rows(rows)].sum())
             if (stride := len(weights) // _SCORED_ROWS) > 1:
                 order = np.argsort(-weights, kind="stable")
                 heavy, light = order[:_SCORED_ROWS], order[_SCORED_ROWS:]
@@ -109,7 +113,7 @@ class Rounded:
             places = (x - self.origin) / self.step
             return np.where(np.abs(places - np.rint(places)) < 0.01, np.rint(places), places)
 
-        exact, nearest = _is_exact(rows), np.rint(place(rows.lower))
+        exact, nearest = exact_rows(rows), np.rint(place(rows.lower))
         given = rows.lower if rows.upper is None else rows.upper
         lower = edge(np.where(exact, nearest - 1, np.floor(place(rows.lower))))
         upper = edge(np.where(exact, nearest, np.floor(place(given))))
@@ -164,47 +168,24 @@ class _Tally:
 def _distinct(parts: list[Columns]) -> Columns:
     """Each distinct row that is not missing, with the sum of its weights."""
     data = Columns.joined(parts)
-    lower, upper = data.lower.astype(float, copy=False), data.upper
-    low, high = data.truncation or (None, None)
-    weights = ones_unless(data.weights, len(data))
+    used = ~np.isnan(data.lower)
+    if data.upper is not None:
+        lower, upper = np.fmax(data.lower, -np.inf), np.fmin(data.upper, np.inf)
+        data, used = replace(data, lower=lower, upper=upper), (lower > -np.inf) | (upper < np.inf)
+    used &= ones_unless(data.weights, len(data)) > 0
     codes = [each.groups for each in parts if each.groups is not None]
-    groups = np.concatenate(codes) if codes else None
-    used = ~np.isnan(lower)
-    if upper is not None:
-        lower, upper = np.fmax(lower, -np.inf), np.fmin(upper, np.inf)
-        used = (lower > -np.inf) | (upper < np.inf)
-    used &= weights > 0
-    if groups is not None:
-        used &= groups >= 0
-    columns: list[Any] = [lower, upper, low, high, groups]
-    keys = [each for each in columns if np.ndim(each)]
-    order = np.flatnonzero(used)
-    order = order[np.lexsort([k[order] for k in keys]) if keys[1:] else lower[order].argsort()]
-    starts = np.arange(len(order)) == 0
-    for key in keys:
-        ordered = key[order]
-        starts[1:] |= ordered[1:] != ordered[:-1]
-    firsts = order[starts]
-    rows = Columns(lower, upper, None, data.truncation).take(firsts)
-    totals = np.bincount(starts.cumsum() - 1, weights[order]).astype(float)
-    return replace(rows, weights=totals, groups=None if groups is None else groups[firsts])
-
-
-def _is_exact(rows: Columns) -> Any:
-    return np.isfinite(rows.lower) & (rows.upper is None or rows.lower == rows.upper)
-
-
-def _exact_values(rows: Columns) -> tuple[Floats, Floats]:
-    """The values that are neither censored nor missing, and their weights."""
-    exact = _is_exact(rows)
-    return rows.lower[exact], ones_unless(rows.weights, len(exact))[exact]
+    if not codes:
+        return tallied(data.take(used))
+    groups = np.concatenate(codes)
+    used &= groups >= 0
+    return tallied(replace(data.take(used), groups=groups[used]))
 
 
 def _log_likelihoods(distribution: Univariate, rows: Columns) -> Floats:
     """What each row adds to the log-likelihood."""
     low, high = rows.truncation or (-np.inf, np.inf)
     low = distribution._just_below(low)
-    exact = _is_exact(rows)
+    exact = exact_rows(rows)
     terms = np.empty(len(exact))
     terms[exact] = distribution.logpdf(rows.lower[exact])
     if rows.upper is not None:

@@ -1,19 +1,46 @@
 """The grid on which values were recorded, as the values themselves show it."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likeliest._numerics.arrays import Floats, Integers, Real
+from likeliest._data.observations import Columns
+from likeliest._numerics.arrays import Floats, Integers, Mask, Real, ones_unless
 
 _FIRST_LOOK = 2000  # so many values settle that a long sample is on no grid
 _MOST_STEPS_IN_A_GAP = 1000
 _LONGEST_SPECTRUM = 20_000
+_HEAPS = (2, 4, 5, 10, 25, 50, 100)  # round numbers, in steps
+
+
+class Grid(ABC):
+    """The readings that could be recorded. Each stands for the cell of values that give it."""
+
+    @abstractmethod
+    def nearest(self, x: Real) -> Real:
+        """The reading that x gives."""
+
+    @abstractmethod
+    def above(self, x: Real) -> Real:
+        """The upper edge of the cell that holds x."""
+
+    @abstractmethod
+    def width(self, x: Real) -> Real:
+        """The distance between neighboring readings around x."""
+
+    @abstractmethod
+    def mirrored(self) -> "Grid":
+        """The grid of the negated values."""
+
+    def below(self, x: Real) -> Real:
+        """The lower edge of the cell that holds x."""
+        return -self.mirrored().above(-x)
 
 
 @dataclass(frozen=True)
-class Rounding:
+class Rounding(Grid):
     """To the nearest `origin + k * step`, or to significant `digits` where that is coarser."""
 
     step: float
@@ -42,28 +69,130 @@ class Rounding:
         return cls(step, float(middle + off_grid.mean()))
 
     def width(self, x: Real) -> Real:
-        """The distance between neighbouring readings around x."""
         with np.errstate(divide="ignore"):
             decade = np.floor(np.log10(np.abs(x)))
         return np.fmax(self.step, 10 ** (decade + 1 - self.digits))
 
     def nearest(self, x: Real) -> Real:
-        """The reading that x gives."""
         width = self.width(x)
         return self.origin + width * np.rint((x - self.origin) / width)
 
     def above(self, x: Real) -> Real:
-        """The upper edge of the cell that holds x."""
         reading = self.nearest(x)
         return reading + self.width(reading + 1e-9 * np.abs(reading)) / 2
 
-    def below(self, x: Real) -> Real:
-        """The lower edge of the cell that holds x."""
-        return -self.mirrored().above(-x)
-
     def mirrored(self) -> "Rounding":
-        """The rounding of the negated values."""
         return replace(self, origin=-self.origin)
+
+
+@dataclass(frozen=True, eq=False)
+class ObservedGrid(Grid):
+    """Cells between the midpoints of the values seen. Past them, the outermost gap repeats."""
+
+    readings: Floats  # in order
+
+    def width(self, x: Real) -> Real:
+        return self._at(self._index(x) + 0.5) - self._at(self._index(x) - 0.5)
+
+    def nearest(self, x: Real) -> Real:
+        return self._at(self._index(x))
+
+    def above(self, x: Real) -> Real:
+        return self._at(self._index(x) + 0.5)
+
+    def mirrored(self) -> "ObservedGrid":
+        return ObservedGrid(-self.readings[::-1])
+
+    def _index(self, x: Real) -> Real:
+        return np.rint(_on_polyline(x, self.readings, np.arange(len(self.readings), dtype=float)))
+
+    def _at(self, index: Real) -> Real:
+        return _on_polyline(index, np.arange(len(self.readings), dtype=float), self.readings)
+
+
+def _on_polyline(x: Real, xs: Floats, ys: Floats) -> Real:
+    """Linear interpolation that carries on past both ends."""
+    i = xs[1:-1].searchsorted(x)
+    return ys[i] + (x - xs[i]) * (ys[i + 1] - ys[i]) / (xs[i + 1] - xs[i])
+
+
+def exact_rows(data: Columns) -> Mask:
+    """Which rows are neither censored nor missing."""
+    return np.asarray(np.isfinite(data.lower) & (data.upper is None or data.lower == data.upper))
+
+
+def value_counts(data: Columns) -> tuple[Floats, Floats]:
+    """The distinct exact values in order, and their weights."""
+    exact = exact_rows(data)
+    values, codes = np.unique(data.lower[exact], return_inverse=True)
+    return values, np.bincount(codes, ones_unless(data.weights, len(exact))[exact]).astype(float)
+
+
+def tallied(data: Columns) -> Columns:
+    """Each distinct row of each group once, with the sum of its weights."""
+    columns = [data.lower, data.upper, *(data.truncation or ()), data.groups]
+    keys = [each for each in columns if each is not None and np.ndim(each)]
+    order = np.lexsort(keys) if keys[1:] else data.lower.argsort()
+    starts = np.arange(len(order)) == 0
+    for key in keys:
+        ordered = key[order]
+        starts[1:] |= ordered[1:] != ordered[:-1]
+    firsts = order[starts]
+    weights = np.bincount(starts.cumsum() - 1, ones_unless(data.weights, len(order))[order])
+    groups = None if data.groups is None else data.groups[firsts]
+    return replace(data.take(firsts), weights=weights.astype(float), groups=groups)
+
+
+def as_rows(values: Floats, counts: Floats) -> Floats:
+    """A few repeats of each value: enough to show that a coarse grid is no accident."""
+    return np.repeat(values, np.clip(counts, 1, 8).astype(int))
+
+
+def grid_of(data: Columns) -> Grid | None:
+    """The grid that accounts for the ties among the exact values, if there is need of one."""
+    values, counts = value_counts(data)
+    rounding = Rounding.of(as_rows(values, counts)) if len(values) > 1 else None
+    if not _too_tied(values, counts, rounding):
+        return rounding
+    return (rounding and _heaped(values, counts, rounding)) or ObservedGrid(values)
+
+
+def _heaped(values: Floats, counts: Floats, rounding: Rounding) -> Rounding | None:
+    """A grid with a cell for each heap, if some readings were rounded further than the others."""
+    if rounding.digits < np.inf:
+        return None
+    commonest = float(rounding.nearest(values[counts.argmax()]))
+    places = np.rint((values - commonest) / rounding.step)
+    for every in _HEAPS:
+        surplus = counts @ ((places % every == 0) - 1 / every)
+        if surplus > 3 * np.sqrt(counts @ counts * (every - 1)) / every:
+            off_center = 0 if every % 2 else rounding.step / 2  # so that no reading is on an edge
+            wider = Rounding(every * rounding.step, commonest + off_center)
+            if np.ptp(values) > 5 * wider.step and not _too_tied(values, counts, wider):
+                return wider
+    return None
+
+
+def _too_tied(values: Floats, counts: Floats, rounding: Rounding | None) -> bool:
+    """Whether many more pairs share a cell than the pairs one and two cells apart predict.
+
+    The commonest value is not counted in full: a lone spike is a misfit, for the tests to find.
+    """
+    if len(values) < 3:
+        return False
+    if rounding is not None:  # a count for each cell, with long runs of empty ones cut short
+        x = rounding.nearest(values)
+        cells = np.rint(np.diff(x) / rounding.width((x[1:] + x[:-1]) / 2))
+        places = np.append(0, np.minimum(cells, 3).cumsum()).astype(np.intp)
+        counts = np.bincount(places, counts, 2).astype(float)
+    counts = np.minimum(counts, np.partition(counts, -2)[-2])
+    tied = counts @ (counts - 1)
+    if rounding is None:
+        return bool(tied > max(0.1 * counts.sum(), 4))
+    adjacent, apart = counts[1:] @ counts[:-1], counts[2:] @ counts[:-2]
+    excess = tied - 2 * adjacent + apart
+    noise = np.sqrt(4 * adjacent + 3 * apart + 2)
+    return bool(excess > max(3 * noise, 0.15 * tied, 0.1 * counts.sum()))
 
 
 def rounding_step(values: ArrayLike) -> float | None:
