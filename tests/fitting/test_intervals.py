@@ -129,3 +129,60 @@ def test_a_summary_states_the_censoring_and_the_truncation():
 def test_too_many_replicates_are_refused():
     with pytest.raises(ValueError, match="at most 1,000,000"):
         lk.fit(HOURS, "gamma").interval("shape", method="bootstrap", replicates=10**9)
+
+
+def test_a_one_sided_bound_is_an_end_of_the_wider_interval():
+    fit = lk.fit(lk.right_censored(HOURS, FAILED), "weibull")
+    for method in ("profile", "wald"):
+        low, high = fit.interval(quantile=0.1, level=0.9, method=method)
+        assert fit.interval(quantile=0.1, side="lower", method=method) == pytest.approx(
+            (low, np.inf)
+        )
+        assert fit.interval(quantile=0.1, side="upper", method=method) == pytest.approx((0, high))
+    assert fit.interval(lambda it: it.sf(30), side="lower").high == 1
+    end = lk.fit(HOURS, "uniform", fixed={"low": 0}).interval("high", side="upper")
+    assert end.high == pytest.approx(90 * 0.05 ** (-1 / 6))
+    assert lk.fit([0] * 10, "poisson").interval("rate", side="upper").high == pytest.approx(
+        stats.chi2.ppf(0.95, 2) / 20
+    )
+
+
+@pytest.mark.parametrize("n", [8, 5000])
+def test_a_band_is_the_range_over_the_likelihood_contour(n):
+    x = lk.Normal(10, 2).sample(n, seed=0)
+    # The normal's contour in closed form: for each sd, the two means at which it has fallen enough.
+    sd = x.std() * np.exp(np.linspace(-4, 4, 400_001) / np.sqrt(n))
+    room = Z**2 / n - 2 * np.log(sd / x.std()) - x.var() / sd**2 + 1
+    sd, gap = np.tile(sd[room > 0], 2), (sd * np.sqrt(np.abs(room)))[room > 0]
+    contour = stats.norm(x.mean() + np.r_[gap, -gap][::20, None], sd[::20, None])
+    fit, at, p = lk.fit(x, "normal"), np.linspace(2, 24, 12), np.linspace(0.01, 0.99, 12)
+    for found, values in (
+        (fit.interval(quantile=p), contour.ppf(p)),
+        (fit.interval(lambda it: it.sf(at)), contour.sf(at)),
+        (fit.interval(lambda it: [float(it.sf(each)) for each in at[:3]]), contour.sf(at[:3])),
+        (fit.interval(lambda it: np.cumsum(it.pdf(at), -1)), contour.pdf(at).cumsum(axis=1)),
+    ):
+        np.testing.assert_allclose(found, [values.min(axis=0), values.max(axis=0)], rtol=2e-4)
+
+
+@pytest.mark.parametrize("method", ["profile", "wald", "bootstrap"])
+@pytest.mark.parametrize("family", ["gamma", "exponential", "laplace"])
+def test_a_band_has_the_shape_of_its_quantity_and_the_ends_of_each_element(family, method):
+    fit, at = lk.fit(np.tile(HOURS, 2) + np.arange(12), family), np.array([[0, 20], [50, 90]])
+    band = np.array(fit.interval(lambda it: it.sf(at), method=method, replicates=99))
+    for place in np.ndindex(at.shape):
+        alone = fit.interval(lambda it, x=at[place]: it.sf(x), method=method, replicates=99)
+        assert band[:, *place] == pytest.approx(alone, rel=1e-6)
+
+
+def test_a_mean_that_may_be_infinite_has_no_upper_bound():
+    fit = lk.fit(lk.GeneralizedPareto(scale=1, shape=0.6).sample(20, seed=3), "generalized_pareto")
+    assert fit.params["shape"] < 1 < fit.interval("shape").high
+    assert fit.interval(lambda it: it.mean).high == np.inf
+
+
+def test_a_band_of_count_quantiles_is_that_of_each():
+    fit = lk.fit(lk.NegativeBinomial(20, 3).sample(80, seed=3), "negative_binomial")
+    band = np.transpose(fit.interval(quantile=[0.001, 0.5, 0.9]))
+    assert band.tolist() == [list(fit.interval(quantile=p)) for p in (0.001, 0.5, 0.9)]
+    assert fit.interval(lambda it: it.quantile(0.9)) == tuple(band[2])

@@ -16,9 +16,9 @@ from likeliest.fitting.inference import bootstrap, goodness, profile
 from likeliest.fitting.inference.base import Inference, needs_data
 from likeliest.fitting.inference.bootstrap import Refit
 from likeliest.fitting.inference.importance import posterior_draws
-from likeliest.fitting.inference.interval import Interval
+from likeliest.fitting.inference.interval import Confidence, Interval
 from likeliest.fitting.inference.posterior import laplace, moment_matched, posterior_domains
-from likeliest.fitting.inference.quantity import Quantity
+from likeliest.fitting.inference.quantity import Measure, Quantity
 from likeliest.fitting.likelihood import conjugate
 from likeliest.fitting.likelihood.objective import Objective, SampleObjective
 from likeliest.fitting.likelihood.priors import Posterior
@@ -193,21 +193,26 @@ class LikelihoodInference(Inference):
         return laplace(domains, mode, se, self._correlation(jets))
 
     def interval(
-        self, of: Quantity, level: float, method: str, replicates: int, seed: int
+        self, of: Quantity, asked: Confidence, method: str, replicates: int, seed: int
     ) -> Interval:
-        known = [*self.distribution._public_params(), *self.distribution._aliases]
-        if of.name is not None and of.name not in known:
-            raise unknown("parameter", of.name, known)
+        measure = self.measure(of)
         if method == "profile":
             if isinstance(self.objective, SampleObjective):
                 self.objective.sample.check_unchanged()
-            return profile.interval(self.objective, self.batch_index, self.found, of, level)
+            return profile.interval(self.objective, self.batch_index, self.found, measure, asked)
         if self.found.boundary[0]:
             raise ValueError("A bootstrap interval is not valid on a boundary. Use profile.")
         objective, refit = self.with_data("A bootstrap interval")
         return bootstrap.interval(
-            objective, self.batch_index, self.distribution, of, refit, level, replicates, seed
+            objective, self.batch_index, measure, refit, asked, replicates, seed
         )
+
+    def measure(self, of: Quantity) -> Measure:
+        """A quantity as a function of this fit's parameters."""
+        known = [*self.distribution._public_params(), *self.distribution._aliases]
+        if of.name is not None and of.name not in known:
+            raise unknown("parameter", of.name, known)
+        return Measure(of, self.distribution, self.se)
 
     @cached
     def _jets(self) -> Family:

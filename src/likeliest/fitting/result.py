@@ -2,11 +2,12 @@
 
 import copy
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from likeliest._numerics.arrays import Floats
 from likeliest._optimize.problem import Trace
@@ -14,9 +15,9 @@ from likeliest._stored import Stored
 from likeliest.distributions.mixture import Mixture
 from likeliest.errors import unknown
 from likeliest.fitting.inference.base import Inference
-from likeliest.fitting.inference.interval import Interval
-from likeliest.fitting.inference.quantity import Quantity
-from likeliest.fitting.inference.wald_interval import wald_interval
+from likeliest.fitting.inference.interval import Confidence, Interval, Side
+from likeliest.fitting.inference.quantity import Function, Quantity
+from likeliest.fitting.inference.wald_interval import quantity_domain, wald_interval
 from likeliest.fitting.likelihood.priors import Posterior
 from likeliest.fitting.sample.description import DataDescription
 from likeliest.wording import HasSummary, Page, Table, counted, shown
@@ -151,45 +152,64 @@ class Fit(Stored, HasSummary):
 
     def interval(
         self,
-        param: str | Callable[[Any], float] | None = None,
+        param: str | Function | None = None,
         *,
-        quantile: float | None = None,
-        function: Callable[[Any], float] | None = None,
+        quantile: ArrayLike | None = None,
+        function: Function | None = None,
         level: float = 0.95,
-        method: str | None = None,
+        side: Side = "both",
+        method: Literal["profile", "wald", "bootstrap"] | None = None,
         replicates: int = 1999,
         seed: int = 0,
     ) -> Interval:
         """A confidence interval for a parameter, a quantile or a function of the distribution.
 
-        `method` is "profile" (the default wherever there is one), "wald" or "bootstrap". The
-        result is a pair whose `method` says which was used.
+        Parameters
+        ----------
+        param : str or callable, optional
+            A parameter's name, or in its place the `function`.
+        quantile : float or array_like, optional
+            The probability below the quantile. An array gives a band.
+        function : callable, optional
+            From the distribution to a number or an array, such as ``lambda it: it.sf(hours)``.
+            For a fit by `maximize`, it is given a dict of the parameters.
+        level : float, default 0.95
+            The confidence level, of each element alone.
+        side : {"both", "lower", "upper"}, default "both"
+            Which bound is wanted. The other end is then that of the quantity's domain.
+        method : {"profile", "wald", "bootstrap"}, optional
+            By default, the first of `interval_methods`.
+        replicates : int, default 1999
+            The number of the bootstrap's resamples.
+        seed : int, default 0
+            The seed of the bootstrap.
+
+        Returns
+        -------
+        Interval
+            The pair ``(low, high)``, whose `method` says how it was made.
+
+        Examples
+        --------
+        >>> import likeliest as lk
+        >>> lk.fit([0] * 59, "bernoulli").interval("p", side="upper")
+        95% exact interval (0, 0.0495076)
         """
-        if callable(param):
-            param, function = None, param
-        if sum(each is not None for each in (param, quantile, function)) != 1:
-            raise ValueError("Ask for one of: a parameter's name, quantile=, or function=.")
-        for what, value in (("level", level), ("quantile", quantile)):
-            if value is not None and (np.ndim(value) or not 0 < value < 1):
-                raise ValueError(f"The {what} must be one number between 0 and 1, not {value}.")
+        of, asked = self._quantity(param, quantile, function), Confidence(level, side)
         if method not in (None, *INTERVAL_METHODS):
             raise unknown("interval method", method, INTERVAL_METHODS)
-        if param in self.params and param not in self.se:
-            raise ValueError(f"{param} was not estimated, so it has no interval.")
-        if quantile is not None and self.distribution is None:
-            raise ValueError("A likelihood of your own has no quantiles. Give function= instead.")
-        method = method or self.interval_methods[0]
+        chosen = method or self.interval_methods[0]
         only_ends = len(self.irregular) == self.n_params > 0
-        if method != "profile" and (only_ends if param is None else param in self.irregular):
+        if chosen != "profile" and (only_ends if of.name is None else of.name in self.irregular):
             raise ValueError(
-                f"A {method} interval is not valid at an end of the support. Use profile, on a fit "
+                f"A {chosen} interval is not valid at an end of the support. Use profile, on a fit "
                 "that has its data."
             )
-        of = Quantity(param, quantile, function)
         with np.errstate(all="ignore"):
-            if method == "wald":
-                return wald_interval(self, of, level)
-            return self.inference.interval(of, level, method, replicates, seed)
+            if chosen == "wald":
+                return self._sided(wald_interval(self, of, asked), of, side)
+            found = self.inference.interval(of, asked, chosen, replicates, seed)
+            return self._sided(found, of, side)
 
     def profile(self, param: str, values: Any) -> Floats:
         """The profile log-likelihood (plus any log prior) at these values of one parameter."""
@@ -288,6 +308,22 @@ class Fit(Stored, HasSummary):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # Unlike a pickle, a copy stays in this process, so it can share the data.
         return dataclasses.replace(self, params=copy.deepcopy(self.params, memo))
+
+    def _quantity(
+        self, param: str | Function | None, quantile: ArrayLike | None, function: Function | None
+    ) -> Quantity:
+        of = Quantity.checked(param, quantile, function)
+        if of.name in self.params and of.name not in self.se:
+            raise ValueError(f"{of.name} was not estimated, so it has no interval.")
+        if quantile is not None and not hasattr(self.distribution, "quantile"):
+            raise ValueError(f"A fit of {self.family} has no quantiles. Give function= instead.")
+        return of
+
+    def _sided(self, interval: Interval, of: Quantity, side: Side) -> Interval:
+        """The interval, with an end that is unwanted or unbounded at that of the domain."""
+        if side == "both" and (isinstance(interval.low, dict) or np.isfinite(interval).all()):
+            return interval
+        return interval._within(quantity_domain(self, of), side)
 
     def _true_values(self, truth: Any, estimates: dict[str, Any]) -> dict[str, Any]:
         if isinstance(truth, Mapping):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from likeliest._numerics.arrays import Floats
 from likeliest._numerics.caching import cached
-from likeliest.fitting.inference.interval import Interval
+from likeliest.fitting.inference.interval import Confidence, Interval
 from likeliest.fitting.inference.quantity import Quantity
 from likeliest.fitting.likelihood.priors import Posterior
 from likeliest.fitting.sample.description import DataDescription
@@ -59,7 +59,7 @@ class Inference:
         return DataDescription()
 
     def interval(
-        self, of: Quantity, level: float, method: str, replicates: int, seed: int
+        self, of: Quantity, asked: Confidence, method: str, replicates: int, seed: int
     ) -> Interval:
         """A profile or bootstrap interval."""
         raise needs_data(f"A {method} interval")

@@ -11,8 +11,8 @@ from likeliest._numerics.runner import map_blocks, row_blocks
 from likeliest.distributions.domains import ANGLE
 from likeliest.distributions.family import Family
 from likeliest.errors import FitError
-from likeliest.fitting.inference.interval import Interval
-from likeliest.fitting.inference.quantity import Quantity
+from likeliest.fitting.inference.interval import Confidence, Interval
+from likeliest.fitting.inference.quantity import Measure
 from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.sample.sample import Sample
 from likeliest.fitting.search.local import Estimates
@@ -30,10 +30,9 @@ _BATCH_ROWS = 400_000
 def interval(
     objective: SampleObjective,
     batch_index: int,
-    distribution: Family,
-    of: Quantity,
+    measure: Measure,
     refit: Refit,
-    level: float,
+    asked: Confidence,
     replicates: int,
     seed: int,
 ) -> Interval:
@@ -43,7 +42,6 @@ def interval(
     data = objective.sample.rows_of(batch_index)
     support = objective.sample.support
     size = len(data.lower)
-    measure = of.measure()
 
     def resampled(rng: np.random.Generator, count: int) -> Sample:
         if data.weights is None:
@@ -57,17 +55,17 @@ def interval(
         return Sample.of(weighted, np.arange(count), support)
 
     def values(rng: np.random.Generator, count: int) -> Floats:
-        distributions, converged = refitted(objective, resampled(rng, count), refit)
-        return np.broadcast_to(measure(distributions), converged.sum())
+        return measure.of_each(refitted(objective, resampled(rng, count), refit)[0].params)
 
     kept = np.concatenate(in_batches(values, replicates, size, seed))
     check_enough(len(kept), replicates)
-    estimate = float(measure(distribution))
-    if of.name is not None and distribution._parameter_domain(of.name) is ANGLE:
+    estimate, name = measure.estimate, measure.quantity.name
+    if name is not None and measure.fitted._parameter_domain(name) is ANGLE:
         kept = estimate + ANGLE.tidy(kept - estimate)  # unwrap the replicates around the estimate
-    low, high = np.quantile(kept, [0.5 - level / 2, 0.5 + level / 2], method="inverted_cdf")
+    low, high = np.quantile(kept, [asked.tail, 1 - asked.tail], axis=0, method="inverted_cdf")
     # At a low level, the percentiles of a biased estimator may both lie to one side of it.
-    return Interval(min(float(low), estimate), max(float(high), estimate), level, "bootstrap")
+    low, high = np.minimum(low, estimate), np.maximum(high, estimate)
+    return Interval(measure.shaped(low), measure.shaped(high), asked.level, "bootstrap")
 
 
 def in_batches(

@@ -1,5 +1,6 @@
-"""The profile of any function of the distribution, with no parameter eliminated by hand.
+"""The profile of a function by a walk outwards, for where Newton's method cannot reach its ends.
 
+That is where the likelihood has kinks or ends of the support, or its region is unbounded.
 A penalty pulls the function towards a value. Wherever the pull ends, the fit is the best among
 those with that value of the function: a point on its profile. The walk outwards goes in legs,
 each on a scale that makes the function locally straight, so a probability of 1e-90 is as easy to
@@ -7,6 +8,7 @@ reach as a mean.
 """
 
 import dataclasses
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -17,26 +19,15 @@ from likeliest._numerics.differences import differenced
 from likeliest._numerics.jets import Jet, as_arrays
 from likeliest._numerics.roots import find_root
 from likeliest._numerics.special import log1p_over
-from likeliest._optimize.newton import inverse_curvature, newton
+from likeliest._optimize.newton import newton
 from likeliest._optimize.problem import Derivatives, Problem
-from likeliest.distributions.family import Params
-from likeliest.fitting.inference.quantity import Measure
-from likeliest.fitting.likelihood.objective import Objective
+from likeliest.distributions.family import Family, Params
+from likeliest.fitting.inference.likelihood_region import LikelihoodRegion
 from likeliest.fitting.likelihood.transform import ParameterTransform
-from likeliest.fitting.search.local import Estimates, local_maximize
+from likeliest.fitting.search.local import local_maximize
 
 BRIEF_SEARCH = partial(newton, evaluations=80)
 _FIRMNESS = 16.0  # of the pull, where the likelihood's own curvature is 1
-
-
-def movable(objective: Objective, params: Params) -> list[str]:
-    """The free parameters, less any that sits at an infinitely distant limit."""
-    specs = objective.family.parameters()
-    return [
-        name
-        for name in objective.free
-        if np.isfinite(specs[name].domain.coordinate(params[name][0]))
-    ]
 
 
 class _Leg(NamedTuple):
@@ -48,28 +39,21 @@ class _Leg(NamedTuple):
 
 
 class FunctionProfile:
-    """The profile of `measure` around one target's maximum."""
+    """The profile of one number, `measure`, within a likelihood region."""
 
-    def __init__(
-        self, objective: Objective, batch_index: int, found: Estimates, measure: Measure
-    ) -> None:
-        self.objective = objective
-        self.batch_indices = np.array([batch_index])
+    def __init__(self, region: LikelihoodRegion, measure: Callable[[Family], Real]) -> None:
+        self.objective, self.free, self.covariance = (
+            region.objective,
+            region.free,
+            region.covariance,
+        )
+        self.batch_indices = np.array([region.batch_index])
         self.measure = measure
-        self.best = found.params
-        self.top = found.value[0]
-        self.free = movable(objective, found.params)
-        hessian = self._hessian(objective.weight[batch_index])
-        inverse, _ = inverse_curvature(hessian[None], np.zeros((1, len(self.free)), bool))
-        self.covariance = inverse[0]
-        strides = np.minimum(0.01 / np.sqrt(np.abs(hessian.diagonal())), 1e-3)
-        self.strides = dict(zip(self.free, strides, strict=True))
+        self.best = region.transform.origin
+        self.top = region.level + region.limit
+        self.strides = dict(zip(self.free, region.strides, strict=True))
         centre, scale, bend = self._straightened(self.best)
-        if not scale > 0:
-            raise ValueError(
-                f"The function is {self._at(self.best):g} at the estimate, and level or infinite "
-                "there, so it has no profile interval."
-            )
+        self.has_slope = scale > 0
         # A far tail's probability changes by orders of magnitude: only its log can be differenced.
         self.logged = scale > 2 * centre > 0 and abs(bend * centre / scale - 1) < 0.25
         if self.logged:
@@ -79,18 +63,6 @@ class FunctionProfile:
         """The value on one side at which the best fit has fallen by `limit`."""
         reached = self._walk(side, limit)
         return float(np.exp(reached)) if self.logged else reached
-
-    def _hessian(self, weight: float) -> Floats:
-        """The curvature at the maximum. Of a rough or level parameter, only its order of size."""
-        transform = self._transform(self.best)
-        problem = self.objective.problem(transform, self.batch_indices)
-        slopes = problem.value_grad_hess(np.zeros(transform.low.shape), np.arange(1))
-        hessian: Floats = np.nan_to_num(slopes.hessian)[0]
-        for i, (name, spec) in enumerate(zip(self.free, transform.specs, strict=True)):
-            if name in self.objective.nonsmooth or not hessian[i, i]:
-                hessian[i] = hessian[:, i] = 0
-                hessian[i, i] = -(weight**2) if spec.kind == "end" else -weight
-        return hessian
 
     def _walk(self, side: int, limit: float) -> float:
         base = self.best
@@ -104,7 +76,8 @@ class FunctionProfile:
             drop = partial(self._drop, leg, side, fits)
             reached = drop(stride)
             if not reached < limit:
-                return self._at(fits[find_root(drop, limit, (0.0, fallen), (stride, reached))])
+                end = find_root(drop, limit, (0.0, fallen), (stride, reached))
+                return self._at(fits[end])
             change = abs(self._at(fits[stride]) - leg.centre)
             settled = change <= 1e-9 * max(abs(leg.centre), abs(self._at(self.best)))
             if stride > 100 and settled and reached - fallen < 1e-4:

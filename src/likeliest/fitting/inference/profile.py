@@ -5,73 +5,175 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from likeliest._numerics.arrays import Floats, Real
-from likeliest._numerics.roots import bisect, find_root
+from likeliest._numerics.arrays import Floats, Integers
+from likeliest._numerics.roots import find_root
 from likeliest.distributions.family import Family, Params
-from likeliest.fitting.inference.function_profile import BRIEF_SEARCH, FunctionProfile, movable
-from likeliest.fitting.inference.interval import Interval
+from likeliest.fitting.inference.function_profile import BRIEF_SEARCH, FunctionProfile
+from likeliest.fitting.inference.interval import Confidence, Interval
+from likeliest.fitting.inference.likelihood_region import LikelihoodRegion, movable
 from likeliest.fitting.inference.quantity import Measure, Quantity
 from likeliest.fitting.likelihood.objective import Objective
 from likeliest.fitting.likelihood.transform import ParameterTransform
 from likeliest.fitting.search.local import Estimates, local_maximize
 
+_SKEWED = 1.0  # a third derivative, in standard errors, at which a region is far from an ellipse
+
 
 def interval(
-    objective: Objective, batch_index: int, found: Estimates, of: Quantity, level: float
+    objective: Objective, batch_index: int, found: Estimates, measure: Measure, asked: Confidence
 ) -> Interval:
-    """The values whose profile lies within the chi-square limit of the maximum.
-
-    Where the estimate makes the data certain, as p = 0 does no events, the likelihood is their
-    probability. The values at which that exceeds (1 - level) / 2 are the exact interval.
-    """
-    certain = objective.prior is None and objective.family.discrete and found.boundary[0]
-    if certain and found.value[0] > -1e-12:
-        limit, method = -np.log((1 - level) / 2), "exact"
-    else:
-        limit, method = _allowed_drop(objective, batch_index, of, level), "profile"
-    return Interval(*_ends(objective, batch_index, found, of, of.measure(), limit), level, method)
+    """The values whose profile lies within a limit of the maximum."""
+    limit, method = _allowed_drop(objective, batch_index, found, measure.quantity, asked)
+    low, high = _ends(objective, batch_index, found, measure, limit)
+    low, high = np.fmin(low, measure.estimate), np.fmax(high, measure.estimate)
+    return Interval(measure.shaped(low), measure.shaped(high), asked.level, method)
 
 
-def _ends(
-    objective: Objective,
-    batch_index: int,
-    found: Estimates,
-    of: Quantity,
-    measure: Measure,
-    limit: float,
-) -> tuple[float, float]:
-    family, free = objective.family, objective.free
-    name = family._aliases.get(of.name or "", (of.name,))[0]
-
-    def at(params: Params) -> Real:
-        return measure(family._unchecked(params))
-
-    if name in free or len(free) == 1:
-        moved = str(name) if name in free else free[0]
-        path = ParameterProfile(objective, batch_index, found, moved)
-        low, high = path.end(-1, limit), path.end(1, limit)
-        # With one parameter, a function's interval is the image of the parameter's.
-        may_turn = of.name is None and high < np.inf
-        values = np.linspace(low, high, 65) if may_turn else np.array([low, high])
-        image = at(found.params | {moved: np.append(values, found.params[moved])})
-        return float(np.min(image)), float(np.max(image))
-    if of.quantile is not None and family.discrete and free:
-        return _count_quantile(objective, batch_index, found, of.quantile, limit)
-    if not free:
-        known = float(np.ravel(at(found.params))[0])
-        return known, known
-    curve = FunctionProfile(objective, batch_index, found, measure)
-    return curve.end(-1, limit), curve.end(1, limit)
-
-
-def _allowed_drop(objective: Objective, batch_index: int, of: Quantity, level: float) -> Real:
-    """Half a chi-square quantile; but for an end of the support, the fall is exponential."""
+def _allowed_drop(
+    objective: Objective, batch_index: int, found: Estimates, of: Quantity, asked: Confidence
+) -> tuple[float, str]:
+    """Half a chi-square quantile (Wilks, 1938) where that holds, and the method's name."""
+    # Where the estimate makes the data certain, as p = 0 does no events, the likelihood is the
+    # probability of a tail, as in Clopper and Pearson's interval.
+    certain = objective.family.discrete and found.boundary[0] and found.value[0] > -1e-12
+    if certain and objective.prior is None:
+        return -np.log(asked.tail), "exact"
+    # Past an end of the support the fall is exponential, and all the error lies on one side.
     free, specs = objective.free, objective.family.parameters()
     ends = [each for each in free if specs[each].kind == "end"]
     if of.name in ends or (of.name is None and len(ends) == len(free)):
         n = objective.weight[batch_index]
-        return -np.log1p(-level) * n / max(n - len(free) + 1, 1e-9)
-    return special.ndtri(0.5 + level / 2) ** 2 / 2
+        return -np.log1p(-asked.level) * n / max(n - len(free) + 1, 1e-9), "profile"
+    return special.ndtri(asked.tail) ** 2 / 2, "profile"
+
+
+def _ends(
+    objective: Objective, batch_index: int, found: Estimates, measure: Measure, limit: float
+) -> tuple[Floats, Floats]:
+    of, free = measure.quantity, objective.free
+    name = objective.family._aliases.get(of.name or "", (of.name,))[0]
+    if not free:
+        return measure.estimate, measure.estimate
+
+    def image(moved: str) -> tuple[Floats, Floats]:
+        """The range of a quantity that depends on one parameter alone."""
+        path = ParameterProfile(objective, batch_index, found, moved)
+        low, high = path.end(-1, limit), path.end(1, limit)
+        may_turn = of.name is None and high < np.inf
+        values = np.linspace(low, high, 65) if may_turn else np.array([low, high])
+        held = {each: at.repeat(len(values)) for each, at in found.params.items()}
+        seen = measure.of_each(held | {moved: values})
+        return np.fmin.reduce(seen), np.fmax.reduce(seen)
+
+    if len(free) == 1:
+        return image(free[0])
+    if name in free and (objective.nonsmooth or found.boundary[0]):
+        return image(str(name))
+    if not movable(objective, found.params):
+        raise ValueError("Every parameter is on a boundary, so only they have intervals.")
+    region = LikelihoodRegion(objective, batch_index, found, limit)
+    if of.quantile is not None and objective.family.discrete:
+        return _count_quantiles(region, measure)
+    ends, _ = _by_newton(region, measure)
+    if name in free and np.isnan(ends).any():
+        return image(str(name))
+    low, high = _completed(region, measure, ends)
+    return low, high
+
+
+def _by_newton(region: LikelihoodRegion, measure: Measure) -> tuple[Floats, Floats]:
+    """The ends as [low or high, element], NaN where not found, and the points that give them."""
+    size, ends = measure.size, np.full(2 * measure.size, np.nan)
+    points = np.zeros((2 * size, len(region.free)))
+
+    def gain(params: Params, problems: Integers) -> Floats:
+        return np.where(problems < size, -1, 1) * measure.paired(params, problems % size)
+
+    if not region.objective.nonsmooth:
+        points, converged = region.maxima(gain, points)
+        # A function may be level or infinite at the estimate, and a skewed region has far corners.
+        if not converged.all() or region.skewness > _SKEWED:
+            gains = _gains(measure, region.params(region.outline))
+            reached = gain(region.params(points), np.arange(2 * size))
+            rest = np.flatnonzero(~converged | (gains.max(axis=0) > reached + 1e-6 * abs(reached)))
+            points[rest], converged[rest] = region.maxima(
+                lambda params, problems: gain(params, rest[problems]),
+                region.outline[gains[:, rest].argmax(axis=0)],
+            )
+        if converged.any():
+            elements = np.flatnonzero(converged) % size
+            ends[converged] = measure.paired(region.params(points[converged]), elements)
+    return ends.reshape(2, size), points.reshape(2, size, -1)
+
+
+def _completed(region: LikelihoodRegion, measure: Measure, ends: Floats) -> Floats:
+    """The ends that Newton's method left, from the region's outline or else by a walk each."""
+    if not np.isnan(ends).any():
+        return ends
+    signs = np.array([[-1], [1]])
+    if len(region.free) == 2 and region.objective.nonsmooth:
+        # Round kinks and ends of the support, the outline is quicker and surer than a walk.
+        return np.asarray(signs * region.outline_maxima(partial(_gains, measure)).reshape(2, -1))
+    gains = np.sort(_gains(measure, region.params(region.outline)), axis=0)
+    outlined = signs * gains[-1].reshape(2, -1)
+    saturated = np.isclose(gains[-1], gains[-2], rtol=1e-10, atol=0).reshape(2, -1)
+    for side, j in np.argwhere(np.isnan(ends)):
+        ends[side, j] = outlined[side, j]
+        if np.isinf(ends[side, j]) or outlined[0, j] == outlined[1, j]:
+            continue
+        path = FunctionProfile(region, measure.element(j))
+        if path.has_slope and not saturated[side, j]:
+            walked = path.end(2 * side - 1, region.limit)
+            ends[side, j] = (np.fmin, np.fmax)[side](walked, outlined[side, j])
+        elif not path.has_slope and len(region.free) > 2 and _moves_in_jumps(gains[:, j]):
+            raise ValueError(
+                "The function moves in jumps, so it has no profile interval in so many parameters. "
+                "Use bootstrap, or for a quantile of counts give quantile=."
+            )
+    return ends
+
+
+def _moves_in_jumps(values: Floats) -> bool:
+    return bool(np.isfinite(values).all() and np.array_equal(values, values.round()))
+
+
+def _gains(measure: Measure, params: Params) -> Floats:
+    """Minus each element and then plus each, as [point, end], so that every end is a maximum."""
+    seen = measure.of_each(params)
+    return np.asarray(np.fmax(np.c_[-seen, seen], -np.inf))
+
+
+def _count_quantiles(region: LikelihoodRegion, measure: Measure) -> tuple[Floats, Floats]:
+    """A count is a plausible p-quantile if the interval of its cdf allows that.
+
+    The parameters that make the cdf at one count extreme have a quantile of their own, and the
+    count beyond that is the next to be tried.
+    """
+    p, fitted = np.ravel(measure.quantity.quantile), measure.fitted  # type: ignore[arg-type]
+    ends = np.array([measure.estimate, measure.estimate])
+    open_ends = np.ones(ends.shape, bool)
+    while open_ends.any():
+        sides, elements = np.nonzero(open_ends)
+        counts = ends[sides, elements] + sides - 1  # below the low end, or at the high end
+        odds = Measure(Quantity(function=partial(_log_odds, counts)), fitted, {})
+        found, points = _by_newton(region, odds)
+        # The greatest cdf gives the least quantile.
+        place = 1 - sides, np.arange(len(sides))
+        at_point = measure.paired(region.params(points[place]), elements)
+        found[sides, place[1]] = 0  # the other end is not needed
+        unsolved = np.isnan(found[place])
+        reaches = _completed(region, odds, found)[place] >= special.logit(p[elements])
+        moves = np.where(sides, ~reaches, reaches & (counts >= 0))
+        further = np.where(unsolved, counts * (1 + 0.1 * sides) // 1, at_point)
+        further = np.where(sides, np.maximum(further, counts + 1), np.minimum(further, counts))
+        further[further > 1e6 * (measure.estimate[elements] + 1)] = np.inf
+        ends[sides[moves], elements[moves]] = further[moves]
+        open_ends[sides, elements] = moves & (further < np.inf)
+    return ends[0], ends[1]
+
+
+def _log_odds(counts: Floats, distribution: Family) -> Floats:
+    return np.asarray(distribution.logcdf(counts) - distribution.logsf(counts))
 
 
 class ParameterProfile:
@@ -133,27 +235,3 @@ class ParameterProfile:
             return np.inf
         self.visited[position] = params
         return max(float(self.top - value), 0.0)
-
-
-def _count_quantile(
-    objective: Objective, batch_index: int, found: Estimates, p: float, limit: float
-) -> tuple[float, float]:
-    """A count is a plausible p-quantile if the interval for its cdf allows that."""
-    estimate = float(objective.family._unchecked(found.params).quantile(p)[0])
-
-    def reaches(side: int, count: Floats) -> Real:
-        def log_odds(distribution: Family) -> Real:
-            return distribution.logcdf(count) - distribution.logsf(count)
-
-        ends = _ends(objective, batch_index, found, Quantity(), log_odds, limit)
-        return np.asarray(ends[side] >= special.logit(p))
-
-    may_reach, must_reach = partial(reaches, 1), partial(reaches, 0)
-    low = bisect(may_reach, np.float64(-1), estimate, whole=True)
-    beyond = estimate
-    while not must_reach(np.array(beyond)):
-        beyond = 2 * beyond + 1
-        if beyond > 1e6 * (estimate + 1):
-            return float(low), np.inf
-    high = bisect(must_reach, np.float64(estimate - 1), beyond, whole=True)
-    return float(low), float(high)

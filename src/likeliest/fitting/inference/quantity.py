@@ -1,44 +1,133 @@
-"""What an interval is for."""
+"""What an interval is for: a parameter, a quantile or a function, alone or as an array."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from likeliest._numerics.arrays import Real
-from likeliest.distributions.family import Family
+from likeliest._numerics.arrays import Floats, Integers, Real
+from likeliest._numerics.caching import cached
+from likeliest.distributions.family import Family, Params
 
-Measure = Callable[[Family], Real]
+Function = Callable[[Any], ArrayLike]  # of a distribution, or of a dict of a user's own parameters
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Quantity:
-    """A parameter, a quantile, or a function of the distribution."""
+    """A parameter, a quantile, or a function of the distribution. Exactly one is given."""
 
     name: str | None = None
-    quantile: float | None = None
-    function: Callable[[Any], float] | None = None
+    quantile: Floats | None = None
+    function: Function | None = None
 
-    def measure(self) -> Measure:
-        """The quantity as a function of a member, whose parameters may be arrays."""
-        name, level, function = self.name, self.quantile, self.function
-        if name is not None:
-            return lambda distribution: getattr(distribution, name)
-        if level is not None:
-            return lambda distribution: distribution.quantile(level)
-        assert function is not None
-        return partial(_one_by_one, function)
+    @classmethod
+    def checked(
+        cls, param: str | Function | None, quantile: ArrayLike | None, function: Function | None
+    ) -> "Quantity":
+        """From a user's arguments, where a function may stand in the place of the name."""
+        if sum(each is not None for each in (param, quantile, function)) != 1:
+            raise ValueError("Ask for one of: a parameter's name, quantile=, or function=.")
+        if quantile is None:
+            return cls(function=param) if callable(param) else cls(param, None, function)
+        levels = np.asarray(quantile, dtype=float)
+        if not levels.size or not np.all((levels > 0) & (levels < 1)):
+            raise ValueError(f"A quantile must lie between 0 and 1, not at {quantile}.")
+        return cls(quantile=levels)
+
+    def of(self, distribution: Any) -> Floats:
+        """Its value, for a distribution that has one set of parameters."""
+        if self.name is not None:
+            return np.asarray(getattr(distribution, self.name), dtype=float)
+        if self.quantile is not None:
+            return np.asarray(distribution.quantile(self.quantile), dtype=float)
+        assert self.function is not None
+        if isinstance(distribution, Family):
+            distribution = distribution._public_distribution() or distribution.params
+        return np.asarray(self.function(distribution), dtype=float)
 
 
-def _one_by_one(function: Callable[[Any], float], distribution: Family) -> Real:
-    """A user's function takes one distribution, so it is called for each set of parameters."""
+class Measure:
+    """A quantity's elements, in flat order, at many values of a family's parameters."""
 
-    def call(*values: float) -> float:
-        params = dict(zip(distribution.params, map(np.float64, values), strict=True))
-        one = distribution._unchecked(params)
-        shown = one._public_distribution()
-        return float(function(one.params if shown is None else shown))
+    def __init__(self, of: Quantity, fitted: Family, se: Mapping[str, float]) -> None:
+        self.quantity, self.fitted, self._se = of, fitted, se
+        estimate = of.of(fitted)
+        self.shape, self.size, self.estimate = estimate.shape, estimate.size, estimate.ravel()
 
-    return np.vectorize(call, otypes=[float])(*distribution.params.values())[()]
+    def of_each(self, params: Params) -> Floats:
+        """Every element at each set of parameters, as [set, element]."""
+        count = len(next(iter(params.values())))
+        if self.quantity.function is not None and not self._broadcasts:
+            return np.array([self._of_one(params, i) for i in range(count)]).reshape(count, -1)
+        grid = {name: at.repeat(self.size).reshape(count, -1) for name, at in params.items()}
+        return self._on_grid(grid)
+
+    def paired(self, params: Params, elements: Integers) -> Floats:
+        """Element `elements[i]` at the parameters numbered i."""
+        of, family = self.quantity, type(self.fitted)
+        if of.name is not None:
+            return np.asarray(getattr(family._unchecked(params), of.name))
+        if of.quantile is not None:
+            return np.asarray(family._unchecked(params).quantile(of.quantile.ravel()[elements]))
+        if not self._broadcasts:
+            return np.array([self._of_one(params, i)[j] for i, j in enumerate(elements)])
+        # Each set goes in the column of its element, and the estimate fills the gaps.
+        order = elements.argsort(kind="stable")
+        rows = np.empty(len(elements), np.intp)
+        rows[order] = np.arange(len(elements)) - elements[order].searchsorted(elements[order])
+        grid = {}
+        for name, at in self.fitted.params.items():
+            grid[name] = np.full((rows.max() + 1, self.size), at)
+            grid[name][rows, elements] = params[name]
+        return self._on_grid(grid)[rows, elements]
+
+    def element(self, index: int) -> Callable[[Family], Real]:
+        """One element, as a function of a distribution whose parameters are vectors."""
+
+        def value(distribution: Family) -> Real:
+            values = np.broadcast_arrays(*distribution.params.values())
+            params = dict(zip(distribution.params, values, strict=True))
+            return self.paired(params, np.full(len(values[0]), index))
+
+        return value
+
+    def shaped(self, values: Floats) -> Real:
+        """A value for each element, in the quantity's own shape."""
+        return values.reshape(self.shape) if self.shape else float(values[0])
+
+    def _of_one(self, params: Params, index: int) -> Floats:
+        one = {name: at[index] for name, at in params.items()}
+        return self.quantity.of(self.fitted._unchecked(one)).ravel()
+
+    def _on_grid(self, grid: Params) -> Floats:
+        """From parameters that are [row, element], by one call with arrays."""
+        rows = len(next(iter(grid.values())))
+        arrays = {name: at.reshape(rows, *self.shape) for name, at in grid.items()}
+        many = self.fitted._unchecked(arrays)
+        function = self.quantity.function
+        values = self.quantity.of(many) if function is None else function(many)
+        return np.reshape(values, (rows, self.size))
+
+    @cached
+    def _broadcasts(self) -> bool:
+        """Whether a user's function, which is written for one distribution, also takes arrays.
+
+        Most do, such as `lambda it: it.sf(hours)`, and then one call serves all the elements.
+        """
+        if self.fitted._public_distribution() is None:
+            return False
+        rng, grid = np.random.default_rng(0), {}
+        for name, at in self.fitted.params.items():
+            moved = at + np.nan_to_num(self._se.get(name, 0)) * rng.normal(0, 0.1, (7, self.size))
+            grid[name] = np.where(self.fitted._parameter_domain(name).contains(moved), moved, at)
+        with contextlib.suppress(Exception):  # whatever it raises on arrays, it is called singly
+            values = self._on_grid(grid)
+            for row, j in enumerate({0, self.size // 2, self.size - 1}):
+                alone = self._of_one({name: at[:, j] for name, at in grid.items()}, row)[j]
+                if not np.isclose(values[row, j], alone, rtol=1e-9, atol=0, equal_nan=True):
+                    return False
+            return True
+        return False
