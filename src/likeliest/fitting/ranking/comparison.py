@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from likeliest._data.observations import bind
 from likeliest.distributions.catalogue import FAMILIES, family_named
@@ -30,37 +31,52 @@ from likeliest.fitting.specs import (
     specified,
 )
 
-_HOPELESS = 20  # a log-likelihood this far below the best earns no second fit
+_FAR_BEHIND = 20  # a log-likelihood this far below the best is not worth a second fit
 
+FamilyLike = str | type | MixtureSpec
 Settings = dict[str, Any]  # `fixed`, `prior` and `start`
 Outcomes = dict[Any, dict[str, Candidate | str]]
 
 
 def compare(
     x: Any,
-    families: Sequence[Any] | str | None = None,
+    families: Sequence[FamilyLike] | str | None = None,
     *,
     criterion: str = "aic",
-    weights: Any = None,
-    fixed: Mapping[str, Any] | None = None,
-    truncation: tuple[Any, Any] | None = None,
-    prior: Any = None,
-    start: Any = None,
+    weights: ArrayLike | None = None,
+    fixed: Mapping[str, ArrayLike] | None = None,
+    truncation: tuple[ArrayLike | None, ArrayLike | None] | None = None,
+    prior: Mapping[Any, Any] | None = None,
+    start: Mapping[str, ArrayLike] | None = None,
     method: str = "auto",
-    by: Any = None,
+    by: ArrayLike | None = None,
     seed: int = 0,
     table: Any = None,
 ) -> Any:
-    """Fit several families and rank them. With `by`, the result maps each label to a ranking.
+    """Fit several families and rank them.
 
-    x: values, rows of values, or `censored(...)`.
-    families: a list, "counts", "continuous", or None for all whose support holds the data.
-    criterion: "aic", "aicc" or "bic". The ranking is by `score`, which is the criterion with
-        allowances for rounded values and for an end of the support that sits on the data.
+    Parameters
+    ----------
+    x : array_like, data frame, Censored or column name
+        The observations, as for `fit`.
+    families : list, "counts" or "continuous", optional
+        Names, families or mixtures. By default, all whose support holds the data.
+    criterion : {"aic", "aicc", "bic"}
+        The ranking is by `score`, which is this criterion with allowances for rounded values and
+        for an end of the support that sits on the data.
+    fixed, prior, start : mapping, optional
+        As for `fit`. Each entry reaches the families that have the parameter it names. With a
+        fixed `loc`, only families that can take it are ranked.
+    weights, truncation, method, by, seed, table
+        As for `fit`.
 
-    The other keywords are those of `fit`. `fixed`, `prior` and `start` reach the families that
-    have the parameters they name. With a fixed `loc`, only families that can take it are ranked.
+    Returns
+    -------
+    Ranking or dict
+        With `by`, a dict that maps each label to a ranking.
 
+    Examples
+    --------
     >>> compare([0, 1, 1, 2, 2, 2, 3, 3, 4, 6], ["normal", "poisson"]).best.family
     'poisson'
     """
@@ -73,9 +89,9 @@ def compare(
     with np.errstate(all="ignore"):
         needs_cells = families != "counts" and (listed is None or any(map(_is_density, listed)))
         rounded = Rounded.of(options) if needs_cells else None
-        contest = _Contest(options, rounded)
-        chosen = listed or contest.suited(families)
-        outcomes = contest.outcomes(chosen)
+        comparison = _Comparison(options, rounded)
+        chosen = listed or comparison.suited(families)
+        outcomes = comparison.outcomes(chosen)
         rankings = {
             label: ranked(by_name, criterion, None if rounded is None else rounded.step)
             for label, by_name in outcomes.items()
@@ -87,8 +103,8 @@ def compare(
     return ranking
 
 
-class _Contest:
-    """One sample in the forms that its families are fitted to, each screened once for all."""
+class _Comparison:
+    """One sample in the forms that its families are fitted to, each validated only once."""
 
     def __init__(self, options: FitOptions, rounded: Rounded | None) -> None:
         self.options, self.rounded = options, rounded
@@ -165,12 +181,12 @@ class _Contest:
         self, rounded: Rounded, name: str, family: Any, settings: Settings, outcomes: Outcomes
     ) -> None:
         """Fit the cells in each group whose rounding is too coarse for a fit to the values."""
-        leader = leading_family(family)
-        if leader.discrete and rounded.step == 1:
+        first = leading_family(family)
+        if first.discrete and rounded.step == 1:
             return
         # With no more cells than parameters, the likelihood of the cells has no single maximum.
-        size = len(leader.parameters().keys() - (settings["fixed"] or {}).keys())
-        outside = self.values.sample(leader.support).counts.faults
+        size = len(first.parameters().keys() - (settings["fixed"] or {}).keys())
+        outside = self.values.sample(first.support).counts.faults
         coarse = [
             label
             for group, (label, rivals) in enumerate(outcomes.items())
@@ -210,7 +226,7 @@ def _is_coarse(entry: Candidate | str, rivals: Iterable[Candidate | str]) -> boo
     # An end on a value halves that value's cell, however fine the rounding is.
     if entry.error < ACCURACY + np.log(2) ** 2 * estimated_ends(entry.fit):
         return False
-    return not entry.loglik + 2 * entry.error < max(each.loglik for each in fitted) - _HOPELESS
+    return not entry.loglik + 2 * entry.error < max(each.loglik for each in fitted) - _FAR_BEHIND
 
 
 def _by_label(family: Any, options: FitOptions, settings: Settings) -> dict[Any, Fit | str]:
@@ -229,8 +245,8 @@ def _by_label(family: Any, options: FitOptions, settings: Settings) -> dict[Any,
 
 def _is_density(family: Any) -> bool:
     """Whether this is a continuous family of one variable, or a mixture of such."""
-    leader = leading_family(family)
-    return issubclass(leader, Family) and not leader.discrete
+    first = leading_family(family)
+    return issubclass(first, Family) and not first.discrete
 
 
 def _checked(families: Any) -> list[Any]:
@@ -239,10 +255,10 @@ def _checked(families: Any) -> list[Any]:
         raise ValueError(
             "Give one or more families or mixtures. A kde or histogram has no fair AIC."
         )
-    leaders = [leading_family(each) for each in chosen]
-    of_numbers = all(issubclass(each, Family) for each in leaders)
-    if not of_numbers and len({each.discrete for each in leaders}) > 1:
-        masses = ", ".join(each.name for each in leaders if each.discrete)
+    firsts = [leading_family(each) for each in chosen]
+    of_numbers = all(issubclass(each, Family) for each in firsts)
+    if not of_numbers and len({each.discrete for each in firsts}) > 1:
+        masses = ", ".join(each.name for each in firsts if each.discrete)
         raise ValueError(
             f"A mass ({masses}) cannot be ranked against a density here: their likelihoods have "
             "different units."
@@ -259,11 +275,11 @@ def _with_settings(families: list[Any], options: FitOptions) -> dict[str, tuple[
     }
     names = [_parameter_names(each) for each in families]
 
-    def meant(key: Any, known: set[str]) -> bool:
+    def applies(key: Any, known: set[str]) -> bool:
         return known.issuperset(key if isinstance(key, tuple) else [key])
 
     for key in chain.from_iterable(settings.values()):
-        if not any(meant(key, known) for known in names):
+        if not any(applies(key, known) for known in names):
             raise unknown("parameter", key, sorted(set().union(*names)))
     named = {}
     for family, known in zip(families, names, strict=True):
@@ -271,7 +287,7 @@ def _with_settings(families: list[Any], options: FitOptions) -> dict[str, tuple[
         if name in named:
             raise ValueError(f"Two of the families are called {name!r}. Give each once.")
         own = {
-            what: {k: v for k, v in given.items() if meant(k, known)} or None
+            what: {k: v for k, v in given.items() if applies(k, known)} or None
             for what, given in settings.items()
         }
         named[name] = family, own
@@ -283,8 +299,8 @@ def _without_loc(family: Any, options: FitOptions) -> str | None:
     loc = (options.fixed or {}).get("loc")
     if loc is None or "loc" in _parameter_names(family):
         return None
-    leader = leading_family(family)
-    if issubclass(leader, Family) and leader.support.low == loc:
+    first = leading_family(family)
+    if issubclass(first, Family) and first.support.low == loc:
         return None
     return (
         f"{_name_of(family)} has no loc to fix. To rank it too, compare the values less {loc}; "

@@ -19,13 +19,36 @@ CRITERIA = ("aic", "aicc", "bic")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ranking(Stored, HasSummary):
-    """Fits from best to worst, and the families that failed with their reasons."""
+    """Fits from best to worst, and the families that failed with their reasons.
+
+    Index it by a family's name or by place, or iterate over its fits.
+
+    Attributes
+    ----------
+    fits : sequence of Fit
+        In the order of their scores.
+    failures : mapping
+        For each family that has no fit, the reason.
+    criterion : str
+        "aic", "aicc" or "bic".
+    note : str
+        The allowances that the scores make, in words.
+    scores : sequence of float
+        What the fits are ranked by. It is empty if that is the plain criterion.
+
+    Examples
+    --------
+    >>> import likeliest as lk
+    >>> ranking = lk.compare([0, 1, 1, 2, 2, 2, 3, 3, 4, 6], ["geometric", "poisson"])
+    >>> [fit.family for fit in ranking]
+    ['poisson', 'geometric']
+    """
 
     fits: Sequence[Fit]
     failures: Mapping[str, str]
     criterion: str = "aic"
     note: str = ""
-    scores: Sequence[float] = ()  # what the fits are ranked by, if not by the plain criterion
+    scores: Sequence[float] = ()
 
     _state_keys = ("fits", "failures", "criterion", "note", "scores")
 
@@ -51,7 +74,14 @@ class Ranking(Stored, HasSummary):
         return len(self.fits)
 
     def rows(self) -> list[dict[str, Any]]:
-        """A dict per family, in the order of `score`. `weight` is its Akaike weight by that."""
+        """The ranking as plain values.
+
+        Returns
+        -------
+        list of dict
+            One for each family, best first, with its criteria, `score`, `delta` from the best
+            score, and Akaike `weight`. Families that failed come last, with their `error`.
+        """
         scores = list(self.scores) or [getattr(fit, self.criterion) for fit in self.fits]
         gaps = np.array([0.0 if score == scores[0] else score - scores[0] for score in scores])
         weights = np.exp(-gaps / 2) / np.exp(-gaps / 2).sum()

@@ -15,7 +15,7 @@ ACCURACY = 0.1  # of the score of a fit to finely rounded values
 
 @dataclass(frozen=True)
 class Candidate:
-    """A fit, with its log-likelihood in the terms that it shares with its rivals."""
+    """A fit, with its log-likelihood on the scale that all the candidates share."""
 
     fit: Fit
     loglik: float
@@ -50,7 +50,7 @@ def ranked(outcomes: Mapping[str, Candidate | str], criterion: str, step: float 
     charges = _end_charges(fits, scores)
     if charges.any():
         scores = scores + charges
-        charged = ", ".join(fit.family for fit, fee in zip(fits, charges, strict=True) if fee)
+        charged = ", ".join(fit.family for fit, charge in zip(fits, charges, strict=True) if charge)
         notes.append(
             f"An end that sits on the data costs up to 2 log(n + 1) until they prove it: {charged}."
         )
@@ -65,7 +65,7 @@ def ranked(outcomes: Mapping[str, Candidate | str], criterion: str, step: float 
 
 
 def estimated_ends(fit: Fit) -> int:
-    """How many ends of its support a fit has drawn in to the data."""
+    """How many ends of its support a fit has placed on or near the extreme values."""
     parts = getattr(fit.distribution, "components", [fit.distribution])
     implied = sum(_abrupt_ends(part) for part in parts if isinstance(part, Family))
     return int(min(len(fit.irregular) + implied, fit.n_params))
@@ -77,7 +77,7 @@ def _end_charges(fits: list[Fit], scores: Floats) -> Floats:
     AIC estimates the loss on new values. One in n + 1 of those falls beyond an end that sits on
     the data, where the loss is infinite, and a small sample never shows the tails that it has.
     So the end must be proved: the fit must beat every fit with a tail by the cost of stating the
-    end to 1 part in n + 1 (Rissanen, 1978). Once it does, the end is common ground, and the
+    end to 1 part in n + 1 (Rissanen, 1978). Once it does, the charge is dropped, and the
     criterion alone decides.
     """
     ends = list(map(estimated_ends, fits))
