@@ -11,7 +11,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, reduce
 from typing import Any, TypeVar
@@ -30,6 +30,7 @@ _NAME = "likeliest"  # of our threads
 
 # Held while the pool works. A nested or concurrent call finds it taken and runs in its own thread.
 _busy = threading.Lock()
+_callers_limits = contextvars.ContextVar[tuple[int, ...]]("blas_limits", default=())
 
 
 def row_blocks(rows: int, columns: int = 1, cells: int = BLOCK_CELLS) -> list[slice]:
@@ -51,7 +52,7 @@ def thread_count() -> int:
         if not chosen.isdecimal() or int(chosen) < 1:
             raise ValueError(f"LIKELIEST_THREADS is {chosen!r}, and must be 1 or more.")
         return int(chosen)
-    limits = [library.get_num_threads() for library in _blas_libraries()]
+    limits = list(_blas_limits())
     if (outermost := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()).isdecimal():
         limits.append(int(outermost))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -136,15 +137,17 @@ def blas_on_one_thread() -> Iterator[None]:
         for each in threading.enumerate()
     )
     alone = threading.current_thread() is threading.main_thread() and not any(others)
-    before = [(each, each.get_num_threads()) for each in _blas_libraries() if alone]
+    token = _callers_limits.set(_blas_limits())
     try:
-        for library, _ in before:
-            library.set_num_threads(1)
-        yield
+        with _blas().limit(limits=1) if alone else nullcontext():
+            yield
     finally:
-        for library, threads in before:
-            if library.get_num_threads() == 1:  # any other number was set since, and must stay
-                library.set_num_threads(threads)
+        _callers_limits.reset(token)
+
+
+def _blas_limits() -> tuple[int, ...]:
+    """BLAS's threads as the caller set them, also while we hold it to one."""
+    return _callers_limits.get() or tuple(it.get_num_threads() for it in _blas().lib_controllers)
 
 
 def _share(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
@@ -163,8 +166,12 @@ def _share(work: Callable[[Item], Result], items: Sequence[Item], threads: int) 
     others = [
         _pool().submit(contextvars.copy_context().run, take_turns) for _ in range(threads - 1)
     ]
-    take_turns()
-    wait(others)
+    try:
+        take_turns()
+        wait(others)
+    except BaseException as interrupt:  # Ctrl-C between two blocks must stop the other threads too
+        failures[-1] = interrupt
+        wait(others)
     if failures:
         raise failures[min(failures)]
     return results
@@ -176,10 +183,10 @@ def _pool() -> ThreadPoolExecutor:
 
 
 @cache
-def _blas_libraries() -> list[Any]:
+def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+    return ThreadpoolController().select(user_api="blas")
 
 
 if hasattr(os, "register_at_fork"):
