@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -84,6 +84,19 @@ class Elliptical(Multivariate):
     def _parameter_domain(self, name: str) -> Domain:
         variances = np.eye(self.dimension, dtype=bool)
         return Domain(np.where(variances, 0, -np.inf)) if name == self._roles[1] else REAL
+
+    def _parameter_count(self, name: str) -> int:
+        triangle = self.dimension * (self.dimension + 1) // 2
+        return triangle if name == self._roles[1] else super()._parameter_count(name)
+
+    @classmethod
+    def start(cls, columns: Floats, weights: Floats) -> Self:
+        return cls._start_at(*rough_moments(columns, weights))
+
+    @classmethod
+    @abstractmethod
+    def _start_at(cls, center: Floats, matrix: Floats) -> Self:
+        """A start with this center and matrix."""
 
     def _e_step(self, columns: Floats) -> tuple[Floats, Summarize]:
         rows = self._mahalanobis.measure(columns)

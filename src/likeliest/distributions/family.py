@@ -81,6 +81,7 @@ class Family(Univariate):
     _advice: ClassVar[str] = ""  # what to try when values lie outside the support
     _failure_hint: ClassVar[str] = "Tied values and too few observed ones are the usual causes."
     _objection: ClassVar[str] = ""  # the words for `_objects_to`, which may use {low} and {high}
+    _covariance: ClassVar[str | None] = None  # the parameter that `covariance=` can constrain
     _ranked_by_default: ClassVar[bool] = True  # whether `compare` tries it unasked
 
     _parent: ClassVar["type[Family] | None"] = None  # the family whose density this one replaces
@@ -232,7 +233,7 @@ class Family(Univariate):
 
     @classmethod
     def _peaks_at_data(cls, free: Sequence[str]) -> bool:
-        """Whether the likelihood may have a peak in `loc` near every value."""
+        """Whether the likelihood may have a peak in its location near every value."""
         return False
 
     def _irregular_se(self, weight: Real) -> Params:

@@ -23,6 +23,8 @@ class Multivariate(Distribution):
 
     _needs: ClassVar[str] = "finite"  # what `possible` asks of a row, in words
     _marginalizes: ClassVar[bool] = False  # whether a row may lack some cells
+    _exact_m_step: ClassVar[bool] = False  # whether one M-step on complete rows is the estimate
+    _covariance: ClassVar[str | None] = None  # the parameter that `covariance=` can constrain
 
     @property
     @abstractmethod
@@ -67,6 +69,18 @@ class Multivariate(Distribution):
     @abstractmethod
     def _units(self) -> Params:
         """The size of a large change in each coordinate."""
+
+    def _parameter_count(self, name: str) -> int:
+        """How many free numbers a parameter holds."""
+        return int(np.size(self.params[name]))
+
+    def _boundary(self, fixed: Params) -> str | None:
+        """The edge of the family on which this estimate lies, if any, in words."""
+        return None
+
+    def _parameter_errors(self, errors: Params) -> Params:
+        """The parameters' standard errors, from those of the `_coordinates`."""
+        return errors
 
     def _coordinates(self) -> Params:
         """The parameters, in the form in which EM's steps are combined."""

@@ -32,6 +32,7 @@ class Multinomial(Multivariate):
 
     discrete = True
     _needs = "whole and 0 or more"
+    _exact_m_step = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "probs", checked_probabilities(self.probs, "probs of multinomial"))
@@ -77,6 +78,12 @@ class Multinomial(Multivariate):
 
     def _directions(self) -> Iterator[tuple[str, Real]]:
         return (("probs", move) for move in simplex_directions(self.probs))
+
+    def _parameter_count(self, name: str) -> int:
+        return self.dimension - 1
+
+    def _boundary(self, fixed: Params) -> str | None:
+        return None if self.probs.all() else "some probs = 0 (never seen)"
 
     def _units(self) -> Params:
         return {"probs": np.sqrt(self.probs) + 1e-6}

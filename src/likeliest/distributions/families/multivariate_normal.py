@@ -7,7 +7,7 @@ import numpy as np
 from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.mahalanobis import Distances
 from likeliest._numerics.special import LOG_ROOT_2PI
-from likeliest.distributions.elliptical import Elliptical, rough_moments
+from likeliest.distributions.elliptical import Elliptical
 from likeliest.distributions.families.normal import Normal
 
 
@@ -24,6 +24,8 @@ class MultivariateNormal(Elliptical):
     cov: Real
 
     _roles = ("mean", "cov")
+    _exact_m_step = True
+    _covariance = "cov"
 
     def _radial(self, rows: Distances) -> Real:
         return rows.squared * -0.5 - (rows.half_logdet + rows.dimensions * LOG_ROOT_2PI)
@@ -48,5 +50,5 @@ class MultivariateNormal(Elliptical):
         return self.mean, self.cov.diagonal()
 
     @classmethod
-    def start(cls, columns: Floats, weights: Floats) -> Self:
-        return cls(*rough_moments(columns, weights))
+    def _start_at(cls, center: Floats, matrix: Floats) -> Self:
+        return cls(center, matrix)

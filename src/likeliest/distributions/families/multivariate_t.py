@@ -10,7 +10,7 @@ from likeliest._numerics.jets import Jet
 from likeliest._numerics.mahalanobis import Distances
 from likeliest._numerics.special import log1p_over
 from likeliest.distributions.domains import POSITIVE, Domain
-from likeliest.distributions.elliptical import Elliptical, Scatter, rough_moments
+from likeliest.distributions.elliptical import Elliptical, Scatter
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.families.student_t import StudentT, log_t_density
 from likeliest.distributions.family import Params
@@ -59,8 +59,8 @@ class MultivariateT(Elliptical):
         return defined * self.loc, defined * self.scale.diagonal() / np.maximum(1 - 2 / self.df, 0)
 
     @classmethod
-    def start(cls, columns: Floats, weights: Floats) -> Self:
-        return cls(8.0, *rough_moments(columns, weights))
+    def _start_at(cls, center: Floats, matrix: Floats) -> Self:
+        return cls(8.0, center, matrix)
 
     def scatter(self, rows: Distances, weights: Floats) -> Scatter:
         heaviness = 1 / self.df
@@ -86,6 +86,13 @@ class MultivariateT(Elliptical):
 
     def _units(self) -> Params:
         return {"df": 0.1 + 1 / self.df} | super()._units()
+
+    def _boundary(self, fixed: Params) -> str | None:
+        at_normal = self.df == np.inf and "df" not in fixed
+        return "df -> infinity (multivariate normal)" if at_normal else None
+
+    def _parameter_errors(self, errors: Params) -> Params:
+        return errors | {"df": errors["df"] * self.df**2 if self.df < np.inf else np.nan}
 
     def _coordinates(self) -> Params:
         """The df is held as its reciprocal, in which the normal limit is an ordinary point."""

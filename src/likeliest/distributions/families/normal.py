@@ -42,6 +42,7 @@ class Normal(StandardNormal):
     mean: Real = parameter(REAL, unit="sd")
     sd: Real = parameter(POSITIVE)
 
+    _covariance = "sd"
     _raw_sums = ("sum_of_squares",)
     _aliases: ClassVar = {"variance": ("sd", np.sqrt)}
 
