@@ -1,50 +1,61 @@
-"""Derivatives by finite differences, for the few functions that have none in closed form."""
+"""Derivatives by finite differences, for functions that give only their values."""
 
 import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from likeliest._numerics.arrays import Real
-from likeliest._numerics.jets import First, Jet, Second, chain, value_of
+from likeliest._numerics.arrays import Floats, Mask, Real
+
+BatchFunction = Callable[[Floats], Floats]  # from a point per row to a value per row
+ValueGradHess = tuple[Floats, Floats, Floats]
 
 STEP = 1e-3  # of an argument's own unit: rounding and truncation errors are then both near 1e-12
+_FORWARD = 3e-8  # near the root of a double's precision, where a forward difference errs least
+_RIDGE = 0.02  # the least eigenvalue, at a unit diagonal, that plain differences give well
 
 
-def differenced(
+def central_difference(function: Callable[[Real], Real], step: Real) -> Real:
+    """The derivative at 0 of a function of one number. Of a gradient, it is a Hessian's column."""
+    return (function(step) - function(-step)) / (2 * step)
+
+
+def forward_gradient(
+    function: BatchFunction, points: Floats, high: Floats
+) -> tuple[Floats, Floats]:
+    """Values and gradients, good to seven digits, by one more call per coordinate."""
+    here = function(points)
+    steps = np.where(points + _FORWARD > high, -_FORWARD, _FORWARD)
+    rises = [function(points + steps * axis) - here for axis in np.eye(points.shape[1])]
+    return here, np.transpose(rises) / steps
+
+
+def partial_derivatives(
     function: Callable[..., Real],
-    arguments: Sequence[Real],
+    point: Sequence[Real],
+    moving: Sequence[int],
     steps: Sequence[Real],
     limits: Sequence[tuple[Real, Real]] | None = None,
-) -> Real:
-    """`function(*arguments)`, as a jet if any argument is one.
+) -> tuple[Real, dict[int, Real], dict[tuple[int, int], Real]]:
+    """`function(*point)`, and its first and second derivatives by the `moving` arguments.
 
-    `function` sees plain numbers only, and never at or beyond `limits` except at the point itself.
-
-    >>> round(float(differenced(np.sinh, [Jet.variable(0.0, 0)], [STEP]).first[0]), 10)
-    1.0
+    Five-point stencils. `function` is never called at or beyond `limits`, except at the point.
     """
-    point = [value_of(argument) for argument in arguments]
     value = function(*point)
-    moving = [i for i, argument in enumerate(arguments) if isinstance(argument, Jet)]
-    if not moving:
-        return value
 
-    # Near a limit the stencil stands a little inside, and its slopes are carried back from there.
-    centre = list(point)
+    # Near a limit the stencil stands a little inside, and the gradient is extrapolated back.
+    center = list(point)
     if limits:
         for i in moving:
-            centre[i] = stencil_centre(point[i], steps[i], *limits[i])
-    shifted = any(np.any(centre[i] != point[i]) for i in moving)
-    middle = function(*centre) if shifted else value
+            center[i] = _stencil_center(point[i], steps[i], *limits[i])
+    shifted = any(np.any(center[i] != point[i]) for i in moving)
+    middle = function(*center) if shifted else value
 
     def rise(moves: dict[int, int]) -> Real:
-        moved = [at + moves[i] * steps[i] if i in moves else at for i, at in enumerate(centre)]
+        moved = [at + moves[i] * steps[i] if i in moves else at for i, at in enumerate(center)]
         return function(*moved) - middle
 
-    first: First = {}
-    second: Second = {}
-    bend = {}
+    first, second, bend = {}, {}, {}
     for i in moving:
         up, down, far_up, far_down = (rise({i: move}) for move in (1, -1, 2, -2))
         bend[i] = up + down
@@ -55,10 +66,138 @@ def differenced(
         second[i, j] = (diagonal - bend[i] - bend[j]) / (2 * steps[i] * steps[j])
     if shifted:
         for i, j in itertools.product(moving, moving):
-            first[i] = first[i] + second[min(i, j), max(i, j)] * (point[j] - centre[j])
-    return chain(value, arguments, first, second)
+            first[i] = first[i] + second[min(i, j), max(i, j)] * (point[j] - center[j])
+    return value, first, second
 
 
-def stencil_centre(at: Real, step: Real, low: Real, high: Real) -> Real:
+def numerical_derivatives(
+    function: BatchFunction, points: Floats, low: Floats, high: Floats
+) -> ValueGradHess:
+    """With steps that suit the curvature, along the principal axes if coordinates are correlated.
+
+    The slight curvature along a ridge would otherwise be lost in the errors of its steep sides.
+    """
+    count, size = points.shape
+    value, gradient, hessian = _along_coordinates(function, points, low, high)
+    axes = identity = np.tile(np.eye(size), (count, 1, 1))
+    steepness = np.sqrt(np.abs(hessian.diagonal(0, 1, 2)))
+    inside = np.minimum(points - low, high - points) * steepness > 0.05  # in standard errors
+    for _ in range(3 if size > 1 else 0):
+        rotation = _principal_axes(hessian, inside)
+        if rotation is None:
+            break
+        axes = axes @ rotation
+        axes /= np.abs(axes).max(axis=1, keepdims=True)
+        value, gradient, hessian = _along_axes(function, points, low, high, axes)
+    if axes is identity:
+        return value, gradient, hessian
+    back = np.linalg.inv(axes)
+    return value, np.vecmat(gradient, back), back.mT @ hessian @ back
+
+
+def curvature(
+    function: Callable[[Floats], float], point: Floats, axes: Floats, step: float
+) -> Floats:
+    """Minus the Hessian along the columns of `axes`, over steps that may be long."""
+    here = function(point)
+
+    def bend(direction: Floats) -> float:
+        there = function(point + step * direction) + function(point - step * direction)
+        return (2 * here - there) / step**2
+
+    matrix = np.diag([bend(axis) for axis in axes.T])
+    for i, j in itertools.combinations(range(len(matrix)), 2):
+        along, across = (bend((axes[:, i] + sign * axes[:, j]) / np.sqrt(2)) for sign in (1, -1))
+        matrix[i, j] = matrix[j, i] = (along - across) / 2
+    return matrix
+
+
+def _principal_axes(hessian: Floats, inside: Mask) -> Floats | None:
+    """Columns of directions that are uncorrelated, or None if the coordinates nearly are.
+
+    A coordinate that is not `inside` its bounds stays a direction by itself.
+    """
+    scale = np.abs(hessian.diagonal(0, 1, 2)) ** -0.5
+    usable = inside & np.isfinite(scale) & (scale > 0) & np.isfinite(hessian).all(axis=2)
+    scale = np.where(usable, scale, 1)
+    both = usable[:, :, None] & usable[:, None, :]
+    apart = np.diag(np.arange(hessian.shape[1]) + 10.0 * hessian.shape[1])
+    eigenvalues, vectors = np.linalg.eigh(
+        np.where(both, -hessian * scale[:, :, None] * scale[:, None], apart)
+    )
+    if np.abs(eigenvalues).min() > _RIDGE:
+        return None
+    # The directions that stay apart have the largest eigenvalues. Put them back in their places.
+    places = np.argsort(np.argsort(~usable, axis=1, kind="stable"), axis=1)
+    return np.asarray(scale[:, :, None] * np.take_along_axis(vectors, places[:, None], axis=2))
+
+
+def _along_axes(
+    function: BatchFunction, points: Floats, low: Floats, high: Floats, axes: Floats
+) -> ValueGradHess:
+    def moved(steps: Floats) -> Floats:
+        return function(points + np.matvec(axes, steps))
+
+    def room(towards: Floats) -> Floats:
+        """Half the way to the nearest bound, as a probe may move along two axes at once."""
+        distance = np.where(towards > 0, (high - points)[:, :, None], (points - low)[:, :, None])
+        return np.asarray(
+            np.where(towards == 0, np.inf, distance / np.abs(towards)).min(axis=1) / 2
+        )
+
+    return _along_coordinates(moved, np.zeros(points.shape), -room(-axes), room(axes))
+
+
+def _along_coordinates(
+    function: BatchFunction, points: Floats, low: Floats, high: Floats
+) -> ValueGradHess:
+    count, size = points.shape
+    known: dict[bytes, Floats] = {}
+
+    def once(points: Floats) -> Floats:
+        """A user's function may be slow, so no point is asked of it twice."""
+        if (key := points.tobytes()) not in known:
+            known[key] = function(points)
+        return known[key]
+
+    def of_coordinates(*at: Floats) -> Floats:
+        return once(np.stack(at, axis=1) if at else points)
+
+    here = once(points)
+    steps = [_step(once, points, here, i, low[:, i], high[:, i]) for i in range(size)]
+    limits = list(zip(low.T, high.T, strict=True))
+    _, first, second = partial_derivatives(of_coordinates, [*points.T], range(size), steps, limits)
+    gradient, hessian = np.empty((count, size)), np.empty((count, size, size))
+    for (i, j), entry in second.items():
+        gradient[:, i] = first[i]
+        hessian[:, i, j] = hessian[:, j, i] = entry
+    return here, gradient, hessian
+
+
+def _step(
+    function: BatchFunction, points: Floats, here: Floats, i: int, low: Floats, high: Floats
+) -> Floats:
+    """A step in coordinate i over which the function bends by about a millionth of its size."""
+    step = np.minimum(STEP, (high - low) / 8)
+    wanted = STEP**2 * np.maximum(np.abs(here), 1)
+    for _ in range(8):
+        probes = np.stack([points] * 3)
+        center = _stencil_center(points[:, i], step, low, high)
+        probes[:, :, i] = center + step * np.array([[-2], [0], [2]])
+        down, middle, up = map(function, probes)
+        # Beside a bound the probes stand inside, and may all lie past a sharp bend.
+        away = (points[:, i] - center) / step
+        bend = (down - 2 * middle + up) / 4
+        expected = middle + away * (up - down) / 4 + away * away * bend / 2
+        bend = np.maximum(np.abs(bend), np.abs(here - expected))
+        factor = np.where(np.isfinite(bend), np.clip(np.sqrt(wanted / bend), 0.01, 30), 0.05)
+        better = np.minimum(step * factor, np.minimum(0.02, (high - low) / 8))
+        if (np.abs(np.log(better / step)) < 1.5).all():
+            break  # near enough, and these probes are then part of the stencil
+        step = better
+    return step
+
+
+def _stencil_center(at: Real, step: Real, low: Real, high: Real) -> Real:
     """The nearest place to `at` from which two steps either way stay clear of the limits."""
     return np.clip(at, low + 2.5 * step, high - 2.5 * step)

@@ -11,11 +11,12 @@ import numpy as np
 from scipy import special
 
 from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.differences import STEP, partial_derivatives
 
 First = dict[int, Real]
 Second = dict[tuple[int, int], Real]
 
-ONE = 1.0  # recognised by identity, to spare a multiplication of whole arrays
+ONE = 1.0  # recognized by identity, to spare a multiplication of whole arrays
 
 _WAY_OUT = "Use NumPy's elementwise functions, or set takes_jets = False in the family."
 
@@ -195,6 +196,23 @@ def chain(
     return Jet(value, gradient, hessian)
 
 
+def differenced(
+    function: Callable[..., Real],
+    arguments: Sequence[Real],
+    steps: Sequence[Real],
+    limits: Sequence[tuple[Real, Real]] | None = None,
+) -> Real:
+    """`function(*arguments)`, as a jet by finite differences if any argument is one.
+
+    >>> round(float(differenced(np.sinh, [Jet.variable(0.0, 0)], [STEP]).first[0]), 10)
+    1.0
+    """
+    point = [value_of(argument) for argument in arguments]
+    moving = [i for i, argument in enumerate(arguments) if isinstance(argument, Jet)]
+    value, first, second = partial_derivatives(function, point, moving, steps, limits)
+    return chain(value, arguments, first, second) if moving else value
+
+
 def where(condition: Real, yes: Real, no: Real) -> Real:
     """`np.where` for jets too. Whatever the other side holds, NaN included, is dropped."""
     if not isinstance(yes, Jet) and not isinstance(no, Jet):
@@ -248,8 +266,6 @@ def _rule(ufunc: Any, slopes: Callable[[Real, Real], tuple[Real, Real]]) -> Call
 
 def _without_rule(ufunc: np.ufunc, inputs: Sequence[Real]) -> Real:
     """Finite differences. A test, such as `less` or `isfinite`, looks at the values alone."""
-    from likeliest._numerics.differences import STEP, differenced  # which builds on this module
-
     values = list(map(value_of, inputs))
     if (result := ufunc(*values)).dtype == bool:
         return result

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import special
 
 from likeliest._numerics.arrays import Floats, Real
-from likeliest._numerics.differences import STEP, differenced
-from likeliest._numerics.jets import Jet, branch, value_of, where
+from likeliest._numerics.differences import STEP
+from likeliest._numerics.jets import Jet, branch, differenced, value_of, where
 from likeliest._numerics.special import log1mexp, log_gamma_kernel, log_gap, softplus
 
 _UNDERFLOW = 1e-250

@@ -1,30 +1,30 @@
-"""Gradient ascent with a backtracking line search.
+"""Gradient ascent with a backtracking line search, preconditioned by the BFGS update.
 
-The gradient is preconditioned by a metric that is learnt from the gradients seen so far (the
-BFGS update), so badly scaled and correlated coordinates converge too. No step uses the Hessian.
+Badly scaled and correlated coordinates converge too, and no step uses the Hessian.
 """
 
 import dataclasses
 
 import numpy as np
 
-from likeliest._numerics.arrays import Floats
+from likeliest._numerics.arrays import Floats, Integers
+from likeliest._numerics.differences import forward_gradient
 from likeliest._optimize.newton import newton
-from likeliest._optimize.problem import ARMIJO, Problem, Solution, Trace
+from likeliest._optimize.problem import ARMIJO, Derivatives, Problem, Solution, Trace
 
 
 def gradient_ascent(problem: Problem, start: Floats, evaluations: int = 2000) -> Solution:
-    """Climb from `start` until the gradient vanishes, then have the end checked as a maximum."""
+    """Ascend from `start` until the gradient vanishes, then have the end checked as a maximum."""
     point, trace = bfgs(problem, start, evaluations, gain=1e-19)
     return dataclasses.replace(newton(problem, point, evaluations=2), trace=trace)
 
 
 def bfgs(problem: Problem, start: Floats, evaluations: int, gain: float) -> tuple[Floats, Trace]:
-    """Climb until a step promises less than `gain` per unit of weight. Nothing is checked."""
+    """Ascend until a step promises less than `gain` per unit of weight. Nothing is checked."""
     count, size = start.shape
     point, active = start.copy(), np.arange(count)
     value, gradient, _ = problem.value_grad_hess(point, active)
-    metric = np.eye(size) / problem.weight[:, None, None]
+    inverse_hessian = np.eye(size) / problem.weight[:, None, None]
     radius = np.full(count, 0.25)
     history = [value[0]]
     for _ in range(evaluations):
@@ -33,7 +33,7 @@ def bfgs(problem: Problem, start: Floats, evaluations: int, gain: float) -> tupl
         weight = problem.weight[active]
         here, slope = point[active], gradient[active]
         free = np.where(slope > 0, here < high, here > low)
-        direction = np.matvec(metric[active], slope * free) * free
+        direction = np.matvec(inverse_hessian[active], slope * free) * free
         length = np.abs(direction).max(axis=1, initial=0)
         going = (np.vecdot(slope, direction) > gain * weight) & (radius[active] > 1e-12)
         if not going.all():
@@ -51,7 +51,7 @@ def bfgs(problem: Problem, start: Floats, evaluations: int, gain: float) -> tupl
         radius[active] = np.where(better, np.maximum(radius[active], 2 * taken), taken / 4)
         moved = active[better]
         change = (slope - there.gradient) * free
-        metric[moved] = _learn(metric[moved], step[better], change[better])
+        inverse_hessian[moved] = _bfgs_update(inverse_hessian[moved], step[better], change[better])
         point[moved] = trial[better]
         value[moved] = there.value[better]
         gradient[moved] = there.gradient[better]
@@ -60,9 +60,21 @@ def bfgs(problem: Problem, start: Floats, evaluations: int, gain: float) -> tupl
     return point, Trace("gradient", np.array(history))
 
 
-def _learn(metric: Floats, step: Floats, change: Floats) -> Floats:
+def with_forward_differences(problem: Problem, start: Floats) -> Problem:
+    """The problem with cheap numerical gradients and no Hessian, which is all that BFGS needs."""
+
+    def derivatives(points: Floats, which: Integers) -> Derivatives:
+        found = forward_gradient(lambda at: problem.values(at, which), points, problem.high[which])
+        return Derivatives(*found, np.zeros(0))
+
+    # The size of a sum of log densities is the best guess at how many terms it has.
+    weight = np.maximum(problem.weight, np.abs(problem.values(start, np.arange(len(start)))))
+    return dataclasses.replace(problem, value_grad_hess=derivatives, weight=weight)
+
+
+def _bfgs_update(inverse_hessian: Floats, step: Floats, change: Floats) -> Floats:
     curvature = np.vecdot(step, change)[:, None, None]
     keep = np.eye(step.shape[1]) - step[:, :, None] * change[:, None, :] / curvature
-    updated = keep @ metric @ keep.mT + step[:, :, None] * step[:, None, :] / curvature
+    updated = keep @ inverse_hessian @ keep.mT + step[:, :, None] * step[:, None, :] / curvature
     # Where the function curves upwards there is nothing to learn but that steps may be longer.
-    return np.where(curvature > 0, updated, 2 * metric)
+    return np.where(curvature > 0, updated, 2 * inverse_hessian)

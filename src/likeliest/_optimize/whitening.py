@@ -4,13 +4,13 @@ Short differences fail there: they see one corner, or only rounding noise along 
 function is measured over whole standard errors, along axes in which it is a round hill.
 """
 
-import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from likeliest._numerics.arrays import Floats
+from likeliest._numerics.differences import curvature
 
 Function = Callable[[Floats], float]
 
@@ -65,7 +65,7 @@ def whitened_peak(function: Function, start: Floats) -> Peak | None:
             return None
     for _ in range(2):  # a simplex may collapse early against a corner
         point = point + axes @ _simplex(function, point, axes, np.zeros(len(point)), 1e-7)
-    roots, vectors = np.linalg.eigh(_curvature(function, point, axes, 5 * _SHORT))
+    roots, vectors = np.linalg.eigh(curvature(function, point, axes, 5 * _SHORT))
     close = axes @ vectors / np.sqrt(roots)
     smooth = roots.min() > 0.1 and is_smooth(function, point, close)
     return Peak(point, function(point), close if smooth else axes)
@@ -74,11 +74,11 @@ def whitened_peak(function: Function, start: Floats) -> Peak | None:
 def _round_axes(function: Function, point: Floats, axes: Floats, longest: Floats) -> Floats | None:
     """Axes, each a standard error long, in which the wide curvature is the identity."""
     for _ in range(_ROUNDS):
-        curvature = _curvature(function, point, axes, _WIDE)
-        if not np.isfinite(curvature).all():
+        matrix = curvature(function, point, axes, _WIDE)
+        if not np.isfinite(matrix).all():
             axes = axes / 4
             continue
-        roots, vectors = np.linalg.eigh(curvature)
+        roots, vectors = np.linalg.eigh(matrix)
         # The symmetric root turns the axes no more than it must, so that they settle.
         axes = axes @ (vectors / np.sqrt(np.maximum(np.abs(roots), 1e-3))) @ vectors.T
         if (np.abs(axes).max(axis=1) > longest).any():
@@ -86,21 +86,6 @@ def _round_axes(function: Function, point: Floats, axes: Floats, longest: Floats
         if np.abs(roots - 1).max() < 0.1:
             return np.asarray(axes)
     return None
-
-
-def _curvature(function: Function, point: Floats, axes: Floats, step: float) -> Floats:
-    """Minus the Hessian along the axes, by central differences."""
-    here = function(point)
-
-    def bend(direction: Floats) -> float:
-        there = function(point + step * direction) + function(point - step * direction)
-        return (2 * here - there) / step**2
-
-    curvature = np.diag([bend(axis) for axis in axes.T])
-    for i, j in itertools.combinations(range(len(curvature)), 2):
-        along, across = (bend((axes[:, i] + sign * axes[:, j]) / np.sqrt(2)) for sign in (1, -1))
-        curvature[i, j] = curvature[j, i] = (along - across) / 2
-    return curvature
 
 
 def _simplex(

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import special
 
 from likeliest._numerics.arrays import Real
-from likeliest._numerics.differences import STEP, differenced
-from likeliest._numerics.jets import branch, value_of
+from likeliest._numerics.differences import STEP
+from likeliest._numerics.jets import branch, differenced, value_of
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.special import log1p_over, log_poisson, stirling_error
 from likeliest._numerics.tails import log_beta_tail, log_gamma_tail, moved_tail

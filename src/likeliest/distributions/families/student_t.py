@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 
 from likeliest._numerics.arrays import Floats, Real
-from likeliest._numerics.differences import STEP, differenced
-from likeliest._numerics.jets import branch, value_of
+from likeliest._numerics.differences import STEP
+from likeliest._numerics.jets import branch, differenced, value_of
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.special import (
     LOG_2,

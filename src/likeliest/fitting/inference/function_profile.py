@@ -15,8 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers, Real
-from likeliest._numerics.differences import differenced
-from likeliest._numerics.jets import Jet, as_arrays
+from likeliest._numerics.jets import Jet, as_arrays, differenced
 from likeliest._numerics.roots import find_root
 from likeliest._numerics.special import log1p_over
 from likeliest._optimize.newton import newton

@@ -11,8 +11,8 @@ import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.caching import cached
+from likeliest._numerics.differences import numerical_derivatives
 from likeliest._numerics.jets import branch, entries
-from likeliest._optimize.numerical import numerical_derivatives
 from likeliest._optimize.problem import Derivatives, Problem
 from likeliest.distributions.family import Family, Params
 from likeliest.distributions.summary import SufficientStatistics
@@ -82,8 +82,9 @@ class Objective(ABC):
 
         def slopes(points: Floats, which: Integers) -> Derivatives:
             if not self.family.takes_jets:
-                return numerical_derivatives(
-                    values, points, which, transform.low[which], transform.high[which]
+                bounds = transform.low[which], transform.high[which]
+                return Derivatives(
+                    *numerical_derivatives(partial(values, which=which), points, *bounds)
                 )
             distributions = partial(transform.distribution, points, which, jets=True)
             return Derivatives.unpack(

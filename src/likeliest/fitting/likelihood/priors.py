@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from likeliest._numerics.arrays import Real
-from likeliest._numerics.differences import STEP, differenced
+from likeliest._numerics.differences import STEP
+from likeliest._numerics.jets import differenced
 from likeliest._stored import Stored
 from likeliest.distributions.families.laplace import Laplace
 from likeliest.distributions.family import Family, Params

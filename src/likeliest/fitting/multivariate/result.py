@@ -1,5 +1,6 @@
 """The fit of a family of several variables, or of a mixture of such families."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from likeliest._data.matrix import Matrix
 from likeliest._data.observations import Columns
 from likeliest._numerics.arrays import Floats
 from likeliest._numerics.caching import cached
+from likeliest._numerics.differences import central_difference
 from likeliest._optimize.newton import inverse_curvature
 from likeliest._optimize.problem import Trace
 from likeliest.distributions.families.categorical import Categorical
@@ -161,11 +163,11 @@ class _EMInference(Inference):
             basis = np.reshape(moves, (-1, len(centre)))
             size = len(basis)
 
-            def score(move: Floats) -> Floats:
-                moved = em.rebuilt(mixture, centre + move)
+            def score(move: Floats, step: float) -> Floats:
+                moved = em.rebuilt(mixture, centre + step * move)
                 return basis @ em.vector(constraints.score(moved, data))
 
-            changes = [(score(_STEP * move) - score(-_STEP * move)) / (2 * _STEP) for move in basis]
+            changes = [central_difference(partial(score, move), _STEP) for move in basis]
             hessian = np.reshape(changes, (size, size))
             symmetric = (hessian + hessian.T) / 2
             inverse, concave = inverse_curvature(symmetric[None], np.zeros((1, size), bool))

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.caching import cached
-from likeliest._optimize.bfgs import bfgs
+from likeliest._numerics.differences import central_difference
+from likeliest._optimize.bfgs import bfgs, with_forward_differences
 from likeliest._optimize.checks import is_identifiable, is_strict_maximum
 from likeliest._optimize.newton import inverse_curvature, newton
-from likeliest._optimize.numerical import with_quick_gradients
 from likeliest._optimize.problem import Problem, Solution, Trace
 from likeliest.distributions.family import Params
 from likeliest.fitting.likelihood.objective import Objective
@@ -165,7 +165,7 @@ def warm_start_bfgs(
     problem = objective.problem(transform, batch_indices)
     origin = np.zeros(transform.low.shape)
     if not objective.family.takes_jets:
-        problem = with_quick_gradients(problem, origin)
+        problem = with_forward_differences(problem, origin)
     point, _ = bfgs(problem, origin, evaluations, gain=1e-11)
     return transform.to_params(point)
 
@@ -337,13 +337,15 @@ def _smoothed_errors(objective: Objective, params: Params) -> StandardErrors:
     free, weight = objective.free, objective.weight
     batch_indices = np.arange(len(weight))
     transform = ParameterTransform(objective.family, params, free, {})
-    slopes = objective.problem(transform, batch_indices).value_grad_hess
+    derivatives = objective.problem(transform, batch_indices).value_grad_hess
     origin = np.zeros(transform.low.shape)
-    hessian = slopes(origin, batch_indices).hessian
+    hessian = derivatives(origin, batch_indices).hessian
+
+    def score(i: int, step: Floats) -> Floats:
+        return derivatives(np.outer(step, np.eye(len(free))[i]), batch_indices).gradient[:, i]
+
     for i in map(free.index, objective.nonsmooth):
-        step = origin + (np.arange(len(free)) == i) * weight[:, None] ** -0.25
-        change = slopes(step, batch_indices).gradient - slopes(-step, batch_indices).gradient
-        hessian[:, i, i] = change[:, i] / (2 * step[:, i])
+        hessian[:, i, i] = central_difference(partial(score, i), weight**-0.25)
     covariance, concave = inverse_curvature(np.nan_to_num(hessian), np.zeros(origin.shape, bool))
     covariance[~concave] = np.nan
     return errors_of(objective, free, transform.slopes(origin), covariance)
