@@ -21,15 +21,15 @@ _MOST_TERMS = 1 << 24
 def mode(log_density: LogDensity, ends: Ends) -> float:
     """A point of highest density, by zooming in from a grid that spans all magnitudes."""
     low, high = ends
-    centre = float(np.clip(0.0, low, high))
-    grid = np.concatenate([_nodes(np.array(centre), end)[0] for end in ends if end != centre])
+    center = float(np.clip(0.0, low, high))
+    grid = np.concatenate([_nodes(np.array(center), end)[0] for end in ends if end != center])
     for _ in range(8):
         grid = np.unique(grid[(grid > low) & (grid < high)])
         best = int(np.nan_to_num(log_density(grid), nan=-np.inf).argmax())
-        centre = float(grid[best])
+        center = float(grid[best])
         left, right = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-        grid = np.append(np.linspace(left, right, 65), centre)
-    return centre
+        grid = np.append(np.linspace(left, right, 65), center)
+    return center
 
 
 def outward_tail(log_density: LogDensity, x: Real, above: Real, ends: Ends) -> Floats:
@@ -56,12 +56,12 @@ def summed_tail(log_mass: LogDensity, x: Real, ends: Ends, upper: bool) -> Real:
     return either_tail(np.minimum(below, beyond), beyond < below, upper)
 
 
-def moments(log_density: LogDensity, centre: float, ends: Ends, whole: bool) -> tuple[Real, Real]:
+def moments(log_density: LogDensity, center: float, ends: Ends, whole: bool) -> tuple[Real, Real]:
     """The mean and variance. Each is infinite if its terms have not died away by the last node."""
     if whole:
         nodes, log_masses = _masses(log_density, ends, 0)
     else:
-        nodes, log_masses = _around(log_density, centre, ends, _STEP)
+        nodes, log_masses = _around(log_density, center, ends, _STEP)
     masses = np.nan_to_num(np.exp(log_masses), posinf=0)
 
     def expected(values: Floats) -> Real:
@@ -69,18 +69,18 @@ def moments(log_density: LogDensity, centre: float, ends: Ends, whole: bool) -> 
         alive = (np.abs(terms[[0, -1]]) > 1e-4 * np.abs(terms).max()) & np.isinf(ends)
         return terms.sum() + (np.sign(terms[[0, -1]][alive]) * np.inf).sum()
 
-    mean = centre + expected(nodes - centre)
+    mean = center + expected(nodes - center)
     return mean, expected((nodes - mean) ** 2) if np.isfinite(mean) else np.inf
 
 
-def _around(log_density: LogDensity, centre: float, ends: Ends, step: float) -> tuple[Real, Real]:
-    """Nodes on both sides of the centre and their log masses, refined until those add up to 1."""
-    left, left_weights = _nodes(np.array(centre), ends[0], step)
-    right, right_weights = _nodes(np.array(centre), ends[1], step)
+def _around(log_density: LogDensity, center: float, ends: Ends, step: float) -> tuple[Real, Real]:
+    """Nodes on both sides of the center and their log masses, refined until those add up to 1."""
+    left, left_weights = _nodes(np.array(center), ends[0], step)
+    right, right_weights = _nodes(np.array(center), ends[1], step)
     nodes = np.concatenate([left[::-1], right])
     log_masses = log_density(nodes) + np.concatenate([left_weights[::-1], right_weights])
     if step > _FINEST and abs(_log_sum(log_masses)[0]) > 1e-9:
-        return _around(log_density, centre, ends, step / 4)
+        return _around(log_density, center, ends, step / 4)
     return nodes, log_masses
 
 

@@ -37,11 +37,11 @@ def stirling_error(inverse: Real) -> Real:
     return branch(value_of(inverse) < 1 / 15, lambda: polynomial(inverse, _STIRLING), direct)
 
 
-def log_gap(x: Real, centre: Real) -> Real:
-    """r - 1 - log r for r = x / centre: the deviance behind the gamma and Poisson densities."""
-    excess = (x - centre) / centre
+def log_gap(x: Real, center: Real) -> Real:
+    """r - 1 - log r for r = x / center: the deviance behind the gamma and Poisson densities."""
+    excess = (x - center) / center
     near = np.abs(value_of(excess)) < 0.01
-    return branch(near, lambda: polynomial(excess, _LOG_GAP), lambda: excess - np.log(x / centre))
+    return branch(near, lambda: polynomial(excess, _LOG_GAP), lambda: excess - np.log(x / center))
 
 
 def log1p_over(z: Real, shape: Real) -> Real:
@@ -107,7 +107,7 @@ def softplus(x: Real) -> Real:
 
 
 def log_poisson(count: Real, rate: Real) -> Real:
-    """log(rate^count exp(-rate) / count!), exact even for counts near 1e15 (Loader's form)."""
+    """log(rate^count exp(-rate) / count!), exact even for counts near 1e15 (Loader, 2000)."""
 
     def positive() -> Real:
         constant = stirling_error(1 / count) + 0.5 * np.log(count) + LOG_ROOT_2PI

@@ -19,11 +19,32 @@ SpecialCases = Mapping[type["Distribution"], Callable[..., Mapping[str, Real]]]
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
 class Distribution(Stored, ABC):
-    """A subclass declares its parameters as annotated fields, and is made a frozen dataclass."""
+    """A probability distribution: an immutable value with parameters, a density and a sampler.
+
+    This is the base of every family, mixture and kernel density. A subclass declares its parameters
+    as annotated fields, and is made a frozen dataclass. To define a family of your own, subclass
+    `Family`.
+
+    Attributes
+    ----------
+    name : str
+        What `fit`, the command and model files call it.
+    discrete : bool
+        Whether `pdf` is a mass.
+    special_cases : dict
+        Hook: the families that this one contains, each with a function from its parameters to this
+        one's. `likelihood_ratio_test` reads it.
+
+    Examples
+    --------
+    >>> from likeliest import Gamma
+    >>> it = Gamma(shape=2, rate=0.5)
+    >>> it.name, float(it.mean), it.sample(3, seed=1).shape
+    ('gamma', 4.0, (3,))
+    """
 
     name: ClassVar[str]
-    discrete: ClassVar[bool] = False  # whether `pdf` is a mass
-    # The families that this one contains, each with a function from its parameters to this one's.
+    discrete: ClassVar[bool] = False
     special_cases: ClassVar[SpecialCases] = {}
     _circular: ClassVar[bool] = False  # whether values are angles, the same after each turn
 
@@ -53,10 +74,32 @@ class Distribution(Stored, ABC):
 
     @abstractmethod
     def logpdf(self, x: Any) -> Real:
-        """The log of the density (of the mass, for counts and categories)."""
+        """The log of the density, or of the mass for counts and categories.
+
+        Parameters
+        ----------
+        x : array_like
+            Values, or rows of them for a distribution of several variables.
+
+        Returns
+        -------
+        float or ndarray
+            Minus infinity outside the support, and NaN for a missing value.
+        """
 
     def pdf(self, x: Any) -> Real:
-        """The density (the mass, for counts and categories). It is 0 outside the support."""
+        """The density, or the mass for counts and categories.
+
+        Parameters
+        ----------
+        x : array_like
+            Values, or rows of them for a distribution of several variables.
+
+        Returns
+        -------
+        float or ndarray
+            0 outside the support, and NaN for a missing value.
+        """
         return np.exp(self.logpdf(x))
 
     @cached
@@ -70,7 +113,20 @@ class Distribution(Stored, ABC):
         return self._moment(1)
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Any:
-        """`n` independent draws: fresh at each call, or the same for the same `seed`."""
+        """Independent random draws.
+
+        Parameters
+        ----------
+        n : int
+            How many.
+        seed : int or numpy.random.Generator, optional
+            The same seed gives the same draws. Without one they are fresh at each call.
+
+        Returns
+        -------
+        ndarray
+            The draws along the first axis, followed by `batch_shape` or by the columns.
+        """
         if not isinstance(n, int | np.integer) or n < 0:
             raise ValueError(f"The number of draws must be a whole number, 0 or more, not {n!r}.")
         with np.errstate(all="ignore"):
@@ -87,11 +143,11 @@ class Distribution(Stored, ABC):
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
-        """Random values, for `sample`."""
+        """Hook: an array of random values of shape `size`. Call `sample` to use it."""
 
     @abstractmethod
     def moments(self) -> tuple[Real, Real]:
-        """The mean and the variance."""
+        """Hook: the mean and the variance. Read `mean` and `variance` to use it."""
 
     def _moment(self, which: int) -> Real:
         with np.errstate(all="ignore"):

@@ -10,8 +10,21 @@ from likeliest._numerics.jets import Jet, value_of
 
 @dataclass(frozen=True)
 class Domain:
-    """An interval, open unless `closed` says otherwise for its (low, high) ends.
+    """An interval in which a value or a parameter may lie.
 
+    The common ones are `REAL`, `POSITIVE`, `NON_NEGATIVE`, `FRACTION` and `COUNTS`.
+
+    Parameters
+    ----------
+    low, high : float
+        The ends, which are infinite by default.
+    closed : (bool, bool), default (False, False)
+        Whether each end belongs to the interval.
+    whole : bool, default False
+        Whether only whole numbers belong to it.
+
+    Examples
+    --------
     >>> str(Domain(0, 1)), str(COUNTS)
     ('above 0 and below 1', 'whole and 0 or more')
     """

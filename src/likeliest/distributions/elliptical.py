@@ -1,4 +1,4 @@
-"""What the multivariate normal and t share: a centre, a scatter matrix, and their EM steps."""
+"""What the multivariate normal and t share: a center, a scatter matrix, and their EM steps."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from likeliest.distributions.multivariate import Multivariate, Summarize
 
 @dataclass(frozen=True, eq=False)
 class Scatter:
-    """Moments of the rows, each weighted by its pull on the centre."""
+    """Moments of the rows, each weighted by its pull on the center."""
 
     weight: float  # what the scatter is divided by
     moments: Moments
@@ -32,9 +32,9 @@ class Scatter:
             self.tail_slopes + other.tail_slopes,
         )
 
-    def around(self, centre: Floats) -> Floats:
-        """The sum of products of deviations from a centre."""
-        gap = self.moments.origin - centre + self.moments.offset
+    def around(self, center: Floats) -> Floats:
+        """The sum of products of deviations from a center."""
+        gap = self.moments.origin - center + self.moments.offset
         return self.moments.scatter + np.outer(self.moments.weight * gap, gap)
 
 
@@ -42,19 +42,19 @@ class Elliptical(Multivariate):
     """The density depends on a row only through its Mahalanobis distance."""
 
     _marginalizes = True
-    _roles: ClassVar[tuple[str, str]]  # the names of the centre and of the matrix
+    _roles: ClassVar[tuple[str, str]]  # the names of the center and of the matrix
 
     def __post_init__(self) -> None:
-        centre, matrix = (frozen(getattr(self, name)) for name in self._roles)
-        if centre.ndim != 1 or np.shape(matrix) != 2 * centre.shape:
+        center, matrix = (frozen(getattr(self, name)) for name in self._roles)
+        if center.ndim != 1 or np.shape(matrix) != 2 * center.shape:
             raise ValueError(
                 f"A {self.name} needs a vector and a square matrix of its size, not shapes "
-                f"{np.shape(centre)} and {np.shape(matrix)}."
+                f"{np.shape(center)} and {np.shape(matrix)}."
             )
         sizes = np.sqrt(np.abs(np.outer(matrix.diagonal(), matrix.diagonal())))
-        if not (np.isfinite(centre).all() and (np.abs(matrix - matrix.T) <= 1e-9 * sizes).all()):
+        if not (np.isfinite(center).all() and (np.abs(matrix - matrix.T) <= 1e-9 * sizes).all()):
             raise ValueError(f"The {self._roles[1]} of {self.name} must be finite and symmetric.")
-        vars(self).update(zip(self._roles, (centre, matrix), strict=True))
+        vars(self).update(zip(self._roles, (center, matrix), strict=True))
         try:
             _ = self._mahalanobis
         except SingularError as singular:
@@ -66,7 +66,7 @@ class Elliptical(Multivariate):
 
     @cached
     def _mahalanobis(self) -> Mahalanobis:
-        """The centre and the matrix, factorised."""
+        """The center and the matrix, factorised."""
         return Mahalanobis(*(getattr(self, name) for name in self._roles))
 
     @property
@@ -103,18 +103,18 @@ class Elliptical(Multivariate):
         return self._radial(rows), lambda weights: self.scatter(rows, weights)
 
     def _m_step(self, summary: Scatter, fixed: Params) -> Params:
-        centre = fixed.get(self._roles[0], summary.moments.mean)
-        matrix = summary.around(centre) / summary.weight
-        return dict(zip(self._roles, (centre, (matrix + matrix.T) / 2), strict=True))
+        center = fixed.get(self._roles[0], summary.moments.mean)
+        matrix = summary.around(center) / summary.weight
+        return dict(zip(self._roles, (center, (matrix + matrix.T) / 2), strict=True))
 
     def _score(self, summary: Scatter) -> Params:
-        centre = self._mahalanobis.centre
+        center = self._mahalanobis.centre
         precision = self._mahalanobis.precision
         moments = summary.moments
-        by_centre = precision @ (moments.weight * (moments.origin - centre + moments.offset))
-        around = summary.around(centre)
+        by_center = precision @ (moments.weight * (moments.origin - center + moments.offset))
+        around = summary.around(center)
         by_matrix = (precision @ around @ precision - summary.weight * precision) / 2
-        return dict(zip(self._roles, (by_centre, by_matrix), strict=True))
+        return dict(zip(self._roles, (by_center, by_matrix), strict=True))
 
     def _directions(self) -> Iterator[tuple[str, Real]]:
         axes = self._mahalanobis.root.T

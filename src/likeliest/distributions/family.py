@@ -46,9 +46,40 @@ class Parameter:
     limit: str | None = None  # what the family turns into at the edge that a search can reach
 
 
-def parameter(domain: Domain = REAL, default: Any = dataclasses.MISSING, **hints: Any) -> Any:
-    """Declare a field of a family as a parameter. The hints are those of `Parameter`."""
-    return dataclasses.field(default=default, metadata={"parameter": Parameter(domain, **hints)})
+def parameter(
+    domain: Domain = REAL, default: float | None = None, *, unit: str | None = None, **hints: Any
+) -> Any:
+    """Declare a field of a `Family` as a parameter.
+
+    Parameters
+    ----------
+    domain : Domain, default REAL
+        Where it may lie. Fits stay inside, and other values are refused.
+    default : float, optional
+        Its value when the constructor is given none.
+    unit : str, optional
+        For a location, the parameter that is its scale. A search then steps in those units.
+    **hints : float or array_like
+        Further facts for the search, which the built-in families use.
+
+    Returns
+    -------
+    dataclasses.Field
+        To assign to the annotated name in the body of the class.
+
+    Examples
+    --------
+    >>> from likeliest import POSITIVE
+    >>> class Levy(Family):
+    ...     loc: float = parameter(unit="scale")
+    ...     scale: float = parameter(POSITIVE)
+    >>> str(Levy.parameters()["scale"].domain)
+    'above 0'
+    """
+    value = dataclasses.MISSING if default is None else default
+    return dataclasses.field(
+        default=value, metadata={"parameter": Parameter(domain, unit, **hints)}
+    )
 
 
 @dataclass(frozen=True)
@@ -66,18 +97,50 @@ class Limit:
 
 
 class Family(Univariate):
-    """A distribution of one number that can be fitted. It needs parameters and `log_density`.
+    """A parametric family of one variable. Subclass it to fit a distribution of your own.
 
-    The hooks here make a fit faster or surer. All have defaults.
+    A subclass declares its parameters with `parameter`, and defines `log_density`. That is enough
+    for fits, censoring, priors, mixtures and classifiers.
+
+    The other hooks each replace a slower numerical default: `log_tail`, `inverse_cdf`, `draw`,
+    `moments`, `estimate` and `start`. Hooks are for defining, not for calling: they assume values
+    inside the support, and run with NumPy's floating-point warnings off. They must broadcast over
+    arrays of values and of parameters.
+
+    Attributes
+    ----------
+    support : Domain, default REAL
+        Hook: all the values that any distribution of the family can take.
+    discrete : bool, default False
+        Hook: whether `log_density` is a mass on whole numbers.
+    takes_jets : bool, default False
+        Hook: whether `log_density` and `log_tail` use only arithmetic and the elementwise functions
+        of NumPy and `scipy.special`. Fits then get exact derivatives by automatic differentiation,
+        in place of finite differences.
+    special_cases : dict
+        Hook: the families that this one contains, each with a function from its parameters to this
+        one's. `likelihood_ratio_test` reads it.
+
+    Examples
+    --------
+    >>> import likeliest as lk
+    >>> class HalfNormal(lk.Family):
+    ...     scale: float = lk.parameter(lk.POSITIVE)
+    ...     support = lk.POSITIVE
+    ...
+    ...     def log_density(self, x):
+    ...         return np.log(np.sqrt(2 / np.pi) / self.scale) - (x / self.scale) ** 2 / 2
+    >>> fit = lk.fit([1.0, 7.0], HalfNormal)
+    >>> round(fit.params["scale"], 4), round(float(fit.distribution.quantile(0.95)), 2)
+    (5.0, 9.8)
     """
 
-    _aliases: ClassVar[
-        Mapping[str, tuple[str, Callable[[Real], Real]]]
-    ] = {}  # name: (for, convert)
+    # Other names for parameters, each with the one that it stands for and the conversion to it.
+    _aliases: ClassVar[Mapping[str, tuple[str, Callable[[Real], Real]]]] = {}
     _reported_aliases: ClassVar[Sequence[str]] = ()  # those that a fit shows beside the parameters
     _other_starts: ClassVar[Sequence[Mapping[str, float]]] = ()  # shapes worth a second search
     _starts_at_maximum: ClassVar[bool] = False  # whether, of exact values, `start` is the estimate
-    _raw_sums: ClassVar[Sequence[str]] = ()  # the cached sums of `Rows` that `statistics` reads
+    _raw_sums: ClassVar[Sequence[str]] = ()  # the cached sums of `Rows` that `_statistics` reads
     _advice: ClassVar[str] = ""  # what to try when values lie outside the support
     _failure_hint: ClassVar[str] = "Tied values and too few observed ones are the usual causes."
     _objection: ClassVar[str] = ""  # the words for `_objects_to`, which may use {low} and {high}
@@ -87,7 +150,7 @@ class Family(Univariate):
     _parent: ClassVar["type[Family] | None"] = None  # the family whose density this one replaces
 
     def __init_subclass__(cls) -> None:
-        """A new density under a finished family inherits nothing that followed from the old one."""
+        """A subclass that replaces a density inherits nothing that followed from the old one."""
         super().__init_subclass__()
         lineage = cls.__mro__
         own = next(i for i, each in enumerate(lineage, 1) if vars(each).keys() & _DENSITY_HOOKS)
@@ -112,7 +175,7 @@ class Family(Univariate):
     @classmethod
     @cache
     def parameters(cls) -> dict[str, Parameter]:
-        """The declared parameters, in order."""
+        """The declared parameters by name, in order. Each has its `domain`."""
         fields = dataclasses.fields(cls)
         return {each.name: each.metadata.get("parameter", Parameter()) for each in fields}
 
@@ -145,14 +208,14 @@ class Family(Univariate):
 
     @classmethod
     def _from_public_params(cls, params: Params) -> Self:
-        """The member that has these `_public_params` parameters, which are taken on trust."""
+        """The distribution that has these `_public_params` parameters, which are taken on trust."""
         return cls._unchecked(params)
 
     def _parameter_domain(self, name: str) -> Domain:
         return self.parameters()[self._aliases.get(name, (name,))[0]].domain
 
     def _public_distribution(self) -> Any:
-        """This member as a fit hands it to its user."""
+        """This distribution as a fit hands it to its user."""
         return self
 
     @property
@@ -181,7 +244,7 @@ class Family(Univariate):
     def _objects_to(cls, rows: Rows, stated: Params) -> Real:
         """Whether values inside the support plainly mean something else than a fit would assume.
 
-        It is asked only of a family with an `objection`. `stated` is what the user has fixed.
+        It is asked only of a family with an `_objection`. `stated` is what the user has fixed.
         """
         return False
 
@@ -196,7 +259,20 @@ class Family(Univariate):
 
     @classmethod
     def estimate(cls, data: SufficientStatistics, fixed: Params) -> Params | None:
-        """The maximum-likelihood estimate from exact values, where it has a closed form."""
+        """Hook: the maximum-likelihood estimate from exact values, where it has a closed form.
+
+        Parameters
+        ----------
+        data : SufficientStatistics
+            The `weight`, `mean`, `low` and `high` of the values. With `by`, each is an array.
+        fixed : dict
+            The parameters that are held, with their values.
+
+        Returns
+        -------
+        dict or None
+            The parameters by name, or None to have them searched for.
+        """
         return None
 
     @classmethod
@@ -206,7 +282,21 @@ class Family(Univariate):
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        """A rough estimate from which to search."""
+        """Hook: a rough estimate from which to search.
+
+        Parameters
+        ----------
+        rows : Rows
+            The values `rows.x`, along the last axis, with the weighted `rows.mean(terms)` and
+            `rows.quantiles(*levels)`. A censored value is stood in for by a plausible one.
+        fixed : dict
+            The parameters that are held, with their values.
+
+        Returns
+        -------
+        dict
+            The parameters by name.
+        """
         data = cls._sufficient_statistics(rows)
         return cls.estimate(data, fixed) or cls.estimate(data, {}) or cls._guess(rows, data, fixed)
 
@@ -214,8 +304,8 @@ class Family(Univariate):
         """Changes that give the data more room, for a start under which some are impossible."""
         return {}
 
-    def _reparameterization(self, centre: Real) -> "Family | None":
-        """This member in parameters that straighten its ridges for data around `centre`.
+    def _reparameterization(self, center: Real) -> "Family | None":
+        """This distribution in parameters that straighten its ridges for data around `center`.
 
         The new family's `original` turns it back.
         """
@@ -254,7 +344,7 @@ class Family(Univariate):
     @classmethod
     @cache
     def _statistics_count(cls) -> int:
-        """How many `statistics` there are."""
+        """How many `_statistics` there are."""
         return len(cls._sufficient_statistics(Rows(np.array([0.25, 0.5]))).statistics)
 
     @classmethod
@@ -266,9 +356,9 @@ class Family(Univariate):
 
     @classmethod
     def _guess(cls, rows: Rows, data: SufficientStatistics, fixed: Params) -> Params:
-        """Try the data's centre, spread and their reciprocals on each parameter in turn."""
+        """Try the data's center, spread and their reciprocals on each parameter in turn."""
 
-        def merit(params: Params) -> Real:
+        def loglik(params: Params) -> Real:
             return np.fmax(cls._unchecked(params)._total_log_density(rows), -np.inf)
 
         spread = rows.mean(np.abs(rows.x - data.mean))
@@ -281,6 +371,6 @@ class Family(Univariate):
         for name, spec in free + free:  # twice, as each choice depends on the others
             for offer in offers:
                 offer = np.where(spec.domain.contains(offer), offer, best[name])[()]
-                better = merit(best | {name: offer}) > merit(best)
+                better = loglik(best | {name: offer}) > loglik(best)
                 best[name] = np.where(better, offer, best[name])[()]
         return best

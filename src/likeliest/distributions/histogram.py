@@ -10,8 +10,19 @@ from likeliest.distributions.univariate import Univariate
 
 
 class Histogram(Univariate):
-    """Bin i runs from edges[i] up to edges[i + 1], and holds probs[i] evenly. The last is closed.
+    """A density that is level within bins: f(x) = probs[i] / (edges[i + 1] - edges[i]).
 
+    Bin i runs from edges[i] up to edges[i + 1]. The last bin includes its upper edge.
+
+    Parameters
+    ----------
+    edges : array_like
+        Finite and rising, one more than there are bins.
+    probs : array_like
+        The probability of each bin. They sum to 1.
+
+    Examples
+    --------
     >>> Histogram(edges=[0, 1, 3], probs=[0.5, 0.5]).pdf(2).item()
     0.25
     """
@@ -45,9 +56,9 @@ class Histogram(Univariate):
 
     def moments(self) -> tuple[Real, Real]:
         widths = np.diff(self.edges)
-        centres = self.edges[:-1] + widths / 2
-        mean = self.probs @ centres
-        return mean, self.probs @ ((centres - mean) ** 2 + widths**2 / 12)
+        centers = self.edges[:-1] + widths / 2
+        mean = self.probs @ centers
+        return mean, self.probs @ ((centers - mean) ** 2 + widths**2 / 12)
 
     @cached
     def _below(self) -> Floats:

@@ -22,10 +22,24 @@ _DIRECT_POINTS = 5000  # in two dimensions, more than these are binned
 
 
 class KernelDensity(Univariate):
-    """A normal bump on every point, with standard deviation `bandwidth` (one per column).
+    """A Gaussian kernel density: f(x) = the mean of phi((x - point) / bandwidth) / bandwidth.
 
-    What would spill past `bounds`, a pair (low, high), is reflected back inside.
+    `fit(x, "kde")` chooses the bandwidth. In several dimensions the kernel is a product over the
+    columns, and there are no tails or quantiles.
 
+    Parameters
+    ----------
+    points : array_like of shape (n,) or (n, d)
+        The centers of the kernels.
+    bandwidth : float or array_like of shape (d,)
+        The standard deviation of a kernel, once or for each column.
+    weights : array_like of shape (n,), optional
+        The frequency of each point, above 0.
+    bounds : (low, high), optional
+        What would spill past these is reflected back inside. None leaves an end open.
+
+    Examples
+    --------
     >>> round(KernelDensity([0.0], bandwidth=2).logpdf(100).item(), 3)
     -1251.612
     """
@@ -71,12 +85,12 @@ class KernelDensity(Univariate):
             with np.errstate(all="ignore"):
                 self._line.prepare()
             return super().logpdf(x)
-        centre, widths, points, log_weights = self._scaled
+        center, widths, points, log_weights = self._scaled
         low, high = self._support_bounds
         plane = self._plane if self.dimension == 2 and points.shape[1] > _DIRECT_POINTS else None
 
         def of_block(columns: Floats) -> Floats:
-            queries = (columns - centre) / widths
+            queries = (columns - center) / widths
             known = ~np.isnan(columns)
             if plane is None:
                 sums = log_kernel_sum(points, log_weights, queries)
@@ -119,8 +133,8 @@ class KernelDensity(Univariate):
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         shares = None if self.weights is None else self.weights / self.weights.sum()
-        centres = rng.choice(self.points, size, p=shares)
-        x = centres + self.bandwidth * rng.standard_normal(centres.shape)
+        centers = rng.choice(self.points, size, p=shares)
+        x = centers + self.bandwidth * rng.standard_normal(centers.shape)
         low, high = self._support_bounds
         while np.any((x < low) | (x > high)):
             x = np.where(x < low, 2 * low - x, np.where(x > high, 2 * high - x, x))
@@ -129,7 +143,7 @@ class KernelDensity(Univariate):
     def moments(self) -> tuple[Real, Real]:
         # Each point and mirror image is a normal, cut off at the bounds.
         points, weights = self._mirrored
-        centre, h = self.points.mean(axis=0), self.bandwidth
+        center, h = self.points.mean(axis=0), self.bandwidth
         a, b = (np.clip((end - points) / h, -40, 40) for end in self._support_bounds)
         mass = special.ndtr(b) - special.ndtr(a)
         at_a, at_b = np.exp(-np.square([a, b]) / 2 - LOG_ROOT_2PI)
@@ -137,10 +151,10 @@ class KernelDensity(Univariate):
         shares = (shares.T * (1 if weights is None else weights)).T / np.exp(self._log_weight)
         first = np.where(mass > 0, (at_a - at_b) / mass, 0)
         second = np.where(mass > 0, 1 + (a * at_a - b * at_b) / mass, 0)
-        gap = points - centre
+        gap = points - center
         mean = (shares * (gap + h * first)).sum(axis=0)
         square = (shares * (gap * (gap + 2 * h * first) + h * h * second)).sum(axis=0)
-        return centre + mean, square - mean**2
+        return center + mean, square - mean**2
 
     def _marginal(self, kept: Mask, columns: Floats) -> Real:
         """The log density of some columns, without the mirror images in the others."""
@@ -156,13 +170,13 @@ class KernelDensity(Univariate):
 
     @cached
     def _scaled(self) -> tuple[Floats, Floats, Floats, Real]:
-        """A centre and the bandwidths as columns, the points in those units, and log weights."""
+        """A center and the bandwidths as columns, the points in those units, and log weights."""
         points, weights = self._mirrored
         columns = np.ascontiguousarray(points.T)
-        centre = columns.mean(axis=1, keepdims=True)
+        center = columns.mean(axis=1, keepdims=True)
         widths = np.broadcast_to(self.bandwidth, self.dimension)[:, None]
         log_weights = 0 if weights is None else np.log(weights)
-        return centre, widths, (columns - centre) / widths, log_weights
+        return center, widths, (columns - center) / widths, log_weights
 
     @cached
     def _plane(self) -> BinnedKDE2D:

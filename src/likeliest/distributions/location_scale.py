@@ -63,7 +63,7 @@ class LocationScale(Family):
     def _total_log_tail(self, rows: Rows, upper: bool) -> Real:
         if (
             type(self)._support_bounds is not Family._support_bounds
-        ):  # some rows may lie beyond this member's support
+        ):  # some rows may lie beyond this distribution's support
             return super()._total_log_tail(rows, upper)
         return self._total(rows, lambda at: self._standard_tail(at, upper))
 
@@ -90,13 +90,13 @@ class LocationScale(Family):
     def _placed(self) -> tuple[Real, Real]:
         return self._loc_scale()
 
-    def _standardised(self, rows: Rows) -> Real:
+    def _standardized(self, rows: Rows) -> Real:
         return self._standardize(rows.x)
 
     def _total(self, rows: Rows, function: Callable[[Real], Real], times_z: float = 0) -> Real:
         """The sum of function(z) + times_z z. Rows are differentiated by z alone, then summed."""
         shift, stretch = self._placed
-        z = self._without_jets._standardised(rows)
+        z = self._without_jets._standardized(rows)
         linear = times_z * rows.total(z) if times_z else 0
         if not isinstance(shift, Jet) and not isinstance(stretch, Jet):
             return rows.total(function(z)) + linear
@@ -148,7 +148,7 @@ class LogLocationScale(LocationScale):
     def _total_log_density(self, rows: Rows) -> Real:
         return super()._total_log_density(rows) - rows.total_log
 
-    def _standardised(self, rows: Rows) -> Real:
+    def _standardized(self, rows: Rows) -> Real:
         z = rows.logs * (1 / self._loc_scale()[1])
         first = self._standardize(rows.first)
         return np.add(z, first, out=z) if np.ndim(first) == 0 else z + first

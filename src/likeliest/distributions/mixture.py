@@ -18,8 +18,19 @@ from likeliest.distributions.univariate import Univariate
 
 
 class Mixture(Univariate):
-    """f(x) = the sum of weights[k] times the density of components[k]. Weights default to equal.
+    """A finite mixture: f(x) = the sum over k of weights[k] f_k(x).
 
+    To estimate one, give `mixture(...)` to `fit`.
+
+    Parameters
+    ----------
+    components : sequence of Distribution
+        The f_k: all densities or all masses, of one dimension.
+    weights : array_like, optional
+        The share of each component. They sum to 1, and are equal by default.
+
+    Examples
+    --------
     >>> from likeliest import Normal
     >>> Mixture([Normal(0, 1), Normal(10, 1)], [0.75, 0.25]).mean.item()
     2.5
@@ -75,7 +86,18 @@ class Mixture(Univariate):
         return Mixture([part._first_marginal() for part in self.components], self.weights)
 
     def responsibilities(self, x: ArrayLike) -> Floats:
-        """The probability that each row came from each component, as [row, component]."""
+        """The probability that each row came from each component.
+
+        Parameters
+        ----------
+        x : array_like
+            Values, or rows of them.
+
+        Returns
+        -------
+        ndarray of shape (n, n_components)
+            Each row sums to 1.
+        """
         with np.errstate(invalid="ignore"):
             shares: Floats = special.softmax(self._joint(x), axis=-1)
         return shares

@@ -103,7 +103,7 @@ class MixtureFamily(Family):
         return self.mixture.log_tail(x, upper)
 
     def _total_log_density(self, rows: Rows) -> Real:
-        """Louis's identity, which leaves a single matrix product for the full Hessian.
+        """By the identity of Louis (1982), which leaves one matrix product for the Hessian.
 
         The shares are applied to each component's sums, not to its rows, so that the work grows
         only as the Hessian does.

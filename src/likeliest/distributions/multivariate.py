@@ -21,7 +21,7 @@ Summarize = Callable[[Floats], Any]  # from the rows' weights to a summary that 
 class Multivariate(Distribution):
     """A distribution of rows. Its hooks take a block as [column, row]."""
 
-    _needs: ClassVar[str] = "finite"  # what `possible` asks of a row, in words
+    _needs: ClassVar[str] = "finite"  # what `_possible` asks of a row, in words
     _marginalizes: ClassVar[bool] = False  # whether a row may lack some cells
     _exact_m_step: ClassVar[bool] = False  # whether one M-step on complete rows is the estimate
     _covariance: ClassVar[str | None] = None  # the parameter that `covariance=` can constrain
@@ -56,11 +56,11 @@ class Multivariate(Distribution):
 
     @abstractmethod
     def _m_step(self, summary: Any, fixed: Params) -> Params:
-        """The M-step: better `coordinates`, given a summary."""
+        """The M-step: better `_coordinates`, given a summary."""
 
     @abstractmethod
     def _score(self, summary: Any) -> Params:
-        """The slopes of the log-likelihood by `coordinates`, from a summary made at this point."""
+        """The slopes of the log-likelihood by `_coordinates`, from a summary made at this point."""
 
     @abstractmethod
     def _directions(self) -> Iterator[tuple[str, Real]]:
@@ -87,7 +87,7 @@ class Multivariate(Distribution):
         return self.params
 
     def _at(self, coordinates: Mapping[str, Real]) -> Self:
-        """The member with these coordinates."""
+        """The distribution with these coordinates."""
         return type(self)(**coordinates)
 
 

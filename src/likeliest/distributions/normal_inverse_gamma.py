@@ -13,10 +13,27 @@ from likeliest.distributions.families.student_t import StudentT
 
 
 class NormalInverseGamma(Distribution):
-    """The variance is InverseGamma(shape, scale); given it, the mean is normal around `mean`.
+    """The conjugate prior of a normal's mean and variance.
 
-    `count` says how many observations the belief in `mean` is worth: its variance is
-    variance / count.
+        variance ~ InverseGamma(shape, scale),  mean | variance ~ Normal(mean, variance / count)
+
+    A value of this distribution is a row (mean, variance).
+
+    Parameters
+    ----------
+    mean : float
+        The prior mean.
+    count : float
+        The prior sample size behind `mean`, above 0.
+    shape : float
+        Half the prior sample size behind the variance, above 0.
+    scale : float
+        Half the prior sum of squares, above 0.
+
+    Examples
+    --------
+    >>> NormalInverseGamma(mean=10, count=1, shape=3, scale=6).predictive()
+    StudentT(df=6, loc=10, scale=2)
     """
 
     mean: Real

@@ -14,9 +14,28 @@ from likeliest.distributions.families.multivariate_t import MultivariateT
 
 
 class NormalInverseWishart(Distribution):
-    """cov is inverse Wishart(df, scale); given it, the mean is normal(mean, cov / count).
+    """The conjugate prior of a multivariate normal's mean and covariance.
+
+        cov ~ inverse Wishart(df, scale),  mean | cov ~ MultivariateNormal(mean, cov / count)
 
     A value of this distribution is a pair (mean, cov).
+
+    Parameters
+    ----------
+    mean : array_like of shape (d,)
+        The prior mean.
+    count : float
+        The prior sample size behind `mean`, above 0.
+    df : float
+        The degrees of freedom, above d - 1.
+    scale : array_like of shape (d, d)
+        The prior sum of squares and products, positive definite.
+
+    Examples
+    --------
+    >>> prior = NormalInverseWishart(mean=[0, 0], count=1, df=5, scale=[[2, 0], [0, 2]])
+    >>> prior.predictive().df.item()
+    4.0
     """
 
     mean: Real
@@ -45,7 +64,7 @@ class NormalInverseWishart(Distribution):
         return constant + wishart + MultivariateNormal(self.mean, cov / self.count).logpdf(mean)
 
     def _as_data(self) -> Scatter:
-        """The imaginary rows whose likelihood this density is."""
+        """The pseudo-observations whose likelihood this density is."""
         size = len(self.mean)
         moments = Moments(np.full(size, self.count), self.mean, np.zeros(size), self.scale)
         return Scatter(self.df + size + 2, moments)

@@ -12,8 +12,8 @@ from likeliest._numerics.jets import branch
 class SufficientStatistics(NamedTuple):
     """Exact values, reduced by two passes.
 
-    The first finds the weight, range and mean. The second averages the family's `statistics`,
-    which it centres on that mean, so that they neither cancel nor overflow, and simply add.
+    The first finds the weight, range and mean. The second averages the family's `_statistics`,
+    which it centers on that mean, so that they neither cancel nor overflow, and simply add.
     """
 
     weight: Real
@@ -23,12 +23,12 @@ class SufficientStatistics(NamedTuple):
     statistics: Sequence[Real] = ()
 
     def pick(self, index: Any) -> "SufficientStatistics":
-        """The summaries of some of the targets."""
+        """The summaries of some of the batch."""
         fields = self.weight[index], self.low[index], self.high[index], self.mean[index]
         return SufficientStatistics(*fields, [each[index] for each in self.statistics])
 
     def as_batch(self) -> "SufficientStatistics":
-        """A summary of single numbers, as that of a batch of one target."""
+        """A summary of single numbers, as that of a batch of one."""
         weight, low, high, mean = np.array(self[:4])[:, None]
         return SufficientStatistics(
             weight, low, high, mean, list(np.array(self.statistics)[:, None])

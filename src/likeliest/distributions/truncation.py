@@ -1,4 +1,4 @@
-"""A distribution as it looks through a truncation."""
+"""A distribution restricted to a range."""
 
 import numpy as np
 

@@ -157,14 +157,14 @@ class Univariate(Distribution):
             mean = self._each_distribution(lambda distribution, _: distribution.moments()[0], 0)
             variance = self._each_distribution(lambda distribution, _: distribution.moments()[1], 0)
             return mean, variance
-        centre = 0.0 if self.discrete else self._mode
+        center = 0.0 if self.discrete else self._mode
         return quadrature.moments(
-            self._log_density_anywhere, centre, self._support_bounds, self.discrete
+            self._log_density_anywhere, center, self._support_bounds, self.discrete
         )
 
     @property
     def _support_bounds(self) -> tuple[Real, Real]:
-        """The least and the greatest value that this member can take."""
+        """The least and the greatest value that this distribution can take."""
         return self.support.low, self.support.high
 
     def _just_below(self, low: Real) -> Real:
@@ -172,7 +172,7 @@ class Univariate(Distribution):
         return np.ceil(low) - 1 if self.discrete else low
 
     def _within(self, least: Real, most: Real, log_density: Real) -> Real:
-        """A log density, or -infinity where values stray past this member's `ends`."""
+        """A log density, or -infinity where values stray past this distribution's `ends`."""
         low, high = self._support_bounds
         return branch((least >= low) & (most <= high), lambda: log_density, lambda: -np.inf)
 
@@ -223,7 +223,7 @@ class Univariate(Distribution):
         return quadrature.mode(self._log_density_anywhere, self._support_bounds)
 
     def _each_distribution(self, function: Callable[[Self, Real], Real], x: Real) -> Real:
-        """The numerical defaults take one member at a time."""
+        """The numerical defaults take one distribution at a time."""
         at, *values = np.broadcast_arrays(x, *self.params.values())
         table = np.stack(values, -1).reshape(at.size, -1)
         members, which = np.unique(table, axis=0, return_inverse=True)

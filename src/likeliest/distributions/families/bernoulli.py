@@ -7,8 +7,17 @@ from likeliest.distributions.family import parameter
 
 
 class Bernoulli(Trials):
-    """1 with probability p, and otherwise 0.
+    """The Bernoulli distribution: P(1) = p and P(0) = 1 - p.
 
+    The outcome of one trial. The mean is p and the variance p (1 - p).
+
+    Parameters
+    ----------
+    p : float or array_like
+        The probability of a 1, from 0 to 1.
+
+    Examples
+    --------
     >>> Bernoulli(p=0.25).pdf(0).item()
     0.75
     """
@@ -18,5 +27,5 @@ class Bernoulli(Trials):
     support = Domain(0, 1, closed=(True, True), whole=True)
     _advice = "For other labels, choose categorical."
 
-    def trials(self) -> tuple[Real, Real]:
+    def _trials(self) -> tuple[Real, Real]:
         return 1.0, self.p

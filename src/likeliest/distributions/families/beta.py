@@ -19,8 +19,20 @@ from likeliest.distributions.summary import SufficientStatistics
 
 
 class Beta(Family):
-    """f(x) = x^(a - 1) (1 - x)^(b - 1) / B(a, b) between 0 and 1.
+    """The beta distribution: f(x) = x^(a - 1) (1 - x)^(b - 1) / B(a, b) for 0 < x < 1.
 
+    A model of proportions, and the conjugate prior of a probability. The mean is a / (a + b).
+    Covariates act on that mean, at a constant precision a + b.
+
+    Parameters
+    ----------
+    a : float or array_like
+        The shape that governs the end at 0. Above 0.
+    b : float or array_like
+        The shape that governs the end at 1. Above 0.
+
+    Examples
+    --------
     >>> Beta(a=1, b=3).mean.item()
     0.25
     """

@@ -22,15 +22,15 @@ class Trials(CountFamily):
     takes_jets = True
 
     @abstractmethod
-    def trials(self) -> tuple[Real, Real]:
+    def _trials(self) -> tuple[Real, Real]:
         """n and p."""
 
     @property
     def _support_bounds(self) -> tuple[Real, Real]:
-        return 0, self.trials()[0]
+        return 0, self._trials()[0]
 
     def log_density(self, x: Real) -> Real:
-        n, p = self.trials()
+        n, p = self._trials()
 
         def inner() -> Real:
             return log_beta_kernel(p, 1 - p, x, n - x) + np.log(n / (x * (n - x)))
@@ -41,11 +41,11 @@ class Trials(CountFamily):
         return self._within(x, x, branch((x > 0) & (x < n), inner, outer))
 
     def log_tail(self, x: Real, upper: bool) -> Real:
-        n, p = self.trials()
+        n, p = self._trials()
         return log_beta_tail(x + 1, n - x, np.log(p) - np.log1p(-p), not upper)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
-        n, p = self.trials()
+        n, p = self._trials()
         if np.any(n > LARGEST_EXACT_DRAW):
             # The rarer outcome is then Poisson or normal, to five digits or more.
             rare = np.minimum(p, 1 - p)
@@ -55,7 +55,7 @@ class Trials(CountFamily):
         return rng.binomial(np.asarray(n, dtype=np.int64), p, size)
 
     def moments(self) -> tuple[Real, Real]:
-        n, p = self.trials()
+        n, p = self._trials()
         return n * p, n * p * (1 - p)
 
     @classmethod
@@ -72,8 +72,19 @@ class Trials(CountFamily):
 
 
 class Binomial(Trials):
-    """P(k) = C(n, k) p^k (1 - p)^(n - k). A fit takes n through `fixed`.
+    """The binomial distribution: P(k) = C(n, k) p^k (1 - p)^(n - k) for k = 0, ..., n.
 
+    Successes in independent trials. The mean is n p and the variance n p (1 - p).
+
+    Parameters
+    ----------
+    n : int or array_like
+        The number of trials, 1 or more. A fit takes it through `fixed`.
+    p : float or array_like
+        The probability of success, from 0 to 1.
+
+    Examples
+    --------
     >>> Binomial(n=10, p=0.3).mean.item()
     3.0
     """
@@ -81,5 +92,5 @@ class Binomial(Trials):
     n: Real = parameter(Domain(1, closed=(True, False), whole=True), kind="given")
     p: Real = parameter(PROBABILITY)
 
-    def trials(self) -> tuple[Real, Real]:
+    def _trials(self) -> tuple[Real, Real]:
         return self.n, self.p

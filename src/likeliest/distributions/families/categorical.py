@@ -14,8 +14,17 @@ from likeliest.distributions.multivariate import checked_probabilities
 
 
 class Categorical(Distribution):
-    """Label k has probability `probs[k]`: a dict by label, or a vector for the labels 0, 1, ...
+    """The categorical distribution: P(k) = probs[k] for each label k.
 
+    The estimates are the observed shares. Tails and quantiles take the labels in sorted order.
+
+    Parameters
+    ----------
+    probs : dict or array_like
+        Probabilities that sum to 1: a dict by label, or a vector for the labels 0, 1, ...
+
+    Examples
+    --------
     >>> Categorical(probs={"yes": 0.25, "no": 0.75}).pdf("yes").item()
     0.25
     """

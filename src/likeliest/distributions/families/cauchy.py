@@ -14,8 +14,19 @@ from likeliest.distributions.location_scale import LocationScale
 
 
 class Cauchy(LocationScale):
-    """f(x) = 1 / (pi scale (1 + ((x - loc) / scale)²)). It has no mean.
+    """The Cauchy distribution: f(x) = 1 / (pi scale (1 + z²)), with z = (x - loc) / scale.
 
+    Its tails are so heavy that it has no mean or variance.
+
+    Parameters
+    ----------
+    loc : float or array_like
+        The center, which is the median.
+    scale : float or array_like
+        Half the distance between the quartiles, above 0.
+
+    Examples
+    --------
     >>> round(Cauchy(loc=0, scale=2).cdf(2).item(), 12)
     0.75
     """

@@ -14,10 +14,18 @@ from likeliest.distributions.multivariate import Multivariate, Summarize, Sums
 
 
 class Dirichlet(Multivariate):
-    """f(x) is proportional to the product of x_i^(concentration_i - 1), where the x_i sum to 1.
+    """The Dirichlet distribution: f(x) = prod(x_i^(a_i - 1)) / B(a), for shares x that sum to 1.
 
-    As a prior on categories, `concentration` may be a dict by category.
+    A model of compositions, and the conjugate prior of categorical probabilities. The mean is a /
+    sum(a).
 
+    Parameters
+    ----------
+    concentration : array_like or dict
+        The a_i: two or more, each above 0. As a prior on categories, it may be a dict by category.
+
+    Examples
+    --------
     >>> Dirichlet(concentration=[1, 3]).mean.tolist()
     [0.25, 0.75]
     """
@@ -50,7 +58,7 @@ class Dirichlet(Multivariate):
         return inside
 
     def _as_data(self) -> Sums:
-        """The imaginary counts whose likelihood this density is."""
+        """The pseudo-counts whose likelihood this density is."""
         return Sums(0.0, self.values - 1)
 
     def _joint_log_density(self, *shares: Real) -> Real:

@@ -12,8 +12,17 @@ from likeliest.distributions.summary import SufficientStatistics
 
 
 class Exponential(Family):
-    """F(x) = 1 - exp(-rate x).
+    """The exponential distribution: F(x) = 1 - exp(-rate x) for x >= 0.
 
+    The wait for an event whose hazard is constant. The mean is 1 / rate.
+
+    Parameters
+    ----------
+    rate : float or array_like
+        Events per unit of x, above 0.
+
+    Examples
+    --------
     >>> Exponential(rate=0.5).mean.item()
     2.0
     """

@@ -19,8 +19,20 @@ from likeliest.distributions.summary import SufficientStatistics
 
 
 class Gamma(Family):
-    """f(x) = rate^shape x^(shape - 1) exp(-rate x) / Gamma(shape).
+    """The gamma distribution: f(x) = rate^shape x^(shape - 1) exp(-rate x) / Gamma(shape).
 
+    A model of skewed amounts above 0, and the conjugate prior of a rate. The mean is shape / rate
+    and the variance shape / rate².
+
+    Parameters
+    ----------
+    shape : float or array_like
+        Above 0. At 1 this is the exponential.
+    rate : float or array_like
+        The reciprocal of the scale, above 0.
+
+    Examples
+    --------
     >>> Gamma(shape=2, rate=0.5).mean.item()
     4.0
     """
@@ -76,7 +88,7 @@ class Gamma(Family):
 
 
 def shape_from_gap(gap: Real) -> Real:
-    """The root of log(shape) - digamma(shape) = gap, by Minka's start and iteration."""
+    """The root of log(shape) - digamma(shape) = gap, by the start and iteration of Minka (2002)."""
     shape = guess = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
     for _ in range(3):
         miss = np.log(shape) - special.psi(shape) - gap

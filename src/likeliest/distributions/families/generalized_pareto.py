@@ -1,4 +1,4 @@
-"""The generalised Pareto family, for excesses over a threshold."""
+"""The generalized Pareto family, for excesses over a threshold."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -19,11 +19,23 @@ from likeliest.distributions.location_scale import LocationScale
 
 
 class GeneralizedPareto(LocationScale):
-    """F(x) = 1 - (1 + shape (x - loc) / scale)^(-1 / shape) from x = loc.
+    """The generalized Pareto distribution: F(x) = 1 - (1 + shape z)^(-1 / shape) for z >= 0.
 
-    A fit takes loc, the threshold, from `fixed`, or else as the lower truncation, or else as 0.
-    It keeps shape >= -1.
+    Here z = (x - loc) / scale. It is the limiting law of excesses over a high threshold (Pickands,
+    1975). The mean is loc + scale / (1 - shape), and infinite from shape 1.
 
+    Parameters
+    ----------
+    loc : float or array_like, default 0
+        The threshold. A fit takes it from `fixed`, or else as the lower truncation, or else as 0.
+    scale : float or array_like, default 1
+        Above 0.
+    shape : float or array_like, default 0
+        Above 0 the tail is heavy, at 0 exponential, and below 0 it has an end. A fit keeps it at -1
+        or more, below which the likelihood is unbounded.
+
+    Examples
+    --------
     >>> GeneralizedPareto(loc=10, scale=2, shape=0.5).mean.item()
     14.0
     """

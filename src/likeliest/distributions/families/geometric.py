@@ -16,8 +16,17 @@ from likeliest.distributions.summary import SufficientStatistics
 
 
 class Geometric(CountFamily):
-    """Failures before the first success: P(k) = p (1 - p)^k for k = 0, 1, 2, ...
+    """The geometric distribution: P(k) = p (1 - p)^k for k = 0, 1, 2, ...
 
+    The failures before the first success. The mean is (1 - p) / p.
+
+    Parameters
+    ----------
+    p : float or array_like
+        The probability of success, above 0 and up to 1.
+
+    Examples
+    --------
     >>> Geometric(p=0.25).mean.item()
     3.0
     """

@@ -1,4 +1,4 @@
-"""The generalised extreme value family, for block maxima."""
+"""The generalized extreme value family, for block maxima."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -25,10 +25,23 @@ _LOG_GAMMA = (np.euler_gamma, *(float(special.zeta(k)) / k for k in range(2, 12)
 
 
 class GEV(LocationScale):
-    """F(x) = exp(-(1 + shape (x - loc) / scale)^(-1 / shape)). A shape above 0 is a heavy tail.
+    """The generalized extreme value distribution: F(x) = exp(-(1 + shape z)^(-1 / shape)).
 
-    A fit keeps shape >= -1, below which the likelihood is unbounded.
+    Here z = (x - loc) / scale. It is the limiting law of block maxima, such as annual floods.
 
+    Parameters
+    ----------
+    loc : float or array_like
+        The location, at which F = 1 / e.
+    scale : float or array_like
+        Above 0.
+    shape : float or array_like
+        Above 0 the upper tail is heavy, at 0 this is the Gumbel, and below 0 it has an end. SciPy's
+        `c` has the opposite sign. A fit keeps it at -1 or more, below which the likelihood is
+        unbounded.
+
+    Examples
+    --------
     >>> GEV(loc=3, scale=1, shape=-0.5).quantile(1).item()
     5.0
     """
@@ -85,10 +98,10 @@ class GEV(LocationScale):
         loc = self.loc - np.sign(self.shape) * self.scale / 4
         return {"loc": loc, "scale": 1.25 * self.scale, "shape": self.shape / 1.25}
 
-    def _reparameterization(self, centre: Real) -> Family:
-        z = self._standardize(centre)
+    def _reparameterization(self, center: Real) -> Family:
+        z = self._standardize(center)
         local = {"level": log1p_over(z, self.shape), "scale": self.scale * (1 + self.shape * z)}
-        return _Anchored._unchecked({"anchor": centre, **local, "shape": self.shape})
+        return _Anchored._unchecked({"anchor": center, **local, "shape": self.shape})
 
     @classmethod
     def _limits(cls, fixed: Params) -> Sequence[Limit]:
@@ -122,7 +135,7 @@ class _Anchored(Reparameterized):
 
 
 class _ReversedExponential(Family):
-    """The member with shape -1: F(x) = exp((x - end) / scale) up to `end`."""
+    """The distribution with shape -1: F(x) = exp((x - end) / scale) up to `end`."""
 
     end: Real = parameter(REAL, kind="end", unit="scale")
     scale: Real = parameter(POSITIVE)

@@ -11,8 +11,20 @@ from likeliest.distributions.location_scale import LocationScale
 
 
 class Gumbel(LocationScale):
-    """F(x) = exp(-exp(-(x - loc) / scale)).
+    """The Gumbel distribution: F(x) = exp(-exp(-(x - loc) / scale)).
 
+    The law of maxima of light-tailed values. The mean is loc + 0.5772 scale and the variance (pi
+    scale)² / 6.
+
+    Parameters
+    ----------
+    loc : float or array_like
+        The mode.
+    scale : float or array_like
+        Above 0.
+
+    Examples
+    --------
     >>> Gumbel(loc=3, scale=2).logcdf(3).item()
     -1.0
     """

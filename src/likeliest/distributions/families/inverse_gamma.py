@@ -18,8 +18,20 @@ from likeliest.distributions.summary import SufficientStatistics
 
 
 class InverseGamma(Family):
-    """scale / X is gamma with this shape and rate 1.
+    """The inverse gamma distribution: f(x) = y^shape exp(-y) / (x Gamma(shape)), y = scale / x.
 
+    The reciprocal of a gamma variable, and the conjugate prior of a variance. The mean is scale /
+    (shape - 1), and infinite up to shape 1.
+
+    Parameters
+    ----------
+    shape : float or array_like
+        The power of the upper tail, above 0.
+    scale : float or array_like
+        Above 0.
+
+    Examples
+    --------
     >>> InverseGamma(shape=3, scale=4).mean.item()
     2.0
     """

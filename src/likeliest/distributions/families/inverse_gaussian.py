@@ -18,8 +18,22 @@ from likeliest.distributions.summary import SufficientStatistics
 
 
 class InverseGaussian(Family):
-    """f(x) = sqrt(shape / (2 pi x³)) exp(-shape (x - mean)² / (2 mean² x)).
+    """The inverse Gaussian (Wald) distribution, for x > 0.
 
+        f(x) = sqrt(shape / (2 pi x³)) exp(-shape (x - mean)² / (2 mean² x))
+
+    The time at which a Brownian motion with drift first reaches a level. The variance is mean³ /
+    shape.
+
+    Parameters
+    ----------
+    mean : float or array_like
+        Above 0. At infinity this is the Lévy distribution.
+    shape : float or array_like
+        Above 0, in the units of x.
+
+    Examples
+    --------
     >>> InverseGaussian(mean=2, shape=4).variance.item()
     2.0
     """
@@ -51,7 +65,7 @@ class InverseGaussian(Family):
         return self._polished_quantile(p, self.shape * (2 / (np.hypot(a, 2 * root) - a)) ** 2)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
-        # Michael, Schucany and Haas, with the root that does not cancel.
+        # Michael, Schucany and Haas (1976), with the root that does not cancel.
         half = rng.standard_normal(size) ** 2 / (2 * self.shape)
         x = 1 / (1 / self.mean + half + np.sqrt(half) * np.sqrt(half + 2 / self.mean))
         return np.where(rng.random(size) * (1 + x / self.mean) <= 1, x, self.mean / x * self.mean)

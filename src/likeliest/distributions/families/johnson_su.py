@@ -10,10 +10,24 @@ from likeliest.distributions.family import Family, Params, parameter
 
 
 class JohnsonSU(Family):
-    """asinh((X - centre) / width) is normal with mean `loc` and standard deviation `scale`.
+    """Johnson's SU distribution: F(x) = Phi((asinh((x - centre) / width) - loc) / scale).
 
-    Far from the centre it is a lognormal, and near it a normal.
+    A model of skewed or heavy-tailed values of either sign (Johnson, 1949). It is like a normal
+    near its center, and like a lognormal far from it.
 
+    Parameters
+    ----------
+    centre : float or array_like
+        The point about which x is transformed.
+    width : float or array_like
+        How far from that point the transform stays nearly linear. Above 0.
+    loc : float or array_like
+        The mean of the transformed values, which sets the skew.
+    scale : float or array_like
+        Their standard deviation, which sets the weight of the tails. Above 0.
+
+    Examples
+    --------
     >>> JohnsonSU(centre=3, width=2, loc=0, scale=1).cdf(3).item()
     0.5
     """

@@ -13,8 +13,19 @@ from likeliest.distributions.location_scale import LocationScale
 
 
 class Laplace(LocationScale):
-    """f(x) = exp(-|x - loc| / scale) / (2 scale). The estimate of loc is the median.
+    """The Laplace distribution: f(x) = exp(-abs(x - loc) / scale) / (2 scale).
 
+    The estimates are the median and the mean distance from it. The variance is 2 scale².
+
+    Parameters
+    ----------
+    loc : float or array_like
+        The center, which is the median.
+    scale : float or array_like
+        The spread, above 0.
+
+    Examples
+    --------
     >>> Laplace(loc=1, scale=0.5).pdf(1).item()
     1.0
     """

@@ -33,8 +33,19 @@ class StandardLogistic(LocationScale):
 
 
 class Logistic(StandardLogistic):
-    """F(x) = 1 / (1 + exp(-(x - loc) / scale)).
+    """The logistic distribution: F(x) = 1 / (1 + exp(-(x - loc) / scale)).
 
+    Like a normal with exponential tails. The variance is (pi scale)² / 3.
+
+    Parameters
+    ----------
+    loc : float or array_like
+        The center, which is the median.
+    scale : float or array_like
+        The spread, above 0.
+
+    Examples
+    --------
     >>> Logistic(loc=5, scale=2).cdf(5).item()
     0.5
     """
@@ -48,9 +59,9 @@ class Logistic(StandardLogistic):
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
         """From the mean deviation, and then by Newton's steps, which leave little to search for."""
-        centre = rows.sum / rows.weight
-        unit = rows.mean(np.abs(rows.x - centre)) / LOG_2
-        y = (rows.x - centre) / unit
+        center = rows.sum / rows.weight
+        unit = rows.mean(np.abs(rows.x - center)) / LOG_2
+        y = (rows.x - center) / unit
         shift, slope = 0.0, 1.0  # z / 2 = slope y - shift, in which the likelihood is concave
         for _ in range(0 if fixed else 3):
             pull = np.tanh(slope * y - shift)
@@ -65,4 +76,4 @@ class Logistic(StandardLogistic):
         sound = (np.abs(shift) < 1) & (slope > 0.3)  # outliers can throw those steps
         shift = branch(sound, lambda: shift, lambda: 0.0)
         slope = branch(sound, lambda: slope, lambda: 1.0)
-        return {"loc": centre + unit * shift / slope, "scale": unit / (2 * slope)}
+        return {"loc": center + unit * shift / slope, "scale": unit / (2 * slope)}

@@ -11,8 +11,19 @@ from likeliest.distributions.location_scale import LogLocationScale
 
 
 class LogLogistic(LogLocationScale, StandardLogistic):
-    """F(x) = 1 / (1 + (x / scale)^-shape).
+    """The log-logistic (Fisk) distribution: F(x) = 1 / (1 + (x / scale)^-shape) for x > 0.
 
+    A model of incomes, and of lifetimes whose hazard rises and then falls.
+
+    Parameters
+    ----------
+    shape : float or array_like
+        The power of the upper tail, above 0. The mean is infinite up to 1.
+    scale : float or array_like
+        The median, above 0.
+
+    Examples
+    --------
     >>> LogLogistic(shape=3, scale=7).cdf(7).item()
     0.5
     """

@@ -15,8 +15,20 @@ from likeliest.distributions.summary import SufficientStatistics
 
 
 class LogNormal(LogLocationScale, StandardNormal):
-    """log X is normal with mean `meanlog` and standard deviation `sdlog`.
+    """The lognormal distribution: F(x) = Phi((log x - meanlog) / sdlog) for x > 0.
 
+    The law of a product of many factors. The median is exp(meanlog) and the mean exp(meanlog +
+    sdlog² / 2).
+
+    Parameters
+    ----------
+    meanlog : float or array_like
+        The mean of log X.
+    sdlog : float or array_like
+        The standard deviation of log X, above 0.
+
+    Examples
+    --------
     >>> LogNormal(meanlog=0, sdlog=1).quantile(0.5).item()
     1.0
     """

@@ -19,10 +19,19 @@ from likeliest.distributions.multivariate import (
 
 
 class Multinomial(Multivariate):
-    """P(x) = (sum x)! times the product of probs_i^x_i / x_i!, given each row's own total.
+    """The multinomial distribution: P(x) = sum(x)! prod(probs_i^x_i / x_i!) for a row of counts x.
 
-    `trials` is the total used by `sample`, `mean` and `variance`. A fit sets it to the mean total.
+    Each row is taken with its own total.
 
+    Parameters
+    ----------
+    probs : array_like
+        The probability of each column. They sum to 1.
+    trials : int, default 1
+        The total used by `sample`, `mean` and `variance`. A fit sets it to the mean total.
+
+    Examples
+    --------
     >>> round(Multinomial(probs=[0.5, 0.5]).pdf([1, 1]).item(), 12)
     0.5
     """

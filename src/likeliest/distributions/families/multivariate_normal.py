@@ -12,10 +12,21 @@ from likeliest.distributions.families.normal import Normal
 
 
 class MultivariateNormal(Elliptical):
-    """f(x) = exp(-(x - mean)' cov⁻¹ (x - mean) / 2) / sqrt(det(2 pi cov)).
+    """The multivariate normal distribution.
 
-    The estimate of cov divides by n. A NaN in a row is a missing cell, and is integrated out.
+        f(x) = exp(-(x - mean)' cov⁻¹ (x - mean) / 2) / sqrt(det(2 pi cov))
 
+    A NaN in a row is a missing cell, and is integrated out.
+
+    Parameters
+    ----------
+    mean : array_like of shape (d,)
+        The mean of each column.
+    cov : array_like of shape (d, d)
+        The covariance, positive definite. Its estimate divides by n.
+
+    Examples
+    --------
     >>> MultivariateNormal(mean=[1, 2], cov=[[4, 1], [1, 9]]).variance.tolist()
     [4.0, 9.0]
     """

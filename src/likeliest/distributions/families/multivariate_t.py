@@ -17,8 +17,24 @@ from likeliest.distributions.family import Params
 
 
 class MultivariateT(Elliptical):
-    """loc + Z sqrt(df / C), for Z normal with covariance `scale` and C chi-square with df.
+    """The multivariate Student t distribution, in d dimensions.
 
+        f(x) is proportional to (1 + (x - loc)' scale⁻¹ (x - loc) / df)^(-(df + d) / 2)
+
+    A normal with heavy tails, whose fit resists outliers. The covariance is scale df / (df - 2). A
+    NaN in a row is a missing cell, and is integrated out.
+
+    Parameters
+    ----------
+    df : float
+        The degrees of freedom, above 0. At infinity this is the multivariate normal.
+    loc : array_like of shape (d,)
+        The center.
+    scale : array_like of shape (d, d)
+        The scatter matrix, positive definite.
+
+    Examples
+    --------
     >>> MultivariateT(df=4, loc=[0, 0], scale=[[1, 0], [0, 3]]).variance.tolist()
     [2.0, 6.0]
     """

@@ -20,8 +20,20 @@ from likeliest.distributions.family import Limit, Params, parameter
 
 
 class NegativeBinomial(CountFamily):
-    """Counts with variance mean + mean² / size. The size is real; at infinity this is Poisson.
+    """The negative binomial distribution: P(k) = C(k + size - 1, k) p^size (1 - p)^k.
 
+    Here p = size / (size + mean). These are Poisson counts whose rate varies as a gamma, so that
+    the variance is mean + mean² / size.
+
+    Parameters
+    ----------
+    mean : float or array_like
+        0 or more.
+    size : float or array_like
+        Above 0, and not necessarily whole. At infinity this is the Poisson.
+
+    Examples
+    --------
     >>> NegativeBinomial(mean=2, size=4).variance.item()
     3.0
     """

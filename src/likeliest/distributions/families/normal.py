@@ -33,8 +33,19 @@ class StandardNormal(LocationScale):
 
 
 class Normal(StandardNormal):
-    """f(x) = exp(-(x - mean)² / (2 sd²)) / (sd sqrt(2 pi)). The estimate of sd divides by n.
+    """The normal distribution: f(x) = exp(-(x - mean)² / (2 sd²)) / (sd sqrt(2 pi)).
 
+    The law of a sum of many small effects. Fits and priors also accept `variance` for sd².
+
+    Parameters
+    ----------
+    mean : float or array_like
+        The center.
+    sd : float or array_like
+        The standard deviation, above 0. Its estimate divides by n.
+
+    Examples
+    --------
     >>> Normal(mean=10, sd=2).cdf(10).item()
     0.5
     """
@@ -80,7 +91,7 @@ class Normal(StandardNormal):
         return {"sd": 4 * self.sd}
 
 
-def _mean_square(data: SufficientStatistics, centre: Real) -> Real:
-    """The mean of ((x - centre) / range)²."""
+def _mean_square(data: SufficientStatistics, center: Real) -> Real:
+    """The mean of ((x - center) / range)²."""
     offset, square = data.statistics
-    return ((data.mean - centre) / data.range + offset) ** 2 + (square - offset * offset)
+    return ((data.mean - center) / data.range + offset) ** 2 + (square - offset * offset)

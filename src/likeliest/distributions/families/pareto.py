@@ -14,8 +14,19 @@ from likeliest.distributions.summary import SufficientStatistics
 
 
 class Pareto(Family):
-    """F(x) = 1 - (scale / x)^shape from x = scale. The estimate of scale is the least value.
+    """The Pareto (type I) distribution: F(x) = 1 - (scale / x)^shape for x >= scale.
 
+    A pure power law. The mean is scale shape / (shape - 1), and infinite up to shape 1.
+
+    Parameters
+    ----------
+    shape : float or array_like
+        The power of the tail, above 0.
+    scale : float or array_like
+        The least possible value, above 0. Its estimate is the least value seen.
+
+    Examples
+    --------
     >>> Pareto(shape=3, scale=2).mean.item()
     3.0
     """

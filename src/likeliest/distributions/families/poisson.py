@@ -15,8 +15,17 @@ from likeliest.distributions.summary import SufficientStatistics
 
 
 class Poisson(CountFamily):
-    """Counts of independent events: P(k) = rate^k exp(-rate) / k!.
+    """The Poisson distribution: P(k) = rate^k exp(-rate) / k! for k = 0, 1, 2, ...
 
+    Counts of independent events.
+
+    Parameters
+    ----------
+    rate : float or array_like
+        The mean, which is also the variance. 0 or more.
+
+    Examples
+    --------
     >>> Poisson(rate=2.0).mean.item()
     2.0
     """

@@ -20,8 +20,19 @@ def _scale_from(theta: Real) -> Real:
 
 
 class Rayleigh(Family):
-    """F(x) = 1 - exp(-x² / (2 scale²)), or f(x) = 2 theta x exp(-theta x²). Give either.
+    """The Rayleigh distribution: F(x) = 1 - exp(-x² / (2 scale²)) for x > 0.
 
+    The length of a vector of two independent normals with mean 0. Give either parameter.
+
+    Parameters
+    ----------
+    scale : float or array_like, optional
+        The mode, above 0.
+    theta : float or array_like, optional
+        1 / (2 scale²), so that f(x) = 2 theta x exp(-theta x²).
+
+    Examples
+    --------
     >>> Rayleigh(theta=0.125).scale.item()
     2.0
     """

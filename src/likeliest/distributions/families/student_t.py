@@ -27,8 +27,22 @@ from likeliest.distributions.location_scale import LocationScale
 
 
 class StudentT(LocationScale):
-    """(X - loc) / scale is Student's t with `df` degrees of freedom. At infinity it is normal.
+    """Student's t distribution: f(x) is proportional to (1 + z² / df)^(-(df + 1) / 2).
 
+    Here z = (x - loc) / scale. It is a normal with heavy tails, whose fit resists outliers. The
+    variance is scale² df / (df - 2), and infinite up to df 2.
+
+    Parameters
+    ----------
+    df : float or array_like
+        The degrees of freedom, above 0. At 1 this is the Cauchy, and at infinity the normal.
+    loc : float or array_like
+        The center, which is the median.
+    scale : float or array_like
+        The spread, above 0.
+
+    Examples
+    --------
     >>> StudentT(df=4, loc=0, scale=1).variance.item()
     2.0
     """

@@ -10,8 +10,19 @@ from likeliest.distributions.summary import SufficientStatistics
 
 
 class Uniform(Family):
-    """f(x) = 1 / (high - low) from low to high. The estimates are the extreme values.
+    """The uniform distribution: f(x) = 1 / (high - low) for low <= x <= high.
 
+    The estimates are the least and the greatest value seen.
+
+    Parameters
+    ----------
+    low : float or array_like
+        The lower end.
+    high : float or array_like
+        The upper end, above `low`.
+
+    Examples
+    --------
     >>> Uniform(low=2, high=6).pdf(3).item()
     0.25
     """

@@ -21,11 +21,20 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 
 
 class VonMises(Family):
-    """f(x) = exp(kappa cos(x - loc)) / (2 pi I0(kappa)).
+    """The von Mises distribution: f(x) = exp(kappa cos(x - loc)) / (2 pi I0(kappa)).
 
-    Angles are radians, in any turn. The cdf runs from loc - pi to loc + pi, and `variance` is
-    the circular variance.
+    The counterpart of the normal for angles, which are radians in any turn. The cdf runs from loc -
+    pi to loc + pi, and `variance` is the circular variance.
 
+    Parameters
+    ----------
+    loc : float or array_like
+        The mean direction.
+    kappa : float or array_like
+        The concentration, 0 or more. At 0 all directions are equally likely.
+
+    Examples
+    --------
     >>> round(VonMises(loc=1, kappa=2).cdf(1).item(), 12)
     0.5
     """
@@ -43,7 +52,7 @@ class VonMises(Family):
     )
 
     def log_density(self, x: Real) -> Real:
-        return self._from_centre(x - self.loc)
+        return self._from_center(x - self.loc)
 
     def log_tail(self, x: Real, upper: bool) -> Real:
         angle = x - self.loc
@@ -66,9 +75,9 @@ class VonMises(Family):
             return heights.each(weighted) if isinstance(heights, Jet) else weighted(heights)
 
         total = sum(map(area, row_blocks(len(_NODES), np.size(half))))
-        known = self._from_centre(near) + np.log(total * half)
+        known = self._from_center(near) + np.log(total * half)
         at_rest = either_tail(known, value_of(angle) > 0, upper)
-        return moved_tail(at_rest, angle, self._from_centre, upper)
+        return moved_tail(at_rest, angle, self._from_center, upper)
 
     def _log_between(self, lower: Real, upper: Real) -> Real:
         loc = value_of(self.loc)
@@ -84,8 +93,8 @@ class VonMises(Family):
         sine = np.clip(special.ndtri(p) / (2 * np.sqrt(self.kappa)), -0.99, 0.99)
         flat = np.pi * (2 * p - 1)
         guess = np.sign(flat) * np.minimum(np.abs(flat), np.nan_to_num(2 * np.arcsin(np.abs(sine))))
-        centred = self._unchecked({"loc": 0.0, "kappa": self.kappa})
-        angle = centred._polished_quantile(p + 0 * guess, guess)
+        centerd = self._unchecked({"loc": 0.0, "kappa": self.kappa})
+        angle = centerd._polished_quantile(p + 0 * guess, guess)
         return self.loc + np.where(np.abs(angle) > np.pi, ANGLE.tidy(angle), angle)
 
     def _quantile_ends(self) -> tuple[Real, Real]:
@@ -147,7 +156,7 @@ class VonMises(Family):
         held = {"loc": fixed.get("loc", 0.0), "kappa": 0.0}
         return [Limit("kappa = 0 (uniform on the circle)", held)]
 
-    def _from_centre(self, angle: Real) -> Real:
+    def _from_center(self, angle: Real) -> Real:
         return self.kappa * np.sin(angle / 2) ** 2 * -2 - log_i0e(self.kappa) - 2 * LOG_ROOT_2PI
 
 

@@ -17,8 +17,19 @@ from likeliest.distributions.location_scale import LogLocationScale
 
 
 class Weibull(LogLocationScale):
-    """F(x) = 1 - exp(-(x / scale)^shape).
+    """The Weibull distribution: F(x) = 1 - exp(-(x / scale)^shape) for x > 0.
 
+    The usual model of lifetimes and strengths. The mean is scale Gamma(1 + 1 / shape).
+
+    Parameters
+    ----------
+    shape : float or array_like
+        Above 0. The hazard falls with x below 1, is constant at 1, and rises above 1.
+    scale : float or array_like
+        The characteristic life, by which 63.2% have failed. Above 0.
+
+    Examples
+    --------
     >>> Weibull(shape=2, scale=10).logsf(10).item()
     -1.0
     """

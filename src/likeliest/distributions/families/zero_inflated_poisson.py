@@ -15,8 +15,20 @@ from likeliest.distributions.family import Limit, Params, parameter
 
 
 class ZeroInflatedPoisson(CountFamily):
-    """0 with probability zero_prob, and otherwise a Poisson count, which may be 0 too.
+    """The zero-inflated Poisson distribution: P(k) = zero_prob [k = 0] + (1 - zero_prob) Q(k).
 
+    Here Q is the Poisson mass, which gives zeros of its own (Lambert, 1992). The mean is (1 -
+    zero_prob) rate.
+
+    Parameters
+    ----------
+    zero_prob : float or array_like
+        The share of extra zeros, from 0 up to but not including 1.
+    rate : float or array_like
+        The mean of the Poisson part, 0 or more.
+
+    Examples
+    --------
     >>> ZeroInflatedPoisson(zero_prob=0.25, rate=4).mean.item()
     3.0
     """
