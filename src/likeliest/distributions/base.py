@@ -8,12 +8,14 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
+from numpy.typing import NDArray
 
-from likeliest._numerics.arrays import Real
+from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.caching import cached
 from likeliest._stored import Stored
 from likeliest.distributions.domains import REAL, Domain
 
+Numbers = float | Floats  # one number, or an array that broadcasts
 SpecialCases = Mapping[type["Distribution"], Callable[..., Mapping[str, Real]]]
 
 
@@ -73,7 +75,7 @@ class Distribution(Stored, ABC):
         return REAL
 
     @abstractmethod
-    def logpdf(self, x: Any) -> Real:
+    def logpdf(self, x: Any) -> Floats:
         """The log of the density, or of the mass for counts and categories.
 
         Parameters
@@ -87,7 +89,7 @@ class Distribution(Stored, ABC):
             Minus infinity outside the support, and NaN for a missing value.
         """
 
-    def pdf(self, x: Any) -> Real:
+    def pdf(self, x: Any) -> Floats:
         """The density, or the mass for counts and categories.
 
         Parameters
@@ -103,16 +105,16 @@ class Distribution(Stored, ABC):
         return np.exp(self.logpdf(x))
 
     @cached
-    def mean(self) -> Real:
+    def mean(self) -> Numbers:
         """The expected value: infinite or NaN where the tails are too heavy for one."""
         return self._moment(0)
 
     @cached
-    def variance(self) -> Real:
+    def variance(self) -> Numbers:
         """The variance, by coordinate if there are several."""
         return self._moment(1)
 
-    def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Any:
+    def sample(self, n: int, seed: int | np.random.Generator | None = None) -> NDArray[Any]:
         """Independent random draws.
 
         Parameters
@@ -129,8 +131,10 @@ class Distribution(Stored, ABC):
         """
         if not isinstance(n, int | np.integer) or n < 0:
             raise ValueError(f"The number of draws must be a whole number, 0 or more, not {n!r}.")
+        size = int(n), *self.batch_shape
         with np.errstate(all="ignore"):
-            return self.draw(np.random.default_rng(seed), (int(n), *self.batch_shape))
+            draws: NDArray[Any] = self.draw(np.random.default_rng(seed), size)
+        return draws
 
     def _first_marginal(self) -> "Distribution":
         """The distribution of the first column, if there are several."""
@@ -149,9 +153,10 @@ class Distribution(Stored, ABC):
     def moments(self) -> tuple[Real, Real]:
         """Hook: the mean and the variance. Read `mean` and `variance` to use it."""
 
-    def _moment(self, which: int) -> Real:
+    def _moment(self, which: int) -> Numbers:
         with np.errstate(all="ignore"):
-            return frozen(self.moments()[which])
+            value: Numbers = frozen(self.moments()[which])
+        return value
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Distribution) or type(self) is not type(other):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likeliest._numerics.arrays import Real
+from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.jets import branch
 from likeliest.distributions.domains import COUNTS
 from likeliest.distributions.family import Family
@@ -43,7 +43,7 @@ class CountFamily(Family):
             beyond, lambda: self._bisected_quantile(p, beyond), lambda: first - 1 + places
         )
 
-    def _map(self, function: Callable[[Real], Real], x: ArrayLike) -> Real:
+    def _map(self, function: Callable[[Real], Real], x: ArrayLike) -> Floats:
         """Many counts take few values, so each value is worked out once."""
         counts = np.asarray(x)
         if counts.size < 2000 or self.batch_shape or counts.dtype.kind not in "iuf":

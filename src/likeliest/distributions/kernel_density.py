@@ -80,7 +80,7 @@ class KernelDensity(Univariate):
     def _support_bounds(self) -> tuple[Real, Real]:
         return (-np.inf, np.inf) if self.bounds is None else tuple(self.bounds)
 
-    def logpdf(self, x: ArrayLike) -> Real:
+    def logpdf(self, x: ArrayLike) -> Floats:
         if self.points.ndim == 1:
             with np.errstate(all="ignore"):
                 self._line.prepare()

@@ -78,8 +78,9 @@ class Mixture(Univariate):
         lows, highs = zip(*(part._support_bounds for part in self.components), strict=True)
         return reduce(np.minimum, lows), reduce(np.maximum, highs)
 
-    def logpdf(self, x: ArrayLike) -> Real:
-        return special.logsumexp(self._joint(x), axis=-1)
+    def logpdf(self, x: ArrayLike) -> Floats:
+        logs: Floats = special.logsumexp(self._joint(x), axis=-1)
+        return logs
 
     def _first_marginal(self) -> "Mixture":
         """The distribution of the first column."""

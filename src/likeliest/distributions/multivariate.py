@@ -31,7 +31,7 @@ class Multivariate(Distribution):
     def dimension(self) -> int:
         """The number of columns."""
 
-    def logpdf(self, x: ArrayLike) -> Real:
+    def logpdf(self, x: ArrayLike) -> Floats:
         def of_block(columns: Floats) -> Floats:
             inside = np.where(self._possible(columns), self._e_step(columns)[0], -np.inf)
             if self._marginalizes:
@@ -104,7 +104,7 @@ class Sums:
 
 def map_rows(
     function: Callable[[Floats], Floats], x: ArrayLike, dimension: int, cells: int = BLOCK_CELLS
-) -> Real:
+) -> Floats:
     """One number per row, from a function of [column, row] blocks. One row gives a number."""
     values = as_floats(x, "the rows")
     if dimension == 1 and values.shape[-1:] != (1,):

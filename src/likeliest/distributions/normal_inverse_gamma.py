@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likeliest._numerics.arrays import Real
+from likeliest._numerics.arrays import Floats, Real
 from likeliest.distributions.base import Distribution, frozen
 from likeliest.distributions.families.inverse_gamma import InverseGamma
 from likeliest.distributions.families.normal import Normal
@@ -55,7 +55,7 @@ class NormalInverseGamma(Distribution):
         given = Normal._unchecked({"mean": self.mean, "sd": np.sqrt(variance / self.count)})
         return self._variances._log_density_anywhere(variance) + given.log_density(mean)
 
-    def logpdf(self, x: ArrayLike) -> Real:
+    def logpdf(self, x: ArrayLike) -> Floats:
         """The log density at rows of (mean, variance)."""
         mean, variance = np.moveaxis(np.asarray(x, dtype=float), -1, 0)
         with np.errstate(all="ignore"):

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from likeliest._data.kinds import as_measurements
 from likeliest._numerics import quadrature
-from likeliest._numerics.arrays import Real
+from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.jets import branch, value_of
 from likeliest._numerics.roots import bisect
@@ -30,26 +30,26 @@ class Univariate(Distribution):
     support: ClassVar[Domain] = REAL  # all that any distribution of this class can take
     takes_jets: ClassVar[bool] = False  # if not, derivatives come from finite differences
 
-    def logpdf(self, x: ArrayLike) -> Real:
+    def logpdf(self, x: ArrayLike) -> Floats:
         return self._map(self._log_density_anywhere, x)
 
-    def logcdf(self, x: ArrayLike) -> Real:
+    def logcdf(self, x: ArrayLike) -> Floats:
         """log P(X <= x), exact far into the tail."""
         return self._map(lambda at: self._log_tail_anywhere(at, False), x)
 
-    def logsf(self, x: ArrayLike) -> Real:
+    def logsf(self, x: ArrayLike) -> Floats:
         """log P(X > x), exact far into the tail."""
         return self._map(lambda at: self._log_tail_anywhere(at, True), x)
 
-    def cdf(self, x: ArrayLike) -> Real:
+    def cdf(self, x: ArrayLike) -> Floats:
         """P(X <= x)."""
         return self._map(lambda at: np.exp(self._log_tail_anywhere(at, False)), x)
 
-    def sf(self, x: ArrayLike) -> Real:
+    def sf(self, x: ArrayLike) -> Floats:
         """P(X > x)."""
         return self._map(lambda at: np.exp(self._log_tail_anywhere(at, True)), x)
 
-    def quantile(self, p: ArrayLike) -> Real:
+    def quantile(self, p: ArrayLike) -> Floats:
         """The smallest x with P(X <= x) >= p."""
         levels = np.asarray(p, dtype=float)
         outside = (levels < 0) | (levels > 1)
@@ -64,7 +64,7 @@ class Univariate(Distribution):
 
         return self._map(at, levels)
 
-    def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Any:
+    def sample(self, n: int, seed: int | np.random.Generator | None = None) -> NDArray[Any]:
         if not isinstance(n, int | np.integer) or n <= BLOCK_CELLS:
             return super().sample(n, seed)
         # Each block has a stream of its own, so that threads can share the work.
@@ -73,7 +73,7 @@ class Univariate(Distribution):
         jobs = list(zip(counts, streams.spawn(len(counts)), strict=True))
         return np.concatenate(map_blocks(lambda job: Distribution.sample(self, *job), jobs))
 
-    def _map(self, function: Callable[[Real], Real], x: ArrayLike) -> Real:
+    def _map(self, function: Callable[[Real], Real], x: ArrayLike) -> Floats:
         values = np.asarray(x)
         if values.dtype.kind in "mO":  # durations count in days, as they do in a fit
             values = as_measurements(values, "the values")[0]
@@ -85,8 +85,10 @@ class Univariate(Distribution):
         with np.errstate(all="ignore"):
             if shape := self.batch_shape:
                 values = np.broadcast_to(values, np.broadcast_shapes(values.shape, shape))
-                return missing_stays_missing(values) + np.zeros(values.shape)
-            return map_elements(missing_stays_missing, values)
+                result: Floats = missing_stays_missing(values) + np.zeros(values.shape)
+            else:
+                result = map_elements(missing_stays_missing, values)
+        return result
 
     @abstractmethod
     def log_density(self, x: Real) -> Real:

@@ -1,6 +1,7 @@
 """The Bernoulli family."""
 
 from likeliest._numerics.arrays import Real
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import PROBABILITY, Domain
 from likeliest.distributions.families.binomial import Trials
 from likeliest.distributions.family import parameter
@@ -22,7 +23,7 @@ class Bernoulli(Trials):
     0.75
     """
 
-    p: Real = parameter(PROBABILITY)
+    p: Numbers = parameter(PROBABILITY)
 
     support = Domain(0, 1, closed=(True, True), whole=True)
     _advice = "For other labels, choose categorical."

@@ -12,6 +12,7 @@ from likeliest._numerics.jets import branch
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.special import log_beta_kernel
 from likeliest._numerics.tails import log_beta_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import FRACTION, POSITIVE
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.reparameterized import Reparameterized
@@ -37,8 +38,8 @@ class Beta(Family):
     0.25
     """
 
-    a: Real = parameter(POSITIVE)
-    b: Real = parameter(POSITIVE, per="a")
+    a: Numbers = parameter(POSITIVE)
+    b: Numbers = parameter(POSITIVE, per="a")
 
     support = FRACTION
     takes_jets = True
@@ -114,8 +115,8 @@ class Beta(Family):
 class BetaByMean(Reparameterized):
     """The beta by its mean and its precision, a + b (Ferrari and Cribari-Neto, 2004)."""
 
-    mean: Real = parameter(FRACTION)
-    precision: Real = parameter(POSITIVE)
+    mean: Numbers = parameter(FRACTION)
+    precision: Numbers = parameter(POSITIVE)
 
     name = "beta"
     support = FRACTION

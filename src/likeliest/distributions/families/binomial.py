@@ -10,6 +10,7 @@ from likeliest._numerics.arrays import Real
 from likeliest._numerics.jets import branch
 from likeliest._numerics.special import log_beta_kernel
 from likeliest._numerics.tails import log_beta_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.counts import LARGEST_EXACT_DRAW, CountFamily, poisson_draws
 from likeliest.distributions.domains import PROBABILITY, Domain
 from likeliest.distributions.family import Limit, Params, parameter
@@ -89,8 +90,8 @@ class Binomial(Trials):
     3.0
     """
 
-    n: Real = parameter(Domain(1, closed=(True, False), whole=True), kind="given")
-    p: Real = parameter(PROBABILITY)
+    n: Numbers = parameter(Domain(1, closed=(True, False), whole=True), kind="given")
+    p: Numbers = parameter(PROBABILITY)
 
     def _trials(self) -> tuple[Real, Real]:
         return self.n, self.p

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from likeliest._data.columns import Labels, factorize, positions
 from likeliest._numerics.arrays import Floats, Real
@@ -41,9 +42,9 @@ class Categorical(Distribution):
         object.__setattr__(self, "probs", kept)
 
     @classmethod
-    def over(cls, labels: Labels, probs: Floats) -> Self:
+    def over(cls, labels: Labels, probs: ArrayLike) -> Self:
         """From labels and their probabilities side by side."""
-        return cls(by_label(labels, probs))
+        return cls(by_label(labels, np.asarray(probs)))
 
     @cached
     def categories(self) -> Labels:
@@ -59,35 +60,36 @@ class Categorical(Distribution):
         probs = list(self.probs.values()) if isinstance(self.probs, Mapping) else self.probs
         return np.array(probs)
 
-    def logpdf(self, x: Any) -> Real:
+    def logpdf(self, x: Any) -> Floats:
         one = np.isscalar(x) or x is None
         labels, codes = factorize([x] if one else x)
         with np.errstate(divide="ignore"):
             logs = np.log(np.append(self.values, 0)[positions(labels, self.categories)])
         logs[-1] = np.nan
-        return logs[codes[0] if one else codes]
+        found: Floats = logs[codes[0] if one else codes]
+        return found
 
-    def cdf(self, x: Any) -> Real:
+    def cdf(self, x: ArrayLike) -> Floats:
         """P(X <= x), with labels in sorted order."""
         order = self.categories.argsort()
         below = np.append(0, self.values[order].cumsum())
         return below[self.categories[order].searchsorted(x, "right")]
 
-    def sf(self, x: Any) -> Real:
+    def sf(self, x: ArrayLike) -> Floats:
         """P(X > x)."""
         return np.maximum(1 - self.cdf(x), 0)
 
-    def logcdf(self, x: Any) -> Real:
+    def logcdf(self, x: ArrayLike) -> Floats:
         """log P(X <= x)."""
         with np.errstate(divide="ignore"):
             return np.log(self.cdf(x))
 
-    def logsf(self, x: Any) -> Real:
+    def logsf(self, x: ArrayLike) -> Floats:
         """log P(X > x)."""
         with np.errstate(divide="ignore"):
             return np.log(self.sf(x))
 
-    def quantile(self, p: Any) -> Any:
+    def quantile(self, p: ArrayLike) -> Any:
         """The first label whose cdf reaches p."""
         ordered = np.sort(self.categories)
         return ordered[self.cdf(ordered[:-1]).searchsorted(p)]

@@ -8,6 +8,7 @@ from likeliest._numerics.arrays import Real
 from likeliest._numerics.jets import value_of
 from likeliest._numerics.special import log1p_square_over
 from likeliest._numerics.tails import either_tail, moved_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.family import parameter
 from likeliest.distributions.location_scale import LocationScale
@@ -31,8 +32,8 @@ class Cauchy(LocationScale):
     0.75
     """
 
-    loc: Real = parameter(REAL, unit="scale")
-    scale: Real = parameter(POSITIVE)
+    loc: Numbers = parameter(REAL, unit="scale")
+    scale: Numbers = parameter(POSITIVE)
 
     def _standard_density(self, z: Real) -> Real:
         return -np.log(np.pi) - log1p_square_over(z, 1.0)

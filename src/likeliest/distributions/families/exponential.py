@@ -6,6 +6,7 @@ import numpy as np
 
 from likeliest._numerics.arrays import Real
 from likeliest._numerics.tails import either_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import NON_NEGATIVE, POSITIVE
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.summary import SufficientStatistics
@@ -27,7 +28,7 @@ class Exponential(Family):
     2.0
     """
 
-    rate: Real = parameter(POSITIVE)
+    rate: Numbers = parameter(POSITIVE)
 
     support = NON_NEGATIVE
     takes_jets = True

@@ -11,6 +11,7 @@ from likeliest._numerics.jets import branch
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.special import log_gamma_kernel, log_gap
 from likeliest._numerics.tails import log_gamma_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.families.exponential import Exponential
 from likeliest.distributions.family import Family, Params, parameter
@@ -37,8 +38,8 @@ class Gamma(Family):
     4.0
     """
 
-    shape: Real = parameter(POSITIVE)
-    rate: Real = parameter(POSITIVE, per="shape")
+    shape: Numbers = parameter(POSITIVE)
+    rate: Numbers = parameter(POSITIVE, per="shape")
 
     support = POSITIVE
     takes_jets = True

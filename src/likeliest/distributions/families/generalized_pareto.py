@@ -10,6 +10,7 @@ from likeliest._numerics.jets import value_of, where
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.special import LOG_2, expm1_over, log1p_over
 from likeliest._numerics.tails import either_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, REAL, Domain
 from likeliest.distributions.families.exponential import Exponential
 from likeliest.distributions.families.pareto import Pareto
@@ -40,9 +41,9 @@ class GeneralizedPareto(LocationScale):
     14.0
     """
 
-    loc: Real = parameter(REAL, default=0.0, kind="given", usual=0.0, threshold=True)
-    scale: Real = parameter(POSITIVE, default=1.0)
-    shape: Real = parameter(REAL, default=0.0, floor=-1)
+    loc: Numbers = parameter(REAL, default=0.0, kind="given", usual=0.0, threshold=True)
+    scale: Numbers = parameter(POSITIVE, default=1.0)
+    shape: Numbers = parameter(REAL, default=0.0, floor=-1)
 
     _other_starts = ({"shape": -0.5}, {"shape": 0.0}, {"shape": 1.0}, {"shape": 4.0})
     _advice = "Give the threshold as fixed={'loc': ...}, and keep the values above it."

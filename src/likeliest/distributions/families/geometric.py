@@ -9,6 +9,7 @@ from likeliest._numerics.arrays import Real
 from likeliest._numerics.jets import branch
 from likeliest._numerics.special import log1mexp
 from likeliest._numerics.tails import either_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.counts import CountFamily
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Limit, Params, parameter
@@ -31,7 +32,7 @@ class Geometric(CountFamily):
     3.0
     """
 
-    p: Real = parameter(Domain(0, 1, closed=(False, True)))
+    p: Numbers = parameter(Domain(0, 1, closed=(False, True)))
 
     takes_jets = True
 

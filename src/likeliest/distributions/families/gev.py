@@ -12,6 +12,7 @@ from likeliest._numerics.jets import Jet, value_of
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.special import expm1_over, log1p_over, polynomial
 from likeliest._numerics.tails import either_tail, log_extreme_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.families.generalized_pareto import log_power_density
 from likeliest.distributions.families.gumbel import Gumbel
@@ -46,9 +47,9 @@ class GEV(LocationScale):
     5.0
     """
 
-    loc: Real = parameter(REAL, unit="scale")
-    scale: Real = parameter(POSITIVE)
-    shape: Real = parameter(REAL, floor=-1)
+    loc: Numbers = parameter(REAL, unit="scale")
+    scale: Numbers = parameter(POSITIVE)
+    shape: Numbers = parameter(REAL, floor=-1)
 
     _other_starts = ({"shape": -0.5}, {"shape": 0.0}, {"shape": 0.7}, {"shape": 2.0})
     special_cases: ClassVar = {Gumbel: lambda loc, scale: {"loc": loc, "scale": scale, "shape": 0}}
@@ -122,10 +123,10 @@ class GEV(LocationScale):
 class _Anchored(Reparameterized):
     """The GEV by its Gumbel variate and local scale at a point, which data in one tail fix well."""
 
-    anchor: Real = parameter(REAL, kind="given")
-    level: Real = parameter(REAL)
-    scale: Real = parameter(POSITIVE)
-    shape: Real = parameter(REAL, floor=-1)
+    anchor: Numbers = parameter(REAL, kind="given")
+    level: Numbers = parameter(REAL)
+    scale: Numbers = parameter(POSITIVE)
+    shape: Numbers = parameter(REAL, floor=-1)
 
     @cached
     def original(self) -> GEV:
@@ -137,8 +138,8 @@ class _Anchored(Reparameterized):
 class _ReversedExponential(Family):
     """The distribution with shape -1: F(x) = exp((x - end) / scale) up to `end`."""
 
-    end: Real = parameter(REAL, kind="end", unit="scale")
-    scale: Real = parameter(POSITIVE)
+    end: Numbers = parameter(REAL, kind="end", unit="scale")
+    scale: Numbers = parameter(POSITIVE)
 
     takes_jets = True
 

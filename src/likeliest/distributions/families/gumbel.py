@@ -5,6 +5,7 @@ import numpy as np
 from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.tails import log_extreme_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LocationScale
@@ -29,8 +30,8 @@ class Gumbel(LocationScale):
     -1.0
     """
 
-    loc: Real = parameter(REAL, unit="scale")
-    scale: Real = parameter(POSITIVE)
+    loc: Numbers = parameter(REAL, unit="scale")
+    scale: Numbers = parameter(POSITIVE)
 
     def _standard_density(self, z: Real) -> Real:
         mirrored = -z

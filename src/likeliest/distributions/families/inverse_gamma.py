@@ -10,6 +10,7 @@ from likeliest._numerics.arrays import Real
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.special import log_gamma_kernel, log_gap
 from likeliest._numerics.tails import log_gamma_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.families.gamma import shape_from_gap
 from likeliest.distributions.family import Family, Params, parameter
@@ -36,8 +37,8 @@ class InverseGamma(Family):
     2.0
     """
 
-    shape: Real = parameter(POSITIVE)
-    scale: Real = parameter(POSITIVE, per="shape")
+    shape: Numbers = parameter(POSITIVE)
+    scale: Numbers = parameter(POSITIVE, per="shape")
 
     support = POSITIVE
     takes_jets = True

@@ -11,6 +11,7 @@ from likeliest._numerics.jets import value_of
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.special import LOG_2, LOG_ROOT_2PI
 from likeliest._numerics.tails import either_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, POSITIVE_OR_INFINITE
 from likeliest.distributions.family import Family, Limit, Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
@@ -38,8 +39,8 @@ class InverseGaussian(Family):
     2.0
     """
 
-    mean: Real = parameter(POSITIVE_OR_INFINITE)
-    shape: Real = parameter(POSITIVE)
+    mean: Numbers = parameter(POSITIVE_OR_INFINITE)
+    shape: Numbers = parameter(POSITIVE)
 
     support = POSITIVE
     takes_jets = True

@@ -4,6 +4,7 @@ import numpy as np
 
 from likeliest._numerics.arrays import Real
 from likeliest._numerics.rows import Rows
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.families.normal import Normal
 from likeliest.distributions.family import Family, Params, parameter
@@ -32,10 +33,10 @@ class JohnsonSU(Family):
     0.5
     """
 
-    centre: Real = parameter(REAL, unit="width")
-    width: Real = parameter(POSITIVE)
-    loc: Real = parameter(REAL, unit="scale")
-    scale: Real = parameter(POSITIVE)
+    centre: Numbers = parameter(REAL, unit="width")
+    width: Numbers = parameter(POSITIVE)
+    loc: Numbers = parameter(REAL, unit="scale")
+    scale: Numbers = parameter(POSITIVE)
 
     takes_jets = True
     _ranked_by_default = False

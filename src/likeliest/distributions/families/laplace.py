@@ -7,6 +7,7 @@ from likeliest._numerics.jets import value_of
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.special import LOG_2
 from likeliest._numerics.tails import either_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LocationScale
@@ -30,8 +31,8 @@ class Laplace(LocationScale):
     1.0
     """
 
-    loc: Real = parameter(REAL, unit="scale", kind="kink")
-    scale: Real = parameter(POSITIVE)
+    loc: Numbers = parameter(REAL, unit="scale", kind="kink")
+    scale: Numbers = parameter(POSITIVE)
 
     _starts_at_maximum = True
 

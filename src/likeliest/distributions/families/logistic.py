@@ -9,6 +9,7 @@ from likeliest._numerics.arrays import Real
 from likeliest._numerics.jets import branch
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.special import LOG_2, softplus
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LocationScale
@@ -50,8 +51,8 @@ class Logistic(StandardLogistic):
     0.5
     """
 
-    loc: Real = parameter(REAL, unit="scale")
-    scale: Real = parameter(POSITIVE)
+    loc: Numbers = parameter(REAL, unit="scale")
+    scale: Numbers = parameter(POSITIVE)
 
     def moments(self) -> tuple[Real, Real]:
         return self.loc, (np.pi * self.scale) ** 2 / 3

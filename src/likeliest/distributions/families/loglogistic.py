@@ -4,6 +4,7 @@ import numpy as np
 
 from likeliest._numerics.arrays import Real
 from likeliest._numerics.rows import Rows
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.families.logistic import Logistic, StandardLogistic
 from likeliest.distributions.family import Params, parameter
@@ -28,8 +29,8 @@ class LogLogistic(LogLocationScale, StandardLogistic):
     0.5
     """
 
-    shape: Real = parameter(POSITIVE)
-    scale: Real = parameter(POSITIVE)
+    shape: Numbers = parameter(POSITIVE)
+    scale: Numbers = parameter(POSITIVE)
 
     name = "loglogistic"
 

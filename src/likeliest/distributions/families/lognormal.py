@@ -7,6 +7,7 @@ import numpy as np
 from likeliest._numerics.arrays import Real
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.special import LOG_ROOT_2PI
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.families.normal import StandardNormal
 from likeliest.distributions.family import Params, parameter
@@ -33,8 +34,8 @@ class LogNormal(LogLocationScale, StandardNormal):
     1.0
     """
 
-    meanlog: Real = parameter(REAL, unit="sdlog")
-    sdlog: Real = parameter(POSITIVE)
+    meanlog: Numbers = parameter(REAL, unit="sdlog")
+    sdlog: Numbers = parameter(POSITIVE)
 
     name = "lognormal"
 

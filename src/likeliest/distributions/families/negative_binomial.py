@@ -12,6 +12,7 @@ from likeliest._numerics.jets import branch, differenced, value_of
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.special import log1p_over, log_poisson, stirling_error
 from likeliest._numerics.tails import log_beta_tail, log_gamma_tail, moved_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.counts import CountFamily, poisson_draws
 from likeliest.distributions.domains import NON_NEGATIVE, UP_TO_INFINITY
 from likeliest.distributions.families.geometric import Geometric
@@ -38,8 +39,8 @@ class NegativeBinomial(CountFamily):
     3.0
     """
 
-    mean: Real = parameter(NON_NEGATIVE)
-    size: Real = parameter(UP_TO_INFINITY, limit="Poisson")
+    mean: Numbers = parameter(NON_NEGATIVE)
+    size: Numbers = parameter(UP_TO_INFINITY, limit="Poisson")
 
     takes_jets = True
     _other_starts = ({"size": 0.1}, {"size": 2.0})

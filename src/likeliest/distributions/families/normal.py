@@ -10,6 +10,7 @@ from likeliest._numerics.arrays import Real
 from likeliest._numerics.jets import branch
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.special import LOG_ROOT_2PI
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.family import Params, parameter
 from likeliest.distributions.location_scale import LocationScale
@@ -50,15 +51,15 @@ class Normal(StandardNormal):
     0.5
     """
 
-    mean: Real = parameter(REAL, unit="sd")
-    sd: Real = parameter(POSITIVE)
+    mean: Numbers = parameter(REAL, unit="sd")
+    sd: Numbers = parameter(POSITIVE)
 
     _covariance = "sd"
     _raw_sums = ("sum_of_squares",)
     _aliases: ClassVar = {"variance": ("sd", np.sqrt)}
 
     @property
-    def variance(self) -> Real:
+    def variance(self) -> Numbers:
         return self.sd * self.sd
 
     def _loc_scale(self) -> tuple[Real, Real]:

@@ -8,6 +8,7 @@ from likeliest._numerics.arrays import Real
 from likeliest._numerics.jets import branch, value_of
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.tails import either_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, Domain
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.summary import SufficientStatistics
@@ -31,8 +32,8 @@ class Pareto(Family):
     3.0
     """
 
-    shape: Real = parameter(POSITIVE)
-    scale: Real = parameter(POSITIVE, kind="end")
+    shape: Numbers = parameter(POSITIVE)
+    scale: Numbers = parameter(POSITIVE, kind="end")
 
     support = POSITIVE
     takes_jets = True

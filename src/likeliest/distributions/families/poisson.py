@@ -8,6 +8,7 @@ import numpy as np
 from likeliest._numerics.arrays import Real
 from likeliest._numerics.special import log_poisson
 from likeliest._numerics.tails import log_gamma_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.counts import CountFamily, poisson_draws
 from likeliest.distributions.domains import NON_NEGATIVE
 from likeliest.distributions.family import Limit, Params, parameter
@@ -30,7 +31,7 @@ class Poisson(CountFamily):
     2.0
     """
 
-    rate: Real = parameter(NON_NEGATIVE)
+    rate: Numbers = parameter(NON_NEGATIVE)
 
     takes_jets = True
 

@@ -9,6 +9,7 @@ from likeliest._numerics.arrays import Real
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.special import LOG_2
 from likeliest._numerics.tails import log_extreme_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.location_scale import LogLocationScale
@@ -37,7 +38,7 @@ class Rayleigh(Family):
     2.0
     """
 
-    scale: Real = parameter(POSITIVE)
+    scale: Numbers = parameter(POSITIVE)
 
     support = POSITIVE
     takes_jets = True
@@ -46,7 +47,7 @@ class Rayleigh(Family):
     _reported_aliases = ("theta",)
     _advice = LogLocationScale._advice
 
-    def __init__(self, scale: Real = None, *, theta: Real = None) -> None:
+    def __init__(self, scale: Numbers | None = None, *, theta: Numbers | None = None) -> None:
         if (scale is None) == (theta is None):
             raise ValueError("Give rayleigh one of scale and theta = 1 / (2 scale²).")
         if scale is None:
@@ -57,7 +58,7 @@ class Rayleigh(Family):
         self.__post_init__()
 
     @property
-    def theta(self) -> Real:
+    def theta(self) -> Numbers:
         """1 / (2 scale²), whose estimate is n / sum(x²)."""
         return 0.5 * (1 / self.scale) ** 2
 

@@ -19,6 +19,7 @@ from likeliest._numerics.special import (
     stirling_error,
 )
 from likeliest._numerics.tails import either_tail, log_beta_tail, moved_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, REAL, UP_TO_INFINITY
 from likeliest.distributions.families.cauchy import Cauchy
 from likeliest.distributions.families.normal import Normal
@@ -47,9 +48,9 @@ class StudentT(LocationScale):
     2.0
     """
 
-    df: Real = parameter(UP_TO_INFINITY, limit="normal")
-    loc: Real = parameter(REAL, unit="scale")
-    scale: Real = parameter(POSITIVE)
+    df: Numbers = parameter(UP_TO_INFINITY, limit="normal")
+    loc: Numbers = parameter(REAL, unit="scale")
+    scale: Numbers = parameter(POSITIVE)
 
     _other_starts = ({"df": 0.7}, {"df": 3.0}, {"df": 100.0})
     special_cases: ClassVar = {

@@ -4,6 +4,7 @@ import numpy as np
 
 from likeliest._numerics.arrays import Real
 from likeliest._numerics.jets import value_of
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import REAL, Domain
 from likeliest.distributions.family import Family, Params, parameter
 from likeliest.distributions.summary import SufficientStatistics
@@ -27,8 +28,8 @@ class Uniform(Family):
     0.25
     """
 
-    low: Real = parameter(REAL, kind="end", unit="width")
-    high: Real = parameter(REAL, kind="end", unit="width")
+    low: Numbers = parameter(REAL, kind="end", unit="width")
+    high: Numbers = parameter(REAL, kind="end", unit="width")
 
     takes_jets = True
 
@@ -40,7 +41,7 @@ class Uniform(Family):
             )
 
     @property
-    def width(self) -> Real:
+    def width(self) -> Numbers:
         """high - low."""
         return self.high - self.low
 

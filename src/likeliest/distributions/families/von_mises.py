@@ -5,14 +5,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
-from likeliest._numerics.arrays import Real
+from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.jets import Jet, branch, value_of
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.runner import row_blocks
 from likeliest._numerics.special import LOG_ROOT_2PI, log_i0e
 from likeliest._numerics.tails import either_tail, moved_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import ANGLE, NON_NEGATIVE
 from likeliest.distributions.family import Family, Limit, Params, parameter
 from likeliest.distributions.summary import SufficientStatistics
@@ -39,8 +41,8 @@ class VonMises(Family):
     0.5
     """
 
-    loc: Real = parameter(ANGLE)
-    kappa: Real = parameter(NON_NEGATIVE)
+    loc: Numbers = parameter(ANGLE)
+    kappa: Numbers = parameter(NON_NEGATIVE)
 
     takes_jets = True
     _circular = True
@@ -93,14 +95,14 @@ class VonMises(Family):
         sine = np.clip(special.ndtri(p) / (2 * np.sqrt(self.kappa)), -0.99, 0.99)
         flat = np.pi * (2 * p - 1)
         guess = np.sign(flat) * np.minimum(np.abs(flat), np.nan_to_num(2 * np.arcsin(np.abs(sine))))
-        centerd = self._unchecked({"loc": 0.0, "kappa": self.kappa})
-        angle = centerd._polished_quantile(p + 0 * guess, guess)
-        return self.loc + np.where(np.abs(angle) > np.pi, ANGLE.tidy(angle), angle)
+        centered = self._unchecked({"loc": 0.0, "kappa": self.kappa})
+        angle = centered._polished_quantile(p + 0 * guess, guess)
+        return np.add(self.loc, np.where(np.abs(angle) > np.pi, ANGLE.tidy(angle), angle))
 
     def _quantile_ends(self) -> tuple[Real, Real]:
         return self.loc - np.pi, self.loc + np.pi
 
-    def quantile(self, p: Any) -> Real:
+    def quantile(self, p: ArrayLike) -> Floats:
         return np.clip(super().quantile(p), self.loc - np.pi, self.loc + np.pi)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:

@@ -8,6 +8,7 @@ from scipy import special
 from likeliest._numerics.arrays import Real
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.tails import log_extreme_tail
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.families.exponential import Exponential
 from likeliest.distributions.families.gumbel import fit_minima
@@ -34,8 +35,8 @@ class Weibull(LogLocationScale):
     -1.0
     """
 
-    shape: Real = parameter(POSITIVE)
-    scale: Real = parameter(POSITIVE)
+    shape: Numbers = parameter(POSITIVE)
+    scale: Numbers = parameter(POSITIVE)
 
     special_cases: ClassVar = {
         Exponential: lambda rate: {"shape": 1, "scale": 1 / rate},

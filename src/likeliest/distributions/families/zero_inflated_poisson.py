@@ -8,6 +8,7 @@ import numpy as np
 from likeliest._numerics.arrays import Real
 from likeliest._numerics.jets import branch, value_of
 from likeliest._numerics.rows import Rows
+from likeliest.distributions.base import Numbers
 from likeliest.distributions.counts import CountFamily
 from likeliest.distributions.domains import NON_NEGATIVE, SHARE
 from likeliest.distributions.families.poisson import Poisson
@@ -33,8 +34,8 @@ class ZeroInflatedPoisson(CountFamily):
     3.0
     """
 
-    zero_prob: Real = parameter(SHARE, limit="Poisson")
-    rate: Real = parameter(NON_NEGATIVE)
+    zero_prob: Numbers = parameter(SHARE, limit="Poisson")
+    rate: Numbers = parameter(NON_NEGATIVE)
 
     takes_jets = True
     special_cases: ClassVar = {Poisson: lambda rate: {"zero_prob": 0, "rate": rate}}
