@@ -76,7 +76,10 @@ def test_the_order_of_chinese_characters_matters(method):
 @pytest.mark.parametrize("method", METHODS)
 def test_clues_add_up_to_the_log_odds(method):
     model = lk.TextClassifier(method).fit(*topics(300, 2))
-    texts = ["w225 w230 w230", "w228 w215"]
+    texts = [
+        "w225 w230 w230 w221 w222 w223 w224 w219 w218",
+        "w228 w215 w231 w232 w233 w234 w216 w217",
+    ]
     odds = np.diff(model.predict_log_proba(texts))[:, 0]
     assert odds.min() > 0
     rest = odds - [sum(clue.weight for clue in clues) for clues in model.explain(texts, top=None)]
@@ -160,3 +163,60 @@ def test_repeated_texts_give_their_frequencies():
     labels = [1] * 900 + [0] * 100 + [1] * 100 + [0] * 900
     proba = lk.TextClassifier().fit(texts, labels).predict_proba(["yes please", "no thanks"])
     assert proba[:, 1] == pytest.approx([0.9, 0.1], abs=0.01)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_weights_equal_repeated_texts(method):
+    texts, labels = topics(90)
+    weights = np.arange(90) % 4
+    weighted = lk.TextClassifier(method).fit(texts, labels, weights)
+    repeated = lk.TextClassifier(method).fit(np.repeat(texts, weights), labels.repeat(weights))
+    np.testing.assert_allclose(weighted.predict_proba(texts), repeated.predict_proba(texts))
+
+
+def test_copies_of_texts_with_random_classes_do_not_predict_each_other():
+    texts, _ = topics(400)
+    labels = np.random.default_rng(5).integers(2, size=400)
+    model = lk.TextClassifier().fit(texts, labels, np.linspace(2, 30, 400))
+    assert np.abs(model.predict_proba(topics(200, seed=1)[0]) - 0.5).mean() < 0.08
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_merged_classifiers_equal_one_fit_even_with_other_classes(method):
+    texts, labels = topics(200)
+    texts, first = np.array(texts), (labels == 0) | ((labels == 1) & (np.arange(200) < 100))
+    one, other = (lk.TextClassifier(method).fit(texts[it], labels[it]) for it in (first, ~first))
+    whole = lk.TextClassifier(method).fit(texts, labels)
+    np.testing.assert_allclose(one.merge(other).predict_proba(texts), whole.predict_proba(texts))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_other_priors_follow_bayes_rule(method):
+    texts, labels = topics(200, 2)
+    model = lk.TextClassifier(method).fit(texts, labels)
+    odds = np.exp(model.log_likelihood_ratio(texts)) * 0.9 / 0.1
+    changed = model.with_priors({0: 0.9, 1: 0.1})
+    np.testing.assert_allclose(changed.predict_proba(texts)[:, 0], odds / (1 + odds))
+
+
+def test_a_short_text_about_no_class_stays_near_the_priors():
+    random = np.random.default_rng(0)
+    words = np.array(["".join(random.choice(list("abcdefghiklmno"), 6)) for _ in range(6000)])
+
+    def filler(size):
+        return words[np.exp(random.uniform(0, np.log(5000), size)).astype(int)]
+
+    labels = np.arange(300) % 20
+    own = words[5000 + 50 * labels[:, None] + random.integers(50, size=(300, 6))]
+    model = lk.TextClassifier().fit([" ".join([*it, *filler(14)]) for it in own], labels)
+    top = model.predict_proba([" ".join(filler(4)) for _ in range(300)]).max(axis=1)
+    assert np.mean(top > 0.9) < 0.02
+    assert model.predict_proba([""])[0] == pytest.approx(0.05)
+
+
+def test_a_saved_model_keeps_the_constants_of_its_score(tmp_path, monkeypatch):
+    texts, labels = topics(60)
+    expected = (model := lk.TextClassifier().fit(texts, labels)).predict_proba(texts)
+    lk.save(model, tmp_path / "text.model")
+    monkeypatch.setitem(models.FIELD_WEIGHTS, "words", 9.0)
+    np.testing.assert_array_equal(lk.load(tmp_path / "text.model").predict_proba(texts), expected)

@@ -15,8 +15,9 @@ from likeliest._numerics.arrays import Floats, Integers
 from likeliest._stored import Stored
 
 _LEAST_WEIGHT = 1e-9  # so that an impossible class stays impossible
-_OWN_SLOPES = 12  # classes
-_SHRINK = 20.0
+_RIDGE = 1e-3  # pins what the scores leave free
+_MOST_OWN_SLOPES = 50  # classes
+_SHRINK_SLOPES = 20.0  # how firmly a class's slope is drawn to the shared one, in rows
 
 
 def fit_softmax(
@@ -26,13 +27,14 @@ def fit_softmax(
     center: Floats,
     penalty: Floats,
     near: Floats | None = None,
+    by_class: Floats | None = None,
 ) -> Floats:
     """The terms' weights and then the classes' biases, by penalized maximum likelihood.
 
     `terms` is [term, class, row], and `targets` each row's weight in each class, as [class, row].
-    The result has a normal prior with mean `center` and precision `penalty`. If these cover only
-    the weights, there are no biases. From `near`, a maximum for nearly the same rows, two Newton
-    steps are enough.
+    The result has a normal prior with mean `center` and precision `penalty`. From `near`, a maximum
+    for nearly the same rows, two Newton steps are enough. `by_class` are terms with a free
+    coefficient in each class. By default that is a term of ones, whose coefficients are the biases.
     """
     # The spam filter only applies a calibration, and must start quickly.
     from likeliest._optimize.newton import newton
@@ -42,11 +44,14 @@ def fit_softmax(
     size = len(center)
     flat = terms.reshape(parts, classes * rows)
     row_weights = targets.sum(axis=0)
+    own = np.ones((1, classes, rows)) if by_class is None else by_class
 
     def derivatives(points: Floats, _: Integers) -> Derivatives:
         (point,) = points
         logits = (point[:parts] @ flat).reshape(classes, rows)
-        logits += (offset + point[parts:] if size > parts else offset)[:, None]
+        logits += offset[:, None]
+        for term, coefficients in zip(own, point[parts:].reshape(-1, classes), strict=True):
+            logits += term * coefficients[:, None]
         logits -= logits.max(axis=0)
         proba = np.exp(logits)
         total = proba.sum(axis=0)
@@ -55,8 +60,8 @@ def fit_softmax(
 
         expected = proba * row_weights
         residual = targets - expected
-        score = np.append(flat @ residual.ravel(), residual.sum(axis=1))[:size]
-        information = _information(terms, proba, expected, biases=size > parts)
+        score = np.append(flat @ residual.ravel(), np.vecdot(own, residual))
+        information = _information(terms, own, proba, expected)
 
         pull = penalty @ (point - center)
         value = loglik - pull @ (point - center) / 2
@@ -116,11 +121,18 @@ class PlattScaling(Stored):
 
     @classmethod
     def fit(
-        cls, held_out: Sequence[Floats], totals: Integers, copies: Sequence[Integers] | None = None
+        cls,
+        held_out: Sequence[Floats],
+        totals: Floats | Integers,
+        copies: Sequence[Floats] | None = None,
+        intercepts: bool = True,
     ) -> Self:
-        """The likeliest map, given the scores of a sample from each class of `totals` rows."""
+        """The likeliest map, given the scores of a sample from each class of `totals` rows.
+
+        Without `intercepts`, those are a fitted multiple of the log priors.
+        """
         classes = len(totals)
-        scores = np.concatenate(held_out).T
+        scores = np.ascontiguousarray(np.concatenate(held_out).T)
         labels = np.repeat(np.arange(classes), list(map(len, held_out)))
         if np.count_nonzero(totals) < 2 or not len(labels):
             return cls.flat(classes)
@@ -130,28 +142,38 @@ class PlattScaling(Stored):
         doubt = 1 / (totals[labels] + 2)
         own = labels == np.arange(classes)[:, None]
         targets = weights * np.where(own, 1 - doubt, doubt / (classes - 1))
-        # Each of a few classes has its own slope, drawn towards their mean. Many share one.
-        owns = np.eye(classes) if 2 < classes <= _OWN_SLOPES else np.ones((1, classes))
-        slopes = len(owns)
-        penalty = 1e-3 * np.eye(slopes + classes)
-        penalty[:slopes, :slopes] += _SHRINK * weights.mean() * (np.eye(slopes) - 1 / slopes)
-        terms, center = owns[:, :, None] * scores, np.zeros(len(penalty))
-        found = fit_softmax(terms, targets, np.zeros(classes), center, penalty)
-        return cls(found[:slopes] @ owns, found[slopes:])
+
+        offset = np.log(np.maximum(totals, 1e-3) / totals.sum())
+        if not intercepts:
+            # Large classes have seen more tokens, so their scores hold some of their prior.
+            terms = np.stack(np.broadcast_arrays(scores, -offset[:, None]))
+            found = fit_softmax(
+                terms, targets, offset, np.zeros(2), _RIDGE * np.eye(2), None, terms[:0]
+            )
+            return cls(np.full(classes, found[0]), (1 - found[1]) * offset)
+        by_class = np.stack([np.ones_like(scores), scores][: 1 + (2 < classes <= _MOST_OWN_SLOPES)])
+        ridge = np.full(1 + len(by_class) * classes, _RIDGE)
+        ridge[1 + classes :] = _SHRINK_SLOPES * weights.mean()
+        found = fit_softmax(
+            scores[None], targets, offset, 0 * ridge, np.diag(ridge), None, by_class
+        )
+        biases, departures = np.pad(found[1:], (0, 1 + 2 * classes - len(found))).reshape(2, -1)
+        return cls(np.maximum(found[0] + departures, 0), offset + biases)
 
     def logits(self, scores: Floats) -> Floats:
         """Log probabilities as [row, class], but for a constant in each row."""
         return self.slopes * scores + self.intercepts
 
 
-def _information(terms: Floats, proba: Floats, expected: Floats, biases: bool) -> Floats:
-    """The covariance of the terms, and of the class indicators if `biases`, summed over rows."""
+def _information(terms: Floats, own: Floats, proba: Floats, expected: Floats) -> Floats:
+    """The covariance of the terms over the classes, summed over the rows."""
     roots = np.sqrt(expected)
     spread = terms - np.einsum("pkn,kn->pn", terms, proba)[:, None]
     spread *= roots
     flat = spread.reshape(len(terms), proba.size)
-    if not biases:
+    if not len(own):
         return flat @ flat.T
-    mixed = np.einsum("pkn,kn->pk", spread, roots)
-    of_biases = np.diag(expected.sum(axis=1)) - expected @ proba.T
-    return np.block([[flat @ flat.T, mixed], [mixed.T, of_biases]])
+    mixed = np.hstack([np.einsum("pkn,kn->pk", spread, roots * term) for term in own])
+    squares = np.block([[np.diag(np.vecdot(a * expected, b)) for b in own] for a in own])
+    means = np.vstack(own * expected) @ np.vstack(own * proba).T
+    return np.block([[flat @ flat.T, mixed], [mixed.T, squares - means]])

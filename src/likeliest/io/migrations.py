@@ -6,6 +6,8 @@ Nothing here may read a constant of the code that uses the state: an old file me
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 State = dict[str, Any]
 Migration = Callable[[State], State]
 
@@ -24,10 +26,39 @@ def _fit_from_1(state: State) -> State:
     return {"results": results | {"fixed": fixed if parametric else {}}}
 
 
+def _text_from_1(state: State) -> State:
+    state["tokenizer"] = state.pop("tokeniser")
+    return state | {"given_priors": None, "max_characters": 1 << 20}
+
+
+def _evidence_text_from_1(state: State) -> State:
+    """Format 1 had a sample for each class, and left the constants of the score to the code."""
+    samples = state.pop("samples")
+    sample = type(samples[0])(
+        labels=np.repeat(np.arange(len(samples)), [len(each.ends) for each in samples]),
+        checksums=np.concatenate([each.checksums for each in samples]),
+        copies=np.concatenate([each.copies for each in samples], dtype=float),
+        ends=np.concatenate([np.diff(each.ends, prepend=0) for each in samples]).cumsum(),
+        tokens=np.concatenate([each.tokens for each in samples]),
+    )
+    return _text_from_1(state) | {
+        "field_weights": {"words": 1.0, "characters": 1.0, "shape": 0.5},
+        "damping": 5.0,
+        "novelty": 0.25,
+        "gram_characters": 200,
+        "sample": sample,
+        "short_text": 0.0,
+    }
+
+
 # By the format that they read, and then by the word of the object. Objects inside come first.
 _MIGRATIONS: Mapping[int, Mapping[str, Migration]] = {
     1: {
         "fit": _fit_from_1,
+        "text_sample": _added(labels=None),
+        "evidence_text": _evidence_text_from_1,
+        "multinomial_text": _text_from_1,
+        "bernoulli_text": _text_from_1,
         "ranking": _added(scores=()),
         "warp": _added(tame=None),
         "schema": _added(kinds=None, units=None),

@@ -67,7 +67,7 @@ _KINDS = {
     "evidence_text": "text.models:EvidenceText",
     "multinomial_text": "text.models:MultinomialText",
     "bernoulli_text": "text.models:BernoulliText",
-    "text_sample": "text.models:TextSample",
+    "text_sample": "text.sample:TextSample",
     "token_counts": "text.bags:Counts",
     "score_scale": "decisions.calibration:PlattScaling",
 }

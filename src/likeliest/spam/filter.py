@@ -21,7 +21,7 @@ from likeliest.spam.mailboxes import Mail, Message, batches, read_mail
 from likeliest.spam.store import UNKNOWN, default_path, opened
 from likeliest.spam.workers import map_in_order
 from likeliest.text.bags import Counts, DocumentTerms
-from likeliest.text.evidence import TokenContribution, strongest
+from likeliest.text.evidence import TokenContribution, top_tokens
 from likeliest.text.tokens import Hashes
 
 LABELS = ("ham", "spam")
@@ -270,7 +270,7 @@ class SpamFilter:
         tokens, _ = DocumentTerms.of(found, 1).distinct()
         counts, scale = self._load_counts(tokens)
         weights = scale.slopes[1] * SCORING.shares(tokens, counts)[:, 1]
-        return strongest(found, list(SCORING.fields), tokens, weights, counts, top)
+        return top_tokens(found, list(SCORING.fields), tokens, weights, counts, top)
 
     def stats(self) -> StoreStats:
         """How much the store holds.

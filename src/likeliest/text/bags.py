@@ -7,7 +7,7 @@ in 16 further bits it makes one key, so that a single sort groups, orders and re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,7 +46,7 @@ class DocumentTerms:
         return cls(_sorted(np.concatenate(texts) << _SHIFT | numbers), len(texts))
 
     def only(self, chosen: Mask) -> Self:
-        """The bags of some of the texts, numbered anew."""
+        """The tokens of some of the texts, numbered anew."""
         if chosen.all():
             return self
         keys = (
@@ -66,36 +66,46 @@ class DocumentTerms:
         starts = np.flatnonzero(_changes(tokens))
         return tokens.take(starts), np.diff(starts, append=len(tokens))
 
+    @property
+    def texts(self) -> Integers:
+        """The text of each key."""
+        return _numbers(self.keys)
+
     def counted(self, labels: Integers, classes: int) -> "Counts":
         """The counts by class. A text whose label is -1 is left out."""
         kept = labels >= 0
-        bags, labels = self.only(kept), labels[kept]
-        tokens, runs = bags.distinct()
-        cells = np.repeat(np.arange(len(tokens)) * classes, runs) + labels.take(_numbers(bags.keys))
-        seen = np.bincount(cells, minlength=len(tokens) * classes).astype(np.int32)
-        return Counts(tokens, seen.reshape(-1, classes), np.bincount(labels, minlength=classes))
+        return Counts.of([self.only(kept)], labels[kept], classes)
 
-    def add_up(self, values: Floats, runs: Integers, fields: int) -> Floats:
-        """Sums as [field, text, column] of values given as [distinct token, column]."""
-        cells = (self.keys >> _SHIFT & FIELDS - 1).view(np.int64) * self.size + _numbers(self.keys)
-        shape = fields * self.size, len(runs)
+    def add_up(self, values: Floats, runs: Integers | int, fields: int) -> Floats:
+        """Sums as [field, text, column] of values, each of which stands for `runs` keys."""
         if values.shape[1] > 2:
-            from scipy.sparse import csc_array  # too slow to load for the spam filter
-
-            sums = csc_array((np.ones(len(cells)), cells, np.r_[0, runs.cumsum()]), shape) @ values
+            sums = self.matrix(np.broadcast_to(runs, len(values)), fields) @ values
         else:
-            each = [np.bincount(cells, np.repeat(column, runs), shape[0]) for column in values.T]
-            sums = np.stack(each, axis=1)
+            cells, size = self._cells(), fields * self.size
+            sums = np.stack([np.bincount(cells, it.repeat(runs), size) for it in values.T], axis=1)
         return np.asarray(sums, float).reshape(fields, self.size, values.shape[1])
+
+    def matrix(self, runs: Integers, fields: int) -> Any:
+        """The sparse document-term matrix, as [field and text, distinct token]."""
+        from scipy.sparse import csc_array  # too slow to load for the spam filter
+
+        entries = np.ones(len(self.keys)), self._cells(), np.r_[0, runs.cumsum()]
+        return csc_array(entries, (fields * self.size, len(runs)))
+
+    def _cells(self) -> Integers:
+        return (self.keys >> _SHIFT & FIELDS - 1).view(np.int64) * self.size + self.texts
 
 
 @dataclass(frozen=True, eq=False)
 class Counts(Stored):
-    """Sorted tokens, their counts as [token, class], and the number of texts in each class."""
+    """Sorted tokens, their counts as [token, class], and the number of texts in each class.
+
+    The counts are integers, unless the texts had weights.
+    """
 
     tokens: Hashes
-    seen: NDArray[np.int32]
-    totals: Integers
+    seen: NDArray[Any]
+    totals: NDArray[Any]
 
     _state_keys = ("tokens", "seen", "totals")
 
@@ -105,30 +115,39 @@ class Counts(Stored):
         return cls(np.empty(0, np.uint64), np.empty((0, classes), np.int32), np.zeros(classes, int))
 
     @classmethod
+    def of(
+        cls,
+        parts: Sequence[DocumentTerms],
+        labels: Integers,
+        classes: int,
+        weights: Floats | None = None,
+    ) -> Self:
+        """The counts of consecutive blocks of texts, given the class of every text."""
+        distinct = [part.distinct() for part in parts]
+        tokens, places = _union([own for own, _ in distinct])
+        seen = np.zeros(len(tokens) * classes, np.int32 if weights is None else float)
+        first = 0
+        for part, rows, (_, runs) in zip(parts, places, distinct, strict=True):
+            texts = part.texts + first
+            cells = np.repeat(rows * classes, runs) + labels.take(texts)
+            np.add.at(seen, cells, np.int32(1) if weights is None else weights.take(texts))
+            first += part.size
+        return cls(tokens, seen.reshape(-1, classes), np.bincount(labels, weights, classes))
+
+    @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
         """The sum of one or more counts."""
         totals = np.sum([part.totals for part in parts], axis=0)
         parts = [part for part in parts if len(part.tokens)] or parts[:1]
         if len(parts) == 1:
             return cls(parts[0].tokens, parts[0].seen, totals)
-        every = np.concatenate([part.tokens for part in parts])
-        order = np.argsort(every, kind="stable")  # only has to merge the sorted runs
-        first = _changes(every := every.take(order))
-        rows = np.empty_like(order)
-        rows[order] = first.cumsum() - 1
-        seen = np.zeros((np.count_nonzero(first), len(totals)), np.int32)
+        tokens, places = _union([part.tokens for part in parts])
+        seen = np.zeros((len(tokens), len(totals)), np.result_type(*(it.seen for it in parts)))
         # Rows are assigned as single items of bytes, which is several times faster.
         row = np.dtype((np.void, seen.itemsize * seen.shape[1]))
-        places = cut(rows, np.cumsum([len(part.tokens) for part in parts]))
         for part, own in zip(parts, places, strict=True):
             seen.view(row).put(own, (seen.take(own, axis=0) + part.seen).view(row))
-        return cls(every.compress(first), seen, totals)
-
-    @cached
-    def sums(self) -> Integers:
-        """The counts of all tokens together, for each class."""
-        sums: Integers = self.seen.sum(axis=0)
-        return sums
+        return cls(tokens, seen, totals)
 
     def __neg__(self) -> Self:
         return type(self)(self.tokens, -self.seen, -self.totals)
@@ -137,14 +156,31 @@ class Counts(Stored):
         """The counts of some of the tokens."""
         return type(self)(self.tokens.compress(kept), self.seen.compress(kept, axis=0), self.totals)
 
-    def look_up(self, tokens: Hashes) -> NDArray[np.int32]:
+    def look_up(self, tokens: Hashes) -> NDArray[Any]:
         """The counts of these tokens as [token, class], with zeros for those never seen."""
         if not len(self.tokens):
-            return np.zeros((len(tokens), len(self.totals)), np.int32)
-        places = np.searchsorted(self.tokens, tokens)
-        seen = self.seen.take(places, axis=0, mode="clip")
-        seen *= (self.tokens.take(places, mode="clip") == tokens)[:, None]
+            return np.zeros((len(tokens), len(self.totals)), self.seen.dtype)
+        rows = self.rows_of(tokens)
+        seen = self.seen.take(rows, axis=0, mode="clip")
+        seen *= (rows < len(self.tokens))[:, None]
         return seen
+
+    def rows_of(self, tokens: Hashes) -> Integers:
+        """The row of each token, or one past the last for a token never seen."""
+        rows = np.searchsorted(self.tokens, tokens)
+        if len(self.tokens):
+            rows[self.tokens.take(rows, mode="clip") != tokens] = len(self.tokens)
+        return rows
+
+    @cached
+    def sparse(self) -> Any:
+        """`seen` as a sparse matrix, with a last row of zeros for the tokens never seen."""
+        from scipy.sparse import csr_array
+
+        size, classes = self.seen.shape
+        cells = np.flatnonzero(self.seen != 0)
+        starts = np.searchsorted(cells, np.arange(size + 2) * classes)
+        return csr_array((self.seen.take(cells), cells % classes, starts), (size + 1, classes))
 
 
 def keyed(field: int, tokens: Tokens) -> Hashes:
@@ -173,6 +209,18 @@ def blocks(
 def cut(values: NDArray[Cell], ends: Integers) -> list[NDArray[Cell]]:
     """The consecutive pieces of an array that end at these offsets."""
     return [values[start:end] for start, end in pairwise([0, *ends.tolist()])]
+
+
+def _union(parts: Sequence[Hashes]) -> tuple[Hashes, list[Integers]]:
+    """The distinct tokens of sorted parts, and where each part's are among them."""
+    if len(parts) == 1:
+        return parts[0], [np.arange(len(parts[0]))]
+    every = np.concatenate(parts)
+    order = np.argsort(every, kind="stable")  # only has to merge the sorted runs
+    first = _changes(every := every.take(order))
+    rows = np.empty_like(order)
+    rows[order] = first.cumsum() - 1
+    return every.compress(first), cut(rows, np.cumsum(list(map(len, parts))))
 
 
 def _sorted(keys: Hashes) -> Hashes:

@@ -2,94 +2,127 @@
 
 from collections.abc import Iterable
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
 from likeliest._data.alignment import in_order_of
-from likeliest._data.binding import collected
-from likeliest._data.columns import is_missing
-from likeliest._numerics.arrays import Floats, Integers
-from likeliest.decisions.calibration import log_posterior
+from likeliest._data.binding import read_weights
+from likeliest._data.columns import is_missing, positions
+from likeliest.decisions.base import BayesRuleClassifier
+from likeliest.decisions.bayes_rule import Priors
 from likeliest.errors import unknown
 from likeliest.text.evidence import TokenContribution
-from likeliest.text.models import BernoulliText, EvidenceText, MultinomialText, TextModel
+from likeliest.text.models import METHODS, MOST_CLASSES, TextModel
 
-METHODS: dict[str, type[TextModel]] = {
-    "evidence": EvidenceText,
-    "multinomial": MultinomialText,
-    "bernoulli": BernoulliText,
-}
-MOST_CLASSES = 1000
+Texts: TypeAlias = Iterable[str | None]
 
 
-class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class TextClassifier(BayesRuleClassifier[Texts, TextModel]):
     """Classify raw strings in any script, with calibrated probabilities.
 
-    `method` is "evidence", or the textbook "multinomial" or "bernoulli" naive Bayes on words.
-    `smoothing` is the weight of the prior on each token, in texts or words: by default 0.3 for
-    "evidence", and 1 for the textbook models.
+    Parameters
+    ----------
+    method : {"evidence", "multinomial", "bernoulli"}, default "evidence"
+        Calibrated word evidence, or a textbook naive Bayes model on words.
+    smoothing : float or "auto", default "auto"
+        The pseudo-count of each token: by default 0.3 for "evidence", and 1 for the others.
+    priors : dict, array-like or "uniform", optional
+        The probability of each class. By default, its share of the training texts.
 
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes, in sorted order.
+    priors_ : dict
+        The priors in use, by class.
+
+    Examples
+    --------
     >>> texts = ["win cash now", "cash prize to win", "see you at lunch", "lunch at noon?"]
     >>> model = TextClassifier().fit(texts, ["spam", "spam", "ham", "ham"])
     >>> model.predict(["a cash prize", "late for lunch"]).tolist()
     ['spam', 'ham']
     """
 
-    model_: TextModel
-
-    def __init__(self, method: str = "evidence", smoothing: float | str = "auto") -> None:
+    def __init__(
+        self,
+        method: Literal["evidence", "multinomial", "bernoulli"] = "evidence",
+        smoothing: float | Literal["auto"] = "auto",
+        priors: Priors = None,
+    ) -> None:
         self.method = method
         self.smoothing = smoothing
+        self.priors = priors
 
-    @property
-    def classes_(self) -> NDArray[Any]:
-        """The class labels, in the order of the columns of `predict_proba`."""
-        return self._fitted().classes
+    def fit(self, X: Texts, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn these texts and their labels, and nothing else.
 
-    def fit(self, X: Iterable[str | None], y: ArrayLike) -> Self:
-        """Learn these texts and their labels, and nothing else."""
+        Parameters
+        ----------
+        X : list, array or column of str
+            The texts. A missing cell is an empty text.
+        y : array-like
+            The class of each text.
+        sample_weight : array-like, optional
+            How many times each text occurred.
+
+        Returns
+        -------
+        TextClassifier
+            This classifier.
+        """
         labels = _labels(in_order_of(X, y, "labels", strict=True))
-        return self._teach(self._blank(labels), X, labels)
+        return self._learn(self._empty(labels), X, labels, sample_weight)
 
     def partial_fit(
-        self, X: Iterable[str | None], y: ArrayLike, classes: ArrayLike | None = None
+        self,
+        X: Texts,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Learn more. The first call needs `classes`, unless its labels hold them all."""
+        """Learn one more batch. The result equals one `fit` on all the batches.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        classes : array-like, optional
+            All the classes. The first call needs them, unless its labels hold them all.
+
+        Returns
+        -------
+        TextClassifier
+            This classifier.
+        """
         labels = _labels(in_order_of(X, y, "labels", strict=True))
-        if not hasattr(self, "model_"):
+        if "model_" not in vars(self):
             declared = labels if classes is None else _labels(classes)
-            return self._teach(self._blank(declared), X, labels)
+            return self._learn(self._empty(declared), X, labels, sample_weight)
         if classes is not None and not np.array_equal(np.unique(_labels(classes)), self.classes_):
             raise ValueError(f"The classes differ from the first call's: {self.classes_.tolist()}.")
-        return self._teach(self.model_, X, labels)
+        return self._learn(self.model_, X, labels, sample_weight)
 
-    def predict_log_proba(self, X: Iterable[str | None]) -> Floats:
-        """The log probability of each class, as [text, class]."""
-        return log_posterior(self._fitted().logits(_texts(X)))
+    def explain(self, X: Texts, top: int | None = 10) -> list[list[TokenContribution]]:
+        """Find the tokens that did most for each text's likeliest class against the runner-up.
 
-    def predict_proba(self, X: Iterable[str | None]) -> Floats:
-        """The probability of each class, as [text, class]."""
-        return np.exp(self.predict_log_proba(X))
+        Parameters
+        ----------
+        X : list, array or column of str
+            The texts.
+        top : int or None, default 10
+            How many tokens to give for each text. None gives all.
 
-    def predict(self, X: Iterable[str | None]) -> NDArray[Any]:
-        """The likeliest class of each text."""
-        best: Integers = self._fitted().logits(_texts(X)).argmax(axis=1)
-        return self.classes_[best]
-
-    def score(self, X: Iterable[str | None], y: ArrayLike, sample_weight: Any = None) -> float:
-        """The share of texts whose class is predicted."""
-        return float(super().score(*collected(X, {"labels": y, "weights": sample_weight})))
-
-    def explain(
-        self, X: Iterable[str | None], top: int | None = 10
-    ) -> list[list[TokenContribution]]:
-        """For each text, the tokens that did most for its likeliest class against the runner-up."""
-        return [self._fitted().clues(text, top) for text in _texts(X)]
+        Returns
+        -------
+        list of list of TokenContribution
+            For each text, its tokens by the size of their share of the log-odds.
+        """
+        return [self._model.top_tokens(text, top) for text in self._read(X)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -97,12 +130,19 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.two_d_array = False
         return tags
 
-    def _fitted(self) -> TextModel:
-        if not hasattr(self, "model_"):
-            check_is_fitted(self, "model_")
-        return self.model_
+    def _read(self, X: Any) -> list[str]:
+        if isinstance(X, str | bytes) or not isinstance(X, Iterable):
+            raise ValueError("Give a list or column of texts. For a single one, write [text].")
+        shape = getattr(X, "shape", ())
+        if len(shape) > 1:
+            if shape[1:] != (1,):
+                raise ValueError(f"The texts have shape {shape}. Choose one column of them.")
+            X = np.asarray(X)[:, 0]
+        listing = getattr(X, "to_list", None) or getattr(X, "to_pylist", None)
+        cells = enumerate(listing() if listing else X)
+        return [cell if isinstance(cell, str) else _missing(cell, row) for row, cell in cells]
 
-    def _blank(self, labels: NDArray[Any]) -> TextModel:
+    def _empty(self, labels: NDArray[Any]) -> TextModel:
         if self.method not in METHODS:
             raise unknown("method", self.method, METHODS)
         kind = METHODS[self.method]
@@ -119,33 +159,26 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"A text classifier needs 2 to {MOST_CLASSES:,} classes, and the labels hold "
                 f"{len(classes):,}. With `partial_fit`, name them all in `classes`."
             )
-        return kind.blank(classes, float(smoothing))
+        return kind.empty(classes, float(smoothing)).with_priors(self.priors)
 
-    def _teach(self, model: TextModel, X: Iterable[str | None], labels: NDArray[Any]) -> Self:
-        texts = _texts(X)
+    def _learn(
+        self, model: TextModel, X: Texts, labels: NDArray[Any], sample_weight: ArrayLike | None
+    ) -> Self:
+        texts = self._read(X)
         if len(texts) != len(labels) or not texts:
             raise ValueError(
                 f"There are {len(texts):,} texts and {len(labels):,} labels. Give at least one "
                 "text, and one label for each."
             )
-        self.model_ = model.taught(texts, _codes(labels, model.classes))
+        codes = positions(labels, model.classes)[:-1]
+        if codes.min() < 0:
+            raise unknown("class", labels.tolist()[codes.argmin()], model.classes)
+        given = in_order_of(X, sample_weight, "weights", strict=True)
+        self.model_ = model.updated(texts, codes, read_weights(given, None, 0, len(texts)))
         return self
 
 
-def _texts(column: Any) -> list[str]:
-    if isinstance(column, str | bytes) or not isinstance(column, Iterable):
-        raise ValueError("Give a list or column of texts. For a single one, write [text].")
-    shape = getattr(column, "shape", ())
-    if len(shape) > 1:
-        if shape[1:] != (1,):
-            raise ValueError(f"The texts have shape {shape}. Choose one column of them.")
-        column = np.asarray(column)[:, 0]
-    listing = getattr(column, "to_list", None) or getattr(column, "to_pylist", None)
-    cells = listing() if listing else column
-    return [cell if isinstance(cell, str) else _empty(cell, row) for row, cell in enumerate(cells)]
-
-
-def _empty(cell: object, row: int) -> str:
+def _missing(cell: object, row: int) -> str:
     """The text of a cell that is no string, and so must be missing."""
     if not is_missing(cell):
         raise ValueError(f"Text {row} is of type {type(cell).__name__}. Convert it to a string.")
@@ -158,11 +191,3 @@ def _labels(y: ArrayLike) -> NDArray[Any]:
         row = [*map(is_missing, labels.tolist())].index(True)
         raise ValueError(f"Label {row} is missing. Leave out the texts that have no label.")
     return labels
-
-
-def _codes(labels: NDArray[Any], classes: NDArray[Any]) -> Integers:
-    position = {label: code for code, label in enumerate(classes.tolist())}
-    try:
-        return np.array([position[label] for label in labels.tolist()], int)
-    except KeyError as new:
-        raise unknown("class", new.args[0], classes) from None

@@ -9,90 +9,137 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest.text.bags import FIELDS, Counts, DocumentTerms, blocks, keyed
 from likeliest.text.tokens import Hashes, Tokens
 
-DAMPING = 5.0
-NOVELTY = 0.25  # further damping for each token never seen: strange text deserves doubt
 SAMPLE_TEXTS = 2000  # the texts kept for calibration, shared evenly among the classes
 
 
 @dataclass(frozen=True)
 class TokenContribution:
-    """A token, the number of texts of each class that held it, and its share of the log-odds."""
+    """What one token adds to the log-odds of a text.
+
+    Attributes
+    ----------
+    token : str
+        The token as the text spells it.
+    field : str
+        The kind of token, such as "words".
+    weight : float
+        Its share of the log-odds.
+    seen : tuple of float
+        Its count in the training texts of each class.
+    """
 
     token: str
     field: str
     weight: float
-    seen: tuple[int, ...]
+    seen: tuple[float, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Scoring:
-    """The weight of each field by name, and the strength of the pull of rare tokens to 0.5."""
+    """The weight of each field by name, and the constants of the score."""
 
     fields: dict[str, float]
-    strength: float
+    strength: float  # the prior sample size, which draws a rare token's probability to 0.5
+    damping: float = 5.0
+    novelty: float = 0.25  # further damping for each token never seen
 
-    def scores(self, bags: DocumentTerms, counts: Counts, without: int | None = None) -> Floats:
-        """Scores as [text, class]. Each text is first taken out of the class `without`."""
-        tokens, runs = bags.distinct()
-        seen, totals = counts.look_up(tokens), counts.totals
-        if without is not None:
-            totals = totals - (np.arange(len(totals)) == without)
-            seen[:, without] = np.maximum(seen[:, without] - 1, 0)
-        terms = self._terms(seen, totals)
-        sums = bags.add_up(terms.reshape(len(terms), 2 * terms.shape[2]), runs, len(self.fields))
-        pull, mass = np.split(sums, 2, axis=2)
-        shares = zip(self.fields.values(), pull / (mass + DAMPING), strict=True)
-        return _every_class(np.sum([weight * share for weight, share in shares], axis=0))
+    def scores(self, bags: DocumentTerms, counts: Counts) -> Floats:
+        """Scores as [text, class]."""
+        if len(counts.totals) == 2:
+            return self._of_two(bags, counts, np.zeros(2, np.int32))
+        return self._of_many(bags, counts, None, 0)
 
-    def held_out(self, texts: Sequence[Hashes], label: int, counts: Counts) -> Floats:
-        """The leave-one-out scores of texts that were learnt under this label."""
-        parts = blocks(texts, len, (1 << 21) // len(counts.totals))
-        scores = [
-            self.scores(DocumentTerms.gathered(part), counts, without=label) for part in parts
-        ]
-        return np.concatenate([np.empty((0, len(counts.totals))), *scores])
+    def held_out(
+        self, texts: Sequence[Hashes], label: int | Integers, counts: Counts, copies: float = 1
+    ) -> Floats:
+        """The scores of learned texts, each as if `copies` of it had not been learned.
+
+        Among more than two classes, each text may have its own label.
+        """
+        classes = len(counts.totals)
+        scores, labels = np.empty((len(texts), classes)), np.broadcast_to(label, len(texts))
+        for rows in blocks(range(len(texts)), lambda row: len(texts[row]), 1 << 20):
+            bags = DocumentTerms.gathered([texts[row] for row in rows])
+            if classes == 2:
+                scores[rows] = self._of_two(bags, counts, copies * (np.arange(2) == label))
+            else:
+                scores[rows] = self._of_many(bags, counts, labels[rows], copies)
+        return scores
 
     def shares(self, tokens: Hashes, counts: Counts) -> Floats:
         """What each token of one text adds to its scores, as [token, class]."""
-        pull, sizes = self._terms(counts.look_up(tokens), counts.totals).swapaxes(0, 1)
+        seen, totals = counts.look_up(tokens), counts.totals
+        pull, sizes = self._terms(seen, seen.sum(axis=1, keepdims=True), totals, totals.sum())
         fields = (tokens % FIELDS).astype(int)
-        mass = np.full((FIELDS, pull.shape[1]), DAMPING)
+        mass = np.full((FIELDS, len(totals)), self.damping)
         np.add.at(mass, fields, sizes)
-        weights = np.array(list(self.fields.values()))[fields, None]
-        return _every_class(weights * pull / mass[fields])
+        shares = np.array(list(self.fields.values()))[fields, None] * pull / mass[fields]
+        return np.asarray(shares * [0, 1] if len(totals) == 2 else shares)
 
-    def _terms(self, seen: NDArray[np.int32], totals: Integers) -> Floats:
-        """The terms of both sums, as [token, sum, class]. Of two classes, only the second."""
-        texts, every = np.einsum("tc->t", seen), totals.sum()  # `sum` is slow along short rows
-        if len(totals) == 2:
-            return self._weighed(seen[:, 1], texts, totals[1], every)[:, :, None]
-        # Most tokens are absent from most classes, and weigh the same against each of those.
-        terms = np.repeat(self._weighed(0, texts, 0, every)[:, :, None], len(totals), axis=2)
-        rows, classes = np.divmod(np.flatnonzero(seen != 0), len(totals))
-        terms[rows, :, classes] = self._weighed(
-            seen[rows, classes], texts[rows], totals[classes], every
-        )
-        return terms
+    def _of_two(self, bags: DocumentTerms, counts: Counts, removed: Real) -> Floats:
+        """The first class would score minus the second, so it is given 0."""
+        tokens, runs = bags.distinct()
+        seen, totals = counts.look_up(tokens), counts.totals - removed
+        first, second = (np.maximum(seen[:, code] - removed[code], 0) for code in range(2))
+        terms = self._terms(second, first + second, totals[1], totals.sum())
+        scores = self._score(*bags.add_up(terms.T, runs, len(self.fields)).transpose(2, 0, 1))
+        return np.stack([np.zeros_like(scores), scores], axis=1)
 
-    def _weighed(self, inside: Real, texts: Real, size: Real, every: int) -> Floats:
-        """For tokens in `inside` of a class's `size` texts, and in `texts` of `every` text."""
+    def _of_many(
+        self, bags: DocumentTerms, counts: Counts, labels: Integers | None, copies: float
+    ) -> Floats:
+        """Most tokens are absent from most classes, and weigh the same against each of those."""
+        tokens, runs = bags.distinct()
+        seen = counts.sparse[counts.rows_of(tokens)].astype(float)
+        totals, every = counts.totals, counts.totals.sum() - copies
+        texts, spread = np.maximum(seen.sum(axis=1) - copies, 0), np.diff(seen.indptr)
+        absent, beside = self._terms(0, texts, 0, every), texts.repeat(spread)
+        present = self._terms(np.minimum(seen.data, beside), beside, totals[seen.indices], every)
+
+        matrix = bags.matrix(runs, len(self.fields))
+        # A dense product is the quicker for the tokens that many classes have.
+        common = 16 * spread > len(totals)
+        of_common, of_rare = matrix[:, common], matrix[:, ~common]
+
+        def added(base: Floats, cells: Floats) -> Floats:
+            gains = type(seen)((cells - base.repeat(spread), seen.indices, seen.indptr), seen.shape)
+            sums = of_common @ gains[common].toarray()
+            sums += (of_rare @ gains[~common]).toarray(order="C")
+            sums += (matrix @ base)[:, None]
+            return np.asarray(sums.reshape(len(self.fields), bags.size, len(totals)))
+
+        scores = self._score(*map(added, absent, present))
+        if labels is not None:
+            own = labels.take(bags.texts)
+            inside = np.maximum(seen[np.arange(len(runs)).repeat(runs), own] - copies, 0)
+            terms = self._terms(inside, texts.repeat(runs), totals[own] - copies, every)
+            sums = bags.add_up(terms.T, 1, len(self.fields))
+            scores[np.arange(bags.size), labels] = self._score(*sums.transpose(2, 0, 1))
+        return scores
+
+    def _score(self, pull: Floats, mass: Floats) -> Floats:
+        """From the sums of the terms, with the fields along the first axis."""
+        shares = zip(self.fields.values(), pull / (mass + self.damping), strict=True)
+        return np.asarray(sum(weight * share for weight, share in shares))
+
+    def _terms(self, inside: Real, texts: Real, size: Real, every: Real) -> Floats:
+        """w |w| and |w| of tokens in `inside` of a class's `size` texts, and `texts` of `every`."""
         rate = inside / np.maximum(size, 1)
         elsewhere = (texts - inside) / np.maximum(every - size, 1)
-        # Robinson's estimate: the observed share counts for `texts`, and one half for `strength`.
+        # Robinson (2003): the observed share counts for `texts`, and one half for `strength`.
         half = self.strength / 2
         trust = texts / np.maximum(rate + elsewhere, 1e-300)
         odds = np.log((half + trust * rate) / (half + trust * elsewhere))
         sizes = np.abs(odds)
-        return np.stack([odds * sizes, sizes + NOVELTY * (texts == 0)], axis=1)
+        return np.stack([odds * sizes, sizes + self.novelty * (texts == 0)])
 
 
-def strongest(
+def top_tokens(
     found: Iterable[tuple[int, Tokens]],
     names: Sequence[str],
     tokens: Hashes,
@@ -114,7 +161,3 @@ def strongest(
         TokenContribution(*spelling[tokens[place]], float(weights[place]), tuple(row))
         for place, row in zip(order, seen, strict=True)
     ]
-
-
-def _every_class(scores: Floats) -> Floats:
-    return np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores

@@ -24,29 +24,9 @@ from likeliest.classify.likelihoods.base import (
 )
 from likeliest.distributions.families.bernoulli import Bernoulli
 from likeliest.distributions.families.multinomial import Multinomial
+from likeliest.text.event_models import LinearScore, linear_scores, probabilities
 
 FORMS = ("multinomial", "complement", "bernoulli")
-_LEAST_LOG = -745  # about the log of the smallest float above 0
-
-
-class _Linear:
-    """A sum over a row's columns, from tables that are [column, class].
-
-    Each count adds `present`. With `absent`, a column adds that where it is 0, and `slopes` is
-    the difference that its presence makes.
-    """
-
-    def __init__(self, present: Floats, absent: Floats | None = None) -> None:
-        self.slopes = present if absent is None else present - absent
-        self.absent = absent
-        self.all_absent = None if absent is None else absent.sum(axis=0)
-
-    def of(self, x: Any, gaps: Any) -> Floats:
-        """The sums as [row, class]. A missing cell is neither present nor absent."""
-        total: Floats = x @ self.slopes
-        if self.all_absent is not None:
-            total += self.all_absent if gaps is None else self.all_absent - gaps @ self.absent
-        return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,36 +112,11 @@ class MultinomialLikelihood(ClassLikelihood):
 
     @property
     def _probs(self) -> Floats:
-        counts = self.counts.sum(axis=0) - self.counts if self.form == "complement" else self.counts
-        counts = counts + self.smoothing
-        if self.form == "bernoulli":
-            probs = np.minimum(counts / (self.chances + 2 * self.smoothing), 1)
-            return np.nan_to_num(probs, nan=0.5)
-        counts /= counts.sum(axis=1, keepdims=True)
-        if not self.smoothing:  # a class may then have no counts at all
-            counts = np.nan_to_num(counts, nan=1 / counts.shape[1])
-        return np.asarray(counts)
+        return probabilities(self.form, self.counts, self.chances, self.smoothing)
 
     @cached
-    def _tables(self) -> tuple[_Linear, _Linear | None]:
-        """A row's log-likelihood, and without smoothing its number of impossible cells.
-
-        Logs of 0 are counted in the second and left out of the first, so that 0 log 0 is 0.
-        """
-        probs = np.ascontiguousarray(self._probs.T)
-        present = np.log(probs)
-        if self.form == "complement":
-            return _Linear(-np.maximum(present, _LEAST_LOG)), None
-        absent = np.log1p(-probs) if self.form == "bernoulli" else None
-        if self.smoothing:
-            return _Linear(present, absent), None
-        never = probs == 0
-        present[never] = 0
-        if absent is None:
-            return _Linear(present), _Linear(never * 1.0)
-        always = probs == 1
-        absent[always] = 0
-        return _Linear(present, absent), _Linear(never * 1.0, always * 1.0)
+    def _tables(self) -> tuple[LinearScore, LinearScore | None]:
+        return linear_scores(self.form, self._probs, self.smoothing)
 
 
 @dataclass(frozen=True, eq=False)
