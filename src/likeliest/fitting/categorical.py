@@ -1,5 +1,6 @@
 """Fit the categorical family: count the labels."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,10 +13,12 @@ from likeliest._data.observations import Columns, DataSpec
 from likeliest._data.tally import CrossTally, Tally
 from likeliest.distributions.families.categorical import Categorical, by_label
 from likeliest.distributions.families.dirichlet import Dirichlet
+from likeliest.distributions.multivariate import Sums
 from likeliest.errors import FitError
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.inference.base import Inference
-from likeliest.fitting.likelihood.priors import Posterior, Prior
+from likeliest.fitting.likelihood import conjugate
+from likeliest.fitting.likelihood.priors import Prior
 from likeliest.fitting.options import FitOptions
 from likeliest.fitting.result import Fit
 from likeliest.fitting.search.multistart import check_method
@@ -62,12 +65,14 @@ def _result(tally: Tally, prior: Dirichlet | None, subject: str) -> Fit:
     loglik = float(special.xlogy(seen, probs).sum())
     log_prior = posterior = None
     if prior is not None:
-        after = Dirichlet(by_label(labels, prior.values + seen))
         log_prior = float(prior._joint_log_density(*probs))
-        evidence = float(loglik + log_prior - after._joint_log_density(*probs))
-        posterior = Posterior(
-            {"probs": after}, True, evidence, Categorical.over(labels, after.mean)
+        data = Sums(seen.sum(), seen)
+        posterior = conjugate.posterior_of_several(
+            Categorical, "probs", prior, data, {"probs": probs}, loglik + log_prior
         )
+        after = Dirichlet(by_label(labels, posterior.densities["probs"].values))
+        predictive = Categorical.over(labels, after.mean)
+        posterior = replace(posterior, densities={"probs": after}, predictive=predictive)
     se = {"probs": by_label(labels, np.sqrt(probs * (1 - probs) / counts.sum()))}
     rows = Columns(labels, weights=seen)
     distribution = Categorical.over(labels, probs)

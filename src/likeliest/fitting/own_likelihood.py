@@ -7,9 +7,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._optimize.whitening import is_smooth, whitened_peak
+from likeliest.distributions.base import Distribution
 from likeliest.distributions.family import Family, Parameter, Params
 from likeliest.errors import FitError, unknown
 from likeliest.fitting.family_fit import family_fit
@@ -30,22 +32,51 @@ from likeliest.fitting.search.multistart import check_method, retry, solver_for
 
 
 def maximize(
-    loglik: Callable[..., Any],
+    loglik: Callable[..., ArrayLike],
     start: Mapping[str, float],
     *,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
-    prior: Any = None,
+    prior: Mapping[str, Distribution] | Mapping[str | tuple[str, ...], Distribution] | None = None,
     method: str = "auto",
     seed: int = 0,
     n: float = np.nan,
 ) -> Fit:
-    """Maximise `loglik(**params)`, which returns a number, or an array of terms to add.
+    """Maximize a log-likelihood of your own, with the checks, errors and intervals of `fit`.
 
-    `bounds` gives (low, high) by parameter, ends included. "auto" and "newton" climb from `start`;
-    "annealing" searches globally. `n`, the number of observations, is needed only for BIC.
+    Parameters
+    ----------
+    loglik : callable
+        Takes the parameters as keywords, or as one dict. It returns the log-likelihood, or an
+        array of terms to add.
+    start : mapping of str to float
+        Every parameter, at a value where the log-likelihood is finite.
+    bounds : mapping of str to (low, high), optional
+        Limits by parameter, ends included. None leaves an end open.
+    prior : mapping of str to distribution, optional
+        Priors by parameter. The estimate is then the posterior's mode.
+    method : {"auto", "newton", "gradient", "annealing"}, default "auto"
+        "annealing" searches globally. The others ascend from `start`.
+    seed : int, default 0
+        The seed of annealing.
+    n : float, optional
+        The number of observations, which only BIC needs.
 
-    >>> round(maximize(lambda rate: 6 * np.log(rate) - 3 * rate, {"rate": 1.0}).params["rate"], 6)
-    2.0
+    Returns
+    -------
+    Fit
+        The estimates, with standard errors from a numerical Hessian. It has no `distribution`.
+
+    Raises
+    ------
+    FitError
+        If no maximum is found. The message says where the search ended.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> fit = maximize(lambda rate: 6 * np.log(rate) - 3 * rate, {"rate": 1.0})
+    >>> round(fit.params["rate"], 6), round(fit.se["rate"], 4)
+    (2.0, 0.8165)
     """
     check_method(method, ["newton", "gradient", "annealing"], "a likelihood of your own")
     if not isinstance(start, Mapping) or not start:
@@ -114,15 +145,15 @@ def _search(objective: Objective, start: Params, method: str, seed: int) -> Esti
         # The differences were sized for the start, and are too short for exact errors here.
         again = local_maximize(objective, batch_indices, found.params, objective.free)
         found = found.replaced(batch_indices, replace(again, trace=found.trace), again.converged)
-    found = _past_corners_and_ridges(objective, found)
+    found = _finish_without_derivatives(objective, found)
     if not found.converged[0]:
         reason = where_it_went(objective, found.params, 0)
-        raise FitError(f"Cannot maximise the likelihood: {reason}")
+        raise FitError(f"Cannot maximize the likelihood: {reason}")
     return found
 
 
-def _past_corners_and_ridges(objective: Objective, found: Estimates) -> Estimates:
-    """Finish from values alone, where the search failed or its Hessian is that of one corner."""
+def _finish_without_derivatives(objective: Objective, found: Estimates) -> Estimates:
+    """Finish from values alone, where the search failed or its Hessian is that of one kink."""
     names = objective.free
     low, high = np.array([objective.bounds.get(name, (-np.inf, np.inf)) for name in names]).T
     end = np.array([found.params[name][0] for name in names])

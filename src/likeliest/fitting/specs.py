@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from likeliest._stored import Stored
 from likeliest.distributions.catalogue import family_named
@@ -49,16 +50,41 @@ class HistogramSpec(Stored):
 
 
 def mixture(
-    family: Any,
+    family: str | type[Family | Multivariate] | Sequence[str | type[Family | Multivariate]],
     components: int | Sequence[int] | None = None,
     *,
     covariance: str = "full",
     starts: int = 10,
 ) -> MixtureSpec:
-    """A mixture to fit: of one family `components` times, or of a list of families.
+    """A mixture to fit, in place of a family in `fit`, `compare` or a classifier.
 
-    Given a range of `components`, the fit chooses by BIC. For normals, `covariance` is "full",
-    "shared", "diagonal" or "spherical". EM runs from `starts` seeded starts.
+    Parameters
+    ----------
+    family : str, class, or list of these
+        The family of every component, or of each in turn.
+    components : int or sequence of int, optional
+        How many components there are, from 1 to 200. Given several numbers, such as a range, the
+        fit takes the one of least BIC. A list of families needs none.
+    covariance : {"full", "shared", "diagonal", "spherical"}, default "full"
+        For normal components, the form of their covariance. "shared" gives all the same one.
+    starts : int, default 10
+        How many seeded starts the search runs from, at most 1,000.
+
+    Returns
+    -------
+    MixtureSpec
+        What to fit. The fit's `distribution` is a `Mixture`.
+
+    See Also
+    --------
+    Mixture : A mixture whose parameters are known.
+
+    Examples
+    --------
+    >>> import likeliest as lk
+    >>> fit = lk.fit([1, 2, 3, 4, 5, 21, 22, 23, 24, 25], lk.mixture("normal", 2))
+    >>> round(fit.params["mean1"], 6), round(fit.params["mean2"], 6)
+    (3.0, 23.0)
     """
     if covariance not in COVARIANCES:
         raise unknown("covariance", covariance, COVARIANCES)
@@ -84,27 +110,66 @@ def mixture(
         )
     if len({part.discrete for part in parts}) > 1:
         raise ValueError("A mixture cannot join masses (counts) with densities.")
-    normals = all(part.name in ("normal", "multivariate_normal") for part in parts)
-    if covariance != "full" and not normals:
+    if covariance != "full" and not all(part._covariance for part in parts):
         raise ValueError(f"covariance={covariance!r} applies to mixtures of normals only.")
     if not isinstance(starts, int | np.integer) or not 1 <= starts <= MOST_STARTS:
         raise ValueError(f"Give a whole number of starts from 1 to {MOST_STARTS}, not {starts!r}.")
     return MixtureSpec(tuple(parts * k for k in counts), covariance, starts)
 
 
-def kde(bandwidth: Any = "scott", *, bounds: Any = None) -> KernelSpec:
-    """A Gaussian kernel density to fit.
+def kde(
+    bandwidth: str | ArrayLike = "scott",
+    *,
+    bounds: tuple[ArrayLike | None, ArrayLike | None] | None = None,
+) -> KernelSpec:
+    """A Gaussian kernel density to fit, in place of a family.
 
-    `bandwidth` is the kernel's standard deviation (one, or one per column), or a rule: "scott",
-    "silverman", "plugin" or "cv". `bounds=(low, high)` keeps all the density inside them.
+    Parameters
+    ----------
+    bandwidth : {"scott", "silverman", "plugin", "cv"}, float or array_like, default "scott"
+        The kernel's standard deviation, once or for each column, or a rule for it. "plugin" is
+        that of Sheather and Jones (1991), and "cv" maximizes the leave-one-out likelihood.
+    bounds : (low, high), optional
+        Density that would spill past these is reflected back. None leaves an end open. For
+        several columns, give (lows, highs).
+
+    Returns
+    -------
+    KernelSpec
+        What to fit. The fit's `distribution` is a `KernelDensity`.
+
+    Examples
+    --------
+    >>> import likeliest as lk
+    >>> fit = lk.fit([0.5, 1, 4], lk.kde(bandwidth=1, bounds=(0, None)))
+    >>> float(fit.distribution.pdf(-0.1))
+    0.0
     """
     if isinstance(bandwidth, str) and bandwidth not in BANDWIDTH_RULES:
         raise unknown("bandwidth rule", bandwidth, BANDWIDTH_RULES)
     return KernelSpec(bandwidth, bounds)
 
 
-def histogram(bins: Any = None) -> HistogramSpec:
-    """A histogram to fit. `bins` is their number, their edges, or None for a rule."""
+def histogram(bins: int | ArrayLike | None = None) -> HistogramSpec:
+    """A histogram to fit, in place of a family.
+
+    Parameters
+    ----------
+    bins : int or array_like, optional
+        The number of equal bins, or their edges. By default, as many as the rule of Freedman and
+        Diaconis (1981) gives, or that of Sturges (1926) if it gives more.
+
+    Returns
+    -------
+    HistogramSpec
+        What to fit. The fit's `distribution` is a `Histogram`.
+
+    Examples
+    --------
+    >>> import likeliest as lk
+    >>> lk.fit([1, 2, 3, 7], lk.histogram(bins=[0, 5, 10])).params["probs"].tolist()
+    [0.75, 0.25]
+    """
     return HistogramSpec(bins)
 
 

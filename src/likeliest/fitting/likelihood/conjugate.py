@@ -9,21 +9,28 @@ from likeliest._numerics.arrays import Real
 from likeliest._numerics.rows import Rows
 from likeliest.distributions.catalogue import family_named
 from likeliest.distributions.domains import Domain
+from likeliest.distributions.elliptical import Scatter
 from likeliest.distributions.families.bernoulli import Bernoulli
 from likeliest.distributions.families.beta import Beta
 from likeliest.distributions.families.binomial import Binomial
+from likeliest.distributions.families.categorical import Categorical
+from likeliest.distributions.families.dirichlet import Dirichlet
 from likeliest.distributions.families.exponential import Exponential
 from likeliest.distributions.families.gamma import Gamma
 from likeliest.distributions.families.generalized_pareto import GeneralizedPareto
 from likeliest.distributions.families.geometric import Geometric
 from likeliest.distributions.families.inverse_gamma import InverseGamma
+from likeliest.distributions.families.multinomial import Multinomial
+from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.families.negative_binomial import NegativeBinomial
 from likeliest.distributions.families.normal import Normal
 from likeliest.distributions.families.poisson import Poisson
 from likeliest.distributions.families.rayleigh import Rayleigh
 from likeliest.distributions.families.student_t import StudentT
 from likeliest.distributions.family import Family, Params
+from likeliest.distributions.multivariate import Sums
 from likeliest.distributions.normal_inverse_gamma import NormalInverseGamma
+from likeliest.distributions.normal_inverse_wishart import NormalInverseWishart
 from likeliest.distributions.summary import SufficientStatistics
 from likeliest.distributions.univariate import Univariate
 from likeliest.fitting.likelihood.objective import SampleObjective, block_loglik
@@ -31,7 +38,7 @@ from likeliest.fitting.likelihood.priors import Posterior
 from likeliest.fitting.sample.blocks import Block, Censoring
 
 # From the prior, the data and the fixed parameters, to the parameters of the posterior.
-Update = Callable[[Any, SufficientStatistics, Params], Params]
+Update = Callable[[Any, Any, Params], Params]
 
 
 def _gamma(
@@ -74,6 +81,18 @@ def _normal_both(prior: NormalInverseGamma, data: SufficientStatistics, fixed: P
     return {"mean": mean, "count": count, "shape": shape, "scale": prior.scale + squares / 2}
 
 
+def _counts(prior: Dirichlet, data: Sums, fixed: Params) -> Params:
+    return {"concentration": prior.values + data.total}
+
+
+def _normal_means(prior: MultivariateNormal, data: Scatter, fixed: Params) -> Params:
+    precision = MultivariateNormal(prior.mean, fixed["cov"])._mahalanobis.precision
+    from_data = precision * data.moments.weight[0]
+    cov = np.linalg.inv(from_data + prior._mahalanobis.precision)
+    mean = prior.mean + cov @ from_data @ (data.moments.mean - prior.mean)
+    return {"mean": mean, "cov": (cov + cov.T) / 2}
+
+
 _PAIRS: dict[tuple[type, Any, type], Update] = {
     (Poisson, "rate", Gamma): _gamma(lambda data, _: data.mean, lambda _: 1),
     (Exponential, "rate", Gamma): _gamma(lambda *_: 1, lambda data: data.mean),
@@ -87,6 +106,12 @@ _PAIRS: dict[tuple[type, Any, type], Update] = {
     (Normal, "mean", Normal): _normal_mean,
     (Normal, "variance", InverseGamma): _normal_variance,
     (Normal, ("mean", "variance"), NormalInverseGamma): _normal_both,
+    (Categorical, "probs", Dirichlet): _counts,
+    (Multinomial, "probs", Dirichlet): _counts,
+    (MultivariateNormal, "mean", MultivariateNormal): _normal_means,
+    (MultivariateNormal, ("mean", "cov"), NormalInverseWishart): (
+        lambda prior, data, _: prior.updated(data).params
+    ),
 }
 
 # Pairs in which a survival probability adds exposure to one parameter of the posterior, so that
@@ -107,9 +132,12 @@ _MODES: dict[type, Callable[[Any], tuple[Real, ...]]] = {
 }
 
 
-def update(
-    family: type[Family], key: Any, prior: Any, data: SufficientStatistics, fixed: Params
-) -> Any:
+def priors_of(family: type) -> dict[Any, type]:
+    """The kind of conjugate prior that each parameter, or tuple of them, takes."""
+    return {key: kind for (each, key, kind) in _PAIRS if issubclass(family, each)}
+
+
+def update(family: type, key: Any, prior: Any, data: Any, fixed: Params) -> Any:
     """The posterior after `data`, with array parameters if the summary has them."""
     return prior._unchecked(_PAIRS[family, key, type(prior)](prior, data, fixed))
 
@@ -178,6 +206,18 @@ def posterior_of(objective: SampleObjective, batch_index: int) -> Posterior | No
     return Posterior({key: after}, True, evidence, _predictive(family, key, after, fixed))
 
 
+def posterior_of_several(
+    family: type, key: Any, prior: Any, data: Any, estimate: Params, log_posterior: float
+) -> Posterior:
+    """The same for vector parameters, given the log of prior times likelihood at an `estimate`."""
+    after = type(prior)(**update(family, key, prior, data, estimate).params)
+    at = tuple(map(estimate.get, key)) if isinstance(key, tuple) else estimate[key]
+    # Unlike `logpdf`, this allows a probability of 0 where the concentration is 1.
+    here = after._joint_log_density(*at) if isinstance(after, Dirichlet) else after.logpdf(at)
+    predictive = _predictive(family, key, after, estimate)
+    return Posterior({key: after}, True, float(log_posterior - here), predictive)
+
+
 class Predictive(Univariate):
     """The next observation's distribution, for the pairs in which it is not one of our families."""
 
@@ -219,7 +259,13 @@ def _typical(family: type[Family], key: Any, density: Any, fixed: Params) -> tup
     return family._unchecked(family._resolve_aliases({key: at}) | fixed), density.logpdf(at)
 
 
-def _predictive(family: type[Family], key: Any, after: Any, fixed: Params) -> Any:
+def _predictive(family: Any, key: Any, after: Any, fixed: Params) -> Any:
+    if isinstance(after, NormalInverseGamma | NormalInverseWishart):
+        return after.predictive()
+    if isinstance(after, Dirichlet):
+        return Categorical(after.mean)
+    if family is MultivariateNormal:
+        return MultivariateNormal(after.mean, after.cov + fixed["cov"])
     if family is Poisson:
         return NegativeBinomial(mean=after.mean, size=after.shape)
     if family is Exponential:
@@ -230,6 +276,4 @@ def _predictive(family: type[Family], key: Any, after: Any, fixed: Params) -> An
         return Predictive(family.name, key, after, fixed)
     if key == "mean":
         return Normal(after.mean, np.hypot(after.sd, fixed["sd"]))
-    if key == "variance":
-        return StudentT(2 * after.shape, fixed["mean"], np.sqrt(after.scale / after.shape))
-    return after.predictive()
+    return StudentT(2 * after.shape, fixed["mean"], np.sqrt(after.scale / after.shape))

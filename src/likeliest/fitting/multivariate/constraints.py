@@ -3,12 +3,13 @@
 from typing import Any
 
 from likeliest._data.matrix import Matrix
+from likeliest.distributions.elliptical import Elliptical
 from likeliest.distributions.families.dirichlet import Dirichlet
-from likeliest.distributions.families.multinomial import Multinomial
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.normal_inverse_wishart import NormalInverseWishart
 from likeliest.errors import unknown
-from likeliest.fitting.likelihood.priors import Prior
+from likeliest.fitting.components import split_prior
+from likeliest.fitting.likelihood import conjugate
 from likeliest.fitting.multivariate import em
 from likeliest.fitting.options import FitOptions
 
@@ -24,38 +25,35 @@ def checked_constraints(
     for name in fixed:
         if name not in names:
             raise unknown("parameter", name, names)
-    roles = getattr(parts[0], "_roles", None)
-    allowed = _allowed_priors(roles, names)
-    terms = Prior.keyed(options.prior)
+    terms, on_weights = split_prior(options.prior, len(parts))
+    allowed = _allowed_priors(parts[0])
     for key, density in terms.items():
-        _check_prior(key, density, allowed, len(parts) if key == "weights" else dimension)
-    centre = roles[0] if roles else None
-    on_weights = terms.pop("weights", None)
-    on_centre = terms.pop(centre, None)
-    if terms and on_centre:
-        raise ValueError(f"{centre} has two priors; give it one.")
-    conjugate = next(iter(terms.values()), None)
-    return em.EM(covariance, fixed, conjugate, on_centre, on_weights)
+        _check_prior(key, density, allowed, dimension)
+    for density in (*terms.values(), on_weights):
+        if isinstance(density, Dirichlet) and density.values.min() < 1:
+            raise ValueError("A Dirichlet prior needs concentrations of 1 or more to have a mode.")
+    center = parts[0]._roles[0] if issubclass(parts[0], Elliptical) else None
+    on_center = terms.pop(center, None)
+    if terms and on_center:
+        raise ValueError(f"{center} has two priors; give it one.")
+    return em.EM(covariance, fixed, next(iter(terms.values()), None), on_center, on_weights)
 
 
 def has_closed_form(family: Any, constraints: em.EM, data: Matrix) -> bool:
     """Whether a single M-step reaches the maximum."""
-    if family is not MultivariateNormal:
-        return family is Multinomial
-    if data.counts.has_missing:
+    if not family._exact_m_step or data.counts.has_missing:
         return False
-    if constraints.on_centre:
-        return "cov" in constraints.fixed
+    if constraints.on_center:
+        return family._roles[1] in constraints.fixed
     return not (constraints.conjugate and constraints.fixed)
 
 
-def _allowed_priors(roles: tuple[str, str] | None, names: list[str]) -> dict[Any, type[Any]]:
-    """The kind of prior that each key takes. `roles` names a family's centre and its matrix."""
-    allowed: dict[Any, type[Any]] = {}
-    if roles:
-        allowed[roles] = allowed["mean", "cov"] = NormalInverseWishart
-        allowed[roles[0]] = MultivariateNormal
-    return allowed | {name: Dirichlet for name in ("probs", "weights") if name in names}
+def _allowed_priors(family: Any) -> dict[Any, type]:
+    """The kind of prior that each key takes. Any elliptical family takes those of the normal."""
+    if not issubclass(family, Elliptical):
+        return conjugate.priors_of(family)
+    joint = dict.fromkeys([family._roles, NormalInverseWishart.covers], NormalInverseWishart)
+    return {**joint, family._roles[0]: MultivariateNormal}
 
 
 def _check_prior(key: Any, density: Any, allowed: dict[Any, type[Any]], size: int) -> None:
@@ -64,5 +62,3 @@ def _check_prior(key: Any, density: Any, allowed: dict[Any, type[Any]], size: in
         raise ValueError(
             f"The prior of {key!r} does not suit this fit and its size. It takes: {takes}."
         )
-    if isinstance(density, Dirichlet) and density.values.min() < 1:
-        raise ValueError("A Dirichlet prior needs concentrations of 1 or more to have a mode.")

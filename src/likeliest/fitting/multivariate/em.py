@@ -13,9 +13,11 @@ from likeliest._numerics.runner import BLOCK_CELLS
 from likeliest._optimize.anderson import anderson_accelerate
 from likeliest._optimize.problem import Solution
 from likeliest.distributions.families.dirichlet import Dirichlet
+from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.family import Params
 from likeliest.distributions.mixture import Mixture
 from likeliest.distributions.multivariate import simplex_directions
+from likeliest.fitting.likelihood import conjugate
 from likeliest.fitting.multivariate import gaussian_step
 
 # Moves that are made together, each as (component, parameter, move). Component -1 is the weights.
@@ -41,11 +43,11 @@ class EM:
 
     covariance: str = "full"
     fixed: Params = field(default_factory=dict)
-    conjugate: Any = None  # a prior that acts as imaginary rows
-    on_centre: Any = None  # a normal prior on the centre alone
+    conjugate: Any = None  # a prior that acts as pseudo-observations
+    on_center: Any = None  # a normal prior on the center alone
     on_weights: Dirichlet | None = None
 
-    def expect(self, mixture: Mixture, data: Matrix) -> Expectation:
+    def e_step(self, mixture: Mixture, data: Matrix) -> Expectation:
         """The E-step, in one pass."""
         quadratic = (
             None if data.counts.has_missing else gaussian_step.QuadraticStep.suited_to(mixture)
@@ -65,25 +67,26 @@ class EM:
                 total += self.conjugate._joint_log_density(*part.probs)
             elif self.conjugate is not None:
                 total += self.conjugate.logpdf([getattr(part, name) for name in part._roles])
-            if self.on_centre is not None:
-                total += self.on_centre.logpdf(part._mahalanobis.centre)
+            if self.on_center is not None:
+                total += self.on_center.logpdf(part._mahalanobis.centre)
         return float(total)
 
-    def maximise(self, mixture: Mixture, seen: Expectation) -> list[Params]:
+    def m_step(self, mixture: Mixture, seen: Expectation) -> list[Params]:
         """The M-step: the coordinates of each component, and last the weights."""
         counts, summaries = self._with_priors(seen)
         found = []
         for part, summary in zip(mixture.components, summaries, strict=True):
             held = {name: part._coordinates()[name] for name in self.fixed if name in part.params}
-            if self.on_centre is not None:
-                held[part._roles[0]] = self.centre_posterior(part, summary)[0]
+            if self.on_center is not None:
+                held[part._roles[0]] = self._center_mode(part, summary)
             found.append(part._m_step(summary, held) | held)
-        if self.covariance == "shared" and "cov" not in self.fixed:
-            shares = np.array([summary.weight for summary in summaries])
-            pooled = np.tensordot(shares / shares.sum(), [each["cov"] for each in found], 1)
-            found = [each | {"cov": pooled} for each in found]
-        elif self.covariance != "full" and "cov" not in self.fixed:
-            found = [each | {"cov": self.restricted(each["cov"])} for each in found]
+        if matrix := self._constrained(mixture):
+            matrices = [each[matrix] for each in found]
+            if self.covariance == "shared":
+                shares = np.array([summary.weight for summary in summaries])
+                matrices = [np.tensordot(shares / shares.sum(), matrices, 1)] * len(found)
+            for each, cov in zip(found, matrices, strict=True):
+                each[matrix] = self.restricted(cov)
         weights = mixture.weights if "weights" in self.fixed else counts / counts.sum()
         return [*found, {"weights": weights}]
 
@@ -93,17 +96,10 @@ class EM:
             return np.asarray(np.eye(len(cov)) * cov.diagonal().mean())
         return np.diag(cov.diagonal()) if self.covariance == "diagonal" else cov
 
-    def centre_posterior(self, part: Any, summary: Any) -> tuple[Floats, Floats]:
-        """The mean and covariance of a centre under its normal prior, given the matrix."""
-        from_data = part._mahalanobis.precision * summary.moments.weight[0]
-        prior = self.on_centre
-        cov = np.linalg.inv(from_data + prior._mahalanobis.precision)
-        return prior.mean + cov @ from_data @ (summary.moments.mean - prior.mean), (cov + cov.T) / 2
-
     def score(self, mixture: Mixture, data: Matrix) -> list[Params]:
-        """The slopes of the objective, laid out like `maximise`."""
-        counts, summaries = self._with_priors(self.expect(mixture, data))
-        prior = self.on_centre
+        """The gradient of the objective, laid out like `m_step`."""
+        counts, summaries = self._with_priors(self.e_step(mixture, data))
+        prior = self.on_center
         slopes = []
         for part, summary in zip(mixture.components, summaries, strict=True):
             slope = part._score(summary)
@@ -115,38 +111,32 @@ class EM:
 
     def directions(self, mixture: Mixture) -> Iterator[Direction]:
         """One direction per free parameter."""
-        everyone = range(len(mixture.weights))
+        everyone, matrix = range(len(mixture.weights)), self._constrained(mixture)
         for k, part in enumerate(mixture.components):
             for name, move in part._directions():
-                if name in self.fixed:
-                    continue
-                if name != "cov" or self.covariance == "full":
+                if name not in self.fixed and name != matrix:
                     yield [(k, name, move)]
-                elif self.covariance == "shared" and k == 0:
+                elif name == matrix and self.covariance == "shared" and k == 0:
                     yield [(each, name, move) for each in everyone]
-            if self.covariance in ("diagonal", "spherical") and "cov" not in self.fixed:
-                moves = [part.cov] if self.covariance == "spherical" else map(np.diag, part.cov)
-                yield from ([(k, "cov", move)] for move in moves)
+            if matrix and self.covariance != "shared":
+                cov = part.params[matrix]
+                moves = [cov] if self.covariance == "spherical" else map(np.diag, cov)
+                yield from ([(k, matrix, move)] for move in moves)
         if "weights" not in self.fixed:
             yield from ([(-1, "weights", move)] for move in simplex_directions(mixture.weights))
 
     def parameter_count(self, mixture: Mixture) -> int:
         """How many numbers are estimated. One that ends on a boundary counts too."""
-        d, k = mixture.dimension, len(mixture.weights)
-        matrix = {"diagonal": d, "spherical": 1}.get(self.covariance, d * (d + 1) / 2)
-        sizes = {
-            "df": 1,
-            "probs": d - 1,
-            "scale": matrix,
-            "cov": matrix / k if self.covariance == "shared" else matrix,
-        }
-        own = [
-            sizes.get(name, d)
-            for part in mixture.components
-            for name in part.params
-            if name not in self.fixed
-        ]
-        return round(sum(own)) + (0 if "weights" in self.fixed else k - 1)
+        count, matrix = len(mixture.weights), self._constrained(mixture)
+        total = 0 if "weights" in self.fixed else count - 1
+        for part in mixture.components:
+            free = part.params.keys() - self.fixed.keys() - {matrix}
+            total += sum(map(part._parameter_count, free))
+        if matrix and self.covariance == "shared":
+            total += mixture.components[0]._parameter_count(matrix)
+        elif matrix:
+            total += count * (mixture.dimension if self.covariance == "diagonal" else 1)
+        return total
 
     def run(
         self, start: Mixture, data: Matrix, evaluations: int = 3000, tolerance: float = 1e-6
@@ -158,8 +148,8 @@ class EM:
                 mixture = rebuilt(start, point)
             except ValueError:
                 return None
-            seen = self.expect(mixture, data)
-            image = vector(self.maximise(mixture, seen))
+            seen = self.e_step(mixture, data)
+            image = vector(self.m_step(mixture, seen))
             value = seen.loglik + self.log_prior(mixture)
             if not np.isfinite(value + image.sum()):
                 return None
@@ -169,6 +159,16 @@ class EM:
         found = anderson_accelerate(step, vector(coordinates(start)), evaluations, tolerance)
         reached = rebuilt(start, found.point[0]) if found.value[0] > -np.inf else start
         return reached, found
+
+    def _constrained(self, mixture: Mixture) -> str | None:
+        """The name of the matrix, if it is estimated in a form other than "full"."""
+        name: str | None = mixture.components[0]._covariance
+        return None if self.covariance == "full" or name in self.fixed else name
+
+    def _center_mode(self, part: Any, summary: Any) -> Real:
+        """The mode of a center under its normal prior, given the matrix."""
+        known = {"cov": part.params[part._roles[1]]}
+        return conjugate.update(MultivariateNormal, "mean", self.on_center, summary, known).mean
 
     def _with_priors(self, seen: Expectation) -> tuple[Floats, Sequence[Any]]:
         counts = seen.counts + (0 if self.on_weights is None else self.on_weights.values - 1)
@@ -198,7 +198,7 @@ def unflattened(like: Mixture, flat: Floats) -> list[Params]:
     return parts
 
 
-def spread_out(like: Mixture, direction: Direction) -> Floats:
+def direction_vector(like: Mixture, direction: Direction) -> Floats:
     """A direction as a flat vector."""
     parts = [{name: 0 * value for name, value in part.items()} for part in coordinates(like)]
     for k, name, move in direction:
@@ -214,8 +214,8 @@ def rebuilt(like: Mixture, flat: Floats) -> Mixture:
 
 
 def _expect(mixture: Mixture, columns: Floats, weights: Floats) -> Expectation:
-    logs, summarisers = zip(*(part._e_step(columns) for part in mixture.components), strict=True)
+    logs, summarizers = zip(*(part._e_step(columns) for part in mixture.components), strict=True)
     shares = np.array(mixture.weighted(logs))
-    loglik = gaussian_step.share_out(shares, weights)
-    summaries = [summarize(share) for summarize, share in zip(summarisers, shares, strict=True)]
+    loglik = gaussian_step.to_responsibilities(shares, weights)
+    summaries = [summarize(share) for summarize, share in zip(summarizers, shares, strict=True)]
     return Expectation(loglik, shares.sum(axis=1), tuple(summaries))

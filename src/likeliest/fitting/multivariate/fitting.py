@@ -15,7 +15,7 @@ from likeliest.distributions.families.multivariate_normal import MultivariateNor
 from likeliest.distributions.mixture import Mixture
 from likeliest.distributions.mixture_family import mixture_name
 from likeliest.errors import FitError
-from likeliest.fitting.likelihood.priors import Prior
+from likeliest.fitting.components import are_exchangeable, component_order, has_collapsed
 from likeliest.fitting.multivariate import em
 from likeliest.fitting.multivariate.constraints import checked_constraints, has_closed_form
 from likeliest.fitting.multivariate.result import multivariate_fit
@@ -90,9 +90,12 @@ def _search(
         starts = best_starts(parts, constraints, data, tries, options.seed)
     for start in starts:
         mixture, found = constraints.run(start, data)
-        if found.converged[0] and not _spiked(mixture, constraints, data):
+        if found.converged[0] and not _collapsed(mixture, constraints, data):
             method = "closed_form" if closed and options.method != "em" else "em"
-            return _in_order(mixture, options), Trace(method, found.trace.values)
+            if len(parts) > 1 and are_exchangeable(parts, options):
+                order = component_order(mixture.components)
+                mixture = Mixture([mixture.components[k] for k in order], mixture.weights[order])
+            return mixture, Trace(method, found.trace.values)
     if len(parts) == 1:
         raise FitError(
             "no maximum was found: the rows lie in a subspace, are drawn towards one, or differ "
@@ -124,14 +127,11 @@ def _single_start(family: Any, constraints: em.EM, data: Matrix) -> Any:
     seen = Scatter(data.counts.weight, moments)
     if constraints.conjugate:
         seen = seen + constraints.conjugate._as_data()
-    centre_name, matrix_name = family._roles
-    centre = np.asarray(constraints.fixed.get(centre_name, seen.moments.mean), dtype=float)
-    spread = constraints.restricted(seen.around(centre) / seen.weight)
-    params = {centre_name: centre, matrix_name: constraints.fixed.get(matrix_name, spread)}
-    if "df" in family.__annotations__:
-        params["df"] = 8.0
+    center_name, matrix_name = family._roles
+    center = np.asarray(constraints.fixed.get(center_name, seen.moments.mean), dtype=float)
+    spread = constraints.restricted(seen.around(center) / seen.weight)
     try:
-        return family(**params)
+        return family._start_at(center, constraints.fixed.get(matrix_name, spread))
     except SingularError as singular:
         raise FitError(
             f"{data.column_name(singular.column)} is constant, or follows from the columns before "
@@ -147,22 +147,14 @@ def _check_every_pair_is_seen(data: Matrix) -> None:
         raise FitError(f"no row has both {first} and {second}, so nothing shows their covariance.")
 
 
-def _spiked(mixture: Mixture, constraints: em.EM, data: Matrix) -> bool:
+def _collapsed(mixture: Mixture, constraints: em.EM, data: Matrix) -> bool:
     """Whether some component has too few rows to show a covariance of its own."""
-    if len(mixture.weights) == 1 or not isinstance(mixture.components[0], Elliptical):
+    first = mixture.components[0]
+    if len(mixture.weights) == 1 or not isinstance(first, Elliptical):
         return False
-    held = constraints.conjugate is not None or "cov" in constraints.fixed
+    held = constraints.conjugate is not None or first._roles[1] in constraints.fixed
     if held or constraints.covariance == "shared":
         return False
-    needed = mixture.dimension + 0.5 if constraints.covariance == "full" else 1.5
-    return bool(mixture.weights.min() * max(data.counts.weight, data.counts.rows) < needed)
-
-
-def _in_order(mixture: Mixture, options: FitOptions) -> Mixture:
-    """Like components are numbered by their means, unless their places were given."""
-    named = {*(options.fixed or ()), *Prior.keyed(options.prior)}
-    placed = options.start is not None or "weights" in named
-    if placed or len(set(map(type, mixture.components))) > 1:
-        return mixture
-    order = np.argsort([part.mean[0] for part in mixture.components], kind="stable")
-    return Mixture([mixture.components[k] for k in order], mixture.weights[order])
+    rows = max(data.counts.weight, data.counts.rows)
+    needed = mixture.dimension if constraints.covariance == "full" else 1
+    return bool(has_collapsed(mixture.weights.min(), rows, needed))

@@ -12,13 +12,11 @@ from likeliest._numerics.caching import cached
 from likeliest._numerics.differences import central_difference
 from likeliest._optimize.newton import inverse_curvature
 from likeliest._optimize.problem import Trace
-from likeliest.distributions.families.categorical import Categorical
-from likeliest.distributions.families.dirichlet import Dirichlet
-from likeliest.distributions.families.multinomial import Multinomial
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.mixture import Mixture
 from likeliest.errors import data_changed
 from likeliest.fitting.inference.base import Inference
+from likeliest.fitting.likelihood import conjugate
 from likeliest.fitting.likelihood.priors import Posterior
 from likeliest.fitting.multivariate import em
 from likeliest.fitting.multivariate.constraints import has_closed_form
@@ -40,14 +38,11 @@ def multivariate_fit(
 ) -> Fit:
     """`mixed` says whether a mixture was asked for, and not its only component."""
     distribution = mixture if mixed else mixture.components[0]
-    log_prior = boundary = None
-    if constraints.conjugate or constraints.on_centre or constraints.on_weights:
+    log_prior = None
+    if constraints.conjugate or constraints.on_center or constraints.on_weights:
         log_prior = constraints.log_prior(mixture)
-    at_normal = any(getattr(part, "df", 0) == np.inf for part in mixture.components)
-    if at_normal and "df" not in constraints.fixed:
-        boundary = "df -> infinity (multivariate normal)"
-    if not mixed and np.any(getattr(distribution, "probs", 1) == 0):
-        boundary = "some probs = 0 (never seen)"
+    edges = [part._boundary(constraints.fixed) for part in mixture.components]
+    boundary = next(filter(None, edges), None)
     inference = _EMInference(
         mixture=mixture,
         constraints=constraints,
@@ -103,9 +98,8 @@ class _EMInference(Inference):
         fixed = self.constraints.fixed
         *errors, last = em.unflattened(mixture, np.sqrt((self._scaled_gradients**2).sum(axis=0)))
         found: dict[str, Any] = {}
-        for k, (part, own) in enumerate(zip(mixture.components, errors, strict=True)):
-            if "df" in own:
-                own["df"] = own["df"] * part.df**2 if part.df < np.inf else np.nan
+        for k, (part, raw) in enumerate(zip(mixture.components, errors, strict=True)):
+            own = part._parameter_errors(raw)
             number = k + 1 if self.mixed else ""
             if self.mixed and "weights" not in fixed:
                 found[f"weight{number}"] = last["weights"][k]
@@ -119,24 +113,13 @@ class _EMInference(Inference):
             return None
         if not has_closed_form(type(part), constraints, self.rows):
             return None
-        seen = constraints.expect(self.mixture, self.rows).summaries[0]
-        predictive: Any
-        if isinstance(part, Multinomial):
-            after: Any = Dirichlet(constraints.conjugate.values + seen.total)
-            key = "probs"
-            here = after._joint_log_density(*part.probs)
-            predictive = Categorical(after.mean)
-        elif constraints.on_centre is not None:
-            after = MultivariateNormal(*constraints.centre_posterior(part, seen))
-            key = "mean"
-            here = after.logpdf(part.mean)
-            predictive = MultivariateNormal(after.mean, after.cov + part.cov)
-        else:
-            after = constraints.conjugate.updated(seen)
-            key = after.covers
-            here = after.logpdf((part.mean, part.cov))
-            predictive = after.predictive()
-        return Posterior({key: after}, True, float(self.loglik + self.log_prior - here), predictive)
+        seen = constraints.e_step(self.mixture, self.rows).summaries[0]
+        prior = constraints.on_center or constraints.conjugate
+        allowed = conjugate.priors_of(type(part))
+        key = next(key for key, kind in allowed.items() if isinstance(prior, kind))
+        return conjugate.posterior_of_several(
+            type(part), key, prior, seen, part.params, self.loglik + self.log_prior
+        )
 
     def observations(self) -> Columns:
         some = self.rows.subsample(SUBSAMPLE_ROWS)
@@ -153,18 +136,18 @@ class _EMInference(Inference):
     def _scaled_gradients(self) -> Floats:
         """A root of the covariance of all coordinates, from differences of the exact score."""
         mixture, constraints, data = self.mixture, self.constraints, self.rows
-        centre = em.vector(em.coordinates(mixture))
+        center = em.vector(em.coordinates(mixture))
         if constraints.parameter_count(mixture) > MOST_DIFFERENCED:
-            return np.full((1, len(centre)), np.nan)
+            return np.full((1, len(center)), np.nan)
         with np.errstate(all="ignore"):
-            if not np.isclose(constraints.expect(mixture, data).loglik, self.loglik, rtol=1e-6):
+            if not np.isclose(constraints.e_step(mixture, data).loglik, self.loglik, rtol=1e-6):
                 raise data_changed()
-            moves = [em.spread_out(mixture, each) for each in constraints.directions(mixture)]
-            basis = np.reshape(moves, (-1, len(centre)))
+            moves = [em.direction_vector(mixture, each) for each in constraints.directions(mixture)]
+            basis = np.reshape(moves, (-1, len(center)))
             size = len(basis)
 
             def score(move: Floats, step: float) -> Floats:
-                moved = em.rebuilt(mixture, centre + step * move)
+                moved = em.rebuilt(mixture, center + step * move)
                 return basis @ em.vector(constraints.score(moved, data))
 
             changes = [central_difference(partial(score, move), _STEP) for move in basis]

@@ -9,6 +9,7 @@ from likeliest._data.matrix import Chunk, Matrix
 from likeliest._numerics.arrays import Integers
 from likeliest._numerics.kmeans import clusters
 from likeliest.distributions.mixture import Mixture
+from likeliest.fitting.components import best_first
 from likeliest.fitting.multivariate.em import EM
 
 SUBSAMPLE_ROWS = 5000
@@ -21,7 +22,7 @@ def best_starts(
     some = data.subsample(max(SUBSAMPLE_ROWS, 300 * len(parts)), seed)
     small = Matrix.of(some.x, some.weights)
     rng = np.random.default_rng(seed)
-    runs = []
+    runs, values = [], []
     weights = some.weights_of(np.s_[:])
     for attempt in range(tries):
         # Clusters in standard units and in the data's own each find mixtures that the other misses.
@@ -31,9 +32,10 @@ def best_starts(
         except ValueError:
             continue
         reached, found = constraints.run(start, small, evaluations=40, tolerance=1e-3)
-        if found.value[0] > -np.inf:
-            runs.append((found.value[0], reached))
-    return [reached for _, reached in sorted(runs, key=lambda run: -run[0])]
+        runs.append(reached)
+        values.append(found.value[0])
+    rounds = best_first(np.reshape(values, (-1, 1)), solved=np.zeros(1, bool))
+    return [runs[index] for (index,) in rounds]
 
 
 def from_clusters(
@@ -45,7 +47,7 @@ def from_clusters(
     components = [part.start(some.x.T, share) for part, share in zip(parts, shares, strict=True)]
     if constraints.covariance != "full":
         pooled = constraints.restricted(np.mean([part.cov for part in components], axis=0))
-        components = [part._at({"mean": part.mean, "cov": pooled}) for part in components]
+        components = [part._start_at(part.mean, pooled) for part in components]
     return with_fixed(Mixture(components, shares.sum(axis=1) / shares.sum()), constraints)
 
 
