@@ -11,8 +11,7 @@ import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers, Mask, Real
 from likeliest._numerics.caching import cached
-from likeliest._numerics.differences import differenced
-from likeliest._numerics.jets import Jet, as_arrays
+from likeliest._numerics.jets import Jet, as_arrays, differenced
 from likeliest._optimize.newton import inverse_curvature
 from likeliest._optimize.problem import Derivatives, finite
 from likeliest.distributions.family import Params
