@@ -1,4 +1,5 @@
 from ._data.observations import censored as censored
+from ._data.observations import left_censored as left_censored
 from ._data.observations import right_censored as right_censored
 from .classify.estimators import BayesClassifier as BayesClassifier
 from .classify.estimators import NaiveBayes as NaiveBayes

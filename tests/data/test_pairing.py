@@ -42,6 +42,15 @@ def test_series_are_paired_by_label():
         assert fits[1].distribution.mean == pytest.approx(np.average(ones.a, weights=ones.w))
 
 
+def test_a_fit_does_not_reorder_by_an_index_that_only_counts_from_0():
+    units = pd.DataFrame({"hours": [5.0, 1, 3], "failed": [0, 1, 1]})
+    ordered = units.sort_values("hours")
+    # The indexes are the same in both, yet the first pairs by position and the second by label.
+    for failed in (pd.Series(ordered.failed.to_list()), units.failed):
+        with pytest.raises(ValueError, match="only counts from 0"):
+            lk.fit(lk.right_censored(ordered.hours, failed), "exponential")
+
+
 def test_classifiers_pair_by_label_in_training_and_scoring():
     y = TABLE.y.sort_index()
     assert_paired(gaussian().fit(X, y))

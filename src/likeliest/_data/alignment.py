@@ -12,11 +12,11 @@ def is_indexed(data: Any) -> bool:
     return hasattr(type(data), "iloc") and library_of(data) != "dask"
 
 
-def in_order_of(first: Any, other: Any, what: str, strict: bool = False) -> Any:
+def in_order_of(first: Any, other: Any, what: str, strict: bool = True) -> Any:
     """`other` in the order of `first`, if both have the same index labels. Otherwise as it is.
 
-    Around scikit-learn, an array that was made a frame again is numbered from 0, and those
-    numbers are not the labels that they look like. So `strict` refuses to reorder by them.
+    An array that was made a Series or a frame again is numbered from 0, and those numbers are not
+    the labels that they look like. So `strict` refuses to reorder by them.
     """
     if not (is_indexed(first) and is_indexed(other)):
         return other

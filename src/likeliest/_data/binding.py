@@ -58,7 +58,7 @@ def bind(
     arguments: Mapping[str, Any],
     constants: Collection[str] = (),
     several: Collection[str] = (),
-    strict: bool = False,
+    strict: bool = True,
 ) -> tuple[Source, dict[str, Any]]:
     """The source of the rows, and the arguments in a form that follows its chunks.
 

@@ -1,40 +1,116 @@
 """The per-row arguments of a fit: values, censoring, weights, truncation and groups."""
 
 import dataclasses
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from likeliest._data import binding
 from likeliest._data.binding import Beside, Named, Several, name_of, per_row, resolve
 from likeliest._data.columns import Labels, as_frame, positions, union
 from likeliest._data.kinds import as_measurements, holds_durations
+from likeliest._data.limits import read_limits
 from likeliest._data.sources import InMemory, Source
 from likeliest._numerics.arrays import Floats, Integers
 
 _LIMITS = "lower limits of truncation", "upper limits of truncation"
 
 
+# Values in memory, a Dask series or array, or the name of a column of `table=`.
+Column: TypeAlias = ArrayLike | Hashable
+
+# What the two columns of each form of censored data are called.
+_PARTS = {
+    "interval": ("lower ends", "upper ends"),
+    "right": ("times", "events"),
+    "left": ("values", "detection flags"),
+}
+
+
 @dataclass(frozen=True, eq=False)
 class Censored:
-    """Values known only as bounds. Make them with `censored` or `right_censored`."""
+    """Values known only as bounds, from `censored`, `right_censored` or `left_censored`."""
 
     first: Any
     second: Any
-    by_event: bool
+    form: Literal["interval", "right", "left"]
 
 
-def censored(lower: Any, upper: Any) -> Censored:
-    """Values in (lower, upper]. Equal ends are exact; a missing or infinite end is open."""
-    return Censored(lower, upper, by_event=False)
+def censored(lower: Column, upper: Column) -> Censored:
+    """Values that are known only to lie in (lower, upper], for `fit` and `compare`.
+
+    Parameters
+    ----------
+    lower, upper
+        The ends, or the names of their columns. Equal ends are an exact value, and a missing or
+        infinite end is open.
+
+    Returns
+    -------
+    Censored
+
+    Examples
+    --------
+    Of four units, one had failed at the inspection at time 1, and three had not.
+
+    >>> import likeliest as lk
+    >>> life = lk.censored([None, 1, 1, 1], [1, None, None, None])
+    >>> round(float(lk.fit(life, "exponential").distribution.sf(1)), 6)
+    0.75
+    """
+    return Censored(lower, upper, "interval")
 
 
-def right_censored(time: Any, event: Any) -> Censored:
-    """Times that are exact where `event` is 1 or true, and only lower bounds where it is 0."""
-    return Censored(time, event, by_event=True)
+def right_censored(time: Column, event: Column) -> Censored:
+    """Lifetimes, of which some had not ended when they were last seen.
+
+    Parameters
+    ----------
+    time
+        Each unit's time, or the name of that column.
+    event
+        1 or true where the time is exact, and 0 or false where the unit lived beyond it.
+
+    Returns
+    -------
+    Censored
+
+    Examples
+    --------
+    >>> import likeliest as lk
+    >>> life = lk.right_censored([2, 3, 5], [True, True, False])
+    >>> round(lk.fit(life, "exponential").params["rate"], 6)  # failures over the total time
+    0.2
+    """
+    return Censored(time, event, "right")
+
+
+def left_censored(value: Column, detected: Column) -> Censored:
+    """Measurements, of which some lay below a limit of detection.
+
+    Parameters
+    ----------
+    value
+        Each measurement, or its limit if nothing was detected; or the name of that column.
+    detected
+        1 or true where the value is exact, and 0 or false where the truth is at or below it.
+
+    Returns
+    -------
+    Censored
+
+    Examples
+    --------
+    >>> import likeliest as lk
+    >>> lead = lk.left_censored([0.5, 0.5, 0.8, 1.9, 4.2], [0, 0, 1, 1, 1])
+    >>> lk.fit(lead, "lognormal").data.left_censored
+    2.0
+    """
+    return Censored(value, detected, "left")
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,16 +213,18 @@ class DataSpec:
                 )
             return values[:, 0] if values.ndim == 2 else values
 
+        lower: NDArray[Any]
         upper = None
-        if not isinstance(self.x, Censored):
-            lower = np.atleast_1d(numbers(self.x, "the data", None))
-        elif self.x.by_event:
-            time, event = numbers(self.x.first, "the times"), numbers(self.x.second, "the events")
-            lower, upper = _from_events(time, event, first_row)
+        if isinstance(self.x, Censored):
+            first, second = _PARTS[self.x.form]
+            parts = numbers(self.x.first, f"the {first}"), numbers(self.x.second, f"the {second}")
+            lower, upper = _alongside(*parts, first, second)
+            if self.x.form != "interval":
+                lower, upper = _from_flags(lower, upper, self.x.form == "right", first_row)
+        elif ranges := read_limits(resolve(self.x, chunk, first_row), self.subject):
+            lower, upper = ranges
         else:
-            lower = numbers(self.x.first, "the lower ends")
-            upper = numbers(self.x.second, "the upper ends")
-            lower, upper = _alongside(lower, upper, "lower ends", "upper ends")
+            lower = np.atleast_1d(numbers(self.x, "the data", None))
         truncation = None
         if self.low is not None or self.high is not None:
             low = np.fmax(numbers(self.low, "the truncation"), -np.inf)
@@ -184,8 +262,7 @@ def bind(x: Any, weights: Any, truncation: Any, by: Any, table: Any) -> tuple[Da
         return DataSpec(x, in_days=x.dtype.kind in "mO" and holds_durations(x)), InMemory(None)
     values = {"values": x}
     if isinstance(x, Censored):
-        keys = ("times", "events") if x.by_event else ("lower ends", "upper ends")
-        values = dict(zip(keys, (x.first, x.second), strict=True))
+        values = dict(zip(_PARTS[x.form], (x.first, x.second), strict=True))
     limits = dict(zip(_LIMITS, truncation or (None, None), strict=True))
     groups = _group_arguments(by)
     arguments = values | limits | groups | {"weights": weights}
@@ -206,7 +283,7 @@ def bind(x: Any, weights: Any, truncation: Any, by: Any, table: Any) -> tuple[Da
     low, high = (_limit(bound[what]) for what in limits)
     parts = tuple(bound[what] for what in groups)
     data_spec = DataSpec(
-        Censored(ends[0], ends[1], x.by_event) if isinstance(x, Censored) else ends[0],
+        Censored(ends[0], ends[1], x.form) if isinstance(x, Censored) else ends[0],
         bound["weights"],
         low,
         high,
@@ -271,20 +348,20 @@ def _labels_in(data_spec: DataSpec, chunk: Any, first_row: int) -> _Seen:
     return _Seen(binding.read_labels(data_spec.by, chunk, first_row)[0])
 
 
-def _from_events(time: Floats, event: Floats, first_row: int) -> tuple[Floats, Floats]:
-    time, event = _alongside(time, event, "times", "events")
-    happened = event == 1
-    known = happened | (event == 0)
+def _from_flags(x: Floats, flags: Floats, right: bool, first_row: int) -> tuple[Floats, Floats]:
+    """The ranges of values that are exact where the flag is 1, and else open on one side."""
+    exact = flags == 1
+    known = exact | (flags == 0)
     if not known.all():
-        odd = ~known & ~np.isnan(event)
+        odd = ~known & ~np.isnan(flags)
         if odd.any():
             row = int(odd.argmax())
+            meaning = "An event is 1 (it happened)" if right else "A detection flag is 1 (detected)"
             raise ValueError(
-                f"An event is 1 (it happened) or 0 (censored), but row {first_row + row + 1} has "
-                f"{event[row]:g}."
+                f"{meaning} or 0 (censored), but row {first_row + row + 1} has {flags[row]:g}."
             )
-        time = np.where(known, time, np.nan)
-    return time, np.where(happened, time, np.inf)
+        x = np.where(known, x, np.nan)
+    return (x, np.where(exact, x, np.inf)) if right else (np.where(exact, x, -np.inf), x)
 
 
 def _alongside(a: Floats, b: Floats, what_a: str, what_b: str) -> tuple[Floats, Floats]:

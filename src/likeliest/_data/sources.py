@@ -302,7 +302,7 @@ def _side_by_side(names: list[str], *parts: Any) -> Any:
 
 def _by_label(table: Any, part: Any, what: str) -> Any:
     """A partition of a series, in the order of the same partition of a table."""
-    ordered = in_order_of(table, part, what)
+    ordered = in_order_of(table, part, what, strict=False)
     if not ordered.index.equals(table.index):
         raise ValueError(
             f"The {what} have other index labels than the rows in the same Dask partition. Make "

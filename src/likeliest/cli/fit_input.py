@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from likeliest._data.limits import limit_ranges
 from likeliest._data.observations import censored, right_censored
 from likeliest.cli.events import Events, as_indicator
 from likeliest.cli.options import number
@@ -20,14 +21,7 @@ from likeliest.distributions.normal_inverse_gamma import NormalInverseGamma
 from likeliest.distributions.normal_inverse_wishart import NormalInverseWishart
 from likeliest.fitting.dispatch import fit
 from likeliest.fitting.ranking.comparison import compare
-from likeliest.fitting.specs import (
-    BANDWIDTH_RULES,
-    MOST_COMPONENTS,
-    kde,
-    leading_family,
-    mixture,
-    specified,
-)
+from likeliest.fitting.specs import BANDWIDTH_RULES, MOST_COMPONENTS, kde, mixture, specified
 from likeliest.io.spool import changed, spooled
 from likeliest.io.tables.cells import Warn
 from likeliest.io.tables.layout import Dialect
@@ -137,7 +131,7 @@ def opened(
         if seen.limits:
             if chosen is None:
                 chosen = "counts" if seen.whole and seen.zero else "continuous"
-            source = changed(source, partial(_as_ranges, x, _takes_counts(chosen)))
+            source = changed(source, partial(_as_ranges, x))
             arguments["x"] = censored(x, _UPPER)
             say(
                 f"{seen.limits:,} of the values are limits such as <0.5, and are fitted as "
@@ -225,12 +219,6 @@ def _noting_no_group(
         say(f"Left out {counted(count, 'row')} with no group.")
 
 
-def _takes_counts(chosen: Any) -> bool:
-    if isinstance(chosen, str):
-        return chosen == "counts"
-    return any(getattr(leading_family(each), "discrete", False) for each in chosen)
-
-
 @dataclass
 class _Seen:
     """What has gone by in a column that may hold limits such as <0.5."""
@@ -247,14 +235,10 @@ class _Seen:
         return batch
 
 
-def _as_ranges(name: str, counts: bool, batch: pl.DataFrame) -> pl.DataFrame:
-    """Limits as ranges (lower, upper]. For counts, <5 is at most 4, and >=5 is above 4."""
-    signs = batch[signs_of(name)].fill_null("")
-    values = batch[name]
-    if counts:
-        values = values.zip_with(~signs.is_in(["<", ">="]), values.ceil() - 1)
-    lower, upper = (values.set(signs.str.starts_with(sign), None) for sign in "<>")
-    return batch.with_columns(lower.alias(name), upper.alias(_UPPER))
+def _as_ranges(name: str, batch: pl.DataFrame) -> pl.DataFrame:
+    signs = batch[signs_of(name)].fill_null("").to_numpy()
+    lower, upper = limit_ranges(batch[name].to_numpy(), signs)
+    return batch.with_columns(pl.Series(name, lower), pl.Series(_UPPER, upper))
 
 
 def _only_column(table: TableFile, taken: list[str]) -> str:

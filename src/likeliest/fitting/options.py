@@ -5,10 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from likeliest._data.binding import resolve
-from likeliest._data.columns import as_array
 from likeliest._data.matrix import Matrix, Reader
 from likeliest._data.observations import Censored, DataSpec
 from likeliest._data.partition import Partition
@@ -39,6 +36,14 @@ class FitOptions:
             self._samples[support] = Sample.read(self.data_spec, self.source, support)
         return self._samples[support]
 
+    def sample_for(self, family: type[Family], fixed: Params) -> Sample:
+        """The same for one family, which may need only its sufficient statistics."""
+        support, source = family._support_given(fixed), self.source
+        whole = isinstance(source, InMemory) and self.data_spec.by is None
+        if not (whole and family._has_sufficient_statistics()) or support in self._samples:
+            return self.sample(support)
+        return Sample.summarized(self.data_spec.columns(source.head(), 0)[0], support, family)
+
     @cached
     def partition(self) -> Partition:
         """The rows sorted by group, for the fits that take one group at a time."""
@@ -48,22 +53,6 @@ class FitOptions:
         """The rows of several numbers: all, or those of the reader's group."""
         grouped = reader.group is not None
         return self.partition.matrix(reader) if grouped else Matrix(reader, self.source)
-
-    def plain_arrays(self) -> tuple[NDArray[Any], NDArray[Any] | None] | None:
-        """The values and weights as they are, if they are vectors of numbers and all there is."""
-        data_spec, source = self.data_spec, self.source
-        others = data_spec.low, data_spec.high, data_spec.by, self.prior, self.start
-        if type(source) is not InMemory or isinstance(data_spec.x, Censored):
-            return None
-        if any(each is not None for each in others):
-            return None
-        x = as_array(resolve(data_spec.x, source.data, 0))
-        if x.ndim != 1 or x.dtype.kind not in "biuf" or not len(x):
-            return None
-        if data_spec.weights is None:
-            return x, None
-        weights = as_array(resolve(data_spec.weights, source.data, 0))
-        return (x, weights) if weights.shape == x.shape and weights.dtype.kind in "biuf" else None
 
     def refuse(self, what: str, *arguments: str) -> None:
         """Stop if any of these arguments, which a kind of fit cannot honour, was given."""

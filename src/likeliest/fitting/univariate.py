@@ -11,7 +11,6 @@ from likeliest._data.observations import DataSpec
 from likeliest.distributions.family import Family
 from likeliest.errors import FitError
 from likeliest.fitting.assumptions import with_objections, with_thresholds
-from likeliest.fitting.closed_form import fit_plain
 from likeliest.fitting.family_fit import family_fit
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.inference.bootstrap import Refit
@@ -30,13 +29,11 @@ def fit_family(family: type[Family], options: FitOptions) -> Fit | Fits:
     """The fit, or with `by` the fits."""
     stated = with_thresholds(family, checked_values(family, options.fixed, "fixed"), options)
     fixed = checked_fixed(family, stated)
-    if (plain := fit_plain(family, fixed, options)) is not None:
-        return plain
     free = [name for name in family.parameters() if name not in fixed]
     prior = Prior.checked(options.prior, family, free)
     start = checked_values(family, options.start, "start")
     start = {name: value for name, value in start.items() if name in free}
-    sample = with_objections(family, stated, options.sample(family._support_given(fixed)))
+    sample = with_objections(family, stated, options.sample_for(family, fixed))
     objective = SampleObjective(family=family, fixed=fixed, prior=prior, sample=sample)
     find = partial(search, method=options.method, start=start, seed=options.seed)
     return solve(objective, options, find, search)

@@ -129,6 +129,8 @@ class SampleObjective(Objective):
     @cached
     def summary(self) -> SufficientStatistics:
         """The summary of each target's exact values."""
+        if self.family in self.sample.summaries:
+            return self.sample.summaries[self.family]
         about, statistics = self.sample.counts.exact, self.family._statistics
         width = self.family._statistics_count()
         if not width:
@@ -161,26 +163,6 @@ class SampleObjective(Objective):
             if summarised
             else total
         )
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class SummaryObjective(Objective):
-    """The likelihood of exact values, of which only a sufficient summary is kept."""
-
-    summary: SufficientStatistics
-
-    @property
-    def weight(self) -> Floats:
-        return np.asarray(self.summary.weight)
-
-    @property
-    def plain(self) -> bool:
-        return True
-
-    def likelihood(
-        self, distributions: Distributions, batch_indices: Integers, size: int
-    ) -> Floats:
-        return _from_summary(self.summary, distributions, batch_indices, size)
 
 
 def _from_summary(

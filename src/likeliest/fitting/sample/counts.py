@@ -14,7 +14,7 @@ from likeliest.fitting.sample.validation import InvalidRows, ValidatedData, all_
 _ROWS = len(Censoring)
 _SUM = len(Censoring) + 1
 _LIMITS = len(Censoring) + 2  # of censoring, and next of truncation
-_WINDOWS = len(Censoring) + 4
+_TRUNCATED = len(Censoring) + 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +29,9 @@ class SampleCounts:
 
     @classmethod
     def of(cls, validated: ValidatedData) -> "SampleCounts":
-        """The census of one chunk."""
+        """The counts of one chunk."""
         size = validated.blocks.size
-        sums = np.zeros((size, _WINDOWS + 1))
+        sums = np.zeros((size, _TRUNCATED + 1))
         low = np.full(size, np.inf)
         high = np.full(size, -np.inf)
         with np.errstate(all="ignore"):
@@ -41,6 +41,15 @@ class SampleCounts:
                 low[at] = np.minimum(low[at], counted[..., 0])
                 high[at] = np.maximum(high[at], counted[..., 1])
         return cls(sums, low, high, validated.missing, validated.faults)
+
+    @classmethod
+    def of_exact(
+        cls, rows: int, weight: float, total: float, missing: int, low: float, high: float
+    ) -> "SampleCounts":
+        """The counts of one sample of exact values, whose weighted sum is `total`."""
+        sums = np.zeros((1, _TRUNCATED + 1))
+        sums[0, Censoring.EXACT], sums[0, _ROWS], sums[0, _SUM] = weight, rows, total
+        return cls(sums, np.array([low]), np.array([high]), np.array([missing, 0]), {})
 
     def __add__(self, later: "SampleCounts") -> "SampleCounts":
         faults = all_faults(self.faults, later.faults)
@@ -66,7 +75,7 @@ class SampleCounts:
     @property
     def limit_sums(self) -> Floats:
         """Checksums of the limits of censoring and of truncation, as [target, 2]."""
-        return self.sums[:, _LIMITS:_WINDOWS]
+        return self.sums[:, _LIMITS:_TRUNCATED]
 
     @cached
     def censored(self) -> bool:
@@ -76,7 +85,7 @@ class SampleCounts:
     @cached
     def truncated(self) -> bool:
         """Whether any row could have gone unseen."""
-        return bool(self.sums[:, _WINDOWS].any())
+        return bool(self.sums[:, _TRUNCATED].any())
 
     @property
     def plain(self) -> bool:
@@ -103,13 +112,13 @@ class SampleCounts:
 def _count(block: Block) -> Floats:
     """By target: the least and the greatest exact value, and then a line of `SampleCounts.sums`."""
     rows = block.rows
-    counted = [np.inf, -np.inf] + [0.0] * (_WINDOWS + 1)
+    counted = [np.inf, -np.inf] + [0.0] * (_TRUNCATED + 1)
     if block.kind not in (Censoring.EXACT, Censoring.UNINFORMATIVE):
         ends = rows.x if block.upper is None else rows.x + np.pi * block.upper
         # Each kind of limit adds differently, and no terms cancel.
         counted[2 + _LIMITS + block.truncation] = rows.total(np.hypot(ends - block.kind, 1))
     if block.truncation:
-        counted[2 + _WINDOWS] = 1.0
+        counted[2 + _TRUNCATED] = 1.0
         return block.stack(counted)
     counted[2 + block.kind] = rows.weight
     counted[2 + _ROWS] = rows.x.shape[-1]

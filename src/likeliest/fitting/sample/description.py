@@ -36,11 +36,6 @@ class DataDescription(Stored):
     )
 
     @classmethod
-    def of_exact(cls, exact: SufficientStatistics) -> Self:
-        """Of values that are neither censored nor truncated."""
-        return cls(checksums=(*_checksums(exact), 0.0, 0.0))
-
-    @classmethod
     def of_sample(
         cls, sample_counts: SampleCounts, batch_index: int, truncation: tuple[object, object]
     ) -> Self:

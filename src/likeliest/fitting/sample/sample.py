@@ -11,11 +11,15 @@ from likeliest._data.columns import Labels
 from likeliest._data.observations import Columns, DataSpec
 from likeliest._data.sources import InMemory, Source
 from likeliest._numerics.arrays import Floats, Integers, Real
+from likeliest._numerics.caching import cached
 from likeliest._numerics.rows import Rows
 from likeliest.distributions.domains import Domain
+from likeliest.distributions.family import Family
+from likeliest.distributions.summary import SufficientStatistics
 from likeliest.errors import data_changed
 from likeliest.fitting.sample.blocks import Block, Blocks, Censoring, pack, pack_lines
 from likeliest.fitting.sample.counts import SampleCounts
+from likeliest.fitting.sample.summary import summarize
 from likeliest.fitting.sample.thinning import Piece, packed, thinned
 from likeliest.fitting.sample.validation import ValidatedData, validate, validate_in_parts
 
@@ -31,10 +35,11 @@ class Sample:
 
     counts: SampleCounts
     support: Domain
-    blocks: Blocks | None = None
+    packed: Blocks | None = None
     columns: Columns | None = None  # as given, for resampling
     stream: tuple[DataSpec, Source] | None = None
     labels: Labels | None = None
+    summaries: dict[type[Family], SufficientStatistics] = field(default_factory=dict)
     _pilots: dict[str, "Sample"] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -54,7 +59,7 @@ class Sample:
         grouped = data.groups is None or data.groups.min(initial=0) >= 0
         if data.bare and not support.whole and grouped:
             blocks = Blocks(pack(Censoring.EXACT, data.lower, None, None, data.groups), size)
-            if (sample_counts := _census_if_clean(blocks, support)) is not None:
+            if (sample_counts := _counts_if_valid(blocks, support)) is not None:
                 return cls(sample_counts, support, blocks, data, labels=labels)
         validated = (
             validate_in_parts(data, support) if labels is None else validate(data, support, size)
@@ -62,14 +67,32 @@ class Sample:
         return cls(SampleCounts.of(validated), support, validated.blocks, data, labels=labels)
 
     @classmethod
+    def summarized(cls, data: Columns, support: Domain, family: type[Family]) -> "Sample":
+        """The same, but of valid exact values only the family's sufficient statistics are taken.
+
+        Their blocks, which may be a copy, are then made only if something needs the rows.
+        """
+        exact = data.upper is None and data.truncation is None and len(data)
+        if exact and (found := summarize(family, support, data.lower, data.weights)):
+            return cls(found[0], support, columns=data, summaries={family: found[1]})
+        return cls.of(data, None, support)
+
+    @classmethod
     def of_replicates(cls, data: Columns, count: int, support: Domain) -> "Sample":
         """Samples of equal length that lie end to end, as a target each."""
         if data.bare and not support.whole:
             blocks = Blocks(pack_lines(data.lower.reshape(count, -1)), count)
-            if (sample_counts := _census_if_clean(blocks, support)) is not None:
+            if (sample_counts := _counts_if_valid(blocks, support)) is not None:
                 return cls(sample_counts, support, blocks, labels=np.arange(count))
         groups = np.repeat(np.arange(count), len(data.lower) // count)
         return cls.of(replace(data, groups=groups), np.arange(count), support)
+
+    @cached
+    def blocks(self) -> Blocks | None:
+        """The rows, if they are in memory."""
+        if self.packed is None and self.columns is not None:
+            return Sample.of(self.columns, self.labels, self.support).packed
+        return self.packed
 
     @property
     def size(self) -> int:
@@ -103,10 +126,14 @@ class Sample:
 
     def check_unchanged(self) -> None:
         """A fit keeps no copy of its data, so later work must see that they are still the same."""
-        if self.columns is not None:
-            now = Sample.of(self.columns, self.labels, self.support).counts
-            if not np.array_equal(now.sums, self.counts.sums):
-                raise data_changed()
+        if self.columns is None:
+            return
+        if self.summaries:
+            now = Sample.summarized(self.columns, self.support, *self.summaries)
+        else:
+            now = Sample.of(self.columns, self.labels, self.support)
+        if not np.array_equal(now.counts.sums, self.counts.sums):
+            raise data_changed()
 
     def pilot(self) -> "Sample":
         """A thinned copy in memory, whose fit is a close start for that of a large sample."""
@@ -154,8 +181,8 @@ class Sample:
         )
 
 
-def _census_if_clean(blocks: Blocks, support: Domain) -> SampleCounts | None:
-    """Most data are clean, and then their range proves it without a look at each row."""
+def _counts_if_valid(blocks: Blocks, support: Domain) -> SampleCounts | None:
+    """Most data are valid, and then their range proves it without a look at each row."""
     sample_counts = SampleCounts.of(ValidatedData(blocks, np.zeros(blocks.size + 1, np.intp)))
     return sample_counts if support.spans(sample_counts.low, sample_counts.high).all() else None
 
