@@ -127,7 +127,7 @@ def factorize(column: Any) -> tuple[Labels, Integers]:
         cells = array.tolist()
         place = {cell: index for index, cell in enumerate(dict.fromkeys(cells))}
         return _sorted(list(place), np.fromiter(map(place.__getitem__, cells), np.intp, len(cells)))
-    return _factorise_array(array)
+    return _factorize_array(array)
 
 
 def combinations(columns: Sequence[tuple[Labels, Integers]]) -> tuple[Labels, Integers]:
@@ -170,7 +170,7 @@ def _is_plain(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "iub"
 
 
-def _factorise_array(array: NDArray[Any]) -> tuple[Labels, Integers]:
+def _factorize_array(array: NDArray[Any]) -> tuple[Labels, Integers]:
     if array.dtype.kind in "iub" and len(array):
         low, high = int(array.min()), int(array.max())
         if high - low <= 4 * len(array) + 256 and high < 1 << 62:

@@ -183,7 +183,7 @@ class Matrix:
     def total(
         self, summarize: Callable[[Floats, Floats], Result], cells: int = BLOCK_CELLS
     ) -> Result:
-        """One pass: `summarise(columns, weights)` of every block, added."""
+        """One pass: `summarize(columns, weights)` of every block, added."""
 
         def of_chunk(chunk: Chunk) -> Result:
             def of_block(part: slice) -> Result:

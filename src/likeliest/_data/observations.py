@@ -1,7 +1,7 @@
 """The per-row arguments of a fit: values, censoring, weights, truncation and groups."""
 
 import dataclasses
-from collections.abc import Hashable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeAlias
@@ -21,7 +21,10 @@ _LIMITS = "lower limits of truncation", "upper limits of truncation"
 
 
 # Values in memory, a Dask series or array, or the name of a column of `table=`.
-Column: TypeAlias = ArrayLike | Hashable
+Column: TypeAlias = ArrayLike | Sequence[object]
+Groups: TypeAlias = Column | Sequence[Column]
+# A frame of pandas, Polars, Arrow or Dask, or a dict of columns. They share no class or protocol.
+Frame: TypeAlias = Any
 
 # What the two columns of each form of censored data are called.
 _PARTS = {
@@ -159,7 +162,7 @@ class Columns:
         lower = self.lower[rows].astype(float, copy=False)
         return Columns(lower, cut(self.upper), cut(self.weights), truncation)
 
-    def of_group(self, target: int) -> "Columns":
+    def of_group(self, group: int) -> "Columns":
         """The rows that count towards one group's fit, with open ends as infinities."""
         data = self
         if self.upper is not None:
@@ -169,7 +172,7 @@ class Columns:
         if data.upper is not None:
             used |= np.isfinite(data.upper)
         if self.groups is not None:
-            used &= self.groups == target
+            used &= self.groups == group
         data = data.take(used if self.weights is None else used & (self.weights > 0))
         exact = data.upper is not None and np.array_equal(data.lower, data.upper)
         return dataclasses.replace(data, upper=None) if exact else data

@@ -38,7 +38,7 @@ class Source(ABC):
 
     @abstractmethod
     def total(self, summarize: Callable[[Any, int], Result]) -> Result:
-        """One pass: `summarise(chunk, first_row)` of every chunk, merged in order with `+`.
+        """One pass: `summarize(chunk, first_row)` of every chunk, merged in order with `+`.
 
         Empty chunks are skipped, unless there are no rows at all. `summarize` may run in another
         process, and more than once, so it must not change anything outside itself.

@@ -35,7 +35,7 @@ def with_thresholds(family: type[Family], stated: Params, options: FitOptions) -
 
 
 def with_objections(family: type[Family], stated: Params, sample: Sample) -> Sample:
-    """The sample, with a fault for each target to whose values the family objects."""
+    """The sample, with a fault for each group to whose values the family objects."""
     if not family._objection:
         return sample
     sample_counts = sample.counts

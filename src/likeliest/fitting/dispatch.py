@@ -5,9 +5,11 @@ from functools import partial
 from typing import Any, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from likeliest._data.observations import bind
+from likeliest._data.observations import Censored, Column, Frame, Groups, bind
 from likeliest._numerics.arrays import Mask
+from likeliest.distributions.base import Distribution
 from likeliest.distributions.family import Family
 from likeliest.distributions.multivariate import Multivariate
 from likeliest.errors import FitError
@@ -16,47 +18,100 @@ from likeliest.fitting.densities import fit_density, sure_densities
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.mixtures import TooManyComponents, fit_mixture
 from likeliest.fitting.multivariate.fitting import fit_multivariate, sure_multivariate
-from likeliest.fitting.options import FitOptions
+from likeliest.fitting.options import FamilyLike, FitOptions, PriorLike
 from likeliest.fitting.result import Fit
 from likeliest.fitting.specs import HistogramSpec, KernelSpec, MixtureSpec, specified
 from likeliest.fitting.univariate import fit_family
 
 
 @overload
-def fit(x: Any, family: Any, *, by: None = None, **settings: Any) -> Fit: ...
-@overload
-def fit(x: Any, family: Any, *, by: Any, **settings: Any) -> Fits: ...
-def fit(  # type: ignore[misc]
-    x: Any,
-    family: Any,
+def fit(
+    x: Column | Censored,
+    family: FamilyLike,
     *,
-    weights: Any = None,
-    fixed: Mapping[str, Any] | None = None,
-    truncation: tuple[Any, Any] | None = None,
-    prior: Any = None,
-    start: Any = None,
+    weights: Column | None = None,
+    fixed: Mapping[str, Column] | None = None,
+    truncation: tuple[Column | None, Column | None] | None = None,
+    prior: PriorLike | None = None,
+    start: Mapping[str, ArrayLike] | Distribution | None = None,
     method: str = "auto",
-    by: Any = None,
+    by: None = None,
     seed: int = 0,
-    table: Any = None,
+    table: Frame | None = None,
+) -> Fit: ...
+@overload
+def fit(
+    x: Column | Censored,
+    family: FamilyLike,
+    *,
+    weights: Column | None = None,
+    fixed: Mapping[str, Column] | None = None,
+    truncation: tuple[Column | None, Column | None] | None = None,
+    prior: PriorLike | None = None,
+    start: Mapping[str, ArrayLike] | Distribution | None = None,
+    method: str = "auto",
+    by: Groups,
+    seed: int = 0,
+    table: Frame | None = None,
+) -> Fits: ...
+def fit(
+    x: Column | Censored,
+    family: FamilyLike,
+    *,
+    weights: Column | None = None,
+    fixed: Mapping[str, Column] | None = None,
+    truncation: tuple[Column | None, Column | None] | None = None,
+    prior: PriorLike | None = None,
+    start: Mapping[str, ArrayLike] | Distribution | None = None,
+    method: str = "auto",
+    by: Groups | None = None,
+    seed: int = 0,
+    table: Frame | None = None,
 ) -> Fit | Fits:
     """Fit a family by maximum likelihood, or by MAP if there is a prior.
 
-    The result is a checked maximum or a named boundary; otherwise `FitError` says why not.
+    Parameters
+    ----------
+    x
+        Values, rows of values, or the result of `censored`, `right_censored` or `left_censored`.
+        Missing values are left out and counted. Durations are fitted in days, and text such as
+        "<0.5" is censored.
+    family
+        A name, a class, or the result of `mixture`, `kde` or `histogram`.
+    weights
+        How many times each row occurred.
+    fixed
+        Parameters to hold, by name.
+    truncation
+        (lower, upper), the inclusive range outside which nothing could be seen. Each is a number,
+        one for each row, or None.
+    prior
+        A distribution for each of some parameters, by name, or a joint prior.
+    start
+        Where to begin the search. None is ever needed.
+    method
+        "auto", "closed_form", "newton", "gradient", "em" or "annealing".
+    by
+        A group label for each row. With a list of columns, the groups are their combinations, and
+        the labels are tuples.
+    seed
+        Of any random starts.
+    table
+        A data frame, a dict of columns, a Polars `LazyFrame` or a Dask frame. Any per-row argument
+        may then be the name of a column.
 
-    x: values, rows of values, or `censored(...)`. Missing values are left out and counted.
-        Durations are fitted in days.
-    family: a name, a class, or `mixture(...)`, `kde(...)` or `histogram(...)`.
-    weights: how many times each row occurred.
-    fixed: parameters to hold, by name.
-    truncation: (lower, upper), the inclusive range outside which nothing could be seen.
-    prior: a distribution for each of some parameters, by name.
-    start: where to begin the search. None is ever needed.
-    method: "auto", "closed_form", "newton", "gradient", "em" or "annealing".
-    by: a group label per row. The result is then a mapping from label to fit. With a list of
-        columns, the groups are their combinations, and the labels are tuples.
-    table: a data frame, whose columns any per-row argument may name.
+    Returns
+    -------
+    Fit or Fits
+        A checked maximum or a named boundary. With `by`, a mapping from each label to its fit.
 
+    Raises
+    ------
+    FitError
+        If there is no estimate. The message gives the cause.
+
+    Examples
+    --------
     >>> round(fit([12, 17, 20, 24, 25, 30, 32, 50], "rayleigh").distribution.theta.item(), 14)
     0.00123877361412
     """

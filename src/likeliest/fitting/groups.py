@@ -18,9 +18,32 @@ if TYPE_CHECKING:
 
 
 class Fits(Stored, HasSummary, Mapping[Any, Fit]):
-    """`fits[label]` is a fit. A group with no estimate is in `failures`, and raises its reason."""
+    """What `fit` returns with `by`: a mapping from each group's label to its `Fit`.
 
-    by: tuple[str, ...] = ()  # the columns, where each label is a tuple of theirs
+    A group with no estimate is skipped in iteration, and raises its reason if it is asked for.
+
+    Attributes
+    ----------
+    labels : numpy.ndarray
+        Of all the groups, in sorted order.
+    failures : dict
+        Why each group without an estimate has none.
+    missing : int
+        The number of rows that have no label.
+    by : tuple of str
+        The columns, where each label is a tuple of theirs.
+
+    Examples
+    --------
+    >>> import likeliest as lk
+    >>> fits = lk.fit([1, 3, 4, 8], "poisson", by=["a", "a", "b", "b"])
+    >>> fits["b"].params
+    {'rate': 6.0}
+    >>> fits.table()["rate"].to_list()
+    [2.0, 6.0]
+    """
+
+    by: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -31,7 +54,7 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
         columns: Callable[[], dict[str, Any]] | None = None,
     ) -> None:
         self.labels = labels
-        self.missing = missing  # rows with no label
+        self.missing = missing
         self._build = build
         self._reasons = failures
         self._columns = columns or self._collected
@@ -85,7 +108,13 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
         return label in self._places and self._places[label] not in self._reasons
 
     def table(self) -> "pl.DataFrame":
-        """A row per group: estimates, their errors, loglik, and the reason for any failure."""
+        """All the fits in one table.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row per group: the estimates, their errors, loglik, and the reason for any failure.
+        """
         import polars as pl
 
         columns = self._columns()
@@ -106,7 +135,17 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
         return pl.DataFrame([*groups, *figures])
 
     def summary(self, most: int | None = 30) -> Page:
-        """The table in words, cut to `most` groups."""
+        """The table, for a terminal or a notebook.
+
+        Parameters
+        ----------
+        most
+            How many groups to show, or None for all.
+
+        Returns
+        -------
+        Page
+        """
         table = self.table()
         table = table.select(column for column in table if column.null_count() < len(table))
         notes = [f"{counted(len(table), 'group')}, of which {len(self._reasons)} have no estimate."]

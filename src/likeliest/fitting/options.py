@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,11 @@ from likeliest.distributions.base import Distribution
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family, Params
 from likeliest.fitting.sample.sample import Sample
+from likeliest.fitting.specs import HistogramSpec, KernelSpec, MixtureSpec
+
+FamilyLike: TypeAlias = str | type[Distribution] | MixtureSpec | KernelSpec | HistogramSpec
+# A key is a parameter's name, or a tuple of names for a joint density.
+PriorLike: TypeAlias = Mapping[Any, Distribution] | Distribution
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +36,7 @@ class FitOptions:
     _samples: dict[Domain, Sample] = field(default_factory=dict)
 
     def sample(self, support: Domain) -> Sample:
-        """The observations, screened once for all the families that share a support."""
+        """The observations, validated once for all the families that share a support."""
         if support not in self._samples:
             self._samples[support] = Sample.read(self.data_spec, self.source, support)
         return self._samples[support]

@@ -46,7 +46,7 @@ def solve(
     refit: Refit,
     diagnose: Diagnose = no_maximum,
 ) -> Fit | Fits:
-    """Run a search, and turn each target's outcome into a fit or a reason."""
+    """Run a search, and turn each group's outcome into a fit or a reason."""
     sample, subject = objective.sample, options.data_spec.subject
     prefix = f"Cannot fit {objective.family.name} to {subject}: "
     if sample.labels is None and (reason := bad_data(objective, 0)):

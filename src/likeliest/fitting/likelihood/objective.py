@@ -27,7 +27,7 @@ Penalty = Callable[[ParameterTransform, Problem], Problem]
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Objective(ABC):
-    """One function of a family's parameters for each of several targets."""
+    """One function of a family's parameters for each of several groups."""
 
     family: type[Family]
     fixed: Params
@@ -38,13 +38,13 @@ class Objective(ABC):
     @property
     @abstractmethod
     def weight(self) -> Floats:
-        """The amount of data behind each target."""
+        """The amount of data behind each group."""
 
     @abstractmethod
     def likelihood(
         self, distributions: Distributions, batch_indices: Integers, size: int
     ) -> Floats:
-        """The log-likelihoods of these targets, as `entries` in `size` variables."""
+        """The log-likelihoods of these groups, as `entries` in `size` variables."""
 
     @property
     def plain(self) -> bool:
@@ -58,7 +58,7 @@ class Objective(ABC):
 
     @cached
     def nonsmooth(self) -> tuple[str, ...]:
-        """Those of them in which the objective has corners or cliffs."""
+        """Those of them in which the objective has kinks, or jumps at an end of the support."""
         specs = self.family.parameters()
         kinks = self.prior.kinks(self.family) if self.prior else ()
         return tuple(name for name in self.free if specs[name].kind != "smooth" or name in kinks)
@@ -73,7 +73,7 @@ class Objective(ABC):
         return bounds
 
     def problem(self, transform: ParameterTransform, batch_indices: Integers) -> Problem:
-        """The objective as a solver sees it. Function j belongs to `targets[j]`."""
+        """The objective as a solver sees it. Function j belongs to `batch_indices[j]`."""
         size = len(transform.free)
 
         def values(points: Floats, which: Integers) -> Floats:
@@ -96,7 +96,7 @@ class Objective(ABC):
         return plain if self.penalty is None else self.penalty(transform, plain)
 
     def value(self, params: Params, batch_indices: Integers) -> Floats:
-        """The objective at one set of parameters per target."""
+        """The objective at one set of parameters per group."""
 
         def distributions(index: Any) -> Family:
             return self.family._unchecked({name: each[index] for name, each in params.items()})
@@ -128,7 +128,7 @@ class SampleObjective(Objective):
 
     @cached
     def summary(self) -> SufficientStatistics:
-        """The summary of each target's exact values."""
+        """The summary of each group's exact values."""
         if self.family in self.sample.summaries:
             return self.sample.summaries[self.family]
         about, statistics = self.sample.counts.exact, self.family._statistics
@@ -146,21 +146,21 @@ class SampleObjective(Objective):
     def likelihood(
         self, distributions: Distributions, batch_indices: Integers, size: int
     ) -> Floats:
-        summarised = self.family._has_sufficient_statistics()
+        summarized = self.family._has_sufficient_statistics()
 
         def terms(block: Block) -> list[Real] | None:
             if block.kind is Censoring.UNINFORMATIVE or (
-                summarised and block.kind is Censoring.EXACT
+                summarized and block.kind is Censoring.EXACT
             ):
                 return None
             return entries(block_loglik(distributions(block.index), block), size)
 
-        if summarised and self.plain:
+        if summarized and self.plain:
             return _from_summary(self.summary, distributions, batch_indices, size)
         total = self.sample.total(terms, 1 + size + size * size, batch_indices)
         return (
             total + _from_summary(self.summary, distributions, batch_indices, size)
-            if summarised
+            if summarized
             else total
         )
 

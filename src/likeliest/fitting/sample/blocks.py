@@ -1,6 +1,7 @@
-"""Observations packed into blocks, so that one pass serves one target or thousands.
+"""Observations packed into blocks, so that one pass serves one group or thousands.
 
-A target is whatever gets its own parameters: a whole sample, a group or a bootstrap replicate.
+A group is whatever gets its own parameters: a whole sample, the rows with one label of `by`, or a
+bootstrap replicate. Its number is its batch index.
 """
 
 import dataclasses
@@ -16,8 +17,8 @@ from likeliest._numerics.rows import Rows
 from likeliest._numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
 from likeliest._numerics.selection import grouped_order
 
-LONGEST = 2 * BLOCK_CELLS  # rows of one target in a block
-_OWN_BLOCKS = 8192  # a target with this many rows is worth blocks of its own
+LONGEST = 2 * BLOCK_CELLS  # rows of one group in a block
+_OWN_BLOCKS = 8192  # a group with this many rows is worth blocks of its own
 _ALIKE = 0.7  # a group with more than this share of another's rows is worth padding to its length
 
 
@@ -33,7 +34,7 @@ class Censoring(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Rows of one kind: a vector for one target, or a line each for several."""
+    """Rows of one kind: a vector for one group, or a line each for several."""
 
     kind: Censoring
     batch_indices: int | Integers
@@ -43,7 +44,7 @@ class Block:
 
     @property
     def index(self) -> Any:
-        """Picks this block's targets from a per-target array, shaped to broadcast on its rows."""
+        """Picks this block's groups from a per-group array, shaped to broadcast on its rows."""
         return (
             self.batch_indices
             if isinstance(self.batch_indices, int)
@@ -51,7 +52,7 @@ class Block:
         )
 
     def stack(self, values: Sequence[Real]) -> Floats:
-        """Some numbers per target, as a line per target."""
+        """Some numbers per group, as a line per group."""
         return stack(values, self.batch_indices)
 
     def _lines(self, batch_indices: int | Integers, lines: Any) -> "Block":
@@ -65,7 +66,7 @@ class Block:
 
 
 def stack(values: Sequence[Real], batch_indices: int | Integers) -> Floats:
-    """Numbers for one target as a vector, or columns for several as a matrix."""
+    """Numbers for one group as a vector, or columns for several as a matrix."""
     if isinstance(batch_indices, int):
         return np.array(values, dtype=float)
     stacked = np.empty((len(batch_indices), len(values)))
@@ -79,7 +80,7 @@ class Blocks:
     """All the blocks of one chunk of data."""
 
     blocks: Sequence[Block]
-    size: int  # the number of targets
+    size: int  # the number of groups
 
     def each(self, measure: Callable[[Block], Any]) -> Iterator[tuple[Block, Any]]:
         """Every block with its measure, taken on all threads if there is enough to share."""
@@ -88,7 +89,7 @@ class Blocks:
         return zip(self.blocks, map_blocks(measure, self.blocks), strict=True)
 
     def total(self, terms: Callable[[Block], Sequence[Real] | None], width: int) -> Floats:
-        """The sums, by target, of `width` numbers that each block gives for each of its targets."""
+        """The sums, by group, of `width` numbers that each block gives for each of its groups."""
 
         def measure(block: Block) -> Floats | None:
             values = terms(block)
@@ -102,7 +103,7 @@ class Blocks:
         return sums
 
     def take(self, chosen: Integers) -> "Blocks":
-        """The same data, for new targets: number j has the rows of target `chosen[j]`."""
+        """The same data, for new groups: number j has the rows of group `chosen[j]`."""
         if len(chosen) == self.size and (self.size == 1 or (np.diff(chosen) == 1).all()):
             return self
         taken = []
@@ -121,7 +122,7 @@ class Blocks:
 
 
 def pack_lines(x: Floats) -> list[Block]:
-    """Blocks of exact values that are given as a line per target."""
+    """Blocks of exact values that are given as a line per group."""
     if x.shape[1] >= _OWN_BLOCKS or len(x) == 1:
         parts = row_blocks(x.shape[1], cells=LONGEST)
         return [
@@ -145,7 +146,7 @@ def pack(
     truncation: bool = False,
     longest: int = LONGEST,
 ) -> list[Block]:
-    """Blocks of about `longest` rows per target. Small groups of like size share a block."""
+    """Blocks of about `longest` rows per group. Small groups of like size share a block."""
 
     def block(batch_indices: Any, rows: Any, mask: Any = None) -> Block:
         weight = rows_at(weights, rows)

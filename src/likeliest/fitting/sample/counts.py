@@ -1,4 +1,4 @@
-"""The first pass over a sample: what each target holds."""
+"""The first pass over a sample: what each group holds."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ _TRUNCATED = len(Censoring) + 4
 
 @dataclass(frozen=True, eq=False)
 class SampleCounts:
-    """By target: the weight of each kind of row, and the range and sum of the exact values."""
+    """By group: the weight of each kind of row, and the range and sum of the exact values."""
 
     sums: Floats
     low: Floats
@@ -74,7 +74,7 @@ class SampleCounts:
 
     @property
     def limit_sums(self) -> Floats:
-        """Checksums of the limits of censoring and of truncation, as [target, 2]."""
+        """Checksums of the limits of censoring and of truncation, as [group, 2]."""
         return self.sums[:, _LIMITS:_TRUNCATED]
 
     @cached
@@ -94,7 +94,7 @@ class SampleCounts:
 
     @property
     def overflowed(self) -> Mask:
-        """Whether each target's values are too large to be added up."""
+        """Whether each group's values are too large to be added up."""
         return ~np.isfinite(self.sums[:, _SUM])
 
     @cached
@@ -110,7 +110,7 @@ class SampleCounts:
 
 
 def _count(block: Block) -> Floats:
-    """By target: the least and the greatest exact value, and then a line of `SampleCounts.sums`."""
+    """By group: the least and the greatest exact value, and then a line of `SampleCounts.sums`."""
     rows = block.rows
     counted = [np.inf, -np.inf] + [0.0] * (_TRUNCATED + 1)
     if block.kind not in (Censoring.EXACT, Censoring.UNINFORMATIVE):

@@ -39,7 +39,7 @@ class DataDescription(Stored):
     def of_sample(
         cls, sample_counts: SampleCounts, batch_index: int, truncation: tuple[object, object]
     ) -> Self:
-        """Of one target of a sample. `truncation` is the pair of limits as they were given."""
+        """Of one group of a sample. `truncation` is the pair of limits as they were given."""
         left, right, interval = (
             float(sample_counts.weight_of(kind)[batch_index])
             for kind in (Censoring.LEFT, Censoring.RIGHT, Censoring.INTERVAL)

@@ -31,7 +31,7 @@ SUBSAMPLE_ROWS = 100_000
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Screened observations of one variable, for one or more targets."""
+    """Validated observations of one variable, for one or more groups."""
 
     counts: SampleCounts
     support: Domain
@@ -44,7 +44,7 @@ class Sample:
 
     @classmethod
     def read(cls, data_spec: DataSpec, source: Source, support: Domain) -> "Sample":
-        """Screen the rows of a source, in one pass."""
+        """Validate the rows of a source, in one pass."""
         if isinstance(source, InMemory):
             return cls.of(*data_spec.columns(source.data, 0), support)
         sample_counts = source.total(
@@ -54,7 +54,7 @@ class Sample:
 
     @classmethod
     def of(cls, data: Columns, labels: Labels | None, support: Domain) -> "Sample":
-        """Screen rows that are in memory."""
+        """Validate rows that are in memory."""
         size = 1 if labels is None else len(labels)
         grouped = data.groups is None or data.groups.min(initial=0) >= 0
         if data.bare and not support.whole and grouped:
@@ -79,7 +79,7 @@ class Sample:
 
     @classmethod
     def of_replicates(cls, data: Columns, count: int, support: Domain) -> "Sample":
-        """Samples of equal length that lie end to end, as a target each."""
+        """Samples of equal length that lie end to end, as a group each."""
         if data.bare and not support.whole:
             blocks = Blocks(pack_lines(data.lower.reshape(count, -1)), count)
             if (sample_counts := _counts_if_valid(blocks, support)) is not None:
@@ -96,13 +96,13 @@ class Sample:
 
     @property
     def size(self) -> int:
-        """The number of targets."""
+        """The number of groups."""
         return len(self.counts.low)
 
     def total(
         self, terms: Callable[[Block], Sequence[Real] | None], width: int, batch_indices: Integers
     ) -> Floats:
-        """One pass: `Blocks.total` over the rows of these targets, which may repeat."""
+        """One pass: `Blocks.total` over the rows of these groups, which may repeat."""
         return self.visit(lambda blocks: blocks.take(batch_indices).total(terms, width))
 
     def visit(self, measure: Callable[[Blocks], Result]) -> Result:
@@ -114,7 +114,7 @@ class Sample:
         return source.total(lambda *chunk: measure(_validated(data_spec, support, *chunk).blocks))
 
     def rows_of(self, batch_index: int) -> Columns:
-        """One target's rows: all of them if they are in memory, and else a subsample."""
+        """One group's rows: all of them if they are in memory, and else a subsample."""
         if self.stream is None:
             assert self.columns is not None
             return self.columns.of_group(batch_index)
@@ -144,7 +144,7 @@ class Sample:
         return self._pilots["thinned"]
 
     def imputed_values(self) -> Blocks:
-        """A plausible exact value for each row, with every target whole in one block."""
+        """A plausible exact value for each row, with every group whole in one block."""
         assert self.blocks is not None
         observed = [block for block in self.blocks.blocks if not block.truncation]
         lines = sum(

@@ -27,7 +27,7 @@ class Piece:
 
 
 def thinned(strides: Integers, blocks: Blocks) -> list[Piece]:
-    """One row in `strides[target]`, weighted to stand for the others too."""
+    """One row in `strides[group]`, weighted to stand for the others too."""
     pieces = []
     for block in blocks.blocks:
         length = block.rows.x.shape[-1]
@@ -47,7 +47,7 @@ def thinned(strides: Integers, blocks: Blocks) -> list[Piece]:
 
 
 def packed(pieces: list[Piece], size: int, longest: int = LONGEST) -> Blocks:
-    """The blocks of `size` targets, with pieces of the same kind joined."""
+    """The blocks of `size` groups, with pieces of the same kind joined."""
     blocks: list[Block] = []
     for key in sorted({(piece.kind, piece.truncation) for piece in pieces}):
         kind, truncation = key

@@ -18,7 +18,7 @@ _PROBED = 500  # about this many limits are looked at, to tell whether most are 
 
 @dataclass(frozen=True)
 class InvalidRows:
-    """Rows that no member of the family could have produced: how many, and the first of them."""
+    """Rows that the family could not have produced: how many, and the first of them."""
 
     cause: str  # "support", "negative", "order", "truncation", or the family's "objection"
     count: int
@@ -36,7 +36,7 @@ class ValidatedData:
     """The sound rows, and an account of the others."""
 
     blocks: Blocks
-    missing: Integers  # by target; one more entry counts the rows that have no group
+    missing: Integers  # by group; one more entry counts the rows that have no group
     faults: dict[int, InvalidRows] = field(default_factory=dict)
 
     def __add__(self, later: "ValidatedData") -> "ValidatedData":
@@ -49,7 +49,7 @@ class ValidatedData:
 def all_faults(
     earlier: dict[int, InvalidRows], later: dict[int, InvalidRows]
 ) -> dict[int, InvalidRows]:
-    """The faults of two stretches of rows, by target."""
+    """The faults of two stretches of rows, by group."""
     faults = dict(later)
     for batch_index, fault in earlier.items():
         faults[batch_index] = fault + later[batch_index] if batch_index in later else fault
@@ -101,7 +101,7 @@ def validate(data: Columns, support: Domain, size: int) -> ValidatedData:
 
 
 def validate_in_parts(data: Columns, support: Domain) -> ValidatedData:
-    """`validate` for one target, on all threads, with no mask as long as the data."""
+    """`validate` for one group, on all threads, with no mask as long as the data."""
 
     def part(rows: slice) -> ValidatedData:
         return validate(dataclasses.replace(data.take(rows), first_row=rows.start), support, 1)
@@ -175,7 +175,7 @@ def _pack_truncation(
         return _pack_ranges(
             truncation[0][rows], truncation[1][rows], weights, groups, support, True
         )
-    # Limits that all rows share are one row per target.
+    # Limits that all rows share are one row per group.
     totals = np.bincount(np.zeros_like(rows) if groups is None else groups, weights)
     present = np.flatnonzero(totals)
     low, high = (np.full(len(present), end) for end in truncation)
