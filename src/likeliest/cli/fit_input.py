@@ -194,10 +194,10 @@ def _arguments(
     if roles.event and roles.upper:
         raise ValueError("Give --event or --upper, not both.")
     if roles.event:
-        x = right_censored(x, column(roles.event.column, "text"))
+        x = right_censored(x, str(column(roles.event.column, "text")))
         columns[_LINE] = roles.event.column, "line"
     elif roles.upper:
-        x = censored(x, column(roles.upper, "number"))
+        x = censored(x, str(column(roles.upper, "number")))
     ends = [
         float(end) if end and _NUMBER.fullmatch(end) else column(end, "number")
         for end in roles.truncation

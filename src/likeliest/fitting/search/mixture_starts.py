@@ -118,7 +118,7 @@ def _located_values(sample: Sample) -> tuple[Blocks, Floats]:
     if (seen == 0).any():
         return sample.imputed_values(), np.ones(sample.size)
     blocks = [block for block in sample.blocks.blocks if block.kind in kinds]
-    return replace(sample, blocks=Blocks(blocks, sample.size)).imputed_values(), seen
+    return replace(sample, packed=Blocks(blocks, sample.size)).imputed_values(), seen
 
 
 def _component(part: type[Family], held: Params, values: Blocks, stretch: Stretch) -> Params:
