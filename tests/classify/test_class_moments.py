@@ -10,7 +10,6 @@ from scipy import stats
 
 import likeliest as lk
 from likeliest._numerics.mahalanobis import Mahalanobis
-from likeliest._numerics.mahalanobis_batch import MahalanobisBatch
 from likeliest._numerics.moments import Moments
 
 
@@ -47,8 +46,8 @@ def test_missing_cells_leave_the_marginal_normal(size, ridge, apart):
     covs, means = factors @ factors.mT + ridge * np.eye(size), rng.normal(0, apart, (3, size))
     x = rng.multivariate_normal(means[0], covs[0], 60)
     x[:, 1:][rng.random((60, size - 1)) < np.linspace(0, 1, 60)[:, None]] = np.nan
-    shapes = MahalanobisBatch(list(map(Mahalanobis, means, covs)))
-    squared, half_logdets, dimensions = shapes.measure(x.T, has_missing=True)
+    shapes = Mahalanobis(means, covs)
+    squared, half_logdets, dimensions = shapes.squared_distances(x.T, has_missing=True)
     found = -squared / 2 - half_logdets - dimensions * np.log(2 * np.pi) / 2
     for k, i in np.ndindex(3, 60):
         has = ~np.isnan(x[i])

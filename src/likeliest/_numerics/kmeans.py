@@ -8,33 +8,33 @@ from likeliest._numerics.arrays import Floats, Integers
 def clusters(
     x: Floats, weights: Floats, count: int, rng: np.random.Generator, standardize: bool = True
 ) -> Integers:
-    """Labels from greedy k-means++ and a few of Lloyd's steps."""
+    """Labels from greedy k-means++ (Arthur and Vassilvitskii, 2007) and a few of Lloyd's steps."""
     known = ~np.isnan(x)
     x = np.where(known, x - np.where(known, x, 0).sum(axis=0) / known.sum(axis=0), 0)
     spread = np.sqrt((x * x).mean(axis=0 if standardize else None))
     x = x / np.where(spread > 0, spread, 1)
     # With these two more rows, a squared distance is one product.
-    lifted = np.vstack([x.T, np.ones(len(x)), np.vecdot(x, x)])
+    augmented = np.vstack([x.T, np.ones(len(x)), np.vecdot(x, x)])
 
-    def distances(centres: Floats) -> Floats:
-        factors = np.ones((len(centres), len(lifted)))
-        factors[:, :-2] = -2 * centres
-        factors[:, -2] = np.vecdot(centres, centres)
-        squares: Floats = np.maximum(factors @ lifted, 1e-12)
+    def distances(centers: Floats) -> Floats:
+        factors = np.ones((len(centers), len(augmented)))
+        factors[:, :-2] = -2 * centers
+        factors[:, -2] = np.vecdot(centers, centers)
+        squares: Floats = np.maximum(factors @ augmented, 1e-12)
         return squares
 
     chosen: list[int] = []
     nearest = np.full(len(x), 1e12)
     for _ in range(count):
         reached = (weights * nearest).cumsum()
-        offers = reached.searchsorted(rng.random(3) * reached[-1], "right")
-        after = np.minimum(nearest, distances(x[offers]))
+        candidates = reached.searchsorted(rng.random(3) * reached[-1], "right")
+        after = np.minimum(nearest, distances(x[candidates]))
         best = (after @ weights).argmin() if chosen else 0
-        chosen.append(offers[best])
+        chosen.append(candidates[best])
         nearest = after[best]
-    centres = x[chosen]
+    centers = x[chosen]
     for _ in range(6):
-        labels: Integers = distances(centres).argmin(axis=0)
+        labels: Integers = distances(centers).argmin(axis=0)
         members = (labels == np.arange(count)[:, None]) * weights
-        centres = members @ x / np.maximum(members.sum(axis=1, keepdims=True), 1e-300)
+        centers = members @ x / np.maximum(members.sum(axis=1, keepdims=True), 1e-300)
     return labels

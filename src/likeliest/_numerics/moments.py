@@ -1,4 +1,4 @@
-"""Weighted means and scatter of several columns, for several targets, in a form that adds."""
+"""Weighted means and scatter of several columns, for several classes, in a form that adds."""
 
 import math
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _WIDE = 24  # columns, from which a row is a long enough loop for NumPy
 
 @dataclass(frozen=True, eq=False)
 class Moments(Stored):
-    """Arrays of [target, column]. `scatter` sums squares about the mean, or products if `full`.
+    """Arrays of [class, column]. `scatter` sums squares about the mean, or products if `full`.
 
     The mean is kept in two parts, its nearest double and a small offset, so that merging loses no
     digits to a large common level, and equal values have a scatter of exactly 0.
@@ -44,30 +44,30 @@ class Moments(Stored):
 
     @classmethod
     def of(
-        cls, x: Any, codes: Integers, targets: int, weights: Floats | None, full: bool
+        cls, x: Any, codes: Integers, classes: int, weights: Floats | None, full: bool
     ) -> "Moments":
-        """One pass over rows that each belong to one target.
+        """One pass over rows that each belong to one class.
 
         NaN cells are left out column by column, or if `full` with their whole row.
         """
         rows, columns = x.shape
         # Long blocks hide the interpreter's share, but every thread should have one.
-        cells = max(BLOCK_CELLS, min(BLOCK_CELLS * (4 * targets if full else 8), x.size // 4))
+        cells = max(BLOCK_CELLS, min(BLOCK_CELLS * (4 * classes if full else 8), x.size // 4))
         if full:  # a block must also outweigh the matrices that it yields
-            cells = max(min(cells, 1 << 21), 2 * max(columns, 32) * columns * targets)
+            cells = max(min(cells, 1 << 21), 2 * max(columns, 32) * columns * classes)
         else:
-            cells = max(min(cells, 2 * BLOCK_CELLS * columns), 16 * columns * targets)
+            cells = max(min(cells, 2 * BLOCK_CELLS * columns), 16 * columns * classes)
         summarize = _with_products if full else _by_column
 
         def of_block(part: slice) -> Moments:
-            return summarize(x[part], codes[part], targets, rows_at(weights, part))
+            return summarize(x[part], codes[part], classes, rows_at(weights, part))
 
         with np.errstate(all="ignore"):
             return add_blocks(of_block, row_blocks(rows, columns, cells))
 
     @classmethod
     def of_all(cls, x: Any, weights: Floats | None, full: bool) -> "Moments":
-        """The same for rows that all belong together, with no axis of targets."""
+        """The same for rows that all belong together, with no axis of classes."""
         return cls.of(x, np.zeros(len(x), np.intp), 1, weights, full)[0]
 
     @property
@@ -96,9 +96,9 @@ class Moments(Stored):
         offset = np.where(empty, other.offset, self.offset + share * gap)
         return Moments(weight, origin, offset, self.scatter + other.scatter + between)
 
-    def __getitem__(self, targets: Any) -> "Moments":
+    def __getitem__(self, classes: Any) -> "Moments":
         return Moments(
-            self.weight[targets], self.origin[targets], self.offset[targets], self.scatter[targets]
+            self.weight[classes], self.origin[classes], self.offset[classes], self.scatter[classes]
         )
 
     def of_columns(self, kept: Integers) -> "Moments":
@@ -110,13 +110,13 @@ class Moments(Stored):
         """Without the products of different columns."""
         return Moments(self.weight, self.origin, self.offset, self.squares)
 
-    def placed(self, order: Integers) -> "Moments":
-        """The targets in another order, where -1 is a new one with no rows."""
+    def reindex_classes(self, order: Integers) -> "Moments":
+        """The classes in another order, where -1 is a new one with no rows."""
         fields = self.weight, self.origin, self.offset, self.scatter
         return Moments(*(padded(each, order) for each in fields))
 
     def pooled(self) -> "Moments":
-        """All targets as one, with no axis of targets."""
+        """All classes as one, with no axis of classes."""
         weight = self.weight.sum(axis=0)
         origin = np.take_along_axis(self.origin, self.weight.argmax(axis=0)[None], axis=0)[0]
         gaps = np.where(self.weight > 0, self.origin - origin + self.offset, 0)
@@ -144,24 +144,24 @@ def times(matrix: Floats, columns: Floats) -> Floats:
     return matrix @ columns
 
 
-def _by_column(x: NDArray[Any], codes: Integers, targets: int, weights: Floats | None) -> Moments:
-    members = membership(codes, targets, weights)
-    counts = np.bincount(codes, weights, targets)
+def _by_column(x: NDArray[Any], codes: Integers, classes: int, weights: Floats | None) -> Moments:
+    members = membership(codes, classes, weights)
+    counts = np.bincount(codes, weights, classes)
     weight = counts[:, None] + np.zeros(x.shape[1])
     if not counts.any():
         return Moments(weight, weight, weight, weight)
-    # Each target's values are measured from one of its own rows: the heaviest, if they differ.
-    chosen = np.zeros(targets, np.intp)
+    # Each class's values are measured from one of its own rows: the heaviest, if they differ.
+    chosen = np.zeros(classes, np.intp)
     if weights is None:
         chosen[codes] = counting(len(codes))
     else:
-        heaviest = np.zeros(targets)
+        heaviest = np.zeros(classes)
         np.maximum.at(heaviest, codes, weights)
         rows = np.flatnonzero(weights == heaviest[codes])
         chosen[codes[rows]] = rows
     origin = x[chosen].astype(float, order="C")
     if (lacking := np.isnan(origin)).any():
-        origin = np.where(lacking, _stand_ins(x, codes, targets, weights, lacking), origin)
+        origin = np.where(lacking, _other_origins(x, codes, classes, weights, lacking), origin)
     deviations = origin.take(codes, axis=0, mode="clip")
     np.subtract(x, deviations, out=deviations)
     if weights is not None and not weights.all():
@@ -175,10 +175,10 @@ def _by_column(x: NDArray[Any], codes: Integers, targets: int, weights: Floats |
     return Moments.about(weight, np.where(weight > 0, origin, 0), sums, squares)
 
 
-def _stand_ins(
-    x: NDArray[Any], codes: Integers, targets: int, weights: Floats | None, lacking: Mask
+def _other_origins(
+    x: NDArray[Any], codes: Integers, classes: int, weights: Floats | None, lacking: Mask
 ) -> Floats:
-    """For the cells that an origin lacks, other values of the same target and column."""
+    """For the cells that an origin lacks, other values of the same class and column."""
     found = np.zeros(lacking.shape)
     columns = np.flatnonzero(lacking.any(axis=0))
     some = x[:, columns]
@@ -189,32 +189,32 @@ def _stand_ins(
 
 
 def _with_products(
-    x: NDArray[Any], codes: Integers, targets: int, weights: Floats | None
+    x: NDArray[Any], codes: Integers, classes: int, weights: Floats | None
 ) -> Moments:
     columns = x.shape[1]
     if not (x.flags.c_contiguous or x.flags.f_contiguous):
         x = x.copy(order="K")
-    weight, origin, sums = np.zeros((3, targets, columns))
-    products = np.zeros((targets, columns, columns))
+    weight, origin, sums = np.zeros((3, classes, columns))
+    products = np.zeros((classes, columns, columns))
     if weights is not None:
-        codes = np.where(weights > 0, codes, targets)
-    order = grouped_order(codes, targets)
-    edges = [0, *np.bincount(codes, minlength=targets).cumsum().tolist()]
-    for target in range(targets):
-        rows = order[edges[target] : edges[target + 1]]
+        codes = np.where(weights > 0, codes, classes)
+    order = grouped_order(codes, classes)
+    edges = [0, *np.bincount(codes, minlength=classes).cumsum().tolist()]
+    for code in range(classes):
+        rows = order[edges[code] : edges[code + 1]]
         if not len(rows):
             continue
         if len(rows) == len(x):
             own = np.array(x.T, float, order="C" if columns < _WIDE else "K")
         else:
             own = by_columns(x.take(rows, 0) if x.flags.c_contiguous else x.T.take(rows, 1).T)
-        found = _products(own, rows_at(weights, rows), out=products[target])
-        weight[target], origin[target], sums[target] = found
+        found = _products(own, rows_at(weights, rows), out=products[code])
+        weight[code], origin[code], sums[code] = found
     return Moments.about(weight, origin, sums, products)
 
 
 def _products(x: Floats, weights: Floats | None, out: Floats) -> tuple[Any, Any, Any]:
-    """Weight, origin and sums of one target's own [column, row] copy of its rows."""
+    """Weight, origin and sums of one class's own [column, row] copy of its rows."""
     each = ones(x.shape[1]) if weights is None else weights
     if math.isnan((x @ each).sum()):
         complete = np.flatnonzero(~np.isnan(x).any(axis=0))

@@ -1,7 +1,8 @@
-"""A classifier's settings, checked, and the learners that they call for."""
+"""A classifier's settings, checked, and the unfitted likelihoods that they call for."""
 
+import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,25 +10,26 @@ import numpy as np
 
 from likeliest._data.features import Schema
 from likeliest._numerics.arrays import Integers
-from likeliest.classify.likelihoods.base import LabeledBatch, Learner
-from likeliest.classify.likelihoods.categorical import Bins, FrequenciesLearner
+from likeliest.classify.likelihoods.base import ClassLikelihood, LabeledBatch
+from likeliest.classify.likelihoods.catalog import CATALOG
+from likeliest.classify.likelihoods.categorical import Bins, CategoricalLikelihood, Levels
 from likeliest.classify.likelihoods.densities import (
     BY_THE_MEAN,
-    ColumnLearner,
-    JointLearner,
-    MeanColumnsLearner,
+    ClassDensities,
+    OneParameterLikelihood,
 )
-from likeliest.classify.likelihoods.discriminant import JointNormalLearner, usual_strength
-from likeliest.classify.likelihoods.gaussian import AsinhTransform, NormalColumnsLearner
-from likeliest.classify.likelihoods.mixture_discriminant import ShapesLearner
-from likeliest.classify.likelihoods.multinomial import FORMS, WordCountsLearner
-from likeliest.classify.selection import CATEGORY_STRENGTH, NUMBER_STRENGTH, choose, embed
+from likeliest.classify.likelihoods.discriminant import DiscriminantLikelihood
+from likeliest.classify.likelihoods.gaussian import AsinhTransform, GaussianLikelihood
+from likeliest.classify.likelihoods.multinomial import FORMS, MultinomialLikelihood
+from likeliest.classify.selection import choose
+from likeliest.classify.shrinkage import CATEGORY_STRENGTH, NUMBER_STRENGTH, covariance_strength
 from likeliest.distributions.catalogue import FAMILIES, family_named
 from likeliest.distributions.family import Family
 from likeliest.errors import unknown
 from likeliest.fitting.specs import COVARIANCES, HistogramSpec, leading_family, specified
 
 _DENSE_COLUMNS = 500  # under "auto", a wider sparse matrix is taken for counts of words
+_BLEND = ("naive", "lda", "t_qda", "mda")  # what density="auto" stands for
 _ADDITIVE = ("normal", "categorical", *FORMS, *BY_THE_MEAN)
 
 
@@ -44,7 +46,7 @@ class ClassifierConfig(ABC):
         is_rows = isinstance(amount, int | float | np.number) and 0 <= amount < np.inf
         if amount != "auto" and not is_rows:
             raise ValueError(
-                f"The smoothing is 'auto' or a number of imaginary rows, not {amount!r}."
+                f"The smoothing is 'auto' or a number of pseudo-counts, not {amount!r}."
             )
 
     @property
@@ -58,8 +60,10 @@ class ClassifierConfig(ABC):
         """Whether models of separate rows can be merged into exactly the model of all."""
 
     @abstractmethod
-    def learners(self, schema: Schema, sparse: bool, sample: LabeledBatch | None) -> list[Learner]:
-        """The learners for a table. There is a sample if the plan `chooses`."""
+    def likelihoods(
+        self, schema: Schema, sparse: bool, sample: LabeledBatch | None
+    ) -> list[ClassLikelihood]:
+        """The likelihoods for a table. There is a sample if the config `chooses`."""
 
     def is_label(self, name: Any) -> bool:
         """Whether a column is to be read as categories even if it holds numbers."""
@@ -73,28 +77,38 @@ class ClassifierConfig(ABC):
         """The smoothing, given what "auto" means here."""
         return usual if self.smoothing == "auto" else float(self.smoothing)
 
-    def _categories(self, schema: Schema) -> list[Learner]:
-        return [self._frequencies(None)] if len(schema.categorical) else []
+    def _categories(self, schema: Schema) -> list[ClassLikelihood]:
+        return [self._frequencies(Levels([]))] if len(schema.categorical) else []
 
-    def _frequencies(self, bins: Bins | None) -> Learner:
+    def _frequencies(self, layout: Levels | Bins) -> ClassLikelihood:
         pooled = self.smoothing == "auto"
-        return FrequenciesLearner(bins, self.strength(CATEGORY_STRENGTH), pooled)
+        return CategoricalLikelihood(layout, self.strength(CATEGORY_STRENGTH), pooled)
 
-    def _normals(self, warp: AsinhTransform) -> Learner:
-        return NormalColumnsLearner(warp, self.strength(NUMBER_STRENGTH))
+    def _normals(self, transform: AsinhTransform) -> ClassLikelihood:
+        return GaussianLikelihood(transform, self.strength(NUMBER_STRENGTH))
 
-    def _chosen(self, sample: LabeledBatch, columns: Integers, joint: bool) -> list[Learner]:
+    def _chosen(
+        self, sample: LabeledBatch, columns: Integers, names: Sequence[str]
+    ) -> list[ClassLikelihood]:
+        """The likelihoods that are chosen from a sample: "naive", and those of the catalog."""
         if sample.features.sparse and len(columns) > _DENSE_COLUMNS:
-            return [WordCountsLearner("multinomial", columns, self.strength(0.1))]
+            return [MultinomialLikelihood("multinomial", columns, self.strength(0.1))]
         choice = choose(sample, columns, bounded=self.calibrate)
-        learners: list[Learner] = []
-        if len(choice.normal.columns):
-            learners.append(self._normals(choice.normal))
-        if len(choice.bins.columns):
-            learners.append(self._frequencies(choice.bins))
-        if joint and (embedding := embed(sample, choice.warp)):
-            learners.append(ShapesLearner(embedding))
-        return learners
+        likelihoods: list[ClassLikelihood | None] = []
+        if "naive" in names and len(choice.normal.columns):
+            likelihoods.append(self._normals(choice.normal))
+        if "naive" in names and len(choice.bins.columns):
+            likelihoods.append(self._frequencies(choice.bins))
+        for place, offered in CATALOG.values():
+            if wanted := [name for name in offered if name in names]:
+                kind = pkgutil.resolve_name(f"likeliest.classify.likelihoods.{place}")
+                likelihoods.append(kind.named(wanted, sample, choice.transform))
+        return [each for each in likelihoods if each is not None]
+
+    def _densities(self, columns: Integers, density: Any, multivariate: bool) -> ClassLikelihood:
+        return ClassDensities(
+            columns, density=density, smoothing=self.strength(1), multivariate=multivariate
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -118,8 +132,10 @@ class NaiveConfig(ClassifierConfig):
     def is_count(self, name: Any) -> bool:
         return self._family(name) not in ("categorical", "auto", "normal")
 
-    def learners(self, schema: Schema, sparse: bool, sample: LabeledBatch | None) -> list[Learner]:
-        learners = self._categories(schema)
+    def likelihoods(
+        self, schema: Schema, sparse: bool, sample: LabeledBatch | None
+    ) -> list[ClassLikelihood]:
+        likelihoods = self._categories(schema)
         for family, columns in self._columns_by_family(schema):
             if family == "auto":
                 if sample is None:
@@ -127,17 +143,17 @@ class NaiveConfig(ClassifierConfig):
                     raise ValueError(
                         f"To learn in batches, give every numeric column a family, also {name!r}."
                     )
-                learners += self._chosen(sample, columns, joint=False)
+                likelihoods += self._chosen(sample, columns, ["naive"])
             elif family == "normal":
-                learners.append(self._normals(AsinhTransform.none(columns)))
+                likelihoods.append(self._normals(AsinhTransform.none(columns)))
             elif family in FORMS:
                 smoothing = self.strength(0.1 if sparse else 0.5)
-                learners.append(WordCountsLearner(family, columns, smoothing))
+                likelihoods.append(MultinomialLikelihood(family, columns, smoothing))
             elif family in BY_THE_MEAN:
-                learners.append(MeanColumnsLearner(family, columns, self.strength(1)))
+                likelihoods.append(OneParameterLikelihood(family, columns, self.strength(1)))
             else:
-                learners += [ColumnLearner(column, family, self.strength(1)) for column in columns]
-        return learners
+                likelihoods += [self._densities(one, family, False) for one in columns[:, None]]
+        return likelihoods
 
     def _columns_by_family(self, schema: Schema) -> list[tuple[Any, Integers]]:
         """The numeric columns of each family."""
@@ -171,7 +187,7 @@ class NaiveConfig(ClassifierConfig):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class JointConfig(ClassifierConfig):
-    """One density of all numeric columns per class. Categories stay independent beside it."""
+    """Densities of all numeric columns per class. Categories stay independent beside them."""
 
     density: Any = "auto"
     covariance: str = "full"
@@ -180,47 +196,66 @@ class JointConfig(ClassifierConfig):
         super().__post_init__()
         if self.covariance not in COVARIANCES:
             raise unknown("covariance", self.covariance, COVARIANCES)
-        if self.covariance != "full" and not self._normal:
+        if self.covariance != "full" and not any(map(_is_normal, self._listed)):
             raise ValueError(
                 f"covariance={self.covariance!r} goes with density='multivariate_normal'; for a "
                 "mixture, give it to mixture()."
             )
+        if not self._listed:
+            raise ValueError("The list of densities is empty. Name one, or use density='auto'.")
+        if not self.calibrate and (len(self._listed) > 1 or self.chooses):
+            raise ValueError(
+                f"density={self.density!r} is a blend, whose weights need calibrate=True."
+            )
 
     @property
     def chooses(self) -> bool:
-        return self.density == "auto" and self.calibrate
+        return any(map(_is_chosen, self._listed))
 
     @property
     def additive(self) -> bool:
-        return not self.calibrate and self._normal
+        return not self.calibrate and _is_normal(self._listed[0])
 
-    def learners(self, schema: Schema, sparse: bool, sample: LabeledBatch | None) -> list[Learner]:
-        learners = self._categories(schema)
-        width = len(schema.numeric)
-        if self.chooses:
+    def likelihoods(
+        self, schema: Schema, sparse: bool, sample: LabeledBatch | None
+    ) -> list[ClassLikelihood]:
+        likelihoods = self._categories(schema)
+        columns = np.arange(len(schema.numeric))
+        if names := list(filter(_is_chosen, self._listed)):
             assert sample is not None
-            return learners + self._chosen(sample, np.arange(width), joint=True)
-        if not width:
-            return learners
-        if self._normal:
-            smoothing = self.strength(usual_strength(width))
-            return [*learners, JointNormalLearner(self.covariance, smoothing)]
-        # Without calibration a blend has no weights, so "auto" is its best single density.
-        density = specified("multivariate_t" if self.density == "auto" else self.density)
+            likelihoods += self._chosen(sample, columns, names)
+        given = [each for each in self._listed if not _is_chosen(each) and len(columns)]
+        return likelihoods + [self._joint(each, columns) for each in given]
+
+    def _joint(self, density: Any, columns: Integers) -> ClassLikelihood:
+        if _is_normal(density):
+            smoothing = self.strength(covariance_strength(len(columns)))
+            return DiscriminantLikelihood(self.covariance, smoothing)
+        density = specified(density)
         leader = leading_family(density)
-        univariate = isinstance(leader, type) and issubclass(leader, Family)
-        if not (univariate or isinstance(density, HistogramSpec)):
-            return [*learners, JointLearner(density, self.strength(1))]
-        if width > 1:
+        is_family = isinstance(leader, type) and issubclass(leader, Family)
+        univariate = is_family or isinstance(density, HistogramSpec)
+        if univariate and len(columns) > 1:
             raise ValueError(
-                f"That density is of one column, and there are {width}. Use NaiveBayes, or a "
-                "multivariate density."
+                f"That density is of one column, and there are {len(columns)}. Use NaiveBayes, or "
+                "a multivariate density."
             )
-        return [*learners, ColumnLearner(0, density, self.strength(1))]
+        return self._densities(columns, density, not univariate)
 
     @property
-    def _normal(self) -> bool:
-        return _own_name(self.density) in ("multivariate_normal", "normal")
+    def _listed(self) -> list[Any]:
+        # Without calibration a blend has no weights, so "auto" is its best single density.
+        auto = _BLEND if self.calibrate else ["multivariate_t"]
+        given = self.density if isinstance(self.density, list | tuple) else [self.density]
+        return [each for one in given for each in (auto if one == "auto" else [one])]
+
+
+def _is_chosen(density: Any) -> bool:
+    return density == "naive" or any(density in names for _, names in CATALOG.values())
+
+
+def _is_normal(density: Any) -> bool:
+    return _own_name(density) in ("multivariate_normal", "normal")
 
 
 def _own_name(family: Any) -> str | None:

@@ -1,23 +1,28 @@
 """The two Bayes classifiers, as scikit-learn estimators."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import DataConversionWarning
 
 from likeliest._data.binding import collected
 from likeliest._data.columns import Labels
 from likeliest._data.features import Features
 from likeliest._data.sources import as_source
+from likeliest._numerics.arrays import Floats
 from likeliest.classify import risk
 from likeliest.classify.config import ClassifierConfig, JointConfig, NaiveConfig
 from likeliest.classify.explanation import Explanation, explain
 from likeliest.classify.model import Model
 from likeliest.classify.training import from_distributions, train, train_more
 from likeliest.decisions.base import BayesRuleClassifier
+from likeliest.decisions.bayes_rule import Priors
 from likeliest.decisions.loss import Loss
+from likeliest.distributions.base import Distribution
+from likeliest.fitting.specs import HistogramSpec, KernelSpec, MixtureSpec
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,90 +30,203 @@ if TYPE_CHECKING:
     from likeliest.plotting.canvas import PlotAxes, PlotPath
 
 
+class _Frame(Protocol):
+    @property
+    def columns(self) -> object: ...
+
+
+class _Matrix(Protocol):
+    @property
+    def shape(self) -> object: ...
+
+
+Table: TypeAlias = _Frame | _Matrix | ArrayLike  # frames, lazy or not, and sparse matrices too
+Column: TypeAlias = ArrayLike | str  # a value per row, or the name of a column of the table
+Density: TypeAlias = str | type[Distribution] | MixtureSpec | KernelSpec | HistogramSpec
+Smoothing: TypeAlias = float | Literal["auto"]
+
+
 class NotExactError(ValueError, AttributeError):
     """These settings cannot learn in batches. As an AttributeError, it also tells `hasattr` so."""
 
 
-class _Classifier(BayesRuleClassifier[Any, Model]):
+class _Classifier(BayesRuleClassifier[Table, Model]):
     """Everything but the settings. The whole fitted state is `model_`."""
 
-    plan_type: type[ClassifierConfig]
+    _config_type: type[ClassifierConfig]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, unlabeled: Any = None) -> Self:
-        """Learn from a table. `y` and the frequencies `sample_weight` may name its columns.
+    def fit(
+        self,
+        X: Table,
+        y: Column,
+        sample_weight: Column | None = None,
+        unlabeled: Table | None = None,
+    ) -> Self:
+        """Learn from a table.
 
-        Rows in `unlabeled` are learnt from too, by EM.
+        Parameters
+        ----------
+        X : table
+            A pandas, Polars, Arrow or Dask frame, a Polars LazyFrame, or a dense or sparse matrix.
+        y : array-like or str
+            The class of each row, or the name of the column of `X` that holds it.
+        sample_weight : array-like or str, optional
+            Frequencies: a weight of 2 is the same as the row twice.
+        unlabeled : table, optional
+            More rows, without classes, to learn from by EM.
+
+        Returns
+        -------
+        self
         """
-        self.model_ = train(self._plan, X, _as_vector(y), sample_weight, unlabeled)
+        self.model_ = train(self._config, X, _as_vector(y), sample_weight, unlabeled)
         return self
 
     @property
-    def partial_fit(self) -> Callable[..., Any]:
-        """`partial_fit(X, y, classes=None, sample_weight=None)`: learn one more batch, exactly."""
+    def partial_fit(self) -> Callable[..., Self]:
+        """Learn one more batch: `partial_fit(X, y, classes=None, sample_weight=None)`.
+
+        The arguments are those of `fit`, and `classes` may declare all classes in advance. The
+        method exists only for settings under which it equals one `fit` to all the batches.
+        """
         self._require_additive("partial_fit")
 
-        def partial_fit(X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Any:
+        def partial_fit(
+            X: Table,
+            y: Column,
+            classes: ArrayLike | None = None,
+            sample_weight: Column | None = None,
+        ) -> Self:
             known = vars(self).get("model_")
             if known is not None:
                 self._check_width(X)
-            self.model_ = train_more(self._plan, known, X, _as_vector(y), sample_weight, classes)
+            self.model_ = train_more(self._config, known, X, _as_vector(y), sample_weight, classes)
             return self
 
         return partial_fit
 
-    def log_evidence(self, X: Any) -> Any:
-        """log p(x), where the model is a density."""
+    def log_evidence(self, X: Table) -> Floats:
+        """Give log p(x), over all classes. The model must be a density: `calibrate=False`.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns of training.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         return self._apply(self._model.log_evidence, X)
 
-    def explain(self, X: Any, of: Any = None, against: Any = None) -> Explanation:
-        """The share of the prior and of each feature or block in each row's log-odds."""
+    def explain(
+        self, X: Table, of: Hashable | None = None, against: Hashable | None = None
+    ) -> Explanation:
+        """Split each row's log-odds into the shares of the prior and of the evidence.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns of training.
+        of, against : label, optional
+            The classes to compare. By default, each row's most probable and its runner-up.
+
+        Returns
+        -------
+        Explanation
+        """
         return explain(self._model, self._read(X), of, against)
 
     def bayes_risk(
         self, loss: Loss | None = None, draws: int = 200_000, seed: int = 0
     ) -> risk.Risk:
-        """The mean loss of the best decisions, with its `se`. With no loss, the Bayes error."""
+        """Give the mean loss of the best decisions. With no loss, it is the Bayes error.
+
+        Parameters
+        ----------
+        loss : Loss, optional
+            By default, 1 for each mistake.
+        draws, seed : int
+            For Monte Carlo, which serves an uncalibrated model of several columns. A calibrated
+            model is judged on the rows that it held out.
+
+        Returns
+        -------
+        Risk
+            A float with a standard error `se`.
+        """
         return risk.bayes_risk(self._model, loss, draws, seed)
 
     def sample(self, n: int, seed: int | None = None) -> tuple[Any, Labels]:
-        """Draw rows and their classes, where the model is a density."""
+        """Draw rows and their classes. The model must be a density: `calibrate=False`.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows.
+        seed : int, optional
+            For repeatable draws.
+
+        Returns
+        -------
+        X : polars.DataFrame or ndarray
+            A frame if the columns have names.
+        y : ndarray of shape (n,)
+        """
         return risk.sample(self._model, n, seed)
 
     def plot(
         self,
-        X: Any,
-        y: Any = None,
+        X: Table,
+        y: Column | None = None,
         loss: Loss | None = None,
-        columns: Any = None,
+        columns: Sequence[str | int] | None = None,
         path: "PlotPath" = None,
         ax: "PlotAxes" = None,
     ) -> "Figure":
-        """The decision regions in one or two numeric columns, with the others missing."""
+        """Draw the decision regions in one or two numeric columns, with the others unknown.
+
+        Parameters
+        ----------
+        X : table
+            Rows to show, which also set the ranges.
+        y : array-like or str, optional
+            Their classes.
+        loss : Loss, optional
+            By default, the regions are those of the most probable class.
+        columns : list, optional
+            One or two names or positions.
+        path : path-like, optional
+            Where to save the figure.
+        ax : matplotlib.axes.Axes, optional
+            Axes to draw on.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from likeliest.classify.plots import regions_figure
 
-        X, y = collected(X, {"labels": y})
-        return regions_figure(self._model, X, y, loss, columns, path, ax)
+        rows, labels = collected(X, {"labels": y})
+        return regions_figure(self._model, rows, labels, loss, columns, path, ax)
 
     @property
     def distributions_(self) -> dict[Any, dict[Any, Any]]:
         """The fitted distributions, by class and then by column or tuple of columns."""
         names = self._model.schema.names
         by_columns = {}
-        for places, members in self._model.densities():
+        for places, distributions in self._model.densities():
             columns = tuple(names[place] for place in places)
-            by_columns[columns[0] if len(columns) == 1 else columns] = members
+            by_columns[columns[0] if len(columns) == 1 else columns] = distributions
         return {
-            label: {columns: members[code] for columns, members in by_columns.items()}
+            label: {columns: distributions[code] for columns, distributions in by_columns.items()}
             for code, label in enumerate(self.classes_.tolist())
         }
 
     @property
     def weights_(self) -> dict[str, float]:
         """How much each piece of evidence counts. All are 1 unless the model is calibrated."""
-        model = self._model
-        names = [name for expert in model.experts for name in expert.parts(model.schema)]
-        weights = [float(weight) for of_expert in model.weights for weight in of_expert]
-        return dict(zip(names, weights, strict=True))
+        return self._model.term_weights
 
     @property
     def n_features_in_(self) -> int:
@@ -128,23 +246,23 @@ class _Classifier(BayesRuleClassifier[Any, Model]):
         return tags
 
     @property
-    def _plan(self) -> ClassifierConfig:
-        return self.plan_type(**self.get_params(deep=False))
+    def _config(self) -> ClassifierConfig:
+        return self._config_type(**self.get_params(deep=False))
 
-    def _read(self, X: Any) -> Features:
+    def _read(self, X: Table) -> Features:
         return self._model.schema.read(as_source(X).collected())
 
     def _check_merges(self) -> None:
         self._require_additive("merge")
 
-    def _apply(self, function: Callable[[Features], Any], X: Any) -> Any:
+    def _apply(self, function: Callable[[Features], Any], X: Table) -> Any:
         schema = self.model_.schema
         self._check_width(X)
         if type(X) is np.ndarray:
             return function(schema.read(X))
         return as_source(X).map(lambda chunk, first_row: function(schema.read(chunk, first_row)))
 
-    def _check_width(self, X: Any) -> None:
+    def _check_width(self, X: Table) -> None:
         """In scikit-learn's words, which its tools look for."""
         width = len(self.model_.schema.names)
         if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != width:
@@ -155,7 +273,7 @@ class _Classifier(BayesRuleClassifier[Any, Model]):
 
     def _require_additive(self, what: str) -> None:
         try:
-            additive = self._plan.additive
+            additive = self._config.additive
         except ValueError as problem:
             raise NotExactError(str(problem)) from None
         if not additive:
@@ -167,26 +285,50 @@ class _Classifier(BayesRuleClassifier[Any, Model]):
 
 
 class NaiveBayes(_Classifier):
-    """Features that are independent within each class.
+    """A Bayes classifier whose columns are independent within each class.
 
-    families: "auto" (each column's family by BIC), one family for all numeric columns, or
-        {column: family}. Text, categories and booleans are categorical.
-    priors: None for the classes' frequencies, "uniform", or {class: probability}.
-    smoothing: "auto", or a number of imaginary rows; 0 is plain maximum likelihood.
-    calibrate: weight each feature so that held-out probabilities are right.
+    Parameters
+    ----------
+    families : str, family or dict, default "auto"
+        "auto" chooses each numeric column's family by BIC. Or give one family for all of them, or
+        {column: family}. "multinomial", "complement" and "bernoulli" take a block of counts.
+        Labels and booleans are categorical.
+    priors : dict, array-like or "uniform", optional
+        The probability of each class. By default, its share of the rows.
+    smoothing : float or "auto", default "auto"
+        The prior sample size that draws each class towards all classes. 0 is maximum likelihood.
+    calibrate : bool, default True
+        Weight each piece of evidence so that the probabilities of held-out rows are right.
 
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes, in sorted order.
+    priors_ : dict
+        The priors in use.
+    distributions_ : dict
+        The fitted distributions, by class and then by column.
+    weights_ : dict
+        How much each piece of evidence counts.
+    n_features_in_ : int
+        The number of feature columns.
+    feature_names_in_ : ndarray
+        Their names, if they have any.
+
+    Examples
+    --------
     >>> model = NaiveBayes("normal", smoothing=0, calibrate=False)
     >>> model.fit([[1.0], [3.0], [7.0], [9.0]], ["a", "a", "b", "b"]).predict_proba([[5.0]])
     array([[0.5, 0.5]])
     """
 
-    plan_type = NaiveConfig
+    _config_type = NaiveConfig
 
     def __init__(
         self,
-        families: Any = "auto",
-        priors: Any = None,
-        smoothing: Any = "auto",
+        families: Density | Mapping[Any, Density] = "auto",
+        priors: Priors = None,
+        smoothing: Smoothing = "auto",
         calibrate: bool = True,
     ) -> None:
         self.families = families
@@ -196,22 +338,55 @@ class NaiveBayes(_Classifier):
 
 
 class BayesClassifier(_Classifier):
-    """A joint density of the numeric features in each class.
+    """A Bayes classifier with joint densities of the columns in each class.
 
-    density: "auto" (a calibrated blend of naive Bayes and three joint views),
-        "multivariate_normal", "multivariate_t", `mixture(...)`, "kde", or a family of one column.
-    covariance: for the normal, "full" (QDA), "shared" (LDA), "diagonal" or "spherical".
-    The other settings are those of `NaiveBayes`.
+    Parameters
+    ----------
+    density : str, family or list, default "auto"
+        "multivariate_normal", "multivariate_t", "kde", `mixture(...)`, or a family if there is one
+        column. A list is a calibrated blend, which may also name "naive" (naive Bayes), "lda",
+        "t_qda" and "mda" (linear, Student-t quadratic and mixture discriminant analysis). "auto"
+        is the blend of those four.
+    covariance : {"full", "shared", "diagonal", "spherical"}, default "full"
+        That of "multivariate_normal". "full" is QDA, and "shared" is LDA.
+    priors : dict, array-like or "uniform", optional
+        The probability of each class. By default, its share of the rows.
+    smoothing : float or "auto", default "auto"
+        The prior sample size that draws each class towards all classes. 0 is maximum likelihood.
+    calibrate : bool, default True
+        Weight each piece of evidence so that the probabilities of held-out rows are right.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes, in sorted order.
+    priors_ : dict
+        The priors in use.
+    distributions_ : dict
+        The fitted distributions, by class and then by column.
+    weights_ : dict
+        How much each piece of evidence counts.
+    n_features_in_ : int
+        The number of feature columns.
+    feature_names_in_ : ndarray
+        Their names, if they have any.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [1, 1], [0, 1], [1, 0]] * 25
+    >>> y = ["same", "same", "other", "other"] * 25
+    >>> BayesClassifier().fit(X, y).predict([[1, 1], [1, 0]]).tolist()
+    ['same', 'other']
     """
 
-    plan_type = JointConfig
+    _config_type = JointConfig
 
     def __init__(
         self,
-        density: Any = "auto",
-        covariance: str = "full",
-        priors: Any = None,
-        smoothing: Any = "auto",
+        density: Density | Sequence[Density] = "auto",
+        covariance: Literal["full", "shared", "diagonal", "spherical"] = "full",
+        priors: Priors = None,
+        smoothing: Smoothing = "auto",
         calibrate: bool = True,
     ) -> None:
         self.density = density
@@ -221,9 +396,25 @@ class BayesClassifier(_Classifier):
         self.calibrate = calibrate
 
     @classmethod
-    def from_distributions(cls, distributions: Mapping[Any, Any], priors: Any = None) -> Self:
-        """The Bayes classifier of known class densities. Priors default to equal.
+    def from_distributions(
+        cls, distributions: Mapping[Any, Distribution], priors: Priors = None
+    ) -> Self:
+        """Build the Bayes classifier of known class densities.
 
+        Parameters
+        ----------
+        distributions : dict
+            {class: distribution}, all of the same columns.
+        priors : dict or array-like, optional
+            By default, equal.
+
+        Returns
+        -------
+        BayesClassifier
+            Ready to predict.
+
+        Examples
+        --------
         >>> from likeliest import Normal
         >>> known = BayesClassifier.from_distributions({"a": Normal(0, 1), "b": Normal(2, 1)})
         >>> round(known.bayes_risk(), 6)

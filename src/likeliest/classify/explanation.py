@@ -10,8 +10,6 @@ from likeliest._data.columns import Labels
 from likeliest._data.features import Features
 from likeliest._numerics.arrays import Floats, Integers
 from likeliest._numerics.runner import row_blocks
-from likeliest.classify.likelihoods.base import column_names
-from likeliest.classify.likelihoods.multinomial import MultinomialLikelihood
 from likeliest.classify.model import Model
 from likeliest.wording import HasSummary, Page, Table
 
@@ -20,8 +18,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from likeliest.plotting.canvas import PlotAxes, PlotPath
-
-_MOST_CELLS = 20_000_000  # beyond this, a block of counts is explained as one part
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,24 +112,11 @@ def _shares(
         return full[..., first, rows] - full[..., second, rows]
 
     names, shares = ["prior"], [odds(np.log(model.priors)[:, None])]
-    for expert, weights in zip(model.experts, model.weights, strict=True):
-        own = weights[:, None] * odds(expert.terms(block))
-        parts = expert.parts(model.schema)
-        if isinstance(expert, MultinomialLikelihood) and _splits_by_word(expert, own, all_rows):
-            by_word = weights[0] * expert.by_column(block, first, second).toarray().T
-            parts = column_names(model.schema, model.schema.numeric[expert.columns])
-            if expert.form == "bernoulli":
-                own = np.vstack([by_word, own - by_word.sum(axis=0)])
-                parts.append("all absent")
-            else:
-                own = by_word
+    for likelihood, weights in zip(model.likelihoods, model.weights, strict=True):
+        parts, own = likelihood.log_odds(block, weights, first, second, all_rows)
         names += parts
         shares += list(own)
     if model.calibration is not None:
         names.append("calibration")
         shares.append(odds(model.bias(block)))
     return names, shares
-
-
-def _splits_by_word(expert: MultinomialLikelihood, shares: Floats, all_rows: int) -> bool:
-    return all_rows * len(expert.columns) <= _MOST_CELLS and bool(np.isfinite(shares).all())

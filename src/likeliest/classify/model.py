@@ -1,4 +1,4 @@
-"""A trained classifier: priors and experts, and everything that follows from their scores."""
+"""A trained classifier: priors and likelihoods, and everything that follows from their scores."""
 
 import dataclasses
 import operator
@@ -19,23 +19,22 @@ from likeliest._numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
 from likeliest._stored import Stored
 from likeliest.classify.calibration import Calibration
 from likeliest.classify.likelihoods.base import ClassLikelihood, Densities, ZeroVarianceError
-from likeliest.classify.likelihoods.multinomial import MultinomialLikelihood
-from likeliest.decisions.bayes_rule import BayesRule, class_priors
+from likeliest.decisions.bayes_rule import BayesRule, Priors, class_priors
 from likeliest.errors import FitError
 
 
 @dataclass(frozen=True, eq=False)
 class Model(BayesRule[Features], Stored):
-    """Class c scores log P(c) plus its experts' terms, weighted if the model is calibrated."""
+    """Class c scores log P(c) plus its likelihoods' terms, weighted if the model is calibrated."""
 
     schema: Schema
     classes: Labels
     counts: Floats
-    experts: tuple[ClassLikelihood, ...]
+    likelihoods: tuple[ClassLikelihood, ...]
     calibration: Calibration | None = None
-    given_priors: Any = None
+    given_priors: Priors = None
 
-    _state_keys = ("schema", "classes", "counts", "experts", "calibration", "given_priors")
+    _state_keys = ("schema", "classes", "counts", "likelihoods", "calibration", "given_priors")
 
     @cached
     def priors(self) -> Floats:
@@ -44,12 +43,26 @@ class Model(BayesRule[Features], Stored):
 
     @cached
     def weights(self) -> Sequence[Floats]:
-        """The weight of each part of each expert."""
+        """The weight of each term of each likelihood."""
         if self.calibration is not None:
             return self.calibration.weights
-        return [np.ones(len(expert.parts(self.schema))) for expert in self.experts]
+        return [np.ones(len(likelihood.term_names(self.schema))) for likelihood in self.likelihoods]
 
-    def with_priors(self, priors: Any) -> "Model":
+    @property
+    def term_weights(self) -> dict[str, float]:
+        """The same by name. A name that recurs is numbered."""
+        found: dict[str, float] = {}
+        for likelihood, weights in zip(self.likelihoods, self.weights, strict=True):
+            for name, weight in zip(likelihood.term_names(self.schema), weights, strict=True):
+                found[f"{name} ({len(found) + 1})" if name in found else name] = float(weight)
+        return found
+
+    @property
+    def known_labels(self) -> Sequence[Labels]:
+        """The labels that training showed in each categorical column."""
+        return next((each.known_labels for each in self.likelihoods if each.known_labels), ())
+
+    def with_priors(self, priors: Priors) -> "Model":
         """The same class models under other priors."""
         model = dataclasses.replace(self, given_priors=priors)
         _ = model.priors  # which refuses bad ones now, and not at the first prediction
@@ -63,8 +76,8 @@ class Model(BayesRule[Features], Stored):
     def checked(self) -> "Model":
         """This model, if it can predict."""
         try:
-            for expert in self.experts:
-                expert.check()
+            for likelihood in self.likelihoods:
+                likelihood.check()
         except ZeroVarianceError as problem:
             name = self.schema.names[self.schema.numeric[problem.column]]
             if problem.code is None:
@@ -80,9 +93,9 @@ class Model(BayesRule[Features], Stored):
     def for_classes(self, classes: Labels) -> "Model":
         """The same model with more classes, of which it has seen no rows."""
         order = positions(classes, self.classes)[:-1]
-        experts = tuple(expert.placed(order) for expert in self.experts)
+        likelihoods = tuple(likelihood.reindex_classes(order) for likelihood in self.likelihoods)
         counts = padded(self.counts, order)
-        return dataclasses.replace(self, classes=classes, counts=counts, experts=experts)
+        return dataclasses.replace(self, classes=classes, counts=counts, likelihoods=likelihoods)
 
     def merged(self, other: "Model") -> "Model":
         """The model of both models' rows."""
@@ -93,29 +106,31 @@ class Model(BayesRule[Features], Stored):
             raise ValueError(
                 "The two models have different columns, or read them as different types."
             )
-        if not all(expert.exact for expert in (*self.experts, *other.experts)):
+        if not all(likelihood.exact for likelihood in (*self.likelihoods, *other.likelihoods)):
             raise ValueError(
                 "A joint normal with missing cells cannot be merged exactly. Use fit, or "
                 "NaiveBayes."
             )
         classes = union(self.classes, other.classes)
         a, b = self.for_classes(classes), other.for_classes(classes)
-        experts = tuple(map(operator.add, a.experts, b.experts))
-        return dataclasses.replace(a, counts=a.counts + b.counts, experts=experts)
+        likelihoods = tuple(map(operator.add, a.likelihoods, b.likelihoods))
+        return dataclasses.replace(a, counts=a.counts + b.counts, likelihoods=likelihoods)
 
     def scores(self, block: Features) -> Floats:
-        """The log-likelihood of each class as [class, row], give or take a constant per row."""
+        """The log-likelihood of each class as [class, row], up to a constant per row."""
         scores: Real = 0.0
         for number, scorer in enumerate(self._scorers):
             scores = scores + scorer(block) if number else scorer(block)
         if self.calibration is not None:
             scores += self.bias(block)
-        return scores if self.experts else np.zeros((len(self.classes), len(block)))
+        return scores if self.likelihoods else np.zeros((len(self.classes), len(block)))
 
     def bias(self, block: Features) -> Real:
         """Calibration's correction. It belongs to the evidence, and fades as cells go missing."""
         assert self.calibration is not None
-        seen, used = zip(*(expert.cells(block) for expert in self.experts), strict=True)
+        seen, used = zip(
+            *(likelihood.n_observed(block) for likelihood in self.likelihoods), strict=True
+        )
         return self.calibration.bias[:, None] * (sum(seen) / max(sum(used), 1))
 
     def map_joint(self, rows: Features, finish: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
@@ -128,8 +143,8 @@ class Model(BayesRule[Features], Stored):
             width = features.numbers.nnz // max(rows, 1)
         else:
             width = len(self.schema.names)
-        for expert in self.experts:
-            expert.check_kinds(features)
+        for likelihood in self.likelihoods:
+            likelihood.check_kinds(features)
         _ = self._scorers  # built once, before the threads share them
 
         def work(part: slice) -> NDArray[Any]:
@@ -140,7 +155,7 @@ class Model(BayesRule[Features], Stored):
                 return work(slice(0, rows))
             width += len(self.classes)
             # A product with a large matrix is slow unless it serves many rows at once.
-            cells = max(3 * BLOCK_CELLS, self._fewest_rows * width)
+            cells = max(3 * BLOCK_CELLS, self._min_block_rows * width)
             results = map_blocks(work, row_blocks(rows, width, cells))
         whole = np.empty((rows, *results[0].shape[1:]), results[0].dtype)
         return np.concatenate(results, out=whole)
@@ -150,25 +165,27 @@ class Model(BayesRule[Features], Stored):
         self.densities("The evidence")
 
         def finish(block: Features) -> Real:
-            joint = sum(each.terms(block).sum(axis=0) + each.common(block) for each in self.experts)
+            joint = sum(
+                each.log_likelihoods(block).sum(axis=0) + each.log_normalizer(block)
+                for each in self.likelihoods
+            )
             return special.logsumexp(joint + self._log_priors + np.zeros(len(block)), axis=0)
 
         return self.map(features, finish)
 
     def densities(self, needed_for: str | None = None) -> Densities:
         """The fitted distributions. If `needed_for` something, they must be the whole model."""
-        complement = any(
-            isinstance(each, MultinomialLikelihood) and each.form == "complement"
-            for each in self.experts
-        )
-        if needed_for and (self.calibration is not None or complement):
+        is_density = all(each.is_density for each in self.likelihoods)
+        if needed_for and (self.calibration is not None or not is_density):
             raise ValueError(
                 f"{needed_for} needs a model that is a density. Use calibrate=False, and not the "
                 "complement form."
             )
         with np.errstate(all="ignore"):
-            experts = self.checked().experts
-            return [each for expert in experts for each in expert.densities(self.schema)]
+            likelihoods = self.checked().likelihoods
+            return [
+                each for likelihood in likelihoods for each in likelihood.densities(self.schema)
+            ]
 
     def _joint(self, block: Features) -> Floats:
         """The joint log-likelihoods, as [class, row]. A row with no posterior is refused."""
@@ -191,20 +208,20 @@ class Model(BayesRule[Features], Stored):
     @cached
     def _scorers(self) -> list[Callable[[Features], Floats]]:
         with np.errstate(all="ignore"):
-            weighted = zip(self.checked().experts, self.weights, strict=True)
-            return [expert.scorer(weights) for expert, weights in weighted]
+            weighted = zip(self.checked().likelihoods, self.weights, strict=True)
+            return [likelihood.scorer(weights) for likelihood, weights in weighted]
 
     @cached
     def _log_priors(self) -> Floats:
         return np.log(self.priors)[:, None]
 
     @cached
-    def _fewest_rows(self) -> int:
-        return max((each.fewest_rows for each in self.experts), default=1)
+    def _min_block_rows(self) -> int:
+        return max((each.min_block_rows for each in self.likelihoods), default=1)
 
     @cached
     def _sparse(self) -> bool:
-        return all(isinstance(each, MultinomialLikelihood) for each in self.experts)
+        return all(each.reads_sparse for each in self.likelihoods)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

@@ -7,17 +7,24 @@ from numpy.typing import NDArray
 
 from likeliest._data.columns import Labels
 from likeliest._data.kinds import from_days
-from likeliest._numerics.arrays import Floats, Integers
+from likeliest._numerics.arrays import Floats
 from likeliest._numerics.roots import bisect
 from likeliest.classify.calibration import Calibration
-from likeliest.classify.likelihoods.discriminant import DiscriminantLikelihood
 from likeliest.classify.model import Model
 from likeliest.decisions.loss import Loss
 from likeliest.distributions.univariate import Univariate
 
 
 class Risk(float):
-    """A mean loss, with its standard error `se` and the `method` that gave it."""
+    """A mean loss: a number that also says how well it is known.
+
+    Attributes
+    ----------
+    se : float
+        Its standard error.
+    method : {"quadrature", "Monte Carlo", "out-of-fold"}
+        How it was found.
+    """
 
     se: float
     method: str
@@ -30,21 +37,20 @@ class Risk(float):
         return risk
 
 
-def sample(model: Model, n: int, seed: Any) -> tuple[Any, Labels]:
+def sample(model: Model, n: int, seed: int | None) -> tuple[Any, Labels]:
     """Rows and their classes: a data frame if the columns have names, and otherwise a matrix."""
     rng = np.random.default_rng(seed)
     schema = model.schema
     codes = rng.choice(len(model.classes), n, p=model.priors)
     dtype = object if len(schema.categorical) or schema.times else float
     table: NDArray[Any] = np.full((n, len(schema.names)), np.nan, dtype)
-    for columns, members in model.densities("Sampling"):
-        for code, member in enumerate(members):
+    for columns, distributions in model.densities("Sampling"):
+        for code, distribution in enumerate(distributions):
             rows = np.flatnonzero(codes == code)
-            drawn = member.sample(len(rows), rng)
+            drawn = distribution.sample(len(rows), rng)
             table[np.ix_(rows, columns)] = np.reshape(drawn, (len(rows), len(columns)))
-    for expert in model.experts:
-        if isinstance(expert, DiscriminantLikelihood):
-            _fill_dependent(table, schema.numeric, expert)
+    for likelihood in model.likelihoods:
+        likelihood.fill_dependent(table, schema)
     for place, kind in schema.times.items():
         table[:, place] = from_days(table[:, place], kind).tolist()
     if not schema.named:
@@ -55,7 +61,7 @@ def sample(model: Model, n: int, seed: Any) -> tuple[Any, Labels]:
     return pl.DataFrame(by_name, strict=False), model.classes[codes]
 
 
-def bayes_risk(model: Model, loss: Loss | None, draws: int, seed: Any) -> Risk:
+def bayes_risk(model: Model, loss: Loss | None, draws: int, seed: int | None) -> Risk:
     """The mean loss of the best decisions: exact in one dimension, and otherwise estimated."""
     loss = loss or Loss.zero_one(model.classes)
     matrix = loss.matrix(model.classes)
@@ -65,21 +71,12 @@ def bayes_risk(model: Model, loss: Loss | None, draws: int, seed: Any) -> Risk:
         return _out_of_fold(model.calibration, model.priors, matrix)
     densities = model.densities("The Bayes risk")
     if len(densities) == 1 and len(densities[0][0]) == 1:
-        members = [each._first_marginal() for each in densities[0][1]]
-        if all(isinstance(each, Univariate) and each.name != "von_mises" for each in members):
-            return Risk.of(_by_regions(members, matrix * model.priors), 0, "quadrature")
+        distributions = [each._first_marginal() for each in densities[0][1]]
+        if all(isinstance(each, Univariate) and each.name != "von_mises" for each in distributions):
+            return Risk.of(_by_regions(distributions, matrix * model.priors), 0, "quadrature")
     rows, _ = sample(model, draws, seed)
     risks = loss.decide(model.posterior(model.schema.read(rows)), model.classes).risk
     return Risk.of(risks.mean(), risks.std() / np.sqrt(draws), "Monte Carlo")
-
-
-def _fill_dependent(table: NDArray[Any], numeric: Integers, normal: DiscriminantLikelihood) -> None:
-    """Fill in the columns that follow from the others, and so were left out of the density."""
-    pooled, kept = normal.moments.pooled(), normal.kept
-    rest = np.setdiff1d(np.arange(len(numeric)), kept)
-    slopes = np.linalg.solve(pooled.scatter[np.ix_(kept, kept)], pooled.scatter[np.ix_(kept, rest)])
-    deviations = table[:, numeric[kept]].astype(float) - pooled.mean[kept]
-    table[:, numeric[rest]] = pooled.mean[rest] + deviations @ slopes
 
 
 def _out_of_fold(held: Calibration, priors: Floats, matrix: Floats) -> Risk:
@@ -100,20 +97,22 @@ def _out_of_fold(held: Calibration, priors: Floats, matrix: Floats) -> Risk:
     return Risk.of(mean, se, "out-of-fold")
 
 
-def _by_regions(members: list[Any], costs: Floats) -> float:
+def _by_regions(distributions: list[Any], costs: Floats) -> float:
     """Find where the best action changes; the cdfs then integrate each region exactly."""
 
     def action(x: Floats) -> Any:
-        logs = np.array([each.logpdf(np.floor(x) if each.discrete else x) for each in members])
+        logs = np.array(
+            [each.logpdf(np.floor(x) if each.discrete else x) for each in distributions]
+        )
         relative = np.exp(np.nan_to_num(logs - logs.max(axis=0), nan=0, posinf=0))
         return (costs @ relative).argmin(axis=0)
 
     with np.errstate(all="ignore"):
         levels = 1 / (1 + np.exp(np.linspace(-28, 28, 2001)))  # to 1e-12 in each tail
-        grid = np.unique([each.quantile(levels) for each in members])
+        grid = np.unique([each.quantile(levels) for each in distributions])
         actions = action(grid)
         changes = np.flatnonzero(np.diff(actions))
         low, high = grid[changes], grid[changes + 1]
         cuts = bisect(lambda x: action(x) != actions[changes], low, high, False)
-    below = np.array([[0, *each.cdf(np.nextafter(cuts, -np.inf)), 1] for each in members])
+    below = np.array([[0, *each.cdf(np.nextafter(cuts, -np.inf)), 1] for each in distributions])
     return float((costs[actions[[0, *changes + 1]]].T * np.diff(below)).sum())

@@ -15,37 +15,32 @@ from likeliest._numerics.rows import Rows
 from likeliest._numerics.runner import map_blocks, row_blocks
 from likeliest._numerics.special import LOG_ROOT_2PI
 from likeliest.classify.likelihoods.base import LabeledBatch
-from likeliest.classify.likelihoods.categorical import Bins, FrequenciesLearner, Levels
-from likeliest.classify.likelihoods.gaussian import AsinhTransform, smoothed
-from likeliest.classify.likelihoods.mixture_discriminant import FeatureEncoder
+from likeliest.classify.likelihoods.categorical import Bins, CategoricalLikelihood
+from likeliest.classify.likelihoods.gaussian import AsinhTransform
+from likeliest.classify.shrinkage import CATEGORY_STRENGTH, NUMBER_STRENGTH, shrunk_normals
 
-NUMBER_STRENGTH = 2.0  # imaginary rows per class, under smoothing="auto"
-CATEGORY_STRENGTH = 1.0
-
-_WIDTHS = (1, 0.25, 0.06)  # of the warp, in standard deviations
+_WIDTHS = (1, 0.25, 0.06)  # of the transform, in standard deviations
 _BIN_COUNTS = (4, 8, 16, 32)
-_INDICATORS = 12  # the most labels of one column that the joint views take in
-_CLEARLY_BETTER = 1e-6  # in merit, so that rounding never decides between two families
+_CLEARLY_BETTER = 1e-6  # in log-likelihood, so that rounding never decides between two families
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """The best warp of every column that varies, and bins where a histogram is better."""
+    """The best transform of every column that varies, and bins where a histogram is better."""
 
-    warp: AsinhTransform
+    transform: AsinhTransform
     bins: Bins
 
     @property
     def normal(self) -> AsinhTransform:
         """The columns that are not binned."""
-        return self.warp[~np.isin(self.warp.columns, self.bins.columns)]
+        return self.transform[~np.isin(self.transform.columns, self.bins.columns)]
 
 
 def choose(rows: LabeledBatch, columns: Integers, bounded: bool) -> Choice:
     """The choice for some numeric columns, from a sample.
 
-    If `bounded`, a value outside the sample's range says no more than one at its end, and one
-    far outside no more than the mean of the class on that side.
+    If `bounded`, a value outside the sample's range says no more than one at its end.
     """
     x = rows.features.columns
     limits = np.array([np.fmin.reduce(x, axis=1), np.fmax.reduce(x, axis=1)])
@@ -54,33 +49,31 @@ def choose(rows: LabeledBatch, columns: Integers, bounded: bool) -> Choice:
         return Choice(AsinhTransform.none(columns), Bins(columns, []))
 
     def of_few(part: slice) -> tuple[Floats, list[Floats | None]]:
-        contest = _Contest(rows, np.ascontiguousarray(x[columns[part]]))
-        merit, warps = contest.best_warps()
-        return warps, contest.better_bins(merit)
+        selection = _BICSelection(rows, np.ascontiguousarray(x[columns[part]]))
+        score, transforms = selection.best_transforms()
+        return transforms, selection.better_bins(score)
 
-    warps, edges = zip(*map_blocks(of_few, row_blocks(len(columns), x.shape[1])), strict=True)
-    centre, width = np.hstack(warps)
+    transforms, edges = zip(*map_blocks(of_few, row_blocks(len(columns), x.shape[1])), strict=True)
+    center, width = np.hstack(transforms)
     binned = {j: each for j, each in enumerate(chain(*edges)) if each is not None}
-    warp = AsinhTransform(columns, centre, width)
+    transform = AsinhTransform(columns, center, width)
     if bounded:
-        means = smoothed(rows.moments(), 0)[0][:, columns]
-        outermost = np.array([means.min(axis=0), means.max(axis=0)])
-        warp = replace(warp, limits=limits[:, columns], tame=outermost)
-    return Choice(warp, Bins(columns[list(binned)], list(binned.values())))
+        transform = replace(transform, limits=limits[:, columns])
+    return Choice(transform, Bins(columns[list(binned)], list(binned.values())))
 
 
-class _Contest:
-    """The families on a few columns. A merit is a log-likelihood less the penalty of BIC."""
+class _BICSelection:
+    """The families on a few columns. Each is scored by its log-likelihood less BIC's penalty."""
 
     def __init__(self, rows: LabeledBatch, x: Floats) -> None:
         self.rows, self.x = rows, x
         self.seen = ~np.isnan(x) * rows.each
         self.distinct = list(map(_distinct, x, self.seen))
-        self.grain = np.array([np.median(np.diff(values)) for values, _ in self.distinct])
+        self.resolution = np.array([np.median(np.diff(values)) for values, _ in self.distinct])
         self.penalty = np.log(np.maximum(self.seen.sum(axis=1), 2)) / 2  # of each parameter
 
-    def best_warps(self) -> tuple[Floats, Floats]:
-        """The merits, and the warps as [centre or width, column]. A width of 0 is no warp."""
+    def best_transforms(self) -> tuple[Floats, Floats]:
+        """The scores, and the transforms as [center or width, column]. A width of 0 is none."""
         best, moments = self._normal_loglik(self.x, 0.0)
         pooled = moments.pooled()
         sd = np.sqrt(pooled.squares / pooled.weight)
@@ -88,68 +81,43 @@ class _Contest:
             (values[0], values[-1], *Rows(values, weights).quantiles(0.5))
             for values, weights in self.distinct
         ]
-        warps = np.zeros((2, len(best)))
+        transforms = np.zeros((2, len(best)))
         for anchor, share in product(np.transpose(anchors), _WIDTHS):
-            width = np.maximum(share * sd, self.grain / 2)
+            width = np.maximum(share * sd, self.resolution / 2)
             u = (self.x - anchor[:, None]) / width[:, None]
-            log_slope = np.log1p(u * u) / -2 - np.log(width)[:, None]
-            merit = self._normal_loglik(np.arcsinh(u), log_slope)[0] - 2 * self.penalty
-            better = merit > best + _CLEARLY_BETTER
-            best[better] = merit[better]
-            warps[:, better] = (anchor[better], width[better])
-        return best - 2 * len(self.rows.classes) * self.penalty, warps
+            log_jacobian = np.log1p(u * u) / -2 - np.log(width)[:, None]
+            score = self._normal_loglik(np.arcsinh(u), log_jacobian)[0] - 2 * self.penalty
+            better = score > best + _CLEARLY_BETTER
+            best[better] = score[better]
+            transforms[:, better] = (anchor[better], width[better])
+        return best - 2 * len(self.rows.classes) * self.penalty, transforms
 
     def better_bins(self, best: Floats) -> list[Floats | None]:
-        """The edges of each column's best histogram, if that has more than this merit."""
+        """The edges of each column's best histogram, if that beats this score."""
         columns = np.arange(len(best))
         schema = Schema(range(len(best)), columns, columns[:0], named=False)
         rows = replace(self.rows, features=Features(schema, self.x.T, None, range(self.x.shape[1])))
         edges: list[Floats | None] = [None] * len(best)
         for count in _BIN_COUNTS:
             bins = Bins(columns, [_edges(*each, count) for each in self.distinct])
-            table = FrequenciesLearner(bins, CATEGORY_STRENGTH, pooled=True).learn(rows)
+            table = CategoricalLikelihood(bins, CATEGORY_STRENGTH, pooled=True).fit(rows)
             parameters = len(rows.classes) * (np.diff(bins.starts) - 2)
-            merit = table.log_likelihoods() - parameters * self.penalty
-            for j in np.flatnonzero(merit > best + _CLEARLY_BETTER).tolist():
-                best[j], edges[j] = merit[j], bins.edges[j]
+            score = table.training_loglik() - parameters * self.penalty
+            for j in np.flatnonzero(score > best + _CLEARLY_BETTER).tolist():
+                best[j], edges[j] = score[j], bins.edges[j]
         return edges
 
-    def _normal_loglik(self, values: Floats, log_slope: Real) -> tuple[Floats, Moments]:
+    def _normal_loglik(self, values: Floats, log_jacobian: Real) -> tuple[Floats, Moments]:
         codes = self.rows.codes
         moments = Moments.of(values.T, codes, len(self.rows.classes), self.rows.weights, False)
-        mean, variance = (each.T for each in smoothed(moments, NUMBER_STRENGTH))
+        mean, variance = (each.T for each in shrunk_normals(moments, NUMBER_STRENGTH))
         logs = np.square(values - mean.take(codes, axis=1))
         logs *= (-0.5 / variance).take(codes, axis=1)
         logs -= (np.log(variance) / 2 + LOG_ROOT_2PI).take(codes, axis=1)
-        logs += log_slope
+        logs += log_jacobian
         # On a lattice, a density cannot earn more than certainty of one step.
-        np.fmin(logs, -np.log(self.grain)[:, None], out=logs)
+        np.fmin(logs, -np.log(self.resolution)[:, None], out=logs)
         return np.vecdot(logs, self.seen), moments
-
-
-def embed(rows: LabeledBatch, warp: AsinhTransform) -> FeatureEncoder | None:
-    """The numeric columns and the common categories, as the space of the joint views."""
-    levels, slots = None, []
-    if rows.features.coded is not None:
-        table = FrequenciesLearner(None, 0, pooled=False).learn(rows)
-        assert isinstance(table.layout, Levels)
-        levels = table.layout
-        totals = table.counts.sum(axis=1)
-        for first, last in zip(levels.starts[:-1] + 1, levels.starts[1:], strict=True):
-            common = first + np.argsort(-totals[first:last], kind="stable")[:_INDICATORS]
-            if last - first <= 2:  # the first label then says nothing that the other does not
-                common = common[1:]
-            slots += [slot for slot in common if totals[slot] >= 3]
-    size = len(warp.columns) + len(slots)
-    if not size:
-        return None
-    raw = FeatureEncoder(
-        warp, levels, np.array(slots, dtype=np.intp), np.zeros(size), np.ones(size)
-    )
-    moments = rows.moments_of(raw, size).pooled()
-    is_number = np.arange(size) < len(warp.columns)
-    scale = np.where(is_number, np.sqrt(moments.squares / moments.weight), 0.5)
-    return FeatureEncoder(warp, levels, raw.indicated, moments.mean, scale)
 
 
 def _distinct(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -165,7 +133,7 @@ def _edges(values: Floats, weights: Floats, count: int) -> Floats:
             weights = np.minimum(weights, weights.sum() / count)
         reached = (weights.cumsum() - weights / 2) / weights.sum()
         cuts = np.flatnonzero(np.diff((reached * count + 1e-9).astype(int)))
-    # A little off centre, so that an unseen value on the same lattice never falls on an edge.
+    # A little off center, so that an unseen value on the same lattice never falls on an edge.
     inner = values[cuts] + 0.4987 * (values[cuts + 1] - values[cuts])
     low, high = 1.5 * values[0] - 0.5 * values[1], 1.5 * values[-1] - 0.5 * values[-2]
     return np.concatenate([[low], inner, [high]])

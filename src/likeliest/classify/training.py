@@ -1,7 +1,7 @@
-"""From a plan and labelled rows to a model."""
+"""From settings and labeled rows to a model."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -15,59 +15,59 @@ from likeliest._numerics.arrays import Floats, Mask
 from likeliest._numerics.runner import TupleSum
 from likeliest.classify.calibration import calibrate
 from likeliest.classify.config import ClassifierConfig
-from likeliest.classify.likelihoods.base import ClassLikelihood, LabeledBatch, Learner
+from likeliest.classify.likelihoods.base import ClassLikelihood, LabeledBatch
 from likeliest.classify.likelihoods.categorical import CategoricalLikelihood, Levels
 from likeliest.classify.likelihoods.densities import ClassDensities
-from likeliest.classify.likelihoods.mixture_discriminant import Shapes
 from likeliest.classify.model import Model
 from likeliest.classify.sampling import distinct
 from likeliest.classify.training_data import TrainingData
+from likeliest.decisions.bayes_rule import Priors
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.families.categorical import Categorical
 
 SAMPLE_ROWS = 8000
 STREAMED_CELLS = 20_000_000  # of a stream, what densities that need all their rows are fitted to
 
-# Unlabelled rows, and the probability of each class in each, as [row, class].
-Guesses = tuple[Features, Floats]
+# Unlabeled rows, and the probability of each class in each, as [row, class].
+Responsibilities = tuple[Features, Floats]
 
 
 def train(
-    plan: ClassifierConfig, x: Any, y: Any, weights: Any = None, unlabeled: Any = None
+    config: ClassifierConfig, x: Any, y: Any, weights: Any = None, unlabeled: Any = None
 ) -> Model:
     """Choose and calibrate on a bounded sample, and estimate from all the rows."""
     with np.errstate(all="ignore"):
-        lessons = TrainingData.of(plan, x, y, weights)
+        data = TrainingData.of(config, x, y, weights)
         sample = None
-        if plan.calibrate or plan.chooses:
-            sample, by_chance = distinct(lessons.sample(_sample_size(lessons)))
-        learners = plan.learners(lessons.schema, lessons.sparse, sample)
-        ready = learners if sample is None else [learner.prepared(sample) for learner in learners]
-        model = _learnt(ready, lessons).checked()
+        if config.calibrate or config.chooses:
+            sample, by_chance = distinct(data.sample(_sample_size(data)))
+        unfitted = config.likelihoods(data.schema, data.sparse, sample)
+        ready = unfitted if sample is None else [each.prepare(sample) for each in unfitted]
+        model = _fitted(ready, data).checked()
 
-        guesses = None
+        responsibilities = None
         if unlabeled is not None:
-            if not all(learner.adds for learner in learners):
+            if not all(each.additive for each in unfitted):
                 raise ValueError(
                     "unlabeled= needs the default, normal, categorical or count models."
                 )
-            features = lessons.schema.read(as_source(unlabeled).collected())
-            guesses = features, _guess_classes(model, ready, features)
-            model = _with_guesses(model, ready, *guesses)
+            features = data.schema.read(as_source(unlabeled).collected())
+            responsibilities = features, _semi_supervised_em(model, ready, features)
+            model = _with_unlabeled(model, ready, *responsibilities)
 
-        if plan.calibrate and learners and np.count_nonzero(lessons.counts) > 1:
+        if config.calibrate and unfitted and np.count_nonzero(data.counts) > 1:
             assert sample is not None
-            model = _calibrated(model, learners, sample, by_chance, guesses)
-        return model.with_priors(plan.priors)
+            model = _calibrated(model, unfitted, sample, by_chance, responsibilities)
+        return model.with_priors(config.priors)
 
 
 def train_more(
-    plan: ClassifierConfig, model: Model | None, x: Any, y: Any, weights: Any, classes: Any
+    config: ClassifierConfig, model: Model | None, x: Any, y: Any, weights: Any, classes: Any
 ) -> Model:
     """The model of all the rows so far. It may be too early for it to predict."""
     with np.errstate(all="ignore"):
-        lessons = TrainingData.of(plan, x, y, weights, model.schema if model else None)
-        batch = _learnt(plan.learners(lessons.schema, lessons.sparse, None), lessons)
+        data = TrainingData.of(config, x, y, weights, model.schema if model else None)
+        batch = _fitted(config.likelihoods(data.schema, data.sparse, None), data)
         if classes is not None:
             declared = factorize(classes)[0]
             if len(union(declared, batch.classes)) > len(declared):
@@ -77,15 +77,17 @@ def train_more(
                 )
             batch = batch.for_classes(declared)
         so_far = batch if model is None else model.merged(batch)
-        return dataclasses.replace(so_far, given_priors=plan.priors)
+        return dataclasses.replace(so_far, given_priors=config.priors)
 
 
-def from_distributions(members: Any, priors: Any) -> Model:
+def from_distributions(distributions: Mapping[Any, Distribution], priors: Priors) -> Model:
     """The Bayes classifier of known class densities. Priors default to equal."""
-    if not members or not all(isinstance(each, Distribution) for each in dict(members).values()):
+    if not distributions or not all(
+        isinstance(each, Distribution) for each in dict(distributions).values()
+    ):
         raise ValueError("Give the classes as {label: distribution}.")
-    classes = factorize(list(members))[0]
-    ordered = [members[label] for label in classes.tolist()]
+    classes = factorize(list(distributions))[0]
+    ordered = [distributions[label] for label in classes.tolist()]
     kinds = {
         (each.discrete, isinstance(each, Categorical), getattr(each, "dimension", 1))
         for each in ordered
@@ -94,100 +96,102 @@ def from_distributions(members: Any, priors: Any) -> Model:
         raise ValueError(
             "The classes' distributions must be all masses or all densities, of the same columns."
         )
-    ((_, labelled, width),) = kinds
+    ((_, labeled, width),) = kinds
     columns = np.arange(width)
-    expert: ClassLikelihood
-    if labelled:
-        expert = _frequencies_of(ordered)
+    likelihood: ClassLikelihood
+    if labeled:
+        likelihood = _frequencies_of(ordered)
         schema = Schema(range(width), columns[1:], columns[:1], named=False)
     else:
-        expert = ClassDensities(columns, ordered)
+        likelihood = ClassDensities(columns, ordered)
         schema = Schema(range(width), columns, columns[:0], named=False)
-    return Model(schema, classes, np.ones(len(classes)), (expert,)).with_priors(priors)
+    return Model(schema, classes, np.ones(len(classes)), (likelihood,)).with_priors(priors)
 
 
-def _frequencies_of(members: list[Categorical]) -> CategoricalLikelihood:
-    """The expert of one column, whose labels have these probabilities in the classes."""
-    labels = reduce(union, [each.categories for each in members])
-    probs = [Tally(each.categories, each.values, 0).over(labels) for each in members]
+def _frequencies_of(distributions: list[Any]) -> CategoricalLikelihood:
+    """The likelihood of one column, whose labels have these probabilities in the classes."""
+    labels = reduce(union, [each.categories for each in distributions])
+    probs = [Tally(each.categories, each.values, 0).over(labels) for each in distributions]
     missing = np.zeros(len(probs))
     counts = np.vstack([missing, np.transpose(probs)])
     return CategoricalLikelihood(Levels([labels]), smoothing=0.0, pooled=False, counts=counts)
 
 
-def _sample_size(lessons: TrainingData) -> int:
-    """Fewer rows where each takes more room: calibration holds a term per class and part."""
-    terms = len(lessons.classes) * min(len(lessons.schema.names) + 3, 150)
+def _sample_size(data: TrainingData) -> int:
+    """Fewer rows where each takes more room: calibration holds a term per class and column."""
+    terms = len(data.classes) * min(len(data.schema.names) + 3, 150)
     return int(np.clip(2e7 // terms, 1000, SAMPLE_ROWS))
 
 
-def _learnt(learners: list[Learner], lessons: TrainingData) -> Model:
-    """The model of all the rows. The experts that add share one pass."""
-    adding = [learner for learner in learners if learner.adds]
-    sums = lessons.total(lambda rows: TupleSum(tuple(each.summarize(rows) for each in adding)))
-    done = {learner: it for learner, it in zip(adding, sums.parts, strict=True) if it.exact}
-    if len(done) < len(learners):
-        size = lessons.rows.sum() if lessons.whole else STREAMED_CELLS // len(lessons.schema.names)
-        rows = lessons.sample(int(size))
-        done |= {learner: learner.learn(rows) for learner in learners if learner not in done}
-    experts = tuple(done[learner] for learner in learners)
-    return Model(lessons.schema, lessons.classes, lessons.counts, experts)
+def _fitted(unfitted: list[ClassLikelihood], data: TrainingData) -> Model:
+    """The model of all the rows. The likelihoods that add share one pass."""
+    adding = [each for each in unfitted if each.additive]
+    sums = data.total(lambda rows: TupleSum(tuple(each.summarize(rows) for each in adding)))
+    done = {each: it for each, it in zip(adding, sums.parts, strict=True) if it.exact}
+    if len(done) < len(unfitted):
+        size = data.rows.sum() if data.whole else STREAMED_CELLS // len(data.schema.names)
+        rows = data.sample(int(size))
+        done |= {each: each.fit(rows) for each in unfitted if each not in done}
+    likelihoods = tuple(done[each] for each in unfitted)
+    return Model(data.schema, data.classes, data.counts, likelihoods)
 
 
 def _calibrated(
     model: Model,
-    learners: list[Learner],
+    unfitted: list[ClassLikelihood],
     sample: LabeledBatch,
     by_chance: Mask,
-    guesses: Guesses | None,
+    responsibilities: Responsibilities | None,
 ) -> Model:
     """The model with its evidence weighted, by learning it anew from folds of the sample."""
 
     def learn(rows: LabeledBatch) -> Sequence[ClassLikelihood]:
-        ready = [learner.prepared(rows) for learner in learners]
-        experts = tuple(learner.learn(rows) for learner in ready)
-        part = Model(model.schema, rows.classes, rows.counts, experts)
-        if guesses is not None:
-            part = _with_guesses(part, ready, *guesses)
-        return part.checked().experts
+        ready = [each.prepare(rows) for each in unfitted]
+        likelihoods = tuple(each.fit(rows) for each in ready)
+        part = Model(model.schema, rows.classes, rows.counts, likelihoods)
+        if responsibilities is not None:
+            part = _with_unlabeled(part, ready, *responsibilities)
+        return part.checked().likelihoods
 
-    sizes = [len(expert.parts(model.schema)) for expert in model.experts]
-    joint = [isinstance(expert, Shapes) for expert in model.experts]
-    quick = all(learner.adds for learner in learners)
-    calibration = calibrate(sample, by_chance, learn, sizes, joint, quick)
+    sizes = [len(likelihood.term_names(model.schema)) for likelihood in model.likelihoods]
+    overlaps = [likelihood.overlaps for likelihood in model.likelihoods]
+    quick = all(each.additive for each in unfitted)
+    calibration = calibrate(sample, by_chance, learn, sizes, overlaps, quick)
     return dataclasses.replace(model, calibration=calibration)
 
 
-def _with_guesses(
-    model: Model, learners: Sequence[Learner], features: Features, proba: Floats
+def _with_unlabeled(
+    model: Model, unfitted: Sequence[ClassLikelihood], features: Features, proba: Floats
 ) -> Model:
-    """A model that has also learnt each unlabelled row, in every class by its probability."""
-    experts = model.experts
+    """A model that has also learned each unlabeled row, in every class by its probability."""
+    likelihoods = model.likelihoods
     for code in np.flatnonzero(proba.any(axis=0)):
         rows = LabeledBatch(features, np.full(len(features), code), proba[:, code], model.classes)
-        experts = tuple(
-            expert + learner.learn(rows) for expert, learner in zip(experts, learners, strict=True)
+        likelihoods = tuple(
+            likelihood + each.fit(rows)
+            for likelihood, each in zip(likelihoods, unfitted, strict=True)
         )
-    return dataclasses.replace(model, experts=experts, counts=model.counts + proba.sum(axis=0))
+    return dataclasses.replace(
+        model, likelihoods=likelihoods, counts=model.counts + proba.sum(axis=0)
+    )
 
 
-def _guess_classes(model: Model, learners: list[Learner], features: Features) -> Floats:
-    """Semi-supervised EM. A blend is not one density, so there its shared-shape view guesses."""
-    leading = [i for i, expert in enumerate(model.experts) if isinstance(expert, Shapes)]
-    if leading:
-        learners = [learners[i] for i in leading]
-        model = dataclasses.replace(model, experts=tuple(model.experts[i] for i in leading))
+def _semi_supervised_em(
+    model: Model, unfitted: list[ClassLikelihood], features: Features
+) -> Floats:
+    """The responsibilities of the classes for unlabeled rows (Nigam et al., 2000).
 
-    def posterior(current: Model) -> Floats:
-        if leading:
-            # In place of the cached weights: of the three views, only the first counts.
-            vars(current)["weights"] = [np.array([1.0, 0, 0])]
-        return current.posterior(features)
-
-    proba = posterior(model)
+    EM needs one density. A blend is none, so one of its likelihoods offers a stand-in.
+    """
+    tolerance = 1e-8
+    for likelihood in model.likelihoods:
+        if (stand_in := likelihood.for_em()) is not None:
+            model = dataclasses.replace(model, likelihoods=(stand_in,))
+            unfitted, tolerance = [stand_in], 1e-3
+    proba = model.posterior(features)
     for _ in range(500):
         before = proba
-        proba = posterior(_with_guesses(model, learners, features, proba))
-        if np.abs(proba - before).max(initial=0) < (1e-3 if leading else 1e-8):
+        proba = _with_unlabeled(model, unfitted, features, proba).posterior(features)
+        if np.abs(proba - before).max(initial=0) < tolerance:
             break
     return proba

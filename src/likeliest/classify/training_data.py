@@ -1,4 +1,4 @@
-"""Training data: labelled rows that can be passed over, and sampled the same way in any runner."""
+"""Training data: labeled rows that can be passed over, and sampled the same way in any runner."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ MOST_CLASSES = 10_000
 
 @dataclass(frozen=True, eq=False)
 class BatchReader:
-    """How to get labelled rows from a chunk. `y` and `weights` are bound arguments."""
+    """How to get labeled rows from a chunk. `y` and `weights` are bound arguments."""
 
     schema: Schema
     y: Any
@@ -66,10 +66,10 @@ class BatchReader:
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
-    """All the labelled rows, with the weight and number of rows of each class."""
+    """All the labeled rows, with the weight and number of rows of each class."""
 
     source: Source
-    reading: BatchReader
+    reader: BatchReader
     classes: Labels
     counts: Floats
     rows: Floats
@@ -78,7 +78,7 @@ class TrainingData:
 
     @classmethod
     def of(
-        cls, plan: ClassifierConfig, x: Any, y: Any, weights: Any, schema: Schema | None = None
+        cls, config: ClassifierConfig, x: Any, y: Any, weights: Any, schema: Schema | None = None
     ) -> "TrainingData":
         """Read the labels, in one pass."""
         if y is None:
@@ -87,13 +87,13 @@ class TrainingData:
         title, (y, weights) = name_of(y), bound.values()
         named = names_in(y, weights)
         is_new = schema is None
-        schema = schema or Schema.of(source, plan.is_label, plan.is_count, named)
-        reading, whole = BatchReader(schema, y, weights), None
+        schema = schema or Schema.of(source, config.is_label, config.is_count, named)
+        reader, whole = BatchReader(schema, y, weights), None
         if isinstance(source, InMemory):
-            whole = reading(source.data, 0)
+            whole = reader(source.data, 0)
             counts, rows = _tallies(whole.codes, whole.weights, whole.classes)
         else:
-            counts, rows = _streamed_tallies(source, reading, named)
+            counts, rows = _streamed_tallies(source, reader, named)
         if not len(counts.labels):
             raise ValueError("There are no rows to learn from.")
         if not counts.counts.any():
@@ -101,14 +101,14 @@ class TrainingData:
         if is_new and (title is not None or not isinstance(y, Named)):
             refuse_target_as_feature(source, schema, y, title)
         # Weights such as shares of 1 would be swamped by any smoothing, and mean only proportions.
-        scale = 1.0 if plan.additive else max(1.0, rows.counts.sum() / counts.counts.sum())
+        scale = 1.0 if config.additive else max(1.0, rows.counts.sum() / counts.counts.sum())
         classes = _few_enough(counts.labels)
-        return cls(source, reading, classes, counts.counts * scale, rows.counts, whole, scale)
+        return cls(source, reader, classes, counts.counts * scale, rows.counts, whole, scale)
 
     @property
     def schema(self) -> Schema:
         """The feature columns."""
-        return self.reading.schema
+        return self.reader.schema
 
     @property
     def sparse(self) -> bool:
@@ -117,7 +117,7 @@ class TrainingData:
 
     def total(self, measure: Callable[[LabeledBatch], Result]) -> Result:
         """One pass: the measures of all chunks, added."""
-        reading, classes, scale = self.reading, self.classes, self.scale
+        reader, classes, scale = self.reader, self.classes, self.scale
 
         def of_rows(rows: LabeledBatch) -> Result:
             codes = rows.codes
@@ -129,7 +129,7 @@ class TrainingData:
 
         if self.whole:
             return of_rows(self.whole)
-        return self.source.total(lambda chunk, first_row: of_rows(reading(chunk, first_row)))
+        return self.source.total(lambda chunk, first_row: of_rows(reader(chunk, first_row)))
 
     def sample(self, size: int) -> LabeledBatch:
         """About `size` rows, drawn by row number, with more than their share for rare classes."""
@@ -150,16 +150,14 @@ def _tallies(codes: Integers, weights: Floats | None, classes: Labels) -> tuple[
     return Tally(classes, counts, 0), Tally(classes, rows, 0)
 
 
-def _streamed_tallies(
-    source: Source, reading: BatchReader, named: list[str]
-) -> tuple[Tally, Tally]:
+def _streamed_tallies(source: Source, reader: BatchReader, named: list[str]) -> tuple[Tally, Tally]:
     """The same by a pass, which reads only the `named` columns if there are any."""
 
     def of_chunk(chunk: Any, first_row: int) -> TupleSum:
-        return TupleSum(_tallies(*reading.labels(chunk, first_row, len(chunk))))
+        return TupleSum(_tallies(*reader.labels(chunk, first_row, len(chunk))))
 
-    labelled = source.only(named) if named else source
-    counts, rows = labelled.total(of_chunk).parts
+    labeled = source.only(named) if named else source
+    counts, rows = labeled.total(of_chunk).parts
     return counts, rows
 
 

@@ -83,8 +83,8 @@ def _held_out(
     import polars as pl
 
     from likeliest._data.columns import checked_weights, factorize, positions
-    from likeliest.classify.folds import stratified_fold_weights
     from likeliest.cli.training_job import posterior
+    from likeliest.decisions.folds import stratified_fold_weights
 
     if folds * len(rows) > _MOST_FOLDS_TIMES_ROWS:
         raise ValueError(

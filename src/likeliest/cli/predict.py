@@ -160,9 +160,4 @@ def _features(
 
 def _known_labels(model: "Model") -> list[list[str]]:
     """The labels of each categorical column, as text."""
-    from likeliest.classify.likelihoods.categorical import CategoricalLikelihood, Levels
-
-    for expert in model.experts:
-        if isinstance(expert, CategoricalLikelihood) and isinstance(expert.layout, Levels):
-            return [list(map(str, labels.tolist())) for labels in expert.layout.labels]
-    return []
+    return [list(map(str, labels.tolist())) for labels in model.known_labels]

@@ -17,6 +17,24 @@ def _added(**values: Any) -> Migration:
     return lambda state: values | state
 
 
+def _renamed(new_keys: Mapping[str, str], **added: Any) -> Migration:
+    """Keys under new names, and new keys as for `_added`."""
+    return lambda state: added | {new_keys.get(key, key): value for key, value in state.items()}
+
+
+def _shapes_from_1(state: State) -> State:
+    size = state["absent"].shape[1]
+    return _renamed(
+        {"embedding": "encoder"},
+        terms=("lda", "t_qda", "mda"),
+        strengths=(1 + 0.3 * size, size + 2.0),
+        df=8.0,
+        floor=0.01,
+        kept_correlation=0.5,
+        pseudo_count=1e-3,
+    )(state)
+
+
 def _fit_from_1(state: State) -> State:
     """Format 1 did not record which parameters were fixed, but those have no standard error."""
     results = state["results"]
@@ -60,7 +78,15 @@ _MIGRATIONS: Mapping[int, Mapping[str, Migration]] = {
         "multinomial_text": _text_from_1,
         "bernoulli_text": _text_from_1,
         "ranking": _added(scores=()),
-        "warp": _added(tame=None),
+        "classifier": _renamed({"experts": "likelihoods"}),
+        "warp": _renamed({"centre": "center"}),
+        "embedding": _renamed({"warp": "transform"}),
+        "normal_columns": _renamed({"warp": "transform"}, mean_share=0.05, floor=1e-3),
+        "frequencies": _added(concentrations=(0.5, 2.0, 8.0, 32.0, 128.0)),
+        "word_counts": _renamed({"chances": "n_trials"}),
+        "joint_normal": _added(floor=1e-4, kept_correlation=0.5),
+        "shapes": _shapes_from_1,
+        "class_densities": _renamed({"members": "distributions"}),
         "schema": _added(kinds=None, units=None),
     },
 }

@@ -19,6 +19,7 @@ import numpy as np
 
 from likeliest._stored import Stored
 from likeliest._writing import atomically
+from likeliest.classify.likelihoods.catalog import CATALOG
 from likeliest.distributions.catalogue import FAMILIES, family_named
 from likeliest.io.migrations import FORMAT, migrated
 
@@ -60,10 +61,10 @@ _KINDS = {
     "frequencies": "classify.likelihoods.categorical:CategoricalLikelihood",
     "word_counts": "classify.likelihoods.multinomial:MultinomialLikelihood",
     "joint_normal": "classify.likelihoods.discriminant:DiscriminantLikelihood",
-    "embedding": "classify.likelihoods.mixture_discriminant:FeatureEncoder",
-    "shapes": "classify.likelihoods.mixture_discriminant:Shapes",
+    "embedding": "classify.likelihoods.encoder:FeatureEncoder",
     "class_densities": "classify.likelihoods.densities:ClassDensities",
     "mean_columns": "classify.likelihoods.densities:OneParameterLikelihood",
+    **{word: f"classify.likelihoods.{place}" for word, (place, _) in CATALOG.items()},
     "evidence_text": "text.models:EvidenceText",
     "multinomial_text": "text.models:MultinomialText",
     "bernoulli_text": "text.models:BernoulliText",

@@ -1,11 +1,16 @@
-"""An expert scores some of a row's features under each class. A model adds its experts' scores."""
+"""A class-conditional likelihood scores some of a row's features under each class.
+
+A model adds the terms of its likelihoods. To add a kind, subclass `ClassLikelihood` in a new file
+of this package, and give it a line in `catalog.py`. Other modules ask only what is declared here.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from likeliest._data.columns import Labels
 from likeliest._data.features import Features, Schema, View
@@ -16,6 +21,8 @@ from likeliest._stored import Stored
 
 # The columns of the table that some distributions cover, and those distributions, one per class.
 Densities = list[tuple[Integers, Sequence[Any]]]
+
+UNFITTED: Any = None  # the default of a field that `prepare` or `fit` sets
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,38 +83,90 @@ class ZeroVarianceError(ValueError):
 
 
 class ClassLikelihood(Stored, ABC):
-    """Most experts are nothing but a summary of the data, and so they add, as summaries do."""
+    """A frozen dataclass of settings and statistics. `fit` gives a copy that has the statistics."""
 
-    exact = True
+    additive: ClassVar[bool] = True  # the fits to two sets of rows add up to the fit to both
+    reads_sparse: ClassVar[bool] = False  # it scores sparse rows without making them dense
+    overlaps: ClassVar[bool] = False  # it repeats others' evidence, so its weights start small
+    exact = True  # False where this one fit cannot be added to another, though its kind can
 
-    @property
-    def fewest_rows(self) -> int:
-        """How many rows a block should have, however wide, to be scored at full speed."""
-        return 1
+    @classmethod
+    def named(cls, names: Sequence[str], sample: LabeledBatch, transform: Any) -> Self | None:
+        """The unfitted likelihood for its names in the catalog, or None if no column suits it.
+
+        `transform` is the `AsinhTransform` that brings the numeric columns nearest to normal.
+        """
+        raise NotImplementedError
+
+    def prepare(self, sample: LabeledBatch) -> Self:
+        """A copy in which whatever must be the same for all chunks is settled from a sample."""
+        return self
 
     @abstractmethod
-    def parts(self, schema: Schema) -> list[str]:
+    def fit(self, rows: LabeledBatch) -> Self:
+        """The likelihood of these rows."""
+
+    def summarize(self, rows: LabeledBatch) -> Self:
+        """The same for one chunk of a pass. If the sum is not `exact`, `fit` gets all the rows."""
+        return self.fit(rows)
+
+    @abstractmethod
+    def term_names(self, schema: Schema) -> list[str]:
         """The names of the separate pieces of evidence: columns, or blocks of them."""
 
     @abstractmethod
-    def terms(self, block: Features) -> Floats:
-        """The log density of each part as [part, class, row]. A missing part gives 0."""
+    def log_likelihoods(self, block: Features) -> Floats:
+        """Each term as [term, class, row]. A term whose cells are all missing is 0."""
 
     def scorer(self, weights: Floats) -> Callable[[Features], Floats]:
-        """A function for the weighted sum of the terms, give or take a constant per row."""
-        return lambda block: np.tensordot(weights, self.terms(block), 1)
+        """A function for the weighted sum of the terms, up to a constant per row."""
+        return lambda block: np.tensordot(weights, self.log_likelihoods(block), 1)
 
-    def cells(self, block: Features) -> tuple[Real, int]:
-        """How many of the cells that this expert reads each row has, and how many it reads."""
+    def log_odds(
+        self, block: Features, weights: Floats, of: Integers, against: Integers, all_rows: int
+    ) -> tuple[list[str], Floats]:
+        """Names, and their weighted shares in the log-odds of two classes, as [name, row].
+
+        The block is part of `all_rows` rows, for which there must be room.
+        """
+        terms, rows = self.log_likelihoods(block), np.arange(len(block))
+        odds = terms[:, of, rows] - terms[:, against, rows]
+        return self.term_names(block.schema), weights[:, None] * odds
+
+    def n_observed(self, block: Features) -> tuple[Real, int]:
+        """How many of the cells that this likelihood reads each row has, and how many it reads."""
         return 0, 0
 
-    def common(self, block: Features) -> Real:
-        """What the terms lack, equally in every class, to be a normalised density."""
+    @property
+    def is_density(self) -> bool:
+        """Whether the terms and `log_normalizer` add up to a log density of the columns."""
+        return True
+
+    def log_normalizer(self, block: Features) -> Real:
+        """What the terms lack, equally in every class, to be a normalized density."""
         return 0.0
 
     def densities(self, schema: Schema) -> Densities:
         """The fitted distributions."""
         return []
+
+    def fill_dependent(self, table: NDArray[Any], schema: Schema) -> None:
+        """In rows drawn from `densities`, fill in the columns that follow from the others."""
+        return
+
+    def for_em(self) -> Self | None:
+        """A single density that gives unlabeled rows their classes in place of the whole model."""
+        return None
+
+    @property
+    def known_labels(self) -> Sequence[Labels]:
+        """The labels of each categorical column, if this is their likelihood."""
+        return ()
+
+    @property
+    def min_block_rows(self) -> int:
+        """How many rows a block should have, however wide, to be scored at full speed."""
+        return 1
 
     def check(self) -> None:
         """Raise now whatever a prediction would raise."""
@@ -120,31 +179,13 @@ class ClassLikelihood(Stored, ABC):
     def __add__(self, other: Self) -> Self:
         raise NotImplementedError
 
-    def placed(self, order: Integers) -> Self:
+    def reindex_classes(self, order: Integers) -> Self:
         """The classes in another order, where -1 is a new one with no rows."""
         raise NotImplementedError
 
 
-class Learner(ABC):
-    """A recipe for an expert."""
-
-    adds = True  # whether the experts of two sets of rows add up to the expert of both
-
-    @abstractmethod
-    def learn(self, rows: LabeledBatch) -> ClassLikelihood:
-        """The expert of these rows."""
-
-    def summarize(self, rows: LabeledBatch) -> ClassLikelihood:
-        """The same for one chunk of a pass. If the sum is not `exact`, `learn` gets all rows."""
-        return self.learn(rows)
-
-    def prepared(self, rows: LabeledBatch) -> "Learner":
-        """The recipe, with anything settled that it takes from a sample before its pass."""
-        return self
-
-
-def cells_in(block: Features, columns: Integers) -> tuple[Real, int]:
-    """`ClassLikelihood.cells` for some numeric columns."""
+def observed_in(block: Features, columns: Integers) -> tuple[Real, int]:
+    """`ClassLikelihood.n_observed` for some numeric columns."""
     missing = np.isnan(block.columns[columns]).sum(axis=0) if block.has_missing else 0
     return len(columns) - missing, len(columns)
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from scipy import special
 
 from likeliest._data.columns import Labels, positions, union
 from likeliest._data.features import Coded, Features, Schema, unlike_training
@@ -18,13 +17,14 @@ from likeliest._numerics.one_hot import summed_rows
 from likeliest._numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest._stored import Stored
 from likeliest.classify.likelihoods.base import (
+    UNFITTED,
     ClassLikelihood,
     Densities,
     LabeledBatch,
-    Learner,
-    cells_in,
     column_names,
+    observed_in,
 )
+from likeliest.classify.shrinkage import CONCENTRATIONS, dirichlet_concentration
 from likeliest.distributions.families.categorical import Categorical
 from likeliest.distributions.histogram import Histogram
 
@@ -107,20 +107,54 @@ class Bins(Stored):
 
 @dataclass(frozen=True, eq=False)
 class CategoricalLikelihood(ClassLikelihood):
-    """`counts` is [slot, class]. Smoothing adds to each alike, or if `pooled` by its share."""
+    """Independent columns of labels or bins. With `Levels`, `fit` finds the labels itself.
+
+    Smoothing adds a pseudo-count to every slot alike, or if `pooled` in proportion to the slot's
+    share of all classes.
+    """
 
     layout: Levels | Bins
     smoothing: float
     pooled: bool
-    counts: Floats
+    counts: Floats = UNFITTED  # [slot, class]
+    concentrations: tuple[float, ...] = CONCENTRATIONS
 
-    _state_keys = ("layout", "smoothing", "pooled", "counts")
+    _state_keys = ("layout", "smoothing", "pooled", "counts", "concentrations")
 
-    def parts(self, schema: Schema) -> list[str]:
+    def fit(self, rows: LabeledBatch) -> Self:
+        classes = len(rows.classes)
+        bins = self.layout if isinstance(self.layout, Bins) else None
+        coded: Any = rows.features.coded
+        starts = bins.starts if bins else _checked(coded, classes).starts
+        table_size = classes * starts[-1]
+
+        def count(part: slice) -> Floats:
+            slots = bins.slots(rows.features.cut(part)) if bins else coded.slots(part)
+            slots += (rows.codes[part] * starts[-1])[:, None]
+            weights = None if rows.weights is None else rows.weights[part].repeat(slots.shape[1])
+            cells = slots.ravel("K" if weights is None else "C")
+            return np.bincount(cells, weights, table_size).astype(float)
+
+        parts = row_blocks(len(rows.codes), len(starts) - 1, max(2 * BLOCK_CELLS, 4 * table_size))
+        counts = add_blocks(count, parts).reshape(classes, -1).T
+        if bins:
+            return dataclasses.replace(self, counts=counts)
+        # A label that occurs only at weight 0 was never seen.
+        seen = counts.sum(axis=1) > 0
+        seen[starts[:-1]] = True
+        by_column = zip(coded.labels, np.split(seen, starts[1:-1]), strict=True)
+        labels = [each[kept[1:]] for each, kept in by_column]
+        return dataclasses.replace(self, layout=Levels(labels), counts=counts[seen])
+
+    def term_names(self, schema: Schema) -> list[str]:
         return column_names(schema, self._places(schema))
 
-    def terms(self, block: Features) -> Floats:
+    def log_likelihoods(self, block: Features) -> Floats:
         return self._logs[self.layout.slots(block).T].transpose(0, 2, 1)
+
+    @property
+    def known_labels(self) -> Sequence[Labels]:
+        return self.layout.labels if isinstance(self.layout, Levels) else ()
 
     def check_kinds(self, features: Features) -> None:
         schema, coded = features.schema, features.coded
@@ -132,28 +166,28 @@ class CategoricalLikelihood(ClassLikelihood):
             if typed and len(labels) and _all_words(known):
                 raise unlike_training(schema.names[place], typed, f"labels such as {known[0]!r}")
 
-    def log_likelihoods(self) -> Floats:
-        """That of the counted rows, by binned column."""
+    def training_loglik(self) -> Floats:
+        """The log-likelihood of the counted rows, by binned column."""
         assert isinstance(self.layout, Bins)
         logs = self._logs - self.layout.log_widths[:, None]
         return np.add.reduceat(np.vecdot(self.counts, logs), self.layout.starts[:-1])
 
-    def cells(self, block: Features) -> tuple[Real, int]:
+    def n_observed(self, block: Features) -> tuple[Real, int]:
         if isinstance(self.layout, Bins):
-            return cells_in(block, self.layout.columns)
+            return observed_in(block, self.layout.columns)
         starts = self.layout.starts
         varied = np.diff(starts) > 2
         return (self.layout.slots(block) != starts[:-1]) @ (varied * 1.0), int(varied.sum())
 
-    def common(self, block: Features) -> Real:
+    def log_normalizer(self, block: Features) -> Real:
         if isinstance(self.layout, Levels):
             return 0.0
         edges = self.layout.edges
         values = block.some_columns(self.layout.columns)
         low, high = np.array([each[[0, -1]] for each in edges]).T[:, :, None]
         outside = ((values < low) | (values > high)).any(axis=0)
-        half_logdets = self.layout.log_widths[self.layout.slots(block)].sum(axis=1)
-        return np.where(outside, -np.inf, -half_logdets)
+        log_widths = self.layout.log_widths[self.layout.slots(block)].sum(axis=1)
+        return np.where(outside, -np.inf, -log_widths)
 
     def scorer(self, weights: Floats) -> Callable[[Features], Floats]:
         layout = self.layout
@@ -178,12 +212,12 @@ class CategoricalLikelihood(ClassLikelihood):
         for j, probs in enumerate(np.split(np.exp(self._logs), layout.starts[1:-1])):
             by_class = probs[1:].T
             if isinstance(layout, Bins):
-                members: list[Any] = [Histogram(layout.edges[j], each) for each in by_class]
+                distributions: list[Any] = [Histogram(layout.edges[j], each) for each in by_class]
             elif len(layout.labels[j]):
-                members = [Categorical.over(layout.labels[j], each) for each in by_class]
+                distributions = [Categorical.over(layout.labels[j], each) for each in by_class]
             else:  # every cell was missing
-                members = [Categorical({None: 1}) for _ in by_class]
-            found.append((self._places(schema)[[j]], members))
+                distributions = [Categorical({None: 1}) for _ in by_class]
+            found.append((self._places(schema)[[j]], distributions))
         return found
 
     def __add__(self, other: Self) -> Self:
@@ -197,27 +231,12 @@ class CategoricalLikelihood(ClassLikelihood):
             counts[levels.translation(Coded(None, labels))] += each.counts
         return dataclasses.replace(self, layout=levels, counts=counts)
 
-    def placed(self, order: Integers) -> Self:
+    def reindex_classes(self, order: Integers) -> Self:
         return dataclasses.replace(self, counts=padded(self.counts.T, order).T)
 
     def _places(self, schema: Schema) -> Integers:
         layout = self.layout
         return schema.categorical if isinstance(layout, Levels) else schema.numeric[layout.columns]
-
-    def _likeness(
-        self, counts: Floats, shares: Floats, by_column: Callable[[Floats], Floats]
-    ) -> Floats:
-        """How many rows the pooled column is worth, by how well each amount predicts the counts.
-
-        Classes that are alike in a column are drawn together; those that differ are left apart.
-        """
-        amounts = np.array([0.5, 2, 8, 32, 128])[:, None, None]
-        prior = amounts * np.where(shares > 0, shares, 1)
-        # The Dirichlet-multinomial likelihood of each column, as [slot, amount].
-        cells = _log_rising(prior, counts).sum(axis=2).T
-        totals = _log_rising(amounts, by_column(counts)).sum(axis=2).T
-        posterior = special.softmax(by_column(cells) - totals, axis=1)
-        return np.asarray(np.exp(posterior @ np.log(amounts[:, 0])))
 
     @cached
     def _logs(self) -> Floats:
@@ -230,50 +249,21 @@ class CategoricalLikelihood(ClassLikelihood):
 
         overall = counts.sum(axis=1, keepdims=True)
         shares = overall / by_column(overall)
-        imaginary = shares * self._likeness(counts, shares, by_column) if self.pooled else 1
-        counts += self.smoothing * imaginary
+        pseudo_counts: Real = 1
+        if self.pooled:
+            strength = dirichlet_concentration(counts, shares, self.concentrations, by_column)
+            pseudo_counts = shares * strength
+        counts += self.smoothing * pseudo_counts
         counts[starts] = 0
         logs = np.log(np.where(by_column(counts) > 0, counts / by_column(counts), shares))
         logs[overall[:, 0] == 0] = 0  # missing, or a bin that no row fell in
         return logs
 
 
-@dataclass(frozen=True, eq=False)
-class FrequenciesLearner(Learner):
-    """Learns `CategoricalLikelihood` of some bins, or with none of all the categorical columns."""
-
-    bins: Bins | None
-    smoothing: float
-    pooled: bool
-
-    def learn(self, rows: LabeledBatch) -> CategoricalLikelihood:
-        classes, bins = len(rows.classes), self.bins
-        coded: Any = rows.features.coded
-        starts = bins.starts if bins else _checked(coded, classes).starts
-        table_size = classes * starts[-1]
-
-        def count(part: slice) -> Floats:
-            slots = bins.slots(rows.features.cut(part)) if bins else coded.slots(part)
-            slots += (rows.codes[part] * starts[-1])[:, None]
-            weights = None if rows.weights is None else rows.weights[part].repeat(slots.shape[1])
-            cells = slots.ravel("K" if weights is None else "C")
-            return np.bincount(cells, weights, table_size).astype(float)
-
-        parts = row_blocks(len(rows.codes), len(starts) - 1, max(2 * BLOCK_CELLS, 4 * table_size))
-        counts = add_blocks(count, parts).reshape(classes, -1).T
-        if bins:
-            return CategoricalLikelihood(bins, self.smoothing, self.pooled, counts)
-        # A label that occurs only at weight 0 was never seen.
-        seen = counts.sum(axis=1) > 0
-        seen[starts[:-1]] = True
-        by_column = zip(coded.labels, np.split(seen, starts[1:-1]), strict=True)
-        labels = [each[kept[1:]] for each, kept in by_column]
-        return CategoricalLikelihood(Levels(labels), self.smoothing, self.pooled, counts[seen])
-
-
-def _log_rising(base: Floats, steps: Floats) -> Floats:
-    """The log of the rising factorial, base (base + 1) ... (base + steps - 1)."""
-    return np.asarray(special.gammaln(steps + base) - special.gammaln(base))
+def label_weights(rows: LabeledBatch) -> tuple[Levels, Floats]:
+    """The labels of the categorical columns, and the weight of each slot."""
+    table = CategoricalLikelihood(Levels([]), 0, pooled=False).fit(rows)
+    return Levels(table.known_labels), table.counts.sum(axis=1)
 
 
 def _checked(columns: _Columns, classes: int) -> _Columns:

@@ -3,48 +3,32 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from likeliest._data.features import Features, Schema
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.mahalanobis import Mahalanobis, SingularError, independent_columns
-from likeliest._numerics.mahalanobis_batch import MahalanobisBatch
 from likeliest._numerics.moments import Moments, times
 from likeliest._numerics.special import LOG_ROOT_2PI
 from likeliest._optimize.anderson import anderson_accelerate
 from likeliest.classify.likelihoods.base import (
+    UNFITTED,
     ClassLikelihood,
     Densities,
     LabeledBatch,
-    Learner,
     ZeroVarianceError,
-    cells_in,
+    observed_in,
 )
+from likeliest.classify.shrinkage import COVARIANCE_FLOOR, KEPT_CORRELATION, CovariancePrior
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.errors import FitError
 from likeliest.fitting.multivariate.em import EM
 
 MOST_JOINT_COLUMNS = 5000
-_FLOOR = 1e-4  # of each column's overall variance, added to that of the imaginary rows
-
-
-def usual_strength(columns: int) -> float:
-    """How many imaginary rows a class's covariance is given by default."""
-    return 1 + 0.3 * columns
-
-
-def shrinkage_target(within: Floats, floor: Floats) -> Floats:
-    """The covariance of those rows: the pooled one, with its correlations halved."""
-    return (within + np.diag(within.diagonal())) / 2 + np.diag(floor)
-
-
-def shrunk(moments: Moments, target: Floats, strength: float) -> Floats:
-    """Each target's covariance, with `strength` imaginary rows added."""
-    weight = moments.weight[:, :1, None]
-    return np.where(weight > 0, (moments.scatter + strength * target) / (weight + strength), target)
 
 
 def informative(moments: Moments) -> Integers:
@@ -73,43 +57,62 @@ class DiscriminantLikelihood(ClassLikelihood):
 
     covariance: str
     smoothing: float
-    moments: Moments
+    moments: Moments = UNFITTED
     exact: bool = True
+    floor: float = COVARIANCE_FLOOR
+    kept_correlation: float = KEPT_CORRELATION
 
-    _state_keys = ("covariance", "smoothing", "moments", "exact")
+    _state_keys = ("covariance", "smoothing", "moments", "exact", "floor", "kept_correlation")
+
+    def fit(self, rows: LabeledBatch) -> Self:
+        found = self.summarize(rows)
+        if found.exact:
+            return found
+        return dataclasses.replace(found, moments=_MissingDataEM(rows, found).solved())
+
+    def summarize(self, rows: LabeledBatch) -> Self:
+        width = rows.features.numbers.shape[1]
+        if width > MOST_JOINT_COLUMNS:
+            raise ValueError(
+                f"A joint density takes at most {MOST_JOINT_COLUMNS:,} columns, not {width:,}. Use "
+                "NaiveBayes."
+            )
+        moments = rows.moments(full=True)
+        complete = np.allclose(moments.weight[:, 0], rows.counts, rtol=1e-12, atol=0)
+        return dataclasses.replace(self, moments=moments, exact=complete)
 
     @property
-    def fewest_rows(self) -> int:
+    def min_block_rows(self) -> int:
         return 1 if self.covariance == "shared" else 512
 
-    def parts(self, schema: Schema) -> list[str]:
+    def term_names(self, schema: Schema) -> list[str]:
         return ["numeric columns"]
 
-    def terms(self, block: Features) -> Floats:
+    def log_likelihoods(self, block: Features) -> Floats:
         if not len(self.kept):
             return np.zeros((1, len(self.moments.weight), len(block)))
         x = block.some_columns(self.kept)
-        squared, half_logdets, size = self._shapes.measure(x, block.has_missing)
+        squared, half_logdets, size = self._mahalanobis.squared_distances(x, block.has_missing)
         squared *= -0.5
         squared -= half_logdets + size * LOG_ROOT_2PI
         return squared[None]
 
-    def cells(self, block: Features) -> tuple[Real, int]:
-        return cells_in(block, self.kept)
+    def n_observed(self, block: Features) -> tuple[Real, int]:
+        return observed_in(block, self.kept)
 
     def scorer(self, weights: Floats) -> Callable[[Features], Floats]:
         if self.covariance != "shared" or not len(self.kept):
-            return lambda block: self.terms(block)[0] * weights[0]
+            return lambda block: self.log_likelihoods(block)[0] * weights[0]
         # With one covariance the squares are the same in every class, and a line is left.
-        centre, whitener = self._shapes.centre, self._shapes.members[0].whitener
-        means = np.array([each.centre - centre for each in self._shapes.members]) @ whitener.T
+        center, whitener = self._mahalanobis.center.mean(axis=0), self._mahalanobis.whitener
+        means = (self._mahalanobis.center - center) @ whitener.T
         slopes = weights[0] * means @ whitener
         base = weights[0] * np.vecdot(means, means)[:, None] / 2
         near = base.max() < 1e6
         # Values this near 0, for their spread, lose no more than 1e-12 by staying as they are.
-        as_given = (np.abs(slopes) @ np.abs(centre)).max() < 2500
+        as_given = (np.abs(slopes) @ np.abs(center)).max() < 2500
         if as_given:
-            base = base + slopes @ centre[:, None]
+            base = base + slopes @ center[:, None]
         # Only differences matter, so the first class needs no slopes.
         slopes = slopes[1:] - slopes[0]
         # BLAS may skip a column of slope 0, and then not show its NaN or infinity.
@@ -119,30 +122,43 @@ class DiscriminantLikelihood(ClassLikelihood):
             if near and (shows_gaps or not block.has_missing):
                 values = block.unchecked if shows_gaps else block.some_columns(self.kept)
                 scores = np.zeros((len(base), len(block)))
-                scores[1:] = times(slopes, values if as_given else values - centre[:, None])
+                scores[1:] = times(slopes, values if as_given else values - center[:, None])
                 scores -= base
                 if np.isfinite(scores.sum()):
                     return scores
-            return np.asarray(self.terms(block)[0] * weights[0])
+            return np.asarray(self.log_likelihoods(block)[0] * weights[0])
 
         return score
 
     def densities(self, schema: Schema) -> Densities:
         if not len(self.kept):
             return []
-        members = [MultivariateNormal(*each) for each in zip(*self.estimates, strict=True)]
-        return [(schema.numeric[self.kept], members)]
+        distributions = [MultivariateNormal(*each) for each in zip(*self.estimates, strict=True)]
+        return [(schema.numeric[self.kept], distributions)]
+
+    def fill_dependent(self, table: NDArray[Any], schema: Schema) -> None:
+        pooled, kept, numeric = self.moments.pooled(), self.kept, schema.numeric
+        rest = np.setdiff1d(np.arange(len(numeric)), kept)
+        scatter = pooled.scatter[kept]
+        slopes = np.linalg.solve(scatter[:, kept], scatter[:, rest])
+        deviations = table[:, numeric[kept]].astype(float) - pooled.mean[kept]
+        table[:, numeric[rest]] = pooled.mean[rest] + deviations @ slopes
+
+    def prior(self, within: Floats, variances: Floats) -> CovariancePrior:
+        """From the covariance within classes, and the overall variances."""
+        floor = self.floor * variances
+        return CovariancePrior(within, floor, self.kept_correlation, self.smoothing)
 
     def check(self) -> None:
         if len(self.kept):
-            _ = self._shapes
+            _ = self._mahalanobis
 
     def __add__(self, other: Self) -> Self:
         exact = self.exact and other.exact
         return dataclasses.replace(self, moments=self.moments + other.moments, exact=exact)
 
-    def placed(self, order: Integers) -> Self:
-        return dataclasses.replace(self, moments=self.moments.placed(order))
+    def reindex_classes(self, order: Integers) -> Self:
+        return dataclasses.replace(self, moments=self.moments.reindex_classes(order))
 
     @cached
     def kept(self) -> Integers:
@@ -160,74 +176,39 @@ class DiscriminantLikelihood(ClassLikelihood):
         pooled = moments.apart().pooled()
         total = self.moments.weight[:, 0].sum()
         within = moments.scatter.sum(axis=0) / total
-        target = shrinkage_target(within, _FLOOR * pooled.squares / total)
+        prior = self.prior(within, pooled.squares / total)
         if self.covariance == "shared":
-            cov = (total * within + self.smoothing * target) / (total + self.smoothing)
-            cov = np.broadcast_to(cov, moments.scatter.shape)
+            cov = np.broadcast_to(prior.shrunk(total * within, total), moments.scatter.shape)
         else:
-            cov = shrunk(moments, target, self.smoothing)
+            cov = prior.shrunk(moments.scatter, moments.weight[:, 0])
         if self.covariance in ("diagonal", "spherical"):
             cov = np.array(list(map(EM(self.covariance).restricted, cov)))
         return np.where(moments.weight > 0, moments.mean, pooled.mean), cov
 
     @cached
-    def _shapes(self) -> MahalanobisBatch:
+    def _mahalanobis(self) -> Mahalanobis:
         shared = self.covariance == "shared"
-        members: list[Mahalanobis] = []
-        for code, (mean, cov) in enumerate(zip(*self.estimates, strict=True)):
-            if shared and members:
-                members.append(members[0].moved(mean))
-                continue
-            try:
-                members.append(Mahalanobis(mean, cov))
-            except SingularError as singular:
-                raise ZeroVarianceError(
-                    None if shared else code, self.kept[singular.column]
-                ) from None
-        return MahalanobisBatch(members)
+        means, cov = self.estimates
+        try:
+            return Mahalanobis(means, cov[0] if shared else cov)
+        except SingularError as singular:
+            code = None if shared else singular.index
+            raise ZeroVarianceError(code, self.kept[singular.column]) from None
 
 
-@dataclass(frozen=True, eq=False)
-class JointNormalLearner(Learner):
-    """Learns `DiscriminantLikelihood`. Missing cells are filled in by EM."""
-
-    covariance: str
-    smoothing: float
-
-    def learn(self, rows: LabeledBatch) -> DiscriminantLikelihood:
-        found = self.summarize(rows)
-        if found.exact:
-            return found
-        moments = _Completion(rows, found.moments, self.covariance, self.smoothing).solved()
-        return DiscriminantLikelihood(self.covariance, self.smoothing, moments, exact=False)
-
-    def summarize(self, rows: LabeledBatch) -> DiscriminantLikelihood:
-        width = rows.features.numbers.shape[1]
-        if width > MOST_JOINT_COLUMNS:
-            raise ValueError(
-                f"A joint density takes at most {MOST_JOINT_COLUMNS:,} columns, not {width:,}. Use "
-                "NaiveBayes."
-            )
-        moments = rows.moments(full=True)
-        complete = np.allclose(moments.weight[:, 0], rows.counts, rtol=1e-12, atol=0)
-        return DiscriminantLikelihood(self.covariance, self.smoothing, moments, complete)
-
-
-class _Completion:
-    """EM for rows with missing cells, given the moments of the `complete` rows.
+class _MissingDataEM:
+    """EM for rows with missing cells, given the fit to the `complete` rows.
 
     A point is every class's mean, as an offset from `origin`, and then every class's covariance.
     """
 
-    def __init__(
-        self, rows: LabeledBatch, complete: Moments, covariance: str, smoothing: float
-    ) -> None:
-        self.rows, self.complete = rows, complete
-        self.covariance, self.smoothing = covariance, smoothing
+    def __init__(self, rows: LabeledBatch, complete: DiscriminantLikelihood) -> None:
+        self.rows, self.complete, self.prior = rows, complete.moments, complete.prior
+        self.covariance, self.smoothing = complete.covariance, complete.smoothing
         self.x = rows.features.cut(np.s_[:]).columns
         self.counts = rows.counts
         self.weight = np.outer(self.counts, np.ones(len(self.x)))
-        self.has_missing = np.flatnonzero(np.isnan(self.x).any(axis=0))
+        self.incomplete = np.flatnonzero(np.isnan(self.x).any(axis=0))
 
         alone = rows.moments()
         overall = alone.pooled()
@@ -268,9 +249,9 @@ class _Completion:
         square = np.ix_(varies, varies)
         sums, products = np.zeros_like(means), np.zeros_like(cov)
         for code in np.flatnonzero(self.counts):
-            own = self._smoothed(cov[code], pooled, self.counts[code])
+            own = self._shrunk(cov[code], pooled, self.counts[code])
             normal = MultivariateNormal(means[code, varies], own[square])
-            members = self.has_missing[rows.codes[self.has_missing] == code]
+            members = self.incomplete[rows.codes[self.incomplete] == code]
             _, summarize = normal._e_step(self.x[np.ix_(varies, members)])
             seen = summarize(rows.each[members]).moments
             shift = seen.origin - origin[code, varies] + seen.offset
@@ -279,12 +260,10 @@ class _Completion:
         weight = self.weight - self.complete.weight
         return self.complete + Moments.about(weight, origin, sums, products)
 
-    def _smoothed(self, own: Floats, pooled: Floats, count: float) -> Floats:
+    def _shrunk(self, own: Floats, pooled: Floats, count: float) -> Floats:
         """The covariance by which a class's cells are filled in."""
         shared = self.covariance == "shared"
         own = pooled if shared else EM(self.covariance).restricted(own)
-        blend = self.smoothing / (self.smoothing + count)
-        target = shrinkage_target(pooled, _FLOOR * self.variance)
         # The ridge lets collinear columns be completed, and is no part of the estimate.
         ridge = np.diag(1e-13 * self.variance)
-        return np.asarray((1 - blend) * own + blend * target + ridge)
+        return self.prior(pooled, self.variance).shrunk(count * own, count) + ridge

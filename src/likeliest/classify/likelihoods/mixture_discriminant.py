@@ -1,10 +1,15 @@
-"""Three joint views of the classes, which the default classifier blends with naive Bayes.
+"""Three discriminant analyses, which the default classifier blends with naive Bayes.
 
-They are one normal shape for all classes, a Student t per class, and a mixture of t per class.
-All come from one pass that gathers the moments of clusters within each class.
+- "lda": linear discriminant analysis, a normal per class with one covariance for all.
+- "t_qda": quadratic discriminant analysis with a Student t per class.
+- "mda": mixture discriminant analysis (Hastie and Tibshirani, 1996), with Student t components.
+
+They are one likelihood because they share their statistics: the moments of clusters within each
+class, which one pass gathers.
 """
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,183 +20,171 @@ from likeliest._numerics.arrays import Floats, Integers
 from likeliest._numerics.caching import cached
 from likeliest._numerics.kmeans import clusters
 from likeliest._numerics.mahalanobis import Mahalanobis
-from likeliest._numerics.mahalanobis_batch import MahalanobisBatch
 from likeliest._numerics.moments import Moments
 from likeliest._numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
-from likeliest._stored import Stored
-from likeliest.classify.likelihoods.base import ClassLikelihood, LabeledBatch, Learner
-from likeliest.classify.likelihoods.categorical import Levels
-from likeliest.classify.likelihoods.discriminant import shrinkage_target, shrunk, usual_strength
+from likeliest.classify.likelihoods.base import UNFITTED, ClassLikelihood, LabeledBatch
+from likeliest.classify.likelihoods.encoder import FeatureEncoder
 from likeliest.classify.likelihoods.gaussian import AsinhTransform
+from likeliest.classify.shrinkage import KEPT_CORRELATION, CovariancePrior, covariance_strength
 
-_DF = 8  # the degrees of freedom of every t
-_MOST_COLUMNS = 400
+_TITLES = {"lda": "LDA", "t_qda": "Student-t QDA", "mda": "MDA"}
+_DF = 8.0  # of every t
 _FLOOR = 0.01  # added to variances, in units of each column's own
+_CLUSTER_PSEUDO_COUNT = 1e-3
+_MOST_COLUMNS = 400
 _ROWS_PER_CLUSTER = 15
-_FEWEST_IN_CLUSTER = 4  # distinct rows, so that a saved centre is no one's record
+_FEWEST_IN_CLUSTER = 4  # distinct rows, so that a saved center is no one's record
 
 
 @dataclass(frozen=True, eq=False)
-class FeatureEncoder(Stored):
-    """A row as a point: warped numbers, and then indicators of common categories, standardised."""
-
-    warp: AsinhTransform
-    levels: Levels | None
-    indicated: Integers  # the slots of `levels` that get an indicator
-    shift: Floats
-    scale: Floats
-
-    _state_keys = ("warp", "levels", "indicated", "shift", "scale")
-
-    def __getitem__(self, kept: Integers) -> "FeatureEncoder":
-        numbers = len(self.warp.columns)
-        warp = self.warp[kept[kept < numbers]]
-        indicated = self.indicated[kept[kept >= numbers] - numbers]
-        return FeatureEncoder(warp, self.levels, indicated, self.shift[kept], self.scale[kept])
-
-    def __call__(self, block: Features) -> Floats:
-        points = self.warp(block)
-        if self.levels is not None and len(self.indicated):
-            owners = self.levels.starts.searchsorted(self.indicated, "right") - 1
-            slots = self.levels.slots(block).T[owners]
-            absent = slots == self.levels.starts[owners, None]
-            indicators = np.where(absent, np.nan, slots == self.indicated[:, None])
-            points = np.concatenate([points, indicators])
-        return np.divide(points - self.shift[:, None], self.scale[:, None], order="C")
-
-
-@dataclass(frozen=True, eq=False)
-class Shapes(ClassLikelihood):
+class MixtureDiscriminantLikelihood(ClassLikelihood):
     """Cluster i belongs to class `owners[i]`, in ascending order, and every class has one."""
 
-    embedding: FeatureEncoder
-    owners: Integers
-    moments: Moments
-    absent: Floats  # [cluster, column]: the weight of the missing cells, which hold its centre
+    terms: tuple[str, ...]
+    encoder: FeatureEncoder
+    owners: Integers = UNFITTED
+    moments: Moments = UNFITTED
+    absent: Floats = UNFITTED  # [cluster, column]: the weight of cells imputed as its center
+    strengths: tuple[float, float] = UNFITTED  # prior sample sizes: of a class, and of a cluster
+    df: float = _DF
+    floor: float = _FLOOR
+    kept_correlation: float = KEPT_CORRELATION
+    pseudo_count: float = _CLUSTER_PSEUDO_COUNT
+    centers: Floats = UNFITTED  # by which `fit` assigns rows to clusters
 
-    _state_keys = ("embedding", "owners", "moments", "absent")
+    _state_keys = (
+        *("terms", "encoder", "owners", "moments", "absent"),
+        *("strengths", "df", "floor", "kept_correlation", "pseudo_count"),
+    )
+    overlaps = True
 
-    def parts(self, schema: Schema) -> list[str]:
-        return ["joint: shared shape", "joint: class shape", "joint: clusters"]
+    @classmethod
+    def named(
+        cls, names: Sequence[str], sample: LabeledBatch, transform: AsinhTransform
+    ) -> Self | None:
+        encoder = FeatureEncoder.of(sample, transform)
+        return None if encoder is None else cls(tuple(names), encoder)
 
-    def terms(self, block: Features) -> Floats:
-        shapes, shares = self._fitted
+    def prepare(self, sample: LabeledBatch) -> Self:
+        encoder = self.encoder.narrowed(sample, _MOST_COLUMNS)
+        classes, size = len(sample.classes), len(encoder.shift)
+        points, weights = encoder(sample.features).T, sample.each
+        rng = np.random.default_rng(0)
+        # A cluster's cost grows with the square of the columns, and its use shrinks.
+        most = min(max(3, 32 // classes), 300_000 // size**2) if "mda" in self.terms else 1
+        owners, centers = [], []
+        for code in range(classes):
+            own = sample.codes == code
+            found = _centers(points[own], weights[own], most, rng)
+            owners += [code] * len(found)
+            centers += found
+        return dataclasses.replace(
+            self,
+            encoder=encoder,
+            owners=np.array(owners),
+            centers=np.array(centers),
+            strengths=(covariance_strength(size), size + 2.0),
+        )
+
+    def fit(self, rows: LabeledBatch) -> Self:
+        owners, centers = self.owners, self.centers
+        # A slight preference for earlier centers settles ties the same way in any units.
+        offsets = -(centers * centers).sum(axis=1) / 2 - 1e-9 * np.arange(len(owners))
+
+        def of_block(part: slice) -> Self:
+            block = rows.cut(part)
+            points = self.encoder(block.features).T
+            lacking = np.zeros(centers.shape)
+            absent = np.isnan(points)
+            has_missing = absent.any()
+            nearness = (np.where(absent, 0, points) if has_missing else points) @ centers.T
+            nearness += offsets
+            if has_missing:
+                nearness += absent @ (centers * centers).T / 2
+            np.putmask(nearness, block.codes[:, None] != owners, -np.inf)
+            nearest = nearness.argmax(axis=1)
+            if has_missing:
+                points = np.where(absent, centers[nearest], points)
+                lacking = ((nearest == np.arange(len(owners))[:, None]) * block.each) @ absent
+            moments = Moments.of(points, nearest, len(owners), block.weights, True)
+            return dataclasses.replace(self, moments=moments, absent=lacking)
+
+        parts = row_blocks(len(rows.codes), sum(centers.shape), 16 * BLOCK_CELLS)
+        with np.errstate(all="ignore"):
+            return add_blocks(of_block, parts)
+
+    def term_names(self, schema: Schema) -> list[str]:
+        return [f"joint: {_TITLES[term]}" for term in self.terms]
+
+    def log_likelihoods(self, block: Features) -> Floats:
+        mahalanobis, log_shares = self._fitted
         classes = self.owners[-1] + 1
-        points = self.embedding(block)
-        squared, half_logdets, size = shapes.measure(points, bool(np.isnan(points.sum())))
-        logs = squared
+        points = self.encoder(block)
+        has_missing = bool(np.isnan(points.sum()))
+        logs, half_logdets, size = mahalanobis.squared_distances(points, has_missing)
+        # The normal and t log densities, less the constants that all classes share.
         logs[:classes] *= -0.5
-        heavy = np.log1p(squared[classes:] / _DF, out=logs[classes:])
-        heavy *= -(_DF + size) / 2
+        of_t = np.log1p(logs[classes:] / self.df, out=logs[classes:])
+        of_t *= -(self.df + size) / 2
         logs -= half_logdets
-        terms = np.empty((3, classes, len(block)))
-        each = logs[2 * classes :] + shares
-        terms[:2] = logs[: 2 * classes].reshape(2, classes, -1)
-        for code, own in enumerate(np.split(each, np.flatnonzero(np.diff(self.owners)) + 1)):
-            top = own.max(axis=0)
-            terms[2, code] = top + np.log(np.exp(own - top).sum(axis=0))
-        return terms
+        clustered = logs[2 * classes :] + log_shares
+        top = np.array([clustered[own].max(axis=0) for own in self._clusters_by_class])
+        clustered = np.exp(clustered - top[self.owners], out=clustered)
+        mixed = top + np.log([clustered[own].sum(axis=0) for own in self._clusters_by_class])
+        by_name = {"lda": logs[:classes], "t_qda": logs[classes : 2 * classes], "mda": mixed}
+        return np.array([by_name[term] for term in self.terms])
+
+    def for_em(self) -> Self:
+        return dataclasses.replace(self, terms=("lda",))
 
     def __add__(self, other: Self) -> Self:
         moments, absent = self.moments + other.moments, self.absent + other.absent
         return dataclasses.replace(self, moments=moments, absent=absent)
 
     @cached
-    def _fitted(self) -> tuple[MahalanobisBatch, Floats]:
-        """The ellipsoids of the three views, and each cluster's log share of its class."""
+    def _clusters_by_class(self) -> list[slice]:
+        ends = np.bincount(self.owners).cumsum().tolist()
+        return list(map(slice, [0, *ends], ends))
+
+    @cached
+    def _fitted(self) -> tuple[Mahalanobis, Floats]:
+        """LDA's classes, QDA's classes and the clusters; and the clusters' log shares."""
         cells, size = self.moments, self.absent.shape[1]
         weight = cells.weight[:, 0]
-        floor = np.full(size, _FLOOR)
         total = weight.sum()
-        # Missing cells were put at the centre, so the spread that they lack is given back.
+        # Missing cells were imputed as the center, so the variance that they lack is added back.
         usual = cells.squares.sum(axis=0) / np.maximum(total - self.absent.sum(axis=0), 1)
         lacking = (self.absent * usual)[:, :, None] * np.eye(size)
         cells = dataclasses.replace(cells, scatter=cells.scatter + lacking)
-        classes = _pooled_by_class(cells, self.owners)
+        pooled = [vars(cells[own].pooled()).values() for own in self._clusters_by_class]
+        classes = Moments(*map(np.array, zip(*pooled, strict=True)))
 
         def within(moments: Moments) -> Floats:
-            """With one imaginary row of the overall spread, for want of rows to spare."""
-            spare = max(total - len(moments.weight), 0)
-            return np.asarray((moments.scatter.sum(axis=0) + np.eye(size)) / (spare + 1))
+            """The overall variance counts as one row, in case there are no degrees of freedom."""
+            df = max(total - len(moments.weight), 0)
+            return np.asarray((moments.scatter.sum(axis=0) + np.eye(size)) / (df + 1))
 
+        # The shared covariance is shrunk towards its diagonal, by a row for each column.
         shared = within(classes)
-        doubt = size / (size + total)
-        shared = (1 - doubt) * shared + np.diag(doubt * shared.diagonal() + floor)
-        own = shrunk(classes, shrinkage_target(shared, 0 * floor), usual_strength(size))
-        clustered = shrunk(cells, shrinkage_target(within(cells), floor), size + 2)
-        members = [
-            *map(Mahalanobis(classes.mean[0], shared).moved, classes.mean),
-            *map(Mahalanobis, classes.mean, own),
-            *map(Mahalanobis, cells.mean, clustered),
+        shared = CovariancePrior(shared, 0, 0, size).shrunk(total * shared, total)
+        shared += self.floor * np.eye(size)
+        of_class = CovariancePrior(shared, 0, self.kept_correlation, self.strengths[0])
+        of_cluster = CovariancePrior(
+            within(cells), self.floor, self.kept_correlation, self.strengths[1]
+        )
+        matrices = [
+            np.broadcast_to(shared, classes.scatter.shape),
+            of_class.shrunk(classes.scatter, classes.weight[:, 0]),
+            of_cluster.shrunk(cells.scatter, weight),
         ]
-        shares = (weight + 1e-3) / np.bincount(self.owners, weight + 1e-3)[self.owners]
-        return MahalanobisBatch(members), np.log(shares)[:, None]
+        centers = np.concatenate([classes.mean, classes.mean, cells.mean])
+        weight = weight + self.pseudo_count
+        shares = weight / np.bincount(self.owners, weight)[self.owners]
+        return Mahalanobis(centers, np.concatenate(matrices)), np.log(shares)[:, None]
 
 
-@dataclass(frozen=True, eq=False)
-class ShapesLearner(Learner):
-    """Learns `Shapes`, once `prepared` has placed the clusters."""
-
-    embedding: FeatureEncoder
-    owners: Integers | None = None
-    centres: Floats | None = None
-
-    def prepared(self, rows: LabeledBatch) -> "ShapesLearner":
-        embedding = self._narrowed(rows)
-        classes = len(rows.classes)
-        points = embedding(rows.features).T
-        weights = rows.each
-        rng = np.random.default_rng(0)
-        # A cluster's cost grows with the square of the columns, and its use shrinks.
-        most = min(max(3, 32 // classes), 300_000 // points.shape[1] ** 2)
-        owners, centres = [], []
-        for code in range(classes):
-            own = rows.codes == code
-            found = _centres(points[own], weights[own], most, rng)
-            owners += [code] * len(found)
-            centres += found
-        return ShapesLearner(embedding, np.array(owners), np.array(centres))
-
-    def learn(self, rows: LabeledBatch) -> ClassLikelihood:
-        owners, centres = self.owners, self.centres
-        assert owners is not None
-        assert centres is not None
-        # A hair's preference for earlier centres settles ties the same way in any units.
-        nearness = -(centres * centres).sum(axis=1) / 2 - 1e-9 * np.arange(len(owners))
-
-        def of_block(part: slice) -> Shapes:
-            block = rows.cut(part)
-            points = self.embedding(block.features).T
-            lacking = np.zeros(centres.shape)
-            absent = np.isnan(points)
-            has_missing = absent.any()
-            merit = (np.where(absent, 0, points) if has_missing else points) @ centres.T + nearness
-            if has_missing:
-                merit += absent @ (centres * centres).T / 2
-            np.putmask(merit, block.codes[:, None] != owners, -np.inf)
-            nearest = merit.argmax(axis=1)
-            if has_missing:
-                points = np.where(absent, centres[nearest], points)
-                lacking = ((nearest == np.arange(len(owners))[:, None]) * block.each) @ absent
-            moments = Moments.of(points, nearest, len(owners), block.weights, True)
-            return Shapes(self.embedding, owners, moments, lacking)
-
-        parts = row_blocks(len(rows.codes), sum(centres.shape), 16 * BLOCK_CELLS)
-        with np.errstate(all="ignore"):
-            return add_blocks(of_block, parts)
-
-    def _narrowed(self, rows: LabeledBatch) -> FeatureEncoder:
-        """The embedding, or if it is too wide its columns whose class means differ most."""
-        width = len(self.embedding.shift)
-        if width <= _MOST_COLUMNS:
-            return self.embedding
-        moments = rows.moments_of(self.embedding, width)
-        between = (moments.pooled().squares - moments.squares.sum(axis=0)).round(6)
-        return self.embedding[np.sort(np.argsort(-between, kind="stable")[:_MOST_COLUMNS])]
-
-
-def _centres(x: Floats, weights: Floats, most: int, rng: np.random.Generator) -> list[Floats]:
-    """The centres of one class's clusters, or its mean if it has rows for only one."""
+def _centers(x: Floats, weights: Floats, most: int, rng: np.random.Generator) -> list[Floats]:
+    """The centers of one class's clusters, or its mean if it has rows for only one."""
     seen = ~np.isnan(x)
     mean = weights @ np.nan_to_num(x) / np.maximum(weights @ seen, 1e-300)
     count = min(len(x) // _ROWS_PER_CLUSTER, most)
@@ -201,10 +194,3 @@ def _centres(x: Floats, weights: Floats, most: int, rng: np.random.Generator) ->
     members = clusters(x, weights, count, rng, standardize=False) == np.arange(count)[:, None]
     members = members[members.sum(axis=1) >= _FEWEST_IN_CLUSTER] * weights
     return list(members @ x / members.sum(axis=1, keepdims=True))
-
-
-def _pooled_by_class(cells: Moments, owners: Integers) -> Moments:
-    """The moments of the classes, from those of their clusters."""
-    pooled = [cells[owners == code].pooled() for code in range(owners[-1] + 1)]
-    by_field = zip(*(vars(each).values() for each in pooled), strict=True)
-    return Moments(*map(np.array, by_field))

@@ -1,4 +1,7 @@
-"""Multinomial, complement and Bernoulli naive Bayes on a dense or sparse matrix of counts."""
+"""Multinomial, complement and Bernoulli naive Bayes on a dense or sparse matrix of counts.
+
+The complement form is that of Rennie et al. (2003).
+"""
 
 import dataclasses
 from collections.abc import Callable
@@ -16,38 +19,62 @@ from likeliest._numerics.one_hot import membership
 from likeliest._numerics.runner import BLOCK_CELLS, add_blocks, map_blocks, row_blocks
 from likeliest._numerics.selection import grouped_order
 from likeliest.classify.likelihoods.base import (
+    UNFITTED,
     ClassLikelihood,
     Densities,
     LabeledBatch,
-    Learner,
-    cells_in,
+    column_names,
+    observed_in,
 )
 from likeliest.distributions.families.bernoulli import Bernoulli
 from likeliest.distributions.families.multinomial import Multinomial
 from likeliest.text.event_models import LinearScore, linear_scores, probabilities
 
 FORMS = ("multinomial", "complement", "bernoulli")
+_MOST_EXPLAINED_CELLS = 20_000_000  # beyond this, a block of counts is explained as one term
 
 
 @dataclass(frozen=True, eq=False)
 class MultinomialLikelihood(ClassLikelihood):
-    """`counts` is [class, column]. `chances` weighs the rows in which each could occur."""
+    """`counts` is [class, column]. `n_trials` weighs the rows in which each could occur."""
 
     form: str
     columns: Integers
     smoothing: float
-    counts: Floats
-    chances: Floats
+    counts: Floats = UNFITTED
+    n_trials: Floats = UNFITTED
 
-    _state_keys = ("form", "columns", "smoothing", "counts", "chances")
+    _state_keys = ("form", "columns", "smoothing", "counts", "n_trials")
 
-    def parts(self, schema: Schema) -> list[str]:
+    reads_sparse = True
+
+    def fit(self, rows: LabeledBatch) -> Self:
+        counts, n_trials = (self._count_sparse if rows.features.sparse else self._count_dense)(rows)
+        return dataclasses.replace(self, counts=counts, n_trials=n_trials)
+
+    @property
+    def is_density(self) -> bool:
+        return self.form != "complement"
+
+    def term_names(self, schema: Schema) -> list[str]:
         return [f"{self.form} block"]
 
-    def terms(self, block: Features) -> Floats:
+    def log_likelihoods(self, block: Features) -> Floats:
         return self.scorer(np.ones(1))(block)[None]
 
-    def by_column(self, block: Features, of: Integers, against: Integers) -> Any:
+    def log_odds(
+        self, block: Features, weights: Floats, of: Integers, against: Integers, all_rows: int
+    ) -> tuple[list[str], Floats]:
+        names, total = super().log_odds(block, weights, of, against, all_rows)
+        if all_rows * len(self.columns) > _MOST_EXPLAINED_CELLS or not np.isfinite(total).all():
+            return names, total
+        shares = weights[0] * self._by_column(block, of, against).toarray().T
+        names = column_names(block.schema, block.schema.numeric[self.columns])
+        if self.form == "bernoulli":
+            return [*names, "all absent"], np.vstack([shares, total - shares.sum(axis=0)])
+        return names, shares
+
+    def _by_column(self, block: Features, of: Integers, against: Integers) -> Any:
         """What each column adds to the log-odds of two classes per row, as a sparse matrix.
 
         With the Bernoulli form, it is what a column adds by being present rather than absent.
@@ -75,10 +102,10 @@ class MultinomialLikelihood(ClassLikelihood):
 
         return score
 
-    def cells(self, block: Features) -> tuple[Real, int]:
-        return (1, 1) if block.sparse else cells_in(block, self.columns)
+    def n_observed(self, block: Features) -> tuple[Real, int]:
+        return (1, 1) if block.sparse else observed_in(block, self.columns)
 
-    def common(self, block: Features) -> Real:
+    def log_normalizer(self, block: Features) -> Real:
         if self.form == "bernoulli":
             return 0.0
         from scipy import sparse
@@ -95,7 +122,7 @@ class MultinomialLikelihood(ClassLikelihood):
             return [(places[[j]], list(map(Bernoulli, probs))) for j, probs in by_column]
         if self.form == "complement":
             return []
-        mean_totals = self.counts.sum(axis=1) / np.maximum(self.chances[:, 0], 1e-300)
+        mean_totals = self.counts.sum(axis=1) / np.maximum(self.n_trials[:, 0], 1e-300)
         trials = np.round(mean_totals).astype(int)
         return [(places, list(map(Multinomial, self._probs, trials.tolist())))]
 
@@ -103,36 +130,23 @@ class MultinomialLikelihood(ClassLikelihood):
         _ = self._tables
 
     def __add__(self, other: Self) -> Self:
-        counts, chances = self.counts + other.counts, self.chances + other.chances
-        return dataclasses.replace(self, counts=counts, chances=chances)
+        counts, n_trials = self.counts + other.counts, self.n_trials + other.n_trials
+        return dataclasses.replace(self, counts=counts, n_trials=n_trials)
 
-    def placed(self, order: Integers) -> Self:
-        counts, chances = padded(self.counts, order), padded(self.chances, order)
-        return dataclasses.replace(self, counts=counts, chances=chances)
+    def reindex_classes(self, order: Integers) -> Self:
+        counts, n_trials = padded(self.counts, order), padded(self.n_trials, order)
+        return dataclasses.replace(self, counts=counts, n_trials=n_trials)
 
     @property
     def _probs(self) -> Floats:
-        return probabilities(self.form, self.counts, self.chances, self.smoothing)
+        return probabilities(self.form, self.counts, self.n_trials, self.smoothing)
 
     @cached
     def _tables(self) -> tuple[LinearScore, LinearScore | None]:
         return linear_scores(self.form, self._probs, self.smoothing)
 
-
-@dataclass(frozen=True, eq=False)
-class WordCountsLearner(Learner):
-    """Learns `MultinomialLikelihood`."""
-
-    form: str
-    columns: Integers
-    smoothing: float
-
-    def learn(self, rows: LabeledBatch) -> ClassLikelihood:
-        count = self._count_sparse if rows.features.sparse else self._count_dense
-        return MultinomialLikelihood(self.form, self.columns, self.smoothing, *count(rows))
-
     def _count_dense(self, rows: LabeledBatch) -> tuple[Floats, Floats]:
-        """The counts and the chances, a block of rows at a time."""
+        """The counts and the trials, a block of rows at a time."""
         features, weights = rows.features, rows.each
         classes, width = len(rows.classes), len(self.columns)
 
@@ -151,7 +165,7 @@ class WordCountsLearner(Learner):
         features, weights = rows.features, rows.each
         classes, width = len(rows.classes), len(self.columns)
         counts = np.zeros((classes, width))
-        chances = rows.counts[:, None]
+        n_trials = rows.counts[:, None]
         order = grouped_order(rows.codes, classes)
         members = np.split(order, np.bincount(rows.codes, minlength=classes).cumsum()[:-1])
         per_row = max(1, features.numbers.nnz // max(1, len(features)))
@@ -168,8 +182,8 @@ class WordCountsLearner(Learner):
 
         lacking = map_blocks(of_class, range(classes))
         if self.form == "bernoulli" and any(map(np.ndim, lacking)):
-            chances = chances - np.array(np.broadcast_arrays(*lacking))
-        return counts, chances
+            n_trials = n_trials - np.array(np.broadcast_arrays(*lacking))
+        return counts, n_trials
 
 
 def _values(block: Features, columns: Integers, form: str) -> tuple[Any, Any]:
