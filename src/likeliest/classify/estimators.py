@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import DataConversionWarning
 
 from likeliest._data.binding import collected
@@ -96,7 +96,7 @@ class _Classifier(BayesRuleClassifier[Table, Model]):
             y: Column,
             classes: ArrayLike | None = None,
             sample_weight: Column | None = None,
-        ) -> Self:
+        ) -> Any:
             known = vars(self).get("model_")
             if known is not None:
                 self._check_width(X)
@@ -255,12 +255,13 @@ class _Classifier(BayesRuleClassifier[Table, Model]):
     def _check_merges(self) -> None:
         self._require_additive("merge")
 
-    def _apply(self, function: Callable[[Features], Any], X: Table) -> Any:
+    def _apply(self, function: Callable[[Features], NDArray[Any]], X: Table) -> NDArray[Any]:
         schema = self.model_.schema
         self._check_width(X)
         if type(X) is np.ndarray:
             return function(schema.read(X))
-        return as_source(X).map(lambda chunk, first_row: function(schema.read(chunk, first_row)))
+        found: NDArray[Any] = as_source(X).map(lambda *chunk: function(schema.read(*chunk)))
+        return found
 
     def _check_width(self, X: Table) -> None:
         """In scikit-learn's words, which its tools look for."""

@@ -72,7 +72,7 @@ def bayes_risk(model: Model, loss: Loss | None, draws: int, seed: int | None) ->
     densities = model.densities("The Bayes risk")
     if len(densities) == 1 and len(densities[0][0]) == 1:
         distributions = [each._first_marginal() for each in densities[0][1]]
-        if all(isinstance(each, Univariate) and each.name != "von_mises" for each in distributions):
+        if all(isinstance(each, Univariate) and not each._circular for each in distributions):
             return Risk.of(_by_regions(distributions, matrix * model.priors), 0, "quadrature")
     rows, _ = sample(model, draws, seed)
     risks = loss.decide(model.posterior(model.schema.read(rows)), model.classes).risk

@@ -63,7 +63,7 @@ class CovariancePrior:
         prior = kept * self.within + np.diag((1 - kept) * variances + self.floor)
         weight = np.asarray(weight)[..., None, None]
         posterior = (scatter + self.strength * prior) / (weight + self.strength)
-        return np.where(weight > 0, posterior, prior)
+        return np.asarray(np.where(weight > 0, posterior, prior))
 
 
 def dirichlet_concentration(

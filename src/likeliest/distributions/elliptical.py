@@ -71,7 +71,7 @@ class Elliptical(Multivariate):
 
     @property
     def dimension(self) -> int:
-        return len(self._mahalanobis.centre)
+        return len(self._mahalanobis.center)
 
     @abstractmethod
     def _radial(self, rows: Distances) -> Real:
@@ -99,7 +99,7 @@ class Elliptical(Multivariate):
         """A start with this center and matrix."""
 
     def _e_step(self, columns: Floats) -> tuple[Floats, Summarize]:
-        rows = self._mahalanobis.measure(columns)
+        rows = self._mahalanobis.distances(columns)
         return self._radial(rows), lambda weights: self.scatter(rows, weights)
 
     def _m_step(self, summary: Scatter, fixed: Params) -> Params:
@@ -108,7 +108,7 @@ class Elliptical(Multivariate):
         return dict(zip(self._roles, (center, (matrix + matrix.T) / 2), strict=True))
 
     def _score(self, summary: Scatter) -> Params:
-        center = self._mahalanobis.centre
+        center = self._mahalanobis.center
         precision = self._mahalanobis.precision
         moments = summary.moments
         by_center = precision @ (moments.weight * (moments.origin - center + moments.offset))
@@ -117,7 +117,7 @@ class Elliptical(Multivariate):
         return dict(zip(self._roles, (by_center, by_matrix), strict=True))
 
     def _directions(self) -> Iterator[tuple[str, Real]]:
-        axes = self._mahalanobis.root.T
+        axes = self._mahalanobis.cholesky.T
         yield from ((self._roles[0], axis) for axis in axes)
         for i, j in zip(*np.triu_indices(len(axes)), strict=True):
             yield self._roles[1], (np.outer(axes[i], axes[j]) + np.outer(axes[j], axes[i])) / 2
@@ -125,14 +125,14 @@ class Elliptical(Multivariate):
     def _units(self) -> Params:
         # A mean at a large offset cannot settle more finely than the doubles there.
         sd = self._mahalanobis.sd
-        grain = 1e7 * np.spacing(np.abs(self._mahalanobis.centre))
+        grain = 1e7 * np.spacing(np.abs(self._mahalanobis.center))
         return dict(zip(self._roles, (np.maximum(sd, grain), np.outer(sd, sd)), strict=True))
 
     def _moments(self, rows: Distances, weights: Floats, pulls: Floats) -> Moments:
         pulled = rows.deviations * pulls
         products = pulled @ rows.deviations.T + rows.unseen_scatter(weights)
         total = np.full(self.dimension, pulls.sum())
-        return Moments.about(total, self._mahalanobis.centre, pulled.sum(axis=1), products)
+        return Moments.about(total, self._mahalanobis.center, pulled.sum(axis=1), products)
 
 
 def rough_moments(columns: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -91,7 +91,7 @@ class MixtureDiscriminantLikelihood(ClassLikelihood):
         # A slight preference for earlier centers settles ties the same way in any units.
         offsets = -(centers * centers).sum(axis=1) / 2 - 1e-9 * np.arange(len(owners))
 
-        def of_block(part: slice) -> Self:
+        def of_block(part: slice) -> Any:
             block = rows.cut(part)
             points = self.encoder(block.features).T
             lacking = np.zeros(centers.shape)
@@ -111,7 +111,8 @@ class MixtureDiscriminantLikelihood(ClassLikelihood):
 
         parts = row_blocks(len(rows.codes), sum(centers.shape), 16 * BLOCK_CELLS)
         with np.errstate(all="ignore"):
-            return add_blocks(of_block, parts)
+            fitted: Self = add_blocks(of_block, parts)
+        return fitted
 
     def term_names(self, schema: Schema) -> list[str]:
         return [f"joint: {_TITLES[term]}" for term in self.terms]

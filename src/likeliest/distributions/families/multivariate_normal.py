@@ -55,7 +55,9 @@ class MultivariateNormal(Elliptical):
         return self.logpdf(self.mean) - 0.5 * sum(each * each for each in white)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
-        return self.mean + rng.standard_normal((*size, self.dimension)) @ self._mahalanobis.root.T
+        return (
+            self.mean + rng.standard_normal((*size, self.dimension)) @ self._mahalanobis.cholesky.T
+        )
 
     def moments(self) -> tuple[Real, Real]:
         return self.mean, self.cov.diagonal()

@@ -68,7 +68,7 @@ class MultivariateT(Elliptical):
         half = min(self.df, 1e30) / 2
         stretch = np.sqrt(half / rng.standard_gamma(half, (*size, 1)))
         standard = stretch * rng.standard_normal((*size, self.dimension))
-        return self.loc + standard @ self._mahalanobis.root.T
+        return self.loc + standard @ self._mahalanobis.cholesky.T
 
     def moments(self) -> tuple[Real, Real]:
         defined = 1.0 if self.df > 1 else np.nan

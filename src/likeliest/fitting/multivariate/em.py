@@ -68,7 +68,7 @@ class EM:
             elif self.conjugate is not None:
                 total += self.conjugate.logpdf([getattr(part, name) for name in part._roles])
             if self.on_center is not None:
-                total += self.on_center.logpdf(part._mahalanobis.centre)
+                total += self.on_center.logpdf(part._mahalanobis.center)
         return float(total)
 
     def m_step(self, mixture: Mixture, seen: Expectation) -> list[Params]:
@@ -104,7 +104,7 @@ class EM:
         for part, summary in zip(mixture.components, summaries, strict=True):
             slope = part._score(summary)
             if prior is not None:
-                pull = prior._mahalanobis.precision @ (prior.mean - part._mahalanobis.centre)
+                pull = prior._mahalanobis.precision @ (prior.mean - part._mahalanobis.center)
                 slope[part._roles[0]] += pull
             slopes.append(slope)
         return [*slopes, {"weights": counts / mixture.weights}]
