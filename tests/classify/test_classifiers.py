@@ -425,14 +425,21 @@ def test_noise_gives_no_confidence_even_if_it_is_wide_or_copied(build):
 
 
 @DEFAULTS
-def test_one_wild_cell_or_one_row_a_class_gives_no_false_certainty(build):
+def test_a_value_past_the_range_never_swings_back_towards_the_middle(build):
     x, y = load_wine(return_X_y=True)
-    model, wild, low, lowest = build().fit(x, y), x.copy(), x.copy(), x.copy()
-    wild[:, 4], low[:, 4], lowest[:, 4] = -999, x[:, 4].min() - 9, x[:, 4].min()
-    assert model.score(wild, y) > 0.9
-    np.testing.assert_allclose(model.predict_proba(low), model.predict_proba(lowest))
+    model, query = build().fit(x, y), x.copy()
+    for end, beyond in ((x[:, 4].min(), [-9, -999]), (x[:, 4].max(), [9, 1e9])):
+        query[:, 4] = end
+        expected = model.predict_proba(query)
+        for step in beyond:
+            query[:, 4] = end + step
+            np.testing.assert_allclose(model.predict_proba(query), expected)
     alone = build().fit(x[y < 2, :1], y[y < 2])  # class 0 has more alcohol
     assert alone.predict([[1e9], [-1e9]]).tolist() == [0, 1]
+
+
+@DEFAULTS
+def test_one_row_a_class_gives_no_false_certainty(build):
     digits, labels = load_digits(return_X_y=True)
     guessing = np.log(10)
     assert (

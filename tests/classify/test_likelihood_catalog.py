@@ -71,7 +71,7 @@ def test_a_new_likelihood_needs_one_class_and_one_line(monkeypatch):
 def _changed(value):
     if isinstance(value, tuple) and value and all(isinstance(each, float) for each in value):
         return tuple(map(_changed, value))
-    return type(value)(value * 1.5) if type(value) in (int, float) else value
+    return value * 0.7 if type(value) is float else value + 1 if type(value) is int else value
 
 
 def test_no_tuning_constant_changes_the_predictions_of_a_saved_model(monkeypatch, tmp_path):

@@ -22,6 +22,15 @@ def _renamed(new_keys: Mapping[str, str], **added: Any) -> Migration:
     return lambda state: added | {new_keys.get(key, key): value for key, value in state.items()}
 
 
+def _warp_from_1(state: State) -> State:
+    limits = state["limits"]
+    return _renamed(
+        {"centre": "center", "tame": "outlier_values"},
+        outlier_values=None,
+        outlier_reach=None if limits is None else 3 * (limits[1] - limits[0]),
+    )(state)
+
+
 def _shapes_from_1(state: State) -> State:
     size = state["absent"].shape[1]
     return _renamed(
@@ -79,7 +88,7 @@ _MIGRATIONS: Mapping[int, Mapping[str, Migration]] = {
         "bernoulli_text": _text_from_1,
         "ranking": _added(scores=()),
         "classifier": _renamed({"experts": "likelihoods"}),
-        "warp": _renamed({"centre": "center"}),
+        "warp": _warp_from_1,
         "embedding": _renamed({"warp": "transform"}),
         "normal_columns": _renamed({"warp": "transform"}, mean_share=0.05, floor=1e-3),
         "frequencies": _added(concentrations=(0.5, 2.0, 8.0, 32.0, 128.0)),

@@ -38,8 +38,11 @@ class AsinhTransform(Stored):
     center: Floats
     width: Floats
     limits: Floats | None = None  # [low or high, column]: a value beyond counts as at the limit
+    # Only in models of 0.1.0: what a value counts as from `outlier_reach` beyond the limits.
+    outlier_values: Floats | None = None
+    outlier_reach: Floats | None = None
 
-    _state_keys = ("columns", "center", "width", "limits")
+    _state_keys = ("columns", "center", "width", "limits", "outlier_values", "outlier_reach")
 
     @classmethod
     def none(cls, columns: Integers) -> Self:
@@ -49,9 +52,7 @@ class AsinhTransform(Stored):
     def __call__(self, block: Features) -> Floats:
         values = block.some_columns(self.columns)
         if self.limits is not None:
-            values = np.minimum(
-                np.maximum(values, self.limits[0, :, None]), self.limits[1, :, None]
-            )
+            values = self._within_limits(values, self.limits[:, :, None])
         transformed = self._transformed
         if not len(transformed):
             return values
@@ -68,6 +69,14 @@ class AsinhTransform(Stored):
         stretch = np.hypot(1, self._relative(block.some_columns(self.columns)))
         total: Floats = -np.nansum(np.log(stretch * self.width[self._transformed, None]), axis=0)
         return total
+
+    def _within_limits(self, values: Floats, limits: Floats) -> Floats:
+        clipped: Floats = np.minimum(np.maximum(values, limits[0]), limits[1])
+        if self.outlier_values is not None and self.outlier_reach is not None:
+            beyond, reach = values - clipped, self.outlier_reach[:, None]
+            np.copyto(clipped, self.outlier_values[0, :, None], where=beyond < -reach)
+            np.copyto(clipped, self.outlier_values[1, :, None], where=beyond > reach)
+        return clipped
 
     @cached
     def _transformed(self) -> Integers:
