@@ -134,3 +134,17 @@ def test_a_limit_on_counts_means_the_same_in_any_order_of_families(run):
     twin = stats.poisson(found["params"]["rate"])
     exact = twin.logpmf([6, 7, 5, 9, 6]).sum()
     assert found["loglik"] == pytest.approx(exact + twin.logcdf(4) + twin.logsf(7))
+
+
+@pytest.mark.parametrize("name", ["CNSR", "cens", "is_active", "isCensored", "event_free"])
+def test_an_event_column_that_is_named_for_censoring_must_be_explained(run, name):
+    command, table = f"fit d --column x --event {name}", f"x,{name}\n1,1\n2,0\n4,0\n5,0\n"
+    assert "--event-value" in run(command, status=1, d=table).err
+    printed = run(command, "--event-value 0 --family exponential --json")
+    assert json.loads(printed.out)["params"]["rate"] == pytest.approx(3 / 12)
+
+
+def test_a_test_of_fit_that_is_refused_leaves_the_fit(run):
+    found = json.loads(run("fit d --family poisson --test --json", d="x\n1\n2\n6\n").out)
+    assert found["params"]["rate"] == pytest.approx(3)
+    assert "too few rows" in found["goodness_of_fit_error"]

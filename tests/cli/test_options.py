@@ -13,6 +13,7 @@ import typer
 import likeliest as lk
 from likeliest.cli import spam_delivery
 from likeliest.cli.app import app
+from likeliest.io.tables import delimited, formats
 
 TWO_CLASSES = "x,y\n1,a\n2,a\n4,b\n6,b\n"
 
@@ -120,3 +121,13 @@ def test_the_file_options_reach_the_reader(run):
     table = 'size;k,n\n"a;1,4\nb;3,8\n'
     options = "--column n --separator , --no-quotes --family poisson --json"
     assert json.loads(run("fit d", options, d=table).out)["params"] == {"rate": 6}
+
+
+@pytest.mark.parametrize("place", [0, 4000])
+def test_a_code_with_a_leading_zero_makes_labels_at_any_depth(run, monkeypatch, place):
+    monkeypatch.setattr(formats, "_FIRST_CHARACTERS", 1000)
+    monkeypatch.setattr(delimited, "MOST_CELL_CHARACTERS", 2000)
+    rows = ["90210,a", "10001,b"] * 2000
+    rows[place:place] = ["00501,a"] * 20
+    run("train d --target y --output m", d="\n".join(["zip,y", *rows]))
+    assert json.loads(run("predict m e --json", e="zip\n00501\n").out)["prediction"] == "a"

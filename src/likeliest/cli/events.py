@@ -13,6 +13,11 @@ _MOST_MARKS = 1000
 _BLANK = ""
 _ENDED = "fail failed failure dead deceased death died event exact observed uncensored"
 _LASTED = "censored right-censored suspended suspension survived alive living running working"
+# Words in a column's name by which 1 or yes may well mean that there was no failure.
+_NAMES_CENSORING = re.compile(
+    rf"(is|right|r)?(cens(or(ed|ing)?)?|cnsr|{_LASTED.replace(' ', '|')}|active|ongoing|retained)"
+    "|survives?|survivor|operating|operational|intact|current|open|still|no|not|non|free"
+)
 # Marks for a failure, and for censoring. They come in sets because F is false beside T, and a
 # failure beside S.
 _CONVENTIONS = [
@@ -91,11 +96,13 @@ class Events:
         readings = {
             frozenset(held & ended) for ended, lasted in _CONVENTIONS if held <= ended | lasted
         }
-        # In a column called "censored", yes may mean either.
-        inverted = set(re.findall(r"[a-z]+", key_of(self.column))) & set(_LASTED.split())
+        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", self.column)
+        inverted = any(_NAMES_CENSORING.fullmatch(word.lower()) for word in words)
         if len(readings) == 1 and (not inverted or held <= set(f"{_ENDED} {_LASTED}".split())):
             return set(readings.pop())
         hint = " (2, in R's coding of 1 and 2)" if held == {"1", "2"} else ""
+        if inverted and held == {"0", "1"}:
+            hint = " (0, if 1 means censored as the column's name suggests)"
         raise ValueError(
             f"Column {self.column!r} holds {_listed(marks)}, which does not show who failed. Name "
             f"the mark of a failure with --event-value{hint}; the other rows are then censored."

@@ -119,10 +119,10 @@ def fit(
     for flag, p in [("--level", level), *(("--quantile", p) for p in quantile or ())]:
         if not 0 < p < 1:
             raise ValueError(f"{flag} takes a probability between 0 and 1, such as 0.9, not {p:g}.")
-    wishes = fit_output.Wishes(intervals, quantile or [], level, test, true_values, seed)
+    extras = fit_output.Extras(intervals, quantile or [], level, test, true_values, seed)
     with fit_input.opened(file, dialect, roles, families, scheduler, say) as (arguments, families):
         with progress("Fitting"):
             result = fit_input.run(arguments | settings, families, criterion)
-            outcome = fit_output.Outcome.of(result, wishes, thorough=report is not None)
+            outcome = fit_output.Outcome.of(result, extras, for_report=report is not None)
         outcome.save(output, plot, report)
     outcome.show(as_json)

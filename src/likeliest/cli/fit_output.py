@@ -15,7 +15,7 @@ from likeliest.wording import Page, Table, shown
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_PICTURED = 12
+_MOST_PLOTTED = 12
 _RECORDED = ("family", "params", "se", "loglik", "n", "aic", "bic", "missing", "boundary", "method")
 
 # A report adds these unasked, but only where they are quick.
@@ -24,7 +24,7 @@ _MOST_PARAMETERS = 3  # for tests of fit
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Extras:
     """What was asked for beyond the estimates."""
 
     intervals: str | None
@@ -40,19 +40,19 @@ class Outcome:
     """A result as sections for people, and as records for programs."""
 
     result: Any
-    wishes: Wishes
+    extras: Extras
     fits: dict[Any, Fit] = field(default_factory=dict)  # by group; None if there are no groups
     records: list[dict[str, Any]] = field(default_factory=list)
     sections: list[tuple[str, Page]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, result: Any, wishes: Wishes, thorough: bool) -> Self:
-        """Work out all that was wished for. A report adds what it can without being asked."""
-        outcome = cls(result, wishes)
+    def of(cls, result: Any, extras: Extras, for_report: bool) -> Self:
+        """Work out all that was asked for. A report adds what it can without being asked."""
+        outcome = cls(result, extras)
         if isinstance(result, Fit | Ranking):
-            outcome._add(None, result, thorough)
+            outcome._add(None, result, for_report)
         else:
-            outcome._add_groups(result, thorough and len(result) <= _MOST_PICTURED)
+            outcome._add_groups(result, for_report and len(result) <= _MOST_PLOTTED)
         return outcome
 
     def show(self, as_json: bool) -> None:
@@ -66,29 +66,29 @@ class Outcome:
     def save(self, model: Path | None, plot: Path | None, report: Path | None) -> None:
         """Write the files that were asked for."""
         if plot:
-            self._picture(plot)
+            self._figure(plot)
         if report:
             from likeliest.cli.fit_report import save_fit_report
 
-            save_fit_report(report, self.fits, self.sections, self.wishes.truth)
+            save_fit_report(report, self.fits, self.sections, self.extras.truth)
         if model:
             from likeliest.io.models import save
 
             save(self.result.best if isinstance(self.result, Ranking) else self.result, model)
 
-    def _picture(self, path: Any) -> "Figure":
+    def _figure(self, path: Any) -> "Figure":
         from likeliest.fitting.plots.figures import groups_figure
         from likeliest.plotting.canvas import Canvas
 
         if None in self.fits:
-            return self.fits[None].plot(self.wishes.truth, "diagnostics", path)
-        return groups_figure(self.fits, _MOST_PICTURED, Canvas(path))
+            return self.fits[None].plot(self.extras.truth, "diagnostics", path)
+        return groups_figure(self.fits, _MOST_PLOTTED, Canvas(path))
 
-    def _add_groups(self, results: Fits | dict[Any, Ranking], thorough: bool) -> None:
+    def _add_groups(self, results: Fits | dict[Any, Ranking], for_report: bool) -> None:
         failures = _failures(results)
         for group in results:
             if group not in failures:
-                self._add(group, results[group], thorough)
+                self._add(group, results[group], for_report)
         if not self.fits:
             raise FitError(f"No group could be fitted. The first: {next(iter(failures.values()))}")
         self.records += [{"group": group, "error": why} for group, why in failures.items()]
@@ -98,7 +98,7 @@ class Outcome:
             overview = _best_of_each_group(self.fits, failures)
         self.sections.insert(0, ("Groups", overview))
 
-    def _add(self, group: Any, result: Fit | Ranking, thorough: bool) -> None:
+    def _add(self, group: Any, result: Fit | Ranking, for_report: bool) -> None:
         fit = result.best if isinstance(result, Ranking) else result
         self.fits[group] = fit
         record = _record(group, fit)
@@ -108,37 +108,40 @@ class Outcome:
             if group is None:
                 self.sections.append(("Ranking", result.summary()))
         where = "" if group is None else f" of group {_name(group)}"
-        if group is None or self.wishes.truth:
-            self.sections.append((f"Estimates{where}", fit.summary(self.wishes.truth)))
-        self._add_intervals(fit, record, where, thorough)
-        if self.wishes.test or (thorough and group is None and fit.n_params <= _MOST_PARAMETERS):
+        if group is None or self.extras.truth:
+            self.sections.append((f"Estimates{where}", fit.summary(self.extras.truth)))
+        self._add_intervals(fit, record, where, for_report)
+        if self.extras.test or (for_report and group is None and fit.n_params <= _MOST_PARAMETERS):
             self._add_tests(fit, record, where)
 
-    def _add_intervals(self, fit: Fit, record: dict[str, Any], where: str, thorough: bool) -> None:
-        wishes = self.wishes
-        how = {"level": wishes.level, "method": wishes.intervals, "seed": wishes.seed}
+    def _add_intervals(
+        self, fit: Fit, record: dict[str, Any], where: str, for_report: bool
+    ) -> None:
+        extras = self.extras
+        how = {"level": extras.level, "method": extras.intervals, "seed": extras.seed}
         found: list[fit_intervals.Estimate] = []
-        if wishes.intervals and not (fit.se or wishes.quantiles):
+        if extras.intervals and not (fit.se or extras.quantiles):
             raise ValueError(f"This {fit.family} fit has no parameter to give an interval for.")
         single = all(isinstance(se, float) for se in fit.se.values())
-        if wishes.intervals or (thorough and single and fit.n <= _MOST_ROWS_FOR_INTERVALS):
+        if extras.intervals or (for_report and single and fit.n <= _MOST_ROWS_FOR_INTERVALS):
             found += fit_intervals.parameters(fit, **how)
-        if wishes.quantiles:
-            found += fit_intervals.quantiles(fit, wishes.quantiles, **how)
+        if extras.quantiles:
+            found += fit_intervals.quantiles(fit, extras.quantiles, **how)
         if found:
             record["intervals"] = {each.key: each.record() for each in found}
-            page = fit_intervals.page(fit, found, wishes.level, where)
+            page = fit_intervals.page(fit, found, extras.level, where)
             self.sections.append((f"Intervals{where}", page))
 
     def _add_tests(self, fit: Fit, record: dict[str, Any], where: str) -> None:
+        heading = f"Goodness of fit{where}"
         try:
-            tests = fit.goodness_of_fit(seed=self.wishes.seed)
-        except ValueError:
-            if self.wishes.test:
-                raise
+            tests = fit.goodness_of_fit(seed=self.extras.seed)
+        except ValueError as problem:  # the fit itself still stands
+            if self.extras.test:
+                record["goodness_of_fit_error"] = str(problem)
+                self.sections.append((heading, Page.of(f"{heading}: not tested", str(problem))))
             return
         record["goodness_of_fit"] = {name: vars(each) for name, each in tests.items()}
-        heading = f"Goodness of fit{where}"
         self.sections.append((heading, Page.of(heading, *tests.parts())))
 
 

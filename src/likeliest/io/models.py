@@ -112,7 +112,24 @@ class Estimator(Stored):
 
 
 def save(thing: Any, path: str | PathLike[str]) -> None:
-    """Save a distribution, fit, ranking, loss or classifier. A fit is saved without its data."""
+    """Save a result or a model in a file that holds only numbers and text, and no code.
+
+    Parameters
+    ----------
+    thing : distribution, Fit, Fits, Ranking, Loss or classifier
+        A fit is saved without its data.
+    path : str or path
+        A file that is there already is replaced only once the new one is whole.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import likeliest as lk
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(lk.fit([1, 2, 6], "poisson"), f"{folder}/counts.model")
+    ...     load(f"{folder}/counts.model").params
+    {'rate': 3.0}
+    """
     arrays = bytearray()
     document = {"likeliest": FORMAT, "content": _encoded(thing, arrays)}
     text = json.dumps(document, allow_nan=False).encode()
@@ -127,7 +144,23 @@ def save(thing: Any, path: str | PathLike[str]) -> None:
 
 
 def load(path: str | PathLike[str]) -> Any:
-    """What `save` or `likeliest train` wrote."""
+    """Read what `save` or a command wrote, with this release or an earlier one.
+
+    Parameters
+    ----------
+    path : str or path
+        The file. Nothing in it is run.
+
+    Returns
+    -------
+    object
+        The distribution, fit, ranking, loss or classifier. See `save` for an example.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is too large, or has a newer format.
+    """
     return read(path, Estimator.built)
 
 

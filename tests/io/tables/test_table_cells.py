@@ -57,6 +57,7 @@ def test_marked_numbers_stop_the_run_with_sound_advice(columns, cells, advice):
         ("776", ["1.169", "2,5"], [776, 1169, 2.5]),
         ("1,169", ["2.5"], [1169, 2.5]),
         ("1,169", ["2,5"], [1.169, 2.5]),
+        ("1.169", ["2,5"], [1169, 2.5]),
         ("7", ["2,5"], [7, 2.5]),
         ("7%", ["7"], "other units"),
         ("7.5", ["7%"], "other units"),
@@ -128,7 +129,8 @@ def test_a_late_leading_zero_is_not_read_as_a_number(opened, small_batches):
         (["<1", "2", "5+"], True),
         (["<=3cm", ">3cm"], True),
         (["1", "2", "3", "OT", "OT"], True),
-        (["1", "2", "3", "oops"], False),
+        (["1", "2", "3", "rotary"], True),
+        ([*map(str, range(30)), "oops"], False),
         (["<0.5", "0.7", "1.2"], False),
     ],
 )

@@ -237,3 +237,17 @@ def far_cell(book):
 def test_what_cannot_be_read_is_named(columns, make, cause):
     with pytest.raises(ValueError, match=cause):
         columns(make())
+
+
+@pytest.mark.parametrize(
+    ("cells", "are_codes"),
+    [
+        (["250.10", "250.1", "401.9"], True),
+        (["250.10", "401.90", "250.10"], True),
+        ([250.1, 401.9, 1.169], False),
+        ([f"{i / 4:.2f}" for i in range(40)], False),
+    ],
+)
+def test_text_cells_are_codes_unless_a_number_format_explains_their_zeros(opened, cells, are_codes):
+    table = opened(workbook(lambda book: with_rows(book, [["x"], *zip(cells)])))
+    assert table.holds_codes("x") == are_codes

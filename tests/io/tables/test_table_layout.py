@@ -134,8 +134,51 @@ def test_a_doubtful_total_stops_the_run_at_any_depth(columns, small_batches, siz
         columns(as_csv(rows))
 
 
-def test_a_count_may_be_the_sum_of_those_above(columns):
-    assert columns("1\n1\n2\n1\n3\n8\n") == {"1": [1, 1, 2, 1, 3, 8]}
+WEIGHTS = np.random.default_rng(0).normal(5, 0.7, 3000).round(2)
+
+
+def with_ending(size, ending):
+    """Plants' weights, and below them rows in which {sum}, {mean} and {sd} are filled in."""
+    x = WEIGHTS[:size]
+    figures = {"sum": f"{x.sum():.2f}", "mean": f"{x.mean():.3f}", "sd": f"{x.std(ddof=1):.3f}"}
+    return as_csv((f"p{i}", each) for i, each in enumerate(x)) + ending.format(**figures) + "\n"
+
+
+@pytest.mark.parametrize("size", [30, 3000])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        *("All,{sum}", "All,{mean}", "Overall,{sum}", "Sum of load,{sum}", "Gesamt,{sum}"),
+        *("Mean,{mean}\nSD,{sd}\nSE,0.128", "Range,2.7\nMean,{mean}\nCV,0.14"),
+    ],
+)
+def test_closing_summaries_are_left_out(columns, small_batches, size, ending):
+    assert columns(with_ending(size, ending))["load"] == WEIGHTS[:size].tolist()
+
+
+@pytest.mark.parametrize("size", [30, 3000])
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [
+        ("Yhteensä,{sum}", "is the sum"),
+        ("p9999,{sum}", "is the sum"),
+        ("Mittelwert,{mean}\nStreuung,{sd}", "is the mean"),
+        ("Mean,{mean}\nSkewness,0.1", "stands among"),
+        ("All,5.3", "is called 'all'"),
+        ("Min,3.1\nMax,6.9", "is called 'min'"),
+        ("Source: ONS,2024", "reads like a note"),
+    ],
+)
+def test_a_closing_row_that_is_no_data_stops_the_run(columns, small_batches, size, ending, cause):
+    with pytest.raises(ValueError, match=f"{cause}.*--exact-labels"):
+        columns(with_ending(size, ending))
+
+
+@pytest.mark.parametrize("labels", ["abcdef", "123456", ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat"]])
+def test_a_count_may_be_the_sum_of_those_above(columns, labels):
+    counts = [1, 1, 2, 1, 3, 8]
+    assert columns("1\n1\n2\n1\n3\n8\n") == {"1": counts}
+    assert columns(as_csv(zip(labels, counts, strict=True)))["load"] == counts
 
 
 def test_empty_rows_are_kept_where_every_row_needs_an_answer(columns):

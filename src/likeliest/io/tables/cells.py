@@ -12,7 +12,7 @@ MISSING_VALUES = (*MISSING, "null", "none", "-", "?", ".", "<na>")
 _ANSWERS = ("y", "n", "no")
 _MOST_SPELLINGS = 2000
 
-Warn = Callable[[str], None]  # tells the user of a liberty taken
+Warn = Callable[[str], None]  # tells the user what was skipped or guessed
 Refuse = Callable[[pl.Series, pl.Series, str], None]  # which cells, all cells, and why
 
 
@@ -46,7 +46,7 @@ class Spellings:
     say: Warn
     usual: dict[str, str] = field(default_factory=dict)
     known: set[str] = field(default_factory=set)
-    stranger: str = ""  # the first label that was not among the known ones
+    first_unseen: str = ""  # the first label that was not among the known ones
     whole: bool | None = None  # whether the numbers among the labels are all whole
 
     def expect(self, labels: Iterable[str]) -> None:
@@ -93,8 +93,8 @@ class Spellings:
     def _usual_spelling(self, label: str) -> str:
         if not self.exact and label not in self.known:
             label = self.usual.setdefault(key_of(label), label)
-        if self.known and label not in self.known and not self.stranger:
-            self.stranger = label
+        if self.known and label not in self.known and not self.first_unseen:
+            self.first_unseen = label
             self.say(
                 f"Column {self.column!r} has labels that the model has not seen, such as "
                 f"{label!r}; they count as missing."

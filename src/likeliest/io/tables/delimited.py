@@ -21,7 +21,7 @@ from likeliest.io.tables.layout import (
     find_separator,
     named_in,
 )
-from likeliest.io.tables.raw import LINE, Cells, Request, announce
+from likeliest.io.tables.raw import LINE, Cells, Request, report_header
 from likeliest.io.tables.records import Splitter
 from likeliest.io.tables.totals import Totals
 from likeliest.wording import counted
@@ -41,7 +41,7 @@ class Delimited(Cells):
         self._text, self._at, self._ended = head, 0, False
         self._fill(len(head))
         header = self._find_table()
-        announce(header, request.say)
+        report_header(header, request.say)
         self.names = header.names
         self._line = self._text.count("\n", 0, self._at) + 1  # the one at `_at`
         self._later: dict[int, pl.Series] | None = None
@@ -74,10 +74,10 @@ class Delimited(Cells):
             shutil.copyfileobj(stream, rest, _PIECE)
         rest.seek(0)
         self._chunks = Chunks(rest, self._chunks.size)
-        scout, found = copy.copy(self), dict[int, pl.Series]()
+        reader, found = copy.copy(self), dict[int, pl.Series]()
         empty = {i for i in range(len(self.names)) if not as_text(self.first[str(i)]).count()}
-        while empty and not scout._done:
-            batch = scout._batch(self._chunks.size, sorted(empty), set())
+        while empty and not reader._done:
+            batch = reader._batch(self._chunks.size, sorted(empty), set())
             found |= {i: batch[str(i)] for i in empty if as_text(batch[str(i)]).count()}
             empty -= found.keys()
         rest.seek(0)
@@ -139,16 +139,19 @@ class Delimited(Cells):
         self._fill(size)
         end = len(self._text) - _TAIL if self._ended else self._at + size
         parts = []
-        if end - self._at > _PIECE and (whole := self._quickly(end, places, floats)) is not None:
+        if (
+            end - self._at > _PIECE
+            and (whole := self._parsed_by_polars(end, places, floats)) is not None
+        ):
             parts.append(whole)
         while self._at < end:
             stop = min(self._at + _PIECE, end)
-            piece = self._quickly(stop, places, set())
-            parts.append(self._framed(self._records(stop), places) if piece is None else piece)
+            piece = self._parsed_by_polars(stop, places, set())
+            parts.append(self._as_batch(self._records(stop), places) if piece is None else piece)
         if self._ended:
             rows = self._records(len(self._text))
             notes = footer_size([row for _, row in rows], len(self.names), self._request.say)
-            parts.append(self._framed(rows[: len(rows) - notes], places))
+            parts.append(self._as_batch(rows[: len(rows) - notes], places))
         if len({tuple(part.dtypes) for part in parts}) > 1:  # the end, as text, below floats
             try:
                 parts = [part.cast(parts[0].schema) for part in parts]
@@ -174,7 +177,7 @@ class Delimited(Cells):
             self._line, self._at = self._line + lines, end
         return rows
 
-    def _framed(self, rows: Rows, places: Sequence[int]) -> pl.DataFrame:
+    def _as_batch(self, rows: Rows, places: Sequence[int]) -> pl.DataFrame:
         """The records that are rows of the table, as a batch."""
         width, say, kept = len(self.names), self._request.say, []
         for line, row in rows:
@@ -196,7 +199,9 @@ class Delimited(Cells):
         cells = [pl.Series(str(i), [row[i] or None for _, row in kept], pl.String) for i in places]
         return pl.DataFrame([pl.Series(LINE, [line for line, _ in kept], pl.UInt32), *cells])
 
-    def _quickly(self, stop: int, places: Sequence[int], floats: Set[int]) -> pl.DataFrame | None:
+    def _parsed_by_polars(
+        self, stop: int, places: Sequence[int], floats: Set[int]
+    ) -> pl.DataFrame | None:
         """The lines up to `stop` by Polars, or None if that might differ from their records."""
         end = self._text.index("\n", stop - 1) + 1
         chunk, separator = self._text[self._at : end], self.separator or "\x1f"
@@ -208,7 +213,7 @@ class Delimited(Cells):
             return None
         if quoted and (separator == " " or not _quoted_properly(chunk, separator)):
             return None
-        batch = _by_polars(chunk.encode(), separator, quoted, len(self.names), places, floats)
+        batch = _read_csv(chunk.encode(), separator, quoted, len(self.names), places, floats)
         if batch is None:
             return None
         line = self._line
@@ -223,7 +228,7 @@ def _quoted_properly(chunk: str, separator: str) -> bool:
     return bool(pl.Series([chunk]).str.contains(pattern)[0])
 
 
-def _by_polars(
+def _read_csv(
     data: bytes, separator: str, quoted: bool, width: int, places: Sequence[int], floats: Set[int]
 ) -> pl.DataFrame | None:
     """Some columns of lines that each hold `width` cells, not all empty. Otherwise None."""
@@ -243,12 +248,12 @@ def _by_polars(
             null_values={str(i): "NA" for i in floats},
         )
     except pl.exceptions.PolarsError:
-        return _by_polars(data, separator, quoted, width, places, set()) if floats else None
+        return _read_csv(data, separator, quoted, width, places, set()) if floats else None
     last, texts = batch[:, -1], [each for each in batch if each.dtype == pl.String]
     # Polars pads a short row with nulls, and minds a long one only if it reads every column.
     if last.has_nulls() or (last.dtype == pl.String and (last.str.strip_chars() == "").any()):
         if len(columns) < width:
-            whole = _by_polars(data, separator, quoted, width, range(width), floats)
+            whole = _read_csv(data, separator, quoted, width, range(width), floats)
             return None if whole is None else whole[list(map(str, places))]
         blank = rf'(?m)^[\x{ord(separator):02x}"\s&&[^\n]]*\n'
         if pl.Series([data]).cast(pl.String).str.contains(blank)[0]:

@@ -15,6 +15,11 @@ _NOTE = re.compile(
 _LONE_NOTE = re.compile(r"(?i)\s*([*†©#]|```|copyright|\(\d+ rows?.*\)|[a-z][a-z ]+:( |$))")
 
 
+def is_note(cell: str) -> bool:
+    """Whether a cell opens as a note does, such as "Source: ..."."""
+    return bool(_NOTE.match(cell) or re.match(r"(?i)\s*([*†] |©|copyright)", cell))
+
+
 def footer_size(rows: Sequence[Sequence[str]], width: int, say: Warn) -> int:
     """How many of a file's last rows are a note: lines of prose where rows should have cells."""
     size = 0

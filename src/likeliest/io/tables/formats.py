@@ -47,6 +47,14 @@ _JSON = re.compile(
 )
 
 
+class LateCodeError(ValueError):
+    """A column was taken as numbers, and a code such as 00501 lies further down."""
+
+    def __init__(self, message: str, column: str) -> None:
+        super().__init__(message)
+        self.column = column
+
+
 def open_cells(path: str, request: Request) -> Cells:
     """Choose a reader by the file's first bytes. "-" is standard input."""
     if path == "-" and hasattr(signal, "siginterrupt"):
@@ -101,6 +109,8 @@ def explained(path: str) -> Iterator[None]:
     name = "standard input" if path == "-" else path
     try:
         yield
+    except LateCodeError:
+        raise
     except UnicodeError as problem:
         raise ValueError(
             f"Cannot read {name} as {getattr(problem, 'encoding', 'text')}. Name its encoding, as "

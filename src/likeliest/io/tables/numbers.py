@@ -73,8 +73,14 @@ def holds_codes(cells: pl.Series) -> bool:
         return False
     open_ended = text.str.contains(r"^[<>≤≥]|\+$")
     words = text.filter(~open_ended & ~text.str.contains(NUMBER_LIKE))
-    # A word that occurs only once is likelier a slip.
-    return open_ended.any() or (len(words) > 0 and words.is_duplicated().all())
+    return open_ended.any() or len(words) > 0
+
+
+def spelled_as_codes(cells: pl.Series) -> bool:
+    """Whether numbers that were typed as text have closing zeros that no number format explains."""
+    decimals = cells.drop_nulls().unique().str.extract(r"\.(\d+)\s*$").fill_null("")
+    formatted = len(decimals) > _MOST_GRADES and decimals.str.len_bytes().n_unique() == 1
+    return decimals.str.ends_with("0").any() and not formatted
 
 
 def decimal_evidence(cells: pl.Series) -> str | None:
@@ -124,7 +130,7 @@ class Numbers:
     """Reads one column, batch by batch, and holds every cell to one decimal mark and one unit.
 
     `elsewhere` is asked for the mark when the cells so far leave it open. Its argument says
-    whether the answer is needed, and so worth reading ahead for.
+    whether the cells cannot be read without an answer.
     """
 
     mark: str | None

@@ -28,6 +28,7 @@ class Cells(ABC):
 
     unit = "line"
     separator = ""
+    typed_as_text: Set[int] = frozenset()  # the columns of a sheet that have no number cell
     names: list[str]
     first: pl.DataFrame
 
@@ -40,7 +41,7 @@ class Cells(ABC):
         return None
 
 
-def announce(header: Header, say: Warn) -> None:
+def report_header(header: Header, say: Warn) -> None:
     """Say what was skipped or guessed in finding the header."""
     if header.titles:
         say(f"Skipped {counted(header.titles, 'line')} above the table.")

@@ -14,7 +14,7 @@ from likeliest.errors import unknown
 from likeliest.io.tables import cells, numbers, times
 from likeliest.io.tables.ahead import Ahead
 from likeliest.io.tables.cells import Refuse, Warn
-from likeliest.io.tables.formats import explained, open_cells
+from likeliest.io.tables.formats import LateCodeError, explained, open_cells
 from likeliest.io.tables.layout import Dialect
 from likeliest.io.tables.plain_columns import PlainColumn, plain_columns
 from likeliest.io.tables.raw import LINE, Request, is_nested
@@ -35,7 +35,7 @@ _IDENTIFIER_NAME = (
 class TableFile:
     """A file that is read once. Its first values settle each column's kind.
 
-    `wanted` are names that the header should hold, and `say` is told of every liberty taken.
+    `wanted` are names that the header should hold, and `say` hears what is skipped or guessed.
     With `every_row`, totals and rows of empty cells are kept.
     """
 
@@ -47,7 +47,7 @@ class TableFile:
         self._said = set[str]()
         self._tell = say
         self._kinds: dict[str, Kind] = {}
-        self._uncoded = set[str]()  # columns that were taken as numbers for want of leading zeros
+        self._assumed_numbers = set[str]()  # columns that have shown no leading zero so far
         self._rest = Ahead(())
         with explained(path):
             self._cells = open_cells(path, Request(dialect, wanted, self.say, every_row))
@@ -111,11 +111,14 @@ class TableFile:
         return self.kind(name) == "number"
 
     def holds_codes(self, name: str) -> bool:
-        """Whether its numbers are labels. If not, a later one with a leading zero is refused."""
+        """Whether its numbers are labels. If not, a later leading zero raises `LateCodeError`."""
+        typed_as_text = self._places[name][0] in self._cells.typed_as_text
+        if typed_as_text and numbers.spelled_as_codes(self._text(name)):
+            return True
         if name not in self._plain:
             return numbers.holds_codes(self._text(name))
         if not self._plain[name].mark:
-            self._uncoded.add(name)
+            self._assumed_numbers.add(name)
         return False
 
     def holds_prose(self, name: str) -> bool:
@@ -192,7 +195,7 @@ class TableFile:
             return spellings
         held = kind if kind in ("date", "duration") else self.kind(name)
         if held in ("date", "duration"):
-            further = partial(self._further, name, times.order_evidence)
+            further = partial(self._first_evidence_ahead, name, times.order_evidence)
             dates = times.Dates(self._dialect.date_format, further)
             read: Clean = dates if held == "date" else times.as_durations
             return read if kind == held else lambda *given: read(*given).to_physical() / 86_400e6
@@ -218,9 +221,8 @@ class TableFile:
             if plain and isinstance(cleaner, numbers.Numbers):
                 clean[new] = cleaner.plain(plain.values)
             else:
-                if name in self._uncoded and kind == "number" and given.dtype == pl.String:
-                    why = "has a leading zero, as a code does. Give --categorical or --numeric"
-                    refuse(given.str.contains(numbers.CODE), given, why)
+                if name in self._assumed_numbers and kind == "number" and given.dtype == pl.String:
+                    _refuse_late_code(name, given, refuse)
                 clean[new] = cleaner(given, refuse)
             if kind == "limits":
                 clean[signs_of(new)] = numbers.limit_signs(given)
@@ -273,7 +275,8 @@ class TableFile:
 
     def _mark_elsewhere(self, name: str, needed: bool) -> str | None:
         """The decimal mark that a column's later cells show, or else the other columns."""
-        later = self._further(name, numbers.decimal_evidence) if needed else None
+        settled = self._common_mark and not needed
+        later = None if settled else self._first_evidence_ahead(name, numbers.decimal_evidence)
         if later is None and self._common_mark and (needed or self._common_mark == ","):
             self.say(
                 f"In column {name!r}, {self._common_mark!r} marks decimals as it does in the "
@@ -281,7 +284,9 @@ class TableFile:
             )
         return later or self._common_mark
 
-    def _further(self, name: str, evidence: Callable[[pl.Series], str | None]) -> str | None:
+    def _first_evidence_ahead(
+        self, name: str, evidence: Callable[[pl.Series], str | None]
+    ) -> str | None:
         """The first evidence in the batches to come."""
         place = str(self._places[name][0])
         return next(filter(None, (evidence(batch[place]) for batch in self._rest.coming())), None)
@@ -295,6 +300,14 @@ class TableFile:
                 f"In {self._cells.unit} {lines[row]} of column {name!r}, {str(values[row])[:60]!r} "
                 f"{why}."
             )
+
+
+def _refuse_late_code(name: str, given: pl.Series, refuse: Refuse) -> None:
+    why = "has a leading zero, as a code does. Give --categorical or --numeric"
+    try:
+        refuse(given.str.contains(numbers.CODE), given, why)
+    except ValueError as problem:
+        raise LateCodeError(str(problem), name) from None
 
 
 def _takes_floats(cleaner: Clean) -> bool:

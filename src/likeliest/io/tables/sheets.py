@@ -17,7 +17,7 @@ from likeliest.errors import unknown
 from likeliest.io.tables.footers import FOOTER_ROWS, footer_size
 from likeliest.io.tables.layout import HEAD_ROWS, find_header, named_in
 from likeliest.io.tables.packed import as_archive
-from likeliest.io.tables.raw import LINE, Cells, Request, announce
+from likeliest.io.tables.raw import LINE, Cells, Request, report_header
 from likeliest.io.tables.totals import Totals
 
 if TYPE_CHECKING:
@@ -45,18 +45,18 @@ class Sheet(Cells):
             if dialect.sheet is not None and dialect.sheet not in book.sheet_names:
                 raise unknown("sheet", dialect.sheet, book.sheet_names)
             names = book.sheet_names if dialect.sheet is None else [dialect.sheet]
-            merged = _survey(source, names)
+            merged = _merged_cells(source, names)
             name = names[0]
             if len(names) > 1:
-                name = max(names, key=lambda each: _promise(book, each, request.wanted))
+                name = max(names, key=lambda each: _sheet_rank(book, each, request.wanted))
                 say(f"Reading sheet {name!r} of {len(names)}; --sheet chooses another.")
-            cells = _as_text(book, name, dialect.decimal or ".")
+            cells, self.typed_as_text = _as_text(book, name, dialect.decimal or ".")
         except (fastexcel.FastExcelError, ElementTree.ParseError) as problem:
             raise ValueError(f"It is not a readable spreadsheet ({problem}).") from None
         cells = _unmerged(cells, merged.get(name, []))
 
         header = find_header(_rows(cells.head(HEAD_ROWS)), request.wanted, dialect.header)
-        announce(header, say)
+        report_header(header, say)
         self.names = header.names
         body = cells.slice(header.skipped)
         notes = footer_size(_rows(body.tail(FOOTER_ROWS)), cells.width, say)
@@ -73,7 +73,7 @@ def _rows(cells: pl.DataFrame) -> list[tuple[str, ...]]:
     return cells.fill_null("").rows()
 
 
-def _promise(book: "ExcelReader", name: str, wanted: Sequence[str]) -> tuple[bool, int, bool]:
+def _sheet_rank(book: "ExcelReader", name: str, wanted: Sequence[str]) -> tuple[bool, int, bool]:
     """Whether a sheet is visible, how many wanted names it holds, and whether it has rows."""
     sheet = book.load_sheet(name, header_row=None, n_rows=30, dtypes="string")
     top = _rows(sheet.to_polars())
@@ -81,17 +81,22 @@ def _promise(book: "ExcelReader", name: str, wanted: Sequence[str]) -> tuple[boo
     return sheet.visible == "visible", named, len(top) > 1
 
 
-def _as_text(book: "ExcelReader", sheet: str, mark: str) -> pl.DataFrame:
-    """A sheet's cells. The library's own text for a number is rounded, so it is redone."""
+def _as_text(book: "ExcelReader", sheet: str, mark: str) -> tuple[pl.DataFrame, set[int]]:
+    """A sheet's cells, and the columns that have no number cell.
+
+    The library's own text for a number is rounded, so it is redone.
+    """
 
     @functools.cache
     def load(dtype: "DType") -> pl.DataFrame:
         return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
 
-    columns = []
+    columns, typed_as_text = [], set()
     for place, text in enumerate(load("string")):
         # A text cell such as 250.10 has a float too, but no boolean.
         number = load("float")[:, place].set(load("boolean")[:, place].is_null(), None)
+        if not number.count():
+            typed_as_text.add(place)
         inexact = (number != number.floor()) | (number.abs() >= 1e15)
         # A fourth decimal keeps 1.234 from ever being read as thousands.
         digits = number.cast(pl.String).str.replace(r"(\.\d{3})$", "${1}0")
@@ -101,7 +106,7 @@ def _as_text(book: "ExcelReader", sheet: str, mark: str) -> pl.DataFrame:
         if len(year) and year.is_between(1899, 1902).all():
             text = _clock(load("duration")[:, place]).fill_null(text)
         columns.append(text.alias(str(place)))
-    return pl.DataFrame(columns)
+    return pl.DataFrame(columns), typed_as_text
 
 
 def _clock(spans: pl.Series) -> pl.Series:
@@ -122,7 +127,7 @@ def _unmerged(cells: pl.DataFrame, merged: Merged) -> pl.DataFrame:
     return cells.with_columns(cells[:, place].gather(rows) for place, rows in sources.items())
 
 
-def _survey(source: Path | bytes, names: list[str]) -> dict[str, Merged]:
+def _merged_cells(source: Path | bytes, names: list[str]) -> dict[str, Merged]:
     """The merged cells of some sheets of an xlsx file, which must not be vast and empty."""
     try:
         archive = as_archive(source)
@@ -140,11 +145,11 @@ def _survey(source: Path | bytes, names: list[str]) -> dict[str, Merged]:
                 link = next((it for key, it in sheet.items() if key.endswith("}id")), "")
                 part = posixpath.normpath(posixpath.join("/xl", targets.get(link, "")))
                 with io.TextIOWrapper(archive.open(part[1:]), "utf-8") as xml:
-                    found[name] = _survey_sheet(xml, name)
+                    found[name] = _scan_sheet(xml, name)
         return found
 
 
-def _survey_sheet(xml: io.TextIOBase, name: str) -> Merged:
+def _scan_sheet(xml: io.TextIOBase, name: str) -> Merged:
     values, rows, columns, merged, rest = 0, 0, set[int](), [], ""
     while block := xml.read(1 << 22):
         block, end, rest = (rest + block).rpartition(">")
