@@ -172,8 +172,8 @@ def _information(terms: Floats, own: Floats, proba: Floats, expected: Floats) ->
     spread *= roots
     flat = spread.reshape(len(terms), proba.size)
     if not len(own):
-        return flat @ flat.T
+        return np.asarray(flat @ flat.T)
     mixed = np.hstack([np.einsum("pkn,kn->pk", spread, roots * term) for term in own])
     squares = np.block([[np.diag(np.vecdot(a * expected, b)) for b in own] for a in own])
-    means = np.vstack(own * expected) @ np.vstack(own * proba).T
+    means = np.concatenate(own * expected) @ np.concatenate(own * proba).T
     return np.block([[flat @ flat.T, mixed], [mixed.T, squares - means]])

@@ -73,8 +73,8 @@ class TextModel(Stored, BayesRule[Sequence[str]]):
     def updated(self, texts: Sequence[str], labels: Integers, weights: Floats | None) -> Self:
         """The model that has also learned these texts."""
         if weights is not None and not weights.all():
-            kept = np.flatnonzero(weights)
-            if not len(kept) and not self.counts.totals.any():
+            kept = np.flatnonzero(weights).tolist()
+            if not kept and not self.counts.totals.any():
                 raise ValueError("The weights of the texts are all zero.")
             texts, labels, weights = [texts[row] for row in kept], labels[kept], weights[kept]
         return self._updated(texts, labels, weights)
