@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likeliest.spam import mailboxes, mime
-from likeliest.spam.envelope import RAW_BYTES, canonicalize, with_verdict_header
+from likeliest.spam.envelope import RAW_BYTES, with_verdict_header
 from likeliest.spam.fields import document_terms
+from likeliest.spam.headers import canonicalize
 from likeliest.spam.mailboxes import read_mail
 
 PIECES = [
@@ -66,6 +67,7 @@ def test_an_mbox_splits_alike_wherever_its_chunks_end(
     chunk, invented, as_mbox, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(mailboxes, "_CHUNK", chunk)
+    monkeypatch.setattr(mailboxes, "_OPENING_BYTES", 2048)
     (tmp_path / "box").write_bytes(as_mbox(invented.ham[:30]))
     assert sent(tmp_path / "box") == sent(invented.ham[:30])
 
@@ -105,11 +107,11 @@ def test_what_the_email_package_encodes_is_decoded(text, charset, transfer):
     message = EmailMessage()
     message["Subject"] = text = text.strip()
     message.set_content(text, charset=charset, cte=transfer)
-    message.add_alternative("<p>markup</p>", subtype="html")
+    message.add_alternative(f"<p>{text}</p>", subtype="html", charset=charset, cte=transfer)
     message.add_attachment(b"attached", maintype="image", subtype="png")
     found = content(bytes(message))
     assert found.subject == text
-    assert found.body.split() == [*text.split(), "markup"]
+    assert found.body.split() == text.split()
     assert "image/png" in found.structure
 
 
@@ -153,7 +155,7 @@ def test_reading_stops_at_the_limits():
 def test_any_bytes_give_tokens_that_a_stamp_does_not_change(message):
     before, after = canonicalize(message), canonicalize(with_verdict_header(message, "spam"))
     assert after == before
-    assert len(document_terms([before]).keys) > 0
+    assert len(document_terms([mime.read_content(before)]).keys) > 0
 
 
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
@@ -173,10 +175,11 @@ def test_odd_line_ends_hide_no_forgery(trick):
 def test_real_plain_mail_reads_as_the_email_package_reads_it(shared):
     checked = 0
     for message in list(read_mail(shared / "mail" / "test-spam.mbox.xz"))[:400]:
-        message = email.message_from_bytes(canonicalize(message.raw)[1:])
-        charset = message.get_content_charset()
-        if message.get_content_type() == "text/plain" and charset in ("us-ascii", "iso-8859-1"):
-            text = message.get_payload(decode=True).decode(charset, "replace")
+        parsed = email.message_from_bytes(canonicalize(message.raw)[1:])
+        charset = parsed.get_content_charset()
+        if parsed.get_content_type() == "text/plain" and charset in ("us-ascii", "iso-8859-1"):
+            # Mail programs read both of these labels as Windows-1252.
+            text = parsed.get_payload(decode=True).decode("cp1252", "replace")
             assert content(message.raw).body.split() == mime.normalised(text).split()
             checked += 1
     assert checked > 50

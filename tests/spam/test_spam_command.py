@@ -50,7 +50,7 @@ def test_filter_adds_one_line_and_loads_nothing_heavy(taught, invented):
     done = subprocess.run([*command, "--db", taught.path], input=message, capture_output=True)
     header, rest = done.stdout.split(b"\n", 1)
     assert (done.returncode, rest) == (0, message)
-    assert header.startswith(b"X-Likeliest: spam, probability=0.99")
+    assert re.match(rb"X-Likeliest: spam, probability=(0\.99|1\.00)", header)
     assert b" numpy" in done.stderr
     assert not re.search(rb" (scipy|sklearn|polars|pydantic|numba|rich)\b", done.stderr)
 

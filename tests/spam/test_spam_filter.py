@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import likeliest as lk
 from likeliest.spam import learning, mailboxes, store
-from likeliest.spam.evaluation import cross_validate, judge
+from likeliest.spam.evaluation import judge, replay
 from likeliest.spam.filter import Changes, spam_loss
 
 
@@ -121,7 +121,7 @@ def test_the_default_store_is_private(invented, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("harm", "cause"),
     [
-        ("PRAGMA user_version = 2", "later release"),
+        ("PRAGMA user_version = 3", "later release"),
         ("UPDATE state SET tokeniser = 2", "later release"),
         ("PRAGMA application_id = 0", "another program"),
         ("UPDATE counts SET records = x'00'", "damaged"),
@@ -142,7 +142,7 @@ def test_evaluation_tells_learnt_mail_from_new(taught, invented):
     flattered = judge(taught, [invented.new_ham, *invented.ham[:5]], invented.new_spam)
     assert (flattered.ham, flattered.spam, flattered.already_learnt) == (6, 1, 5)
     # Labels that mean nothing must score as chance does, however well they can be memorised.
-    assert 0.25 < cross_validate(invented.ham[:50], invented.ham[50:], folds=2).auc < 0.75
+    assert 0.25 < replay(invented.ham[:50], invented.ham[50:], folds=2).auc < 0.75
 
 
 def test_real_mail_gets_half_of_bogofilters_mistakes(shared, tmp_path):

@@ -132,17 +132,21 @@ def blas_on_one_thread() -> Iterator[None]:
     The setting is the whole process's. Another thread could save our 1 and restore it for good, so
     it is left alone unless the main thread is the only one at work.
     """
+    token = _callers_limits.set(_blas_limits())
+    try:
+        with _blas().limit(limits=1) if main_thread_is_alone() else nullcontext():
+            yield
+    finally:
+        _callers_limits.reset(token)
+
+
+def main_thread_is_alone() -> bool:
+    """Whether this is the main thread, and all others are daemons or our own."""
     others = (
         each is not threading.main_thread() and not each.daemon and not each.name.startswith(_NAME)
         for each in threading.enumerate()
     )
-    alone = threading.current_thread() is threading.main_thread() and not any(others)
-    token = _callers_limits.set(_blas_limits())
-    try:
-        with _blas().limit(limits=1) if alone else nullcontext():
-            yield
-    finally:
-        _callers_limits.reset(token)
+    return threading.current_thread() is threading.main_thread() and not any(others)
 
 
 def _blas_limits() -> tuple[int, ...]:

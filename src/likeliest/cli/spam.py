@@ -3,7 +3,7 @@
 import itertools
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -29,6 +29,7 @@ app = typer.Typer(
 )
 
 _MAIL = "an mbox (plain or compressed), Maildir, .eml file or folder; - is standard input"
+_FOLDS = "The first of this many parts is only learnt. Undated mail is cross-validated."
 
 Db = Annotated[Path | None, typer.Option(readable=False, help=HELP["db"])]
 Paths = Annotated[
@@ -72,25 +73,26 @@ def learn(ham: Ham = None, spam: Spam = None, db: Db = None, as_json: Json = Fal
             raise ValueError(
                 f"{b} would be learnt both as ham and as spam. Give paths that are apart."
             )
-    for label, paths in (("ham", ham), ("spam", spam)):
-        if paths:
-            with _reading(paths, f"Learning {label}") as messages:
-                changes = open_filter(db).learn(messages, label)
-            if as_json:
-                print(json.dumps({"label": label, **vars(changes)}))
-            else:
-                print(
-                    f"Learnt {counted(changes.added, 'new message')} as {label}; {changes.moved:,} "
-                    f"moved from the other label, {changes.unchanged:,} already known."
-                )
+    with _reading("Learning") as read:
+        *results, conflicts = open_filter(db).learn_both(read(ham or []), read(spam or []))
+    for label, paths, changes in zip(("ham", "spam"), (ham, spam), results, strict=True):
+        if paths and as_json:
+            print(json.dumps({"label": label, **vars(changes)}))
+        elif paths:
+            print(
+                f"Learnt {counted(changes.added, 'new message')} as {label}; {changes.moved:,} "
+                f"moved from the other label, {changes.unchanged:,} already known."
+            )
+    for place in conflicts:
+        say(f"{place} is also among the ham, so it is not learnt as spam.")
 
 
 @app.command(cls=Command, epilog="Example: likeliest spam forget mistake.eml")
 def forget(paths: Paths = None, db: Db = None, as_json: Json = False) -> None:
     """Undo the learning of messages."""
     _check_exist(paths or [])
-    with _reading(paths, "Forgetting") as messages:
-        changes = open_filter(db).forget(messages)
+    with _reading("Forgetting") as read:
+        changes = open_filter(db).forget(read(paths or ["-"]))
     print(
         json.dumps(vars(changes)) if as_json else f"Forgot {counted(changes.forgotten, 'message')}."
     )
@@ -194,49 +196,52 @@ def evaluate(
     ham: Ham = None,
     spam: Spam = None,
     db: Annotated[
-        Path | None, typer.Option(help="Judge this store. Default: cross-validate.")
+        Path | None, typer.Option(help="Judge this store. Default: a new one, as the mail arrives.")
     ] = None,
-    folds: Annotated[int, typer.Option(min=2, max=100, help="Folds of cross-validation.")] = 5,
+    folds: Annotated[int, typer.Option(min=2, max=100, help=_FOLDS)] = 5,
     lost: Lost = LOSSES["lost"],
     missed: Missed = LOSSES["missed"],
     unsure: Unsure = LOSSES["unsure"],
     as_json: Json = False,
 ) -> None:
     """Count the mistakes on mail whose labels you know. No store is changed."""
-    from likeliest.spam.evaluation import cross_validate, judge
+    from likeliest.spam.evaluation import judge, replay
 
     _check_exist([*(ham or []), *(spam or [])])
     spam_filter = open_filter(db, lost, missed, unsure)
     mail = (ham or [], spam or [])
     with progress("Evaluating"):
-        result = judge(spam_filter, *mail) if db else cross_validate(*mail, folds, spam_filter.loss)
+        result = judge(spam_filter, *mail) if db else replay(*mail, folds, spam_filter.loss)
     if result.already_learnt:
         say(
             f"The store has learnt {counted(result.already_learnt, 'message')} of these, which "
-            "flatters it. Leave out --db to cross-validate."
+            "flatters it. Leave out --db to judge a new store."
         )
     _show(vars(result), as_json)
 
 
 def _check_exist(paths: list[str]) -> None:
     """Refuse a mistyped path before any of the others has changed the store."""
-    from likeliest.spam.mailboxes import check_path
+    from likeliest.spam.mailboxes import check_path, is_future_folder
 
     for path in paths:
         check_path(path)
+        if is_future_folder(path):
+            say(f"The Maildir has no folder {path} yet, so there is no mail in it.")
 
 
 @contextmanager
-def _reading(paths: list[str] | None, label: str) -> Iterator[Iterator["Message"]]:
+def _reading(label: str) -> Iterator[Callable[[list[str]], Iterator["Message"]]]:
+    """A reader of mail that advances a progress bar."""
     from likeliest.spam.mailboxes import read_mail
 
-    def messages() -> Iterator["Message"]:
-        for message in read_mail(paths or "-"):
+    def read(paths: list[str]) -> Iterator["Message"]:
+        for message in read_mail(paths):
             advance(1)
             yield message
 
     with progress(label) as advance:
-        yield messages()
+        yield read
 
 
 def _show(facts: dict[str, Any], as_json: bool) -> None:

@@ -1,8 +1,9 @@
-"""What delivery adds to a message: the envelope line, bookkeeping headers, and our verdict."""
+"""What delivery adds to a message: the envelope line, its own line ends, and our verdict."""
 
 import hashlib
 import re
 from codecs import BOM_UTF8
+from collections.abc import Callable
 
 VERDICT_HEADER = "X-Likeliest"
 MESSAGE_BYTES = 2 << 20
@@ -16,11 +17,6 @@ _VERDICT = re.compile(
     rb"(?:\r\n?|\n)%b[ \t]*:[^\r\n]*+(?:(?:\r\n?|\n)[ \t][^\r\n]*+)*" % VERDICT_HEADER.encode(),
     re.IGNORECASE,
 )
-_BOOKKEEPING = re.compile(
-    rb"\n(?=[xslc])(?:%b|status|lines|content-length|x-(?:status|keywords|uid|imap|imapbase|"
-    rb"mozilla-(?:status2?|keys)))[ \t]*:.*+(?:\n[ \t].*+)*" % VERDICT_HEADER.encode(),
-    re.IGNORECASE,
-)
 _QUOTED_FROM = re.compile(rb"\n>++From ")
 _BLANK_LINE = {b"\n": re.compile(rb"\n\n"), b"\r\n": re.compile(rb"\r?\n\r?\n")}
 
@@ -31,7 +27,7 @@ def with_verdict_header(message: bytes, verdict: str | None) -> bytes:
     >>> with_verdict_header(b"x-LIKELIEST: ham\nTo: you\n\nHello\n", "spam")
     b'X-Likeliest: spam\nTo: you\n\nHello\n'
     """
-    start = _skipped(_OPENING, message)
+    start = skipped(_OPENING, message)
     newline = b"\r\n" if message.endswith(b"\r", start, message.find(b"\n", start)) else b"\n"
     rest = newline + message[start:]
     end = header_end(rest, newline)
@@ -44,17 +40,17 @@ def with_verdict_header(message: bytes, verdict: str | None) -> bytes:
     return message[:start] + header + (rest or newline)
 
 
-def canonicalize(message: bytes) -> bytes:
-    """The one form that a message has, whichever mailbox, filter or system it came through.
+def canonical_form(message: bytes, clean: Callable[[bytes], bytes]) -> bytes:
+    """The message without the traces of any mailbox format, and with its headers cleaned.
 
     Every line of it, the first too, follows a line feed.
     """
     message = message[:RAW_BYTES]
     if b"\r" in message:
         message = with_verdict_header(message, None).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    message = b"\n" + message[_skipped(_ENVELOPE, message) :]
+    message = b"\n" + message[skipped(_ENVELOPE, message) :]
     end = header_end(message)
-    message = _BOOKKEEPING.sub(b"", message[:end]) + message[end:]
+    message = clean(message[:end]) + message[end:]
     # The mbox formats quote "From " lines in different ways, and not all can be undone.
     message = _QUOTED_FROM.sub(b"\nFrom ", message)
     return message[:MESSAGE_BYTES].rstrip(b"\n")
@@ -66,11 +62,15 @@ def header_end(message: bytes, newline: bytes = b"\n") -> int:
     return blank.start() if blank else len(message)
 
 
-def fingerprint(sent: bytes) -> bytes:
-    """What tells a message from all others. A Message-ID would not: senders choose it."""
-    return hashlib.sha256(sent).digest()[:16]
+def fingerprint(canonical: bytes) -> bytes:
+    """What tells a message from all others. A Message-ID would not: senders choose it.
+
+    Format 1 took the hash's other half, so its messages can lie in the same table.
+    """
+    return hashlib.sha256(canonical).digest()[16:]
 
 
-def _skipped(pattern: re.Pattern[bytes], message: bytes) -> int:
-    found = pattern.match(message)
-    return found.end() if found else 0
+def skipped(pattern: re.Pattern[bytes], message: bytes, start: int = 0) -> int:
+    """The offset after whatever the pattern matches at `start`."""
+    found = pattern.match(message, start)
+    return found.end() if found else start

@@ -1,10 +1,13 @@
-"""The fields of evidence in a message, and the weight of each."""
+"""The fields of evidence in a message, and the weight of each.
+
+Stores hold these tokens, and a calibration of these scores. To change either needs a new format.
+"""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from likeliest.spam.mime import read_content
+from likeliest.spam.mime import Content
 from likeliest.text.bags import DocumentTerms
 from likeliest.text.evidence import Scoring
 from likeliest.text.tokens import Tokens, Words, lengths, shapes
@@ -22,18 +25,19 @@ SCORING = Scoring(
         "link": 0.3,
     },
     strength=0.05,
+    damping=5.0,
+    novelty=0.25,
 )
 BODY, SHAPE, HEADER, HEADER_SHAPE, STRUCTURE, SUBJECT, LINK = range(len(SCORING.fields))
 
 
-def document_terms(messages: Sequence[bytes]) -> DocumentTerms:
-    """The tokens of messages in the form that `canonicalize` gives."""
-    return DocumentTerms.of(message_tokens(messages), len(messages))
+def document_terms(contents: Sequence[Content]) -> DocumentTerms:
+    """The tokens of each message."""
+    return DocumentTerms.of(message_tokens(contents), len(contents))
 
 
-def message_tokens(messages: Sequence[bytes]) -> Iterator[tuple[int, Tokens]]:
+def message_tokens(contents: Sequence[Content]) -> Iterator[tuple[int, Tokens]]:
     """The same tokens in reading order, each kind with its field."""
-    contents = [read_content(message) for message in messages]
     bodies = [content.body for content in contents]
     yield from _with_pairs(BODY, Words(bodies))
     yield SHAPE, shapes([body[:SHAPE_CHARACTERS] for body in bodies])

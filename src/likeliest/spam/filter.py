@@ -14,15 +14,15 @@ from likeliest.decisions.calibration import PlattScaling, log_posterior
 from likeliest.decisions.loss import Loss
 from likeliest.errors import unknown
 from likeliest.spam.defaults import KEPT_TOKENS, LOSSES
-from likeliest.spam.envelope import canonicalize, with_verdict_header
-from likeliest.spam.fields import SCORING, document_terms, message_tokens
-from likeliest.spam.learning import calibrate, relabel
+from likeliest.spam.envelope import with_verdict_header
+from likeliest.spam.fields import SCORING, message_tokens
+from likeliest.spam.learning import Outcome, calibrate, relabel
 from likeliest.spam.mailboxes import Mail, Message, batches, read_mail
-from likeliest.spam.store import UNKNOWN, default_path, opened
+from likeliest.spam.reading import Reading
+from likeliest.spam.store import FORMAT, HAM, SPAM, UNKNOWN, CountCache, default_path, opened
 from likeliest.spam.workers import map_in_order
 from likeliest.text.bags import Counts, DocumentTerms
 from likeliest.text.evidence import TokenContribution, top_tokens
-from likeliest.text.tokens import Hashes
 
 LABELS = ("ham", "spam")
 
@@ -156,9 +156,13 @@ class SpamFilter:
         self.path = default_path() if path is None else Path(path).expanduser()
         self.loss = loss or spam_loss()
         self.processes = processes
+        self._cache = CountCache()
 
     def learn(self, mail: Mail, label: str) -> Changes:
         """Learn mail as "ham" or "spam". A message counts once, under its latest label.
+
+        Spam that is forwarded as an attachment is learnt in place of the note that forwards it.
+        Mail that a mailbox has marked as deleted is left out.
 
         Parameters
         ----------
@@ -174,8 +178,25 @@ class SpamFilter:
         if label not in LABELS:
             raise unknown("label", label, LABELS)
         code = LABELS.index(label)
-        was = relabel(self.path, mail, code, self.processes)
-        return Changes(added=was[UNKNOWN], moved=was[1 - code], unchanged=was[code])
+        return _learnt(relabel(self.path, mail, code, self.processes), code)
+
+    def learn_both(self, ham: Mail, spam: Mail) -> tuple[Changes, Changes, list[str]]:
+        """Learn good mail and spam. A message that is among both is learnt as ham alone.
+
+        Parameters
+        ----------
+        ham, spam : mail
+            Any number of messages of each kind.
+
+        Returns
+        -------
+        ham, spam : Changes
+        conflicts : list of str
+            Where in the spam the messages are that are also ham, each as "file:number".
+        """
+        good = relabel(self.path, ham, HAM, self.processes)
+        junk = relabel(self.path, spam, SPAM, self.processes, spared=good.fingerprints)
+        return _learnt(good, HAM), _learnt(junk, SPAM), junk.spared
 
     def forget(self, mail: Mail) -> Changes:
         """Undo the learning of mail. Messages that were never learnt count as `unchanged`.
@@ -189,8 +210,8 @@ class SpamFilter:
         -------
         Changes
         """
-        was = relabel(self.path, mail, UNKNOWN, self.processes)
-        return Changes(forgotten=was[0] + was[1], unchanged=was[UNKNOWN])
+        was = relabel(self.path, mail, UNKNOWN, self.processes).previous
+        return Changes(forgotten=was[HAM] + was[SPAM], unchanged=was[UNKNOWN])
 
     def classify(self, message: Mail) -> Verdict:
         """The verdict on one message.
@@ -221,14 +242,13 @@ class SpamFilter:
         rest = batches(mail)
         first = list(itertools.islice(rest, 2))
         if len(first) == 1:  # little mail needs little of the store
-            terms = _terms(first[0])
-            counts, scale = self._load_counts(terms.distinct()[0])
-            yield from self._verdicts(first[0], scale.logits(SCORING.scores(terms, counts)))
+            reading, counts, scale = self._read(first[0])
+            yield from self._verdicts(first[0], reading.judge(counts, scale)[0])
             return
-        counts, scale = self._load_counts(None)
-        work = partial(_scores, counts)
-        for batch, scores in map_in_order(work, itertools.chain(first, rest), self.processes):
-            yield from self._verdicts(batch, scale.logits(scores))
+        with opened(self.path) as store:
+            work = partial(_log_odds, store.format, store.counts(), store.scale())
+        for batch, log_odds in map_in_order(work, itertools.chain(first, rest), self.processes):
+            yield from self._verdicts(batch, log_odds)
 
     def filter(self, message: bytes) -> bytes:
         """The message with our verdict as a header. If there can be none, the log says why.
@@ -266,9 +286,10 @@ class SpamFilter:
         list of TokenContribution
             The weightiest first. Each one's `seen` counts ham, then spam.
         """
-        found = list(message_tokens([canonicalize(_only(message).raw)]))
+        reading, counts, scale = self._read([_only(message)])
+        (deciding,) = reading.judge(counts, scale)[1]
+        found = list(message_tokens([reading.contents[deciding]]))
         tokens, _ = DocumentTerms.of(found, 1).distinct()
-        counts, scale = self._load_counts(tokens)
         weights = scale.slopes[1] * SCORING.shares(tokens, counts)[:, 1]
         return top_tokens(found, list(SCORING.fields), tokens, weights, counts, top)
 
@@ -280,7 +301,7 @@ class SpamFilter:
         StoreStats
         """
         with opened(self.path) as store:
-            return StoreStats(*store.totals(), store.size(), self.path.stat().st_size)
+            return StoreStats(*store.totals(), len(store.counts().tokens), self.path.stat().st_size)
 
     def prune(self, keep: int = KEPT_TOKENS) -> int:
         """Bound the size of the store, by dropping its rarest tokens.
@@ -297,26 +318,31 @@ class SpamFilter:
         """
         if keep < 1:
             raise ValueError(f"The number of tokens to keep is {keep}, and must be 1 or more.")
+        if self.stats().tokens <= keep:
+            return 0
         with opened(self.path, write=True) as store:
             counts = store.counts()
             kept = np.zeros(len(counts.tokens), bool)
             kept[np.argsort(-counts.seen.sum(axis=1), kind="stable")[:keep]] = True
-            if not kept.all():
-                store.keep(counts.only(kept))
-                calibrate(store)
+            store.keep(counts.only(kept))
+            calibrate(store)
             store.shrink()
         return int(np.sum(~kept))
 
-    def _load_counts(self, tokens: Hashes | None) -> tuple[Counts, PlattScaling]:
+    def _read(self, batch: Sequence[Message]) -> tuple[Reading, Counts, PlattScaling]:
+        # Parsing comes before the transaction, so that no learner waits for it.
+        reading = Reading(batch, FORMAT)
         with opened(self.path) as store:
-            return store.counts(tokens), store.scale()
+            if store.format != FORMAT:
+                reading = Reading(batch, store.format)
+            return reading, self._cache.counts(store, reading.terms.distinct()[0]), store.scale()
 
-    def _verdicts(self, batch: Sequence[Message], logits: Floats) -> Iterator[Verdict]:
-        proba = np.exp(log_posterior(logits))
+    def _verdicts(self, batch: Sequence[Message], log_odds: Floats) -> Iterator[Verdict]:
+        proba = np.exp(log_posterior(np.stack([np.zeros_like(log_odds), log_odds], axis=1)))
         actions = self.loss.decide(proba, LABELS).actions
-        columns = actions.tolist(), proba[:, 1].tolist(), logits[:, 1].tolist()
-        for message, action, probability, log_odds in zip(batch, *columns, strict=True):
-            yield Verdict(action, probability, log_odds, message.source, message.number)
+        columns = actions.tolist(), proba[:, 1].tolist(), log_odds.tolist()
+        for message, action, probability, logit in zip(batch, *columns, strict=True):
+            yield Verdict(action, probability, logit, message.source, message.number)
 
 
 def _only(message: Mail) -> Message:
@@ -327,9 +353,12 @@ def _only(message: Mail) -> Message:
     return messages[0]
 
 
-def _terms(batch: Sequence[Message]) -> DocumentTerms:
-    return document_terms([canonicalize(message.raw) for message in batch])
+def _log_odds(
+    store_format: int, counts: Counts, scale: PlattScaling, batch: Sequence[Message]
+) -> Floats:
+    return Reading(batch, store_format).judge(counts, scale)[0]
 
 
-def _scores(counts: Counts, batch: Sequence[Message]) -> Floats:
-    return SCORING.scores(_terms(batch), counts)
+def _learnt(outcome: Outcome, label: int) -> Changes:
+    was = outcome.previous
+    return Changes(added=was[UNKNOWN], moved=was[1 - label], unchanged=was[label])

@@ -7,10 +7,12 @@ import re
 import sys
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, SupportsBytes, TypeAlias
 
-from likeliest.spam.envelope import RAW_BYTES
+from likeliest.spam.envelope import RAW_BYTES, skipped
+from likeliest.spam.headers import SENDERS_HEADERS
 from likeliest.text.bags import blocks
 
 
@@ -20,6 +22,7 @@ class Message(NamedTuple):
     raw: bytes
     source: str = ""
     number: int = 1
+    trashed: bool = False  # its mailbox has marked it as deleted, and has yet to remove it
 
 
 MailItem: TypeAlias = bytes | SupportsBytes | Message | str | os.PathLike[str]
@@ -34,8 +37,16 @@ _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
 _ENVELOPE = re.compile(
     rb"\nFrom (?=.{0,300} \w{3},? +\w+ +\w+ [\d ]*\d:\d\d|.{0,300}\n[A-Za-z][\w-]{0,70}:[ \t])"
 )
+_OPENING_BYTES = 1 << 16
 _BINARY = re.compile(rb"[\0-\6]")
-_HEADER = re.compile(rb"From |[!-9;-~]+[ \t]*:")
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_HEADER_NAME = re.compile(rb"(?:^|[\r\n])([!-9;-~]++)[ \t]*+:")
+_DOVEADM_FIELDS = {b"text", b"hdr", b"body"}
+_CONTENT_LENGTH = re.compile(rb"\nContent-Length: *+(\d{1,9})\s")
+_LINE_ENDS = re.compile(rb"[\r\n]{0,4}")
+# In an mbox, most programs write a D, and Thunderbird sets the bit 8.
+_TRASHED = re.compile(rb"\nX-(?:Status: *+[A-Z]{0,5}D|Mozilla-Status: *+\w{3}[89a-fA-F])")
+_TRASHED_NAME = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*$")
 # What mail programs keep beside their messages.
 _INDEXES = re.compile(r"\..*|.*\.(msf|dat|sqlite|db)|dovecot.*|subscriptions|maildirsize")
 
@@ -49,9 +60,9 @@ def read_mail(mail: Mail) -> Iterator[Message]:
     elif isinstance(mail, bytes | bytearray | SupportsBytes):
         yield Message(bytes(mail))
     elif isinstance(mail, io.BufferedReader):
-        yield from _read_stream(mail, "", single=False)
+        yield from _read_stream(mail, "")
     elif isinstance(mail, io.BufferedIOBase):  # these cannot all look ahead
-        yield from _read_plain(mail, "", single=False)
+        yield from _read_plain(mail, "")
     elif isinstance(mail, Iterable):
         for each in mail:
             yield from read_mail(each)
@@ -68,8 +79,14 @@ def check_path(name: str) -> None:
     """Refuse a name that cannot be read as mail."""
     if "\n" in name or not name:
         raise ValueError("A string names a file or folder of mail. Give a message itself as bytes.")
-    if name != "-" and not Path(name).exists():
+    if name != "-" and not Path(name).exists() and not is_future_folder(name):
         raise FileNotFoundError(f"There is no mail at {name}: no such file or folder.")
+
+
+def is_future_folder(name: str) -> bool:
+    """Whether this is a folder of a Maildir, such as .Junk, that its first message will make."""
+    path = Path(name)
+    return path.name.startswith(".") and not path.exists() and bool(_delivered(path.parent))
 
 
 def _read_path(name: str) -> Iterator[Message]:
@@ -77,13 +94,32 @@ def _read_path(name: str) -> Iterator[Message]:
     path = Path(name)
     if name == "-":
         with open(sys.stdin.fileno(), "rb", closefd=False) as stream:
-            yield from _read_stream(stream, name, single=False)
-        return
-    for file in _files(path) if path.is_dir() else [path]:
-        in_maildir = file.parent.name in ("cur", "new") and bool(_delivered(file.parent.parent))
-        single = in_maildir or file.suffix.lower() == ".eml"
-        with file.open("rb") as stream:
-            yield from _read_stream(stream, str(file), single)
+            yield from _read_stream(stream, name)
+    elif path.is_dir():
+        yield from _read_folder(path)
+    elif not is_future_folder(name):
+        yield from _read_file(path)
+
+
+def _read_folder(folder: Path) -> Iterator[Message]:
+    file = None
+    for file in _files(folder):
+        trashed = bool(_TRASHED_NAME.search(file.name))
+        with suppress(FileNotFoundError):  # a mail program has just renamed or removed it
+            for message in _read_file(file):
+                yield message._replace(trashed=True) if trashed else message
+    if not file and not _delivered(folder) and any(each.is_file() for each in folder.rglob("*")):
+        raise _not_mail(str(folder), "it holds only indexes and hidden files")
+
+
+def _read_file(file: Path) -> Iterator[Message]:
+    delivered = file.parent.name in ("cur", "new") and bool(_delivered(file.parent.parent))
+    single = delivered or file.suffix.lower() == ".eml"
+    with file.open("rb") as stream:
+        for message in _read_stream(stream, str(file), single, delivered):
+            in_mbox = not single and message.raw.startswith(b"From ")
+            trashed = in_mbox and _TRASHED.search(head_of(message.raw))
+            yield message._replace(trashed=True) if trashed else message
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -110,47 +146,94 @@ def _encloses(link: Path, folder: Path) -> bool:
     return any(link.samefile(above) for above in (folder, *folder.absolute().parents))
 
 
-def _read_stream(stream: io.BufferedReader, source: str, single: bool) -> Iterator[Message]:
+def _read_stream(
+    stream: io.BufferedReader, source: str, single: bool = False, delivered: bool = False
+) -> Iterator[Message]:
     opening = stream.peek(8)
     for magic, module in _COMPRESSIONS.items():
         if opening.startswith(magic):
             try:
                 with importlib.import_module(module).open(stream) as unpacked:
-                    yield from _read_plain(unpacked, source, single)
+                    yield from _read_plain(unpacked, source, single, delivered)
+            except ValueError:
+                raise
             except Exception as problem:  # each module has errors of its own
                 raise ValueError(f"Cannot unpack {source}: {problem}") from None
             return
-    yield from _read_plain(stream, source, single)
+    yield from _read_plain(stream, source, single, delivered)
 
 
-def _read_plain(stream: io.BufferedIOBase, source: str, single: bool) -> Iterator[Message]:
-    held = stream.read(_OVERLAP)
+def _read_plain(
+    stream: io.BufferedIOBase, source: str, single: bool = False, delivered: bool = False
+) -> Iterator[Message]:
+    """What was `delivered` to a Maildir is mail, however odd, unless it is encrypted or packed."""
+    held = stream.read(_OPENING_BYTES)
     start = held.removeprefix(BOM_UTF8).lstrip()
-    if _BINARY.search(start) and not _HEADER.match(start):
-        raise ValueError(
-            f"{source} is not mail: it starts with binary data. Give an mbox (plain, gzip, bzip2 "
-            "or xz), a Maildir, .eml files or a folder of them."
-        )
-    if start.startswith(b"From ") and not single:
+    if not start:
+        return
+    enveloped = _ENVELOPE.match(b"\n" + start[:_OVERLAP].replace(b"\r", b"\n"))
+    if not enveloped and not (delivered and not _BINARY.search(start, 0, _OVERLAP)):
+        _check_headers(start, source)
+    if enveloped and not single:
         for number, message in enumerate(_split_mbox(start, stream), 1):
             yield Message(message, source, number)
-    elif start:
+    else:
         yield Message(held + stream.read(RAW_BYTES), source)
 
 
+def _check_headers(start: bytes, source: str) -> None:
+    names = set(_HEADER_NAME.findall(head_of(start)))
+    if names & _DOVEADM_FIELDS:
+        raise _not_mail(source, "it is the output of `doveadm fetch`")
+    opens = _HEADER_NAME.match(start) or start.startswith(b"From ")
+    if not opens or SENDERS_HEADERS.isdisjoint(name.lower() for name in names):
+        raise _not_mail(source, "it does not start with headers such as From or Subject")
+
+
+def _not_mail(source: str, cause: str) -> ValueError:
+    return ValueError(
+        f"{'The input' if source in ('', '-') else source} is not mail: {cause}. Give an mbox "
+        "(plain, gzip, bzip2 or xz), a Maildir, .eml files or a folder of them. `doveadm backup` "
+        "turns Dovecot's own formats into a Maildir."
+    )
+
+
 def _split_mbox(held: bytes, stream: io.BufferedIOBase) -> Iterator[bytes]:
-    searched, old_mac = 0, b"\n" not in held  # there, lines end in a carriage return alone
-    while True:
-        chunk = stream.read(_CHUNK)
-        held = (held + chunk).replace(b"\r", b"\n") if old_mac else held + chunk
-        start = 0
-        for envelope in _ENVELOPE.finditer(held, searched):
-            yield held[start : envelope.start() + 1]
-            start = envelope.start() + 1
-        held = held[start:]
-        if not chunk:
-            yield held
-            return
-        if len(held) > RAW_BYTES + _OVERLAP:
-            held = held[:RAW_BYTES] + held[-_OVERLAP:]
-        searched = max(len(held) - _OVERLAP, 0)
+    old_mac = b"\n" not in held[:_OVERLAP]  # there, lines end in a carriage return alone
+
+    def converted(chunk: bytes) -> bytes:
+        return chunk.replace(b"\r", b"\n") if old_mac else chunk
+
+    held, start, searched = converted(held), 0, 0
+    while start < len(held):
+        if envelope := _ENVELOPE.search(held, searched):
+            end = envelope.start() + 1
+            # The format mboxcl2 leaves "From " lines unquoted, and states the body's length.
+            if (stated := _stated_end(held, start, end)) > end:
+                held += converted(stream.read(max(stated + _OVERLAP - len(held), 0)))
+                stated = skipped(_LINE_ENDS, held, stated) if stated <= len(held) else end
+                if stated == len(held) or _ENVELOPE.match(held, stated - 1):
+                    end = stated
+        elif chunk := stream.read(_CHUNK):
+            held = held[start:]
+            if len(held) > RAW_BYTES + _OVERLAP:
+                held = held[:RAW_BYTES] + held[-_OVERLAP:]
+            held, start, searched = held + converted(chunk), 0, max(len(held) - _OVERLAP, 0)
+            continue
+        else:
+            end = len(held)
+        yield held[start:end]
+        start = searched = end
+
+
+def _stated_end(held: bytes, start: int, end: int) -> int:
+    """Where a Content-Length header says that the message ends, or else 0."""
+    blank = _BLANK_LINE.search(held, start, end)
+    length = blank and _CONTENT_LENGTH.search(held, start, blank.end())
+    return blank.end() + int(length[1]) if blank and length and int(length[1]) < RAW_BYTES else 0
+
+
+def head_of(message: bytes) -> bytes:
+    """The envelope and headers of a message as it was read, with line ends of either kind."""
+    blank = _BLANK_LINE.search(message)
+    return message[: blank.end()] if blank else message

@@ -1,48 +1,42 @@
-"""The readable parts of a message, taken in time that is linear in its size.
+"""What a reader sees of a message, taken in time that is linear in its size.
 
-The `email` package builds an object for every header and part, which alone takes longer than a
-whole verdict may. This reader splits bytes, rejects nothing and stops at fixed limits.
+The `email` package builds an object for every header and part, which alone takes nearly as long
+as a whole verdict. This reader splits bytes, rejects nothing and stops at fixed limits. The tests
+hold it to what `email` reads.
 """
 
-import binascii
-import html
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from likeliest.spam.decoding import decode_text, decode_transfer, decode_words, parameters
 from likeliest.spam.envelope import header_end
+from likeliest.spam.headers import canonicalize
 from likeliest.text.tokens import normalised
 
 HEADER_BYTES = 1 << 16
 PART_BYTES = 1 << 19
 TEXT_CHARACTERS = 1 << 16
-HTML_TAGS = 20_000
+LABEL_CHARACTERS = 200  # of attachments' names, and of alt text: few readers see more of either
+NOTE_CHARACTERS = 1000  # a text that only passes on the messages attached to it
+POINTER_CHARACTERS = 100  # a text that only points to its attachments
 MIME_DEPTH = 12
 MIME_PARTS = 100
+_WRAPPINGS = 3
 
-_VALUE = rb"[ \t]*:(.*+(?:\n[ \t].*+)*)"
 _HEADERS = re.compile(
-    rb"\n(?=[sfc])(subject|from|content-(?:type|transfer-encoding))" + _VALUE, re.I
+    rb"\n(?=[sfc])(subject|from|content-(?:type|transfer-encoding|disposition))"
+    rb"[ \t]*:(.*+(?:\n[ \t].*+)*)",
+    re.I,
 )
-_MEDIA_TYPE = re.compile(rb"[\w.+-]{1,40}/[\w.+-]{1,80}")
-_BOUNDARY = re.compile(rb'boundary\s*+=\s*+(?:"([^"\n]{1,200})"|([^\s;"]{1,200}))', re.I)
-_CHARSET = re.compile(rb"charset\s*+=\s*+[\"']?([\w.:-]{1,40})", re.I)
-_ENCODED_WORD = re.compile(
-    rb"=\?([\w.:-]{1,40})(?:\*[\w-]*+)?\?([bq])\?([^?\n]*+)\?=(?:\s++(?==\?))?", re.I
-)
-_NOT_BASE64 = bytes(c for c in range(256) if not (bytes([c]).isalnum() or c in b"+/"))
-# Python has these among its text codecs. No mail reader does, and punycode is quadratic.
-_NOT_CHARSETS = re.compile("puny|idna|escape", re.I)
-
-# Markup that does not split a word on the screen: inline tags, comments, styles and scripts.
-_SEAMLESS = re.compile(
-    r"<(?:/?(?:font|[abius]|span|em|strong|small|big|wbr)\b[^<>]*+>"
-    r"|!--.*?(?:-->|\Z)|(style|script)\b.*?(?:</\1|\Z)[^>]*+>?)",
-    re.I | re.S | re.A,
-)
-_TAG = re.compile(r"<[a-zA-Z/!?][^<>]*+>")
-_LONG_NUMBER = re.compile(r"&#\d{9,}")
+_COMMENT = rb"\s*+(?:\([^)]*+\)\s*+)?"
+_MEDIA_TYPE = re.compile(_COMMENT + rb"([\w.+-]{1,40}/[\w.+-]{1,80})")
+_KEYWORD = re.compile(_COMMENT + rb'"?([\w-]{1,20})')
+_CHARSET = re.compile(rb"[\w.:-]{1,40}")
+_META_CHARSET = re.compile(rb"""charset\s*+=["'\s]*+([\w.:-]{1,40})""", re.I)
+_DELIMITER_END = re.compile(rb"(--)?[ \t\r]*+(?=\n|\Z)")
+_MAY_ENCLOSE = re.compile(rb"\ncontent-type[ \t]*:\s*+(?:multipart/mixed|message/)", re.I)
 _URL = re.compile(r"://([^\s\"'<>]{1,200})")
 
 
@@ -58,98 +52,218 @@ class Content:
     structure: str  # a word for each MIME part
 
 
-def read_content(sent: bytes) -> Content:
+class Original(NamedTuple):
+    """A message as it was given, and in canonical form."""
+
+    raw: bytes
+    canonical: bytes
+
+    @classmethod
+    def of(cls, raw: bytes) -> "Original":
+        return cls(raw, canonicalize(raw))
+
+
+@dataclass(slots=True)
+class _Part:
+    """A MIME entity, with those within it."""
+
+    head: bytes
+    headers: dict[bytes, bytes]
+    media: bytes
+    parameters: dict[bytes, bytes]
+    payload: bytes
+    children: list["_Part"] = field(default_factory=list)
+
+    @property
+    def encoding(self) -> bytes:
+        return _first(_KEYWORD, self.headers.get(b"content-transfer-encoding", b"")).lower()
+
+    @property
+    def charset(self) -> bytes:
+        found = _CHARSET.search(self.parameters.get(b"charset", b""))
+        return found[0] if found else b""
+
+    @property
+    def attached(self) -> bool:
+        disposition = _first(_KEYWORD, self.headers.get(b"content-disposition", b""))
+        return disposition.lower() == b"attachment"
+
+    @property
+    def name(self) -> bytes:
+        disposition = self.headers.get(b"content-disposition")
+        name = disposition and parameters(disposition).get(b"filename")
+        return name or self.parameters.get(b"name", b"")
+
+    @property
+    def encloses(self) -> bool:
+        """Whether the payload is a message. SpamAssassin may label that as plain text."""
+        return (
+            self.media in (b"message/rfc822", b"message/global")
+            or self.parameters.get(b"x-spam-type") == b"original"
+            or (self.media == b"application/octet-stream" and self.name.lower().endswith(b".eml"))
+        )
+
+    def decoded(self, limit: int | None = None) -> bytes:
+        return decode_transfer(self.payload[:limit], self.encoding)
+
+    def walk(self) -> Iterator["_Part"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def shown(self) -> Iterator["_Part"]:
+        """The text parts that a mail program would show, or offer to open."""
+        children = self.children
+        if self.media in (b"multipart/alternative", b"multipart/related"):
+            # The last alternative is the best, and the first of related parts holds the others.
+            ranked = children[::-1] if self.media == b"multipart/alternative" else children
+            children = sorted(ranked, key=_Part._plainness)[:1]
+        for child in children:
+            yield from child.shown()
+        if not children and self.media.startswith(b"text/"):
+            yield self
+
+    def _plainness(self) -> int:
+        if self.payload.isspace() or not self.payload:
+            return 3
+        return (
+            0 if self.children or self.media == b"text/html" else 1 + (self.media != b"text/plain")
+        )
+
+
+def read_content(canonical: bytes) -> Content:
     """The content of a message in the form that `canonicalize` gives."""
-    head, values, body = _split(sent)
-    texts = []
-    links = []
-    structure = []
-    room = PART_BYTES
-    for media, part, payload in islice(_parts(values, body, 0), MIME_PARTS):
-        encoding = part.get(b"content-transfer-encoding", b"").strip().lower()
-        named = _CHARSET.search(part.get(b"content-type", b""))
-        charset = named[1] if named else b""
-        structure.append(b"/".join([media, charset, encoding[:20]]))
-        if media.startswith(b"text/"):
-            text = _text(_transferred(payload[:room], encoding), charset)
-            room = max(room - len(payload), 0)
-            links += _URL.findall(text)
-            texts.append(_visible(text) if media == b"text/html" else text)
+    message = _parse(canonical)
+    parts = list(message.walk())
+    shown = list(message.shown())
+    text, links = _read([part for part in shown if not part.attached])
+    if len(text.strip()) < POINTER_CHARACTERS and any(part.attached for part in shown):
+        text, links = _read(shown)
+    if names := [name for part in parts if (name := part.name)]:
+        text += "\n" + _header_text(b" ".join(names))[:LABEL_CHARACTERS]
+    structure = [b"/".join([part.media, part.charset, part.encoding]) for part in parts]
     return Content(
-        normalised(head.decode(errors="replace")),
-        _header_text(values.get(b"subject", b"")),
-        _header_text(values.get(b"from", b"")),
-        normalised("\n".join(texts)[:TEXT_CHARACTERS]),
-        normalised(" ".join(links)[:TEXT_CHARACTERS]),
+        normalised(message.head.decode(errors="replace")),
+        _header_text(message.headers.get(b"subject", b"")),
+        _header_text(message.headers.get(b"from", b"")),
+        normalised(text[:TEXT_CHARACTERS]),
+        normalised(links[:TEXT_CHARACTERS]),
         b" ".join(structure).decode(errors="replace"),
     )
 
 
-def _split(entity: bytes) -> tuple[bytes, dict[bytes, bytes], bytes]:
+def unwrap(original: Original, forwarded: bool, depth: int = 0) -> list[Original]:
+    """The messages that this one only passes on, or else the message itself.
+
+    A filter's report on a message claims that message's sender. A person's note has its own, and
+    is unwrapped only if `forwarded`.
+    """
+    inner = _enclosed(original.canonical, forwarded) if depth < _WRAPPINGS else []
+    found = [each for raw in inner for each in unwrap(Original.of(raw), forwarded, depth + 1)]
+    return found or [original]
+
+
+def _enclosed(canonical: bytes, forwarded: bool) -> list[bytes]:
+    if not _MAY_ENCLOSE.search(canonical, 0, header_end(canonical)):
+        return []
+    message = _parse(canonical)
+    parts = [message] if message.encloses else message.children
+    enclosed = [part for part in parts if part.encloses and part.children]
+    notes = [part for part in parts if not part.encloses]
+    if not enclosed or not all(any(part.shown()) for part in notes):
+        return []
+    senders = {_sender(part) for part in (message, *enclosed[0].children)}
+    if len(enclosed) > 1 or len(senders) > 1:
+        note = _read([text for part in notes for text in part.shown()])[0] if forwarded else ""
+        if not forwarded or len(" ".join(note.split())) > NOTE_CHARACTERS:
+            return []
+    return [part.decoded() for part in enclosed]
+
+
+def _sender(message: _Part) -> str:
+    return "".join(_header_text(message.headers.get(b"from", b"")).replace('"', "").split())
+
+
+def _parse(canonical: bytes) -> _Part:
+    room = MIME_PARTS
+
+    def parse(entity: bytes, default: bytes, depth: int) -> _Part:
+        nonlocal room
+        room -= 1
+        part = _leaf(entity, default)
+        inner: Iterator[bytes] = iter(())
+        if part.encloses:
+            inner = iter([b"\n" + part.decoded().replace(b"\r\n", b"\n")])
+        elif part.media.startswith(b"multipart/"):
+            inner = _split(part)
+        default = b"message/rfc822" if part.media == b"multipart/digest" else b"text/plain"
+        while room and depth < MIME_DEPTH and (each := next(inner, None)) is not None:
+            part.children.append(parse(each, default, depth + 1))
+        if part.media.startswith(b"multipart/") and not part.children:
+            part.media = b"text/broken"  # mail programs show its text
+        return part
+
+    return parse(canonical, b"text/plain", 0)
+
+
+def _leaf(entity: bytes, default: bytes) -> _Part:
     end = header_end(entity)
-    head, body = entity[:end], entity[end + 2 :]
+    head, payload = entity[:end], entity[end + 2 :]
     if b":" not in head[:100]:  # bare text, with no headers
-        head, body = b"", entity
+        head, payload = b"", entity if head else payload
     head = head[:HEADER_BYTES]
-    return head, {name.lower(): value for name, value in reversed(_HEADERS.findall(head))}, body
+    headers = {name.lower(): it.replace(b"\n", b"") for name, it in _HEADERS.findall(head)[::-1]}
+    declared = headers.get(b"content-type", b"")
+    media = _first(_MEDIA_TYPE, declared).lower() or default
+    return _Part(head, headers, media, parameters(declared), payload)
 
 
-def _parts(
-    values: dict[bytes, bytes], body: bytes, depth: int
-) -> Iterator[tuple[bytes, dict[bytes, bytes], bytes]]:
-    """The media type, headers and payload of an entity and of all those within it."""
-    declared = values.get(b"content-type", b"")
-    named = _MEDIA_TYPE.match(declared.lstrip())
-    media = named[0].lower() if named else b"text/plain"
-    inner = []
-    if media == b"message/rfc822":
-        inner = [b"\n" + body]
-    elif media.startswith(b"multipart/"):
-        if boundary := _BOUNDARY.search(declared):
-            pieces = (b"\n" + body).split(b"\n--" + (boundary[1] or boundary[2]), MIME_PARTS)
-            inner = [piece.lstrip(b" \t") for piece in pieces[1:] if not piece.startswith(b"--")]
-        if not inner:  # mail readers show the text of a broken multipart
-            media = b"text/broken"
-    yield media, values, body
-    if depth < MIME_DEPTH:
-        for entity in inner:
-            _, values, body = _split(entity)
-            yield from _parts(values, body, depth + 1)
+def _split(multipart: _Part) -> Iterator[bytes]:
+    """The entities between the delimiter lines. Each starts with a line feed."""
+    if not (boundary := multipart.parameters.get(b"boundary", b"").rstrip()):
+        return
+    delimiter, body = b"\n--" + boundary, b"\n" + multipart.payload
+    if delimiter not in body:
+        body = b"\n" + multipart.decoded().replace(b"\r\n", b"\n")
+    start, place = None, 0
+    while (place := body.find(delimiter, place)) >= 0:
+        if end := _DELIMITER_END.match(body, place + len(delimiter)):
+            if start is not None:
+                yield body[start:place]
+            if end[1]:
+                return
+            start = end.end()
+        place += len(delimiter)
+    if start is not None:
+        yield body[start:]
 
 
-def _transferred(payload: bytes, encoding: bytes) -> bytes:
-    if encoding == b"quoted-printable":
-        return binascii.a2b_qp(payload)
-    if encoding == b"base64":
-        digits = payload.partition(b"=")[0].translate(None, _NOT_BASE64)
-        return binascii.a2b_base64(digits[: len(digits) - (len(digits) % 4 == 1)] + b"==")
-    return payload
+def _read(parts: list[_Part]) -> tuple[str, str]:
+    """The text and the links of some text parts."""
+    texts, links, alt_text = [], [], []
+    room = PART_BYTES
+    for part in parts:
+        payload, charset = part.decoded(room), part.charset
+        room = max(room - len(part.payload), 0)
+        if part.media == b"text/html":
+            from likeliest.spam.markup import read_page  # plain mail starts faster without it
+
+            named = None if charset else _META_CHARSET.search(payload, 0, 1024)
+            page = read_page(decode_text(payload, named[1] if named else charset))
+            texts.append(page.text)
+            links += page.links
+            alt_text += page.alt_text
+        else:
+            texts.append(decode_text(payload, charset))
+    if alt_text:
+        texts.append(" ".join(alt_text)[:LABEL_CHARACTERS])
+    return "\n".join(texts), " ".join(_URL.findall(" ".join(links + texts)))
 
 
-def _text(payload: bytes, charset: bytes) -> str:
-    name = charset.decode()
-    try:
-        return payload.decode(
-            name if name and not _NOT_CHARSETS.search(name) else "utf-8", "replace"
-        )
-    except (LookupError, ValueError):  # spam invents charsets, and must still be scored
-        return payload.decode(errors="replace")
+def _first(pattern: re.Pattern[bytes], value: bytes) -> bytes:
+    found = pattern.match(value)
+    return found[1] if found else b""
 
 
 def _header_text(value: bytes) -> str:
-    def decoded(word: re.Match[bytes]) -> bytes:
-        if word[2] in b"bB":
-            payload = _transferred(word[3], b"base64")
-        else:
-            payload = binascii.a2b_qp(word[3], header=True)
-        return _text(payload, word[1]).encode(errors="replace")
-
-    return normalised(_ENCODED_WORD.sub(decoded, value).decode(errors="replace").strip())
-
-
-def _visible(markup: str) -> str:
-    """The text that some HTML shows."""
-    if markup.count("<") > HTML_TAGS:
-        markup = "<".join(markup.split("<", HTML_TAGS)[:-1])
-    text = _TAG.sub(" ", _SEAMLESS.sub("", markup))
-    return html.unescape(_LONG_NUMBER.sub("", text.replace("&nbsp;", " ")))
+    return normalised(decode_words(value).decode(errors="replace").strip())

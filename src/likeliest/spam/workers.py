@@ -1,10 +1,15 @@
-"""Share batches of mail among processes. Threads would queue for the interpreter."""
+"""Share batches of mail among processes. Threads would queue for the interpreter.
+
+joblib's workers would each import NumPy and be sent the counts, which takes as long as scoring
+several megabytes of mail.
+"""
 
 import itertools
 import os
 import signal
 import sys
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
@@ -25,16 +30,13 @@ def map_in_order(
     """Each item with its result, while only a few items are in memory.
 
     Workers are forked, so they share what `work` refers to and need no guard in the main script.
-    Forking is dependable on Linux alone; elsewhere this process does the work.
+    Where forking is not safe, this process does the work.
     """
-    from likeliest._numerics import runner  # not needed to filter one message
-
-    runner.keep_temporaries_on_heap()
-    processes = processes or min(runner.thread_count(), _MOST_USEFUL)
     rest = iter(items)
     first = list(itertools.islice(rest, _WORTH_FORKING))
     items = itertools.chain(first, rest)
-    if processes < 2 or len(first) < _WORTH_FORKING or sys.platform != "linux":
+    processes = _workers(processes) if len(first) == _WORTH_FORKING else 1
+    if processes < 2:
         yield from ((item, work(item)) for item in items)
         return
     from concurrent.futures import Future, ProcessPoolExecutor
@@ -42,12 +44,28 @@ def map_in_order(
 
     waiting: deque[tuple[Item, Future[Result]]] = deque()
     with ProcessPoolExecutor(processes, get_context("fork"), _begin, (work,)) as pool:
+        with warnings.catch_warnings():
+            # Python 3.12 warns of any thread, also of the idle ones that `_workers` allows.
+            warnings.filterwarnings("ignore", ".*multi-threaded.*fork", DeprecationWarning)
+            pool.submit(int)  # forks them all
         for item in items:
             waiting.append((item, pool.submit(_run, item)))
             if len(waiting) > _AHEAD:
                 oldest, future = waiting.popleft()
                 yield oldest, future.result()
         yield from ((item, future.result()) for item, future in waiting)
+
+
+def _workers(wanted: int | None) -> int:
+    from multiprocessing import current_process
+
+    from likeliest._numerics import runner  # not needed to filter one message
+
+    runner.keep_temporaries_on_heap()
+    # A pool's worker may have no children, and a busy thread's locks would stay held in ours.
+    if sys.platform != "linux" or current_process().daemon or not runner.main_thread_is_alone():
+        return 1
+    return wanted or min(runner.thread_count(), _MOST_USEFUL)
 
 
 def _begin(work: Callable[[Any], Any]) -> None:

@@ -1,0 +1,152 @@
+"""As much of CSS as decides whether text can be read."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+Color: TypeAlias = tuple[float, ...] | str  # red, green and blue, or a name with no known value
+
+LEGIBLE_PIXELS = 4  # of a font's size, or of a box that clips its text
+LEGIBLE_CONTRAST = 32  # of 255, in red, green or blue
+LEGIBLE_OPACITY = 0.1
+OFF_SCREEN_PIXELS = 500
+STYLE_CHARACTERS = 1 << 16
+
+_WHITE, _BLACK = (255.0,) * 3, (0.0,) * 3
+_NAMED: dict[str, Color] = {"black": _BLACK} | dict.fromkeys(
+    re.split(" ", "white snow ivory azure whitesmoke ghostwhite floralwhite mintcream seashell"),
+    _WHITE,
+)
+_PIXELS = {"": 1, "px": 1, "pt": 4 / 3, "mm": 3.8, "cm": 38, "in": 96, "rem": 16}
+
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.S)
+_DECLARATION = re.compile(r"(?:^|;)\s*+([a-z-]++)\s*+:\s*+([^;!]*+)(!)?")
+_RELEVANT = re.compile("display|visibility|opacity|color|background|font|overflow|left|top|indent")
+_LENGTH = re.compile(r"(?<![\w.#])(-?(?:\d{1,9}(?:\.\d*+)?|\.\d++))([a-z%]*+)")
+_HEX = re.compile(r"(?:^|#)([\da-f]{6}|[\da-f]{3})(?:ff?)?\b")
+_RULE = re.compile(r"([^{}]*+)([{}]|\Z)")
+_SIMPLE_SELECTOR = re.compile(r"[.#]?[\w-]+")
+_SELECTOR = re.compile(r"[\w\s.#>-]+")
+
+
+class Appearance(NamedTuple):
+    """What an element hands down to the text within it."""
+
+    displayed: bool = True
+    visible: bool = True
+    pixels: float = 16
+    color: Color = _BLACK
+    background: Color = _WHITE
+    legible: bool = True  # what the others come to
+
+
+PLAIN = Appearance()
+
+
+class StyleSheet:
+    """The unconditional rules that select by name, class and id, also of ancestors."""
+
+    def __init__(self, sheets: Sequence[str]) -> None:
+        self.rules: dict[str, list[tuple[tuple[int, ...], set[str], set[str], str]]] = {}
+        self.ancestors: set[str] = set()
+        css = _COMMENT.sub("", "".join(each.rpartition("<")[0] for each in sheets).lower())
+        preludes: list[str] = []
+        for order, (text, brace) in enumerate(_RULE.findall(css[:STYLE_CHARACTERS])):
+            if brace == "{":
+                preludes.append(text.rpartition(";")[2].strip())
+            elif brace and preludes:
+                selectors = preludes.pop()
+                always = not preludes or preludes == ["@media screen"] or preludes == ["@media all"]
+                if always and _RELEVANT.search(text):
+                    for selector in filter(_SELECTOR.fullmatch, selectors.split(",")):
+                        self._add(selector, text, order)
+
+    def matching(self, own: frozenset[str], around: frozenset[str]) -> str:
+        """The declarations for an element, from the weakest rule to the strongest."""
+        found = [
+            (rank, css)
+            for key in own
+            for rank, needed, outer, css in self.rules.get(key, ())
+            if needed <= own and outer <= around
+        ]
+        return "".join([f"{css};" for _, css in sorted(found)])
+
+    def _add(self, selector: str, css: str, order: int) -> None:
+        outer, _, last = " ".join(selector.replace(">", " ").split()).rpartition(" ")
+        if needed := _SIMPLE_SELECTOR.findall(last):
+            ancestors = set(_SIMPLE_SELECTOR.findall(outer))
+            self.ancestors |= ancestors
+            rank = selector.count("#"), selector.count("."), order
+            rules = self.rules.setdefault(needed[-1], [])
+            rules.append((rank, set(needed), ancestors, css))
+            del rules[:-16]  # bounds the work for each element
+
+
+@lru_cache(1 << 12)
+def styled(parent: Appearance, css: str) -> Appearance:
+    """The appearance of an element with these declarations."""
+    found = _DECLARATION.findall(_COMMENT.sub("", css.lower()))
+    found.sort(key=lambda each: each[2])  # "!important" ones last
+    style = {name.replace("background-color", "background"): it.strip() for name, it, _ in found}
+    displayed, visible, pixels, color, background, _ = parent
+    displayed = displayed and not _is_removed(style)
+    if "visibility" in style:
+        visible = style["visibility"] not in ("hidden", "collapse")
+    if size := style.get("font-size") or style.get("font"):
+        pixels = _pixels(size.partition("/")[0], pixels, otherwise=16)
+    if "color" in style:
+        color = _color(style["color"]) or color
+    if "background" in style and (own := _color(style["background"])) not in ("", "transparent"):
+        background = own
+    if "(" in style.get("background-image", ""):
+        background = "image"
+    legible = displayed and visible and pixels >= LEGIBLE_PIXELS and _contrasts(color, background)
+    return Appearance(displayed, visible, pixels, color, background, legible)
+
+
+def _is_removed(style: dict[str, str]) -> bool:
+    """Whether the element is undisplayed, transparent, clipped away or moved off the screen."""
+
+    def least(*names: str) -> float:
+        sizes = [_pixels(style[name], 1000, 1000) for name in names if name in style]
+        return min(sizes, default=1000)
+
+    clips = style.get("overflow") in ("hidden", "clip")
+    return (
+        style.get("display") == "none"
+        or least("opacity") < LEGIBLE_OPACITY
+        or (clips and least("height", "max-height", "width", "max-width") < LEGIBLE_PIXELS)
+        or least("left", "top", "text-indent", "margin-left", "margin-top") < -OFF_SCREEN_PIXELS
+    )
+
+
+def _pixels(value: str, inherited: float, otherwise: float) -> float:
+    """The last length in a value. That is the size in a `font`, which may begin with a weight."""
+    if not (lengths := _LENGTH.findall(value)):
+        return inherited if value == "inherit" else otherwise
+    number, unit = lengths[-1]
+    relative = {"%": inherited / 100, "em": inherited}
+    return float(number) * relative.get(unit, _PIXELS.get(unit, 16))
+
+
+def _color(value: str) -> Color:
+    """The color in a value, or "" where it inherits."""
+    if "url(" in value or "gradient(" in value:
+        return "image"
+    if found := _HEX.search(value):
+        digits = found[1] if len(found[1]) == 6 else "".join(2 * digit for digit in found[1])
+        return tuple(bytes.fromhex(digits))
+    if value.startswith("rgb"):
+        parts = [float(n) / (100 if unit else 1) for n, unit in _LENGTH.findall(value)]
+        scale = 255 if "%" in value.partition(",")[0] else 1
+        clear = len(parts) > 3 and parts[3] < LEGIBLE_OPACITY
+        return "transparent" if clear else tuple(scale * part for part in parts[:3])
+    name = value.partition(" ")[0]
+    return "" if name in ("inherit", "currentcolor", "none") else _NAMED.get(name, name)
+
+
+def _contrasts(color: Color, background: Color) -> bool:
+    if isinstance(color, str) or isinstance(background, str):
+        return color not in (background, "transparent")
+    return any(abs(a - b) >= LEGIBLE_CONTRAST for a, b in zip(color, background, strict=False))
