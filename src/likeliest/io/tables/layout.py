@@ -73,12 +73,14 @@ def find_separator(text: str, dialect: Dialect, wanted: Sequence[str]) -> str:
     alone = max((named_in([line.strip('"')], wanted) for line in lines), default=0)
     # In a tie commas come late, since they also stand inside numbers.
     for separator in ("\t", ";", "|", ",", " "):
+        if text.find(separator, 0, stop) < 0 or (separator == " " and ranks):
+            continue
         top = Splitter(separator, dialect.quotes is not False).records(text, 0, stop)
         rows = [row for row, _ in itertools.islice(top, HEAD_ROWS) if _filled(row)]
         # Lines of one cell may be titles or footnotes, however many there are.
         width = _commonest([len(row) for row in rows if len(row) > 1] or [0])
         places = [index for index, row in enumerate(rows) if len(row) == width]
-        if not places or (separator == " " and ranks):
+        if not places:
             continue
         full = [rows[index] for index in places]
         strays = places[-1] + 1 - places[0] - len(full)

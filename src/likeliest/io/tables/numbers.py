@@ -46,6 +46,8 @@ def holds_numbers(cells: pl.Series) -> bool:
     """Whether a column is one of numbers, perhaps with strays. An empty one counts as numeric."""
     if cells.dtype != pl.String:
         return cells.dtype.is_numeric() or cells.dtype == pl.Null
+    if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count():
+        return True
     text = as_text(cells, MISSING_VALUES).drop_nulls()
     numeric = text.cast(pl.Float64, strict=False).is_not_null()
     if numeric.all():

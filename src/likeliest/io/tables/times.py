@@ -41,7 +41,7 @@ _SAMPLE = 2000  # cells, spread over a batch, that show whether it holds dates
 
 def is_time(cell: str) -> bool:
     """Whether a cell is written like a date or a duration."""
-    if not re.search(r"\d.*[ ./:-].*\d", cell):
+    if len(cell) > 60 or not re.search(r"\d.*[ ./:-].*\d", cell):
         return False
     return any(re.match(form, cell) for form in (*_FORMS, _DURATION))
 

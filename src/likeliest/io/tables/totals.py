@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from likeliest._numerics.arrays import Floats, Integers, Mask
-from likeliest.io.tables.cells import as_text
+from likeliest.io.tables.cells import as_text, written
 from likeliest.io.tables.footers import is_note
 from likeliest.io.tables.numbers import decimal_evidence, holds_numbers, rough_numbers
 from likeliest.io.tables.raw import LINE, Request
@@ -82,11 +82,12 @@ class Totals:
         values[:, rows] = np.nan
         if last:
             self._refuse_unnamed(batch, values, rows, closing)
-        if not len(rows):
+        else:
+            if len(rows):
+                self._sums_before_section = self._sums_with(values[:, : rows[-1]])
             self._sums = self._sums_with(values)
+        if not len(rows):
             return batch
-        self._sums_before_section = self._sums_with(values[:, : rows[-1]])
-        self._sums = self._sums_with(values)
         self._summaries.update(summaries["label"])
         lines = ", ".join([*map(str, summaries[LINE][:10]), *["..."][: len(rows) > 10]])
         self._say(f"Left out line{'s' * (len(rows) > 1)} {lines}, summing up the others.")
@@ -102,10 +103,13 @@ class Totals:
     def _sums_with(self, values: Floats) -> Floats:
         """The running sums after these further rows."""
         shifted = values - self._center[:, None]
-        missing = np.isnan(shifted)
-        shifted[missing] = 0
-        counts = shifted.shape[1] - np.count_nonzero(missing, axis=1)
-        return self._sums + np.array([counts, shifted.sum(axis=1), np.vecdot(shifted, shifted)])
+        counts = np.full(len(shifted), shifted.shape[1])
+        if np.isnan(shifted.sum()):
+            missing = np.isnan(shifted)
+            shifted[missing] = 0
+            counts -= np.count_nonzero(missing, axis=1)
+        squares = np.einsum("ij,ij->i", shifted, shifted)
+        return np.asarray(self._sums + np.array([counts, shifted.sum(axis=1), squares]))
 
     def _sums_above(self, values: Floats, rows: Integers) -> Floats:
         """The running sums above each of some rows, as [power, column, row]."""
@@ -133,7 +137,7 @@ class Totals:
         unlike = np.zeros(len(end), bool)
         for name in map(str, self._label_places):
             top = self._top.filter(pl.col(LINE) < end[LINE][0])[name]
-            labels = pl.concat([as_text(top, [""]), as_text(end[name], [""])]).fill_null("")
+            labels = pl.concat([written(top), written(end[name])]).str.strip_chars().fill_null("")
             unlike |= _unlike_the_others(labels)[len(top) :]
         once = named.filter(pl.col("label").is_unique())[LINE]
         unlike |= end[LINE].is_in(once.to_list()).to_numpy()
