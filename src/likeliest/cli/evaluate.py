@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from likeliest._numerics.arrays import Floats
     from likeliest.cli.training_job import TrainingJob
-    from likeliest.io.tables.layout import Dialect
+    from likeliest.io.tables import Dialect
 
 EXAMPLE = "Example: likeliest evaluate loans.csv --target outcome --loss losses.csv"
 
@@ -47,7 +47,7 @@ def evaluate(
     from likeliest.cli.training_job import TrainingJob
     from likeliest.decisions.evaluation import evaluate as score
     from likeliest.io.losses import read_loss
-    from likeliest.io.tables.reader import TableFile
+    from likeliest.io.tables import TableFile
 
     o.check_outputs([file, loss], plot, report)
     table = TableFile(file, dialect, [target], say)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from likeliest.io.tables.cells import Warn, as_text, key_of
+from likeliest.io.tables import Warn, as_text, key_of
 from likeliest.wording import counted
 
 _MOST_MARKS = 1000

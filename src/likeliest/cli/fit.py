@@ -10,7 +10,7 @@ from likeliest.cli.options import option
 from likeliest.cli.terminal import progress, say
 
 if TYPE_CHECKING:
-    from likeliest.io.tables.layout import Dialect
+    from likeliest.io.tables import Dialect
 
 EXAMPLE = (
     "Example: likeliest fit lifetimes.csv --column hours --event failed --family weibull "

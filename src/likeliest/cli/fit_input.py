@@ -23,9 +23,7 @@ from likeliest.fitting.dispatch import fit
 from likeliest.fitting.ranking.comparison import compare
 from likeliest.fitting.specs import BANDWIDTH_RULES, MOST_COMPONENTS, kde, mixture, specified
 from likeliest.io.spool import changed, spooled
-from likeliest.io.tables.cells import Warn
-from likeliest.io.tables.layout import Dialect
-from likeliest.io.tables.reader import CellKind, TableFile, signs_of
+from likeliest.io.tables import CellKind, Dialect, TableFile, Warn, signs_of
 from likeliest.wording import counted
 
 _UPPER, _LINE = "\x00upper", "\x00line of event"

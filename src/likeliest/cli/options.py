@@ -103,7 +103,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_dialect(**given: Any) -> None:
-        from likeliest.io.tables.layout import Dialect
+        from likeliest.io.tables import Dialect
 
         dialect = Dialect(**{name: given.pop(name) for name in shared})
         command(dialect=dialect, **given)

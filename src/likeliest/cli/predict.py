@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     from likeliest.classify.model import Model
     from likeliest.decisions.loss import Loss
     from likeliest.io.models import Estimator
-    from likeliest.io.tables.layout import Dialect
-    from likeliest.io.tables.reader import CellKind, TableFile
+    from likeliest.io.tables import CellKind, Dialect, TableFile
 
 EXAMPLE = "Example: likeliest predict loans.model new.csv --loss losses.csv --keep id"
 
@@ -44,7 +43,7 @@ def predict(
     from likeliest.cli.training_job import posterior
     from likeliest.io.losses import read_loss
     from likeliest.io.results import write_table
-    from likeliest.io.tables.reader import TableFile
+    from likeliest.io.tables import TableFile
 
     o.check_outputs([file, model, loss], output)
     classifier, losses = _classifier(model, prior, text)

@@ -8,7 +8,7 @@ from likeliest.cli.terminal import progress, say
 from likeliest.wording import counted
 
 if TYPE_CHECKING:
-    from likeliest.io.tables.layout import Dialect
+    from likeliest.io.tables import Dialect
 
 EXAMPLE = "Example: likeliest train loans.csv --target outcome --output loans.model"
 
@@ -33,7 +33,7 @@ def train(
     from likeliest.cli.output import print_json
     from likeliest.cli.training_job import TrainingJob
     from likeliest.io.models import save
-    from likeliest.io.tables.reader import TableFile
+    from likeliest.io.tables import TableFile
 
     o.check_outputs([file], output)
     table = TableFile(file, dialect, [target], say)

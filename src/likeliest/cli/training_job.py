@@ -18,7 +18,7 @@ from likeliest.cli.output import with_progress
 from likeliest.errors import unknown
 from likeliest.io.models import Estimator
 from likeliest.io.spool import Pieces, spooled
-from likeliest.io.tables.reader import CellKind, TableFile
+from likeliest.io.tables import CellKind, TableFile
 from likeliest.wording import counted
 
 _PLAIN = {"smoothing": 0, "calibrate": False}

@@ -6,9 +6,7 @@ from typing import Any
 import polars as pl
 
 from likeliest.decisions.loss import Loss
-from likeliest.io.tables.cells import Warn, key_of
-from likeliest.io.tables.layout import Dialect
-from likeliest.io.tables.reader import CellKind, TableFile
+from likeliest.io.tables import CellKind, Dialect, TableFile, Warn, key_of
 
 
 def read_loss(path: str, classes: Sequence[Any], dialect: Dialect, say: Warn) -> Loss:

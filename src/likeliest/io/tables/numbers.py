@@ -131,16 +131,16 @@ def rough_numbers(cells: pl.Series, mark: str | None) -> pl.Series:
 class Numbers:
     """Reads one column, batch by batch, and holds every cell to one decimal mark and one unit.
 
-    `elsewhere` is asked for the mark when the cells so far leave it open. Its argument says
+    `mark_elsewhere` is asked for the mark when the cells so far leave it open. Its argument says
     whether the cells cannot be read without an answer.
     """
 
     mark: str | None
-    elsewhere: Callable[[bool], str | None]
+    mark_elsewhere: Callable[[bool], str | None]
     limits: bool = False  # whether a number may be written as <0.5
-    wary: bool = False  # whether 1.169 may well be 1169, as beside 776 or semicolons
+    maybe_thousands: bool = False  # whether 1.169 may be 1169, as beside 776 or semicolons
     unit: str | None = None
-    _unsure: Callable[[], None] | None = None  # refuses the first 1.169 that was read as it is
+    _refuse_point: Callable[[], None] | None = None  # of the first 1.169 that was read as it is
 
     def __call__(self, cells: pl.Series, refuse: Refuse) -> pl.Series:
         if cells.dtype != pl.String:
@@ -150,6 +150,13 @@ class Numbers:
                 self._keep_unit(cells.cast(pl.String).str.slice(0, 0), cells, refuse)
             return cells.cast(pl.Float64)
         if self.mark is None:
+            whole = cells.cast(pl.Int64, strict=False)
+            if (
+                self.unit == ""
+                and not self._refuse_point
+                and whole.null_count() == cells.null_count()
+            ):
+                return self.plain(whole.cast(pl.Float64).to_numpy())
             self._find_mark(cells, refuse)
         text, direct = cells, cells.cast(pl.Float64, strict=False)
         if direct.null_count() > text.null_count():
@@ -176,29 +183,34 @@ class Numbers:
     def plain(self, values: Floats) -> pl.Series:
         """A batch of bare numbers that is parsed already."""
         sizes = np.abs(values)
-        self.unit, self.wary = "", self.wary or bool(((sizes >= 100) & (sizes < 1000)).any())
+        self.unit, self.maybe_thousands = (
+            "",
+            self.maybe_thousands or bool(((sizes >= 100) & (sizes < 1000)).any()),
+        )
         return pl.Series(values, nan_to_null=True)
 
     def _find_mark(self, cells: pl.Series, refuse: Refuse) -> None:
-        self.wary = self.wary or cells.str.contains(r"^[^\d.,]*\d{3}[^\d.,]*$").any()
-        if self._unsure is None and not cells.str.contains("[.,]").any():
+        self.maybe_thousands = (
+            self.maybe_thousands or cells.str.contains(r"^[^\d.,]*\d{3}[^\d.,]*$").any()
+        )
+        if self._refuse_point is None and not cells.str.contains("[.,]").any():
             return
         self.mark = decimal_evidence(cells)
-        if self.mark == "," and self._unsure:
-            self._unsure()
+        if self.mark == "," and self._refuse_point:
+            self._refuse_point()
         if self.mark is not None:
             return
         commas = cells.str.contains(r"^\D*[1-9]\d{0,2},\d{3}\D*$")
-        earlier = self._unsure
+        earlier = self._refuse_point
         if earlier is None and (pointed := cells.str.contains(POINTED)).any():
-            self._unsure = lambda: refuse(pointed, cells, f"has a point that {_WHICH_MARK}")
-        needed = commas.any() or (self.wary and self._unsure is not None)
-        if needed or self._unsure:
-            self.mark = self.elsewhere(needed)
+            self._refuse_point = lambda: refuse(pointed, cells, f"has a point that {_WHICH_MARK}")
+        needed = commas.any() or (self.maybe_thousands and self._refuse_point is not None)
+        if needed or self._refuse_point:
+            self.mark = self.mark_elsewhere(needed)
         if self.mark is None:
             refuse(commas, cells, f"has a comma that {_WHICH_MARK}")
-        if self._unsure and ((needed and not self.mark) or (earlier and self.mark == ",")):
-            self._unsure()
+        if self._refuse_point and ((needed and not self.mark) or (earlier and self.mark == ",")):
+            self._refuse_point()
 
     def _keep_unit(self, units: pl.Series, cells: pl.Series, refuse: Refuse) -> None:
         for unit in units.drop_nulls().unique(maintain_order=True):

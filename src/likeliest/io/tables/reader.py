@@ -204,7 +204,7 @@ class TableFile:
             self._dialect.decimal or (plain.mark if plain else None),
             partial(self._mark_elsewhere, name),
             limits=kind == "limits",
-            wary=self._cells.separator == ";",
+            maybe_thousands=self._cells.separator == ";",
         )
 
     def _cleaned(
@@ -303,6 +303,8 @@ class TableFile:
 
 
 def _refuse_late_code(name: str, given: pl.Series, refuse: Refuse) -> None:
+    if not given.filter(given < "1").str.contains(numbers.CODE).any():  # quicker than on all cells
+        return
     why = "has a leading zero, as a code does. Give --categorical or --numeric"
     try:
         refuse(given.str.contains(numbers.CODE), given, why)
