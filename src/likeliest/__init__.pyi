@@ -56,6 +56,7 @@ from .distributions.normal_inverse_gamma import NormalInverseGamma as NormalInve
 from .distributions.normal_inverse_wishart import NormalInverseWishart as NormalInverseWishart
 from .errors import FitError as FitError
 from .fitting.dispatch import fit as fit
+from .fitting.exact_bound import exact_bound as exact_bound
 from .fitting.groups import Fits as Fits
 from .fitting.inference.interval import Interval as Interval
 from .fitting.likelihood_ratio import likelihood_ratio_test as likelihood_ratio_test

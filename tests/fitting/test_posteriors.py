@@ -1,9 +1,11 @@
 """Posteriors and the evidence, against closed forms and quadrature."""
 
 import itertools
+import pickle
 
 import numpy as np
 import pytest
+from accuracy_posteriors import credible_coverage
 from scipy import integrate, special, stats
 
 import likeliest as lk
@@ -113,3 +115,80 @@ def test_the_evidence_of_two_distant_normals_is_twice_that_of_one_allocation():
     prior["weights"] = lk.Dirichlet([1, 1])
     fit = lk.fit(np.concatenate(halves), lk.mixture("normal", 2), prior=prior)
     assert fit.log_evidence == pytest.approx(each + special.betaln(21, 21) + np.log(2), abs=0.03)
+
+
+def test_a_conjugate_pair_has_exact_credible_intervals_also_when_loaded():
+    fit = pickle.loads(pickle.dumps(lk.fit(LIFE, "exponential", prior={"rate": lk.Gamma(2, 10)})))
+    rates = np.array(stats.gamma(4, scale=1 / 63).interval(0.9))
+    assert fit.credible_interval("rate", level=0.9) == pytest.approx(rates)
+    assert fit.credible_interval(quantile=0.5, level=0.9) == pytest.approx(np.log(2) / rates[::-1])
+    bound = fit.credible_interval(lambda it: it.sf(5), side="lower")
+    assert (*bound, bound.method) == (pytest.approx(np.exp(-5 * rates[1])), 1, "exact")
+    normal = lk.fit(TIMES, "normal", prior=lk.NormalInverseGamma(5, 2, 3, 20))
+    draws = normal.posterior["mean", "variance"].sample(200_000, seed=1)
+    for name, values in (("mean", draws[:, 0]), ("sd", draws[:, 1] ** 0.5)):
+        assert normal.credible_interval(name) == pytest.approx(
+            np.quantile(values, [0.025, 0.975]), rel=0.01
+        )
+    shares = lk.fit(list("aab"), "categorical", prior={"probs": lk.Dirichlet([1, 1])})
+    low, high = shares.credible_interval("probs")
+    assert (low["a"], high["a"]) == pytest.approx(stats.beta(3, 2).interval(0.95))
+    assert shares.credible_interval(lambda it: it.pdf("a")) == pytest.approx(
+        (low["a"], high["a"]), abs=0.02
+    )
+
+
+@pytest.mark.parametrize("failed", [FAILED, np.ones(6)])
+def test_credible_intervals_from_six_rows_are_those_of_quadrature(failed):
+    prior = {"shape": lk.Gamma(3, 2), "scale": lk.LogNormal(3, 1.5)}
+    fit = lk.fit(lk.right_censored(TIMES, failed), "weibull", prior=prior)
+    shape, scale = np.meshgrid(np.geomspace(0.03, 15, 500), np.geomspace(1, 1e5, 2000))
+    hazards = (TIMES / scale[..., None]) ** shape[..., None]
+    loglik = (failed * np.log(shape[..., None] * hazards / TIMES + 1e-300) - hazards).sum(axis=-1)
+    mass = np.exp(loglik) * prior["shape"].pdf(shape) * prior["scale"].pdf(scale) * shape * scale
+    for found, values in (
+        (fit.credible_interval("shape"), shape),
+        (fit.credible_interval("scale"), scale),
+        (fit.credible_interval(quantile=0.1), scale * (-np.log(0.9)) ** (1 / shape)),
+    ):
+        expected = np.quantile(values, [0.025, 0.975], weights=mass, method="inverted_cdf")
+        assert found == pytest.approx(expected, rel=0.02)
+        assert found.effective_draws > 4000
+    draws = fit.posterior_sample(4000, seed=0)
+    assert draws["shape"].mean() == pytest.approx(np.average(shape, weights=mass), rel=0.03)
+    assert fit.posterior_sample(5, quantile=[0.1, 0.5]).shape == (5, 2)
+    assert not np.array_equal(fit.posterior_sample(5, "shape"), fit.posterior_sample(5, "shape"))
+
+
+def test_credible_intervals_cover_parameters_that_are_drawn_from_the_prior():
+    assert credible_coverage(60, 0.7) == pytest.approx(0.7, abs=3 * np.sqrt(0.21 / 60))
+
+
+def test_a_posterior_with_no_mode_is_given_by_its_mean():
+    fit = lk.fit([0] * 59, "bernoulli", prior={"p": lk.Beta(0.5, 0.5)})
+    assert fit.params["p"] == pytest.approx(0.5 / 60)
+    assert "no mode" in fit.summary()
+    assert fit.interval("p") == pytest.approx(stats.beta(0.5, 59.5).interval(0.95))
+    prior = {"rate": lk.Weibull(0.5, 1)}  # not conjugate, and infinite at 0
+    fit = lk.fit([0] * 4, "poisson", prior=prior)
+    area, moment = (
+        integrate.quad(lambda u, k=k: u ** (2 * k) * np.exp(-u - 4 * u * u), 0, 9)[0]
+        for k in (0, 1)
+    )
+    assert fit.params["rate"] == pytest.approx(moment / area, rel=0.005)
+    assert fit.log_evidence == pytest.approx(np.log(area), abs=2e-3)
+    jeffreys = {"probs": lk.Dirichlet(dict.fromkeys("ab", 0.5))}
+    assert lk.fit(["a"] * 3, "categorical", prior=jeffreys).params["probs"]["b"] == 0.5 / 4
+
+
+def test_no_failures_give_an_exact_bound_to_which_the_refusal_points():
+    survivors, scale = lk.right_censored(TIMES, 0), np.sqrt((TIMES**2).sum() / -np.log(0.05))
+    assert lk.exact_bound(survivors, "weibull", fixed={"shape": 2}).scale == pytest.approx(scale)
+    with pytest.raises(lk.FitError, match=f"bound on scale is {scale:.6g}; exact_bound"):
+        lk.fit(survivors, "weibull", fixed={"shape": 2})
+    undetected = lk.exact_bound(
+        lk.censored(None, [0.5] * 8), "lognormal", fixed={"sdlog": 1}, level=0.9
+    )
+    assert undetected.cdf(0.5) == pytest.approx(0.1 ** (1 / 8))
+    with pytest.raises(lk.FitError, match="censored on one side"):
+        lk.exact_bound(LIFE, "exponential")

@@ -19,6 +19,7 @@ from likeliest.fitting.groups import Fits
 from likeliest.fitting.inference.base import Inference
 from likeliest.fitting.likelihood import conjugate
 from likeliest.fitting.likelihood.priors import Prior
+from likeliest.fitting.inference.posterior import NO_MODE
 from likeliest.fitting.options import FitOptions
 from likeliest.fitting.result import Fit
 from likeliest.fitting.search.multistart import check_method
@@ -56,11 +57,8 @@ def _result(tally: Tally, prior: Dirichlet | None, subject: str) -> Fit:
     labels = tally.labels if prior is None else _prior_labels(prior, tally.labels)
     seen = tally.over(labels)
     counts = seen + (0 if prior is None else prior.values - 1)
-    if counts.min() < 0:
-        raise FitError(
-            f"Cannot fit categorical to {subject}: with a concentration below 1 on an unseen "
-            "label, the posterior has no mode."
-        )
+    has_mode = counts.min() >= 0  # a concentration below 1 on an unseen label leaves none
+    counts = counts if has_mode else counts + 1
     probs = counts / counts.sum()
     loglik = float(special.xlogy(seen, probs).sum())
     log_prior = posterior = None
@@ -74,6 +72,7 @@ def _result(tally: Tally, prior: Dirichlet | None, subject: str) -> Fit:
         predictive = Categorical.over(labels, after.mean)
         posterior = replace(posterior, densities={"probs": after}, predictive=predictive)
     se = {"probs": by_label(labels, np.sqrt(probs * (1 - probs) / counts.sum()))}
+    boundary = None if probs.all() else "some probs = 0 (never seen)"
     rows = Columns(labels, weights=seen)
     distribution = Categorical.over(labels, probs)
     return Fit(
@@ -84,7 +83,7 @@ def _result(tally: Tally, prior: Dirichlet | None, subject: str) -> Fit:
         n_params=len(labels) - 1,
         inference=_TallyInference(rows=rows, loglik=loglik, se=se, posterior=posterior),
         missing=tally.missing,
-        boundary=None if probs.all() else "some probs = 0 (never seen)",
+        boundary=boundary if has_mode else NO_MODE,
         log_prior=log_prior,
         subject=subject,
     )

@@ -15,9 +15,14 @@ from likeliest.errors import unknown
 from likeliest.fitting.inference import bootstrap, goodness, profile
 from likeliest.fitting.inference.base import Inference, needs_data
 from likeliest.fitting.inference.bootstrap import Refit
-from likeliest.fitting.inference.importance import posterior_draws
+from likeliest.fitting.inference.importance import ImportanceSample, importance_sample
 from likeliest.fitting.inference.interval import Confidence, Interval
-from likeliest.fitting.inference.posterior import laplace, moment_matched, posterior_domains
+from likeliest.fitting.inference.posterior import (
+    NO_MODE,
+    laplace,
+    moment_matched,
+    posterior_domains,
+)
 from likeliest.fitting.inference.quantity import Measure, Quantity
 from likeliest.fitting.likelihood import conjugate
 from likeliest.fitting.likelihood.objective import Objective, SampleObjective
@@ -81,7 +86,7 @@ def fit_of_distribution(
     free = {name: spec for name, spec in distribution.parameters().items() if name not in fixed}
     irregular = tuple(name for name, spec in free.items() if spec.kind == "end")
     notes: Sequence[str] = ()
-    if irregular or boundary:
+    if boundary != NO_MODE and (irregular or boundary):
         which = " and ".join(irregular) or "a boundary"
         notes = [f"The usual large-sample theory fails for {which}: use profile intervals."]
     return Fit(
@@ -145,13 +150,28 @@ class LikelihoodInference(Inference):
             domains = posterior_domains(objective)
             densities = self._laplace(domains)
             proper = objective.prior.is_proper(objective.family, objective.free)
-            draws = None
-            if proper or densities is None:
-                draws = posterior_draws(objective, self.batch_index, self.found)
+            draws = self._importance_sample if proper or densities is None else None
             if draws is None:
                 return None if densities is None else Posterior(densities, False)
             densities = densities or moment_matched(domains, objective, draws)
         return Posterior(densities, False, draws.log_integral if proper else None)
+
+    @cached
+    def importance_sample(self) -> ImportanceSample | None:
+        if self.objective.prior is None or self._conjugate is not None:
+            return None
+        if self._importance_sample is None:
+            raise ValueError(
+                "The posterior could not be integrated: a few draws kept nearly all the weight, as "
+                "they do if it is improper. Give every parameter a prior, and a mixture at most 6 "
+                "like components."
+            )
+        return self._importance_sample
+
+    @cached
+    def _importance_sample(self) -> ImportanceSample | None:
+        with np.errstate(all="ignore"):
+            return importance_sample(self.objective, self.batch_index, self.found)
 
     @cached
     def _conjugate(self) -> Posterior | None:

@@ -15,7 +15,9 @@ from likeliest._stored import Stored
 from likeliest.distributions.mixture import Mixture
 from likeliest.errors import unknown
 from likeliest.fitting.inference.base import Inference
+from likeliest.fitting.inference.credible import credible_interval, posterior_sample
 from likeliest.fitting.inference.interval import Confidence, Interval, Side
+from likeliest.fitting.inference.posterior import NO_MODE
 from likeliest.fitting.inference.quantity import Function, Quantity
 from likeliest.fitting.inference.wald_interval import quantity_domain, wald_interval
 from likeliest.fitting.likelihood.priors import Posterior
@@ -198,6 +200,10 @@ class Fit(Stored, HasSummary):
         of, asked = self._quantity(param, quantile, function), Confidence(level, side)
         if method not in (None, *INTERVAL_METHODS):
             raise unknown("interval method", method, INTERVAL_METHODS)
+        if self.boundary == NO_MODE:  # and so no peak from which to measure
+            return self.credible_interval(
+                param, quantile=quantile, function=function, level=level, side=side
+            )
         chosen = method or self.interval_methods[0]
         only_ends = len(self.irregular) == self.n_params > 0
         if chosen != "profile" and (only_ends if of.name is None else of.name in self.irregular):
@@ -210,6 +216,83 @@ class Fit(Stored, HasSummary):
                 return self._sided(wald_interval(self, of, asked), of, side)
             found = self.inference.interval(of, asked, chosen, replicates, seed)
             return self._sided(found, of, side)
+
+    def credible_interval(
+        self,
+        param: str | Function | None = None,
+        *,
+        quantile: ArrayLike | None = None,
+        function: Function | None = None,
+        level: float = 0.95,
+        side: Side = "both",
+    ) -> Interval:
+        """The range that holds a quantity with a given posterior probability, with equal tails.
+
+        It is exact for a conjugate pair, and otherwise found by importance sampling.
+
+        Parameters
+        ----------
+        param, quantile, function, side : optional
+            As in `interval`.
+        level : float, default 0.95
+            The posterior probability.
+
+        Returns
+        -------
+        Interval
+            The pair ``(low, high)``. After importance sampling it has `effective_draws`.
+
+        Examples
+        --------
+        >>> import likeliest as lk
+        >>> lk.fit([1, 1, 1], "bernoulli", prior={"p": lk.Beta(1, 1)}).credible_interval("p")
+        95% exact interval (0.397635, 0.993691)
+        """
+        of, asked = self._quantity(param, quantile, function), Confidence(level, side)
+        with np.errstate(all="ignore"):
+            return self._sided(credible_interval(self, of, asked), of, side)
+
+    def posterior_sample(
+        self,
+        n: int,
+        param: str | Function | None = None,
+        *,
+        quantile: ArrayLike | None = None,
+        function: Function | None = None,
+        seed: int | np.random.Generator | None = None,
+    ) -> Any:
+        """Independent draws from the posterior.
+
+        Parameters
+        ----------
+        n : int
+            The number of draws.
+        param, quantile, function : optional
+            The quantity to draw, as in `interval`. By default, every estimated parameter.
+        seed : int or numpy.random.Generator, optional
+            Without one the draws are fresh, so that those of two fits are independent.
+
+        Returns
+        -------
+        numpy.ndarray or dict
+            The quantity's draws along the first axis, or by default a dict of them by parameter.
+
+        Examples
+        --------
+        >>> import likeliest as lk
+        >>> prior = {"p": lk.Beta(1, 1)}
+        >>> a = lk.fit([1, 0], "bernoulli", weights=[30, 970], prior=prior)
+        >>> b = lk.fit([1, 0], "bernoulli", weights=[45, 955], prior=prior)
+        >>> b_wins = b.posterior_sample(100_000, "p") > a.posterior_sample(100_000, "p")
+        >>> print(f"{b_wins.mean():.2f}")
+        0.96
+        """
+        if not isinstance(n, int | np.integer) or n < 1:
+            raise ValueError(f"The number of draws must be a whole number, 1 or more, not {n!r}.")
+        asked = any(each is not None for each in (param, quantile, function))
+        of = self._quantity(param, quantile, function) if asked else None
+        with np.errstate(all="ignore"):
+            return posterior_sample(self, of, int(n), np.random.default_rng(seed))
 
     def profile(self, param: str, values: Any) -> Floats:
         """The profile log-likelihood (plus any log prior) at these values of one parameter."""
@@ -262,11 +345,13 @@ class Fit(Stored, HasSummary):
             if value is not None and not np.isnan(value)
         )
         remarks = [f"On the boundary: {self.boundary}."] if self.boundary else []
-        if (exact := self.inference.exact_posterior) is not None:
-            how = (
-                "exact" if exact else "a Laplace approximation (near a bound, a transformed normal)"
+        if self.inference.exact_posterior:
+            laws = (f"{key} ~ {law!r}" for key, law in self.posterior.items())
+            remarks.append(f"The posterior is exact: {', '.join(laws)}.")
+        elif self.inference.exact_posterior is not None:
+            remarks.append(
+                "`posterior` is a Laplace approximation, or near a bound a transformed normal."
             )
-            remarks.append(f"The posterior is {how}.")
         return Page.of(title, self.table(truth), line, *remarks, *self.notes)
 
     def plot(

@@ -1,7 +1,6 @@
 """Fit a family of one variable, to one sample or to all its groups at once."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from likeliest.fitting.assumptions import with_objections, with_thresholds
 from likeliest.fitting.family_fit import family_fit
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.inference.bootstrap import Refit
+from likeliest.fitting.inference.posterior import with_posterior_means
 from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.likelihood.priors import Prior
 from likeliest.fitting.options import FitOptions, checked_fixed, checked_values
@@ -35,7 +35,10 @@ def fit_family(family: type[Family], options: FitOptions) -> Fit | Fits:
     start = {name: value for name, value in start.items() if name in free}
     sample = with_objections(family, stated, options.sample_for(family, fixed))
     objective = SampleObjective(family=family, fixed=fixed, prior=prior, sample=sample)
-    find = partial(search, method=options.method, start=start, seed=options.seed)
+
+    def find(it: SampleObjective) -> Estimates:
+        return with_posterior_means(it, search(it, options.method, start, options.seed))
+
     return solve(objective, options, find, search)
 
 

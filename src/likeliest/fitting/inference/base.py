@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from likeliest._numerics.arrays import Floats
 from likeliest._numerics.caching import cached
+from likeliest.fitting.inference.importance import ImportanceSample
 from likeliest.fitting.inference.interval import Confidence, Interval
 from likeliest.fitting.inference.quantity import Quantity
 from likeliest.fitting.likelihood.priors import Posterior
@@ -52,6 +53,11 @@ class Inference:
     def exact_posterior(self) -> bool | None:
         """Whether `posterior` is exact, which may be known without working it out."""
         return None if self.posterior is None else self.posterior.exact
+
+    @cached
+    def importance_sample(self) -> ImportanceSample | None:
+        """Weighted draws from a posterior that is not exact, where there are data to weigh them."""
+        return None
 
     @cached
     def data(self) -> DataDescription:

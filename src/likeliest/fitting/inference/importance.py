@@ -7,12 +7,15 @@ are even (Oh and Berger, 1992). The mean weight is the evidence.
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import linalg, special
 
 from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.caching import cached
 from likeliest._numerics.jets import Jet
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.families.student_t import StudentT
@@ -29,51 +32,67 @@ _MOST_LABELINGS = 720  # of a mixture's components
 
 
 @dataclass(frozen=True, eq=False)
-class WeightedDraws:
-    """Parameters from a posterior. The weights sum to 1."""
+class ImportanceSample:
+    """Parameters from a posterior, also as `links` on their unbounded scales."""
 
     params: Params
-    weights: Floats
-    log_integral: float  # of likelihood times prior
+    links: Floats
+    log_weights: Floats
+    again: Callable[[int, np.random.Generator], "ImportanceSample"]  # from the same proposal
+
+    @cached
+    def weights(self) -> Floats:
+        """Scaled to sum to 1."""
+        return np.asarray(special.softmax(self.log_weights))
+
+    @property
+    def log_integral(self) -> float:
+        """Of likelihood times prior."""
+        return float(special.logsumexp(self.log_weights) - np.log(len(self.log_weights)))
 
     @property
     def effective_size(self) -> float:
         """The number of independent draws that would be as informative (Kish, 1965)."""
         return float(1 / (self.weights @ self.weights))
 
+    def resampled(self, count: int, rng: np.random.Generator) -> Params:
+        """Draws of equal weight, from new points that outnumber them (Rubin, 1988)."""
+        size = np.clip(8 * count, len(self.weights), 16 * len(self.weights))
+        pool = self.again(1 << int(size - 1).bit_length(), rng)
+        chosen = rng.choice(len(pool.weights), count, p=pool.weights)
+        return {name: at[chosen] for name, at in pool.params.items()}
 
-def posterior_draws(
+
+def importance_sample(
     objective: Objective, batch_index: int, found: Estimates
-) -> WeightedDraws | None:
+) -> ImportanceSample | None:
     """None if the weights stay uneven, as those of an improper posterior do."""
-    from scipy.stats import qmc  # slow to import
-
     posterior = _Posterior(objective, batch_index, found)
     if posterior.labelings is None:
         return None
-    centre, root = posterior.first_proposal()
+    center, root = posterior.first_proposal()
     # Each point costs a pass, but many rows make a posterior nearly normal, and so easy.
-    size, wanted = (256, 128) if objective.weight[batch_index] > 20_000 else (1024, 2048)
+    rows = objective.weight[batch_index]
+    size, wanted = (1024, 512) if rows > 2000 else (1024, 8192 if rows < 100 else 2048)
     settled = False
     for _ in range(_MOST_ROUNDS):
-        levels = qmc.Sobol(len(centre), rng=0).random(size) + 2.0**-31
-        links = centre + _AXIS.quantile(levels) @ root.T
-        params, log_weights = posterior.weigh(links, centre, root)
-        if not np.isfinite(log_weights.max()):
+        draws = posterior.sample(center, root, size, np.random.default_rng(0))
+        if not np.isfinite(draws.log_integral):
             root = 3 * root
             continue
-        log_integral = special.logsumexp(log_weights) - np.log(size)
-        draws = WeightedDraws(params, special.softmax(log_weights), float(log_integral))
         if settled and (draws.effective_size >= wanted or size == _MOST_POINTS):
             return draws if draws.effective_size >= _LEAST_EFFECTIVE else None
-        if any(draws.weights @ (np.abs(params[name]) > 1e200) > 0.01 for name in objective.free):
+        if any(
+            draws.weights @ (np.abs(draws.params[name]) > 1e200) > 0.01 for name in objective.free
+        ):
             return None  # only overflow stops its mass from running off to infinity
-        before = centre, root
-        centre, root = _moments(links, _tempered(log_weights))
-        steps = linalg.solve_triangular(before[1], np.c_[centre - before[0], root], lower=True)
-        settled = bool(np.abs(steps - np.eye(len(centre), len(centre) + 1, 1)).max() < 0.5)
+        before = center, root
+        center, root = _moments(draws.links, _tempered(draws.log_weights))
+        steps = linalg.solve_triangular(before[1], np.c_[center - before[0], root], lower=True)
+        settled = bool(np.abs(steps - np.eye(len(center), len(center) + 1, 1)).max() < 0.5)
         if settled:
-            size = min(size * (4 if draws.effective_size < wanted else 1), _MOST_POINTS)
+            needed = size * wanted / draws.effective_size
+            size = int(np.clip(1 << int(1.2 * needed).bit_length(), size, _MOST_POINTS))
     return None
 
 
@@ -87,10 +106,10 @@ def _tempered(log_weights: Floats) -> Floats:
 
 
 def _moments(links: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    centre = weights @ links
-    gaps = (links - centre) * np.sqrt(weights)[:, None]
+    center = weights @ links
+    gaps = (links - center) * np.sqrt(weights)[:, None]
     root = np.linalg.qr(gaps).R.T  # the Cholesky factor, with no squares to underflow
-    return centre, root * np.sign(root.diagonal())
+    return center, root * np.sign(root.diagonal())
 
 
 def allowed_domains(objective: Objective) -> dict[str, Domain]:
@@ -117,7 +136,7 @@ class _Posterior:
     def first_proposal(self) -> tuple[Floats, Floats]:
         """The Laplace approximation, from a little inside any bound that the mode lies on."""
         places = [list(self.found.params).index(name) for name in self.domains]
-        centre, scales = [], []
+        center, scales = [], []
         for (name, domain), place in zip(self.domains.items(), places, strict=True):
             at, se = self.found.params[name][0], self.found.errors.se[0, place]
             at = at if np.isfinite(at) else domain.middle
@@ -126,22 +145,27 @@ class _Posterior:
                 at = at + se / 2
             elif domain.high - at < se / 2:
                 at = at - se / 2
-            centre.append(domain.link(at))
+            center.append(domain.link(at))
             scales.append(se * np.exp(domain.log_link_slope(at)))
         correlation = 0.999 * np.nan_to_num(
             self.found.errors.correlation[0][np.ix_(places, places)]
         )
         np.fill_diagonal(correlation, 1)
-        return np.array(centre), np.array(scales)[:, None] * np.linalg.cholesky(correlation)
+        return np.array(center), np.array(scales)[:, None] * np.linalg.cholesky(correlation)
 
-    def weigh(self, links: Floats, centre: Floats, root: Floats) -> tuple[Params, Floats]:
-        """The parameters at some points of a proposal, and the log of each point's weight.
+    def sample(
+        self, center: Floats, root: Floats, size: int, rng: np.random.Generator
+    ) -> ImportanceSample:
+        """Weighted points of the proposal that has this center and Cholesky factor.
 
         A mixture's likelihood is the same however its like components are numbered, so each point
         stands for all those labelings, under the prior and the proposal alike (Berkhof, van
         Mechelen and Gelman, 2003).
         """
-        family, size = self.objective.family, len(links)
+        from scipy.stats import qmc  # slow to import
+
+        levels = qmc.Sobol(len(center), rng=rng).random(size) + 2.0**-31
+        family, links = self.objective.family, center + _AXIS.quantile(levels) @ root.T
         given = {name: np.full(size, at) for name, at in self.objective.fixed.items()}
         pairs = zip(self.domains.items(), links.T, strict=True)
         params = given | {name: domain.inverse_link(link) for (name, domain), link in pairs}
@@ -152,12 +176,13 @@ class _Posterior:
             other = _relabeled(distribution, order)
             half_logdet = _log_weight_volume(other)
             priors.append(self._log_prior(other) - half_logdet)
-            proposals.append(self._log_proposal(other, centre, root) - half_logdet)
+            proposals.append(self._log_proposal(other, center, root) - half_logdet)
         log_prior, log_proposal = (
             special.logsumexp(np.fmax(each, -np.inf), axis=0) for each in (priors, proposals)
         )
         log_weights = loglik + log_prior - log_proposal
-        return params, np.where(np.isfinite(log_weights), log_weights, -np.inf)
+        log_weights[~np.isfinite(log_weights)] = -np.inf
+        return ImportanceSample(params, links, log_weights, partial(self.sample, center, root))
 
     def _log_prior(self, distribution: Family) -> Real:
         """The prior as a density of the family's own parameters, and not of those it names."""
@@ -169,9 +194,9 @@ class _Posterior:
             )
         return total + _log_weight_volume(distribution) if "weight1" in self.prior.names else total
 
-    def _log_proposal(self, distribution: Family, centre: Floats, root: Floats) -> Real:
+    def _log_proposal(self, distribution: Family, center: Floats, root: Floats) -> Real:
         pairs = [(domain, getattr(distribution, name)) for name, domain in self.domains.items()]
-        gaps = np.array([domain.link(at) for domain, at in pairs]) - centre[:, None]
+        gaps = np.array([domain.link(at) for domain, at in pairs]) - center[:, None]
         white = linalg.solve_triangular(root, gaps, lower=True, check_finite=False)
         log_slopes = sum(domain.log_link_slope(at) for domain, at in pairs)
         return _AXIS.logpdf(white).sum(axis=0) - np.log(root.diagonal()).sum() + log_slopes

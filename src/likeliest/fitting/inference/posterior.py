@@ -1,16 +1,26 @@
 """The posterior of a fit that is not conjugate, as a distribution that can be the next prior."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from likeliest._numerics.arrays import Floats
+from likeliest._optimize.problem import Trace
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.families.normal import Normal
 from likeliest.distributions.transformed_normal import TransformedMultivariateNormal
-from likeliest.fitting.inference.importance import WeightedDraws, allowed_domains
-from likeliest.fitting.likelihood.objective import Objective
+from likeliest.fitting.inference.importance import (
+    ImportanceSample,
+    allowed_domains,
+    importance_sample,
+)
+from likeliest.fitting.likelihood import conjugate
+from likeliest.fitting.likelihood.objective import Objective, SampleObjective
+from likeliest.fitting.search.local import Estimates, StandardErrors
+
+NO_MODE = "the posterior has no mode, so the estimate is its mean"
 
 _CLEAR = 6  # standard errors from every bound, where a normal has 1e-9 of its mass beyond one
 
@@ -45,7 +55,7 @@ def laplace(
 
 
 def moment_matched(
-    domains: dict[str, Domain], objective: Objective, draws: WeightedDraws
+    domains: dict[str, Domain], objective: Objective, draws: ImportanceSample
 ) -> dict[Any, Any]:
     """A normal on the log or logit scales, with the posterior's mean and covariance there."""
     used = draws.weights > 0
@@ -59,6 +69,46 @@ def moment_matched(
     return (
         dict.fromkeys(domains, *joint.marginals) if len(domains) == 1 else {tuple(domains): joint}
     )
+
+
+def with_posterior_means(objective: SampleObjective, found: Estimates) -> Estimates:
+    """Estimates in which a proper posterior that has no mode is given by its mean."""
+    prior = objective.prior
+    if prior is None or not prior.is_proper(objective.family, objective.free):
+        return found
+    unsound = objective.sample.counts.faults
+    for index in np.flatnonzero(~found.converged & (objective.weight > 0)).tolist():
+        mean = None if index in unsound else _posterior_mean(objective, index, found)
+        if mean is not None:
+            found = found.replaced(np.array([index]), mean, np.isfinite(mean.value))
+    return found
+
+
+def _posterior_mean(objective: SampleObjective, index: int, found: Estimates) -> Estimates | None:
+    assert objective.prior is not None
+    names, family = list(found.params), objective.family
+    start = {name: family.parameters()[name].domain.middle for name in objective.free}
+    start |= objective.prior.medians(family) | objective.fixed
+    unknown = StandardErrors.unknown(1, len(names))
+    params = {name: np.array([start[name]]) for name in names}
+    guess = replace(found.pick([index]), params=params, find_errors=lambda: unknown)
+    draws = importance_sample(objective, index, guess)
+    if draws is None:
+        return None
+    used = draws.weights > 0
+    values, weights = np.array([draws.params[name][used] for name in names]), draws.weights[used]
+    cov = np.atleast_2d(np.cov(values, aweights=weights, ddof=0))
+    se = np.where(np.isin(names, objective.free), np.sqrt(cov.diagonal()), np.nan)
+    means = dict(zip(names, values @ weights, strict=True)) | objective.fixed
+    if (exact := conjugate.posterior_of(objective, index)) is not None:
+        ((key, density),) = exact.densities.items()
+        means |= family._resolve_aliases({key: density.mean})
+    params = {name: np.array([means[name]]) for name in names}
+    value = objective.value(params, np.array([index]))
+    errors = StandardErrors(se[None], (cov / np.outer(se, se))[None])
+    boundary = np.array([NO_MODE], dtype=object)
+    trace = Trace("posterior mean", value)
+    return Estimates(params, value, np.ones(1, bool), boundary, trace, lambda: errors)
 
 
 def _ends(domains: dict[str, Domain]) -> tuple[Floats, Floats]:

@@ -101,7 +101,7 @@ class Prior:
             if isinstance(density, Laplace)
         ]
 
-    def centre(self, family: type[Family]) -> Params:
+    def medians(self, family: type[Family]) -> Params:
         """The prior medians: a second place to start from, should data and prior disagree."""
         centre = {}
         for key, density in self._single():

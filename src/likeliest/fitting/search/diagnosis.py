@@ -5,8 +5,8 @@ import numpy as np
 from likeliest.distributions.family import Params
 from likeliest.fitting.likelihood.objective import Objective, SampleObjective
 from likeliest.fitting.likelihood.transform import ParameterTransform
-from likeliest.fitting.sample.blocks import Censoring
 from likeliest.fitting.search.local import Estimates, pick
+from likeliest.fitting.search.one_sided import bounding_params, censored_side
 from likeliest.wording import counted
 
 
@@ -49,19 +49,12 @@ def no_maximum(objective: SampleObjective, found: Estimates, batch_index: int) -
     counts = objective.sample.counts
     if counts.overflowed[batch_index]:
         return "the values are so large that their weighted sum overflows. Use larger units."
-    weight = counts.weight[batch_index] - counts.weight_of(Censoring.UNINFORMATIVE)[batch_index]
-    for kind, side in ((Censoring.RIGHT, "right"), (Censoring.LEFT, "left")):
-        if counts.weight_of(kind)[batch_index] == weight:
-            return (
-                f"all observations are {side}-censored, so the likelihood keeps rising as the "
-                "distribution moves beyond them. Give a prior, or wait for an observed value."
-            )
-    equal = counts.plain and counts.low[batch_index] == counts.high[batch_index]
-    if objective.prior is not None and objective.family.discrete and equal:
+    if side := censored_side(objective, batch_index):
         return (
-            "the posterior's density is infinite on the edge, so it has no mode. Give a prior "
-            "whose shapes are 1 or more."
+            f"all observations are {side}-censored, so the likelihood keeps rising as the "
+            f"distribution moves beyond them. {_bound_in_words(objective, batch_index)}"
         )
+    equal = counts.plain and counts.low[batch_index] == counts.high[batch_index]
     if equal and not objective.family.discrete:
         return (
             f"all values are equal ({counts.low[batch_index]:.15g}), so the likelihood grows "
@@ -76,6 +69,17 @@ def no_maximum(objective: SampleObjective, found: Estimates, batch_index: int) -
     else:
         hint = objective.family._failure_hint
     return f"{reason} {hint}"
+
+
+def _bound_in_words(objective: SampleObjective, batch_index: int) -> str:
+    params = None if objective.prior else bounding_params(objective, batch_index, 0.05)
+    if params is None:
+        return "Give a prior on every parameter, or fix all but one for an exact_bound()."
+    (name,) = objective.free
+    return (
+        f"The exact one-sided 95% bound on {name} is {params[name]:.6g}; exact_bound() gives the "
+        "distribution there. For an estimate, give a prior."
+    )
 
 
 def where_it_went(objective: Objective, end: Params, batch_index: int) -> str:

@@ -198,7 +198,7 @@ def _with_other_starts(
     sample = objective.sample
     shapes = [each for each in family._other_starts if not each.keys() & fixed.keys()]
     if prior is not None:
-        shapes.append(prior.centre(family))
+        shapes.append(prior.medians(family))
     without_prior = [name for name in free if prior is None or name not in prior.names]
     peaks = "loc" in free and family._peaks_at_data(without_prior)
     # Truncation bends a likelihood upwards between its corners, so that each may be a peak.
