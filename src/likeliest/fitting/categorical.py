@@ -17,9 +17,9 @@ from likeliest.distributions.multivariate import Sums
 from likeliest.errors import FitError
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.inference.base import Inference
+from likeliest.fitting.inference.posterior import NO_MODE
 from likeliest.fitting.likelihood import conjugate
 from likeliest.fitting.likelihood.priors import Prior
-from likeliest.fitting.inference.posterior import NO_MODE
 from likeliest.fitting.options import FitOptions
 from likeliest.fitting.result import Fit
 from likeliest.fitting.search.multistart import check_method

@@ -40,7 +40,7 @@ def family_fit(
     refit: Refit | None = None,
     data_spec: DataSpec | None = None,
 ) -> Fit:
-    """The result for one target of a batch of estimates."""
+    """The fit at one index of a batch of estimates."""
     distribution = objective.family._unchecked(pick(found.params, batch_index))
     log_prior = (
         None if objective.prior is None else float(objective.prior.log_density(distribution))
@@ -82,7 +82,7 @@ def fit_of_distribution(
     boundary: str | None = None,
     **fields: Any,
 ) -> Fit:
-    """A fit whose estimate is this member. `fields` are those that it does not imply."""
+    """A fit whose estimate is this distribution. `fields` are those that it does not imply."""
     free = {name: spec for name, spec in distribution.parameters().items() if name not in fixed}
     irregular = tuple(name for name, spec in free.items() if spec.kind == "end")
     notes: Sequence[str] = ()
@@ -104,12 +104,12 @@ def fit_of_distribution(
 
 
 class LikelihoodInference(Inference):
-    """Errors, profiles and resampling for one target of an objective."""
+    """Errors, profiles and resampling for one fit of an objective's batch."""
 
     interval_methods = ("profile", "wald", "bootstrap")
 
     objective: Objective
-    batch: Estimates  # of all the targets
+    batch: Estimates  # of all the groups
     batch_index: int
     distribution: Family
     refit: Refit | None
@@ -117,13 +117,13 @@ class LikelihoodInference(Inference):
 
     @cached
     def found(self) -> Estimates:
-        """The estimates of this target alone."""
+        """The estimates of this fit alone."""
         return self.batch.pick([self.batch_index])
 
     @cached
     def se(self) -> dict[str, float]:
-        loadings = self._scaled_gradients(self._jets._public_params())
-        return {name: self._delta_method_se(row) for name, row in loadings.items()}
+        gradients = self._scaled_gradients(self._jets._public_params())
+        return {name: self._delta_method_se(row) for name, row in gradients.items()}
 
     @cached
     def correlation(self) -> Floats:
@@ -236,7 +236,7 @@ class LikelihoodInference(Inference):
 
     @cached
     def _jets(self) -> Family:
-        """The member, with slopes by each free parameter in units of its standard error."""
+        """The distribution, with derivatives per standard error of each free parameter."""
         params = self.distribution.params
         for i, name in enumerate(params):
             if name in self.objective.free:
@@ -252,26 +252,26 @@ class LikelihoodInference(Inference):
             name: self._scaled_gradient(jet) for name, jet in jets.items() if isinstance(jet, Jet)
         }
 
-    def _delta_method_se(self, loading: Floats) -> float:
-        """The standard error of a quantity with this loading, by the delta method."""
-        used = np.flatnonzero(loading)
-        size = np.abs(loading).max()
+    def _delta_method_se(self, gradient: Floats) -> float:
+        """The standard error of a quantity with this scaled gradient, by the delta method."""
+        used = np.flatnonzero(gradient)
+        size = np.abs(gradient).max()
         if len(used) < 2:
             return float(size)
-        unit = loading[used] / size
-        return float(size * np.sqrt(unit @ self._links[np.ix_(used, used)] @ unit))
+        unit = gradient[used] / size
+        return float(size * np.sqrt(unit @ self._parameter_correlation[np.ix_(used, used)] @ unit))
 
     def _correlation(self, jets: dict[str, Real]) -> Floats:
         rows = [row / self._delta_method_se(row) for row in self._scaled_gradients(jets).values()]
-        unit = np.reshape(rows, (len(rows), len(self._links)))
-        return unit @ self._links @ unit.T
+        unit = np.reshape(rows, (len(rows), len(self._parameter_correlation)))
+        return unit @ self._parameter_correlation @ unit.T
 
     @cached
-    def _links(self) -> Floats:
+    def _parameter_correlation(self) -> Floats:
         """The correlations of the parameters, with 0 where there is none."""
-        links = np.nan_to_num(self.found.errors.correlation[0])
-        np.fill_diagonal(links, 1)
-        return np.asarray(links)
+        correlation = np.nan_to_num(self.found.errors.correlation[0])
+        np.fill_diagonal(correlation, 1)
+        return np.asarray(correlation)
 
     def with_data(self, what: str) -> tuple[SampleObjective, Refit]:
         """The objective over the rows, and the way to fit others like them, for `what`."""

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from likeliest._numerics.arrays import Floats
 from likeliest._optimize.problem import Trace
 from likeliest._stored import Stored
+from likeliest.distributions.base import Distribution
 from likeliest.distributions.mixture import Mixture
 from likeliest.errors import unknown
 from likeliest.fitting.inference.base import Inference
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
     from likeliest.fitting.inference.goodness import GoodnessOfFit
     from likeliest.plotting.canvas import PlotAxes, PlotPath
 
+Truth = Distribution | Mapping[str, float]
+
 INTERVAL_METHODS = ("profile", "wald", "bootstrap")
 
 # What a saved fit holds: its own fields, and the results of its inference, each under a key.
@@ -46,7 +49,44 @@ _STORED_RESULTS = {
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Fit(Stored, HasSummary):
-    """A checked maximum of a likelihood, or of a posterior, or a named boundary."""
+    """A checked maximum of a likelihood or of a posterior, or a named boundary.
+
+    `fit`, `compare`, `maximize` and `load` return it. Printed, it shows its `summary`.
+
+    Attributes
+    ----------
+    family : str
+        The name of what was fitted.
+    distribution : Distribution or None
+        The fitted distribution. A fit by `maximize` has none.
+    params : dict
+        The parameters by name, estimated and fixed.
+    fixed : dict
+        Those that were held, with their values.
+    n : float
+        The number of rows, or the sum of their weights.
+    n_params : float
+        How many parameters were estimated.
+    missing : int
+        How many rows were left out as missing.
+    boundary : str or None
+        The limit that the estimate has reached, such as ``size -> infinity (Poisson)``.
+    method : str
+        The solver that found the estimate.
+    trace : Trace or None
+        Its objective at each step.
+    log_prior : float or None
+        The log density of the prior at the estimate, if there is one.
+    notes : tuple of str
+        What else the summary says.
+
+    Examples
+    --------
+    >>> import likeliest as lk
+    >>> fit = lk.fit([1, 2, 3, 6], "exponential")
+    >>> round(fit.params["rate"], 4), round(fit.se["rate"], 4)
+    (0.3333, 0.1667)
+    """
 
     family: str
     distribution: Any
@@ -126,9 +166,9 @@ class Fit(Stored, HasSummary):
         return np.asarray(self.correlation * np.outer(errors, errors))
 
     @property
-    def posterior(self) -> Any:
+    def posterior(self) -> dict[Any, Any]:
         """The posterior, in the form that `prior=` takes. See `exact_posterior`."""
-        return self._bayes().densities
+        return dict(self._bayes().densities)
 
     @property
     def exact_posterior(self) -> bool:
@@ -294,13 +334,39 @@ class Fit(Stored, HasSummary):
         with np.errstate(all="ignore"):
             return posterior_sample(self, of, int(n), np.random.default_rng(seed))
 
-    def profile(self, param: str, values: Any) -> Floats:
-        """The profile log-likelihood (plus any log prior) at these values of one parameter."""
+    def profile(self, param: str, values: ArrayLike) -> Floats:
+        """The profile log-likelihood of one parameter, plus any log prior.
+
+        Parameters
+        ----------
+        param : str
+            An estimated parameter.
+        values : array_like
+            Where to hold it, while the others are fitted again.
+
+        Returns
+        -------
+        numpy.ndarray
+            The greatest log-likelihood at each value.
+        """
         with np.errstate(all="ignore"):
             return self.inference.profile(param, values)
 
     def goodness_of_fit(self, replicates: int = 499, seed: int = 0) -> "GoodnessOfFit":
-        """Tests of the fit, with p-values that allow for the estimated parameters."""
+        """Tests of the fit, with p-values that allow for the estimated parameters.
+
+        Parameters
+        ----------
+        replicates : int, default 499
+            The number of samples that are drawn from the fit and fitted again.
+        seed : int, default 0
+            The seed of those draws.
+
+        Returns
+        -------
+        GoodnessOfFit
+            Each test's statistic and p-value, by name.
+        """
         with np.errstate(all="ignore"):
             return self.inference.goodness_of_fit(replicates, seed)
 
@@ -308,8 +374,19 @@ class Fit(Stored, HasSummary):
         """The fitted rows, or a subsample of a stream, for plots."""
         return self.inference.observations()
 
-    def table(self, truth: Any = None) -> Table:
-        """The estimates and their errors, beside the true values if those are given."""
+    def table(self, truth: Truth | None = None) -> Table:
+        """The estimates and their standard errors.
+
+        Parameters
+        ----------
+        truth : Distribution or dict, optional
+            True parameters, to be shown beside the estimates.
+
+        Returns
+        -------
+        Table
+            A `header`, and `rows` with one for each single number.
+        """
         estimates = self.params | {name: value for name, (value, _) in self.derived.items()}
         errors = dict(flattened(self.se | {name: se for name, (_, se) in self.derived.items()}))
         rows: list[list[Any]] = [
@@ -325,8 +402,19 @@ class Fit(Stored, HasSummary):
             compared.append([name, true, estimate, se, None if true is None else estimate - true])
         return Table(["parameter", "true", "estimate", "se", "error"], compared)
 
-    def summary(self, truth: Any = None) -> Page:
-        """The fit in words and a table. `truth` is a distribution, or parameters by name."""
+    def summary(self, truth: Truth | None = None) -> Page:
+        """The fit in words and a table.
+
+        Parameters
+        ----------
+        truth : Distribution or dict, optional
+            True parameters, to be shown beside the estimates.
+
+        Returns
+        -------
+        str
+            Plain text, which a notebook shows as HTML.
+        """
         kind = "maximum likelihood" if self.log_prior is None else "MAP"
         kind = kind if self.se or self.n_params == 0 else "non-parametric"
         about = [f"n = {shown(self.n)}", *self.data.phrases()]
@@ -410,7 +498,7 @@ class Fit(Stored, HasSummary):
             return interval
         return interval._within(quantity_domain(self, of), side)
 
-    def _true_values(self, truth: Any, estimates: dict[str, Any]) -> dict[str, Any]:
+    def _true_values(self, truth: Truth, estimates: dict[str, Any]) -> dict[str, Any]:
         if isinstance(truth, Mapping):
             for name in truth:
                 if name not in estimates:

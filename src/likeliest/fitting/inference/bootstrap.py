@@ -83,7 +83,7 @@ def in_batches(
 
 
 def refitted(objective: SampleObjective, sample: Sample, refit: Refit) -> tuple[Family, Real]:
-    """The fits of those targets that have one, as one member with array parameters."""
+    """The fits of the samples that have one, as a distribution with array parameters."""
     found = refit(replace(objective, sample=sample))
     sound = found.converged.copy()
     sound[list(sample.counts.faults)] = False

@@ -32,7 +32,7 @@ _FIRMNESS = 16.0  # of the pull, where the likelihood's own curvature is 1
 class _Leg(NamedTuple):
     """The function's value, its standard error, and how it bends within one of those."""
 
-    centre: float
+    center: float
     scale: float
     bend: float
 
@@ -51,10 +51,10 @@ class FunctionProfile:
         self.best = region.transform.origin
         self.top = region.level + region.limit
         self.strides = dict(zip(self.free, region.strides, strict=True))
-        centre, scale, bend = self._straightened(self.best)
+        center, scale, bend = self._straightened(self.best)
         self.has_slope = scale > 0
         # A far tail's probability changes by orders of magnitude: only its log can be differenced.
-        self.logged = scale > 2 * centre > 0 and abs(bend * centre / scale - 1) < 0.25
+        self.logged = scale > 2 * center > 0 and abs(bend * center / scale - 1) < 0.25
         if self.logged:
             self.measure = lambda it: np.log(measure(it))
 
@@ -77,8 +77,8 @@ class FunctionProfile:
             if not reached < limit:
                 end = find_root(drop, limit, (0.0, fallen), (stride, reached))
                 return self._at(fits[end])
-            change = abs(self._at(fits[stride]) - leg.centre)
-            settled = change <= 1e-9 * max(abs(leg.centre), abs(self._at(self.best)))
+            change = abs(self._at(fits[stride]) - leg.center)
+            settled = change <= 1e-9 * max(abs(leg.center), abs(self._at(self.best)))
             if stride > 100 and settled and reached - fallen < 1e-4:
                 return self._at(fits[stride])  # the function has a limit of its own
             base = fits[stride]
@@ -126,8 +126,8 @@ class FunctionProfile:
         self, goal: float, leg: _Leg, transform: ParameterTransform, plain: Problem
     ) -> Problem:
         def slopes(points: Floats, which: Integers) -> Derivatives:
-            standardised = (self._jet(transform, points, which) - leg.centre) / leg.scale
-            miss = log1p_over(standardised, leg.bend) - goal
+            standardized = (self._jet(transform, points, which) - leg.center) / leg.scale
+            miss = log1p_over(standardized, leg.bend) - goal
             penalty = as_arrays(miss * miss * (-_FIRMNESS / 2), points.shape[1])
             return Derivatives(*map(np.add, plain.value_grad_hess(points, which), penalty))
 

@@ -123,7 +123,7 @@ def allowed_domains(objective: Objective) -> dict[str, Domain]:
 
 
 class _Posterior:
-    """One target's likelihood times prior, as a density of the parameters' links."""
+    """One fit's likelihood times prior, as a density of the parameters' links."""
 
     def __init__(self, objective: Objective, batch_index: int, found: Estimates) -> None:
         assert objective.prior is not None

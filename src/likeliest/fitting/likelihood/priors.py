@@ -62,7 +62,7 @@ class Prior:
         return named.issuperset(free)
 
     def log_density(self, distribution: Any) -> Real:
-        """The log prior at a member's parameters, with no Jacobian term."""
+        """The log prior at a distribution's parameters, with no Jacobian term."""
         total = 0.0
         for key, density in self.terms.items():
             if isinstance(key, tuple):
@@ -103,13 +103,13 @@ class Prior:
 
     def medians(self, family: type[Family]) -> Params:
         """The prior medians: a second place to start from, should data and prior disagree."""
-        centre = {}
+        medians = {}
         for key, density in self._single():
             name, convert = family._aliases.get(key, (key, np.asarray))
             median = convert(density.quantile(0.5))
             if family.parameters()[name].domain.contains(median):
-                centre[name] = float(median)
-        return centre
+                medians[name] = float(median)
+        return medians
 
     def _single(self) -> list[tuple[str, Univariate]]:
         return [(key, density) for key, density in self.terms.items() if isinstance(key, str)]
