@@ -9,7 +9,10 @@ class _ZeroInflated:
         self.zero_prob, self.counts = zero_prob, stats.poisson(rate)
 
     def logpmf(self, k):
-        return np.log(self.zero_prob * (k == 0) + (1 - self.zero_prob) * self.counts.pmf(k))
+        rest = np.log1p(-self.zero_prob) + self.counts.logpmf(k)
+        return np.where(
+            k == 0, np.log(self.zero_prob + (1 - self.zero_prob) * self.counts.pmf(0)), rest
+        )
 
     def sf(self, k):
         return np.where(k < 0, 1, (1 - self.zero_prob) * self.counts.sf(k))

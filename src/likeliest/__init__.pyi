@@ -54,6 +54,7 @@ from .distributions.kernel_density import KernelDensity as KernelDensity
 from .distributions.mixture import Mixture as Mixture
 from .distributions.normal_inverse_gamma import NormalInverseGamma as NormalInverseGamma
 from .distributions.normal_inverse_wishart import NormalInverseWishart as NormalInverseWishart
+from .distributions.univariate import Truncated as Truncated
 from .errors import FitError as FitError
 from .fitting.dispatch import fit as fit
 from .fitting.exact_bound import exact_bound as exact_bound

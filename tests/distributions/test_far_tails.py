@@ -21,9 +21,9 @@ def lower_beta(a, b, x):
     return mp.betainc(a, b, 0, x, regularized=True)
 
 
-def wald(x, sign):
-    root = mp.sqrt(7 / x)
-    return mp.ncdf(sign * root * (x / 3 - 1)) + sign * mp.exp(mp.mpf(14) / 3) * mp.ncdf(
+def wald(x, sign, shape=7):
+    root = mp.sqrt(shape / x)
+    return mp.ncdf(sign * root * (x / 3 - 1)) + sign * mp.exp(2 * mp.mpf(shape) / 3) * mp.ncdf(
         -root * (x / 3 + 1)
     )
 
@@ -63,6 +63,10 @@ CASES = [
         lambda x: lower_beta(1000, 0.5, 2000 / (2000 + x * x)) / 2,
     ),
     (lk.InverseGaussian(3, 7), "logsf", 1e5, lambda x: wald(x, -1)),
+    *[
+        (lk.InverseGaussian(3, 3e-12), "logsf", x, lambda x: wald(x, -1, 3e-12))
+        for x in (1e-5, 3, 1e13, 1e16)
+    ],
     (lk.InverseGaussian(3, 7), "logcdf", 1e-3, lambda x: wald(x, 1)),
     (
         lk.GEV(0, 1, 0.1),

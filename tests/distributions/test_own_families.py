@@ -105,3 +105,77 @@ def test_a_density_may_have_two_peaks(gap):
     it, x = TwoPeaks(gap), np.array([-1, 0.5, gap / 2, gap + 1])
     assert it.cdf(x) == pytest.approx(0.7 * stats.norm.cdf(x) + 0.3 * stats.norm.cdf(x - gap))
     assert (it.mean, it.variance) == pytest.approx((0.3 * gap, 1 + 0.21 * gap**2))
+
+
+def density_only(name):
+    """The built-in family with nothing but its log density."""
+
+    class Bare(family_named(name)):
+        def log_density(self, x):
+            return super().log_density(x)
+
+    return Bare
+
+
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        ("normal", (1e6, 1)),
+        ("normal", (0, 1e-30)),
+        ("gamma", (0.05, 1e9)),
+        ("student_t", (2.5, -3, 0.1)),
+        ("laplace", (7, 2)),
+        ("beta", (0.3, 2)),
+        ("von_mises", (3, 2)),
+        ("poisson", (3,)),
+        ("negative_binomial", (300, 0.7)),
+    ],
+)
+def test_everything_follows_from_the_density_alone(name, params):
+    it, exact = density_only(name)(*params), family_named(name)(*params)
+    far = 1e-6 if name == "von_mises" else 1e-12  # its turn ends where the density is not small
+    p = np.array([far, 1e-4, 0.3, 0.9, 1 - far])
+    x = exact.quantile(p)
+    np.testing.assert_allclose(it.quantile(p), x, rtol=1e-9)
+    np.testing.assert_allclose([it.cdf(x), it.sf(x)], [exact.cdf(x), exact.sf(x)], rtol=1e-8)
+    np.testing.assert_allclose(
+        it.limited_mean(x), exact.limited_mean(x), 1e-8, 1e-12 * exact.variance**0.5
+    )
+    np.testing.assert_allclose(it.tail_mean(p[2:]), exact.tail_mean(p[2:]), rtol=1e-8)
+    assert it.mean == pytest.approx(exact.mean, rel=1e-8, abs=1e-8 * exact.variance**0.5)
+    assert it.variance == pytest.approx(exact.variance, rel=1e-8, abs=0)
+    many = np.random.default_rng(0).random(5000)
+    np.testing.assert_allclose(exact.cdf(it.quantile(many)), exact.cdf(exact.quantile(many)), 1e-8)
+
+
+@pytest.mark.parametrize("name", ["gamma", "negative_binomial"])
+def test_each_row_may_have_its_own_parameters(name):
+    a, p = np.geomspace(0.3, 300, 600), np.array([[0.01], [0.7]])
+    it, exact = density_only(name)(a, 2), family_named(name)(a, 2)
+    x = exact.quantile(p)
+    np.testing.assert_allclose(it.quantile(p), x, rtol=1e-9)
+    np.testing.assert_allclose(it.sf(x), exact.sf(x), rtol=1e-9)
+    np.testing.assert_allclose(it.mean, exact.mean, rtol=1e-9)
+
+
+def test_many_draws_take_fewer_evaluations_of_the_density_than_there_are_draws():
+    sizes = []
+
+    class Counted(lk.Gamma):
+        def log_density(self, x):
+            sizes.append(np.size(x))
+            return super().log_density(x)
+
+    assert stats.kstest(Counted(2, 1).sample(200_000, seed=0), "gamma", (2,)).pvalue > 0.01
+    assert sum(sizes) < 200_000
+
+
+def test_a_family_that_takes_jets_needs_no_tail_to_fit_censored_values():
+    class Bare(density_only("gamma")):
+        takes_jets = True
+
+    x = lk.Gamma(3, 0.01).sample(60, seed=0)
+    data = lk.right_censored(np.minimum(x, 400), x < 400)
+    ours, exact = lk.fit(data, Bare), lk.fit(data, "gamma")
+    assert ours.params == pytest.approx(exact.params, rel=1e-7)
+    assert ours.se == pytest.approx(exact.se, rel=1e-4)

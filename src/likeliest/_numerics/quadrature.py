@@ -1,4 +1,9 @@
-"""Tails and moments from a log density alone, at whatever scale it lives."""
+"""Adaptive quadrature in log space, for many integrals at once and at any scale.
+
+Each range is cut into panels, which are split until a Gauss-Lobatto rule in log |x| is exact on
+them. The rule sees both ends of a panel, so a steep tail cannot hide between its nodes. If
+`whole`, an integral from a to b is the sum over the integers a <= k < b.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -6,125 +11,224 @@ from functools import cache
 import numpy as np
 from scipy import special
 
-from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.runner import row_blocks
-from likeliest._numerics.tails import either_tail
+from likeliest._numerics.special import log1mexp
 
-LogDensity = Callable[[Real], Real]
-Ends = tuple[Real, Real]
+# The log of the function at x[node, panel], given the integral that each panel belongs to.
+Integrand = Callable[[Floats, Integers], Floats]
 
-_STEP = 0.2  # in the log of the distance
-_FINEST = _STEP / 64
-_MOST_TERMS = 1 << 24
-
-
-def mode(log_density: LogDensity, ends: Ends) -> float:
-    """A point of highest density, by zooming in from a grid that spans all magnitudes."""
-    low, high = ends
-    center = float(np.clip(0.0, low, high))
-    grid = np.concatenate([_nodes(np.array(center), end)[0] for end in ends if end != center])
-    for _ in range(8):
-        grid = np.unique(grid[(grid > low) & (grid < high)])
-        best = int(np.nan_to_num(log_density(grid), nan=-np.inf).argmax())
-        center = float(grid[best])
-        left, right = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-        grid = np.append(np.linspace(left, right, 65), center)
-    return center
+_NODES = 16
+_CUTS = np.linspace(0, 1, 6)[:, None]  # where a panel is split
+_TOLERANCE = 1e-9  # of the last Legendre coefficients: on a smooth panel the error is its square
+_NEGLIGIBLE = np.log(1e-15)  # an error, as a share of the whole integral
+_MOST_PANELS = 4000  # for each integral: only rounding noise in the function asks for more
+_MAGNITUDES = np.exp([-690, -300, -100, -40, -16, -6, -2, 0, 2, 6, 16, 40, 100])
+_COUNTS = np.array([16, 32, 48, 64, 256, 4096, 1e6, 1e9])
 
 
-def outward_tail(log_density: LogDensity, x: Real, above: Real, ends: Ends) -> Floats:
-    """log of the integral from each x to the upper end where `above`, and else to the lower."""
-    at, tails = np.ravel(x), np.empty(np.size(x))
-    for end, side in zip(ends, (~np.ravel(above), np.ravel(above)), strict=True):
-        chosen, step = np.flatnonzero(side), _STEP
-        while len(chosen):
-            settled = np.empty(len(chosen), bool)
-            for block in row_blocks(len(chosen), len(_grid(step)[0])):
-                nodes, log_weights = _nodes(at[chosen[block], None], end, step)
-                tails[chosen[block]], settled[block] = _log_sum(log_density(nodes) + log_weights)
-            chosen, step = chosen[~settled & (step > _FINEST)], step / 4
-    return np.minimum(tails, 0).reshape(np.shape(x))
+def edges_between(low: Floats, high: Floats, whole: bool, farthest: float = 1e130) -> Floats:
+    """First panels for each range, as [integral, edge]. Past `farthest` lies a power law."""
+    ends = np.abs([low, high])
+    last = np.minimum(farthest * np.where(ends < np.inf, ends, 0).max(axis=0, initial=1), 1e300)
+    inner = np.broadcast_to(grid := _COUNTS if whole else _MAGNITUDES, (len(low), len(grid)))
+    side = np.column_stack([inner, last, np.full(len(low), np.inf)])
+    edges: Floats = np.column_stack([-side[:, ::-1], np.zeros(len(low)), side])
+    return edges.clip(low[:, None], high[:, None])
 
 
-def summed_tail(log_mass: LogDensity, x: Real, ends: Ends, upper: bool) -> Real:
-    """A log tail of a distribution on whole numbers, by adding up its masses."""
-    finite = np.where(np.abs(x) < _MOST_TERMS / 2, x, ends[0])
-    counts, masses = _masses(log_mass, ends, float(np.max(finite, initial=0)))
-    index = np.clip(np.searchsorted(counts, x), 0, len(counts) - 1)
-    below = np.logaddexp.accumulate(masses)[index]
-    beyond = np.append(np.logaddexp.accumulate(masses[:0:-1])[::-1], -np.inf)[index]
-    return either_tail(np.minimum(below, beyond), beyond < below, upper)
+def log_integral(
+    log_f: Integrand, edges: Callable[[slice], Floats], count: int, whole: bool
+) -> Floats:
+    """The logs of `count` integrals, given the first edges of any block of them."""
+
+    def of_block(block: slice) -> Floats:
+        first = edges(block)
+        owner, _, _, logs = _panels(lambda x, i: log_f(x, i + block.start), first, whole)
+        return _log_totals(logs, owner, len(first))
+
+    return np.concatenate([of_block(block) for block in row_blocks(count, cells=1024)])
 
 
-def moments(log_density: LogDensity, center: float, ends: Ends, whole: bool) -> tuple[Real, Real]:
-    """The mean and variance. Each is infinite if its terms have not died away by the last node."""
-    if whole:
-        nodes, log_masses = _masses(log_density, ends, 0)
-    else:
-        nodes, log_masses = _around(log_density, center, ends, _STEP)
-    masses = np.nan_to_num(np.exp(log_masses), posinf=0)
+class CumulativeTable:
+    """The tails of several densities at the edges of their panels, as [density, edge]."""
 
-    def expected(values: Floats) -> Real:
-        terms = values * masses
-        alive = (np.abs(terms[[0, -1]]) > 1e-4 * np.abs(terms).max()) & np.isinf(ends)
-        return terms.sum() + (np.sign(terms[[0, -1]][alive]) * np.inf).sum()
+    def __init__(self, log_f: Integrand, low: Floats, high: Floats, whole: bool) -> None:
+        self.log_f, self.whole = log_f, whole
+        # A mass that is written with log Gamma has no digits left beyond 1e12.
+        first = edges_between(low, high + whole, whole, 1e12 if whole else 1e130)
+        owner, starts, _, logs = _panels(log_f, first, whole, is_density=True)
+        self.log_total = _log_totals(logs, owner, len(low))
+        order = np.lexsort([starts, owner])
+        owner = owner[order]
+        column = np.arange(len(owner)) - owner.searchsorted(owner)
+        self.edges = np.tile((high + whole)[:, None], column.max(initial=0) + 2)
+        self.edges[owner, column] = starts[order]
+        masses = np.zeros(self.edges.shape)
+        masses[owner, column] = np.exp(logs[order] - self.log_total[owner])
+        self.above = masses[:, ::-1].cumsum(axis=1)[:, ::-1]
+        self.below = np.roll(masses, 1, axis=1).cumsum(axis=1)
 
-    mean = center + expected(nodes - center)
-    return mean, expected((nodes - mean) ** 2) if np.isfinite(mean) else np.inf
+    def log_tail(self, x: Floats, owner: Integers, upper: bool) -> Floats:
+        """log P(X > x) if `upper`, or else log P(X <= x), each for the density `owner`."""
+        cut = np.clip(x + self.whole, self.edges[owner, 0], self.edges[owner, -1])
+        tails = self._log_beyond(cut, owner, upper)
+        if (near_one := tails > -1e-3).any():
+            tails[near_one] = log1mexp(self._log_beyond(cut[near_one], owner[near_one], not upper))
+        return tails
+
+    def rough_quantile(self, p: Floats, owner: Integers) -> Floats:
+        """Within a panel, the log odds are taken to be linear in log |x|."""
+        odds = np.log(self.below / self.above).clip(-750, 750)
+        goal = special.logit(p) - 1e-10  # so that a gap with no mass gives its lower end
+        i = _panel_of(goal, owner, odds)
+        left, right = odds[owner, i], odds[owner, i + 1]
+        share = (p - self.below[owner, i]) / (self.below[owner, i + 1] - self.below[owner, i])
+        share = np.where(right - left < 100, (goal - left) / (right - left), share)
+        return _between(self.edges[owner, i], self.edges[owner, i + 1], share.clip(0, 1))
+
+    def log_integral(self, log_f: Integrand, low: Floats, high: Floats, owner: Integers) -> Floats:
+        """Integrals that start from these panels, and so miss none of the density's peaks."""
+
+        def edges(block: slice) -> Floats:
+            return np.clip(self.edges[owner[block]], low[block, None], high[block, None])
+
+        return log_integral(log_f, edges, len(owner), self.whole) - self.log_total[owner]
+
+    def _log_beyond(self, cut: Floats, owner: Integers, upper: bool) -> Floats:
+        i = _panel_of(cut, owner, self.edges) + upper
+        edge = self.edges[owner, i]
+        part, _ = _rule(self.log_f, owner, *((cut, edge) if upper else (edge, cut)), self.whole)
+        rest = (self.above if upper else self.below)[owner, i]
+        tails: Floats = np.log(rest + np.exp(part - self.log_total[owner]))
+        # The panels are exact to a share of the whole, so a far tail needs finer ones of its own.
+        if (far := tails < np.log(1e-6)).any():
+            at, which = cut[far], owner[far]
+            low, high = (at, self.edges[which, -1]) if upper else (self.edges[which, 0], at)
+            tails[far] = self.log_integral(lambda x, j: self.log_f(x, which[j]), low, high, which)
+        return np.where(np.isnan(cut), np.nan, tails)
 
 
-def _around(log_density: LogDensity, center: float, ends: Ends, step: float) -> tuple[Real, Real]:
-    """Nodes on both sides of the center and their log masses, refined until those add up to 1."""
-    left, left_weights = _nodes(np.array(center), ends[0], step)
-    right, right_weights = _nodes(np.array(center), ends[1], step)
-    nodes = np.concatenate([left[::-1], right])
-    log_masses = log_density(nodes) + np.concatenate([left_weights[::-1], right_weights])
-    if step > _FINEST and abs(_log_sum(log_masses)[0]) > 1e-9:
-        return _around(log_density, center, ends, step / 4)
-    return nodes, log_masses
+def _panels(
+    log_f: Integrand, edges: Floats, whole: bool, is_density: bool = False
+) -> tuple[Integers, Floats, Floats, Floats]:
+    """The final panels: the integral that each belongs to, its ends, and the log of its area."""
+    count = len(edges)
+    owner, panels = np.empty(0, np.intp), np.empty((4, 0))
+    new = np.arange(count)
+    while True:
+        rows, columns = np.nonzero(edges[:, :-1] < edges[:, 1:])
+        ends = edges[rows, columns], edges[rows, columns + 1]
+        panels = np.hstack([panels, [*ends, *_rule(log_f, new[rows], *ends, whole)]])
+        owner = np.concatenate([owner, new[rows]])
+        low, high, logs, errors = panels
+        totals, sizes = _log_totals(logs, owner, count), np.bincount(owner, minlength=count)
+        split = (logs + errors > totals[owner] + _NEGLIGIBLE) & (sizes < _MOST_PANELS)[owner]
+        if is_density and not split.any():
+            # Mass that is missing lies in a further peak, which finer nodes may find.
+            split = (
+                ((totals < -1e-6) & (sizes < _MOST_PANELS / 4))[owner] & (low != 0) & (high != 0)
+            )
+        # A panel that is open, or only a few doubles wide, cannot be split.
+        split &= high - low > np.maximum(1e-14 * np.abs([low, high]).max(axis=0), _NODES * whole)
+        if not split.any():
+            return owner, low, high, logs
+        low, high = low[split], high[split]
+        cuts = _between(low, high, _CUTS)
+        if whole:
+            cuts = np.minimum(low + _NODES * np.ceil((cuts - low) / _NODES), high)
+        cuts[0], cuts[-1] = low, high
+        edges, new, owner, panels = cuts.T, owner[split], owner[~split], panels[:, ~split]
 
 
-def _log_sum(terms: Floats) -> tuple[Real, Real]:
-    """The log of a sum, and whether every other term gives the same, as a lesser peak prevents."""
-    terms = np.nan_to_num(terms, nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
-    even, odd = (special.logsumexp(terms[..., first::2], axis=-1) for first in (0, 1))
-    return np.logaddexp(even, odd), ~(np.abs(even - odd) > 1e-3)
+def _rule(log_f: Integrand, owner: Integers, low: Floats, high: Floats, whole: bool) -> Floats:
+    """The log of each panel's area, and that of its relative error unless it is within bounds."""
+    found = np.full((2, len(owner)), -np.inf)
+    short = (high - low <= _NODES) & whole
+
+    def joined(x: Floats, which: Integers) -> Floats:
+        """Straight lines between the terms of a long sum enclose the same area."""
+        k = np.floor(x)
+        terms = _finite(log_f(np.concatenate([k, k + 1]), which)).reshape(2, *x.shape)
+        return np.asarray(np.logaddexp(*(terms + np.log([1 - (x - k), x - k]))))
+
+    for chosen, summed in ((np.flatnonzero(short), True), (np.flatnonzero(~short), False)):
+        for block in row_blocks(len(chosen), _NODES) if len(chosen) else ():
+            i = chosen[block]
+            if summed:
+                k = low[i] + np.arange(_NODES)[:, None]
+                top, terms = _scaled(np.where(k < high[i], log_f(k, owner[i]), -np.inf))
+                found[0, i] = top + np.log(terms.sum(axis=0))
+            else:
+                found[:, i] = _lobatto(joined if whole else log_f, owner[i], low[i], high[i], whole)
+    return found
+
+
+def _lobatto(
+    log_f: Integrand, owner: Integers, low: Floats, high: Floats, whole: bool
+) -> tuple[Floats, Floats]:
+    places, weights = _lobatto_rule()
+    sign = np.where(high > 0, 1.0, -1.0)
+    near, far = np.minimum(np.abs(low), np.abs(high)), np.maximum(np.abs(low), np.abs(high))
+    to_zero, to_infinity = near == 0, far == np.inf
+    near, far = np.where(to_zero, far / 8, near), np.where(to_infinity, near * 8, far)
+    span = np.log1p((far - near) / near)
+    x = near * np.exp(places * span)
+    x[0], x[-1] = np.nextafter(near, far), np.nextafter(far, near)  # a support's end may be open
+    logs = _finite(log_f(sign * x, owner))
+    top, heights = _scaled(logs + places * span)
+    mean, *last = weights @ heights
+    area = near * span * mean
+    if whole:  # the straight lines take half of each end's term
+        area += sign * (heights[0] - heights[-1] * near / far) / 2
+    error = np.hypot(*last) / mean
+    noise = np.minimum(1e-14 * (np.abs(top) + 1 / span), 1e-3)
+    found = np.where(low < high, top + np.log(area), -np.inf)
+    if (open_ := (to_zero | to_infinity) & (low < high) & (top > -np.inf)).any():
+        # An open panel holds a power law, whose area is infinite unless it falls fast enough.
+        fall = ((logs[-1] - logs[0]) / span + 1) * np.where(to_zero, 1, -1)
+        inner = np.where(to_zero, logs[-1] + np.log(far), logs[0] + np.log(near))
+        found = np.where(open_, inner - np.log(np.where(fall > 1e-11, fall, 0)), found)
+    inexact = (error > _TOLERANCE + noise) & ~open_
+    return np.fmax(found, -np.inf), np.where(inexact, np.log(error), -np.inf)
 
 
 @cache
-def _grid(step: float) -> tuple[Floats, Floats]:
-    """The trapezoid rule in the log of the distance: equally exact at every scale.
-
-    Past the 90th power of e the steps lengthen, since only a power law has anything left there.
-    """
-    steps = np.arange(-93.5, 93.5 + step / 4, step)
-    growth = 2 * np.exp(-88)
-    return steps + growth * np.sinh(steps), np.log(step * (1 + growth * np.cosh(steps)))
+def _lobatto_rule() -> tuple[Floats, Floats]:
+    """Nodes from 0 to 1, and the weights of the mean and of the last two Legendre coefficients."""
+    nodes = np.concatenate([[-1], np.polynomial.Legendre.basis(_NODES - 1).deriv().roots(), [1]])
+    coefficients = np.linalg.inv(np.polynomial.legendre.legvander(nodes.real, _NODES - 1))
+    return (nodes.real[:, None] + 1) / 2, coefficients[[0, -2, -1]]
 
 
-def _nodes(start: Floats, end: float, step: float = _STEP) -> tuple[Floats, Floats]:
-    """Nodes from `start` towards `end`, and the logs of their weights."""
-    t, log_spacings = _grid(step)
-    if np.isinf(end):
-        return start + np.sign(end) * np.exp(t), t + log_spacings
-    length = end - start
-    nodes = np.where(t < 0, start + length * special.expit(t), end - length * special.expit(-t))
-    log_weights = np.log(np.abs(length)) + log_spacings
-    return nodes, log_weights + special.log_expit(t) + special.log_expit(-t)
+def _between(low: Floats, high: Floats, share: Real) -> Floats:
+    """The point a share of the way across: by ratio, or by difference from an end at 0."""
+    by_ratio: Floats = low * (high / low) ** share
+    return np.where(np.isfinite(by_ratio) & (high != 0), by_ratio, low + share * (high - low))
 
 
-def _masses(log_mass: LogDensity, ends: Ends, reach: float) -> tuple[Floats, Floats]:
-    """Masses from the lowest count to well past `reach`, until what is left no longer matters."""
-    size = 2 * int(reach - ends[0]) + 64
-    while size <= _MOST_TERMS:
-        counts = np.arange(ends[0], min(ends[0] + size, ends[1] + 1), dtype=float)
-        masses = log_mass(counts)
-        faded = masses[-1] <= masses[size // 2 :].max(initial=-np.inf) - 40 or masses[-1] < -750
-        heavy = size > _MOST_TERMS / 16
-        if counts[-1] >= ends[1] or ((faded or heavy) and special.logsumexp(masses) > -1e-6):
-            return counts, masses
-        size *= 4
-    raise ValueError(
-        f"The first {_MOST_TERMS:,} masses do not add up to 1. Check the constant in the family's "
-        "log_density, or give the family a log_tail."
-    )
+def _finite(logs: Floats) -> Floats:
+    """Far outside its bulk, a formula may overflow to NaN or infinity. There it counts as 0."""
+    return np.where(logs < np.inf, logs, -np.inf)
+
+
+def _scaled(logs: Floats) -> tuple[Floats, Floats]:
+    logs = _finite(logs)
+    top = logs.max(axis=0)
+    return top, np.exp(logs - np.maximum(top, -1e308))
+
+
+def _log_totals(logs: Floats, owner: Integers, count: int) -> Floats:
+    top = np.full(count, -np.inf)
+    np.maximum.at(top, owner, logs)
+    totals = top + np.log(np.bincount(owner, np.exp(logs - top[owner]), count))
+    return np.asarray(np.where(np.isinf(top), top, totals))
+
+
+def _panel_of(x: Floats, owner: Integers, rising: Floats) -> Integers:
+    """The panel of row `owner` that holds x. Complex numbers sort by row and then by value."""
+    table, keys = np.empty(rising.shape, complex), np.empty(x.shape, complex)
+    table.real, table.imag = np.arange(len(rising))[:, None], np.fmin(rising, np.inf)
+    keys.real, keys.imag = owner, np.fmin(x, np.inf)
+    found: Integers = table.ravel().searchsorted(keys) - owner * rising.shape[1] - 1
+    return found.clip(0, rising.shape[1] - 2)

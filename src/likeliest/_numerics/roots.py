@@ -29,6 +29,25 @@ def bisect(reached: Callable[[Floats], Mask], low: Real, high: Real, whole: bool
         above = np.where(beyond & ~settled, middle, above)
 
 
+def gallop(reached: Callable[[Floats], Mask], guess: Floats, low: Real, high: Real) -> Floats:
+    """The smallest integer in [low, high] with `reached(x)`, by growing steps from a guess.
+
+    >>> float(gallop(lambda k: k * k >= 1000, np.array(3.0), 0, np.inf))
+    32.0
+    """
+    x: Floats = np.clip(np.round(np.nan_to_num(guess, posinf=0, neginf=0)), low, high)
+    below, above, step = low - 1.0, high, np.maximum(np.spacing(np.abs(x)), 1)
+    while True:
+        beyond = reached(x)
+        below, above = np.where(beyond, below, x), np.where(beyond, x, above)
+        middle = np.floor(below / 2 + above / 2)
+        further = np.where(beyond, np.maximum(x - step, middle), np.minimum(x + step, middle))
+        unsettled = (below < further) & (further < above)
+        if not unsettled.any():
+            return np.asarray(above, dtype=float)
+        x, step = np.where(unsettled, further, x), 4 * step
+
+
 def find_root(
     drop: Callable[[float], float],
     limit: float,

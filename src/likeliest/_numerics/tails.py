@@ -19,6 +19,12 @@ def either_tail(known: Real, known_is_upper: Real, upper: bool) -> Real:
     return branch(known_is_upper == upper, lambda: known, lambda: log1mexp(known))
 
 
+def from_smaller_tail(tail: Callable[[bool], Real], upper: bool) -> Real:
+    """A log tail that is a sum. Near 1 a sum has lost its digits, so there the other is used."""
+    direct = tail(upper)
+    return branch(value_of(direct) > -1e-3, lambda: log1mexp(tail(not upper)), lambda: direct)
+
+
 def log_difference(larger: Real, smaller: Real) -> Real:
     """log(exp(larger) - exp(smaller))."""
     empty = value_of(smaller) == -np.inf

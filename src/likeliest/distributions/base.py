@@ -51,7 +51,9 @@ class Distribution(Stored, ABC):
     _circular: ClassVar[bool] = False  # whether values are angles, the same after each turn
 
     def __init_subclass__(cls) -> None:
-        for name in {"mean", "variance"} & (inspect.get_annotations(cls).keys() - vars(cls)):
+        for name in {"mean", "variance", "median", "hazard"} & (
+            inspect.get_annotations(cls).keys() - vars(cls)
+        ):
             setattr(cls, name, dataclasses.field())  # or the property would be its default
         dataclasses.dataclass(cls, frozen=True, eq=False, repr=False)
         cls._state_keys = tuple(each.name for each in dataclasses.fields(cls))  # type: ignore[arg-type]

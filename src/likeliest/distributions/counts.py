@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from likeliest._numerics.arrays import Floats, Real
-from likeliest._numerics.jets import branch
 from likeliest.distributions.domains import COUNTS
 from likeliest.distributions.family import Family
 
@@ -27,21 +27,10 @@ class CountFamily(Family):
     support = COUNTS
     _advice = "For measurements, choose a continuous family."
 
-    def inverse_cdf(self, p: Real) -> Real:
-        """From one table of the cdf over the bulk, which is cheaper than a bisection each."""
-        if self.batch_shape:
-            return super().inverse_cdf(p)
+    def _rough_quantile(self, p: Real) -> Real:
+        """That of the gamma with the same mean and variance."""
         mean, variance = self.moments()
-        first = np.floor(max(mean - 8 * np.sqrt(variance), 0))
-        last = min(mean + 12 * np.sqrt(variance) + 10, self._support_bounds[1])
-        if not last - first < max(1000, 30 * np.size(p)):
-            return super().inverse_cdf(p)
-        table = self._log_tail_anywhere(np.arange(first - 1, last + 1), False)
-        places = np.searchsorted(table, self._log_level(p))
-        beyond = (places == 0) | (places == len(table))
-        return branch(
-            beyond, lambda: self._bisected_quantile(p, beyond), lambda: first - 1 + places
-        )
+        return special.gammaincinv(mean * mean / variance, p) * (variance / mean)
 
     def _map(self, function: Callable[[Real], Real], x: ArrayLike) -> Floats:
         """Many counts take few values, so each value is worked out once."""

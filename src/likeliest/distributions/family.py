@@ -28,7 +28,7 @@ _FOLLOW_FROM_DENSITY = {
     *("_total_log_density", "_total_log_tail", "_mean_log_density", "_statistics", "_raw_sums"),
     *("estimate", "_solve", "start", "_starts_at_maximum", "_limits", "_irregular_se"),
     *("_reparameterization", "special_cases", "takes_jets", "_objection"),
-    "_regression_family",
+    *("_regression_family", "_rough_quantile"),
 }
 
 
@@ -218,7 +218,7 @@ class Family(Univariate):
         """This distribution as a fit hands it to its user."""
         return self
 
-    @property
+    @cached
     def batch_shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(*map(np.shape, self.params.values()))
 

@@ -1,16 +1,16 @@
 """A weighted mixture of distributions, of one variable or of several."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
 from likeliest._numerics.arrays import Floats, Real
-from likeliest._numerics.jets import branch, value_of
-from likeliest._numerics.special import log1mexp
+from likeliest._numerics.caching import cached
+from likeliest._numerics.tails import from_smaller_tail
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.domains import FRACTION, Domain
 from likeliest.distributions.multivariate import checked_probabilities
@@ -41,7 +41,7 @@ class Mixture(Univariate):
 
     def __post_init__(self) -> None:
         parts = tuple(self.components)
-        sound = all(isinstance(part, Distribution) and not part.batch_shape for part in parts)
+        sound = all(isinstance(part, Distribution) for part in parts)
         if not parts or not sound:
             raise ValueError("The components of a mixture are distributions, such as Normal(0, 1).")
         if len({(part.discrete, getattr(part, "dimension", 1)) for part in parts}) > 1:
@@ -66,6 +66,17 @@ class Mixture(Univariate):
     def dimension(self) -> int:
         """The number of columns."""
         return int(getattr(self.components[0], "dimension", 1))
+
+    @cached
+    def batch_shape(self) -> tuple[int, ...]:
+        shapes = (part.batch_shape for part in self.components)
+        return np.broadcast_shapes(*shapes, *map(np.shape, self.weights))
+
+    def _with_arrays(self, change: Callable[[Real], Real]) -> Self:
+        parts = [
+            part._with_arrays(change) if part.batch_shape else part for part in self.components
+        ]
+        return self._unchecked({"components": parts, "weights": list(map(change, self.weights))})
 
     @property
     def _support_bounds(self) -> tuple[Real, Real]:
@@ -112,9 +123,7 @@ class Mixture(Univariate):
             tails = [part._log_tail_anywhere(x, side) for part in self.components]
             return reduce(np.logaddexp, self.weighted(tails))
 
-        # A sum near 1 has lost the digits that tell it from 1, so there the other tail is used.
-        tail = summed(upper)
-        return branch(value_of(tail) < -1e-3, lambda: tail, lambda: log1mexp(summed(not upper)))
+        return from_smaller_tail(summed, upper)
 
     def weighted(self, logs: Sequence[Real]) -> list[Real]:
         """Each component's log probability of something, plus the log of its weight."""
@@ -128,16 +137,21 @@ class Mixture(Univariate):
         return domain
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        if self.batch_shape:
+            chosen = rng.choice(len(self.weights), (1, *size), p=self.weights)
+            every = np.array([part.draw(rng, size) for part in self.components])
+            return np.take_along_axis(every, chosen, axis=0)[0]
         counts = rng.multinomial(size[0], self.weights)
         draws = [part.draw(rng, (n,)) for part, n in zip(self.components, counts, strict=True)]
         return rng.permutation(np.concatenate(draws))
 
     def moments(self) -> tuple[Real, Real]:
-        of_parts = [part.moments() for part in self.components]
-        means, variances = map(np.array, zip(*of_parts, strict=True))
-        mean = self.weights @ means
-        return mean, self.weights @ (variances + (means - mean) ** 2)
+        parts = [(w, *it.moments()) for w, it in zip(self.weights, self.components, strict=True)]
+        mean = sum(w * own for w, own, _ in parts)
+        variance = sum(w * (spread + (own - mean) ** 2) for w, own, spread in parts)
+        return mean, np.where(np.isinf(mean), np.inf, variance)
 
     def _joint(self, x: ArrayLike) -> Floats:
         with np.errstate(divide="ignore"):
-            return np.stack(self.weighted([part.logpdf(x) for part in self.components]), axis=-1)
+            logs = self.weighted([part.logpdf(x) for part in self.components])
+        return np.stack(np.broadcast_arrays(*logs), axis=-1)

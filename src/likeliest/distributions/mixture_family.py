@@ -102,6 +102,9 @@ class MixtureFamily(Family):
     def log_tail(self, x: Real, upper: bool) -> Real:
         return self.mixture.log_tail(x, upper)
 
+    def moments(self) -> tuple[Real, Real]:
+        return self.mixture.moments()
+
     def _total_log_density(self, rows: Rows) -> Real:
         """By the identity of Louis (1982), which leaves one matrix product for the Hessian.
 

@@ -1,68 +1,214 @@
-"""Distributions of one number: the public functions, and numerical defaults behind them."""
+"""Distributions of one number: the functions and quantities that users call."""
 
-from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
 
 from likeliest._data.kinds import as_measurements
-from likeliest._numerics import quadrature
 from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.jets import branch, value_of
-from likeliest._numerics.roots import bisect
 from likeliest._numerics.runner import BLOCK_CELLS, map_blocks, map_elements, row_blocks
-from likeliest._numerics.special import LOG_ROOT_2PI
-from likeliest._numerics.tails import constant_where, either_tail, log_difference
-from likeliest.distributions.base import Distribution
-from likeliest.distributions.domains import REAL, Domain
+from likeliest._numerics.tails import from_smaller_tail
+from likeliest.distributions.base import Distribution, Numbers, frozen
+from likeliest.distributions.hooks import UnivariateHooks
 
 
-class Univariate(Distribution):
-    """`log_density` is the one hook needed. Each other replaces a slower, general default.
-
-    Hooks get values inside the support, and run with NumPy's floating-point warnings off.
-    """
-
-    support: ClassVar[Domain] = REAL  # all that any distribution of this class can take
-    takes_jets: ClassVar[bool] = False  # if not, derivatives come from finite differences
+class Univariate(UnivariateHooks):
+    """A distribution of one number. Its functions broadcast values against parameters."""
 
     def logpdf(self, x: ArrayLike) -> Floats:
         return self._map(self._log_density_anywhere, x)
 
     def logcdf(self, x: ArrayLike) -> Floats:
-        """log P(X <= x), exact far into the tail."""
+        """The log of the distribution function, log P(X <= x).
+
+        Parameters
+        ----------
+        x : array_like
+            Values.
+
+        Returns
+        -------
+        float or ndarray
+            Exact even where the probability is far below the smallest double.
+        """
         return self._map(lambda at: self._log_tail_anywhere(at, False), x)
 
     def logsf(self, x: ArrayLike) -> Floats:
-        """log P(X > x), exact far into the tail."""
+        """The log of the survival function, log P(X > x).
+
+        Parameters
+        ----------
+        x : array_like
+            Values.
+
+        Returns
+        -------
+        float or ndarray
+            Exact even where the probability is far below the smallest double.
+        """
         return self._map(lambda at: self._log_tail_anywhere(at, True), x)
 
     def cdf(self, x: ArrayLike) -> Floats:
-        """P(X <= x)."""
+        """The distribution function.
+
+        Parameters
+        ----------
+        x : array_like
+            Values.
+
+        Returns
+        -------
+        float or ndarray
+            P(X <= x).
+        """
         return self._map(lambda at: np.exp(self._log_tail_anywhere(at, False)), x)
 
     def sf(self, x: ArrayLike) -> Floats:
-        """P(X > x)."""
+        """The survival function, without the rounding error of 1 - cdf.
+
+        Parameters
+        ----------
+        x : array_like
+            Values.
+
+        Returns
+        -------
+        float or ndarray
+            P(X > x).
+        """
         return self._map(lambda at: np.exp(self._log_tail_anywhere(at, True)), x)
 
     def quantile(self, p: ArrayLike) -> Floats:
-        """The smallest x with P(X <= x) >= p."""
+        """The inverse of the distribution function.
+
+        Parameters
+        ----------
+        p : array_like
+            Probabilities. 0 and 1 give the ends of the support.
+
+        Returns
+        -------
+        float or ndarray
+            The smallest x with P(X <= x) >= p.
+        """
         levels = np.asarray(p, dtype=float)
         outside = (levels < 0) | (levels > 1)
         if np.any(outside):
             raise ValueError(f"A probability lies between 0 and 1, not at {levels[outside][0]:g}.")
 
         def at(level: Real) -> Real:
-            low, high = self._support_bounds
-            inner = np.minimum(np.maximum(self.inverse_cdf(level), low), high)
+            low, high = self._quantile_ends()
+            inner = self.inverse_cdf(np.where((level > 0) & (level < 1), level, 0.5))
+            inner = np.minimum(np.maximum(inner, low), high)
             above_zero = branch(level == 1, lambda: high, lambda: inner)
             return branch(level == 0, lambda: low, lambda: above_zero)
 
         return self._map(at, levels)
+
+    @cached
+    def median(self) -> Numbers:
+        """The quantile at one half."""
+        value: Numbers = frozen(self.quantile(0.5))
+        return value
+
+    def hazard(self, x: ArrayLike) -> Floats:
+        """The rate of failure at x, among the units that have lasted until then.
+
+        Parameters
+        ----------
+        x : array_like
+            Values.
+
+        Returns
+        -------
+        float or ndarray
+            pdf(x) / sf(x), or for counts P(X = x) / P(X >= x). NaN where no unit is left.
+
+        Examples
+        --------
+        >>> from likeliest import Weibull
+        >>> Weibull(shape=2, scale=10).hazard([5, 10]).round(9).tolist()
+        [0.1, 0.2]
+        """
+        return self._map(self._hazard, x)
+
+    def truncated(self, low: ArrayLike | None = None, high: ArrayLike | None = None) -> "Truncated":
+        """The distribution of X given that low <= X <= high.
+
+        Values keep their scale: the mean remaining life at some age is `it.truncated(age).mean -
+        age`.
+
+        Parameters
+        ----------
+        low, high : array_like, optional
+            The limits, both included. None leaves an end open.
+
+        Returns
+        -------
+        Truncated
+            A distribution with all the usual functions, which can be saved or be a prior.
+
+        Examples
+        --------
+        >>> from likeliest import Exponential
+        >>> round(float(Exponential(rate=0.5).truncated(10).mean), 9)
+        12.0
+        """
+        ends = -np.inf if low is None else low, np.inf if high is None else high
+        return Truncated(self, *map(_as_floats, ends))
+
+    def limited_mean(self, x: ArrayLike) -> Floats:
+        """The mean of min(X, x): the restricted mean life, or a claim's limited expected value.
+
+        Parameters
+        ----------
+        x : array_like
+            The limits.
+
+        Returns
+        -------
+        float or ndarray
+            E min(X, x).
+
+        Examples
+        --------
+        >>> from likeliest import Uniform
+        >>> round(float(Uniform(low=0, high=10).limited_mean(4)), 9)
+        3.2
+        """
+        return self._map(self._limited_mean, x)
+
+    def tail_mean(self, p: ArrayLike) -> Floats:
+        """The mean of the values above a quantile: the tail value at risk, or expected shortfall.
+
+        Parameters
+        ----------
+        p : array_like
+            The probabilities of the quantiles.
+
+        Returns
+        -------
+        float or ndarray
+            E (X | X > quantile(p)). It is infinite if the tail is too heavy for a mean, and is the
+            quantile itself if nothing lies above that.
+
+        Examples
+        --------
+        >>> from likeliest import Pareto
+        >>> round(float(Pareto(shape=2, scale=1).tail_mean(0.99)), 8)
+        20.0
+        """
+        quantile = self.quantile(p)
+        with np.errstate(all="ignore"):
+            beyond = Truncated._unchecked(
+                {"distribution": self, "low": quantile + self.discrete, "high": np.inf}
+            )
+            mean = beyond._limited_mean(np.float64(np.inf))
+            return np.where(beyond._log_mass > -np.inf, mean, quantile)[()]
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> NDArray[Any]:
         if not isinstance(n, int | np.integer) or n <= BLOCK_CELLS:
@@ -74,10 +220,7 @@ class Univariate(Distribution):
         return np.concatenate(map_blocks(lambda job: Distribution.sample(self, *job), jobs))
 
     def _map(self, function: Callable[[Real], Real], x: ArrayLike) -> Floats:
-        values = np.asarray(x)
-        if values.dtype.kind in "mO":  # durations count in days, as they do in a fit
-            values = as_measurements(values, "the values")[0]
-        values = values.astype(float, copy=False)
+        values = _as_floats(x)
 
         def missing_stays_missing(at: Real) -> Real:
             return branch(np.isnan(at), lambda: at, lambda: function(at))
@@ -90,153 +233,119 @@ class Univariate(Distribution):
                 result = map_elements(missing_stays_missing, values)
         return result
 
-    @abstractmethod
-    def log_density(self, x: Real) -> Real:
-        """The log of the density, or of the mass."""
+    def _hazard(self, x: Real) -> Real:
+        at_risk = self._log_tail_anywhere(self._just_below(x), True)
+        density = self._log_density_anywhere(x)
 
-    def _log_density_at_edge(self, x: Real) -> Real:
-        """Its limit at an open end of the support."""
-        return -np.inf
+        def far_out() -> Real:
+            # Those two logs would cancel, so take the slope of the cumulative hazard, -log sf.
+            step = 1e-5 * np.minimum(x - self.median, self._support_bounds[1] - x)
+            step = np.floor(step) if self.discrete else step
+            ends = x - step - self.discrete, x + step
+            before, after = (self._log_tail_anywhere(end, True) for end in ends)
+            rate = np.sqrt(-before) * np.sqrt(-after) * np.log(after / before) / (ends[1] - ends[0])
+            return -np.expm1(-rate) if self.discrete else rate
 
-    def log_tail(self, x: Real, upper: bool) -> Real:
-        """log P(X > x) if `upper`, or else log P(X <= x). By default, from the density."""
-        if self.batch_shape:
-            return self._each_distribution(
-                lambda distribution, at: distribution.log_tail(at, upper), x
-            )
-        if self.discrete:
-            return quadrature.summed_tail(
-                self._log_density_anywhere, x, self._support_bounds, upper
-            )
-        above = x > self._mode
-        known = quadrature.outward_tail(self._log_density_anywhere, x, above, self._support_bounds)
-        return either_tail(known, above, upper)
+        far = (at_risk < -1e6) & np.isfinite(density)
+        return branch(far, far_out, lambda: np.exp(density - at_risk))
 
-    def inverse_cdf(self, p: Real) -> Real:
-        """The quantile. By default, by bisection."""
-        return self._bisected_quantile(p, np.True_)
 
-    def _bisected_quantile(self, p: Real, wanted: Real) -> Real:
-        """The quantile by bisection, at least where it is `wanted`."""
-        if not self.batch_shape and np.ndim(wanted) and not wanted.all():
-            found = np.zeros(wanted.shape)
-            found[wanted] = self._bisected_quantile(p[wanted], np.True_)
-            return found
-        level = self._log_level(p)
-        low, high = (end + np.zeros_like(p) for end in self._quantile_ends())
+class Truncated(Univariate):
+    """A distribution restricted to a range: f(x) / P(low <= X <= high) within it.
 
-        def reached(x: Real) -> Real:
-            return self._log_tail_anywhere(x, False) >= level
+    This is what the method `truncated` returns.
 
-        return bisect(reached, low - self.discrete, high, self.discrete)
+    Parameters
+    ----------
+    distribution : Distribution
+        Any distribution of one number.
+    low, high : float or array_like, optional
+        The limits, both included. Where arrays of them leave some range with no probability, its
+        results are NaN.
 
-    def _log_level(self, p: Real) -> Real:
-        """log p, or for counts a hair less, so that a count's own cdf gives that count."""
-        return np.log(p) * (1 + 1e-12 * self.discrete)
+    Examples
+    --------
+    >>> from likeliest import Normal
+    >>> round(float(Truncated(Normal(0, 1), low=0).median), 4)
+    0.6745
+    """
 
-    def _quantile_ends(self) -> tuple[Real, Real]:
-        return self._support_bounds
+    distribution: Univariate
+    low: Numbers = -np.inf
+    high: Numbers = np.inf
 
-    def _polished_quantile(self, p: Real, guess: Real) -> Real:
-        """The quantile by Newton's method on normal scores, or else by bisection."""
-        x = guess
-        goal = special.ndtri(p)
-        positive = self.support.low == 0
-        for _ in range(8):
-            score = special.ndtri_exp(self.log_tail(x, False))
-            step = (goal - score) * np.exp(score * score / -2 - LOG_ROOT_2PI - self.log_density(x))
-            x = x * np.exp(step / x) if positive else x + step
-            settled = np.abs(goal - score) < 3e-8  # the step just taken squared the error
-            if settled.all():
-                return x
-        return np.where(settled, x, self._bisected_quantile(p, ~settled))
-
-    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
-        return self.inverse_cdf(uniform_levels(rng, size))
-
-    def moments(self) -> tuple[Real, Real]:
-        if self.batch_shape:
-            mean = self._each_distribution(lambda distribution, _: distribution.moments()[0], 0)
-            variance = self._each_distribution(lambda distribution, _: distribution.moments()[1], 0)
-            return mean, variance
-        center = 0.0 if self.discrete else self._mode
-        return quadrature.moments(
-            self._log_density_anywhere, center, self._support_bounds, self.discrete
-        )
+    def __post_init__(self) -> None:
+        if not isinstance(self.distribution, Univariate):
+            raise ValueError("Only a distribution of one number can be truncated.")
+        vars(self).update(low=frozen(self.low), high=frozen(self.high))
+        if not np.all(np.less_equal(self.low, self.high)):
+            raise ValueError(f"Truncation needs low <= high, not {self.low} and {self.high}.")
+        with np.errstate(all="ignore"):
+            if not np.any(self._log_mass > -np.inf):
+                raise ValueError(
+                    f"{self.distribution!r} has no probability from {self.low} to {self.high}, so "
+                    "it cannot be truncated to that range."
+                )
 
     @property
-    def _support_bounds(self) -> tuple[Real, Real]:
-        """The least and the greatest value that this distribution can take."""
-        return self.support.low, self.support.high
+    def discrete(self) -> bool:  # type: ignore[override]
+        return self.distribution.discrete
 
-    def _just_below(self, low: Real) -> Real:
-        """The x for which X > x is the same event as X >= low."""
-        return np.ceil(low) - 1 if self.discrete else low
-
-    def _within(self, least: Real, most: Real, log_density: Real) -> Real:
-        """A log density, or -infinity where values stray past this distribution's `ends`."""
-        low, high = self._support_bounds
-        return branch((least >= low) & (most <= high), lambda: log_density, lambda: -np.inf)
-
-    def _log_density_anywhere(self, x: Real) -> Real:
-        """`log_density` for any number, inside the support or not."""
-        at, support = value_of(x), self.support
-
-        def outside() -> Real:
-            on_edge = np.isfinite(at) & ((at == support.low) | (at == support.high))
-            return branch(on_edge, lambda: self._log_density_at_edge(at), lambda: -np.inf)
-
-        return branch(support.contains(at), lambda: self.log_density(x), outside)
-
-    def _log_tail_anywhere(self, x: Real, upper: bool) -> Real:
-        """`log_tail` for any number."""
-        low, high = self._support_bounds
-        x = np.floor(x) if self.discrete else x
-        before = x < low if self.discrete else x <= low
-        past = x >= high
-        inner = self.log_tail(x, upper)
-        return constant_where(before, past, inner) if upper else constant_where(past, before, inner)
-
-    def _log_between(self, lower: Real, upper: Real) -> Real:
-        """log P(lower < X <= upper)."""
-        tail = self._log_tail_anywhere
-        before = tail(lower, False)
-
-        def from_below() -> Real:
-            through = tail(upper, False)
-            # Two tails that agree in six digits leave ten; the midpoint rule then does better.
-            gap = value_of(through) - value_of(before)
-            thin = (gap < -1e-6 * np.expm1(value_of(before))) & (not self.discrete)
-            low, high = self._support_bounds
-            return branch(
-                thin & (lower > low) & (upper < high),
-                lambda: self.log_density((lower + upper) / 2) + np.log(upper - lower),
-                lambda: log_difference(through, before),
-            )
-
-        def from_above() -> Real:
-            return log_difference(tail(lower, True), tail(upper, True))
-
-        far_up = value_of(before) > -1e-3
-        return branch(far_up, from_above, from_below)
+    @property
+    def takes_jets(self) -> bool:  # type: ignore[override]
+        return self.distribution.takes_jets
 
     @cached
-    def _mode(self) -> float:
-        return quadrature.mode(self._log_density_anywhere, self._support_bounds)
+    def batch_shape(self) -> tuple[int, ...]:
+        shapes = self.distribution.batch_shape, np.shape(self.low), np.shape(self.high)
+        return np.broadcast_shapes(*shapes)
 
-    def _each_distribution(self, function: Callable[[Self, Real], Real], x: Real) -> Real:
-        """The numerical defaults take one distribution at a time."""
-        at, *values = np.broadcast_arrays(x, *self.params.values())
-        table = np.stack(values, -1).reshape(at.size, -1)
-        members, which = np.unique(table, axis=0, return_inverse=True)
-        result = np.empty(at.shape)
-        for index, row in enumerate(members):
-            here = (which == index).reshape(at.shape)
-            distribution = self._unchecked(dict(zip(self.params, row, strict=True)))
-            result[here] = function(distribution, at[here])
-        return result
+    @cached
+    def _support_bounds(self) -> tuple[Real, Real]:
+        return self.distribution._overlap(self.low, self.high)
+
+    def log_density(self, x: Real) -> Real:
+        density = self.distribution._log_density_anywhere(x) - self._log_mass
+        return self._within(value_of(x), value_of(x), density)
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        low, high = self._support_bounds
+        below = self._just_below(low)
+        x = np.clip(x, below, high)
+
+        def tail(side: bool) -> Real:
+            ends = (x, high) if side else (below, x)
+            return self.distribution._log_between(*ends) - self._log_mass
+
+        return from_smaller_tail(tail, upper)
+
+    def _rough_quantile(self, p: Real) -> Real:
+        low, high = self._support_bounds
+        if not np.all(self._log_mass > -20):  # the sum below would round to one level for every p
+            return super()._rough_quantile(p)
+        before = np.exp(self.distribution._log_tail_anywhere(self._just_below(low), False))
+        level = np.clip(before + p * np.exp(self._log_mass), 1e-300, 1 - 1e-16)
+        return np.clip(self.distribution.inverse_cdf(level), low, high)
+
+    @property
+    def _has_tails(self) -> bool:
+        return self.distribution._has_tails
+
+    @cached
+    def _log_mass(self) -> Real:
+        low, high = self._support_bounds
+        below = self._just_below(low)
+        return np.where(below < high, self.distribution._log_between(below, high), -np.inf)[()]
+
+    def _with_arrays(self, change: Callable[[Real], Real]) -> Self:
+        inner = self.distribution
+        inner = inner._with_arrays(change) if inner.batch_shape else inner
+        ends = {"low": change(self.low), "high": change(self.high)}
+        return self._unchecked({"distribution": inner, **ends, "_log_mass": change(self._log_mass)})
 
 
-def uniform_levels(rng: np.random.Generator, size: tuple[int, ...]) -> Real:
-    """Random probabilities that are never 0, whose quantile may be infinite."""
-    return np.maximum(rng.random(size), 2.0**-54)
+def _as_floats(x: ArrayLike) -> Floats:
+    values = np.asarray(x)
+    if values.dtype.kind in "mO":  # durations count in days, as they do in a fit
+        values = as_measurements(values, "the values")[0]
+    return values.astype(float, copy=False)

@@ -30,6 +30,7 @@ _SMALL_BYTES = 10_000_000  # unpacked, below which compression does not matter
 
 _KINDS = {
     "mixture": "distributions.mixture:Mixture",
+    "truncated": "distributions.univariate:Truncated",
     "kde": "distributions.kernel_density:KernelDensity",
     "histogram": "distributions.histogram:Histogram",
     "normal_inverse_gamma": "distributions.normal_inverse_gamma:NormalInverseGamma",

@@ -89,6 +89,11 @@ class Categorical(Distribution):
         with np.errstate(divide="ignore"):
             return np.log(self.sf(x))
 
+    @property
+    def median(self) -> Any:
+        """The first label whose cdf reaches one half."""
+        return self.quantile(0.5)
+
     def quantile(self, p: ArrayLike) -> Any:
         """The first label whose cdf reaches p."""
         ordered = np.sort(self.categories)

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from likeliest._numerics.arrays import Real
-from likeliest._numerics.jets import value_of
+from likeliest._numerics.jets import branch, value_of
 from likeliest._numerics.rows import Rows
-from likeliest._numerics.special import LOG_2, LOG_ROOT_2PI
+from likeliest._numerics.special import LOG_2, LOG_ROOT_2PI, polynomial
 from likeliest._numerics.tails import either_tail
 from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, POSITIVE_OR_INFINITE
@@ -56,14 +56,20 @@ class InverseGaussian(Family):
         a, b = root * (ratio - 1), root * (ratio + 1)
         past_bulk = value_of(a) > -0.3
         side = (2.0 * past_bulk - 1) * 0.5**0.5
-        both = special.erfcx(a * side) - special.erfcx(b * 0.5**0.5) * np.sign(side)
+
+        def direct() -> Real:
+            return special.erfcx(a * side) - special.erfcx(b * 0.5**0.5) * np.sign(side)
+
+        # Where a and b are close, that difference cancels, so it is the integral of the slope.
+        close = past_bulk & (value_of(root) < 1e-3 * np.maximum(value_of(a), 1))
+        both = branch(close, lambda: _erfcx_fall(root * ratio * 0.5**0.5, root * 0.5**0.5), direct)
         return either_tail(np.log(np.abs(both)) - 0.5 * a**2 - LOG_2, past_bulk, upper)
 
-    def inverse_cdf(self, p: Real) -> Real:
+    def _rough_quantile(self, p: Real) -> Real:
         # The guess solves Phi(a + shift) = p, where the shift stands for the second term.
         root = np.sqrt(self.shape / self.mean)
         a = special.ndtri(p) - 1 / (2 * root + 1.2)
-        return self._polished_quantile(p, self.shape * (2 / (np.hypot(a, 2 * root) - a)) ** 2)
+        return self.shape * (2 / (np.hypot(a, 2 * root) - a)) ** 2
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         # Michael, Schucany and Haas (1976), with the root that does not cancel.
@@ -92,6 +98,20 @@ class InverseGaussian(Family):
     @classmethod
     def _limits(cls, fixed: Params) -> Sequence[Limit]:
         return [Limit("mean -> infinity (Lévy)", {"mean": np.inf})]
+
+
+def _erfcx_fall(center: Real, half: Real) -> Real:
+    """erfcx(center - half) - erfcx(center + half), by two-point Gauss-Legendre."""
+
+    def slope(u: Real) -> Real:  # times -sqrt(pi) / 2
+        return branch(
+            value_of(u) < 20,
+            lambda: 1 - np.sqrt(np.pi) * u * special.erfcx(u),
+            lambda: polynomial(0.5 / u**2, (0, 1, -3, 15, -105, 945, -10395, 135135)),
+        )
+
+    offset = half / np.sqrt(3)
+    return (slope(center - offset) + slope(center + offset)) * half * (2 / np.sqrt(np.pi))
 
 
 def _deviance(data: SufficientStatistics, mean: Real) -> Real:

@@ -12,8 +12,8 @@ from likeliest._numerics.special import LOG_2, softplus
 from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.family import Params, parameter
+from likeliest.distributions.hooks import uniform_levels
 from likeliest.distributions.location_scale import LocationScale
-from likeliest.distributions.univariate import uniform_levels
 
 
 class StandardLogistic(LocationScale):

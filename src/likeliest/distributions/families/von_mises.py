@@ -5,10 +5,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import special
 
-from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.arrays import Real
 from likeliest._numerics.jets import Jet, branch, value_of
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.runner import row_blocks
@@ -58,9 +57,6 @@ class VonMises(Family):
 
     def log_tail(self, x: Real, upper: bool) -> Real:
         angle = x - self.loc
-        in_range = np.abs(value_of(angle)) <= np.pi + 1e-14
-        turns = np.where(in_range, 0, np.round(value_of(angle) / (2 * np.pi)))
-        angle = angle - 2 * np.pi * turns
         near = np.minimum(np.abs(value_of(angle)), np.pi)
         # Gauss-Legendre, outwards to where the density has fallen by exp(-40). The variable is
         # t = tan(angle / 4), in which the sine of half the angle is 2 t / (1 + t²).
@@ -81,14 +77,29 @@ class VonMises(Family):
         at_rest = either_tail(known, value_of(angle) > 0, upper)
         return moved_tail(at_rest, angle, self._from_center, upper)
 
+    def _turns(self, x: Real) -> Real:
+        """How many whole turns lie between x and the one that the cdf runs over."""
+        angle = x - value_of(self.loc)
+        return np.where(np.abs(angle) <= np.pi + 1e-14, 0, np.round(angle / (2 * np.pi)))
+
+    def _log_tail_anywhere(self, x: Real, upper: bool) -> Real:
+        turns = np.nan_to_num(self._turns(x), posinf=0, neginf=0)
+        return super()._log_tail_anywhere(x - 2 * np.pi * turns, upper)
+
     def _log_between(self, lower: Real, upper: Real) -> Real:
-        loc = value_of(self.loc)
-        start, end = (np.round((each - loc) / (2 * np.pi)) for each in (lower, upper))
+        tail = self._log_tail_anywhere
         return branch(
-            start == end,
+            (self._turns(lower) == self._turns(upper)) | np.isinf(upper - lower),
             lambda: Family._log_between(self, lower, upper),
-            lambda: np.logaddexp(self.log_tail(lower, True), self.log_tail(upper, False)),
+            lambda: np.logaddexp(tail(lower, True), tail(upper, False)),
         )
+
+    def _overlap(self, low: Real, high: Real) -> tuple[Real, Real]:
+        """An arc of at most one turn. An open end is where the cdf starts or stops."""
+        known = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high, self.loc))
+        start = self.loc + 2 * np.pi * self._turns(known) - np.pi
+        low = np.where(np.isfinite(low), low, start)
+        return low, np.minimum(high, np.where(np.isfinite(high), low, start) + 2 * np.pi)
 
     def inverse_cdf(self, p: Real) -> Real:
         # sqrt(kappa) 2 sin(angle / 2) is nearly normal, and at kappa = 0 the angle is uniform.
@@ -102,14 +113,17 @@ class VonMises(Family):
     def _quantile_ends(self) -> tuple[Real, Real]:
         return self.loc - np.pi, self.loc + np.pi
 
-    def quantile(self, p: ArrayLike) -> Floats:
-        return np.clip(super().quantile(p), self.loc - np.pi, self.loc + np.pi)
-
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         return self.loc + rng.vonmises(0, self.kappa, size)
 
     def moments(self) -> tuple[Real, Real]:
         return self.loc, 1 - special.i1e(self.kappa) / special.i0e(self.kappa)
+
+    def _integrated_moments(self) -> tuple[Real, Real]:
+        """The circular ones, for a subclass. On a circle, the trapezoid rule converges fast."""
+        angles = np.linspace(-np.pi, np.pi, 4097)[1:].reshape(-1, *[1] * len(self.batch_shape))
+        mean = 2 * np.pi * (self.pdf(self.loc + angles) * np.exp(1j * angles)).mean(axis=0)
+        return self.loc + np.angle(mean), 1 - np.abs(mean)
 
     @classmethod
     def _objects_to(cls, rows: Rows, stated: Params) -> Real:
