@@ -1,12 +1,15 @@
-"""Our mistakes beside bogofilter's: `python benchmarks/accuracy_spam.py [--splits 5]`.
+"""Our mistakes beside bogofilter's: `python benchmarks/accuracy_spam.py [batches] [streams] [marks]`.
 
-Both filters learn one random half of the SpamAssassin corpus and judge the other. The SMS rows
-use the fixed split of the published baselines.
+batches: both filters learn one random half of the SpamAssassin corpus and judge the other. The SMS
+rows use the fixed split of the published baselines.
+streams: from an empty store, both judge each of 2,000 messages and then learn it.
+marks: our filter on mail that other filters marked or wrapped, and on spam with hidden padding.
 """
 
 import argparse
 import csv
 import hashlib
+import itertools
 import re
 import subprocess
 import tempfile
@@ -19,6 +22,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import BernoulliNB
 
 import likeliest as lk
+from likeliest.spam.evaluation import arrival_times
 from likeliest.spam.filter import LABELS, spam_loss
 from likeliest.spam.mailboxes import read_mail
 
@@ -128,14 +132,9 @@ def sms_rows():
         yield type(model).__name__, mistakes(truth, logs[:, 1] - logs[:, 0], verdicts)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--splits", type=int, default=5, help="random half splits to average")
-    parser.add_argument("--seed", type=int, default=0, help="the seed of the first split")
-    options = parser.parse_args()
-    messages, labels = corpus()
+def batches(messages, labels, seeds):
     results = {}
-    for seed in range(options.seed, options.seed + options.splits):
+    for seed in seeds:
         for trial, train, known, test, truth in trials(messages, labels, seed):
             for name, judge in (("SpamFilter", ours), ("bogofilter", bogofilter)):
                 row = mistakes(truth, *judge(train, known, test))
@@ -146,6 +145,123 @@ def main():
     for (trial, name), rows in results.items():
         area, *counts = np.mean(rows, axis=0)
         print(f"| {trial} | {name} | {area:.4f} | {' | '.join(f'{c:.1f}' for c in counts)} |")
+
+
+def our_stream(messages, labels):
+    with tempfile.TemporaryDirectory() as folder:
+        spam_filter = lk.SpamFilter(Path(folder, "spam.db"))
+        spam_filter.learn([], "ham")
+        for message, label in zip(messages, labels, strict=True):
+            yield spam_filter.classify(message).verdict
+            spam_filter.learn(message, LABELS[label])
+
+
+def bogofilter_stream(messages, labels):
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["bogofilter", "-C", "-d", folder]
+        for message, label in zip(messages, labels, strict=True):
+            status = subprocess.run(command, input=message, capture_output=True).returncode
+            yield {0: "spam", 1: "ham"}.get(status, "unsure")
+            subprocess.run([*command, "-s" if label else "-n"], input=message, check=True)
+
+
+def stream(labels, times, share, order, seed):
+    """The rows of one stream. The corpus's spam is older than its ham, so by date it starts with
+    spam alone. "Interleaved" keeps each class in order of date, and spreads both evenly."""
+    chance = np.random.default_rng(seed)
+    sizes = round(2000 * (1 - share)), round(2000 * share)
+    drawn = [chance.choice(np.flatnonzero(labels == c), sizes[c], replace=False) for c in (0, 1)]
+    rows = np.concatenate([each[np.argsort(times[each])] for each in drawn])
+    spread = np.concatenate([np.sort(chance.random(size)) for size in sizes])
+    keys = {"by date": times[rows], "interleaved": spread, "random": chance.random(len(rows))}
+    return rows[np.argsort(keys[order], kind="stable")]
+
+
+def cost(truth, verdicts):
+    """Good mail lost, spam missed, mail unsure, and their cost under the default losses."""
+    _, *counts = mistakes(truth, truth, verdicts)
+    return *counts, spam_loss().incurred(verdicts, np.take(LABELS, truth)).sum()
+
+
+def streams(messages, labels, seeds):
+    print("| Stream | Spam | Lost, missed, unsure | bogofilter's | Cost | bogofilter's | Ratio |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
+    times = arrival_times(messages)
+    orders = "by date", "interleaved", "random"
+    for seed, order, share in itertools.product(seeds, orders, (0.2, 0.8)):
+        rows = stream(labels, times, share, order, seed)
+        mail, truth = [messages[row] for row in rows], labels[rows]
+        us, peer = (cost(truth, list(run(mail, truth))) for run in (our_stream, bogofilter_stream))
+        counts = " | ".join(", ".join(map(str, each[:3])) for each in (us, peer))
+        costs = f"{us[3]:.1f} | {peer[3]:.1f} | {us[3] / peer[3]:.2f}"
+        print(f"| {order} | {share:.0%} | {counts} | {costs} |", flush=True)
+
+
+def marked(message, spam):
+    envelope, _, rest = message.partition(b"\n")
+    rest = re.sub(rb"(?im)^subject:", b"Subject: [SPAM]", rest, count=1) if spam else rest
+    return b"%b\nX-Spam-Flag: %b\n%b" % (envelope, b"YES" if spam else b"NO", rest)
+
+
+def multipart(head, kind, *parts):
+    body = b"".join(b"--=_cut\n%b\n" % part for part in parts) + b"--=_cut--\n"
+    return b'%bContent-Type: multipart/%b; boundary="=_cut"\n\n%b' % (head, kind, body)
+
+
+def forwarded(message):
+    attachment = b"Content-Type: message/rfc822\n\n" + message.partition(b"\n")[2]
+    return multipart(b"From: me@example.org\nSubject: Fwd\n", b"mixed", b"\nMore junk", attachment)
+
+
+def with_decoy(message, words):
+    head, _, body = message.partition(b"\n\n")
+    own = re.compile(rb"(?im)^content-[\w-]+:.*\n(?:[ \t].*\n)*")
+    shown = b"".join(own.findall(head + b"\n")) + b"\n" + body
+    return multipart(own.sub(b"", head + b"\n"), b"alternative", b"\n" + words, shown)
+
+
+def marks(messages, labels, seed):
+    _, train, known, test, truth = next(trials(messages, labels, seed))
+    pairs = list(zip(train, known, strict=True))
+    print("| Training mail | Lost | Missed | Unsure | Cost |\n| --- | ---: | ---: | ---: | ---: |")
+    for name, mail in {
+        "clean": train,
+        "marked": [marked(message, spam) for message, spam in pairs],
+        "forwarded": [forwarded(message) if spam else message for message, spam in pairs],
+    }.items():
+        print(
+            f"| {name} | {' | '.join(f'{n:g}' for n in cost(truth, ours(mail, known, test)[1]))} |"
+        )
+    is_page = re.compile(rb"(?i)\ncontent-type: *text/html").search
+    pages = [m for m in _of_class(test, truth, 1) if is_page(m.partition(b"\n\n")[0])]
+    words = good_words(train, known)
+    hidden = b'\n\n<div style="display:none">%b</div>' % words
+    print(f"\n| {len(pages)} HTML spams | Called spam |\n| --- | ---: |")
+    for name, mail in {
+        "as they are": pages,
+        "with 200 good words hidden": [page.replace(b"\n\n", hidden, 1) for page in pages],
+        "with those as a plain alternative": [with_decoy(page, words) for page in pages],
+    }.items():
+        print(f"| {name} | {ours(train, known, mail)[1].count('spam')} |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=["batches", "streams", "marks"])
+    parser.add_argument("--draws", type=int, default=1, help="streams of each kind")
+    parser.add_argument("--splits", type=int, default=5, help="random half splits to average")
+    parser.add_argument("--seed", type=int, default=0, help="the seed of the first split or stream")
+    options = parser.parse_args()
+    messages, labels = corpus()
+    seed = options.seed
+    tables = {
+        "batches": lambda: batches(messages, labels, range(seed, seed + options.splits)),
+        "streams": lambda: streams(messages, labels, range(seed, seed + options.draws)),
+        "marks": lambda: marks(messages, labels, seed),
+    }
+    for name in options.tables:
+        tables[name]()
+        print()
 
 
 def _of_class(messages, labels, code):

@@ -19,13 +19,13 @@ WORD = re.compile(rb"(?<= )[a-z]{4,}(?= )")
 
 
 def variant(message, copy):
-    """A distinct message: it has a header of its own, and a fifth of its words are new."""
+    """A distinct message: it has a Message-ID of its own, and a fifth of its words are new."""
 
     def respelt(word):
         return word[0] + b"qxzj"[copy % 4 :][:1] * (zlib.crc32(word[0], copy) % 5 == 0)
 
     envelope, _, rest = message.partition(b"\n")
-    return b"%b\nX-Copy: %d\n%b" % (envelope, copy, WORD.sub(respelt, rest))
+    return b"%b\nMessage-ID: <%d>\n%b" % (envelope, copy, WORD.sub(respelt, rest))
 
 
 def write_mailboxes(folder):

@@ -88,7 +88,7 @@ def replay(ham: Mail, spam: Mail, folds: int = 5, loss: Loss | None = None) -> S
     keys = [*classes[HAM], *classes[SPAM]]
     messages = [message.raw for each in classes for message in each.values()]
     labels = np.repeat([HAM, SPAM], [len(each) for each in classes])
-    times = np.concatenate([_arrival_times(each.values()) for each in classes])
+    times = np.concatenate([arrival_times(it.raw for it in each.values()) for each in classes])
     # The order of fingerprints is a shuffle that needs no seed.
     order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
     verdicts: list[list[Verdict]] = [[], []]
@@ -135,9 +135,9 @@ def _cross_validation_rounds(
     return ((k, np.delete(order, slice(k, None, folds)), order[k::folds]) for k in range(folds))
 
 
-def _arrival_times(messages: Iterable[Original]) -> Floats:
+def arrival_times(messages: Iterable[bytes]) -> Floats:
     """Seconds since 1970, or NaN if most are unknown. An undated message goes by its neighbors."""
-    times = np.array([_arrival_time(head_of(message.raw)) for message in messages])
+    times = np.array([_arrival_time(head_of(message)) for message in messages])
     known = np.flatnonzero(times > _DAY)
     if 2 * len(known) < len(times):
         return np.full(len(times), np.nan)

@@ -8,7 +8,7 @@ folder. So only headers that are known to come from the sender, a list or a rela
 import re
 
 from likeliest.spam.decoding import decode_words
-from likeliest.spam.envelope import canonical_form
+from likeliest.spam.envelope import canonical_form, skipped
 
 # Fingerprints in stores depend on these names, and on the tags below.
 SENDERS_HEADERS = frozenset(
@@ -25,8 +25,8 @@ SENDERS_HEADERS = frozenset(
     """.split()
 )
 
-_FOLD = re.compile(rb"\n[ \t]+")
-_NAME = re.compile(rb"[!-9;-~]+[ \t]*")
+_KEPT = {name.title() for name in SENDERS_HEADERS - {b"subject"}}  # as mostly spelled
+_NAME = re.compile(rb"[!-9;-~]+")
 # Such as [SPAM], {Bulk?} or ***UCE*** anywhere, and (Junk) or "Spam:" at the start.
 _TAG = re.compile(rb"\[[^]]{1,40}]|\{[^}]{1,40}}|([*+#])\1{1,9}+[^*+#]{1,40}+\1{2,10}")
 _PREFIX = re.compile(rb"(?:\s*+(?:[(<*][^)>*]{1,40}+[)>*]|[\w ]{0,12}(?:spam|junk)\??:))*", re.I)
@@ -43,12 +43,14 @@ def canonicalize(message: bytes) -> bytes:
 
 def _cleaned(head: bytes) -> bytes:
     kept = []
-    for line in _FOLD.sub(b" ", b"\n" + head[1:].lstrip(b" \t") if head else b"").split(b"\n"):
+    head = head and b"\n" + head[1:].lstrip(b" \t")
+    for line in head.replace(b"\t", b" ").replace(b"\n ", b" ").split(b"\n"):
         name, colon, value = line.partition(b":")
-        known = name.lower().rstrip()
-        if known == b"subject":
+        if name in _KEPT:
+            kept.append(line)
+        elif (known := name.lower().rstrip()) == b"subject":
             subject = _TAG.sub(b" ", decode_words(value))
-            kept.append(b" ".join([name + colon, *_PREFIX.sub(b"", subject, count=1).split()]))
-        elif known in SENDERS_HEADERS or not (colon and _NAME.fullmatch(name)):
+            kept.append(b" ".join([name + colon, *subject[skipped(_PREFIX, subject) :].split()]))
+        elif known in SENDERS_HEADERS or not (colon and _NAME.fullmatch(known)):
             kept.append(line)
     return b"\n".join(kept)

@@ -228,9 +228,11 @@ def _split_mbox(held: bytes, stream: io.BufferedIOBase) -> Iterator[bytes]:
 
 def _stated_end(held: bytes, start: int, end: int) -> int:
     """Where a Content-Length header says that the message ends, or else 0."""
-    blank = _BLANK_LINE.search(held, start, end)
-    length = blank and _CONTENT_LENGTH.search(held, start, blank.end())
-    return blank.end() + int(length[1]) if blank and length and int(length[1]) < RAW_BYTES else 0
+    length = _CONTENT_LENGTH.search(held, start, end)
+    blank = length and _BLANK_LINE.search(held, start, end)
+    if length and blank and length.start() < blank.start() and int(length[1]) < RAW_BYTES:
+        return blank.end() + int(length[1])
+    return 0
 
 
 def head_of(message: bytes) -> bytes:

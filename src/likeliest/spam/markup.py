@@ -6,55 +6,82 @@ page, to hundreds of megabytes for a dozen kilobytes of unclosed tags.
 
 import html
 import re
-from functools import lru_cache
+from collections import deque
+from sys import intern
 from typing import NamedTuple
 
-from likeliest.spam.styles import PLAIN, Appearance, StyleSheet, styled
+from likeliest.spam.styles import PLAIN, Appearance, Selectors, StyleSheet, styled
 
 HTML_TAGS = 20_000
+HTML_DEPTH = 512  # as in browsers
 
 # Any other element, an invented one too, does not split a word.
-_BLOCKS = re.compile(
-    "address|article|aside|blockquote|body|br|button|caption|center|d[dlt]|div|fieldset|figure|"
-    "figcaption|footer|form|h[1-6r]|header|img|input|li|main|nav|[ou]l|option|p|pre|section|select|"
-    "t[dhr]|table|textarea"
-)
-# Elements without content, and those whose end tag mail readers ignore or imply.
-_VOID = re.compile("area|base|br|col|embed|head|hr|img|input|link|meta|param|source|track|wbr")
-_UNSHOWN = re.compile("template|datalist|audio|video|desc")
+_BLOCKS = {
+    *("address", "article", "aside", "blockquote", "body", "br", "button", "caption", "center"),
+    *("dd", "div", "dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "header"),
+    *("h1", "h2", "h3", "h4", "h5", "h6", "hr", "img", "input", "li", "main", "nav", "ol"),
+    *("option", "p", "pre", "section", "select", "table", "td", "textarea", "th", "tr", "ul"),
+}
+_VOID = {"area", "base", "br", "col", "embed", "head", "hr", "img", "input", "link", "meta", "wbr"}
+_UNSHOWN = ("template", "datalist", "audio", "video", "desc")
 _RAW_TEXT = ("style", "script", "title", "iframe", "noframes", "noembed")
-_ENDED_BY_NEXT = {"p", "li", "dd", "dt", "td", "th", "tr", "option", "a"}
-_CONTAINERS = {"table", "ul", "ol", "dl"}
+# Elements that end where the next of their kind begins, unless that is straight within a parent.
+_PARENTS = {
+    **dict.fromkeys(("td", "th"), ("tr",)),
+    **dict.fromkeys(("dd", "dt"), ("dl",)),
+    **dict.fromkeys(("p", "a"), ("td",)),
+    "tr": ("table", "tbody"),
+    "li": ("ul", "ol"),
+    "option": ("select",),
+}
 
 _MARKUP = re.compile(
-    r"(<(?:!--(?:-?>|.*?(?:--!?>|\Z))"
-    rf"|(?=[stin])({'|'.join(_RAW_TEXT)})(?=[\s/>]).*?(?:</\2|\Z)[^>]*+>?"
-    r"""|/?[a-z][^>=]*+(?:=\s*+(?:"[^"]*+"|'[^']*+'|)[^>=]*+)*>?|[!?/][^>]*+>?))""",
-    re.I | re.S | re.A,
+    r"<(/[a-zA-Z][^>]*+"
+    + "".join(
+        rf"|[{it[0]}{it[0].upper()}](?i:{it[1:]}(?=[\s/>]).*?(?:</{it}[^>]*+|\Z))"
+        for it in _RAW_TEXT
+    )
+    + r"""|[a-zA-Z][^>=]*+(?:=\s*+(?:"[^"]*+"|'[^']*+'|)[^>=]*+)*"""
+    + r"|!--(?:-?(?=>)|.*?(?:--!?(?=>)|\Z))|[!?/][^>]*+)>?",
+    re.S | re.A,
 )
-_NAME = re.compile(r"<(/?)([a-z][^\s/>]*+)", re.I | re.A)
+_NAME = re.compile(r"(/?)([a-zA-Z][^\s/>]*+)", re.A)
 _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""")
+_ADDRESS = re.compile(r"""://[^\s"'<>)]*+""")
 _LONG_NUMBER = re.compile(r"&#\d{9,}")
+_CACHED_TAGS, _CACHED_CHARACTERS = 1 << 15, 400
 
 
 class Page(NamedTuple):
-    """The visible text, the alt text of the images, and the addresses in the visible tags."""
+    """The visible text, the alt text of the images, and the visible tags that hold addresses."""
 
     text: str
     alt_text: list[str]
     links: list[str]
 
 
-class _Tag(NamedTuple):
-    name: str
-    closing: bool
-    gap: str  # what it puts between the words on either side
-    void: bool = False
-    hints: str = ""  # the CSS that its old-fashioned attributes stand for
-    style: str = ""
-    selectors: frozenset[str] = frozenset()
-    alt: str = ""
-    link: str = ""
+# Plain tuples, which are the quickest to make and to unpack. An opening tag is: whether it is void,
+# its parents, its selectors, the CSS that its other attributes stand for, its style, its alt text.
+_Opening = tuple[bool, tuple[str, ...], Selectors, str, str, str]
+# A tag's name, what it puts between the words on either side, and None if it is an end tag.
+_Tag = tuple[str, str, _Opening | None]
+_NO_TAG: _Tag = "", "", None
+
+
+class _Tags(dict[str, _Tag]):
+    """Tags by their source. Most recur, or differ only in an address."""
+
+    def __missing__(self, source: str) -> _Tag:
+        bare = _ADDRESS.sub("", source) if "://" in source else source
+        tag = self.get(bare) or _parse(bare)
+        if len(self) > _CACHED_TAGS:
+            self.clear()
+        if len(source) < _CACHED_CHARACTERS:
+            self[source] = self[bare] = tag
+        return tag
+
+
+_tags = _Tags()
 
 
 def read_page(markup: str) -> Page:
@@ -64,97 +91,87 @@ def read_page(markup: str) -> Page:
     ['cheap']
     """
     pieces = _MARKUP.split(markup, HTML_TAGS)
-    if len(pieces) > 3 * HTML_TAGS:
+    if len(pieces) > 2 * HTML_TAGS:
         pieces[-1] = ""
-    tags, raw_text = pieces[1::3], pieces[2::3]
-    styles = (tag for tag, name in zip(tags, raw_text, strict=True) if name and name[1] in "tT")
-    sheet = StyleSheet([tag.partition(">")[2] for tag in styles])
+    sources = pieces[1::2]
+    sheets = (it for it in sources if it[0] in "sS" and it[:5].lower() == "style")
+    sheet = StyleSheet([source.partition(">")[2] for source in sheets])
+    selected = sheet.selectors
     texts, alt_text, links = [pieces[0]], [], []
-    elements = _OpenElements()
-    for source, text in zip(tags, pieces[3::3], strict=True):
-        if tag := _parsed(source) if len(source) < 300 else _parse(source):
-            if tag.closing:
-                look = elements.look
-                elements.close(tag.name)
-            else:
-                look = elements.open(tag, sheet)
-            if look.displayed:
-                texts.append(tag.gap)
-                if tag.link:
-                    links.append(tag.link)
-                if tag.alt:
-                    alt_text.append(_unescaped(tag.alt))
-        if elements.look.legible or text.isspace():
+    # The open elements from the innermost, and the state to go back to when each one ends. Every
+    # tag of a mailbox passes through this loop, so it makes few calls.
+    names = deque(["html"], HTML_DEPTH)
+    outside: deque[tuple[Appearance, Selectors]] = deque([(PLAIN, frozenset())], HTML_DEPTH)
+    look, context = outside[0]
+    for source, text in zip(sources, pieces[2::2], strict=True):
+        name, gap, opening = _tags[source]
+        if opening is None:
+            own = look
+            if names[0] is name and len(names) > 1:
+                names.popleft()
+                look, context = outside.popleft()
+            elif name in names:
+                look, context = _close(name, names, outside) or (look, context)
+        else:
+            void, parents, selectors, hints, style, alt = opening
+            if parents and names[0] not in parents and name in names:
+                look, context = _close(name, names, outside) or (look, context)
+            own, within = look, context
+            if selected and not selectors.isdisjoint(selected):
+                rules, within = sheet.match(selectors, context)
+                hints += rules
+            if hints or style:
+                own = styled(look, hints + style)
+            if own.displayed and "://" in source:
+                links.append(source)
+            if alt and own.displayed:
+                alt_text.append(alt)
+            if not void:
+                names.appendleft(name)
+                outside.appendleft((look, context))
+                look, context = own, within
+        if gap and own.displayed:
+            texts.append(gap)
+        if text and (look.legible or text.isspace()):
             texts.append(text)
     return Page(_unescaped("".join(texts)), alt_text, links)
 
 
-class _OpenElements:
-    """The elements around the current place, and how text looks there."""
-
-    def __init__(self) -> None:
-        self.look = PLAIN
-        self._context: frozenset[str] = frozenset()
-        self._stack: list[tuple[str, Appearance, frozenset[str]]] = []
-        self._depths: dict[str, list[int]] = {}
-
-    def open(self, tag: _Tag, sheet: StyleSheet) -> Appearance:
-        """Enter an element, and return its appearance."""
-        if tag.name in _ENDED_BY_NEXT:
-            self.close(tag.name)
-        look, context, css = self.look, self._context, tag.hints
-        if sheet.rules:
-            css += sheet.matching(tag.selectors, context)
-            context = context | (tag.selectors & sheet.ancestors)
-        if css or tag.style:
-            look = styled(look, css + tag.style)
-        if not tag.void:
-            self._depths.setdefault(tag.name, []).append(len(self._stack))
-            self._stack.append((tag.name, self.look, self._context))
-            self.look, self._context = look, context
-        return look
-
-    def close(self, name: str) -> None:
-        """Leave the innermost element of this name, unless it lies outside the current table."""
-        if depths := self._depths.get(name):
-            depth = depths[-1]
-            for container in _CONTAINERS if name == "li" else ("table",):
-                if (fences := self._depths.get(container)) and fences[-1] > depth:
-                    return
-            while len(self._stack) > depth:
-                inner, self.look, self._context = self._stack.pop()
-                self._depths[inner].pop()
-
-
-def _parse(source: str) -> _Tag | None:
-    if not (found := _NAME.match(source)) or found[2].lower() in _RAW_TEXT:
+def _close(
+    name: str, names: deque[str], outside: deque[tuple[Appearance, Selectors]]
+) -> tuple[Appearance, Selectors] | None:
+    """End the innermost element of this name, unless it lies outside the current table."""
+    depth = names.index(name)
+    if depth == len(names) - 1 or ("table" in names and names.index("table") < depth):
         return None
-    name = found[2].lower()
-    gap = " " if _BLOCKS.fullmatch(name) else ""
+    for _ in range(depth + 1):
+        names.popleft()
+        state = outside.popleft()
+    return state
+
+
+def _parse(source: str) -> _Tag:
+    if not (found := _NAME.match(source)) or (name := intern(found[2].lower())) in _RAW_TEXT:
+        return _NO_TAG
+    gap = " " if name in _BLOCKS else ""
     if found[1]:
-        return None if name in ("body", "html") else _Tag(name, True, gap)
+        return _NO_TAG if name in ("body", "html") else (name, gap, None)
     pairs = _ATTRIBUTE.findall(source, found.end())
     given = {key.lower(): a or b or c for key, a, b, c in reversed(pairs)}
-    selectors = [name, *(f".{each}" for each in given.get("class", "").lower().split())]
+    selectors = [name]
+    if "class" in given:
+        selectors += [f".{each}" for each in given["class"].lower().split()]
     if "id" in given:
         selectors.append(f"#{given['id'].lower()}")
-    speck = not {given.get("width"), given.get("height")}.isdisjoint(("0", "1"))
-    return _Tag(
-        name,
-        False,
-        gap,
-        bool(_VOID.fullmatch(name)),
-        _hints(name, given),
-        _unescaped(given.get("style", "")),
-        frozenset(selectors),
-        given.get("alt", "") if name == "img" and not speck else "",
-        " ".join([value for value in given.values() if "://" in value]),
-    )
+    pictured = name == "img" and {given.get("width"), given.get("height")}.isdisjoint(("0", "1"))
+    alt = _unescaped(given.get("alt", "")) if pictured else ""
+    css = _hints(name, given), _unescaped(given.get("style", ""))
+    return name, gap, (name in _VOID, _PARENTS.get(name, ()), frozenset(selectors), *css, alt)
 
 
 def _hints(name: str, given: dict[str, str]) -> str:
     css = ""
-    if "hidden" in given or _UNSHOWN.fullmatch(name):
+    if "hidden" in given or name in _UNSHOWN:
         css += "display:none;"
     if name == "a" and "href" in given:
         css += "color:blue;"
@@ -174,6 +191,3 @@ def _unescaped(text: str) -> str:
     if "&" not in text:
         return text
     return html.unescape(_LONG_NUMBER.sub("", text.replace("&nbsp;", " ")))
-
-
-_parsed = lru_cache(1 << 13)(_parse)  # most tags recur

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 Color: TypeAlias = tuple[float, ...] | str  # red, green and blue, or a name with no known value
+Selectors: TypeAlias = frozenset[str]  # such as "p", ".note" and "#top"
 
 LEGIBLE_PIXELS = 4  # of a font's size, or of a box that clips its text
 LEGIBLE_CONTRAST = 32  # of 255, in red, green or blue
@@ -13,6 +14,10 @@ LEGIBLE_OPACITY = 0.1
 OFF_SCREEN_PIXELS = 500
 STYLE_CHARACTERS = 1 << 16
 
+_LEAST = {"opacity": LEGIBLE_OPACITY} | dict.fromkeys(
+    ("left", "top", "text-indent", "margin-left", "margin-top"), -OFF_SCREEN_PIXELS
+)
+_LEAST_CLIPPED = dict.fromkeys(("height", "max-height", "width", "max-width"), LEGIBLE_PIXELS)
 _WHITE, _BLACK = (255.0,) * 3, (0.0,) * 3
 _NAMED: dict[str, Color] = {"black": _BLACK} | dict.fromkeys(
     re.split(" ", "white snow ivory azure whitesmoke ghostwhite floralwhite mintcream seashell"),
@@ -48,8 +53,9 @@ class StyleSheet:
     """The unconditional rules that select by name, class and id, also of ancestors."""
 
     def __init__(self, sheets: Sequence[str]) -> None:
-        self.rules: dict[str, list[tuple[tuple[int, ...], set[str], set[str], str]]] = {}
-        self.ancestors: set[str] = set()
+        self._rules: dict[str, list[tuple[tuple[int, ...], set[str], set[str], str]]] = {}
+        self._ancestors: set[str] = set()
+        self._matches: dict[tuple[Selectors, Selectors], tuple[str, Selectors]] = {}
         css = _COMMENT.sub("", "".join(each.rpartition("<")[0] for each in sheets).lower())
         preludes: list[str] = []
         for order, (text, brace) in enumerate(_RULE.findall(css[:STYLE_CHARACTERS])):
@@ -61,24 +67,28 @@ class StyleSheet:
                 if always and _RELEVANT.search(text):
                     for selector in filter(_SELECTOR.fullmatch, selectors.split(",")):
                         self._add(selector, text, order)
+        self.selectors = frozenset([*self._rules, *self._ancestors])
 
-    def matching(self, own: frozenset[str], around: frozenset[str]) -> str:
-        """The declarations for an element, from the weakest rule to the strongest."""
-        found = [
-            (rank, css)
-            for key in own
-            for rank, needed, outer, css in self.rules.get(key, ())
-            if needed <= own and outer <= around
-        ]
-        return "".join([f"{css};" for _, css in sorted(found)])
+    def match(self, own: Selectors, around: Selectors) -> tuple[str, Selectors]:
+        """An element's declarations, the weakest first, and the selectors around its children."""
+        if (own, around) not in self._matches:
+            found = sorted(
+                (rank, f"{css};")
+                for key in own
+                for rank, needed, outer, css in self._rules.get(key, ())
+                if needed <= own and outer <= around
+            )
+            within = around | (own & self._ancestors)
+            self._matches[own, around] = "".join([css for _, css in found]), within
+        return self._matches[own, around]
 
     def _add(self, selector: str, css: str, order: int) -> None:
         outer, _, last = " ".join(selector.replace(">", " ").split()).rpartition(" ")
         if needed := _SIMPLE_SELECTOR.findall(last):
             ancestors = set(_SIMPLE_SELECTOR.findall(outer))
-            self.ancestors |= ancestors
+            self._ancestors |= ancestors
             rank = selector.count("#"), selector.count("."), order
-            rules = self.rules.setdefault(needed[-1], [])
+            rules = self._rules.setdefault(needed[-1], [])
             rules.append((rank, set(needed), ancestors, css))
             del rules[:-16]  # bounds the work for each element
 
@@ -108,16 +118,9 @@ def styled(parent: Appearance, css: str) -> Appearance:
 def _is_removed(style: dict[str, str]) -> bool:
     """Whether the element is undisplayed, transparent, clipped away or moved off the screen."""
 
-    def least(*names: str) -> float:
-        sizes = [_pixels(style[name], 1000, 1000) for name in names if name in style]
-        return min(sizes, default=1000)
-
-    clips = style.get("overflow") in ("hidden", "clip")
-    return (
-        style.get("display") == "none"
-        or least("opacity") < LEGIBLE_OPACITY
-        or (clips and least("height", "max-height", "width", "max-width") < LEGIBLE_PIXELS)
-        or least("left", "top", "text-indent", "margin-left", "margin-top") < -OFF_SCREEN_PIXELS
+    least = _LEAST | _LEAST_CLIPPED if style.get("overflow") in ("hidden", "clip") else _LEAST
+    return style.get("display") == "none" or any(
+        _pixels(style[name], 1000, 1000) < least[name] for name in style.keys() & least
     )
 
 
@@ -130,6 +133,7 @@ def _pixels(value: str, inherited: float, otherwise: float) -> float:
     return float(number) * relative.get(unit, _PIXELS.get(unit, 16))
 
 
+@lru_cache(1 << 10)
 def _color(value: str) -> Color:
     """The color in a value, or "" where it inherits."""
     if "url(" in value or "gradient(" in value:
