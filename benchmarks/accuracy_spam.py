@@ -1,4 +1,4 @@
-"""Our mistakes beside bogofilter's: `python benchmarks/accuracy_spam.py [batches] [streams] [marks]`.
+"""Our mistakes beside bogofilter's: `python benchmarks/accuracy_spam.py [TABLE]...`.
 
 batches: both filters learn one random half of the SpamAssassin corpus and judge the other. The SMS
 rows use the fixed split of the published baselines.
