@@ -68,6 +68,7 @@ from .fitting.result import Fit as Fit
 from .fitting.specs import histogram as histogram
 from .fitting.specs import kde as kde
 from .fitting.specs import mixture as mixture
+from .fitting.thresholds import plot_thresholds as plot_thresholds
 from .io.models import load as load
 from .io.models import save as save
 from .spam.filter import SpamFilter as SpamFilter

@@ -1,11 +1,15 @@
 """Numbers, users' text and small tables as they are shown to people."""
 
 import html
+import math
+import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
+
+_FIGURE = re.compile(r"-?\d[\d,.e+-]*%?")
 
 
 def printable(text: str) -> str:
@@ -32,6 +36,56 @@ def shown(value: object) -> str:
     return printable(str(value))
 
 
+def rounded(value: float, error: float | None = None) -> str:
+    """A figure to the second digit of its error. With no error to go by, to three digits.
+
+    >>> rounded(26296.8, 12251), rounded(1.05845, 0.268), rounded(0.0123456), rounded(2.5e-9, 1e-9)
+    ('26,000', '1.06', '0.0123', '2.5e-09')
+    """
+    if not math.isfinite(value):
+        return "undefined" if math.isnan(value) else "infinity" if value > 0 else "-infinity"
+    if error is None or not 0 < error < math.inf:
+        if value == round(value) and abs(value) < 1000:
+            return f"{value + 0.0:.0f}"
+        error = abs(value) / 10
+    place = math.floor(math.log10(error)) - 1  # of the last digit that is kept
+    value = round(value, -place) + 0.0
+    if value and not 1e-5 <= abs(value) < 1e12:
+        return f"{value:.{max(math.floor(math.log10(abs(value))) - place, 0)}e}"
+    return f"{value:,.{max(-place, 0)}f}"
+
+
+def rounded_interval(value: float, low: float, high: float) -> tuple[str, str, str]:
+    """An estimate and its ends, to the second digit of the distances between them.
+
+    >>> rounded_interval(3137.24, 1420.2, 53200.5), rounded_interval(0.52, 0.0031, math.inf)
+    (('3,100', '1,400', '53,000'), ('0.52', '0.0031', 'infinity'))
+    """
+    gaps = [gap for gap in (value - low, high - value) if gap > 0]
+
+    def end(at: float) -> str:
+        return rounded(at, min(abs(at - value), abs(at)))  # a small end must not round to 0
+
+    return rounded(value, min(*gaps, abs(value) or math.inf, math.inf)), end(low), end(high)
+
+
+def percent(share: float, error: float | None = None) -> str:
+    """A share as a percentage, `rounded`."""
+    return f"{rounded(100 * share, error and 100 * error)}%"
+
+
+def listed(items: Iterable[object], most: int = 5) -> str:
+    """The first few, as in a sentence.
+
+    >>> listed("abc"), listed("abcd", most=2)
+    ('a, b and c', 'a, b and 2 others')
+    """
+    words = list(map(str, items))
+    if len(words) > most + 1:
+        words[most:] = [f"{len(words) - most:,} others"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
 def counted(count: float, noun: str, plural: str | None = None) -> str:
     """A count with its noun.
 
@@ -39,6 +93,11 @@ def counted(count: float, noun: str, plural: str | None = None) -> str:
     ('1 row', '1,200 classes')
     """
     return f"{count:,.12g} {noun if count == 1 else plural or noun + 's'}"
+
+
+def group_name(group: object) -> str:
+    """A group's label, or its labels in several columns."""
+    return ", ".join(map(str, group)) if isinstance(group, tuple) else str(group)
 
 
 def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -62,9 +121,16 @@ def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def html_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """The same table for a notebook or a page, with every cell escaped."""
+    rows = list(rows)
+    # Words stand on the left, and figures on the right even where they are already text.
+    aligned = [
+        "" if any(_FIGURE.fullmatch(shown(row[at])) for row in rows) else ' style="text-align:left"'
+        for at in range(len(header))
+    ]
 
     def line(cells: Sequence[object], tag: str) -> str:
-        return f"<tr>{''.join(f'<{tag}>{html.escape(shown(c))}</{tag}>' for c in cells)}</tr>"
+        pairs = zip(aligned, map(html.escape, map(shown, cells)), strict=True)
+        return f"<tr>{''.join(f'<{tag}{style}>{cell}</{tag}>' for style, cell in pairs)}</tr>"
 
     body = "".join(line(row, "td") for row in rows)
     return f"<table><thead>{line(header, 'th')}</thead><tbody>{body}</tbody></table>"

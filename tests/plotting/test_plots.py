@@ -61,7 +61,7 @@ def test_results_show_as_escaped_tables_in_a_notebook():
     ):
         assert "<table>" in result._repr_html_()
         assert "&lt;i&gt;" in result._repr_html_()
-    assert "<td>weibull</td>" in lk.compare(X)._repr_html_()
+    assert ">weibull</td>" in lk.compare(X)._repr_html_()
 
 
 def between(x, low, high):

@@ -70,7 +70,7 @@ class Explanation(HasSummary):
 
     def plot(self, row: int = 0, path: "PlotPath" = None, ax: "PlotAxes" = None) -> "Figure":
         """One row's shares as bars, saved to `path` if one is given."""
-        from likeliest.plotting.explanations import explanation_figure
+        from likeliest.plotting.bars import explanation_figure
 
         return explanation_figure(self.largest(row), self.of[row], self.against[row], path, ax)
 

@@ -1,6 +1,5 @@
 """Pictures of a classifier: decision regions."""
 
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -15,17 +14,12 @@ from likeliest.classify.likelihoods.base import column_names
 from likeliest.classify.model import Model
 from likeliest.decisions.loss import Loss
 from likeliest.errors import unknown
-from likeliest.plotting.canvas import (
-    COLORS,
-    LINE_STYLES,
-    MARKERS,
-    Canvas,
-    PlotAxes,
-    PlotPath,
-    label,
-)
+from likeliest.plotting.canvas import Canvas, PlotAxes, PlotPath
+from likeliest.plotting.lines import curve, legend
+from likeliest.plotting.styles import DATA, Style, label, styles
 
 _MOST_POINTS = 1000  # of each class
+_MOST_NAMED_THRICE = 5  # classes whose region, curve and rows each have a line in the legend
 
 
 def regions_figure(
@@ -44,22 +38,27 @@ def regions_figure(
     (panel,) = canvas.panels()
     classes = model.classes.tolist()
     # An action that is named after a class has that class's color.
-    colors = dict(zip(dict.fromkeys([*classes, *loss.actions]), cycle(COLORS), strict=False))
-    _regions(panel, axes, choices, [colors[action] for action in loss.actions])
+    names = list(dict.fromkeys([*classes, *loss.actions]))
+    style_of = dict(zip(names, styles(names), strict=True))
+    _regions(panel, axes, choices, [style_of[action].color for action in loss.actions])
+    many = len(classes) > _MOST_NAMED_THRICE
     if len(axes) == 1:
-        for name, posterior, style in zip(classes, proba.T, cycle(LINE_STYLES), strict=False):
-            words = f"P({label(name, 24)} | x)"
-            panel.plot(axes[0], posterior, style, color=colors[name], label=words)
-    _rows(panel, points, y, colors)
+        for style, posterior in zip(map(style_of.__getitem__, classes), proba.T, strict=True):
+            curve(
+                panel,
+                axes[0],
+                posterior,
+                style._replace(name="" if many else f"P({style.name} | x)"),
+            )
+    _rows(panel, points, y, style_of)
 
     taken = [loss.actions[choice] for choice in np.unique(choices)]
     patches = [
-        Patch(color=colors[action], alpha=0.3, label=f"decide {label(action, 24)}")
+        Patch(color=style_of[action].color, alpha=0.3, label=f"decide {style_of[action].name}")
         for action in taken
+        if not (many and y is not None and action in classes)
     ]
-    lines, _ = panel.get_legend_handles_labels()
-    handles = [*patches, *lines][:24]
-    panel.legend(handles=handles, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    legend(panel, "beside", [*patches, *panel.get_legend_handles_labels()[0]][:24])
     names = column_names(schema, schema.numeric[chosen])
     ylabel = label(names[1]) if len(axes) > 1 else "posterior"
     panel.set(xlabel=label(names[0]), ylabel=ylabel, title="Decision regions")
@@ -103,11 +102,13 @@ def _regions(panel: Any, axes: list[Floats], choices: Integers, colors: list[str
     )
 
 
-def _rows(panel: Any, points: Floats, y: Any, colors: dict[Any, str]) -> None:
+def _rows(panel: Any, points: Floats, y: Any, style_of: dict[Any, Style]) -> None:
     """The first rows of each class. With one column, they lie just under the posteriors."""
     labels, codes = factorize(["rows"] * points.shape[1] if y is None else y)
     for code, name in enumerate(labels.tolist()):
         own = points[:, codes == code][:, :_MOST_POINTS]
         heights = own[1] if len(own) > 1 else np.full(own.shape[1], -0.025)
-        marker, color = MARKERS[code % len(MARKERS)], colors.get(name, "black")
-        panel.plot(own[0], heights, marker, color=color, markersize=2.5, label=label(name, 24))
+        style = style_of.get(name) or DATA._replace(name=label(name, 24))
+        panel.plot(
+            own[0], heights, style.marker, color=style.color, markersize=2.5, label=style.name
+        )

@@ -1,8 +1,9 @@
 """The parameters and quantiles that `likeliest fit` gives with intervals."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,13 @@ class Estimate:
     value: float
     interval: Interval | None = None
     of: str | None = None
+    phrase: str = ""  # its name in a sentence, if that differs
+    function: Callable[[Any], Any] | None = None  # its value under any other family
+
+    @property
+    def words(self) -> str:
+        """Its whole name in a report."""
+        return (self.phrase or self.name) + (f" of {self.of}" if self.of else "")
 
     @property
     def key(self) -> str:
@@ -56,14 +64,24 @@ def quantiles(fit: Fit, levels: list[float], **how: Any) -> Iterator[Estimate]:
     for p in levels:
         name = f"quantile {p:.15g}"
         interval = fit.interval(quantile=p, **how) if "profile" in fit.interval_methods else None
-        yield Estimate(name, fit.distribution.quantile(p), interval, _LAW if truncated else None)
+        phrase = "median" if p == 0.5 else f"{100 * p:.12g}% quantile"
+        whole, of = methodcaller("quantile", p), _LAW if truncated else None
+        yield Estimate(name, whole(fit.distribution), interval, of, phrase, whole)
         if truncation:
             seen = partial(truncated_quantile, p=p, low=truncation[0], high=truncation[1])
             # The profile of a function of several parameters needs slopes, and a count has none.
             jumps = fit.distribution.discrete and fit.n_params > 1
             settings: dict[str, Any] = how | {"method": "bootstrap"} if jumps else how
             interval = fit.interval(function=seen, **settings)
-            yield Estimate(name, seen(fit.distribution), interval, _SEEN)
+            yield Estimate(name, seen(fit.distribution), interval, _SEEN, phrase, seen)
+
+
+def typical_values(fit: Fit, **how: Any) -> list[Estimate]:
+    """What to say when nothing was asked: the median, or the mean of counts."""
+    if not fit.distribution.discrete:
+        return list(quantiles(fit, [0.5], **how))
+    mean = attrgetter("mean")
+    return [Estimate("mean", mean(fit.distribution), fit.interval(mean, **how), function=mean)]
 
 
 def page(fit: Fit, estimates: list[Estimate], level: float, where: str) -> Page:

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from likeliest.cli import fit_intervals
+from likeliest.cli.fit_conclusion import Finding
 from likeliest.cli.output import print_json
 from likeliest.errors import FitError
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.ranking.result import Ranking
 from likeliest.fitting.result import Fit
-from likeliest.wording import Page, Table, shown
+from likeliest.wording import Page, Table, group_name, shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,7 +42,7 @@ class Outcome:
 
     result: Any
     extras: Extras
-    fits: dict[Any, Fit] = field(default_factory=dict)  # by group; None if there are no groups
+    findings: dict[Any, Finding] = field(default_factory=dict)  # by group, or under None
     records: list[dict[str, Any]] = field(default_factory=list)
     sections: list[tuple[str, Page]] = field(default_factory=list)
 
@@ -54,6 +55,11 @@ class Outcome:
         else:
             outcome._add_groups(result, for_report and len(result) <= _MOST_PLOTTED)
         return outcome
+
+    @property
+    def fits(self) -> dict[Any, Fit]:
+        """The fit of each group."""
+        return {group: found.fit for group, found in self.findings.items()}
 
     def show(self, as_json: bool) -> None:
         """Print it: for programs, one object per group."""
@@ -70,7 +76,9 @@ class Outcome:
         if report:
             from likeliest.cli.fit_report import save_fit_report
 
-            save_fit_report(report, self.fits, self.sections, self.extras.truth)
+            extras, failed = self.extras, len(self.records) - len(self.findings)
+            options = {"level": extras.level, "truth": extras.truth}
+            save_fit_report(report, self.findings, self.sections, options, failed, extras.seed)
         if model:
             from likeliest.io.models import save
 
@@ -78,11 +86,12 @@ class Outcome:
 
     def _figure(self, path: Any) -> "Figure":
         from likeliest.fitting.plots.figures import groups_figure
-        from likeliest.plotting.canvas import Canvas
 
         if None in self.fits:
-            return self.fits[None].plot(self.extras.truth, "diagnostics", path)
-        return groups_figure(self.fits, _MOST_PLOTTED, Canvas(path))
+            return self.fits[None].plot(
+                self.extras.truth, "diagnostics", path, level=self.extras.level
+            )
+        return groups_figure(self.fits, None, "cdf", path, None, level=self.extras.level)
 
     def _add_groups(self, results: Fits | dict[Any, Ranking], for_report: bool) -> None:
         failures = _failures(results)
@@ -100,42 +109,41 @@ class Outcome:
 
     def _add(self, group: Any, result: Fit | Ranking, for_report: bool) -> None:
         fit = result.best if isinstance(result, Ranking) else result
-        self.fits[group] = fit
+        found = self.findings[group] = Finding(fit, result if isinstance(result, Ranking) else None)
         record = _record(group, fit)
         self.records.append(record)
         if isinstance(result, Ranking):
             record["ranking"] = result.rows()
             if group is None:
                 self.sections.append(("Ranking", result.summary()))
-        where = "" if group is None else f" of group {_name(group)}"
+        where = "" if group is None else f" of group {group_name(group)}"
         if group is None or self.extras.truth:
             self.sections.append((f"Estimates{where}", fit.summary(self.extras.truth)))
-        self._add_intervals(fit, record, where, for_report)
+        self._add_intervals(found, record, where, for_report)
         if self.extras.test or (for_report and group is None and fit.n_params <= _MOST_PARAMETERS):
-            self._add_tests(fit, record, where)
+            self._add_tests(found, record, where)
 
     def _add_intervals(
-        self, fit: Fit, record: dict[str, Any], where: str, for_report: bool
+        self, finding: Finding, record: dict[str, Any], where: str, for_report: bool
     ) -> None:
-        extras = self.extras
+        extras, fit = self.extras, finding.fit
         how = {"level": extras.level, "method": extras.intervals, "seed": extras.seed}
-        found: list[fit_intervals.Estimate] = []
         if extras.intervals and not (fit.se or extras.quantiles):
             raise ValueError(f"This {fit.family} fit has no parameter to give an interval for.")
         single = all(isinstance(se, float) for se in fit.se.values())
         if extras.intervals or (for_report and single and fit.n <= _MOST_ROWS_FOR_INTERVALS):
-            found += fit_intervals.parameters(fit, **how)
+            finding.parameters += fit_intervals.parameters(fit, **how)
         if extras.quantiles:
-            found += fit_intervals.quantiles(fit, extras.quantiles, **how)
-        if found:
+            finding.answers += fit_intervals.quantiles(fit, extras.quantiles, **how)
+        if found := finding.parameters + finding.answers:
             record["intervals"] = {each.key: each.record() for each in found}
             page = fit_intervals.page(fit, found, extras.level, where)
             self.sections.append((f"Intervals{where}", page))
 
-    def _add_tests(self, fit: Fit, record: dict[str, Any], where: str) -> None:
+    def _add_tests(self, finding: Finding, record: dict[str, Any], where: str) -> None:
         heading = f"Goodness of fit{where}"
         try:
-            tests = fit.goodness_of_fit(seed=self.extras.seed)
+            tests = finding.tests = finding.fit.goodness_of_fit(seed=self.extras.seed)
         except ValueError as problem:  # the fit itself still stands
             if self.extras.test:
                 record["goodness_of_fit_error"] = str(problem)
@@ -158,11 +166,6 @@ def _record(group: Any, fit: Fit) -> dict[str, Any]:
     return record
 
 
-def _name(group: Any) -> str:
-    """A group's label, or its labels in several columns."""
-    return ", ".join(map(str, group)) if isinstance(group, tuple) else str(group)
-
-
 def _failures(results: Fits | dict[Any, Ranking]) -> dict[Any, str]:
     """Why each group that has no fit has none."""
     if isinstance(results, Fits):
@@ -178,6 +181,6 @@ def _best_of_each_group(fits: dict[Any, Fit], failures: dict[Any, str]) -> Page:
     rows = []
     for group, fit in fits.items():
         estimates = ", ".join(f"{name} {shown(value)}" for name, value in fit.params.items())
-        rows.append([_name(group), fit.n, fit.family, fit.aic, estimates])
-    reasons = [f"{_name(group)}: {why}" for group, why in failures.items()]
+        rows.append([group_name(group), fit.n, fit.family, fit.aic, estimates])
+    reasons = [f"{group_name(group)}: {why}" for group, why in failures.items()]
     return Page.of(Table(["group", "n", "best family", "aic", "estimates"], rows), *reasons)

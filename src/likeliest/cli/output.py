@@ -6,9 +6,12 @@ import shlex
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from likeliest.cli.terminal import progress
+
+if TYPE_CHECKING:
+    from likeliest.plotting.page import Section
 
 
 def print_json(value: Any) -> None:
@@ -16,11 +19,13 @@ def print_json(value: Any) -> None:
     print(json.dumps(_plain(value), allow_nan=False))
 
 
-def save_report(path: Path, title: str, sections: list[tuple[str, Any]]) -> None:
+def save_report(
+    path: Path, title: str, sections: "list[Section]", details: "list[Section]"
+) -> None:
     """The report, with the command that is running."""
     from likeliest.plotting.page import write_report
 
-    write_report(path, title, shlex.join(["likeliest", *sys.argv[1:]]), sections)
+    write_report(path, title, sections, details, shlex.join(["likeliest", *sys.argv[1:]]))
 
 
 def with_progress(batches: Iterable[Any], label: str) -> Iterator[Any]:

@@ -9,17 +9,8 @@ from matplotlib.figure import Figure
 from likeliest._data.columns import Labels
 from likeliest._numerics.arrays import Floats, Integers
 from likeliest.decisions.loss import Decisions, Loss
-from likeliest.plotting.canvas import (
-    COLORS,
-    DATA,
-    FITTED,
-    LINE_STYLES,
-    TRUE,
-    Canvas,
-    PlotAxes,
-    PlotPath,
-    label,
-)
+from likeliest.plotting.canvas import Canvas, PlotAxes, PlotPath
+from likeliest.plotting.styles import BLUE, COLORS, GRAY, RED, label
 
 
 class Scored(Protocol):
@@ -60,8 +51,8 @@ def _reliability(found: Scored, panel: Any) -> None:
     weight, total_said, total_happened = totals[:, totals[0] > 0]
     mean, share = total_said / weight, total_happened / weight
     error = np.sqrt(mean * (1 - mean) / weight)
-    panel.plot([0, 1], [0, 1], color=DATA, linewidth=1, label="perfect")
-    panel.errorbar(mean, share, error, fmt="o", color=FITTED, label="observed ± 1 standard error")
+    panel.plot([0, 1], [0, 1], color=GRAY, linewidth=1, label="perfect")
+    panel.errorbar(mean, share, error, fmt="o", color=BLUE, label="observed ± 1 standard error")
     what = label(found.classes[1], 24) if two else "the chosen class"
     panel.set(
         title="Reliability",
@@ -76,7 +67,7 @@ def _roc(found: Scored, panel: Any) -> None:
     sizes = np.bincount(found.codes, minlength=len(found.classes))
     common = np.argsort(-sizes, kind="stable")[: len(COLORS)]
     shown = [1] if len(found.classes) == 2 else sorted(common)
-    for code, color, style in zip(shown, COLORS, cycle(LINE_STYLES), strict=False):
+    for code, color, style in zip(shown, COLORS, cycle("-"), strict=False):
         _, ties = np.unique(-found.proba[:, code], return_inverse=True)
         hits, alarms = (
             np.append(0, np.bincount(ties, found.weights * each).cumsum())
@@ -86,7 +77,7 @@ def _roc(found: Scored, panel: Any) -> None:
             hits, alarms = hits / hits[-1], alarms / alarms[-1]
             name = f"{label(found.classes[code], 24)}: area {np.trapezoid(hits, alarms):.3f}"
             panel.plot(alarms, hits, style, color=color, label=name)
-    panel.plot([0, 1], [0, 1], color=DATA, linewidth=1, label="chance")
+    panel.plot([0, 1], [0, 1], color=GRAY, linewidth=1, label="chance")
     panel.set(title="ROC", xlabel="false positive rate", ylabel="true positive rate")
 
 
@@ -100,8 +91,8 @@ def _rejection(found: Scored, panel: Any) -> None:
     incurred = found.losses[order, risks.argmin(axis=1)[order]]
     rate = 1 - weights.cumsum() / weights.sum()
     for values, name, color, style in (
-        (incurred, "realised", FITTED, "-"),
-        (risks.min(axis=1)[order], "predicted", TRUE, "--"),
+        (incurred, "realised", BLUE, "-"),
+        (risks.min(axis=1)[order], "predicted", RED, "--"),
     ):
         mean = (values * weights).cumsum() / np.maximum(weights.cumsum(), 1e-300)
         panel.plot(rate[rate < 0.9], mean[rate < 0.9], style, color=color, label=name)

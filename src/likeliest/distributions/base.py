@@ -5,7 +5,7 @@ import inspect
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,11 @@ from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.caching import cached
 from likeliest._stored import Stored
 from likeliest.distributions.domains import REAL, Domain
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from likeliest.plotting.canvas import PlotAxes, PlotPath
 
 Numbers = float | Floats  # one number, or an array that broadcasts
 SpecialCases = Mapping[type["Distribution"], Callable[..., Mapping[str, Real]]]
@@ -137,6 +142,28 @@ class Distribution(Stored, ABC):
         with np.errstate(all="ignore"):
             draws: NDArray[Any] = self.draw(np.random.default_rng(seed), size)
         return draws
+
+    def plot(
+        self, kind: str = "density", path: "PlotPath" = None, ax: "PlotAxes" = None
+    ) -> "Figure":
+        """Draw the distribution: a curve for each set of parameters, bars, or contours.
+
+        Parameters
+        ----------
+        kind : str, default "density"
+            For one variable also "cdf", "survival" or "hazard", and for several "wireframe".
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure in.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. Distributions that share axes get colors of their own.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from likeliest.distributions.plots import distribution_figure
+
+        return distribution_figure(self, kind, path, ax)
 
     def _first_marginal(self) -> "Distribution":
         """The distribution of the first column, if there are several."""

@@ -26,7 +26,7 @@ from likeliest.fitting.inference.posterior import (
 from likeliest.fitting.inference.quantity import Measure, Quantity
 from likeliest.fitting.likelihood import conjugate
 from likeliest.fitting.likelihood.objective import Objective, SampleObjective
-from likeliest.fitting.likelihood.priors import Posterior
+from likeliest.fitting.likelihood.priors import Posterior, Prior
 from likeliest.fitting.result import Fit
 from likeliest.fitting.sample.description import DataDescription
 from likeliest.fitting.search.local import Estimates, pick
@@ -192,6 +192,10 @@ class LikelihoodInference(Inference):
         return goodness.test(
             objective, self.batch_index, self.distribution, refit, replicates, seed
         )
+
+    @property
+    def prior(self) -> Prior | None:
+        return self.objective.prior
 
     def observations(self) -> Columns:
         return self.with_data("A plot over the data")[0].sample.rows_of(self.batch_index)

@@ -1,6 +1,6 @@
 """The fits of many groups."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,6 +15,9 @@ from likeliest.wording import HasSummary, Page, Table, counted
 
 if TYPE_CHECKING:
     import polars as pl
+    from matplotlib.figure import Figure
+
+    from likeliest.plotting.canvas import PlotAxes, PlotPath
 
 
 class Fits(Stored, HasSummary, Mapping[Any, Fit]):
@@ -152,6 +155,38 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
         if self.missing:
             notes.append(f"{counted(self.missing, 'row')} with no group left out.")
         return Page.of(Table(table.columns, table[:most].rows()), *notes)
+
+    def plot(
+        self,
+        kind: str = "cdf",
+        path: "PlotPath" = None,
+        ax: "PlotAxes" = None,
+        *,
+        groups: Iterable[Any] | None = None,
+        level: float | None = 0.95,
+        paper: str | None = None,
+        per_year: float | None = None,
+    ) -> "Figure":
+        """The groups on shared axes, each over its data. Up to four have bands.
+
+        Parameters
+        ----------
+        kind : str, default "cdf"
+            As in `Fit.plot`, except "profile", "posterior" and "wireframe".
+        groups : iterable, optional
+            The labels of those to draw. By default, the first twelve.
+        path, ax, level, paper, per_year : optional
+            As in `Fit.plot`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from likeliest.fitting.plots.figures import groups_figure
+
+        return groups_figure(
+            self, groups, kind, path, ax, level=level, paper=paper, per_year=per_year
+        )
 
     def _to_state(self) -> dict[str, Any]:
         """The results without the data, as a file or a pickle keeps them."""

@@ -448,15 +448,48 @@ class Fit(Stored, HasSummary):
         kind: str = "density",
         path: "PlotPath" = None,
         ax: "PlotAxes" = None,
+        *,
+        level: float | None = 0.95,
+        paper: str | None = None,
+        per_year: float | None = None,
     ) -> "Figure":
-        """The fit over its data, and beside a true distribution. It is saved to `path` if given.
+        """Draw the fit over its data.
 
-        `kind` is "density", "cdf", "qq", "pp", "diagnostics" (those four) or "profile"; and for
-        two dimensions, "density" (contours) or "wireframe".
+        Parameters
+        ----------
+        truth : Distribution or dict, optional
+            A true distribution, or true parameters by name, to draw beside the fit.
+        kind : str, default "density"
+            For one variable "density", "cdf", "qq", "pp", "diagnostics" (those four), "survival",
+            "hazard", "probability" (paper), "return_level" or "tail" (log-log). For each parameter
+            "profile", or "posterior" beside the prior. For several variables "density" (contours)
+            or "wireframe".
+        path : str or path, optional
+            A .png, .svg or .pdf file to save the figure in. Without one it belongs to pyplot.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw: a sequence of them, for a kind with several panels.
+        level : float or None, default 0.95
+            Of the pointwise confidence band. None draws no band.
+        paper : {"weibull", "lognormal", "normal", "gumbel"}, optional
+            For "probability". By default, the one on which the fit is straightest.
+        per_year : float, optional
+            For "return_level": how many of the fitted values occur in a year, which gives the
+            periods in years. It is 1 for annual maxima.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import likeliest as lk
+        >>> fit = lk.fit(lk.Weibull(2, 100).sample(30, seed=0), "weibull")
+        >>> fit.plot(kind="probability").axes[0].get_ylabel()
+        'cumulative probability (Weibull paper)'
         """
         from likeliest.fitting.plots.figures import fit_figure
 
-        return fit_figure(self, truth, kind, path, ax)
+        return fit_figure(self, truth, kind, path, ax, level=level, paper=paper, per_year=per_year)
 
     def _to_state(self) -> dict[str, Any]:
         """The results without the data, as a file or a pickle keeps them."""

@@ -1,4 +1,4 @@
-"""What all plots share: colors, safe labels, and saving."""
+"""Where a plot is drawn, and how it is saved."""
 
 import math
 from collections.abc import Iterable
@@ -11,14 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from likeliest._writing import atomically
-from likeliest.wording import counted, printable
+from likeliest.plotting.styles import label
+from likeliest.wording import counted
 
-# Okabe and Ito's palette, which color-blind readers can tell apart.
-COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
-MARKERS = "os^Dv<>P*"
-FITTED, TRUE, DATA = COLORS[0], COLORS[1], "#999999"
 FORMATS = (".png", ".svg", ".pdf")
-LINE_STYLES = ("-", "--", "-.", ":")
 
 PlotPath: TypeAlias = str | PathLike[str] | None
 PlotAxes: TypeAlias = Axes | Iterable[Axes] | None
@@ -32,12 +28,11 @@ class Canvas:
 
     figure: Figure
 
-    def __init__(self, path: PlotPath = None, ax: PlotAxes = None, pyplot: bool = True) -> None:
+    def __init__(self, path: PlotPath = None, ax: PlotAxes = None) -> None:
         if path is not None:
             check_format(path)
         self._path = path
         self._given = None if ax is None else np.ravel(np.array(ax, object)).tolist()
-        self._pyplot = pyplot and path is None
 
     def panels(self, count: int = 1, projection: str | None = None) -> list[Any]:
         """The axes to draw on. New ones stand three to a row, or four in a square."""
@@ -54,7 +49,7 @@ class Canvas:
         rows = math.ceil(count / 3)
         columns = math.ceil(count / rows)
         size = (6.4, 4.4) if count == 1 else (4.8 * columns, 3.8 * rows)
-        if self._pyplot:
+        if self._path is None:
             from matplotlib import pyplot
 
             self.figure = pyplot.figure(figsize=size, layout="constrained")
@@ -70,20 +65,23 @@ class Canvas:
 
     def finish(self, title: str = "") -> Figure:
         """The figure, after saving it if there is a path. The caller's own figure gets no title."""
-        if title and self._given is None:
-            self.figure.suptitle(label(title, 70))
+        if self._given is None:
+            self._make_room_for_legends()
+            if title:
+                self.figure.suptitle(label(title, int(10 * self.figure.get_figwidth())))
         if self._path is not None:
             with atomically(self._path) as stream:
                 write(self.figure, stream, Path(self._path).suffix.lower()[1:])
         return self.figure
 
-
-def curves(fitted: Any, truth: Any) -> list[tuple[Any, str, str, str]]:
-    """The distributions to draw, each with its name, color and line style."""
-    drawn = [(fitted, "fitted", FITTED, "-")]
-    if truth is not None:
-        drawn.append((truth, "true", TRUE, "--"))
-    return drawn
+    def _make_room_for_legends(self) -> None:
+        """Widen the figure by any legend that stands beside its panel."""
+        beside = [
+            legend.get_window_extent().width / self.figure.dpi
+            for panel in self.figure.axes
+            if (legend := panel.get_legend()) and legend.get_bbox_to_anchor().x0 >= panel.bbox.x1
+        ]
+        self.figure.set_figwidth(self.figure.get_figwidth() + sum(beside[:2]))
 
 
 def check_format(path: str | PathLike[str]) -> None:
@@ -95,12 +93,3 @@ def check_format(path: str | PathLike[str]) -> None:
 def write(figure: Figure, stream: BinaryIO, kind: str) -> None:
     """The figure's bytes."""
     figure.savefig(stream, format=kind, dpi=130)
-
-
-def label(text: object, longest: int = 48) -> str:
-    """Users' text, which Matplotlib must not take for mathematics or hide from a legend."""
-    shown = printable(str(text))
-    shown = shown if len(shown) <= longest else shown[: longest - 1] + "…"
-    if shown.startswith("_"):
-        shown = " " + shown
-    return shown.replace("$", r"\$")

@@ -1,41 +1,56 @@
 """The report: one HTML page that needs no other file and runs no script."""
 
 import base64
-import io
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
+from typing import Self
 
 from jinja2 import Environment, PackageLoader
-from markupsafe import Markup
-from matplotlib.figure import Figure
 
+from likeliest import __version__
 from likeliest._writing import atomically
-from likeliest.plotting.canvas import write
 from likeliest.wording import Page, printable
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A PNG in base 64, and how to read it."""
+
+    png: str
+    caption: str
+
+    @classmethod
+    def of(cls, plot: Callable[..., object], caption: str, **options: object) -> Self:
+        """What a `plot` method draws with these options."""
+        with tempfile.TemporaryDirectory() as folder:
+            plot(path=(path := Path(folder, "picture.png")), **options)
+            return cls(base64.b64encode(path.read_bytes()).decode(), caption)
+
+
+@dataclass(frozen=True)
+class Section:
+    """Words and tables, and under them pictures."""
+
+    heading: str
+    words: Page | None = None
+    pictures: Sequence[Picture] = ()
 
 
 def write_report(
     path: str | PathLike[str],
     title: str,
+    sections: Sequence[Section],
+    details: Sequence[Section],
     command: str,
-    sections: Sequence[tuple[str, Page | Figure]],
 ) -> None:
-    """Sections of words and tables, or of one picture each, and the command that made them."""
-    shown = []
-    for words, content in sections:
-        heading = printable(words)
-        if isinstance(content, Figure):
-            shown.append({"heading": heading, "picture": _base64_png(content)})
-        else:
-            shown.append({"heading": heading, "words": Markup(content.html)})  # escaped by Page
+    """The sections, the first of which is the conclusion; the details; and what made the page."""
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
-    template = environment.get_template("page.html")
-    page = template.render(title=printable(title), command=printable(command), sections=shown)
+    environment.filters["printable"] = printable
+    page = environment.get_template("page.html").render(
+        title=title, sections=sections, details=details, command=command, version=__version__
+    )
     with atomically(path) as stream:
         stream.write(page.encode())
-
-
-def _base64_png(figure: Figure) -> str:
-    picture = io.BytesIO()
-    write(figure, picture, "png")
-    return base64.b64encode(picture.getvalue()).decode()

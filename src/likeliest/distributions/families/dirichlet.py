@@ -33,6 +33,7 @@ class Dirichlet(Multivariate):
     concentration: Real
 
     _needs = "above 0 and sum to 1"
+    _on_simplex = True
 
     def __post_init__(self) -> None:
         given, values = self.concentration, self.values

@@ -8,7 +8,7 @@ from likeliest._numerics.caching import cached
 from likeliest.fitting.inference.importance import ImportanceSample
 from likeliest.fitting.inference.interval import Confidence, Interval
 from likeliest.fitting.inference.quantity import Quantity
-from likeliest.fitting.likelihood.priors import Posterior
+from likeliest.fitting.likelihood.priors import Posterior, Prior
 from likeliest.fitting.sample.description import DataDescription
 
 if TYPE_CHECKING:
@@ -77,6 +77,11 @@ class Inference:
     def goodness_of_fit(self, replicates: int, seed: int) -> "GoodnessOfFit":
         """Tests of the fit."""
         raise needs_data("Goodness of fit")
+
+    @property
+    def prior(self) -> Prior | None:
+        """The prior of a fit of one variable that still has its data."""
+        return None
 
     def observations(self) -> "Columns":
         """The fitted rows, or a subsample of a stream."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from likeliest._data.observations import Columns
+from likeliest.fitting.inference.base import Inference
 
 
 class Fitted(Protocol):
@@ -12,6 +13,8 @@ class Fitted(Protocol):
     family: str
     subject: str
     distribution: Any
+    inference: Inference
+    columns: list[Any] | None
     irregular: tuple[str, ...]
 
     @property
@@ -26,4 +29,12 @@ class Fitted(Protocol):
     def interval(self) -> Callable[..., Any]: ...
     @property
     def profile(self) -> Callable[..., Any]: ...
+    @property
+    def exact_posterior(self) -> bool: ...
+    @property
+    def posterior(self) -> Any: ...
+    @property
+    def posterior_sample(self) -> Callable[..., Any]: ...
+    @property
+    def credible_interval(self) -> Callable[..., Any]: ...
     def observations(self) -> Columns: ...

@@ -1,6 +1,6 @@
 """Fits in order of merit, as `compare` returns them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,9 @@ from likeliest.wording import HasSummary, Page, Table, shown
 
 if TYPE_CHECKING:
     import polars as pl
+    from matplotlib.figure import Figure
+
+    from likeliest.plotting.canvas import PlotAxes, PlotPath
 
 CRITERIA = ("aic", "aicc", "bic")
 
@@ -113,6 +116,37 @@ class Ranking(Stored, HasSummary):
             rows.append([row["family"], *scores, *standing, estimates])
         header = ["family", *figures, "delta", "weight", "estimates"]
         return Page.of(Table(header, rows), *self.note.splitlines(), *self.failures.values())
+
+    def plot(
+        self,
+        kind: str = "density",
+        path: "PlotPath" = None,
+        ax: "PlotAxes" = None,
+        *,
+        families: Iterable[str] | None = None,
+        level: float | None = 0.95,
+        paper: str | None = None,
+        per_year: float | None = None,
+    ) -> "Figure":
+        """The best families over the data, on shared axes. The first has a band.
+
+        Parameters
+        ----------
+        kind : str, default "density"
+            As in `Fit.plot`, except "profile", "posterior" and "wireframe".
+        families : iterable of str, optional
+            The names of those to draw. By default, the best four.
+        path, ax, level, paper, per_year : optional
+            As in `Fit.plot`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from likeliest.fitting.plots.figures import families_figure
+
+        fits = self.fits[:4] if families is None else [self[name] for name in families]
+        return families_figure(fits, kind, path, ax, level=level, paper=paper, per_year=per_year)
 
 
 def _in_words(fit: Fit) -> str:

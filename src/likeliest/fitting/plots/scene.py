@@ -1,0 +1,216 @@
+"""What a plot of one variable shows: data and distributions, as layers on one axis."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from likeliest._data.observations import Columns
+from likeliest._numerics.arrays import Floats, Integers, Real
+from likeliest.distributions.univariate import Univariate
+from likeliest.fitting.inference.parametric_bootstrap import widest_truncation
+from likeliest.fitting.plots.empirical_mass import EmpiricalMass
+from likeliest.fitting.plots.fitted import Fitted
+from likeliest.plotting import lines
+from likeliest.plotting.axis import grid_around, span, spans_decades, value_axis
+from likeliest.plotting.styles import DATA, FITTED, TRUE, Style, label, styles
+
+Curve = Callable[[Univariate, Floats], Floats]  # such as a distribution's cdf at some values
+
+_MOST_POINTS = 1500
+_BAND_POINTS = 50
+_MOST_BANDS = 4  # more would hide each other
+_MOST_ROWS_TO_PROFILE = 20_000  # beyond this, a Wald band looks the same and is far quicker
+
+
+class Rounded(Univariate):
+    """A continuous distribution rounded to whole numbers, to stand beside those of counts."""
+
+    exact: Univariate
+
+    discrete = True
+
+    @property
+    def _support_bounds(self) -> tuple[Real, Real]:
+        low, high = self.exact._support_bounds
+        return np.floor(low + 0.5), np.ceil(high - 0.5)
+
+    def log_density(self, x: Real) -> Real:
+        return self.exact._log_between(x - 0.5, x + 0.5)
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        return self.exact._log_tail_anywhere(x + 0.5, upper)
+
+    def inverse_cdf(self, p: Real) -> Real:
+        return np.ceil(self.exact.quantile(p) - 0.5)
+
+
+class Observed:
+    """A fit's data, and the estimate of their cdf that assumes no family."""
+
+    def __init__(self, data: Columns, fitted: Univariate, log: bool, discrete: bool) -> None:
+        self.data, self.discrete = data, discrete
+        self.truncation = widest_truncation(data)
+        self.mass = EmpiricalMass(data, fitted, log)
+        self.values = _finite_values(data)
+        self.span = span(self.values, log)
+
+    def seen(self, distribution: Univariate) -> Univariate:
+        """The distribution of what is recorded: within the truncation, and whole for counts."""
+        if self.discrete and not distribution.discrete:
+            distribution = Rounded(distribution)
+        return distribution if self.truncation is None else distribution.truncated(*self.truncation)
+
+    def some(self) -> Integers:
+        """Enough of the steps to draw, with both tails whole."""
+        count = len(self.mass.steps)
+        spread = np.linspace(0, count - 1, min(count, _MOST_POINTS)).astype(int)
+        return np.unique(np.concatenate([spread, np.arange(count)[:100], np.arange(count)[-100:]]))
+
+    def positions(self) -> tuple[Floats, Floats]:
+        """Values, and their plotting positions."""
+        values, levels = self.mass.plotting_positions()
+        return values[self.some()], levels[self.some()]
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A distribution. Its data are drawn if they have a style, and its band if it has a fit."""
+
+    observed: Observed
+    distribution: Univariate
+    style: Style
+    data_style: Style | None = None
+    fit: Fitted | None = None
+
+    @property
+    def seen(self) -> Univariate:
+        """The distribution within the data's truncation."""
+        return self.observed.seen(self.distribution)
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The layers, the axis that they share, and the caller's options."""
+
+    layers: Sequence[Layer]
+    name: str  # of the variable
+    log: bool
+    level: float | None = None  # of the bands
+    paper: str | None = None
+    per_year: float | None = None
+
+    @classmethod
+    def of_fit(cls, fit: Fitted, truth: Any, **options: Any) -> Self:
+        """One fit over its data, and perhaps the true distribution."""
+        (observed,), log = _observed([fit])
+        layers = [Layer(observed, fit.distribution._first_marginal(), FITTED, DATA, fit)]
+        if truth is not None:
+            layers.append(Layer(observed, truth._first_marginal(), TRUE))
+        return cls(layers, label(variable_name(fit)), log, **options)
+
+    @classmethod
+    def of_families(cls, fits: Sequence[Fitted], **options: Any) -> Self:
+        """Fits to the same data. The first has the band."""
+        (observed,), log = _observed([max(fits, key=lambda fit: fit.distribution.discrete)])
+        layers = [
+            Layer(observed, fit.distribution._first_marginal(), style)
+            for fit, style in zip(fits, styles(fit.family for fit in fits), strict=True)
+        ]
+        layers[0] = dataclasses.replace(layers[0], data_style=DATA, fit=fits[0])
+        return cls(layers, label(variable_name(fits[0])), log, **options)
+
+    @classmethod
+    def of_groups(cls, fits: Mapping[str, Fitted], **options: Any) -> Self:
+        """Fits to data of their own, which have their colors."""
+        observed, log = _observed(list(fits.values()))
+        layers = [
+            Layer(
+                data,
+                fit.distribution._first_marginal(),
+                style,
+                style._replace(name=""),
+                fit if len(fits) <= _MOST_BANDS else None,
+            )
+            for fit, data, style in zip(fits.values(), observed, styles(fits), strict=True)
+        ]
+        return cls(layers, label(variable_name(next(iter(fits.values())))), log, **options)
+
+    @property
+    def discrete(self) -> bool:
+        """Whether the values are counts."""
+        return self.layers[0].observed.discrete
+
+    @property
+    def samples(self) -> list[tuple[Observed, Style]]:
+        """The data to draw."""
+        return [(each.observed, each.data_style) for each in self.layers if each.data_style]
+
+    def grid(self, open_ranges: bool = False) -> Floats:
+        """Values along the axis. It can take in the room that is given to censored mass."""
+        ends = [end for observed, _ in self.samples for end in observed.span]
+        for observed, _ in self.samples if open_ranges else ():
+            ends += np.ravel(observed.mass.open_ranges).tolist()
+        least = min(layer.seen._support_bounds[0] for layer in self.layers)
+        return grid_around(min(ends), max(ends), self.log, least if self.discrete else None)
+
+    def draw(self, panel: Any, curve: Curve, grid: Floats, x: Floats | None = None) -> None:
+        """Each layer's curve over the grid, with its band. `x` is where to draw, if elsewhere."""
+        x = grid if x is None else x
+        for layer in self.layers:
+            lines.curve(panel, x, curve(layer.seen, grid), layer.style, self.discrete)
+        few = np.unique(np.linspace(0, len(grid) - 1, _BAND_POINTS).round().astype(int))
+        few = np.arange(len(grid)) if self.discrete else few
+        name = f"{100 * (self.level or 0):g}% band"
+        for layer in self.layers:
+            if (ends := self._band(layer, curve, grid[few])) is not None:
+                lines.band(panel, x[few], ends, layer.style._replace(name=name), self.discrete)
+                name = ""
+
+    def finish(self, panel: Any, grid: Floats, ylabel: str, legend: str) -> None:
+        """Set the axis of the values, and label the panel."""
+        value_axis(panel, grid, self.log, self.discrete)
+        panel.set(xlabel=self.name, ylabel=ylabel)
+        lines.legend(panel, legend)
+
+    def _band(self, layer: Layer, curve: Curve, grid: Floats) -> Sequence[Floats] | None:
+        """Pointwise confidence limits, for a fit with parameters."""
+        fit = layer.fit
+        if self.level is None or fit is None or "profile" not in fit.interval_methods or not fit.se:
+            return None
+        large = len(layer.observed.data) > _MOST_ROWS_TO_PROFILE and not fit.irregular
+        ends: Sequence[Floats] = fit.interval(
+            lambda it: curve(layer.observed.seen(it), grid),
+            level=self.level,
+            method="wald" if large else "profile",
+        )
+        return ends
+
+
+def variable_name(fit: Fitted) -> str:
+    """The name of the fitted column."""
+    named = re.match(r'column "(.*?)"(, group |$)', fit.subject, re.DOTALL)
+    return named[1] if named else "value"
+
+
+def _observed(fits: Sequence[Fitted]) -> tuple[list[Observed], bool]:
+    """The data of each, and whether their axis is logarithmic."""
+    samples = []
+    for fit in fits:
+        data, fitted = fit.observations(), fit.distribution._first_marginal()
+        lower = np.ravel(data.lower)
+        if fitted._circular and data.upper is None:
+            lower = (lower - fitted.loc + np.pi) % (2 * np.pi) + fitted.loc - np.pi
+        samples.append((dataclasses.replace(data, lower=lower), fitted))
+    values = np.concatenate([_finite_values(data) for data, _ in samples])
+    discrete = any(fit.distribution.discrete for fit in fits)
+    log = spans_decades(values) and not discrete
+    return [Observed(data, fitted, log, discrete) for data, fitted in samples], log
+
+
+def _finite_values(data: Columns) -> Floats:
+    ends = np.concatenate([data.lower, [] if data.upper is None else data.upper])
+    return np.asarray(ends[np.isfinite(ends)])

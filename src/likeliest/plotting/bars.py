@@ -1,0 +1,75 @@
+"""A line for each name: shares of categories, the evidence for a row's class, and intervals."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from likeliest._numerics.arrays import Floats
+from likeliest.plotting.axis import grid_around, log_axis, spans_decades
+from likeliest.plotting.canvas import Canvas, PlotAxes, PlotPath
+from likeliest.plotting.lines import legend
+from likeliest.plotting.styles import BLUE, GRAY, RED, Style, label, labels
+
+_MOST_SHARES = 30
+
+
+def draw_shares(
+    canvas: Canvas,
+    names: Iterable[object],
+    what: object,
+    series: Sequence[tuple[Floats, Style]],
+    counts: Floats | None = None,
+) -> None:
+    """The largest shares under some distributions, over bars for any observed counts."""
+    (panel,) = canvas.panels()
+    sizes = series[0][0] if counts is None else counts / counts.sum()
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_SHARES])
+    places = np.arange(len(shown))
+    panel.barh(places, sizes[shown], color=GRAY, alpha=0.6, label="" if counts is None else "data")
+    for shares, style in series:
+        panel.plot(shares[shown], places, style.marker, color=style.color, label=style.name)
+    panel.set_yticks(places, labels(np.fromiter(names, object)[shown], 24))
+    panel.tick_params("y", labelsize="medium" if len(shown) <= 20 else "x-small")
+    panel.invert_yaxis()
+    panel.set(xlabel="share", ylabel=label(what))
+    legend(panel, "best")
+
+
+def explanation_figure(
+    shares: Sequence[tuple[str, float]], of: object, against: object, path: PlotPath, ax: PlotAxes
+) -> Figure:
+    """See `Explanation.plot`. The named shares add up to the log-odds of `of`."""
+    names, sizes = zip(*shares, strict=True)
+    of, against = label(of, 24), label(against, 24)
+    canvas = Canvas(path, ax)
+    (panel,) = canvas.panels()
+    colors = [BLUE if size > 0 else RED for size in sizes]
+    panel.barh(range(len(names)), np.clip(sizes, -1e3, 1e3), color=colors)
+    panel.set_yticks(range(len(names)), [label(name, 32) for name in names])
+    panel.invert_yaxis()
+    panel.axvline(0, color="black", linewidth=0.8)
+    title = f"{of} against {against}: log-odds {sum(sizes):.2f}"
+    panel.set(title=title, xlabel=f"share of the log-odds (above 0: for {of})")
+    return canvas.finish()
+
+
+def intervals_figure(
+    estimates: Mapping[str, tuple[float, float, float]], what: str, path: PlotPath
+) -> Figure:
+    """Named estimates, each between the ends of its interval. One with no end leaves the panel."""
+    canvas = Canvas(path)
+    (panel,) = canvas.panels()
+    values, lows, highs = figures = np.array(list(estimates.values())).T
+    finite = figures[np.isfinite(figures)]
+    places = np.arange(len(values))
+    if spans_decades(finite):
+        log_axis(panel, "x", finite.min() / 1.3, finite.max() * 1.3)
+    else:
+        panel.set_xlim(grid_around(finite.min(), finite.max(), False, None)[[0, -1]])
+        panel.locator_params("x", nbins=5)
+    panel.hlines(places, *np.clip([lows, highs], *panel.get_xlim()), BLUE)
+    panel.plot(values, places, "o", color=BLUE)
+    panel.set_yticks(places, labels(estimates, 28))
+    panel.set(xlabel=label(what, 60), ylim=(len(values) - 0.5, -0.5))
+    return canvas.finish()
