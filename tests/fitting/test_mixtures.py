@@ -287,3 +287,59 @@ def test_missing_cells_with_a_prior_reach_the_mode_of_scipys_posterior(fixed):
     for move in rng.normal(0, 1e-3, (20, 3, 2)):
         moved = mean if fixed else mean + move[0], cov + move[1:] + move[1:].T
         assert log_posterior(*moved) < fit.log_posterior
+
+
+@pytest.mark.parametrize("rows", [150, 2000])
+def test_errors_of_a_censored_and_truncated_mixture_are_from_the_observed_information(rows):
+    truth = lk.Mixture([lk.Normal(0, 1), lk.Normal(5, 1), lk.Normal(10, 1)], [0.3, 0.3, 0.4])
+    x = truth.sample(rows, seed=0)
+    x = x[x > -1]
+    lower, upper = np.where(x > 4, np.floor(x), x), np.where(x > 4, np.ceil(x), x)
+    upper[x > 11] = np.inf
+    lower[x > 11] = 11
+    spec = lk.mixture("normal", 3, covariance="shared", starts=3)
+    fit = lk.fit(lk.censored(lower, upper), spec, truncation=(-1, None), fixed={"mean2": 5})
+
+    def loglik(p):
+        weights, parts = np.array([p[0], p[1], 1 - p[0] - p[1]]), stats.norm([p[2], 5, p[3]], p[4])
+        between = parts.sf(lower[:, None]) - parts.sf(upper[:, None])
+        each = np.where((x > 4)[:, None], between, parts.pdf(x[:, None]))
+        return np.log(each @ weights / (parts.sf(-1) @ weights)).sum()
+
+    names = ["weight1", "weight2", "mean1", "mean3", "sd"]
+    se = is_maximum(loglik, [fit.params[name] for name in names], fit.loglik)
+    np.testing.assert_allclose([fit.se[name] for name in names], se, rtol=1e-3)
+
+
+def test_small_groups_among_many_rows_are_found_however_tight_or_far():
+    x = np.r_[quantiles(3000), 0.7 + 0.01 * quantiles(90), 5000 + quantiles(6)]
+    truth = lk.Mixture(
+        [lk.Normal(0, 1), lk.Normal(0.7, 0.01), lk.Normal(5000, 1)], np.array([3000, 90, 6]) / 3096
+    )
+    assert lk.fit(x, lk.mixture("normal", 3)).loglik > truth.logpdf(x).sum()
+
+
+@pytest.mark.parametrize("count", [8, 24])
+def test_many_components_reach_a_likelihood_as_high_as_scikit_learns(count):
+    rng = np.random.default_rng(count)
+    x = rng.normal(size=1500) + 6 * rng.integers(count, size=1500)
+    fit = lk.fit(x, lk.mixture("normal", count))
+    peer = GaussianMixture(count, n_init=10, random_state=0).fit(x[:, None])
+    assert fit.loglik >= 1500 * peer.score(x[:, None]) - 1e-6
+    assert (np.diff([part.mean for part in fit.distribution.components]) > 0).all()
+
+
+def test_each_groups_mixture_is_the_one_that_it_has_alone():
+    sizes = [40, 45, 900, 1000]
+    parts = [np.r_[quantiles(n), 4 + i + 2 * quantiles(n // 2)] for i, n in enumerate(sizes)]
+    groups = np.repeat(range(4), list(map(len, parts)))
+    fits = lk.fit(np.concatenate(parts), lk.mixture("normal", 2), by=groups)
+    for i, x in enumerate(parts):
+        assert fits[i].params == pytest.approx(lk.fit(x, lk.mixture("normal", 2)).params, abs=1e-6)
+
+
+def test_the_trace_of_a_small_mixture_rises_to_its_maximum():
+    fit = lk.fit(np.append(quantiles(80), 3 + quantiles(40)), lk.mixture("normal", 2))
+    assert len(fit.trace.values) > 5
+    assert (np.diff(fit.trace.values) > -1e-9).all()
+    assert fit.trace.values[-1] == pytest.approx(fit.loglik)

@@ -5,14 +5,14 @@ Censoring, truncation, priors, groups and every solver then apply to mixtures un
 
 import dataclasses
 from collections.abc import Sequence
-from functools import cache, partial, reduce
+from functools import cache, reduce
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.arrays import Real
 from likeliest._numerics.caching import cached
-from likeliest._numerics.jets import ONE, First, Jet, Second, value_of
+from likeliest._numerics.jets import Jet
 from likeliest._numerics.rows import Rows
 from likeliest.distributions.domains import FRACTION, Domain
 from likeliest.distributions.family import Family, Limit, Parameter, Params
@@ -24,7 +24,6 @@ class MixtureFamily(Family):
 
     parts: ClassVar[tuple[type[Family], ...]]
     shared: ClassVar[tuple[str, ...]]  # parameters that all components have in common
-    complete_data: ClassVar[bool]  # give the curvature of EM's Q in place of the likelihood's
 
     @classmethod
     def numbered(cls, name: str, k: int) -> str:
@@ -106,49 +105,13 @@ class MixtureFamily(Family):
         return self.mixture.moments()
 
     def _total_log_density(self, rows: Rows) -> Real:
-        """By the identity of Louis (1982), which leaves one matrix product for the Hessian.
-
-        The shares are applied to each component's sums, not to its rows, so that the work grows
-        only as the Hessian does.
-        """
-        logs = [part._log_density_anywhere(rows.x) for part in self._components]
-        joint = self._without_jets.mixture.weighted([value_of(log) for log in logs])
-        top = reduce(np.maximum, joint)
-        # Terms that cannot count are made 0, as arithmetic on subnormal numbers is very slow.
-        terms = [np.exp(np.maximum(each - top, -70)) * (each >= top - 70) for each in joint]
-        total = sum(terms)
-        value = rows.total(top + np.log(total))
-        if not any(isinstance(each, Jet) for each in self.params.values()):
-            return value
-
-        # From the last component back: each share divides its rows between it and those after it.
-        sums = scores = Jet(0.0, {}, {})
-        later = 0.0
-        for k in reversed(range(len(logs))):
-            responsibility = terms[k] / total
-            weighted = self._change(logs[k]).each(partial(_times, responsibility))
-            own = rows.total(weighted)
-            own.value = rows.total(responsibility)
-            if k < len(logs) - 1:
-                share = vars(self)[f"share{k + 1}"]
-                taken, left = self._change(np.log(share)), self._change(np.log1p(-share))
-                own, sums = self._scaled(own, taken), self._scaled(sums, left)
-                scores += _slopes(taken) * responsibility + _slopes(left) * later
-            scores += _slopes(weighted)
-            sums, later = sums + own, later + responsibility
-        if not self.complete_data:
-            sums -= Jet(0.0, {}, _score_products(scores.first, rows.weights))
-        return Jet(value, sums.first, sums.second)
-
-    def _change(self, log: Real) -> Jet:
-        """How a probability changes relative to its value now; for EM's Q, how its log does."""
-        if not isinstance(log, Jet):
-            return Jet(0.0, {}, {})
-        return Jet(0.0, log.first, log.second) if self.complete_data else log.through(0.0, ONE, ONE)
-
-    def _scaled(self, sums: Jet, change: Jet) -> Real:
-        """The sums, once each of their terms has had this `_change` too."""
-        return sums + change * (sums.value if self.complete_data else _slopes(sums) + sums.value)
+        if any(isinstance(each, Jet) for each in self.params.values()):
+            return super()._total_log_density(rows)
+        # Several times as fast as `np.logaddexp`, which uses no vector instructions.
+        logs = self.mixture.weighted([it._log_density_anywhere(rows.x) for it in self._components])
+        top = reduce(np.maximum, logs)
+        total = sum(np.exp(np.fmax(each - top, -70)) for each in logs)
+        return rows.total(top + np.log(total))
 
     @classmethod
     def _support_given(cls, fixed: Params) -> Domain:
@@ -175,7 +138,7 @@ class MixtureFamily(Family):
 
 @cache
 def mixture_family(
-    parts: tuple[type[Family], ...], shared: tuple[str, ...] = (), complete_data: bool = False
+    parts: tuple[type[Family], ...], shared: tuple[str, ...] = ()
 ) -> type[MixtureFamily]:
     """The family of mixtures of these components."""
 
@@ -200,7 +163,6 @@ def mixture_family(
         "_aliases": aliases,
         "parts": parts,
         "shared": shared,
-        "complete_data": complete_data,
     }
     fields = {name: dataclasses.field(metadata={"parameter": spec}) for name, spec in specs.items()}
     return type("FlatMixture", (MixtureFamily,), settings | fields)
@@ -211,26 +173,3 @@ def mixture_name(parts: Sequence[Any], covariance: str) -> str:
     names = [part.name for part in parts]
     listed = f"{len(names)} {names[0]}" if len(set(names)) == 1 else " and ".join(names)
     return f"mixture of {listed}" + ("" if covariance == "full" else f" ({covariance})")
-
-
-def _score_products(scores: First, weights: Floats | None) -> Second:
-    """For each pair of variables, the weighted sum over rows of the product of their scores."""
-    order = sorted(scores)
-    stacked = np.stack([scores[i] for i in order], axis=-2)
-    weighted = stacked if weights is None else stacked * weights[..., None, :]
-    products = weighted @ stacked.mT
-    if stacked.ndim > 2:
-        products = np.moveaxis(products, 0, -1)[..., None]
-    return {
-        (i, j): products[a, b] for a, i in enumerate(order) for b, j in enumerate(order) if i <= j
-    }
-
-
-def _slopes(jet: Jet) -> Jet:
-    return Jet(0.0, jet.first, {})
-
-
-def _times(share: Real, entry: Real) -> Real:
-    """A component has no derivatives, and no say, at a value that it cannot produce."""
-    product = share * entry
-    return np.where(share == 0, 0.0, product) if np.isnan(product.sum()) else product

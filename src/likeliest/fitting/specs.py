@@ -68,7 +68,8 @@ def mixture(
     covariance : {"full", "shared", "diagonal", "spherical"}, default "full"
         For normal components, the form of their covariance. "shared" gives all the same one.
     starts : int, default 10
-        How many seeded starts the search runs from, at most 1,000.
+        How many seeded starts the search runs from, at most 1,000. In one variable, half as many
+        again try a narrow component inside a fit of the others.
 
     Returns
     -------
