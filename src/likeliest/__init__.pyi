@@ -64,6 +64,7 @@ from .fitting.likelihood_ratio import likelihood_ratio_test as likelihood_ratio_
 from .fitting.own_likelihood import maximize as maximize
 from .fitting.ranking.comparison import compare as compare
 from .fitting.ranking.result import Ranking as Ranking
+from .fitting.regression.result import RegressionFit as RegressionFit
 from .fitting.result import Fit as Fit
 from .fitting.specs import histogram as histogram
 from .fitting.specs import kde as kde

@@ -15,12 +15,11 @@ from likeliest._data.columns import (
     Labels,
     as_array,
     as_floats,
-    as_frame,
     checked_weights,
     column_named,
+    column_names,
     combinations,
     factorize,
-    library_of,
 )
 from likeliest._data.sources import InMemory, Partitions, Source, as_source, is_lazy
 from likeliest._numerics.arrays import Floats, Integers
@@ -169,7 +168,7 @@ def _as_name(given: Any, table: Any, what: str, constant: bool) -> Any:
         if table is None:
             raise ValueError(f"To name the column {given!r}, give its data frame as table=.")
         return Named(given)
-    columns = _columns_of(table)
+    columns = column_names(table)
     if given not in columns:
         if constant or all(isinstance(name, str) for name in columns):
             return given
@@ -184,7 +183,7 @@ def _as_name(given: Any, table: Any, what: str, constant: bool) -> Any:
 
 def _as_names(given: list[Any], table: Any) -> Any:
     """A list is of names if it can be, and else of data."""
-    columns = _columns_of(table)
+    columns = column_names(table)
     if len(given) > len(columns) or not all(map(_is_name, given)) or len(set(given)) < len(given):
         return given
     if not (strangers := [each for each in given if each not in columns]):
@@ -196,14 +195,6 @@ def _as_names(given: list[Any], table: Any) -> Any:
 
 def _is_name(argument: Any) -> bool:
     return isinstance(argument, str | int | np.integer) and not isinstance(argument, bool)
-
-
-def _columns_of(table: Any) -> list[Any]:
-    if isinstance(table, Mapping):
-        return list(table)
-    if library_of(table) in ("polars", "pandas"):  # which spares the import of Narwhals
-        return list(getattr(table, "columns", ()))
-    return [] if (frame := as_frame(table)) is None else list(frame.columns)
 
 
 def _aligned(

@@ -40,6 +40,22 @@ def column_named(table: Any, name: Any) -> Any:
     return table[name] if frame is None else frame.get_column(name).to_native()
 
 
+def column_names(table: Any) -> list[Any]:
+    """Of a data frame or a dict of columns. Anything else has none."""
+    if isinstance(table, Mapping):
+        return list(table)
+    if library_of(table) in ("polars", "pandas"):  # which spares the import of Narwhals
+        return list(getattr(table, "columns", ()))
+    return [] if (frame := as_frame(table)) is None else list(frame.columns)
+
+
+def declared_labels(column: Any) -> list[Any]:
+    """The labels of a pandas `Categorical` or a Polars `Enum`, in their order."""
+    dtype = getattr(column, "dtype", None)
+    declares = type(dtype).__name__ in ("CategoricalDtype", "Enum")
+    return list(getattr(dtype, "categories", ())) if declares else []
+
+
 def top_of(column: Any, rows: int) -> Any:
     """The first rows of a column, whatever its index."""
     return getattr(column, "iloc", column)[:rows]

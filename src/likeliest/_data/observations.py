@@ -1,7 +1,7 @@
 """The per-row arguments of a fit: values, censoring, weights, truncation and groups."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeAlias
@@ -126,13 +126,15 @@ class Columns:
     truncation: tuple[Floats, Floats] | None = None  # two numbers, or two columns
     groups: Integers | None = None
     first_row: int = 0
+    places: Integers | None = None  # of the rows in their source, unless they follow `first_row`
+    design: Floats | None = None  # of a regression. Its last axis is the rows
 
     @classmethod
     def joined(cls, pieces: list["Columns"]) -> "Columns":
         """The rows of several chunks, with no groups."""
 
         def join(parts: list[Any]) -> Any:
-            return np.concatenate(parts) if np.ndim(parts[0]) else parts[0]
+            return np.concatenate(parts, axis=-1) if np.ndim(parts[0]) else parts[0]
 
         upper = truncation = None
         if any(each.upper is not None for each in pieces):
@@ -140,15 +142,27 @@ class Columns:
         if ranges := [each.truncation for each in pieces if each.truncation is not None]:
             truncation = join([low for low, _ in ranges]), join([high for _, high in ranges])
         weights = join([each.weights for each in pieces])
-        return cls(join([each.lower for each in pieces]), upper, weights, truncation)
+        lower, places = join([it.lower for it in pieces]), join([it.places for it in pieces])
+        design = join([each.design for each in pieces])
+        return cls(lower, upper, weights, truncation, places=places, design=design)
 
     def __len__(self) -> int:
         return len(self.lower)
 
     @property
     def bare(self) -> bool:
-        """Whether the values are all exact, with no weights and no truncation."""
-        return self.upper is None and self.weights is None and self.truncation is None
+        """Whether the values are all exact, with no weights, truncation or covariates."""
+        return self.upper is self.weights is self.truncation is self.design is None
+
+    def numbered(self) -> "Columns":
+        """The same rows with their `places`, which `take` then keeps."""
+        if self.places is not None:
+            return self
+        return dataclasses.replace(self, places=np.arange(len(self)) + self.first_row)
+
+    def row_number(self, row: int) -> int:
+        """What to call a row in a message."""
+        return 1 + (self.first_row + row if self.places is None else int(self.places[row]))
 
     def take(self, rows: Any) -> "Columns":
         """Some of the rows, with no groups."""
@@ -160,7 +174,10 @@ class Columns:
             None if self.truncation is None else (cut(self.truncation[0]), cut(self.truncation[1]))
         )
         lower = self.lower[rows].astype(float, copy=False)
-        return Columns(lower, cut(self.upper), cut(self.weights), truncation)
+        places, design = cut(self.places), design_at(self.design, rows)
+        return Columns(
+            lower, cut(self.upper), cut(self.weights), truncation, None, 0, places, design
+        )
 
     def of_group(self, group: int) -> "Columns":
         """The rows that count towards one group's fit, with open ends as infinities."""
@@ -189,6 +206,7 @@ class DataSpec:
     by: Any = None
     labels: Labels | None = None  # all the groups, where one chunk may not hold them all
     in_days: bool = False  # whether the values are durations
+    variables: Mapping[Any, Any] = dataclasses.field(default_factory=dict)  # of a regression
 
     @property
     def subject(self) -> str:
@@ -256,19 +274,29 @@ class DataSpec:
         return self.labels, positions(labels, self.labels)[codes]
 
 
-def bind(x: Any, weights: Any, truncation: Any, by: Any, table: Any) -> tuple[DataSpec, Source]:
+def design_at(design: Floats | None, rows: Any) -> Floats | None:
+    """Some rows of a design that may be absent, with each of its lines contiguous."""
+    if design is None or isinstance(rows, slice):
+        return design if design is None else design[:, rows]
+    return design.compress(rows, axis=1) if rows.dtype == bool else design.take(rows, axis=1)
+
+
+def bind(
+    x: Any, weights: Any, truncation: Any, by: Any, table: Any, variables: Mapping[Any, Any] = {}
+) -> tuple[DataSpec, Source]:
     """Sort a fit's arguments into where the rows come from, and how to read them."""
     is_pair = isinstance(truncation, tuple | list) and len(truncation) == 2
     if truncation is not None and not is_pair:
         raise ValueError("Give truncation as (lower, upper), with None for an end that is open.")
-    if type(x) is np.ndarray and weights is truncation is by is table is None:
+    if type(x) is np.ndarray and weights is truncation is by is table is None and not variables:
         return DataSpec(x, in_days=x.dtype.kind in "mO" and holds_durations(x)), InMemory(None)
     values = {"values": x}
     if isinstance(x, Censored):
         values = dict(zip(_PARTS[x.form], (x.first, x.second), strict=True))
     limits = dict(zip(_LIMITS, truncation or (None, None), strict=True))
     groups = _group_arguments(by)
-    arguments = values | limits | groups | {"weights": weights}
+    further = {f"values of {name!r}": each for name, each in variables.items()}
+    arguments = values | limits | groups | further | {"weights": weights}
     source, bound = binding.bind(table, arguments, _LIMITS, several=("values", "groups"))
     if any(isinstance(each, Beside) for each in bound.values()):
         raise ValueError("With streamed data, give every per-row argument as a column of table=.")
@@ -292,6 +320,7 @@ def bind(x: Any, weights: Any, truncation: Any, by: Any, table: Any) -> tuple[Da
         high,
         bound["groups"] if "groups" in bound else Several(parts),
         in_days=in_days,
+        variables={name: bound[what] for name, what in zip(variables, further, strict=True)},
     )
     if by is not None and not isinstance(source, InMemory):
         seen = source.total(partial(_labels_in, data_spec))

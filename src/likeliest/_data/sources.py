@@ -108,6 +108,26 @@ class InMemory(Source):
 
 
 @dataclass(frozen=True)
+class Mapped(Source):
+    """Another source, with `read(chunk, first_row)` in place of each chunk."""
+
+    source: Source
+    read: Callable[[Any, int], Any]
+
+    @classmethod
+    def of(cls, source: Source, read: Callable[[Any, int], Any]) -> Source:
+        """Data in memory are read just once."""
+        return InMemory(read(source.data, 0)) if isinstance(source, InMemory) else cls(source, read)
+
+    def total(self, summarize: Callable[[Any, int], Result]) -> Result:
+        read = self.read  # so that the source itself is not sent to any worker
+        return self.source.total(lambda chunk, first: summarize(read(chunk, first), first))
+
+    def head(self) -> Any:
+        return self.read(self.source.head(), 0)
+
+
+@dataclass(frozen=True)
 class Batches(Source):
     """A Polars `LazyFrame`, run again for each pass."""
 

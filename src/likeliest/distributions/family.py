@@ -300,6 +300,20 @@ class Family(Univariate):
         data = cls._sufficient_statistics(rows)
         return cls.estimate(data, fixed) or cls.estimate(data, {}) or cls._guess(rows, data, fixed)
 
+    def _search_unit(self, name: str) -> Real:
+        """A large step in a parameter that has no bounds."""
+        unit = self.parameters()[name].unit
+        return getattr(self, unit) if unit else np.maximum(np.abs(getattr(self, name)), 1)
+
+    @classmethod
+    def _search_axes(cls, free: Sequence[str], bounded: Sequence[str]) -> Real | None:
+        """Columns of directions for a search, in those steps, if parameters must move together."""
+        return None
+
+    def _given(self, design: Real | None) -> "Family":
+        """The distribution of some rows. Only a regression's depends on their design."""
+        return self
+
     def _feasible_start(self) -> Params:
         """Changes that give the data more room, for a start under which some are impossible."""
         return {}

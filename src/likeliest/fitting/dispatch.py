@@ -19,6 +19,7 @@ from likeliest.fitting.groups import Fits
 from likeliest.fitting.mixtures import TooManyComponents, fit_mixture
 from likeliest.fitting.multivariate.fitting import fit_multivariate, sure_multivariate
 from likeliest.fitting.options import FamilyLike, FitOptions, PriorLike
+from likeliest.fitting.regression.request import Covariates, CovariatesLike
 from likeliest.fitting.result import Fit
 from likeliest.fitting.specs import HistogramSpec, KernelSpec, MixtureSpec, specified
 from likeliest.fitting.univariate import fit_family
@@ -29,6 +30,8 @@ def fit(
     x: Column | Censored,
     family: FamilyLike,
     *,
+    covariates: CovariatesLike | None = None,
+    exposure: Column | None = None,
     weights: Column | None = None,
     fixed: Mapping[str, Column] | None = None,
     truncation: tuple[Column | None, Column | None] | None = None,
@@ -44,6 +47,8 @@ def fit(
     x: Column | Censored,
     family: FamilyLike,
     *,
+    covariates: CovariatesLike | None = None,
+    exposure: Column | None = None,
     weights: Column | None = None,
     fixed: Mapping[str, Column] | None = None,
     truncation: tuple[Column | None, Column | None] | None = None,
@@ -58,6 +63,8 @@ def fit(
     x: Column | Censored,
     family: FamilyLike,
     *,
+    covariates: CovariatesLike | None = None,
+    exposure: Column | None = None,
     weights: Column | None = None,
     fixed: Mapping[str, Column] | None = None,
     truncation: tuple[Column | None, Column | None] | None = None,
@@ -78,10 +85,17 @@ def fit(
         "<0.5" is censored.
     family
         A name, a class, or the result of `mixture`, `kde` or `histogram`.
+    covariates
+        What the family's main parameter depends on: a formula such as "load + C(supplier)", or a
+        list of column names. A dict gives those for each of several parameters. The result is
+        then a `RegressionFit`.
+    exposure
+        For counts, what multiplies each row's rate or mean, such as its years at risk.
     weights
         How many times each row occurred.
     fixed
-        Parameters to hold, by name.
+        Parameters to hold, by name: each at one value, or at one for each row, such as the `n` of
+        a binomial.
     truncation
         (lower, upper), the inclusive range outside which nothing could be seen. Each is a number,
         one for each row, or None.
@@ -115,11 +129,11 @@ def fit(
     >>> round(fit([12, 17, 20, 24, 25, 30, 32, 50], "rayleigh").distribution.theta.item(), 14)
     0.00123877361412
     """
-    options = FitOptions(
-        *bind(x, weights, truncation, by, table), fixed, prior, start, method, seed
-    )
+    chosen = specified(family)
+    varying = Covariates.of(covariates, exposure, fixed, [chosen])
+    bound = bind(x, weights, truncation, by, table, varying.variables if varying else {})
     with np.errstate(all="ignore"):
-        return fit_request(specified(family), options)
+        return fit_request(chosen, FitOptions(*bound, fixed, prior, start, method, seed, varying))
 
 
 def fit_request(family: Any, options: FitOptions) -> Fit | Fits:
@@ -131,6 +145,10 @@ def fit_request(family: Any, options: FitOptions) -> Fit | Fits:
 
 
 def _by_kind(family: Any, options: FitOptions) -> Fit | Fits:
+    if options.covariates is not None:
+        from likeliest.fitting.regression.fitting import fit_regression  # which few fits need
+
+        return fit_regression(family, options.covariates, options)
     if isinstance(family, KernelSpec | HistogramSpec):
         return _each_group(partial(fit_density, family), options, partial(sure_densities, family))
     if isinstance(family, MixtureSpec):

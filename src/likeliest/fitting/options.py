@@ -14,6 +14,7 @@ from likeliest._numerics.caching import cached
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family, Params
+from likeliest.fitting.regression.request import Covariates
 from likeliest.fitting.sample.sample import Sample
 from likeliest.fitting.specs import HistogramSpec, KernelSpec, MixtureSpec
 
@@ -33,6 +34,7 @@ class FitOptions:
     start: Any = None
     method: str = "auto"
     seed: int = 0
+    covariates: Covariates | None = None
     _samples: dict[Domain, Sample] = field(default_factory=dict)
 
     def sample(self, support: Domain) -> Sample:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from likeliest._data.observations import Columns, Frame
 from likeliest._numerics.arrays import Floats
 from likeliest._optimize.problem import Trace
 from likeliest._stored import Stored
@@ -28,7 +29,6 @@ from likeliest.wording import HasSummary, Page, Table, counted, shown
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from likeliest._data.observations import Columns
     from likeliest.fitting.inference.goodness import GoodnessOfFit
     from likeliest.plotting.canvas import PlotAxes, PlotPath
 
@@ -192,12 +192,37 @@ class Fit(Stored, HasSummary):
             raise ValueError("Only a conjugate pair has an exact predictive; use `distribution`.")
         return predictive
 
+    def at(self, rows: Frame) -> Any:
+        """The fitted distribution at some values of the covariates.
+
+        Parameters
+        ----------
+        rows : data frame or dict
+            A column or a single value for each covariate, and for each parameter that was fixed
+            per row. Without the exposure's column, counts are for one unit of it.
+
+        Returns
+        -------
+        Distribution
+            With a parameter per row, or with single ones if every value is single. They are NaN
+            where a covariate is missing.
+
+        Examples
+        --------
+        >>> import likeliest as lk
+        >>> table = {"y": [1, 3, 5, 7], "x": [0, 0, 1, 1]}
+        >>> lk.fit("y", "normal", table=table, covariates=["x"]).at({"x": [0.5, 2]})
+        Normal(mean=[ 4., 10.], sd=[1., 1.])
+        """
+        raise ValueError("This fit has no covariates, so `distribution` holds for every row.")
+
     def interval(
         self,
         param: str | Function | None = None,
         *,
         quantile: ArrayLike | None = None,
         function: Function | None = None,
+        at: Frame | None = None,
         level: float = 0.95,
         side: Side = "both",
         method: Literal["profile", "wald", "bootstrap"] | None = None,
@@ -215,6 +240,8 @@ class Fit(Stored, HasSummary):
         function : callable, optional
             From the distribution to a number or an array, such as ``lambda it: it.sf(hours)``.
             For a fit by `maximize`, it is given a dict of the parameters.
+        at : data frame or dict, optional
+            For a fit with covariates, the rows whose distribution is meant, as in `at`.
         level : float, default 0.95
             The confidence level, of each element alone.
         side : {"both", "lower", "upper"}, default "both"
@@ -237,7 +264,7 @@ class Fit(Stored, HasSummary):
         >>> lk.fit([0] * 59, "bernoulli").interval("p", side="upper")
         95% exact interval (0, 0.0495076)
         """
-        of, asked = self._quantity(param, quantile, function), Confidence(level, side)
+        (fit, of), asked = self._quantity(param, quantile, function, at), Confidence(level, side)
         if method not in (None, *INTERVAL_METHODS):
             raise unknown("interval method", method, INTERVAL_METHODS)
         if self.boundary == NO_MODE:  # and so no peak from which to measure
@@ -253,9 +280,9 @@ class Fit(Stored, HasSummary):
             )
         with np.errstate(all="ignore"):
             if chosen == "wald":
-                return self._sided(wald_interval(self, of, asked), of, side)
-            found = self.inference.interval(of, asked, chosen, replicates, seed)
-            return self._sided(found, of, side)
+                return fit._sided(fit._wald(of, asked), of, side)
+            found = fit.inference.interval(of, asked, chosen, replicates, seed)
+            return fit._sided(found, of, side)
 
     def credible_interval(
         self,
@@ -263,6 +290,7 @@ class Fit(Stored, HasSummary):
         *,
         quantile: ArrayLike | None = None,
         function: Function | None = None,
+        at: Frame | None = None,
         level: float = 0.95,
         side: Side = "both",
     ) -> Interval:
@@ -272,7 +300,7 @@ class Fit(Stored, HasSummary):
 
         Parameters
         ----------
-        param, quantile, function, side : optional
+        param, quantile, function, at, side : optional
             As in `interval`.
         level : float, default 0.95
             The posterior probability.
@@ -288,9 +316,9 @@ class Fit(Stored, HasSummary):
         >>> lk.fit([1, 1, 1], "bernoulli", prior={"p": lk.Beta(1, 1)}).credible_interval("p")
         95% exact interval (0.397635, 0.993691)
         """
-        of, asked = self._quantity(param, quantile, function), Confidence(level, side)
+        (fit, of), asked = self._quantity(param, quantile, function, at), Confidence(level, side)
         with np.errstate(all="ignore"):
-            return self._sided(credible_interval(self, of, asked), of, side)
+            return fit._sided(credible_interval(fit, of, asked), of, side)
 
     def posterior_sample(
         self,
@@ -299,6 +327,7 @@ class Fit(Stored, HasSummary):
         *,
         quantile: ArrayLike | None = None,
         function: Function | None = None,
+        at: Frame | None = None,
         seed: int | np.random.Generator | None = None,
     ) -> Any:
         """Independent draws from the posterior.
@@ -307,7 +336,7 @@ class Fit(Stored, HasSummary):
         ----------
         n : int
             The number of draws.
-        param, quantile, function : optional
+        param, quantile, function, at : optional
             The quantity to draw, as in `interval`. By default, every estimated parameter.
         seed : int or numpy.random.Generator, optional
             Without one the draws are fresh, so that those of two fits are independent.
@@ -329,10 +358,10 @@ class Fit(Stored, HasSummary):
         """
         if not isinstance(n, int | np.integer) or n < 1:
             raise ValueError(f"The number of draws must be a whole number, 1 or more, not {n!r}.")
-        asked = any(each is not None for each in (param, quantile, function))
-        of = self._quantity(param, quantile, function) if asked else None
+        asked = any(each is not None for each in (param, quantile, function, at))
+        fit, of = self._quantity(param, quantile, function, at) if asked else (self, None)
         with np.errstate(all="ignore"):
-            return posterior_sample(self, of, int(n), np.random.default_rng(seed))
+            return posterior_sample(fit, of, int(n), np.random.default_rng(seed))
 
     def profile(self, param: str, values: ArrayLike) -> Floats:
         """The profile log-likelihood of one parameter, plus any log prior.
@@ -506,7 +535,7 @@ class Fit(Stored, HasSummary):
         return cls(**fields, inference=Inference(**results))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fit._from_state, (self._to_state(),)
+        return self._from_state, (self._to_state(),)
 
     def __copy__(self) -> Self:
         return dataclasses.replace(self)
@@ -516,14 +545,25 @@ class Fit(Stored, HasSummary):
         return dataclasses.replace(self, params=copy.deepcopy(self.params, memo))
 
     def _quantity(
-        self, param: str | Function | None, quantile: ArrayLike | None, function: Function | None
-    ) -> Quantity:
+        self,
+        param: str | Function | None,
+        quantile: ArrayLike | None,
+        function: Function | None,
+        at: Frame | None,
+    ) -> tuple["Fit", Quantity]:
+        """The quantity that is asked for, and the fit as it is at the rows that are meant."""
         of = Quantity.checked(param, quantile, function)
         if of.name in self.params and of.name not in self.se:
             raise ValueError(f"{of.name} was not estimated, so it has no interval.")
         if quantile is not None and not hasattr(self.distribution, "quantile"):
             raise ValueError(f"A fit of {self.family} has no quantiles. Give function= instead.")
-        return of
+        return (self, of) if at is None else self._at_rows(at, of)
+
+    def _at_rows(self, at: Frame, of: Quantity) -> tuple["Fit", Quantity]:
+        raise ValueError("This fit has no covariates, so leave out at=.")
+
+    def _wald(self, of: Quantity, asked: Confidence) -> Interval:
+        return wald_interval(self, of, asked)
 
     def _sided(self, interval: Interval, of: Quantity, side: Side) -> Interval:
         """The interval, with an end that is unwanted or unbounded at that of the domain."""

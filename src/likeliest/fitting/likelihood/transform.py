@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from likeliest._numerics.arrays import Floats
-from likeliest._numerics.jets import Jet
+from likeliest._numerics.jets import Jet, value_of
 from likeliest.distributions.family import Family, Params
 
 Bounds = Mapping[str, tuple[float, float]]
@@ -33,13 +33,11 @@ class ParameterTransform:
         self.low, self.high = np.full(shape, -np.inf), np.full(shape, np.inf)
         self.bounds: list[tuple[float, float]] = []
         self._partners: list[int | None] = []
+        distribution = family._unchecked(origin)
         for i, (name, spec) in enumerate(zip(free, self.specs, strict=True)):
             domain, at = spec.domain, origin[name]
             if domain.low == -np.inf and domain.high == np.inf:
-                if spec.unit:
-                    unit = getattr(family._unchecked(origin), spec.unit)
-                else:
-                    unit = np.maximum(np.abs(at), 1)
+                unit = distribution._search_unit(name)
                 self.units[:, i] = unit
                 self.resolution[:, i] = np.spacing(np.abs(at)) / unit
             elif domain.high < np.inf:
@@ -54,10 +52,15 @@ class ParameterTransform:
                     edges[:, i] = distance / self.units[:, i]
             tied = spec.per in free and name not in bounds
             self._partners.append(self.free.index(spec.per) if spec.per and tied else None)
+        self._axes = family._search_axes(self.free, [name for name in free if name in bounds])
+        if self._axes is not None:
+            self.resolution = self.resolution @ np.abs(np.linalg.inv(self._axes)).T
 
     def params(self, steps: Sequence[Any], index: Any) -> Params:
         """The parameters of the functions at `index`, moved by one step per free parameter."""
         params = {name: values[index] for name, values in self.origin.items()}
+        if self._axes is not None and self.free:
+            steps = _along(self._axes, steps)
         for i, name in enumerate(self.free):
             spec, partner = self.specs[i], self._partners[i]
             step = steps[i] if partner is None else steps[i] + steps[partner]
@@ -90,3 +93,12 @@ class ParameterTransform:
             for j, slope in moved[name].first.items():
                 slopes[:, i, j] = slope
         return slopes
+
+
+def _along(axes: Floats, steps: Sequence[Any]) -> list[Any]:
+    """Each parameter's step, from those along some axes. Jets must be the variables, in order."""
+    values = list(np.tensordot(axes, np.array(list(map(value_of, steps))), 1))
+    if not isinstance(steps[0], Jet):
+        return values
+    slopes = ({j: slope for j, slope in enumerate(line) if slope} for line in axes.tolist())
+    return [Jet(value, first, {}) for value, first in zip(values, slopes, strict=True)]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likeliest._data.observations import bind
+from likeliest._data.observations import Column, bind
 from likeliest.distributions.catalogue import FAMILIES, family_named
 from likeliest.distributions.domains import COUNTS, REAL
 from likeliest.distributions.family import Family
@@ -21,6 +21,7 @@ from likeliest.fitting.options import FitOptions
 from likeliest.fitting.ranking.result import CRITERIA, Ranking
 from likeliest.fitting.ranking.rounded import Rounded
 from likeliest.fitting.ranking.scoring import ACCURACY, Candidate, estimated_ends, ranked
+from likeliest.fitting.regression.request import Covariates, CovariatesLike
 from likeliest.fitting.result import Fit
 from likeliest.fitting.sample.sample import PILOT_ROWS
 from likeliest.fitting.specs import (
@@ -43,6 +44,8 @@ def compare(
     families: Sequence[FamilyLike] | str | None = None,
     *,
     criterion: str = "aic",
+    covariates: CovariatesLike | None = None,
+    exposure: Column | None = None,
     weights: ArrayLike | None = None,
     fixed: Mapping[str, ArrayLike] | None = None,
     truncation: tuple[ArrayLike | None, ArrayLike | None] | None = None,
@@ -67,7 +70,7 @@ def compare(
     fixed, prior, start : mapping, optional
         As for `fit`. Each entry reaches the families that have the parameter it names. With a
         fixed `loc`, only families that can take it are ranked.
-    weights, truncation, method, by, seed, table
+    covariates, exposure, weights, truncation, method, by, seed, table
         As for `fit`.
 
     Returns
@@ -82,10 +85,10 @@ def compare(
     """
     if criterion not in CRITERIA:
         raise unknown("criterion", criterion, CRITERIA)
-    options = FitOptions(
-        *bind(x, weights, truncation, by, table), fixed, prior, start, method, seed
-    )
     listed = None if families in (None, "counts", "continuous") else _checked(families)
+    varying = Covariates.of(covariates, exposure, fixed, listed or [])
+    bound = bind(x, weights, truncation, by, table, varying.variables if varying else {})
+    options = FitOptions(*bound, fixed, prior, start, method, seed, varying)
     with np.errstate(all="ignore"):
         needs_cells = families != "counts" and (listed is None or any(map(_is_density, listed)))
         rounded = Rounded.of(options) if needs_cells else None

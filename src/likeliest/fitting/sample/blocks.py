@@ -4,7 +4,6 @@ A group is whatever gets its own parameters: a whole sample, the rows with one l
 bootstrap replicate. Its number is its batch index.
 """
 
-import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -12,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._data.observations import design_at
 from likeliest._numerics.arrays import Floats, Integers, Real, rows_at
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
 from likeliest._numerics.selection import grouped_order
 
 LONGEST = 2 * BLOCK_CELLS  # rows of one group in a block
+_DESIGN_ROWS = BLOCK_CELLS // 2  # fewer, as each has a design and many derivatives
 _OWN_BLOCKS = 8192  # a group with this many rows is worth blocks of its own
 _ALIKE = 0.7  # a group with more than this share of another's rows is worth padding to its length
 
@@ -41,6 +42,7 @@ class Block:
     rows: Rows
     upper: Floats | None = None
     truncation: bool = False  # these are the rows' truncation ranges, whose probability divides
+    design: Floats | None = None  # of a regression: [line, row] or [line, group, row]
 
     @property
     def index(self) -> Any:
@@ -51,18 +53,22 @@ class Block:
             else self.batch_indices[:, None]
         )
 
-    def stack(self, values: Sequence[Real]) -> Floats:
+    def stack(self, values: Sequence[Real] | Floats) -> Floats:
         """Some numbers per group, as a line per group."""
-        return stack(values, self.batch_indices)
+        return values if isinstance(values, np.ndarray) else stack(values, self.batch_indices)
 
     def _lines(self, batch_indices: int | Integers, lines: Any) -> "Block":
         def cut(array: Any) -> Any:
             return array if array is None or array.ndim == 1 else array[lines]
 
         rows = Rows(cut(self.rows.x), cut(self.rows.weights))
-        return dataclasses.replace(
-            self, batch_indices=batch_indices, rows=rows, upper=cut(self.upper)
+        design = (
+            self.design if self.design is None or self.design.ndim == 2 else self.design[:, lines]
         )
+        return Block(self.kind, batch_indices, rows, cut(self.upper), self.truncation, design)
+
+
+Terms = Callable[[Block], Sequence[Real] | Floats | None]  # some numbers for each of its groups
 
 
 def stack(values: Sequence[Real], batch_indices: int | Integers) -> Floats:
@@ -88,7 +94,7 @@ class Blocks:
             return ((block, measure(block)) for block in self.blocks)
         return zip(self.blocks, map_blocks(measure, self.blocks), strict=True)
 
-    def total(self, terms: Callable[[Block], Sequence[Real] | None], width: int) -> Floats:
+    def total(self, terms: Terms, width: int) -> Floats:
         """The sums, by group, of `width` numbers that each block gives for each of its groups."""
 
         def measure(block: Block) -> Floats | None:
@@ -142,6 +148,7 @@ def pack(
     upper: Floats | None,
     weights: Floats | None,
     groups: Integers | None,
+    design: Floats | None = None,
     *,
     truncation: bool = False,
     longest: int = LONGEST,
@@ -154,10 +161,14 @@ def pack(
             weight = mask.astype(float) if weight is None else weight * mask
         ends = None if upper is None else upper[rows]
         values = np.ascontiguousarray(x[rows], float)
-        return Block(kind, batch_indices, Rows(values, weight), ends, truncation)
+        return Block(
+            kind, batch_indices, Rows(values, weight), ends, truncation, design_at(design, rows)
+        )
 
     if not len(x):
         return []
+    if design is not None:
+        longest = _DESIGN_ROWS
     if groups is None:
         # Millions of rows come from memory anyway, and fewer blocks save handing over the GIL.
         cells = 2 * longest if len(x) > 32 * longest else longest

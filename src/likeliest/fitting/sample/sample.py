@@ -1,6 +1,6 @@
 """A sample that can be passed over any number of times, held in memory or read again each time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -10,14 +10,14 @@ import numpy as np
 from likeliest._data.columns import Labels
 from likeliest._data.observations import Columns, DataSpec
 from likeliest._data.sources import InMemory, Source
-from likeliest._numerics.arrays import Floats, Integers, Real
+from likeliest._numerics.arrays import Floats, Integers
 from likeliest._numerics.caching import cached
 from likeliest._numerics.rows import Rows
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family
 from likeliest.distributions.summary import SufficientStatistics
 from likeliest.errors import data_changed
-from likeliest.fitting.sample.blocks import Block, Blocks, Censoring, pack, pack_lines
+from likeliest.fitting.sample.blocks import Block, Blocks, Censoring, Terms, pack, pack_lines
 from likeliest.fitting.sample.counts import SampleCounts
 from likeliest.fitting.sample.summary import summarize
 from likeliest.fitting.sample.thinning import Piece, packed, thinned
@@ -99,9 +99,7 @@ class Sample:
         """The number of groups."""
         return len(self.counts.low)
 
-    def total(
-        self, terms: Callable[[Block], Sequence[Real] | None], width: int, batch_indices: Integers
-    ) -> Floats:
+    def total(self, terms: Terms, width: int, batch_indices: Integers) -> Floats:
         """One pass: `Blocks.total` over the rows of these groups, which may repeat."""
         return self.visit(lambda blocks: blocks.take(batch_indices).total(terms, width))
 

@@ -3,16 +3,17 @@
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from likeliest._data.observations import Columns
+from likeliest._data.observations import Columns, design_at
 from likeliest._numerics.arrays import Floats, Integers, Mask, ones_unless, rows_at
 from likeliest._numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest.distributions.domains import Domain
 from likeliest.fitting.sample.blocks import Block, Blocks, Censoring, pack
 
+_TIED_ROWS = 2000  # of one count, at which the work that they share outweighs that of a block
 _PROBED = 500  # about this many limits are looked at, to tell whether most are tied
 
 
@@ -44,6 +45,18 @@ class ValidatedData:
         return ValidatedData(
             blocks, self.missing + later.missing, all_faults(self.faults, later.faults)
         )
+
+
+class _Attached(NamedTuple):
+    """What goes with each row into its block."""
+
+    weights: Floats | None
+    groups: Integers | None
+    design: Floats | None = None
+
+    def take(self, rows: Any) -> "_Attached":
+        weights, groups, design = self
+        return _Attached(rows_at(weights, rows), rows_at(groups, rows), design_at(design, rows))
 
 
 def all_faults(
@@ -87,16 +100,16 @@ def validate(data: Columns, support: Domain, size: int) -> ValidatedData:
         rows: Any = slice(None) if used.all() else used
     else:
         rows = np.flatnonzero(used & exact)
-    blocks = _pack_exact(lower[rows], rows_at(data.weights, rows), rows_at(groups, rows), support)
+    attached = _Attached(data.weights, groups, data.design)
+    blocks = _pack_exact(lower[rows], attached.take(rows), support)
     if data.upper is not None:
         if truncation is not None:
             lower = np.maximum(lower, truncation[0])
             upper = np.minimum(upper, truncation[1])
         rows = np.flatnonzero(used & ~exact)
-        ranges = lower[rows], upper[rows], rows_at(data.weights, rows), rows_at(groups, rows)
-        blocks += _pack_ranges(*ranges, support, truncation=False)
+        blocks += _pack_ranges(lower[rows], upper[rows], attached.take(rows), support, False)
     if truncation is not None:
-        blocks += _pack_truncation(truncation, data, np.flatnonzero(used), support)
+        blocks += _pack_truncation(truncation, attached, np.flatnonzero(used), support)
     return ValidatedData(Blocks(blocks, size), np.bincount(places, minlength=size + 1), faults)
 
 
@@ -109,11 +122,12 @@ def validate_in_parts(data: Columns, support: Domain) -> ValidatedData:
     return add_blocks(part, row_blocks(len(data.lower), cells=4 * BLOCK_CELLS))
 
 
-def _pack_exact(
-    x: Floats, weights: Floats | None, groups: Integers | None, support: Domain
-) -> list[Block]:
+def _pack_exact(x: Floats, attached: _Attached, support: Domain) -> list[Block]:
     """Blocks of exact values. Counts are tallied first, which usually leaves a few rows."""
-    if support.whole and len(x) > 100:
+    weights, groups, design = attached
+    if support.whole and design is not None and groups is None and len(x) > _TIED_ROWS:
+        return _pack_by_count(x, attached)
+    if support.whole and design is None and len(x) > 100:
         least = x.min()
         span = int(x.max() - least) + 1
         if span * (1 if groups is None else int(groups.max()) + 1) < len(x):
@@ -123,7 +137,19 @@ def _pack_exact(
             x = seen % span + least
             weights = tally[seen].astype(float)
             groups = None if groups is None else seen // span
-    return pack(Censoring.EXACT, x, None, weights, groups)
+    return pack(Censoring.EXACT, x, None, weights, groups, design)
+
+
+def _pack_by_count(x: Floats, attached: _Attached) -> list[Block]:
+    """Rows with covariates cannot be tallied, but each common count has blocks of its own."""
+    keys = np.minimum(x, 255).astype(np.uint8)
+    common = np.bincount(keys, minlength=256) >= _TIED_ROWS
+    parts = [keys == count for count in np.flatnonzero(common)] + [~common[keys]]
+    return [
+        block
+        for rows in map(np.flatnonzero, parts)
+        for block in pack(Censoring.EXACT, x[rows], None, *attached.take(rows))
+    ]
 
 
 def _impossible(
@@ -161,35 +187,29 @@ def _faults(
     batch_indices, firsts, counts = np.unique(groups, return_index=True, return_counts=True)
     return {
         int(batch_index): InvalidRows(
-            cause, int(count), data.first_row + int(row) + 1, lower[row], upper[row]
+            cause, int(count), data.row_number(int(row)), lower[row], upper[row]
         )
         for batch_index, row, count in zip(batch_indices, rows[firsts], counts, strict=True)
     }
 
 
 def _pack_truncation(
-    truncation: tuple[Floats, Floats], data: Columns, rows: Integers, support: Domain
+    truncation: tuple[Floats, Floats], attached: _Attached, rows: Integers, support: Domain
 ) -> list[Block]:
-    weights, groups = rows_at(data.weights, rows), rows_at(data.groups, rows)
-    if np.ndim(truncation[0]):
-        return _pack_ranges(
-            truncation[0][rows], truncation[1][rows], weights, groups, support, True
-        )
+    weights, groups, design = attached = attached.take(rows)
+    if np.ndim(truncation[0]) or design is not None:
+        low, high = (end[rows] if np.ndim(end) else np.full(len(rows), end) for end in truncation)
+        return _pack_ranges(low, high, attached, support, True)
     # Limits that all rows share are one row per group.
     totals = np.bincount(np.zeros_like(rows) if groups is None else groups, weights)
     present = np.flatnonzero(totals)
     low, high = (np.full(len(present), end) for end in truncation)
-    batch_indices = None if groups is None else present
-    return _pack_ranges(low, high, totals[present].astype(float), batch_indices, support, True)
+    attached = _Attached(totals[present].astype(float), None if groups is None else present)
+    return _pack_ranges(low, high, attached, support, True)
 
 
 def _pack_ranges(
-    lower: Floats,
-    upper: Floats,
-    weights: Floats | None,
-    groups: Integers | None,
-    support: Domain,
-    truncation: bool,
+    lower: Floats, upper: Floats, attached: _Attached, support: Domain, truncation: bool
 ) -> list[Block]:
     first, last = _open_below(support.low, support.high, support)
     if support.whole:
@@ -205,22 +225,23 @@ def _pack_ranges(
     for kind, mask, x, end in kinds:
         if mask.any():
             rows = slice(None) if mask.all() else np.flatnonzero(mask)
-            parts = x[rows], rows_at(end, rows), rows_at(weights, rows), rows_at(groups, rows)
-            blocks += pack(kind, *_merged_ties(*parts), truncation=truncation)
+            starts, ends, own = _merged_ties(x[rows], rows_at(end, rows), attached.take(rows))
+            blocks += pack(kind, starts, ends, *own, truncation=truncation)
     return blocks
 
 
 def _merged_ties(
-    x: Floats, upper: Floats | None, weights: Floats | None, groups: Integers | None
-) -> tuple[Floats, Floats | None, Floats | None, Integers | None]:
+    x: Floats, upper: Floats | None, attached: _Attached
+) -> tuple[Floats, Floats | None, _Attached]:
     """Limits are mostly set by a schedule, so that many rows share each. Those count as one."""
-    if groups is not None or len(x) < 2 * _PROBED:
-        return x, upper, weights, groups
+    weights, groups, design = attached
+    if groups is not None or design is not None or len(x) < 2 * _PROBED:
+        return x, upper, attached
     keys = x if upper is None else x + np.pi * upper  # different pairs seldom share such a key
     stride = len(x) // _PROBED
     common, firsts = np.unique(keys[::stride], return_index=True)
     if len(common) > _PROBED // 2:
-        return x, upper, weights, groups
+        return x, upper, attached
     codes = common[:-1].searchsorted(keys)
     examples = firsts * stride
     tied = x[examples][codes] == x
@@ -230,4 +251,4 @@ def _merged_ties(
     totals = np.bincount(codes, tied if weights is None else tied * weights, len(common))
     kept = np.concatenate([examples, others])
     weights = np.concatenate([totals, ones_unless(rows_at(weights, others), len(others))])
-    return x[kept], rows_at(upper, kept), weights, None
+    return x[kept], rows_at(upper, kept), _Attached(weights, None)

@@ -1,0 +1,1 @@
+"""Fits in which parameters depend on covariates."""

@@ -1,0 +1,214 @@
+"""Fit a family whose parameters depend on covariates, to one sample or to each group."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from likeliest._data.binding import resolve
+from likeliest._data.columns import declared_labels
+from likeliest._data.kinds import Kind
+from likeliest._data.observations import Columns, DataSpec
+from likeliest._data.sources import InMemory, Source
+from likeliest._numerics.arrays import Floats, ones_unless
+from likeliest.distributions.family import Family, Params
+from likeliest.errors import FitError, unknown
+from likeliest.fitting.assumptions import with_objections, with_thresholds
+from likeliest.fitting.family_fit import family_fit
+from likeliest.fitting.groups import Fits
+from likeliest.fitting.likelihood.priors import Prior
+from likeliest.fitting.options import FitOptions, checked_fixed, checked_values
+from likeliest.fitting.regression.design import Survey, collinear, learned_predictor
+from likeliest.fitting.regression.diagnosis import no_estimate
+from likeliest.fitting.regression.formula import INTERCEPT, Formula
+from likeliest.fitting.regression.model import RegressionModel
+from likeliest.fitting.regression.objective import RegressionObjective
+from likeliest.fitting.regression.request import Covariates
+from likeliest.fitting.regression.result import RegressionFit
+from likeliest.fitting.regression.rows import CovariateRows, complete_rows, kinds_of, rows_by_group
+from likeliest.fitting.regression.search import refit, search
+from likeliest.fitting.result import Fit
+from likeliest.fitting.sample.sample import PILOT_ROWS, Sample
+from likeliest.fitting.search.diagnosis import bad_data
+from likeliest.wording import counted
+
+
+def fit_regression(family: type[Family], covariates: Covariates, options: FitOptions) -> Fit | Fits:
+    """The fit, or with `by` the fits. Each group has its own levels and knots."""
+    data_spec, source = options.data_spec, options.source
+    form, formulas = covariates.for_family(family)
+    kinds = kinds_of(data_spec, source)
+    for name in (covariates.exposure, *covariates.per_row.values()):
+        if kinds.get(name) == "label":
+            raise ValueError(f'Expected numbers in column "{name}", but found labels.')
+    fitter = _Fitter(family, form, formulas, covariates, kinds, options)
+    if data_spec.by is None:
+        return fitter.fit(complete_rows(data_spec, source, kinds), data_spec.subject)
+    labels, sources, unlabeled = rows_by_group(data_spec, source, kinds)
+
+    def of_group(group: int) -> Fit:
+        return fitter.fit(sources[group], f"{data_spec.subject}, group {labels[group]}")
+
+    return Fits.of_each(labels, of_group, unlabeled, None)
+
+
+@dataclass(frozen=True, eq=False)
+class _DesignSpec(DataSpec):
+    """Reads chunks of `CovariateRows`, as observations with their design."""
+
+    model: RegressionModel = field(kw_only=True)
+    fixed: Params = field(kw_only=True)
+
+    def columns(self, chunk: CovariateRows, first_row: int) -> tuple[Columns, None]:
+        data, design = chunk.data, self.model.design(chunk)
+        _, exposure, per_row = self.model.extras(design)
+        if exposure is not None:
+            possible = (exposure > 0) | ~(data.lower > 0)
+            chunk.require(possible, "the exposure must be above 0 where there are events", exposure)
+        if per_row:
+            support = self.model.form._support_given(self.fixed | per_row)
+            possible = support.spans(data.lower, data.lower) | (data.upper is not None)
+            rule = f"each value must be possible under its row's {' and '.join(per_row)}"
+            chunk.require(possible, rule, data.lower)
+        return replace(data, design=design), None
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitter:
+    family: type[Family]
+    form: type[Family]
+    formulas: Mapping[str, Formula]
+    covariates: Covariates
+    kinds: Mapping[Any, Kind]
+    options: FitOptions
+
+    def fit(self, source: Source, subject: str) -> Fit:
+        try:
+            return self._fit(source, subject)
+        except FitError as problem:
+            raise FitError(f"Cannot fit {self.family.name} to {subject}: {problem}") from None
+
+    def _fit(self, source: Source, subject: str) -> Fit:
+        options = self.options
+        factors = [factor for formula in self.formulas.values() for factor in formula.factors]
+        survey = source.total(partial(Survey.of, factors))
+        gaps = ", ".join(
+            f"{name} in {counted(count, 'row')}" for name, count in survey.gaps.items()
+        )
+        if not survey.rows:
+            raise FitError(f"no complete rows are left. {f'Missing: {gaps}.' * bool(gaps)}".strip())
+        whole = isinstance(source, InMemory) and survey.rows <= 2 * PILOT_ROWS
+        some = source.head() if whole else _subsample(source, survey.rows)
+        model, triangles = self._model(source, survey, some)
+        family = model.as_family()
+        stated, fixed = self._fixed(family)
+        free = [name for name in family.parameters() if name not in fixed]
+        prior = Prior.checked(_expanded(options.prior, free), family, free)
+        _refuse_collinear(model, triangles, {*fixed, *(prior.names if prior else ())}, survey.rows)
+
+        data_spec, support = (
+            _DesignSpec(None, model=model, fixed=fixed),
+            family._support_given(fixed),
+        )
+        sample = pilot = Sample.read(data_spec, source, support)
+        if not whole:
+            rows = data_spec.columns(some, 0)[0]
+            weights = ones_unless(rows.weights, len(rows))
+            pilot = Sample.of(
+                replace(rows, weights=weights * (survey.weight / weights.sum())), None, support
+            )
+        objective = RegressionObjective(family=family, fixed=fixed, prior=prior, sample=sample)
+        checked = with_objections(self.form, stated, sample)
+        if reason := bad_data(
+            RegressionObjective(family=self.form, fixed=fixed, sample=checked), 0
+        ):
+            raise FitError(reason)
+        start = checked_values(family, options.start, "start")
+        start = {name: at for name, at in start.items() if name in free}
+        found = search(objective, pilot, options.method, start, options.seed)
+        if not found.converged[0]:
+            raise FitError(no_estimate(source, objective, found, 0))
+        for name in model.constants:
+            found.params[name] = family.parameters()[name].domain.tidy(found.params[name])
+        again = partial(refit, {name: at[0] for name, at in found.params.items()})
+        plain = family_fit(objective, found, 0, subject, again, options.data_spec)
+        notes = (*plain.notes, *([f"Missing covariates: {gaps}."] if gaps else []))
+        changes = {"missing": survey.left_out, "notes": notes, "rows": source}
+        return RegressionFit(**vars(plain) | changes)
+
+    def _model(
+        self, source: Source, survey: Survey, some: CovariateRows
+    ) -> tuple[RegressionModel, dict[str, Floats]]:
+        """The model, and the R of each parameter's design."""
+        head, variables = self.options.source.head(), self.options.data_spec.variables
+        labeled = [name for name, kind in self.kinds.items() if kind == "label"]
+        declared = {name: declared_labels(resolve(variables[name], head, 0)) for name in labeled}
+        predictors, triangles = {}, {}
+        for name, formula in self.formulas.items():
+            factors = tuple(survey.with_levels(factor, declared) for factor in formula.factors)
+            predictors[name], triangles[name] = learned_predictor(
+                replace(formula, factors=factors), source, some, len(some) == survey.rows
+            )
+        covariates, reparameterized = self.covariates, self.form is not self.family
+        model = RegressionModel(
+            self.family,
+            reparameterized,
+            predictors,
+            covariates.exposure,
+            dict(covariates.per_row),
+            dict(self.kinds),
+            np.empty(0),
+        )
+        return replace(model, center=model.design(some).mean(axis=1)), triangles
+
+    def _fixed(self, family: type[Family]) -> tuple[Params, Params]:
+        """What the user has fixed at one value, and the same with what is never estimated."""
+        given = self.options.fixed
+        if isinstance(given, Mapping):
+            given = {name: at for name, at in given.items() if name not in self.covariates.per_row}
+        stated = with_thresholds(family, checked_values(family, given, "fixed"), self.options)
+        return stated | dict.fromkeys(self.covariates.per_row, np.nan), checked_fixed(
+            family, stated
+        )
+
+
+def _subsample(source: Source, rows: int) -> CovariateRows:
+    size = PILOT_ROWS if rows > 2 * PILOT_ROWS else rows
+    return CovariateRows.joined(source.pieces_of_subsample(lambda chunk, _: chunk, size))
+
+
+def _expanded(prior: Any, free: list[str]) -> Any:
+    """A prior, in which "scale:*" stands for each coefficient of the scale but its intercept."""
+    expanded = {}
+    for key, density in (given := Prior.keyed(prior)).items():
+        if not (isinstance(key, str) and key.endswith(":*")):
+            expanded[key] = density
+        elif own := [name for name in free if name.startswith(key[:-1])]:
+            slopes = [name for name in own if name != key[:-1] + INTERCEPT and name not in given]
+            expanded |= dict.fromkeys(slopes, density)
+        else:
+            raise unknown("parameter", key, free)
+    return expanded
+
+
+def _refuse_collinear(
+    model: RegressionModel, triangles: Mapping[str, Floats], settled: set[str], rows: int
+) -> None:
+    """Coefficients that are fixed or have a prior are `settled`, and may be collinear."""
+    for name, lines in model.lines.items():
+        names = list(model.coefficients)[lines]
+        places = [place for place, each in enumerate(names) if each not in settled]
+        if len(places) > rows:
+            raise FitError(
+                f"{counted(rows, 'row')} cannot settle {len(places)} coefficients of the {name}. "
+                "Leave out some terms, or give the coefficients a prior."
+            )
+        if involved := [names[places[j]] for j in collinear(triangles[name][:, places])]:
+            *others, last = involved
+            relation = f"is collinear with {', '.join(others)}" if others else "is 0 in every row"
+            raise FitError(
+                f"the term {last} {relation}, so the data cannot show its effect. Leave out a "
+                "term, fix its coefficient, or give that a prior."
+            )

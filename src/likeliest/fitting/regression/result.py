@@ -1,0 +1,271 @@
+"""The fit of a family whose parameters depend on covariates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from likeliest._data.columns import column_named, column_names
+from likeliest._data.kinds import from_days
+from likeliest._data.observations import Columns, Frame
+from likeliest._data.sources import Source, as_source
+from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.caching import cached
+from likeliest._optimize.newton import inverse_curvature
+from likeliest.errors import unknown
+from likeliest.fitting.family_fit import LikelihoodInference
+from likeliest.fitting.inference.base import needs_data
+from likeliest.fitting.inference.interval import Confidence, Interval
+from likeliest.fitting.inference.likelihood_region import movable
+from likeliest.fitting.inference.quantity import Function, Quantity
+from likeliest.fitting.inference.wald import delta_method_se, wald
+from likeliest.fitting.inference.wald_interval import quantity_domain
+from likeliest.fitting.likelihood.transform import ParameterTransform
+from likeliest.fitting.regression.expressions import Coded
+from likeliest.fitting.regression.formula import INTERCEPT
+from likeliest.fitting.regression.model import Regression, RegressionModel
+from likeliest.fitting.regression.residuals import quantile_residuals
+from likeliest.fitting.regression.rows import CovariateRows, read_variable
+from likeliest.fitting.result import Fit
+from likeliest.fitting.sample.sample import SUBSAMPLE_ROWS
+from likeliest.wording import Table
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RegressionFit(Fit):
+    """What `fit` returns with `covariates`, `exposure`, or a parameter that is fixed per row.
+
+    It is a `Fit` whose `params` hold coefficients, each called "parameter:term" and on the scale
+    of that parameter's link. `at` gives the distribution for some values of the covariates.
+
+    Attributes
+    ----------
+    covariates : tuple of str
+        The columns that the terms read.
+
+    Examples
+    --------
+    >>> import likeliest as lk
+    >>> roads = {"crashes": [3, 5, 11, 13], "lit": ["yes", "yes", "no", "no"]}
+    >>> fit = lk.fit("crashes", "poisson", table=roads, covariates=["lit"])
+    >>> list(fit.params)
+    ['rate:Intercept', 'rate:lit[T.yes]']
+    >>> fit.at({"lit": "yes"})
+    Poisson(rate=4)
+    """
+
+    distribution: Regression
+    rows: Source | None = field(default=None)  # of `CovariateRows`, unless the fit was loaded
+    stored_root: Floats | None = None
+
+    @property
+    def covariates(self) -> tuple[Any, ...]:
+        """The columns that the terms read."""
+        formulas = (predictor.formula for predictor in self._model.predictors.values())
+        return tuple(dict.fromkeys(name for formula in formulas for name in formula.columns))
+
+    def at(self, rows: Frame) -> Any:
+        with np.errstate(all="ignore"):
+            found = self.distribution._given(self._design_of(rows))._public_distribution()
+        values = np.broadcast_arrays(*found.params.values())
+        return found._unchecked({it: at[()] for it, at in zip(found.params, values, strict=True)})
+
+    def residuals(self, seed: int = 0) -> Floats:
+        """Quantile residuals (Dunn and Smyth, 1996), which are standard normal if the model holds.
+
+        Parameters
+        ----------
+        seed
+            A count or a censored value has a range of residuals, and one is drawn from it.
+
+        Returns
+        -------
+        numpy.ndarray
+            One for each row that was fitted, in their order.
+        """
+        if self.rows is None:
+            raise needs_data("A residual")
+        distribution = self.distribution
+
+        def of_chunk(rows: CovariateRows, first_row: int) -> Floats:
+            rng = np.random.default_rng([seed, first_row])
+            given = distribution._given(distribution.model.design(rows))
+            return quantile_residuals(given, rows.data, rng, every_row=True).lower
+
+        with np.errstate(all="ignore"):
+            return np.concatenate(self.rows.total(lambda *chunk: [of_chunk(*chunk)]))
+
+    def table(self, truth: Any = None) -> Table:
+        """Each estimate with its error and 95% Wald interval, and a coefficient's p-value.
+
+        Where the link is a log or a logit, `ratio` is exp(coefficient): the factor by which one
+        unit of the term multiplies the parameter, or its odds.
+        """
+        if truth is not None:
+            return super().table(truth)
+        rows, specs = [], self._model.form.parameters()
+        for name, estimate in self.params.items():
+            se = self.se.get(name, "fixed")
+            known = name in self.se and se > 0
+            ends = self.interval(name, method="wald") if known else (None, None)
+            p_value = ratio = None
+            if name in self._model.coefficients:
+                parameter, _ = self._model.coefficients[name]
+                if known and self.log_prior is None:
+                    p_value = 2 * float(special.ndtr(-abs(estimate / se)))
+                if specs[parameter].domain.low == 0 and name != f"{parameter}:{INTERCEPT}":
+                    ratio = float(np.exp(min(estimate, 700)))
+            rows.append([name, estimate, se, *ends, p_value, ratio])
+        header = ["parameter", "estimate", "se", "95% low", "95% high", "p-value", "ratio"]
+        used = [j for j in range(len(header)) if any(row[j] is not None for row in rows)]
+        return Table([header[j] for j in used], [[row[j] for j in used] for row in rows])
+
+    def observations(self) -> Columns:
+        rows = self._fitted_rows
+        return replace(rows.data, design=self._model.design(rows)).of_group(0)
+
+    @property
+    def _model(self) -> RegressionModel:
+        return self.distribution.model
+
+    @cached
+    def _fitted_rows(self) -> CovariateRows:
+        """At most `SUBSAMPLE_ROWS` of them, for plots."""
+        if self.rows is None:
+            raise needs_data("A plot over the data")
+        pieces = self.rows.pieces_of_subsample(lambda chunk, _: chunk, SUBSAMPLE_ROWS)
+        return CovariateRows.joined(pieces)
+
+    def _covariate_values(self) -> dict[Any, NDArray[Any]]:
+        """Each column that `at` takes, for the rows of `observations`."""
+        values = {}
+        for name, column in self._fitted_rows.variables.items():
+            if isinstance(column, Coded):
+                values[name] = column.labels.astype(object)[column.codes]
+            else:
+                kind = self._model.kinds[name]
+                values[name] = column if kind == "number" else from_days(column, kind)
+        return values
+
+    def _residual_observations(self) -> Columns:
+        """The quantile residuals of those rows. A censored row's stays a range."""
+        data = self.observations()
+        with np.errstate(all="ignore"):
+            given = self.distribution._given(data.design)
+            return quantile_residuals(given, data, np.random.default_rng(0), every_row=False)
+
+    def _design_of(self, table: Frame) -> Floats:
+        """The design of new rows: NaN where a covariate is missing, and a vector for one row."""
+        model, table = self._model, as_source(table).collected()
+        names, given = column_names(table), {}
+        for name in model.kinds:
+            if name in names:
+                given[name] = column_named(table, name)
+            elif name == model.exposure and name not in self.covariates:
+                given[name] = 1.0 if model.kinds[name] == "number" else np.timedelta64(1, "D")
+            else:
+                needed = ", ".join(map(str, model.kinds))
+                raise ValueError(
+                    f"There is no value of {name!r}. Give a dict or frame of: {needed}."
+                )
+        lengths = {len(column) for column in given.values() if np.ndim(column)}
+        if len(lengths) > 1:
+            raise ValueError(f"The lengths of the covariates differ: {sorted(lengths)}.")
+        count = max(lengths, default=1)
+        variables = {}
+        for name, column in given.items():
+            read = read_variable(column if np.ndim(column) else [column], name, model.kinds[name])
+            variables[name] = read if np.ndim(column) else read[np.zeros(count, np.intp)]
+        rows = CovariateRows(Columns(np.zeros(count)), variables).complete()
+        design = np.full((len(model.center), count), np.nan)
+        design[:, rows.data.numbered().places] = model.design(rows)
+        return design if lengths else design[:, 0]
+
+    def _at_rows(self, at: Frame, of: Quantity) -> tuple[Fit, Quantity]:
+        design = self._design_of(at)
+        if np.isnan(design).any():
+            raise ValueError("An interval needs a value of every covariate, and one is missing.")
+        family = self._model.as_family(design)
+        distribution = family._unchecked(self.distribution.params)
+        inference = self.inference
+        if isinstance(inference, LikelihoodInference):
+            if self.log_prior is not None:  # drawn once, for all the rows that are ever asked for
+                _ = inference._importance_sample
+            objective = replace(inference.objective, family=family)
+            changes = {"objective": objective, "distribution": distribution}
+            inference = LikelihoodInference(**vars(inference) | changes)
+        if of.function is not None:
+            of = Quantity(function=partial(_of_public, of.function))
+        elif of.quantile is not None and design.ndim > 1:
+            of = Quantity(function=partial(_quantile, of.quantile))
+        elif of.name is not None and of.name not in self.params:
+            of = Quantity(function=partial(_attribute, of.name))
+        return replace(self, distribution=distribution, inference=inference), of
+
+    def _wald(self, of: Quantity, asked: Confidence) -> Interval:
+        """A function is differenced along uncorrelated axes, as an offset would cancel others."""
+        if of.name is not None or (of.quantile is not None and self.distribution.discrete):
+            return super()._wald(of, asked)
+        root, estimate = self._covariance_root, np.array(list(self.params.values()))
+
+        def value(steps: dict[str, float]) -> Floats:
+            moved = estimate + root @ list(steps.values())
+            return of.of(self.distribution._unchecked(dict(zip(self.params, moved, strict=True))))
+
+        origin = dict.fromkeys(map(str, range(root.shape[1])), 0.0)
+        se = delta_method_se(value, origin, dict.fromkeys(origin, 1.0), np.eye(len(origin)))
+        ends = wald(value(origin), se, quantity_domain(self, of), asked.tail)
+        low, high = (end if np.ndim(end) else float(end) for end in ends)
+        return Interval(low, high, asked.level, "wald")
+
+    @property
+    def _covariance_root(self) -> Floats:
+        """R, with a line for each of `params`, such that R @ R.T is the covariance."""
+        if self.stored_root is None:
+            assert isinstance(self.inference, LikelihoodInference)
+            with np.errstate(all="ignore"):
+                self.stored_root = _covariance_root(self.inference)
+        return self.stored_root
+
+    def _to_state(self) -> dict[str, Any]:
+        return super()._to_state() | {"covariance_root": self._covariance_root}
+
+    @classmethod
+    def _from_state(cls, state: Mapping[str, Any]) -> Self:
+        return replace(super()._from_state(state), stored_root=state["covariance_root"])
+
+
+def _covariance_root(inference: LikelihoodInference) -> Floats:
+    """From the curvature in whitened coordinates. Correlations would have rounded to 1."""
+    objective, found = inference.objective, inference.found
+    names = list(found.params)
+    free = [name for name in movable(objective, found.params) if inference.se[name] > 0]
+    transform = ParameterTransform(objective.family, found.params, free, {})
+    origin = np.zeros((1, len(free)))
+    hessian = objective.problem(transform, np.arange(1)).value_grad_hess(origin, np.arange(1))[2]
+    covariance = inverse_curvature(hessian, origin > 0)[0][0]
+    root = np.zeros((len(names), len(free)))
+    root[[names.index(name) for name in free]] = transform.slopes(origin)[0] @ np.linalg.cholesky(
+        covariance
+    )
+    return root
+
+
+def _of_public(function: Function, regression: Regression) -> Real:
+    return function(regression.original._public_distribution())
+
+
+def _quantile(levels: Floats, regression: Regression) -> Real:
+    return regression.original.quantile(levels)
+
+
+def _attribute(name: str, regression: Regression) -> Real:
+    """A parameter of the family at the rows, in either of its forms."""
+    for form in (regression.original, regression.original._public_distribution()):
+        if name in form.parameters() or name in form._aliases:
+            return getattr(form, name)
+    raise unknown("parameter", name, regression.original.parameters() | regression.parameters())
