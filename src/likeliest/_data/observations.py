@@ -152,7 +152,7 @@ class Columns:
     @property
     def bare(self) -> bool:
         """Whether the values are all exact, with no weights, truncation or covariates."""
-        return self.upper is self.weights is self.truncation is self.design is None
+        return all(it is None for it in (self.upper, self.weights, self.truncation, self.design))
 
     def numbered(self) -> "Columns":
         """The same rows with their `places`, which `take` then keeps."""

@@ -176,6 +176,18 @@ def _log_odds(counts: Floats, distribution: Family) -> Floats:
     return np.asarray(distribution.logcdf(counts) - distribution.logsf(counts))
 
 
+def _trends(objective: Objective, found: Estimates, name: str) -> dict[str, float]:
+    """How the best fit moves with one parameter, in those that a search must move together."""
+    free, names = objective.free, list(found.params)
+    if (axes := objective.family._search_axes(free, ())) is None:
+        return {}
+    i, j = free.index(name), names.index(name)
+    se, correlation = found.errors.se[0], found.errors.correlation[0]
+    slopes = dict(zip(names, np.nan_to_num(correlation[j] * se / se[j]), strict=True))
+    linked = np.abs(axes) @ np.abs(axes[i]) > 0
+    return {it: slopes[it] for it, link in zip(free, linked, strict=True) if link and it != name}
+
+
 class ParameterProfile:
     """Best fits with one parameter held. Position 0 is the estimate, and 1 is a large step on."""
 
@@ -197,6 +209,7 @@ class ParameterProfile:
         slope = abs(transform.slopes(np.zeros((1, 1))).item())
         se = found.errors.se[0, list(found.params).index(name)] / slope
         self.step = min(se, 0.5) if se > 0 else 0.1 / np.sqrt(objective.weight[batch_index])
+        self.trends = _trends(objective, found, name)
         far = 1e12 if self.domain.low == -np.inf else 100.0
         self.edges = max(transform.low.item(), -far), min(transform.high.item(), far)
 
@@ -225,7 +238,11 @@ class ParameterProfile:
         """Each search starts from the nearest one on the way out."""
         same_side = (known for known in self.visited if known * position >= 0)
         inner = [known for known in same_side if abs(known) <= abs(position)]
-        params = self.visited[max(inner, key=abs)] | {self.name: np.array([self._value(position)])}
+        before, held = self.visited[max(inner, key=abs)], np.array([self._value(position)])
+        params = before | {self.name: held}
+        params |= {
+            it: before[it] + by * (held - before[self.name]) for it, by in self.trends.items()
+        }
         if self.others:
             params = local_maximize(
                 self.objective, self.batch_indices, params, self.others, BRIEF_SEARCH

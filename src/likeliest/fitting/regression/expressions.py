@@ -88,6 +88,9 @@ class Factor(Stored):
     def __post_init__(self) -> None:
         _ = self.parsed
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Factor._from_state, (self._to_state(),)
+
     @cached
     def parsed(self) -> _Parsed:
         """The checked expression."""

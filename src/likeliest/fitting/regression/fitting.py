@@ -18,6 +18,7 @@ from likeliest.errors import FitError, unknown
 from likeliest.fitting.assumptions import with_objections, with_thresholds
 from likeliest.fitting.family_fit import family_fit
 from likeliest.fitting.groups import Fits
+from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.likelihood.priors import Prior
 from likeliest.fitting.options import FitOptions, checked_fixed, checked_values
 from likeliest.fitting.regression.design import Survey, collinear, learned_predictor
@@ -121,9 +122,7 @@ class _Fitter:
             )
         objective = RegressionObjective(family=family, fixed=fixed, prior=prior, sample=sample)
         checked = with_objections(self.form, stated, sample)
-        if reason := bad_data(
-            RegressionObjective(family=self.form, fixed=fixed, sample=checked), 0
-        ):
+        if reason := bad_data(SampleObjective(family=self.form, fixed=fixed, sample=checked), 0):
             raise FitError(reason)
         start = checked_values(family, options.start, "start")
         start = {name: at for name, at in start.items() if name in free}
@@ -135,7 +134,7 @@ class _Fitter:
         again = partial(refit, {name: at[0] for name, at in found.params.items()})
         plain = family_fit(objective, found, 0, subject, again, options.data_spec)
         notes = (*plain.notes, *([f"Missing covariates: {gaps}."] if gaps else []))
-        changes = {"missing": survey.left_out, "notes": notes, "rows": source}
+        changes: dict[str, Any] = {"missing": survey.left_out, "notes": notes, "rows": source}
         return RegressionFit(**vars(plain) | changes)
 
     def _model(

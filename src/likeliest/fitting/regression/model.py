@@ -47,7 +47,7 @@ class Predictor(Stored):
         A bounded one moves along its own direction alone, so that its bound stays that of a box.
         """
         order = [*(j for j in free if j not in bounded), *bounded]
-        root = np.linalg.qr((self.root * self.units)[:, order], mode="r")
+        root = np.linalg.qr((self.root * self.units)[:, order]).R
         root *= np.sign(root.diagonal())[:, None]
         first = len(order) - len(bounded)
         root[first:, first:] = np.eye(len(bounded))

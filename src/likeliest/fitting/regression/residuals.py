@@ -4,9 +4,8 @@ import numpy as np
 from scipy import special
 
 from likeliest._data.observations import Columns
-from likeliest._numerics.arrays import Floats
+from likeliest._numerics.arrays import Floats, Real
 from likeliest.distributions.family import Family
-from likeliest.distributions.univariate import uniform_levels
 
 
 def quantile_residuals(
@@ -26,7 +25,7 @@ def quantile_residuals(
     lower, upper = np.clip(lower, low, high), np.clip(upper, low, high)
     seen = distribution._log_between(low, high)
 
-    def log_share(start: Floats, end: Floats) -> Floats:
+    def log_share(start: Floats, end: Floats) -> Real:
         """log P(start < X <= end), given the truncation."""
         return np.where(start < end, distribution._log_between(start, end) - seen, -np.inf)
 
@@ -38,7 +37,7 @@ def quantile_residuals(
         above = np.logaddexp(after, within + np.log1p(-place))
         return np.where(below < above, special.ndtri_exp(below), -special.ndtri_exp(above))
 
-    drawn = uniform_levels(rng, (len(data),))
+    drawn = rng.random(len(data))
     if every_row or exact.all():
         return Columns(score(drawn), None, data.weights)
     return Columns(score(drawn * exact), score(np.where(exact, drawn, 1)), data.weights)
