@@ -5,13 +5,15 @@ Nothing here raises an error, because spam is often malformed and must still be 
 
 import binascii
 import re
+from encodings import normalize_encoding
+from encodings.aliases import aliases
 from itertools import groupby
 
 import webencodings
 
 _NOT_BASE64 = bytes(c for c in range(256) if not (bytes([c]).isalnum() or c in b"+/"))
-# Python has these among its text codecs. No mail reader does, and punycode is quadratic.
-_NOT_CHARSETS = re.compile("puny|idna|escape", re.I)
+# Python's other codecs are no charsets, and punycode is quadratic.
+_CHARSETS = {*aliases, *aliases.values()}
 _WORD = re.compile(rb"=\?([\w.:-]{1,40})(?:\*[\w-]*+)?\?([bBqQ])\?([^?\n]*+)\?=")
 _WORDS = re.compile(rb"%b(?:\s*+%b)*" % (_WORD.pattern, _WORD.pattern))
 _PARAMETER = re.compile(rb'(?<![\w*-])([\w*-]++)\s*+=\s*+(?:"([^"]*+)"?|([^\s;"]*+))')
@@ -40,7 +42,8 @@ def decode_text(payload: bytes, charset: bytes) -> str:
     if encoding and encoding.name != "replacement":  # browsers shun some charsets that mail uses
         return str(webencodings.decode(payload, encoding)[0])
     try:
-        return payload.decode("utf-8" if _NOT_CHARSETS.search(label) else label, "replace")
+        known = normalize_encoding(label.lower()) in _CHARSETS
+        return payload.decode(label if known else "utf-8", "replace")
     except (LookupError, ValueError):
         return payload.decode(errors="replace")
 

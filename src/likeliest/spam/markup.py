@@ -10,7 +10,7 @@ from collections import deque
 from sys import intern
 from typing import NamedTuple
 
-from likeliest.spam.styles import PLAIN, Appearance, Selectors, StyleSheet, styled
+from likeliest.spam.styles import PLAIN, Appearance, Selectors, StyleSheet, condensed, styled
 
 HTML_TAGS = 20_000
 HTML_DEPTH = 512  # as in browsers
@@ -165,7 +165,8 @@ def _parse(source: str) -> _Tag:
         selectors.append(f"#{given['id'].lower()}")
     pictured = name == "img" and {given.get("width"), given.get("height")}.isdisjoint(("0", "1"))
     alt = _unescaped(given.get("alt", "")) if pictured else ""
-    css = _hints(name, given), _unescaped(given.get("style", ""))
+    style = condensed(_unescaped(given["style"])) if "style" in given else ""
+    css = _hints(name, given), style
     return name, gap, (name in _VOID, _PARENTS.get(name, ()), frozenset(selectors), *css, alt)
 
 
@@ -178,10 +179,10 @@ def _hints(name: str, given: dict[str, str]) -> str:
     if name == "font" and "size" in given:
         css += "font-size:medium;"
     if color := given.get("color" if name == "font" else "text" if name == "body" else ""):
-        css += f"color:{color};"
+        css += f"color:{color[:30].strip().lower()};"
     if name in ("body", "table", "tr", "td", "th"):
         if color := given.get("bgcolor"):
-            css += f"background:{color};"
+            css += f"background:{color[:30].strip().lower()};"
         if given.get("background"):
             css += "background:url();"
     return css

@@ -13,11 +13,16 @@ LEGIBLE_CONTRAST = 32  # of 255, in red, green or blue
 LEGIBLE_OPACITY = 0.1
 OFF_SCREEN_PIXELS = 500
 STYLE_CHARACTERS = 1 << 16
+_RULES, _ANCESTORS = 8, 64  # these bound the work for each element
 
 _LEAST = {"opacity": LEGIBLE_OPACITY} | dict.fromkeys(
     ("left", "top", "text-indent", "margin-left", "margin-top"), -OFF_SCREEN_PIXELS
 )
 _LEAST_CLIPPED = dict.fromkeys(("height", "max-height", "width", "max-width"), LEGIBLE_PIXELS)
+_RELEVANT = {
+    *("display", "visibility", "overflow", "font", "font-size", "color"),
+    *("background", "background-color", "background-image", *_LEAST, *_LEAST_CLIPPED),
+}
 _WHITE, _BLACK = (255.0,) * 3, (0.0,) * 3
 _NAMED: dict[str, Color] = {"black": _BLACK} | dict.fromkeys(
     re.split(" ", "white snow ivory azure whitesmoke ghostwhite floralwhite mintcream seashell"),
@@ -27,7 +32,6 @@ _PIXELS = {"": 1, "px": 1, "pt": 4 / 3, "mm": 3.8, "cm": 38, "in": 96, "rem": 16
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.S)
 _DECLARATION = re.compile(r"(?:^|;)\s*+([a-z-]++)\s*+:\s*+([^;!]*+)(!)?")
-_RELEVANT = re.compile("display|visibility|opacity|color|background|font|overflow|left|top|indent")
 _LENGTH = re.compile(r"(?<![\w.#])(-?(?:\d{1,9}(?:\.\d*+)?|\.\d++))([a-z%]*+)")
 _HEX = re.compile(r"(?:^|#)([\da-f]{6}|[\da-f]{3})(?:ff?)?\b")
 _RULE = re.compile(r"([^{}]*+)([{}]|\Z)")
@@ -64,41 +68,52 @@ class StyleSheet:
             elif brace and preludes:
                 selectors = preludes.pop()
                 always = not preludes or preludes == ["@media screen"] or preludes == ["@media all"]
-                if always and _RELEVANT.search(text):
+                if always and (declarations := condensed(text)):
                     for selector in filter(_SELECTOR.fullmatch, selectors.split(",")):
-                        self._add(selector, text, order)
+                        self._add(selector, declarations, order)
         self.selectors = frozenset([*self._rules, *self._ancestors])
 
     def match(self, own: Selectors, around: Selectors) -> tuple[str, Selectors]:
         """An element's declarations, the weakest first, and the selectors around its children."""
         if (own, around) not in self._matches:
             found = sorted(
-                (rank, f"{css};")
+                (rank, css)
                 for key in own
                 for rank, needed, outer, css in self._rules.get(key, ())
                 if needed <= own and outer <= around
             )
             within = around | (own & self._ancestors)
-            self._matches[own, around] = "".join([css for _, css in found]), within
+            self._matches[own, around] = "".join([css for _, css in found[-_RULES:]]), within
         return self._matches[own, around]
 
     def _add(self, selector: str, css: str, order: int) -> None:
         outer, _, last = " ".join(selector.replace(">", " ").split()).rpartition(" ")
-        if needed := _SIMPLE_SELECTOR.findall(last):
-            ancestors = set(_SIMPLE_SELECTOR.findall(outer))
+        needed, ancestors = _SIMPLE_SELECTOR.findall(last), set(_SIMPLE_SELECTOR.findall(outer))
+        if needed and len(self._ancestors | ancestors) <= _ANCESTORS:
             self._ancestors |= ancestors
             rank = selector.count("#"), selector.count("."), order
             rules = self._rules.setdefault(needed[-1], [])
             rules.append((rank, set(needed), ancestors, css))
-            del rules[:-16]  # bounds the work for each element
+            del rules[:-_RULES]
+
+
+def condensed(css: str) -> str:
+    """The declarations that bear on legibility, each once and of bounded length.
+
+    >>> condensed("COLOR: red; border: 0; color: white !important")
+    'color:red;color:white!;'
+    """
+    found = _DECLARATION.findall(_COMMENT.sub("", css.lower()))
+    last = {(name, mark): value.strip()[:80] for name, value, mark in found if name in _RELEVANT}
+    return "".join([f"{name}:{value}{mark};" for (name, mark), value in last.items()])
 
 
 @lru_cache(1 << 12)
 def styled(parent: Appearance, css: str) -> Appearance:
-    """The appearance of an element with these declarations."""
-    found = _DECLARATION.findall(_COMMENT.sub("", css.lower()))
+    """The appearance of an element with these condensed declarations."""
+    found = _DECLARATION.findall(css)
     found.sort(key=lambda each: each[2])  # "!important" ones last
-    style = {name.replace("background-color", "background"): it.strip() for name, it, _ in found}
+    style = {name.replace("background-color", "background"): it for name, it, _ in found}
     displayed, visible, pixels, color, background, _ = parent
     displayed = displayed and not _is_removed(style)
     if "visibility" in style:
