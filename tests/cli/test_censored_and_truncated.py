@@ -9,7 +9,6 @@ import pytest
 from scipy import stats
 
 import likeliest as lk
-from likeliest.distributions.truncation import truncated_quantile
 from likeliest.io import spool
 
 FIT = "fit d --column hours --family exponential --json"
@@ -100,9 +99,9 @@ def test_both_quantiles_of_truncated_data_are_given_by_group(run, threshold):
 
 def test_a_quantile_between_two_limits_is_that_of_the_truncated_law():
     seen = stats.truncnorm.ppf(0.9, -0.5, 2, 10, 2)
-    assert truncated_quantile(lk.Normal(10, 2), 0.9, 9, 14) == pytest.approx(seen)
+    assert lk.Normal(10, 2).truncated(9, 14).quantile(0.9) == pytest.approx(seen)
     far = stats.truncnorm.ppf(0.9, -31, -30)
-    assert truncated_quantile(lk.Normal(0, 1), 0.9, -31, -30) == pytest.approx(far)
+    assert lk.Normal(0, 1).truncated(-31, -30).quantile(0.9) == pytest.approx(far)
 
 
 def test_the_text_and_the_report_name_both_quantiles(run):

@@ -68,8 +68,8 @@ class Events:
         _, *marks = self.codes
         failures = self._given(marks) if self.failures else self._conventional(marks)
         if failures != {"1"} or not set(marks) <= {"0", "1"}:
-            ended = _listed([mark for mark in marks if mark in failures])
-            lasted = _listed([mark for mark in marks if mark not in failures])
+            ended = listed_marks([mark for mark in marks if mark in failures])
+            lasted = listed_marks([mark for mark in marks if mark not in failures])
             say(f"In column {self.column!r}, failures: {ended}; censored: {lasted}.")
         of_blank = 0.0 if self.blank == "censored" else None
         return [of_blank, *(float(mark in failures) for mark in marks)]
@@ -80,16 +80,16 @@ class Events:
                 f"Column {self.column!r} has over {_MOST_MARKS:,} different values. --event takes "
                 "a column that says whether each row failed (1) or was censored (0)."
             )
-        return self.codes.setdefault(_plain(mark), len(self.codes))
+        return self.codes.setdefault(plain_mark(mark), len(self.codes))
 
     def _given(self, marks: list[str]) -> set[str]:
         for value in self.failures:
-            if _plain(value) not in marks:
+            if plain_mark(value) not in marks:
                 raise ValueError(
                     f"--event-value {value!r} is not in column {self.column!r}, which holds "
-                    f"{_listed(marks)}."
+                    f"{listed_marks(marks)}."
                 )
-        return set(map(_plain, self.failures))
+        return set(map(plain_mark, self.failures))
 
     def _conventional(self, marks: list[str]) -> set[str]:
         held = set(marks)
@@ -104,8 +104,9 @@ class Events:
         if inverted and held == {"0", "1"}:
             hint = " (0, if 1 means censored as the column's name suggests)"
         raise ValueError(
-            f"Column {self.column!r} holds {_listed(marks)}, which does not show who failed. Name "
-            f"the mark of a failure with --event-value{hint}; the other rows are then censored."
+            f"Column {self.column!r} holds {listed_marks(marks)}, which does not show who "
+            f"failed. Name the mark of a failure with --event-value{hint}; the other rows are then "
+            "censored."
         )
 
 
@@ -114,10 +115,11 @@ def as_indicator(event: str, meanings: list[float | None], batch: pl.DataFrame) 
     return batch.with_columns(pl.Series(event, meanings, pl.Float64).gather(batch[event]))
 
 
-def _plain(mark: str) -> str:
+def plain_mark(mark: str) -> str:
     """A mark without its case and spacing, and 1.0 as 1."""
     return re.sub(r"^(-?\d+)[.,]0*$", r"\1", key_of(mark))
 
 
-def _listed(marks: list[str]) -> str:
+def listed_marks(marks: list[str]) -> str:
+    """The first few, for a message."""
     return ", ".join(map(repr, marks[:10])) + (", ..." if marks[10:] else "") or "none"

@@ -12,9 +12,11 @@ import polars as pl
 
 from likeliest._data.limits import limit_ranges
 from likeliest._data.observations import censored, right_censored
+from likeliest.cli.detects import Detects
 from likeliest.cli.events import Events, as_indicator
 from likeliest.cli.options import number
 from likeliest.cli.output import with_progress
+from likeliest.cli.peaks import Peaks
 from likeliest.cli.terminal import repeated
 from likeliest.distributions.catalogue import family_named
 from likeliest.distributions.normal_inverse_gamma import NormalInverseGamma
@@ -26,7 +28,7 @@ from likeliest.io.spool import changed, spooled
 from likeliest.io.tables import CellKind, Dialect, TableFile, Warn, signs_of
 from likeliest.wording import counted
 
-_UPPER, _LINE = "\x00upper", "\x00line of event"
+_UPPER, _FLAGS, _LINE = "\x00upper", "\x00flags", "\x00line of event"
 _NUMBER = re.compile(r"(?i)[-+]?([\d.]+(e[-+]?\d+)?|inf)")
 
 
@@ -38,8 +40,20 @@ class Roles:
     by: list[str]
     weights: str | None
     event: Events | None
+    detects: Detects | None
     upper: str | None
     truncation: tuple[str | None, str | None]
+    peaks: Peaks | None
+
+    def __post_init__(self) -> None:
+        censoring = {"--event": self.event, "--detected": self.detects, "--upper": self.upper}
+        given = [flag for flag, role in censoring.items() if role]
+        if self.peaks:
+            given += ["--threshold", *(["--truncate-below"] if self.truncation[0] else [])]
+        if len(given) > 1:
+            raise ValueError(f"Give {given[0]} or {given[1]}, not both.")
+        if given and len(self.values) > 1:
+            raise ValueError(f"{given[0]} is for one --column, not several.")
 
 
 def families(names: list[str], components: str | None, covariance: str, bandwidth: str) -> Any:
@@ -104,7 +118,8 @@ def opened(
     path: str, dialect: Dialect, roles: Roles, chosen: Any, scheduler: str | None, say: Warn
 ) -> Iterator[tuple[dict[str, Any], Any]]:
     """The per-row arguments of a fit, and the families, which the data may settle."""
-    event = roles.event.column if roles.event else None
+    marks = roles.event or roles.detects
+    event = marks.column if marks else None
     ends = [end for end in roles.truncation if end and not _NUMBER.fullmatch(end)]
     named = [*roles.values, *roles.by, *filter(None, (roles.weights, event, roles.upper)), *ends]
     table = TableFile(path, dialect, named, say)
@@ -117,6 +132,12 @@ def opened(
 
     seen = _Seen()
     batches = with_progress(table.batches(columns), "Reading")
+    if roles.detects:
+        batches = map(partial(roles.detects.signed, x, _FLAGS), batches)
+    if roles.peaks:
+        by = [arguments["by"]] if len(roles.by) == 1 else arguments["by"] or []
+        batches = map(partial(roles.peaks.kept, x, arguments["weights"], by), batches)
+        arguments["truncation"][0] = roles.peaks.threshold
     if kind == "limits":
         batches = map(partial(seen.note, x), batches)
     if roles.by:
@@ -126,6 +147,8 @@ def opened(
     with spooled(batches, scheduler) as source:
         if roles.event:
             source = changed(source, partial(as_indicator, x.second, roles.event.meanings(say)))
+        if roles.detects:
+            roles.detects.check()
         if seen.limits:
             if chosen is None:
                 chosen = "counts" if seen.whole and seen.zero else "continuous"
@@ -157,7 +180,8 @@ def _implied_family(table: TableFile, values: list[str]) -> list[Any] | None:
 def _kind_of_values(table: TableFile, values: list[str], roles: Roles, chosen: Any) -> CellKind:
     if isinstance(chosen, list) and getattr(chosen[0], "name", "") == "categorical":
         return "label"
-    if len(values) == 1 and not (roles.event or roles.upper or table.kind(values[0]) == "duration"):
+    plain = roles.event or roles.upper or roles.peaks or table.kind(values[0]) == "duration"
+    if roles.detects or (len(values) == 1 and not plain):
         return "limits"
     return "number"
 
@@ -187,10 +211,8 @@ def _arguments(
 
     keys = [column(name, kind) for name in values]
     x: Any = keys[0] if len(keys) == 1 else keys
-    if len(keys) > 1 and (roles.event or roles.upper):
-        raise ValueError("--event and --upper censor one --column, not several.")
-    if roles.event and roles.upper:
-        raise ValueError("Give --event or --upper, not both.")
+    if roles.detects:
+        columns[_FLAGS] = table.find(roles.detects.column), "text"
     if roles.event:
         x = right_censored(x, str(column(roles.event.column, "text")))
         columns[_LINE] = roles.event.column, "line"

@@ -1,24 +1,58 @@
-"""The parameters and quantiles that `likeliest fit` gives with intervals."""
+"""The parameters and other quantities that `likeliest fit` gives with intervals."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
-from operator import attrgetter, methodcaller
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from likeliest.distributions.truncation import truncated_quantile
-from likeliest.fitting.inference.interval import Interval
-from likeliest.fitting.result import Fit, flattened
+from likeliest.cli.fit_questions import MEAN, Question, quantile
+from likeliest.errors import unknown
+from likeliest.fitting.inference.interval import Confidence, Interval
+from likeliest.fitting.result import INTERVAL_METHODS, Fit, flattened
 from likeliest.wording import Page, Table, shown
 
 _LAW, _SEEN = "the fitted law", "the values that could be seen"
 
 
 @dataclass(frozen=True)
+class Precision:
+    """How intervals are made. By default a fit with a prior has credible ones."""
+
+    method: Any
+    level: float
+    side: Any
+    seed: int
+
+    def __post_init__(self) -> None:
+        Confidence(self.level, self.side)  # which checks both before any work
+        if self.method not in (None, *INTERVAL_METHODS, "credible"):
+            raise unknown("interval method", self.method, [*INTERVAL_METHODS, "credible"])
+
+    def interval(self, fit: Fit, **quantity: Any) -> Interval:
+        """That of a quantity, which is given as to `Fit.interval`."""
+        if self.method == "credible" or (self.method is None and has_posterior(fit)):
+            found = fit.credible_interval(**quantity, level=self.level, side=self.side)
+            found.method = f"credible, {found.method}"
+            return found
+        return fit.interval(
+            **quantity, level=self.level, side=self.side, method=self.method, seed=self.seed
+        )
+
+
+def has_posterior(fit: Fit) -> bool:
+    """Whether there is a prior, and a posterior that can be integrated."""
+    if fit.log_prior is None:
+        return False
+    try:
+        return bool(fit.inference.importance_sample or fit.inference.posterior)
+    except ValueError:
+        return False
+
+
+@dataclass(frozen=True)
 class Estimate:
-    """One quantity. `of` tells the two quantiles of truncated data apart."""
+    """One quantity. `of` tells the two answers for truncated data apart."""
 
     name: str
     value: float
@@ -45,46 +79,49 @@ class Estimate:
         return found | ({"of": self.of} if self.of else {})
 
 
-def parameters(fit: Fit, **how: Any) -> Iterator[Estimate]:
-    """Each number that was estimated. `how` is for `Fit.interval`."""
+def parameters(fit: Fit, precision: Precision) -> Iterator[Estimate]:
+    """Each number that was estimated."""
     values = {name: value for name, (value, _) in fit.derived.items()} | fit.params
     for name in (*fit.se, *fit.derived):
-        found = fit.interval(name, **how)
+        found = precision.interval(fit, param=name)
         lows, highs = (dict(flattened({name: end})) for end in found)
         for key, value in flattened({name: values[name]}):
             yield Estimate(key, value, Interval(lows[key], highs[key], found.level, found.method))
 
 
-def quantiles(fit: Fit, levels: list[float], **how: Any) -> Iterator[Estimate]:
-    """Those of the fitted law and, if all rows share a truncation, of the values inside it."""
-    if not hasattr(fit.distribution, "quantile"):
-        raise ValueError(f"A {fit.family} has no quantiles.")
-    truncated = fit.data.truncation != (None, None)
+def answers(
+    fit: Fit, questions: Iterable[Question], precision: Precision, seen_too: bool = True
+) -> Iterator[Estimate]:
+    """Those for the fitted law and, if all rows share a truncation, for the values inside it."""
+    truncated = seen_too and fit.data.truncation != (None, None)
     truncation = _shared_truncation(fit) if truncated else None
-    for p in levels:
-        name = f"quantile {p:.15g}"
-        interval = fit.interval(quantile=p, **how) if "profile" in fit.interval_methods else None
-        phrase = "median" if p == 0.5 else f"{100 * p:.12g}% quantile"
-        whole, of = methodcaller("quantile", p), _LAW if truncated else None
-        yield Estimate(name, whole(fit.distribution), interval, of, phrase, whole)
+    for question in questions:
+        yield _answer(fit, question, precision, _LAW if truncated else None)
         if truncation:
-            seen = partial(truncated_quantile, p=p, low=truncation[0], high=truncation[1])
-            # The profile of a function of several parameters needs slopes, and a count has none.
-            jumps = fit.distribution.discrete and fit.n_params > 1
-            settings: dict[str, Any] = how | {"method": "bootstrap"} if jumps else how
-            interval = fit.interval(function=seen, **settings)
-            yield Estimate(name, seen(fit.distribution), interval, _SEEN, phrase, seen)
+            yield _answer(fit, question.within(*truncation), precision, _SEEN)
 
 
-def typical_values(fit: Fit, **how: Any) -> list[Estimate]:
+def typical_values(fit: Fit, level: float, seed: int) -> list[Estimate]:
     """What to say when nothing was asked: the median, or the mean of counts."""
-    if not fit.distribution.discrete:
-        return list(quantiles(fit, [0.5], **how))
-    mean = attrgetter("mean")
-    return [Estimate("mean", mean(fit.distribution), fit.interval(mean, **how), function=mean)]
+    question = MEAN if fit.distribution.discrete else quantile(0.5)
+    return list(answers(fit, [question], Precision(None, level, "both", seed)))
 
 
-def page(fit: Fit, estimates: list[Estimate], level: float, where: str) -> Page:
+def _answer(fit: Fit, question: Question, precision: Precision, of: str | None) -> Estimate:
+    if not hasattr(fit.distribution, "quantile"):
+        raise ValueError(f"A {fit.family} has no {question.phrase}: it is not of one number.")
+    value, interval = float(question.function(fit.distribution)), None
+    if question.quantile is not None and "profile" in fit.interval_methods:
+        interval = precision.interval(fit, quantile=question.quantile)
+    elif "profile" in fit.interval_methods:
+        # In many parameters a profile needs slopes, and a count's quantile has none.
+        if fit.distribution.discrete and fit.n_params > 2 and fit.log_prior is None:
+            precision = replace(precision, method=precision.method or "bootstrap")
+        interval = precision.interval(fit, function=question.function)
+    return Estimate(question.name, value, interval, of, question.phrase, question.function)
+
+
+def page(fit: Fit, estimates: list[Estimate], precision: Precision, where: str) -> Page:
     """The estimates as a table, and what their names mean."""
     header = ["quantity", "estimate", "low", "high", "method"]
     rows = []
@@ -94,7 +131,7 @@ def page(fit: Fit, estimates: list[Estimate], level: float, where: str) -> Page:
         rows.append([name, *(record[column] for column in header[1:])])
     if all(each.interval is None for each in estimates):
         table = Table(header[:2], [row[:2] for row in rows])
-        return Page.of(f"Quantiles{where}; a {fit.family} has no intervals", table)
+        return Page.of(f"Estimates{where}; a {fit.family} has no intervals", table)
     notes = []
     if any(each.of for each in estimates):
         notes.append("The fitted law includes the values that the truncation hides.")
@@ -102,7 +139,8 @@ def page(fit: Fit, estimates: list[Estimate], level: float, where: str) -> Page:
             notes.append(f"Values from {shown(seen[0])} to {shown(seen[1])} could be seen.")
         else:
             notes.append("Rows differ in their truncation, so what could be seen has no one law.")
-    return Page.of(f"{100 * level:.10g}% intervals{where}", Table(header, rows), *notes)
+    what = "intervals" if precision.side == "both" else f"{precision.side} bounds"
+    return Page.of(f"{100 * precision.level:.10g}% {what}{where}", Table(header, rows), *notes)
 
 
 def _shared_truncation(fit: Fit) -> tuple[float, float] | None:

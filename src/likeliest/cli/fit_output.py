@@ -4,9 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from likeliest.cli import fit_intervals
 from likeliest.cli.fit_conclusion import Finding
+from likeliest.cli.fit_intervals import Precision, has_posterior
+from likeliest.cli.fit_questions import Question, Questions
 from likeliest.cli.output import print_json
+from likeliest.cli.peaks import Peaks
 from likeliest.errors import FitError
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.ranking.result import Ranking
@@ -28,12 +33,18 @@ _MOST_PARAMETERS = 3  # for tests of fit
 class Extras:
     """What was asked for beyond the estimates."""
 
-    intervals: str | None
-    quantiles: list[float]
-    level: float
+    questions: Questions
+    precision: Precision
     test: bool
     truth: dict[str, float] | None
-    seed: int
+    kind: str | None  # of the plot
+    peaks: Peaks | None
+
+    def asked(self, group: Any) -> list[Question]:
+        """The questions for one group's fit."""
+        if self.peaks is None:
+            return list(self.questions.asked())
+        return list(self.questions.asked(self.peaks.threshold, self.peaks.share(group)))
 
 
 @dataclass
@@ -77,8 +88,9 @@ class Outcome:
             from likeliest.cli.fit_report import save_fit_report
 
             extras, failed = self.extras, len(self.records) - len(self.findings)
-            options = {"level": extras.level, "truth": extras.truth}
-            save_fit_report(report, self.findings, self.sections, options, failed, extras.seed)
+            options = self._plot_options() | {"truth": extras.truth}
+            seed = extras.precision.seed
+            save_fit_report(report, self.findings, self.sections, options, failed, seed, self._kind)
         if model:
             from likeliest.io.models import save
 
@@ -87,11 +99,26 @@ class Outcome:
     def _figure(self, path: Any) -> "Figure":
         from likeliest.fitting.plots.figures import groups_figure
 
+        options = self._plot_options()
         if None in self.fits:
-            return self.fits[None].plot(
-                self.extras.truth, "diagnostics", path, level=self.extras.level
-            )
-        return groups_figure(self.fits, None, "cdf", path, None, level=self.extras.level)
+            kind = self._kind or "diagnostics"
+            return self.fits[None].plot(self.extras.truth, kind, path, **options)
+        return groups_figure(self.fits, None, self._kind or "cdf", path, None, **options)
+
+    @property
+    def _kind(self) -> str | None:
+        extras = self.extras
+        in_years = extras.questions.return_period and not (extras.peaks and None not in self.fits)
+        return extras.kind or ("return_level" if in_years else None)
+
+    def _plot_options(self) -> dict[str, Any]:
+        questions, peaks = self.extras.questions, self.extras.peaks
+        per_year = questions.per_year or (1 if questions.return_period else None)
+        if (
+            per_year and peaks
+        ):  # groups differ in their rates of peaks, so they share no axis of years
+            per_year = per_year * peaks.share(None) if None in self.fits else None
+        return {"level": self.extras.precision.level, "per_year": per_year}
 
     def _add_groups(self, results: Fits | dict[Any, Ranking], for_report: bool) -> None:
         failures = _failures(results)
@@ -119,31 +146,59 @@ class Outcome:
         where = "" if group is None else f" of group {group_name(group)}"
         if group is None or self.extras.truth:
             self.sections.append((f"Estimates{where}", fit.summary(self.extras.truth)))
-        self._add_intervals(found, record, where, for_report)
+        if peaks := self.extras.peaks:
+            record |= {"threshold": peaks.threshold, "share_above": peaks.share(group)}
+            self.sections.append((f"Peaks{where}", Page.of(peaks.in_words(group, where))))
+        self._add_intervals(group, record, where, for_report)
         if self.extras.test or (for_report and group is None and fit.n_params <= _MOST_PARAMETERS):
             self._add_tests(found, record, where)
 
     def _add_intervals(
-        self, finding: Finding, record: dict[str, Any], where: str, for_report: bool
+        self, group: Any, record: dict[str, Any], where: str, for_report: bool
     ) -> None:
-        extras, fit = self.extras, finding.fit
-        how = {"level": extras.level, "method": extras.intervals, "seed": extras.seed}
-        if extras.intervals and not (fit.se or extras.quantiles):
+        extras, finding = self.extras, self.findings[group]
+        fit, precision = finding.fit, extras.precision
+        if precision.method and not (fit.se or extras.questions):
             raise ValueError(f"This {fit.family} fit has no parameter to give an interval for.")
         single = all(isinstance(se, float) for se in fit.se.values())
-        if extras.intervals or (for_report and single and fit.n <= _MOST_ROWS_FOR_INTERVALS):
-            finding.parameters += fit_intervals.parameters(fit, **how)
-        if extras.quantiles:
-            finding.answers += fit_intervals.quantiles(fit, extras.quantiles, **how)
+        unasked = for_report and single and fit.n <= _MOST_ROWS_FOR_INTERVALS
+        # Integrating a posterior is slow beside a fit, so many groups have it only on request.
+        quick = group is None or fit.inference.exact_posterior
+        if posterior := quick and single and has_posterior(fit):
+            self._add_posterior(fit, record, where)
+        one_sided = precision.side != "both" and not extras.questions
+        if precision.method or unasked or posterior or one_sided:
+            finding.parameters += fit_intervals.parameters(fit, precision)
+        asked = extras.asked(group)
+        finding.answers += fit_intervals.answers(fit, asked, precision, extras.peaks is None)
         if found := finding.parameters + finding.answers:
             record["intervals"] = {each.key: each.record() for each in found}
-            page = fit_intervals.page(fit, found, extras.level, where)
+            page = fit_intervals.page(fit, found, precision, where)
             self.sections.append((f"Intervals{where}", page))
+
+    def _add_posterior(self, fit: Fit, record: dict[str, Any], where: str) -> None:
+        posterior, draws = fit.inference.posterior, fit.inference.importance_sample
+        found: dict[str, Any] = {"exact": draws is None}
+        if draws is None:
+            laws = {",".join(np.atleast_1d(key)): law for key, law in fit.posterior.items()}
+            found["distribution"] = {
+                key: {"family": it.name} | it.params for key, it in laws.items()
+            }
+            listed = ", ".join(f"{key} ~ {law!r}" for key, law in laws.items())
+            words = listed if where else "exact"  # a single fit's summary has listed it
+        else:
+            found["effective_draws"] = round(draws.effective_size)
+            words = f"by importance sampling, worth {found['effective_draws']:,} independent draws"
+        if posterior is not None and posterior.log_evidence is not None:
+            found["log_evidence"] = posterior.log_evidence
+            words += f"; log evidence {posterior.log_evidence:.3f}"
+        record["posterior"] = found
+        self.sections.append((f"Posterior{where}", Page.of(f"Posterior{where}: {words}.")))
 
     def _add_tests(self, finding: Finding, record: dict[str, Any], where: str) -> None:
         heading = f"Goodness of fit{where}"
         try:
-            tests = finding.tests = finding.fit.goodness_of_fit(seed=self.extras.seed)
+            tests = finding.tests = finding.fit.goodness_of_fit(seed=self.extras.precision.seed)
         except ValueError as problem:  # the fit itself still stands
             if self.extras.test:
                 record["goodness_of_fit_error"] = str(problem)

@@ -74,11 +74,11 @@ def no_maximum(objective: SampleObjective, found: Estimates, batch_index: int) -
 def _bound_in_words(objective: SampleObjective, batch_index: int) -> str:
     params = None if objective.prior else bounding_params(objective, batch_index, 0.05)
     if params is None:
-        return "Give a prior on every parameter, or fix all but one for an exact_bound()."
+        return "Give a prior on every parameter, or fix all but one for exact_bound() or --bound."
     (name,) = objective.free
     return (
-        f"The exact one-sided 95% bound on {name} is {params[name]:.6g}; exact_bound() gives the "
-        "distribution there. For an estimate, give a prior."
+        f"The exact one-sided 95% bound on {name} is {params[name]:.6g}; exact_bound(), or "
+        "--bound, gives that of any quantity. For an estimate, give a prior."
     )
 
 
