@@ -1,3 +1,4 @@
+import os
 import random
 import shutil
 import subprocess
@@ -72,3 +73,17 @@ def spam_command():
         return subprocess.run(command, input=given, capture_output=True, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def program():
+    """The path of a mail program. Without it a test is skipped, or in CI fails."""
+
+    def find(name):
+        path = shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
+        if not path:
+            end = pytest.fail if os.environ.get("LIKELIEST_REQUIRE_MAIL") else pytest.skip
+            end(f"{name} is not installed")
+        return path
+
+    return find

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from likeliest.cli import spam_delivery
+from likeliest.cli import spam_delivery, spam_serve
 from likeliest.cli.command import Command
 from likeliest.cli.options import Json
 from likeliest.cli.spam_delivery import EXIT_CODES, HELP, open_filter
@@ -139,6 +139,9 @@ def classify(
 )
 def filter_(context: typer.Context) -> None:
     raise typer.Exit(spam_delivery.run(context.args))
+
+
+app.command(cls=Command, epilog=spam_serve.EXAMPLE)(spam_serve.serve)
 
 
 @app.command(cls=Command, epilog="Example: likeliest spam explain --top 5 puzzling.eml")
