@@ -37,7 +37,7 @@ def shown(value: object) -> str:
 
 
 def rounded(value: float, error: float | None = None) -> str:
-    """A figure to the second digit of its error. With no error to go by, to three digits.
+    """A figure to its error's first digit (second, if that is below 4), or else to three digits.
 
     >>> rounded(26296.8, 12251), rounded(1.05845, 0.268), rounded(0.0123456), rounded(2.5e-9, 1e-9)
     ('26,000', '1.06', '0.0123', '2.5e-09')
@@ -47,19 +47,19 @@ def rounded(value: float, error: float | None = None) -> str:
     if error is None or not 0 < error < math.inf:
         if value == round(value) and abs(value) < 1000:
             return f"{value + 0.0:.0f}"
-        error = abs(value) / 10
-    place = math.floor(math.log10(error)) - 1  # of the last digit that is kept
+        error = 0.04 * abs(value)
+    place = math.floor(math.log10(error / 4))  # of the last digit that is kept
     value = round(value, -place) + 0.0
-    if value and not 1e-5 <= abs(value) < 1e12:
+    if value and not 1e-4 <= abs(value) < 1e12:
         return f"{value:.{max(math.floor(math.log10(abs(value))) - place, 0)}e}"
     return f"{value:,.{max(-place, 0)}f}"
 
 
 def rounded_interval(value: float, low: float, high: float) -> tuple[str, str, str]:
-    """An estimate and its ends, to the second digit of the distances between them.
+    """An estimate and its ends, `rounded` by the distances between them.
 
     >>> rounded_interval(3137.24, 1420.2, 53200.5), rounded_interval(0.52, 0.0031, math.inf)
-    (('3,100', '1,400', '53,000'), ('0.52', '0.0031', 'infinity'))
+    (('3,100', '1,400', '50,000'), ('0.5', '0.0031', 'infinity'))
     """
     gaps = [gap for gap in (value - low, high - value) if gap > 0]
 
@@ -145,25 +145,53 @@ def _width(text: str) -> int:
 
 @dataclass(frozen=True)
 class Table:
-    """Rows under a header, for the terminal or a page."""
+    """Rows under a header, for the terminal or a page.
+
+    Attributes
+    ----------
+    header : sequence of str
+        The names of the columns.
+    rows : sequence of sequence
+        The cells.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
 
 
 class Page(str):
-    """Lines and tables: plain text when printed, and HTML in a notebook."""
+    """Lines and tables: plain text when printed, and HTML in a notebook.
+
+    Attributes
+    ----------
+    html : str
+        The same as HTML, with all text escaped.
+    parts : tuple of str or Table
+        The lines and tables.
+    """
 
     html: str
+    parts: tuple[str | Table, ...]
 
     @classmethod
     def of(cls, *parts: str | Table) -> "Page":
-        """The parts, one under another."""
+        """Make a page.
+
+        Parameters
+        ----------
+        *parts : str or Table
+            Lines and tables, which stand one under another.
+
+        Returns
+        -------
+        Page
+        """
         lines = [
             printable(p) if isinstance(p, str) else f"\n{text_table(p.header, p.rows)}\n"
             for p in parts
         ]
         page = cls("\n".join(lines).strip("\n").replace("\n\n\n", "\n\n"))
+        page.parts = parts
         page.html = "".join(
             f"<p>{html.escape(printable(p))}</p>"
             if isinstance(p, str)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from jinja2 import Environment, PackageLoader
+from matplotlib.figure import Figure
 
 from likeliest import __version__
 from likeliest._writing import atomically
@@ -21,13 +22,15 @@ class Picture:
 
     png: str
     caption: str
+    wide: bool  # too wide to share a row
 
     @classmethod
-    def of(cls, plot: Callable[..., object], caption: str, **options: object) -> Self:
+    def of(cls, plot: Callable[..., Figure], caption: str, **options: object) -> Self:
         """What a `plot` method draws with these options."""
         with tempfile.TemporaryDirectory() as folder:
-            plot(path=(path := Path(folder, "picture.png")), **options)
-            return cls(base64.b64encode(path.read_bytes()).decode(), caption)
+            figure = plot(path=(path := Path(folder, "picture.png")), **options)
+            png = base64.b64encode(path.read_bytes()).decode()
+        return cls(png, caption, figure.get_figwidth() > 7)
 
 
 @dataclass(frozen=True)

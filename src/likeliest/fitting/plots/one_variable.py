@@ -34,7 +34,7 @@ def density(panel: Any, scene: Scene) -> None:
         tallest = max(tallest, heights.max(initial=0))
     stretch = grid * np.log(10) if scene.log else 1
     series = [(layer.seen.pdf(grid) * stretch, layer.style) for layer in scene.layers]
-    if scene.discrete:
+    if scene.discrete and np.all(np.diff(grid) == 1):
         lines.stems(panel, grid, series)
     else:
         for heights, style in series:

@@ -43,6 +43,7 @@ def _profile(fit: Fitted, name: str, truth: Any, level: float, panel: Any) -> No
     words = "" if name in fit.irregular else f"{100 * level:g}% limit"
     panel.axhline(-limit, color=GRAY, linestyle=":", label=words)
     _mark_truth(panel, truth, name)
+    panel.locator_params("x", nbins=5)
     panel.set(xlabel=label(name), ylabel="log-likelihood below the maximum")
     lines.legend(panel, "lower center")
 
@@ -91,6 +92,7 @@ def _posterior(fit: Fitted, name: str, prior: Any, level: float, panel: Any) -> 
     lines.band(panel, inside, [0 * inside, np.interp(inside, x, after)], words)
     if before is not None:
         lines.curve(panel, x, density(prior, before), Style("prior", "black", ":"))
+    panel.locator_params("x", nbins=5)
     panel.set(xlabel=label(name), ylabel="density", ylim=(0, 1.3 * after.max()))
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from likeliest._data.observations import Columns
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest.distributions.univariate import Univariate
+from likeliest.fitting.inference.interval import Confidence
 from likeliest.fitting.inference.parametric_bootstrap import widest_truncation
 from likeliest.fitting.plots.empirical_mass import EmpiricalMass
 from likeliest.fitting.plots.fitted import Fitted
@@ -103,6 +104,10 @@ class Scene:
     paper: str | None = None
     per_year: float | None = None
 
+    def __post_init__(self) -> None:
+        if self.level is not None:
+            Confidence(self.level, "both")  # which checks it
+
     @classmethod
     def of_fit(cls, fit: Fitted, truth: Any, **options: Any) -> Self:
         """One fit over its data, and perhaps the true distribution."""
@@ -164,11 +169,22 @@ class Scene:
             lines.curve(panel, x, curve(layer.seen, grid), layer.style, self.discrete)
         few = np.unique(np.linspace(0, len(grid) - 1, _BAND_POINTS).round().astype(int))
         few = np.arange(len(grid)) if self.discrete else few
-        name = f"{100 * (self.level or 0):g}% band"
-        for layer in self.layers:
-            if (ends := self._band(layer, curve, grid[few])) is not None:
-                lines.band(panel, x[few], ends, layer.style._replace(name=name), self.discrete)
-                name = ""
+        for number, layer in enumerate(self.layers):
+            # Only a fit by likelihood has a band.
+            if (
+                self.level
+                and layer.fit
+                and "profile" in layer.fit.interval_methods
+                and layer.fit.se
+            ):
+                kind = "band" if layer.fit.inference.prior is None else "credible band"
+                style = layer.style._replace(name="" if number else f"{100 * self.level:g}% {kind}")
+                try:
+                    ends = _band(layer.fit, layer.observed, curve, grid[few], self.level)
+                except ValueError:  # the rest of the picture still stands
+                    panel.plot([], [], " ", label=f"no {kind} could be found")
+                else:
+                    lines.band(panel, x[few], ends, style, self.discrete)
 
     def finish(self, panel: Any, grid: Floats, ylabel: str, legend: str) -> None:
         """Set the axis of the values, and label the panel."""
@@ -176,18 +192,17 @@ class Scene:
         panel.set(xlabel=self.name, ylabel=ylabel)
         lines.legend(panel, legend)
 
-    def _band(self, layer: Layer, curve: Curve, grid: Floats) -> Sequence[Floats] | None:
-        """Pointwise confidence limits, for a fit with parameters."""
-        fit = layer.fit
-        if self.level is None or fit is None or "profile" not in fit.interval_methods or not fit.se:
-            return None
-        large = len(layer.observed.data) > _MOST_ROWS_TO_PROFILE and not fit.irregular
-        ends: Sequence[Floats] = fit.interval(
-            lambda it: curve(layer.observed.seen(it), grid),
-            level=self.level,
-            method="wald" if large else "profile",
-        )
-        return ends
+
+def _band(fit: Fitted, observed: Observed, curve: Curve, grid: Floats, level: float) -> Any:
+    """The pointwise limits of a curve."""
+
+    def heights(distribution: Univariate) -> Floats:
+        return curve(observed.seen(distribution), grid)
+
+    if fit.inference.prior is not None:
+        return fit.credible_interval(heights, level=level)
+    large = len(observed.data) > _MOST_ROWS_TO_PROFILE and not fit.irregular
+    return fit.interval(heights, level=level, method="wald" if large else "profile")
 
 
 def variable_name(fit: Fitted) -> str:
