@@ -46,7 +46,7 @@ def _returned_classes(owner, package):
             continue
         for part in hint.iterate():
             path = getattr(part, "canonical_path", "")
-            if path.startswith("likeliest.") and "._" not in path[path.rindex(".") :]:
+            if path.startswith("likeliest.") and "._" not in path:
                 target = package[path.removeprefix("likeliest.")]
                 if target.is_class:
                     yield target.final_target if target.is_alias else target
