@@ -3,11 +3,13 @@ from ._data.observations import left_censored as left_censored
 from ._data.observations import right_censored as right_censored
 from .classify.estimators import BayesClassifier as BayesClassifier
 from .classify.estimators import NaiveBayes as NaiveBayes
+from .decisions.evaluation import Evaluation as Evaluation
 from .decisions.evaluation import evaluate as evaluate
 from .decisions.loss import Decisions as Decisions
 from .decisions.loss import Loss as Loss
 from .decisions.minimum_risk import MinimumRisk as MinimumRisk
 from .decisions.minimum_risk import risk_scorer as risk_scorer
+from .decisions.validation import cross_validate as cross_validate
 from .distributions.base import Distribution as Distribution
 from .distributions.domains import COUNTS as COUNTS
 from .distributions.domains import FRACTION as FRACTION

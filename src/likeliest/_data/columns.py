@@ -27,6 +27,18 @@ def as_frame(data: Any) -> Any:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
+def as_table(data: Any) -> Any:
+    """A dict of cells as a frame of one row, and a dict of columns as a frame. Others as given."""
+    if not isinstance(data, Mapping) or hasattr(data, "shape"):
+        return data
+    import polars as pl
+
+    def column(value: Any) -> Any:
+        return value if np.ndim(value) else [None if is_missing(value) else value]
+
+    return pl.DataFrame({str(name): column(value) for name, value in data.items()}, strict=False)
+
+
 def column_named(table: Any, name: Any) -> Any:
     """The native column of a data frame, or of a dict of columns."""
     if type(table).__module__ == "polars.dataframe.frame" and name in table.columns:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from likeliest._data.columns import Labels, as_array, as_frame, factorize
+from likeliest._data.columns import Labels, as_array, as_frame, as_table, factorize
 from likeliest._data.kinds import (
     Contents,
     Kind,
@@ -211,7 +211,7 @@ class Schema(Stored):
 
     def read(self, data: Any, first_row: int = 0) -> Features:
         """Features from a frame, by name, or from a matrix, by position."""
-        frame = None if type(data) is np.ndarray else as_frame(data)
+        frame = None if type(data) is np.ndarray else as_frame(data := as_table(data))
         if frame is None:
             return self._read_matrix(_matrix(data), first_row)
         return self._read_frame(data, frame, first_row)

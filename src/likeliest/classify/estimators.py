@@ -79,7 +79,10 @@ class _Classifier(BayesRuleClassifier[Table, Model]):
         -------
         self
         """
-        self.model_ = train(self._config, X, _as_vector(y), sample_weight, unlabeled)
+        if isinstance(known := getattr(self, "density", None), Mapping):
+            self.model_ = from_distributions(known, self.priors)
+        else:
+            self.model_ = train(self._config, X, _as_vector(y), sample_weight, unlabeled)
         return self
 
     @property
@@ -347,7 +350,7 @@ class BayesClassifier(_Classifier):
         "multivariate_normal", "multivariate_t", "kde", `mixture(...)`, or a family if there is one
         column. A list is a calibrated blend, which may also name "naive" (naive Bayes), "lda",
         "t_qda" and "mda" (linear, Student-t quadratic and mixture discriminant analysis). "auto"
-        is the blend of those four.
+        is the blend of those four. {class: distribution} gives known densities, which `fit` keeps.
     covariance : {"full", "shared", "diagonal", "spherical"}, default "full"
         That of "multivariate_normal". "full" is QDA, and "shared" is LDA.
     priors : dict, array-like or "uniform", optional
@@ -384,7 +387,7 @@ class BayesClassifier(_Classifier):
 
     def __init__(
         self,
-        density: Density | Sequence[Density] = "auto",
+        density: Density | Sequence[Density] | Mapping[Any, Distribution] = "auto",
         covariance: Literal["full", "shared", "diagonal", "spherical"] = "full",
         priors: Priors = None,
         smoothing: Smoothing = "auto",
@@ -421,7 +424,8 @@ class BayesClassifier(_Classifier):
         >>> round(known.bayes_risk(), 6)
         0.158655
         """
-        return cls(priors=priors, calibrate=False)._with(from_distributions(distributions, priors))
+        model = from_distributions(distributions, priors)
+        return cls(dict(distributions), priors=priors, calibrate=False)._with(model)
 
 
 def _as_vector(y: Any) -> Any:

@@ -10,6 +10,7 @@ from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.runner import map_blocks
 from likeliest.classify.likelihoods.base import LabeledBatch
 from likeliest.classify.likelihoods.categorical import Levels
+from likeliest.decisions.folds import recur_by_chance
 
 # The rounds of SplitMix64, each a factor and a shift.
 _MIXING = ((0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27), (0x94D049BB133111EB, 31))
@@ -61,21 +62,8 @@ def distinct(rows: LabeledBatch) -> tuple[LabeledBatch, Mask]:
             break
     kept = rows.cut(order[firsts])
     weights = np.add.reduceat(rows.each[order], firsts)
-    by_chance = _recur_by_chance(ranks.take(order[firsts], axis=1), weights)
+    by_chance = recur_by_chance(ranks.take(order[firsts], axis=1), weights)
     return LabeledBatch(kept.features, kept.codes, weights, rows.classes), by_chance
-
-
-def _recur_by_chance(ranks: Integers, weights: Floats) -> Mask:
-    """Which distinct rows are frequent because few rows are possible, and not because of copying.
-
-    `ranks` codes each column's values, as [column, row]. Copies of a record must share a fold, or
-    each would predict the others. But to hold out all the first-class women at once would hide
-    what is known of them.
-    """
-    total = weights.sum()
-    log_chance = sum(np.log(np.bincount(column, weights)[column] / total) for column in ranks)
-    expected = total * np.exp(log_chance)  # if the columns were independent
-    return np.asarray((expected > weights / 100) | ((weights > total / 50) & (weights >= 10)))
 
 
 def _ranks(features: Features) -> Integers:

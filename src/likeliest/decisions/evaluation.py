@@ -1,14 +1,19 @@
 """How good held-out probabilities were, and what the decisions made on them cost."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from likeliest._data.binding import per_row, read_weights
 from likeliest._data.columns import Labels, factorize, positions
-from likeliest._numerics.arrays import Floats, Integers
+from likeliest._numerics.arrays import Floats, Integers, ones_unless, rows_at
 from likeliest._numerics.caching import cached
-from likeliest.decisions.loss import Decisions, Loss
+from likeliest.decisions import metrics
+from likeliest.decisions.bayes_rule import Priors, class_priors
+from likeliest.decisions.folds import group_codes
+from likeliest.decisions.loss import Capacity, Columns, Decisions, Loss, Names
 from likeliest.wording import HasSummary, Page, Table, counted
 
 if TYPE_CHECKING:
@@ -16,97 +21,336 @@ if TYPE_CHECKING:
 
     from likeliest.plotting.canvas import PlotAxes, PlotPath
 
+_MOST_CASES = 10_000_000  # to which weighted rows are expanded, to share out a capacity
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(HasSummary):
-    """Made by `evaluate`."""
+    """Predictions beside what happened. Made by `evaluate` and `cross_validate`.
+
+    Attributes
+    ----------
+    proba : ndarray of shape (predictions, classes)
+        The predicted probabilities.
+    codes : ndarray of shape (predictions,)
+        The position of each true class among `classes`.
+    classes : ndarray
+        The classes.
+    loss : Loss
+        The loss, with the values of any columns that it named.
+    rows : ndarray of shape (predictions,)
+        The row of the data that each prediction is for. A weighted row may have several.
+    counts : ndarray of shape (predictions,)
+        The number of cases that each stands for.
+    priors : dict, array-like, "uniform" or None
+        The class shares at which the figures are taken. None stands for those of the rows.
+    groups : ndarray of shape (predictions,) or None
+        Codes of the groups whose rows are not independent.
+    capacity : dict or None
+        The most cases that may get each of some actions.
+    """
 
     proba: Floats
     codes: Integers
     classes: Labels
     loss: Loss
-    weights: Floats
+    rows: Integers
+    counts: Floats
+    priors: Priors = None
+    groups: Integers | None = None
+    capacity: Capacity | None = None
+
+    @cached
+    def weights(self) -> Floats:
+        """The counts, rescaled so that the classes have the shares of the priors."""
+        return self.counts * self._importance
 
     @cached
     def decisions(self) -> Decisions:
-        """The action of least risk for each row."""
-        return self.loss.decide(self.proba, self.classes)
+        """The action of least risk for each prediction, within the capacity."""
+        return self.loss.decide(self.proba, self.classes, capacity=self.capacity)
 
     @cached
     def losses(self) -> Floats:
-        """What every action would have cost, as [row, action]."""
-        matrix = self.loss.matrix(self.classes, len(self.codes))
-        by_row = np.broadcast_to(matrix, (len(self.codes), *matrix.shape[-2:]))
-        return by_row[np.arange(len(self.codes)), :, self.codes]
+        """What every action would have cost, as [prediction, action]."""
+        return self.loss._of_truth(self.classes, self.codes)
+
+    @cached
+    def rare(self) -> int:
+        """The position of the rarest class that occurs, or of the last of several."""
+        sizes = np.bincount(self.codes, self.weights, len(self.classes))
+        return len(sizes) - 1 - int(np.where(sizes > 0, sizes, np.inf)[::-1].argmin())
+
+    def reliability(self) -> metrics.Reliability:
+        """Compare probabilities with how often they came true, in up to ten bins.
+
+        With two classes the event is the rare one. With more, it is that the prediction is right.
+
+        Returns
+        -------
+        named tuple of ndarray
+            For each bin: its weight `n`, the `predicted` and `observed` shares, and the latter's
+            95% interval from `low` to `high`.
+        """
+        two = len(self.classes) == 2
+        events = np.full(len(self.codes), self.rare) if two else self.proba.argmax(axis=1)
+        said = self.proba[np.arange(len(events)), events]
+        return metrics.reliability(said, self.codes == events, self.counts, self._importance)
 
     def figures(self) -> dict[str, Any]:
-        """Means over the rows, and the count of each action under each true class."""
+        """Measure the predictions and the decisions.
 
-        def mean(values: Any) -> Any:
-            return np.average(values, axis=0, weights=self.weights)
+        Returns
+        -------
+        dict
+            - `n`, `error` and `log_loss`;
+            - `auc`, which for more than two classes is the mean of each against the rest;
+            - `rare_class`, with its share `base_rate`, its `average_precision`, and the `precision`
+              and `recall` of the most probable class;
+            - `predicted_risk`, `realised_risk` and `realised_risk_se`;
+            - `best_constant_action` and `best_constant_risk`, among the actions without a cap;
+            - `actions`, the weight of each action under each true class, and `action_precision`
+              and `action_recall`, of the rare class by each action;
+            - `reliability`, a dict for each bin of that method.
 
-        rows = np.arange(len(self.codes))
-        choices = self.decisions.choices
-        actions = self.loss.actions
-        incurred = self.losses[rows, choices]
-        variance = mean((incurred - mean(incurred)) ** 2)
-        constant = mean(self.losses)
-        counts = np.zeros((len(actions), len(self.classes)))
-        np.add.at(counts, (choices, self.codes), self.weights)
-        return {
-            "n": float(self.weights.sum()),
-            "error": float(mean(self.proba.argmax(axis=1) != self.codes)),
-            "log_loss": float(-mean(np.log(np.maximum(self.proba[rows, self.codes], 1e-15)))),
-            "predicted_risk": float(mean(self.decisions.risk)),
-            "realised_risk": float(mean(incurred)),
-            "realised_risk_se": float(np.sqrt(variance / max(self.weights.sum(), len(rows)))),
-            "best_constant_action": actions[constant.argmin()],
-            "best_constant_risk": float(constant.min()),
-            "actions": {
-                action: dict(zip(self.classes.tolist(), line, strict=True))
-                for action, line in zip(actions, counts.tolist(), strict=True)
-            },
-        }
+            A share of nothing, such as the precision of a class that is never predicted, is NaN.
+        """
+        return self._of_predictions() | self._of_decisions()
 
     def summary(self) -> Page:
-        """The figures as two tables."""
+        """Give the figures as tables.
+
+        Returns
+        -------
+        str
+            Plain text, which a notebook shows as HTML.
+        """
         found = self.figures()
+        rare = found["rare_class"]
         measures = {
             "error rate": found["error"],
             "log-loss": found["log_loss"],
+            "AUC": found["auc"],
+            f"share of {rare}": found["base_rate"],
+            f"precision for {rare}": found["precision"],
+            f"recall of {rare}": found["recall"],
+            f"average precision for {rare}": found["average_precision"],
             "predicted risk": found["predicted_risk"],
             "realised risk": found["realised_risk"],
             "its standard error": found["realised_risk_se"],
             f"risk of always choosing {found['best_constant_action']}": found["best_constant_risk"],
         }
-        rounded = [[name, float(f"{value:.4g}")] for name, value in measures.items()]
         header = ["action", *(f"true {label}" for label in self.classes.tolist())]
         lines = [[action, *by_class.values()] for action, by_class in found["actions"].items()]
+        if len(self.classes) == 2:
+            header += [f"precision for {rare}", "recall"]
+            for line in lines:
+                line += [
+                    _short(found[key][line[0]]) for key in ("action_precision", "action_recall")
+                ]
+        event = rare if len(self.classes) == 2 else "the predicted class"
+        bins = [
+            [round(n), *map(_short, rest)] for n, *rest in zip(*self.reliability(), strict=True)
+        ]
         title = f"{counted(found['n'], 'row')} in {counted(len(self.classes), 'class', 'classes')}"
-        return Page.of(title, Table(["measure", "value"], rounded), Table(header, lines))
+        return Page.of(
+            title + ("" if self.priors is None else ", weighted to the priors"),
+            Table(["measure", "value"], [[name, _short(it)] for name, it in measures.items()]),
+            Table(header, lines),
+            Table(["rows", f"probability of {event}", "observed", "95% from", "to"], bins),
+        )
 
     def plot(self, path: "PlotPath" = None, ax: "PlotAxes" = None) -> "Figure":
-        """Reliability, ROC, and risk against reject rate, saved to `path` if one is given."""
+        """Draw the reliability, the ROC curve, and risk against reject rate.
+
+        Parameters
+        ----------
+        path : path, optional
+            Where to save the picture.
+        ax : sequence of matplotlib.axes.Axes, optional
+            Three axes to draw on.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from likeliest.decisions.plots import evaluation_figure
 
         return evaluation_figure(self, path, ax)
 
+    def _checked(self) -> Self:
+        """This evaluation, ready for use. Unsound probabilities, losses or priors are refused."""
+        if not self.counts.any():
+            raise ValueError("There are no rows to evaluate, or their weights are all 0.")
+        found = self._case_by_case() if self.capacity else self
+        _ = found.decisions, found.weights
+        return found
+
+    def _case_by_case(self) -> Self:
+        """A prediction for each case, shuffled so that the order of the rows settles no tie."""
+        whole = self.counts.round()
+        if (
+            self.priors is not None
+            or not np.allclose(whole, self.counts)
+            or (whole.sum() > max(_MOST_CASES, len(whole)))
+        ):
+            raise ValueError(
+                "A capacity is shared among whole cases. Evaluate it without priors, and with "
+                f"weights that are whole numbers and add up to at most {_MOST_CASES:,}."
+            )
+        cases = np.random.default_rng(0).permutation(
+            np.arange(len(whole)).repeat(whole.astype(int))
+        )
+        return replace(
+            self,
+            proba=self.proba[cases],
+            codes=self.codes[cases],
+            loss=self.loss._at(cases, len(whole)),
+            rows=self.rows[cases],
+            counts=np.ones(len(cases)),
+            groups=rows_at(self.groups, cases),
+        )
+
+    @cached
+    def _importance(self) -> Floats:
+        if self.priors is None:
+            return np.ones(len(self.codes))
+        sizes = np.bincount(self.codes, self.counts, len(self.classes)).astype(float)
+        priors = class_priors(self.priors, self.classes, sizes)
+        if (lacking := (sizes == 0) & (priors > 0)).any():
+            raise ValueError(
+                f"The class {self.classes.tolist()[lacking.argmax()]!r} has a prior, but no rows "
+                "to evaluate."
+            )
+        return np.asarray(priors * sizes.sum() / np.where(sizes > 0, sizes, 1))[self.codes]
+
+    def _mean(self, values: Any) -> Any:
+        return np.average(values, axis=0, weights=self.weights)
+
+    def _of_predictions(self) -> dict[str, Any]:
+        proba, codes, weights = self.proba, self.codes, self.weights
+        best, is_rare = proba.argmax(axis=1), codes == self.rare
+        found = weights @ (is_rare & (best == self.rare))
+        ranked = (
+            np.flatnonzero(np.bincount(codes, weights)) if len(self.classes) > 2 else [self.rare]
+        )
+        bins = self.reliability()
+        return {
+            "n": float(self.counts.sum()),
+            "error": float(self._mean(best != codes)),
+            "log_loss": float(-self._mean(np.log(proba[np.arange(len(codes)), codes].clip(1e-15)))),
+            "auc": float(np.mean([metrics.auc(proba[:, c], codes == c, weights) for c in ranked])),
+            "rare_class": self.classes.tolist()[self.rare],
+            "base_rate": float(self._mean(is_rare)),
+            "precision": metrics.ratio(found, weights @ (best == self.rare)),
+            "recall": metrics.ratio(found, weights @ is_rare),
+            "average_precision": metrics.average_precision(proba[:, self.rare], is_rare, weights),
+            "reliability": [
+                dict(zip(bins._fields, line, strict=True)) for line in np.transpose(bins).tolist()
+            ],
+        }
+
+    def _of_decisions(self) -> dict[str, Any]:
+        actions, choices = self.loss.actions, self.decisions.choices
+        incurred = self.losses[np.arange(len(choices)), choices]
+        constant = self._mean(self.losses)
+        capped = [(self.capacity or {}).get(action, np.inf) < len(choices) for action in actions]
+        best = np.lexsort((constant, capped))[0]
+        table = np.zeros((len(actions), len(self.classes)))
+        np.add.at(table, (choices, self.codes), self.weights)
+        caught = dict(zip(actions, table[:, self.rare], strict=True))
+        taken = dict(zip(actions, table.sum(axis=1), strict=True))
+        rare = table[:, self.rare].sum()
+        return {
+            "predicted_risk": float(self._mean(self.decisions.risk)),
+            "realised_risk": float(self._mean(incurred)),
+            "realised_risk_se": self._standard_error(incurred),
+            "best_constant_action": actions[best],
+            "best_constant_risk": float(constant[best]),
+            "actions": {
+                action: dict(zip(self.classes.tolist(), line, strict=True))
+                for action, line in zip(actions, table.tolist(), strict=True)
+            },
+            "action_precision": {it: metrics.ratio(caught[it], taken[it]) for it in actions},
+            "action_recall": {it: metrics.ratio(caught[it], rare) for it in actions},
+        }
+
+    def _standard_error(self, values: Floats) -> float:
+        """Of a mean. Given priors, the classes are strata. Groups are clusters."""
+        strata = self.codes * (self.priors is not None)
+        sums, sizes = (np.bincount(strata, self.counts * each) for each in (values, 1))
+        residuals = self._importance * (values - (sums / sizes.clip(1e-300))[strata])
+        total = self.counts.sum()
+        if self.groups is not None:
+            return float(np.linalg.norm(np.bincount(self.groups, self.counts * residuals)) / total)
+        return float(np.sqrt(self.counts @ residuals**2 / total / max(total, len(values))))
+
 
 def evaluate(
-    proba: Any, y: Any, classes: Any, loss: Loss | None = None, sample_weight: Any = None
+    proba: ArrayLike,
+    y: ArrayLike,
+    classes: Names,
+    loss: Loss | None = None,
+    sample_weight: ArrayLike | None = None,
+    *,
+    table: "Columns | None" = None,
+    priors: Priors = None,
+    groups: ArrayLike | None = None,
+    capacity: Capacity | None = None,
 ) -> Evaluation:
-    """Score probabilities for rows that the model has not seen. With no loss, a mistake costs 1."""
+    """Score probabilities for rows that the model has not seen.
+
+    Parameters
+    ----------
+    proba : array-like of shape (rows, classes)
+        The predicted probabilities.
+    y : array-like
+        The true class of each row.
+    classes : sequence
+        The class of each column of `proba`.
+    loss : Loss, optional
+        By default the actions are the classes, and a mistake costs 1.
+    sample_weight : array-like, optional
+        How many times each row occurred.
+    table : data frame or dict, optional
+        The rows, if the loss names a column.
+    priors : dict, array-like or "uniform", optional
+        The class shares in use, if the rows have others. The rows are weighted to these, and
+        `proba` should come from a model with the same priors.
+    groups : array-like, optional
+        Labels, such as patients, within which rows are not independent. They affect only the
+        standard error.
+    capacity : dict, optional
+        The most rows that may get each of some actions.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> found = evaluate([[0.9, 0.1], [0.6, 0.4], [0.7, 0.3]], ["ok", "sick", "ok"], ["ok", "sick"])
+    >>> found.figures()["auc"], found.figures()["recall"]
+    (1.0, 0.0)
+    """
     classes = np.asarray(classes)
     labels, codes = factorize(y)
     codes = positions(labels, classes)[codes]
     proba = np.asarray(proba, dtype=float)
-    if len(codes) != len(proba) or not len(codes):
-        raise ValueError(f"There are {len(proba)} rows of probabilities but {len(codes)} labels.")
+    size = len(codes)
+    if size != len(proba) or not size:
+        raise ValueError(f"There are {len(proba)} rows of probabilities but {size} labels.")
     if codes.min() < 0:
         raise ValueError(
             f"The label of row {codes.argmin() + 1} is missing, or not among {classes.tolist()}."
         )
-    weights = np.ones(len(codes)) if sample_weight is None else np.asarray(sample_weight, float)
-    found = Evaluation(proba, codes, classes, loss or Loss.zero_one(classes), weights)
-    _ = found.decisions  # so that unsound probabilities or losses are refused here
-    return found
+    counts = ones_unless(read_weights(sample_weight, None, 0, size), size)
+    clusters = None if groups is None else per_row(group_codes(groups), size, "groups")
+    loss = (loss or Loss.zero_one(classes)).for_rows(table)
+    return Evaluation(
+        proba, codes, classes, loss, np.arange(size), counts, priors, clusters, capacity
+    )._checked()
+
+
+def _short(value: float) -> float | None:
+    return None if np.isnan(value) else float(f"{value:.4g}")

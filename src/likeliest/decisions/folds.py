@@ -1,7 +1,11 @@
 """Split weighted rows into folds."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
+from likeliest._data.columns import factorize
 from likeliest._numerics.arrays import Floats, Integers, Mask
 
 _BALANCED_GROUPS = 2000  # the largest groups are placed one by one, and the rest in turn
@@ -32,6 +36,38 @@ def stratified_fold_weights(
     cases = np.minimum(weights[many].round(), 1e15).astype(np.int64)
     shares[:, many] = rng.multinomial(cases, np.full(folds, 1 / folds)).T / cases
     return shares * weights
+
+
+def forward_folds(times: Integers, weights: Floats, folds: int) -> Iterator[tuple[Floats, Floats]]:
+    """The weights to learn and to predict, for each period after the first.
+
+    `times` are codes from 0, in order. Periods weigh about the same, and split no time.
+    """
+    each = np.bincount(times, weights)
+    periods = ((each.cumsum() - each / 2) / each.sum() * (folds + 1)).astype(int)
+    periods = periods.clip(max=folds)[times]
+    for period in range(1, folds + 1):
+        yield weights * (periods < period), weights * (periods == period)
+
+
+def group_codes(groups: Any) -> Integers:
+    """Each row's group as a code from 0. A row without a label is a group by itself."""
+    labels, codes = factorize(groups)
+    return np.where(codes < 0, len(labels) + np.cumsum(codes < 0) - 1, codes)
+
+
+def recur_by_chance(ranks: Integers, weights: Floats) -> Mask:
+    """Which distinct rows are frequent because few rows are possible, and not because of copying.
+
+    `ranks` codes each column's values, as [column, row]. Copies of a record must share a fold, or
+    each would predict the others. But to hold out all the first-class women at once would hide
+    what is known of them.
+    """
+    total = weights.sum()
+    chances = (np.bincount(column, weights)[column] / total for column in ranks)
+    log_chance = sum(np.log(each.clip(1e-300)) for each in chances)
+    expected = total * np.exp(log_chance)  # if the columns were independent
+    return np.asarray((expected > weights / 100) | ((weights > total / 50) & (weights >= 10)))
 
 
 def _folds_of_groups(

@@ -86,6 +86,7 @@ _MIGRATIONS: Mapping[int, Mapping[str, Migration]] = {
         "evidence_text": _evidence_text_from_1,
         "multinomial_text": _text_from_1,
         "bernoulli_text": _text_from_1,
+        "estimator": _added(notation=None, date_format=None),
         "ranking": _added(scores=()),
         "classifier": _renamed({"experts": "likelihoods"}),
         "warp": _warp_from_1,

@@ -85,7 +85,7 @@ _ESTIMATORS = {
     "TextClassifier": "text.estimator:TextClassifier",
     "MinimumRisk": "decisions.minimum_risk:MinimumRisk",
 }
-_FITTED_STATE = ("model_", "estimator_")
+_FITTED_STATE = ("model_", "estimator_", "loss_")
 _SIGNS_OF_DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -108,8 +108,10 @@ class Estimator(Stored):
     settings: dict[str, Any]
     state: dict[str, Any]
     text_column: str | list[str] | None = None
+    notation: dict[str, str] | None = None  # of the training file: see `TableFile.notation`
+    date_format: str | None = None
 
-    _state_keys = ("kind", "settings", "state", "text_column")
+    _state_keys = ("kind", "settings", "state", "text_column", "notation", "date_format")
 
     def built(self) -> Any:
         """The scikit-learn estimator."""
