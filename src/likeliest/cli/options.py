@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from likeliest.cli.terminal import repeated
+from likeliest.errors import unknown
 
 
 def option(metavar: str, words: str, *names: str) -> Any:
@@ -27,7 +28,8 @@ File = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 Weights = Annotated[str | None, option("COLUMN", "How many times each row occurred.")]
 LossFile = Annotated[
-    str | None, option("FILE", "Losses: a column 'action', and one per true class.")
+    str | None,
+    option("FILE", "Losses: a column 'action', and one per true class. A cell may name a column."),
 ]
 Plot = Annotated[Path | None, option("FILE", "Save a picture: .png, .svg or .pdf.")]
 Report = Annotated[Path | None, option("FILE", "Save a self-contained HTML report.")]
@@ -54,6 +56,16 @@ Text = Annotated[list[str] | None, option("COLUMN", "Classify this column of fre
 Priors = Annotated[
     list[str] | None,
     option("CLASS=P", "A class's prior. Repeats. Default: its frequency.", "--prior"),
+]
+Group = Annotated[
+    str | None, option("COLUMN", "Rows that belong together, such as a patient's, share a fold.")
+]
+KeepRare = Annotated[
+    bool, typer.Option("--keep-rare-classes", help="Accept classes of fewer than five rows.")
+]
+Capacity = Annotated[
+    list[str] | None,
+    option("ACTION=N", "The most rows that may get an action, or a share such as 5%. Repeats."),
 ]
 
 
@@ -131,6 +143,24 @@ def pairs(given: list[str] | None, flag: str) -> dict[str, str]:
 def class_priors(given: list[str] | None) -> dict[str, float]:
     """The --prior options of a classifier, by class."""
     return {name: number(value, "--prior") for name, value in pairs(given, "--prior").items()}
+
+
+def capacities(given: list[str] | None, actions: list[Any], rows: float) -> dict[Any, float]:
+    """The --capacity options as numbers of rows, by action. A percentage is of `rows`."""
+    by_text = {str(action): action for action in actions}
+    caps = {}
+    for name, text in pairs(given, "--capacity").items():
+        if name not in by_text:
+            raise unknown("action", name, by_text)
+        cap = number(text.removesuffix("%"), "--capacity")
+        if not cap >= 0 or not (text.endswith("%") or cap.is_integer()):
+            raise ValueError(
+                f"--capacity takes a whole number of rows or a percentage, not {text!r}."
+            )
+        caps[by_text[name]] = (
+            (min(cap, 100) * rows / 100 + 1e-6) // 1 if text.endswith("%") else cap
+        )
+    return caps
 
 
 def number(text: str, flag: str) -> float:

@@ -1,5 +1,6 @@
 """`likeliest train`: learn a classifier from a table, and save it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,28 +22,42 @@ def train(
     output: Annotated[Path, o.option("MODEL", "Where to save the classifier.")],
     model: o.Classifier = "auto",
     weights: o.Weights = None,
+    group: o.Group = None,
     text: o.Text = None,
     prior: o.Priors = None,
     ignore: o.Ignore = None,
     categorical: o.Categorical = None,
     numeric: o.Numeric = None,
+    keep_rare_classes: o.KeepRare = False,
     as_json: o.Json = False,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Learn a classifier from a table, and save it."""
     from likeliest.cli.output import print_json
+    from likeliest.cli.training_checks import FOLDS
     from likeliest.cli.training_job import TrainingJob
     from likeliest.io.models import save
     from likeliest.io.tables import TableFile
 
     o.check_outputs([file], output)
     table = TableFile(file, dialect, [target], say)
-    job = TrainingJob.of(table, target, model, weights, text, prior, ignore, categorical, numeric)
-    with job.rows(scheduler) as rows, progress("Training"):
-        classes = job.classes(rows)
-        save(job.learn(rows, classes), output)
+    job = TrainingJob.of(
+        table,
+        target,
+        model=model,
+        weights=weights,
+        group=group,
+        texts=text,
+        priors=prior,
+        ignore=ignore,
+        categorical=categorical,
+        numeric=numeric,
+    )
+    fewest = 0 if keep_rare_classes else FOLDS
+    with job.rows(fewest, scheduler) as (rows, classes), progress("Training"):
+        save(replace(job.learn(rows, classes), date_format=dialect.date_format), output)
         count = rows.rows
-    features = [name for name in job.columns if name not in (job.target, job.weights)]
+    features = list(job.features)
     if as_json:
         print_json({"rows": count, "classes": classes, "features": features, "output": str(output)})
     else:

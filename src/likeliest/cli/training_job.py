@@ -1,6 +1,6 @@
 """What `train` and `evaluate` share: from a file's columns to a classifier."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -8,19 +8,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from likeliest._data.binding import Named, read_weights
+from likeliest._data.columns import factorize, positions
 from likeliest._data.sources import Source, as_source
-from likeliest._numerics.arrays import Floats
 from likeliest.classify.config import JointConfig, NaiveConfig
-from likeliest.classify.model import Model
 from likeliest.classify.training import train
+from likeliest.cli.amounts import LINE
 from likeliest.cli.options import class_priors
 from likeliest.cli.output import with_progress
+from likeliest.cli.saved_classifier import joined_text
+from likeliest.cli.training_checks import ClassCounts, refuse_group_codes
 from likeliest.errors import unknown
 from likeliest.io.models import Estimator
-from likeliest.io.spool import Pieces, spooled
+from likeliest.io.spool import changed, chunks, spooled
 from likeliest.io.tables import CellKind, TableFile
 from likeliest.wording import counted
 
+_CHECKED_ROWS, _CHECKED_CELLS = 50_000, 2_000_000
 _PLAIN = {"smoothing": 0, "calibrate": False}
 _ADD_ONE = {"smoothing": 1, "calibrate": False}
 MODELS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -40,10 +44,12 @@ class TrainingJob:
     """The columns to learn from, and the model to learn."""
 
     table: TableFile
-    columns: dict[str, tuple[str, CellKind]]
+    features: dict[str, CellKind]
     target: str
     weights: str | None
-    texts: list[str]
+    group: str | None
+    only_text: bool
+    declared: set[str]  # the features whose kind the user gave
     model: str
     priors: dict[str, float] | None
 
@@ -52,8 +58,10 @@ class TrainingJob:
         cls,
         table: TableFile,
         target: str,
+        *,
         model: str,
         weights: str | None,
+        group: str | None,
         texts: list[str] | None,
         priors: list[str] | None,
         ignore: list[str] | None,
@@ -64,10 +72,11 @@ class TrainingJob:
         if model not in MODELS:
             raise unknown("model", model, MODELS)
         target = table.find(target)
-        if weights:
-            weights = table.find(weights)
+        weights, group = (table.find(name) if name else None for name in (weights, group))
+        if len({target, weights, group} - {None}) < 1 + bool(weights) + bool(group):
+            raise ValueError("--target, --weights and --group must be different columns.")
         texts = list(dict.fromkeys(map(table.find, texts or ())))
-        left_out = {target, weights, *map(table.find, ignore or ())}
+        left_out = {target, weights, group, *map(table.find, ignore or ())}
         labels = set(map(table.find, categorical or ()))
         numbers = set(map(table.find, numeric or ()))
 
@@ -82,103 +91,97 @@ class TrainingJob:
         if not texts:
             names = [name for name in table.names if name not in left_out]
             features, texts = _features(table, names, labels, numbers, model == "categorical")
-        if texts and (weights or priors or model not in ("auto", "multinomial", "bernoulli")):
-            raise ValueError(
-                "Text takes --model auto, multinomial or bernoulli, and no --weights or --prior."
-            )
+        if texts and model not in ("auto", "multinomial", "bernoulli"):
+            raise ValueError("Text takes --model auto, multinomial or bernoulli.")
         if not features and not texts:
             raise ValueError(f"{table.path} has no columns to learn from.")
-
-        kinds: dict[str, CellKind] = dict.fromkeys(texts, "text") if texts else features
-        kinds[target] = "label"
-        if weights:
-            kinds[weights] = "number"
-        columns = {name: (name, kind) for name, kind in kinds.items()}
-        return cls(table, columns, target, weights, texts, model, class_priors(priors) or None)
+        features = dict.fromkeys(texts, "text") if texts else features
+        shares = class_priors(priors) or None
+        return cls(
+            table, features, target, weights, group, bool(texts), labels | numbers, model, shares
+        )
 
     @contextmanager
-    def rows(self, scheduler: str | None) -> Iterator[Source]:
-        """The rows that have a class."""
-        unlabeled = 0
-        # The library would look into text and decide again what it holds.
-        categories = {
-            name: pl.Categorical()
-            for name, (_, kind) in self.columns.items()
-            if kind == "label" and name != self.target
+    def rows(
+        self,
+        fewest: int,
+        scheduler: str | None = None,
+        extra: Mapping[str, tuple[str, CellKind]] | None = None,
+    ) -> Iterator[tuple[Source, list[str]]]:
+        """The rows that have a class, with any `extra` columns, and the classes.
+
+        A class needs `fewest` rows.
+        """
+        roles: dict[str | None, CellKind] = {
+            self.target: "label",
+            self.weights: "number",
+            self.group: "label",
         }
+        columns = {name: (name, kind) for name, kind in (self.features | roles).items() if name}
+        columns |= extra or {}
+        # The library would look into text and decide again what it holds.
+        labels = [name for name, kind in self.features.items() if kind == "label"]
+        counts, unlabeled = ClassCounts(self.target, self.weights), 0
 
-        def labelled(batch: pl.DataFrame) -> pl.DataFrame:
+        def labeled(batch: pl.DataFrame) -> pl.DataFrame:
             nonlocal unlabeled
-            batch = batch.cast(categories) if categories else batch  # type: ignore[arg-type]
-            labels = batch[self.target]
-            unlabeled += labels.null_count()
-            return batch.filter(labels.is_not_null()) if labels.has_nulls() else batch
+            if labels:
+                batch = batch.cast(dict.fromkeys(labels, pl.Categorical()))
+            if missing := batch[self.target].null_count():
+                unlabeled += missing
+                batch = batch.filter(batch[self.target].is_not_null())
+            counts.add(batch)
+            return batch if LINE in columns else batch.drop(LINE)
 
-        batches = with_progress(self.table.batches(self.columns), "Reading")
-        with spooled(map(labelled, batches), scheduler) as source:
+        batches = self.table.batches({**columns, LINE: (self.target, "line")})
+        with spooled(map(labeled, with_progress(batches, "Reading")), scheduler) as source:
             if unlabeled:
                 self.table.say(f"Left out {counted(unlabeled, 'row')} with no {self.target!r}.")
-            yield source
+            classes = counts.classes(self.table.holds_numbers(self.target), fewest)
+            if not self.group:
+                self._refuse_group_codes(source)
+            yield source, classes
 
-    def classes(self, rows: Source) -> list[str]:
-        """The classes, if the target is fit to be one."""
-        target = self.target
+    def learn(self, rows: Source | pl.DataFrame, classes: list[str]) -> Estimator:
+        """The classifier of rows that hold the job's columns and no others."""
+        if self.only_text:
+            return self._learn_text(as_source(rows), classes)
+        kind, settings = MODELS[self.model]
+        settings = settings | {"priors": self.priors}
+        config = (NaiveConfig if kind == "NaiveBayes" else JointConfig)(**settings)
+        names = [*self.features, *filter(None, (self.target, self.weights))]
+        rows = changed(as_source(rows), lambda chunk: chunk[names]) if self.group else rows
+        model = train(config, rows, self.target, self.weights)
+        numbers = [name for name, held in self.features.items() if held == "number"]
+        model = model.with_units({name: self.table.unit(name) or "" for name in numbers})
+        notation = {name: it for name, it in self.table.notation().items() if name in self.features}
+        return Estimator(kind, settings, {"model_": model}, None, notation)
 
-        def labels_of(chunk: pl.DataFrame, _: int) -> _Labels:
-            return _Labels(chunk[target].unique().head(_Labels.MOST))
+    def _learn_text(self, rows: Source, classes: list[str]) -> Estimator:
+        from likeliest.text.models import METHODS
 
-        found = rows.only([target]).total(labels_of)
-        fractions = sum("." in label or "," in label for label in found)
-        measured = self.table.holds_numbers(target) and fractions > 20
-        countless = len(found) >= _Labels.MOST
-        if len(found) < 2:
-            why = "a classifier needs at least two"
-        elif measured or len(found) > max(20, rows.rows / 2) or countless:
-            why = "it looks like a measurement or an identifier"
-        else:
-            return sorted(found)
-        count = "over 10,000" if countless else f"{len(found):,}"
-        raise ValueError(f"The number of classes in column {target!r} is {count}: {why}.")
+        method, texts = self.model.replace("auto", "evidence"), list(self.features)
+        model = METHODS[method].empty(np.array(classes, object)).with_priors(self.priors)
+        weights, done = Named(self.weights) if self.weights else None, 0
+        for chunk in chunks(rows):
+            labels, codes = factorize(chunk[self.target])
+            each = read_weights(weights, chunk, done, len(chunk))
+            codes = positions(labels, model.classes)[codes]
+            model = model.updated(joined_text(chunk[texts]), codes, each)
+            done += len(chunk)
+        settings = {"method": method, "smoothing": "auto", "priors": self.priors}
+        text = texts if len(texts) > 1 else texts[0]
+        return Estimator("TextClassifier", settings, {"model_": model}, text)
 
-    def learn(self, rows: Any, classes: list[str]) -> Estimator:
-        """The classifier of a source or a frame."""
-        if not self.texts:
-            kind, settings = MODELS[self.model]
-            settings = settings | {"priors": self.priors}
-            plan = (NaiveConfig if kind == "NaiveBayes" else JointConfig)(**settings)
-            model = train(plan, rows, self.target, self.weights)
-            numbers = [name for name in model.schema.names if self.columns[name][1] == "number"]
-            model = model.with_units({name: self.table.unit(name) or "" for name in numbers})
-            return Estimator(kind, settings, {"model_": model})
-        from likeliest.text.estimator import TextClassifier
-
-        learner = TextClassifier(self.model.replace("auto", "evidence"))
-        source = as_source(rows)
-        chunks = source.chunks() if isinstance(source, Pieces) else [source.head()]
-        for chunk in chunks:
-            learner.partial_fit(_joined(chunk[self.texts]), chunk[self.target].to_numpy(), classes)
-        text = self.texts if len(self.texts) > 1 else self.texts[0]
-        return Estimator("TextClassifier", learner.get_params(), {"model_": learner.model_}, text)
-
-
-def posterior(classifier: Estimator, rows: pl.DataFrame, first_row: int = 0) -> Floats:
-    """Class probabilities of a clean batch."""
-    if texts := text_columns(classifier):
-        return np.asarray(classifier.built().predict_proba(_joined(rows[texts])))
-    model: Model = classifier.state["model_"]
-    return model.posterior(model.schema.read(rows, first_row))
-
-
-def text_columns(classifier: Estimator) -> list[str]:
-    """The columns that a text classifier reads, if it knows them."""
-    text = classifier.text_column
-    return [text] if isinstance(text, str) else text or []
-
-
-def _joined(texts: pl.DataFrame) -> pl.Series:
-    """Each row's cells as one text."""
-    cells = pl.all().cast(pl.String)
-    return texts.select(pl.concat_str(cells, separator="\n", ignore_nulls=True)).to_series()
+    def _refuse_group_codes(self, rows: Source) -> None:
+        names = [
+            name
+            for name, kind in self.features.items()
+            if kind in ("label", "number") and name not in self.declared
+        ]
+        if names:
+            size = min(_CHECKED_ROWS, _CHECKED_CELLS // len(names))
+            refuse_group_codes(rows.only([*names, self.target]).subsample(size), self.target, names)
 
 
 def _features(
@@ -216,12 +219,3 @@ def _features(
         else:
             table.say(f"Left out column {name!r}: it {why}.")
     return features, texts
-
-
-class _Labels(frozenset[str]):
-    """Distinct labels that add over chunks, and stop growing once they are too many."""
-
-    MOST = 10_001
-
-    def __add__(self, other: "_Labels") -> "_Labels":
-        return self if len(self) >= self.MOST else _Labels(self | other)

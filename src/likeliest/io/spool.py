@@ -50,6 +50,11 @@ class Pieces(Source):
         return reduce(operator.add, summaries)
 
 
+def chunks(source: Source) -> Iterator[pl.DataFrame]:
+    """The chunks of a spooled table, in order, read here."""
+    return source.chunks() if isinstance(source, Pieces) else iter([source.head()])
+
+
 def changed(source: Source, change: Callable[[pl.DataFrame], pl.DataFrame]) -> Source:
     """A spooled table, with a function applied to each of its chunks."""
     if isinstance(source, Pieces):

@@ -16,7 +16,7 @@ from likeliest.decisions.base import BayesRuleClassifier
 from likeliest.decisions.bayes_rule import Priors
 from likeliest.errors import unknown
 from likeliest.text.evidence import TokenContribution
-from likeliest.text.models import METHODS, MOST_CLASSES, TextModel
+from likeliest.text.models import METHODS, TextModel
 
 Texts: TypeAlias = Iterable[str | None]
 
@@ -154,11 +154,6 @@ class TextClassifier(BayesRuleClassifier[Texts, TextModel]):
             )
         classes = np.unique(labels)
         check_classification_targets(classes[:20])
-        if not 2 <= len(classes) <= MOST_CLASSES:
-            raise ValueError(
-                f"A text classifier needs 2 to {MOST_CLASSES:,} classes, and the labels hold "
-                f"{len(classes):,}. With `partial_fit`, name them all in `classes`."
-            )
         return kind.empty(classes, float(smoothing)).with_priors(self.priors)
 
     def _learn(

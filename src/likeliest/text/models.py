@@ -31,7 +31,7 @@ from likeliest.text.tokens import (
     shapes,
 )
 
-MOST_CLASSES = 1000
+_MOST_CLASSES = 1000
 FIELD_WEIGHTS = {"words": 1.0, "characters": 1.0, "shape": 0.5}
 
 # Many classes get an intercept each only if there are this many texts a class to fit it to.
@@ -57,6 +57,11 @@ class TextModel(Stored, BayesRule[Sequence[str]]):
     @classmethod
     def empty(cls, classes: NDArray[Any], smoothing: float | None = None) -> Self:
         """A model that has seen nothing."""
+        if not 2 <= len(classes) <= _MOST_CLASSES:
+            raise ValueError(
+                f"A text classifier needs 2 to {_MOST_CLASSES:,} classes, and the labels hold "
+                f"{len(classes):,}. With `partial_fit`, name them all in `classes`."
+            )
         return cls(classes, Counts.none(len(classes)), smoothing or cls.default_smoothing)
 
     def counted(self, texts: Sequence[str], labels: Integers, weights: Floats | None) -> Self:

@@ -85,6 +85,15 @@ def spelled_as_codes(cells: pl.Series) -> bool:
     return decimals.str.ends_with("0").any() and not formatted
 
 
+def without_words(cells: pl.Series) -> pl.Series:
+    """The cells, with null for those that hold letters other than a number's unit."""
+    if cells.dtype != pl.String:
+        return cells
+    text = as_text(cells)
+    numeric = text.str.contains(NUMBER_LIKE) | text.str.contains(WITH_A_WORD)
+    return cells.set((text.str.contains(r"\p{L}") & ~numeric).fill_null(False), None)
+
+
 def decimal_evidence(cells: pl.Series) -> str | None:
     """The decimal mark, if some cell could be read in only one way."""
     if cells.dtype != pl.String:

@@ -21,8 +21,9 @@ from likeliest.io.tables.raw import LINE, Request, is_nested
 
 Kind = Literal["number", "label", "date", "duration"]
 # "limits" is a number that may be written as <0.5, and gives a second column of such signs.
+# "amount" is a number, or null where the cell holds words.
 # "text" is the cell as it stands, and "line" is the number of its line.
-CellKind = Literal["number", "label", "date", "duration", "limits", "text", "line"]
+CellKind = Literal["number", "label", "date", "duration", "limits", "amount", "text", "line"]
 Clean = Callable[[pl.Series, Refuse], pl.Series]
 
 _MOST_NOTES = 20
@@ -47,6 +48,8 @@ class TableFile:
         self._said = set[str]()
         self._tell = say
         self._kinds: dict[str, Kind] = {}
+        self._usual: dict[str, str] = {}
+        self._cleaners: list[tuple[str, Clean]] = []
         self._assumed_numbers = set[str]()  # columns that have shown no leading zero so far
         self._rest = Ahead(())
         with explained(path):
@@ -101,6 +104,22 @@ class TableFile:
         if name in self._plain or self.is_nested(name):
             return ""
         return numbers.unit_of(self._sample(name))
+
+    def notation(self) -> dict[str, str]:
+        """The date order ("dm" or "md") or decimal mark that each column was read with."""
+        found = (
+            (name, getattr(cleaner, "order", None) or getattr(cleaner, "mark", None))
+            for name, cleaner in self._cleaners
+        )
+        return {name: each for name, each in found if each}
+
+    def assume(self, notation: Mapping[str, str]) -> None:
+        """Take another file's `notation` wherever this one's cells leave the matter open."""
+        self._usual = {self.find(name): each for name, each in notation.items()}
+
+    def first_values(self, name: str) -> list[str]:
+        """The cells at the top of a column, less the missing ones."""
+        return self._text(self.find(name)).to_list()
 
     def is_nested(self, name: str) -> bool:
         """Whether its cells are lists, records or bytes, which nothing can be learnt from."""
@@ -160,6 +179,7 @@ class TableFile:
             new: self._cleaner(name, kind, (labels or {}).get(new, ()))
             for new, (name, kind) in chosen.items()
         }
+        self._cleaners = [(chosen[new][0], each) for new, each in cleaners.items()]
         floats = set[int]()
         places = sorted({self._places[name][0] for name, _ in chosen.values()})
         self._rest = Ahead(self._cells.rest(places, floats))
@@ -189,6 +209,9 @@ class TableFile:
             return lambda given, _: given
         if self.is_nested(name):
             raise ValueError(f"Column {name!r} holds lists, records or bytes, not single values.")
+        if kind == "amount":
+            as_number = self._cleaner(name, "number", ())
+            return lambda given, refuse: as_number(numbers.without_words(given), refuse)
         if kind == "label":
             spellings = cells.Spellings(name, self._dialect.exact_labels, self.say)
             spellings.expect(labels)
@@ -196,7 +219,8 @@ class TableFile:
         held = kind if kind in ("date", "duration") else self.kind(name)
         if held in ("date", "duration"):
             further = partial(self._first_evidence_ahead, name, times.order_evidence)
-            dates = times.Dates(self._dialect.date_format, further)
+            usual = self._assumed(name, ("dm", "md"))
+            dates = times.Dates(self._dialect.date_format, lambda: further() or usual)
             read: Clean = dates if held == "date" else times.as_durations
             return read if kind == held else lambda *given: read(*given).to_physical() / 86_400e6
         plain = self._plain.get(name)
@@ -282,7 +306,10 @@ class TableFile:
                 f"In column {name!r}, {self._common_mark!r} marks decimals as it does in the "
                 "others, and the other sign thousands."
             )
-        return later or self._common_mark
+        return later or self._common_mark or self._assumed(name, (".", ","))
+
+    def _assumed(self, name: str, among: tuple[str, str]) -> str | None:
+        return usual if (usual := self._usual.get(name)) in among else None
 
     def _first_evidence_ahead(
         self, name: str, evidence: Callable[[pl.Series], str | None]
