@@ -104,7 +104,7 @@ def test_spamc_gives_the_bytes_that_filter_gives(server, taught, invented, spam_
         b"\nno headers\n\nand two paragraphs\n",
         invented.new_spam + b"long\n" * 190_000,
     ):
-        for options in ([], ["--headers"], ["-z"], ["-u", "../../other"]):
+        for options in ([], ["--headers"], ["-u", "../../other"]):
             assert server.spamc(message, *options).stdout == taught.filter(message), options
 
 
@@ -120,7 +120,7 @@ def test_spamc_checks_and_reports(server, taught, invented, program):
         assert (str(verdict).encode() in server.spamc(message, "-r").stdout) == is_spam
 
 
-def test_older_clients_get_the_responses_of_their_version(server, taught, invented):
+def test_other_clients_get_the_responses_of_their_version(server, taught, invented):
     message = invented.new_spam
     verdict, filtered = taught.classify(message), taught.filter(message)
     spam = f"Spam: True ; {verdict.log_odds:.1f} / 4.6\r\n\r\n".encode()
@@ -131,6 +131,9 @@ def test_older_clients_get_the_responses_of_their_version(server, taught, invent
     assert server.ask(request("PROCESS", message, version="1.2")) == OK + length + filtered
     assert server.ask(b"PROCESS SPAMC/1.0\r\n" + message) == OK + filtered
     assert server.ask(b"CHECK SPAMC/1.2\r\nNew-Header: ignored\r\n\r\n" + message) == OK + spam
+    assert server.ask(request("PROCESS", zlib.compress(message), "Compress: zlib")).endswith(
+        filtered
+    )
     assert answer(server.connect(b"PING SPAMC/1.2\r\n")) == PONG
     assert server.ask(b"SKIP SPAMC/1.5\r\n\r\n") == b""
 
