@@ -1,6 +1,7 @@
 """The likelihood-ratio test of one fit against another that contains it."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -22,6 +23,8 @@ from likeliest.fitting.inference.parametric_bootstrap import (
 )
 from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.nesting import Nesting, hidden_thresholds, nesting_of, not_nested
+from likeliest.fitting.regression.nesting import regression_nesting
+from likeliest.fitting.regression.result import RegressionFit
 from likeliest.fitting.result import Fit
 from likeliest.fitting.sample.rounding import Rounding
 from likeliest.fitting.sample.sample import Sample
@@ -33,7 +36,7 @@ _MOST_BIAS = 0.15  # a chi-square with this noncentrality rejects 6.7% at the 5%
 _QUANTILES = 20_000
 _DIFFERENT_DATA = (
     "The two fits are to different data. Give both the same values, weights, censoring and "
-    "truncation."
+    "truncation, and leave out of both any row that lacks a covariate."
 )
 
 
@@ -76,14 +79,15 @@ def likelihood_ratio_test(
     """
     if method not in METHODS:
         raise unknown("method", method, METHODS)
-    null, fits = _in_order(simple, full)
+    null, groups = _in_order(simple, full)
+    fits = list(groups.values())
     with np.errstate(all="ignore"):
-        nesting = _checked_nesting(null, fits)
+        nesting = _checked_nesting(null, groups)
         statistic = max(2 * (sum(fit.loglik for fit in fits) - null.loglik), 0.0)
         df = sum(fit.n_params for fit in fits) - null.n_params
         pair = _Pair.of(null, fits)
         tested, suffix = statistic, ""
-        regular = not (null.irregular or fits[0].irregular)
+        regular = not (null.irregular or fits[0].irregular or isinstance(fits[0], RegressionFit))
         if pair is not None and method != "chi_square" and regular and len(fits) == 1:
             pair = pair.allowing_for_rounding(null.n)
             if pair.grouping is not None:
@@ -101,35 +105,44 @@ def likelihood_ratio_test(
             way_out = "Compare them by BIC" if nesting.irregular else "method='chi_square' is rough"
             raise ValueError(
                 f"A test {f'for {doubt} ' if doubt else ''}must be simulated, which needs fits of "
-                f"one variable that have their rows in memory. {way_out}."
+                f"one variable that have their rows in memory, and no groups beside covariates. "
+                f"{way_out}."
             )
         if replicates is None:
             replicates = 199 if isinstance(fits[0].distribution, Mixture) else 999
         return TestResult(statistic, pair.p_value(tested, replicates, seed), "bootstrap" + suffix)
 
 
-def _in_order(first: Fit | Fits, second: Fit | Fits) -> tuple[Fit, list[Fit]]:
-    """The null model, and the alternative: one fit, or one for each group."""
+def _in_order(first: Fit | Fits, second: Fit | Fits) -> tuple[Fit, dict[Any, Fit]]:
+    """The null model, and the alternative: a fit for each group's label, or one under None."""
     if isinstance(first, Fits):
         first, second = second, first
     if isinstance(first, Fits):
         raise ValueError("Both fits are by group. Test each group's two fits, or pool one of them.")
     if not isinstance(second, Fits):
-        return (first, [second]) if first.n_params <= second.n_params else (second, [first])
+        return (
+            (first, {None: second})
+            if first.n_params <= second.n_params
+            else (second, {None: first})
+        )
     for label, reason in second.failures.items():
         raise ValueError(f"The test needs every group's fit, and {label!r} has none: {reason}")
     if second.missing and not np.isclose(first.n, sum(fit.n for fit in second.values())):
         raise ValueError("Some rows have no group. Leave them out of the pooled fit too.")
-    return first, list(second.values())
+    return first, dict(second)
 
 
-def _checked_nesting(simple: Fit, fits: list[Fit]) -> Nesting:
+def _checked_nesting(simple: Fit, groups: dict[Any, Fit]) -> Nesting:
+    fits = list(groups.values())
     full = fits[0]
     if simple.log_prior is not None or full.log_prior is not None:
         raise ValueError("A likelihood-ratio test takes fits without priors.")
     if not _same_data(simple, fits):
         raise ValueError(_DIFFERENT_DATA)
-    nesting = nesting_of(simple, full)
+    if isinstance(simple, RegressionFit) or isinstance(full, RegressionFit):
+        nesting, *_ = (regression_nesting(simple, fit, label) for label, fit in groups.items())
+    else:
+        nesting = nesting_of(simple, full)
     if not sum(fit.n_params for fit in fits) > simple.n_params:
         raise not_nested(simple, full, "they estimate equally many parameters")
     loglik = sum(fit.loglik for fit in fits)
@@ -173,7 +186,7 @@ def _too_few(simple: Fit, full: Fit, edges: int, groups: int) -> str:
     # A row of several variables holds a value of each, and a row of counts one for each event.
     values = full.n * getattr(full.distribution, "dimension", 1)
     if full.distribution.discrete:
-        values = max(values, full.n * np.sum(simple.distribution.mean))
+        values = max(values, full.n * np.sum(simple._typical.mean))
     seen = values - full.data.left_censored - full.data.right_censored
     if groups > 2:  # the groups' biases add up faster than their noise does
         values, seen = values / np.sqrt(groups - 1), seen / np.sqrt(groups - 1)
@@ -216,7 +229,15 @@ class _Pair:
             return None
         if len(fits) == 1:
             data = inner[0].sample.rows_of(found[0].batch_index)
+            if (design := outer[0].sample.rows_of(found[1].batch_index).design) is not None:
+                # Both designs go with the rows, the simple one first, as it is read from the top.
+                data = replace(
+                    data,
+                    design=np.vstack([design[:0] if data.design is None else data.design, design]),
+                )
             return cls(inner, outer, found[0].distribution, data)
+        if any(isinstance(fit, RegressionFit) for fit in every):
+            return None
         parts = [outer[0].sample.rows_of(each.batch_index) for each in found[1:]]
         sizes = [simulated_size(part) for part in parts]
         scaled = [
@@ -228,9 +249,14 @@ class _Pair:
 
     def statistics(self, data: Columns, count: int) -> Floats:
         """Of samples that lie end to end. NaN where either model has no estimate."""
-        logliks = []
+        logliks, designs = [], data.design
         for (objective, refit), groups in (self.simple, None), (self.full, self.groups):
             support = objective.sample.support
+            if designs is not None:
+                assert objective.sample.columns is not None
+                own = objective.sample.columns.design
+                design, designs = np.split(designs, [0 if own is None else len(own)])
+                data = replace(data, design=None if own is None else design)
             if groups is not None:
                 codes = (groups + (groups[-1] + 1) * np.arange(count)[:, None]).ravel()
                 sample = Sample.of(replace(data, groups=codes), np.arange(codes[-1] + 1), support)

@@ -559,6 +559,11 @@ class Fit(Stored, HasSummary):
             raise ValueError(f"A fit of {self.family} has no quantiles. Give function= instead.")
         return (self, of) if at is None else self._at_rows(at, of)
 
+    @property
+    def _typical(self) -> Any:
+        """The distribution, at the mean of any covariates."""
+        return self.distribution
+
     def _at_rows(self, at: Frame, of: Quantity) -> tuple["Fit", Quantity]:
         raise ValueError("This fit has no covariates, so leave out at=.")
 

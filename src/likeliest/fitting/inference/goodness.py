@@ -9,6 +9,7 @@ import numpy as np
 
 from likeliest._data.observations import Columns
 from likeliest._numerics.arrays import Floats, Mask, Real, ones_unless
+from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family
 from likeliest.fitting.inference import bootstrap
 from likeliest.fitting.inference.grouping import Grouping, coarse_grid
@@ -18,6 +19,7 @@ from likeliest.fitting.inference.parametric_bootstrap import (
     widest_truncation,
 )
 from likeliest.fitting.likelihood.objective import SampleObjective
+from likeliest.fitting.sample.rounding import Rounding, exact_rows
 from likeliest.fitting.sample.sample import Sample
 from likeliest.fitting.search.local import pick
 from likeliest.wording import HasSummary, Page, Table
@@ -50,8 +52,8 @@ class GoodnessOfFit(HasSummary, Mapping[str, TestResult]):
     Attributes
     ----------
     tests : dict
-        "kolmogorov_smirnov", "anderson_darling" and "cramer_von_mises", or for counts
-        "chi_square".
+        "kolmogorov_smirnov", "anderson_darling" and "cramer_von_mises", or for counts with no
+        covariates "chi_square".
     replicates : int
         How many refits to simulated data the p-values come from.
     note : str
@@ -103,13 +105,15 @@ def test(
     data = objective.sample.rows_of(batch_index)
     names = ["kolmogorov_smirnov", "anderson_darling", "cramer_von_mises"]
     statistics: Callable[[Family, Columns], Floats] = _distances
-    if distribution.discrete and data.upper is None:
+    if data.design is not None:
+        statistics = _residual_distances
+    elif distribution.discrete and data.upper is None:
         names, statistics = ["chi_square"], _ChiSquare(distribution, data)
-    grid = coarse_grid(data, distribution)
+    grid = coarse_grid(data, distribution) if data.design is None else None
     as_recorded = statistics if grid is None else partial(_distances, most_at_ends=np.inf)
     observed = as_recorded(distribution, _stacked(data))[:, 0]
     reported = observed.copy()
-    if statistics is _distances:  # report D itself, not sqrt(n) D
+    if len(names) > 1:  # report D itself, not sqrt(n) D
         reported[0] /= np.sqrt(ones_unless(data.weights, len(data)).sum())
 
     note, grouping = "", None
@@ -120,6 +124,10 @@ def test(
         note = "The values are rounded or tied, so the p-values measure distances by whole cells."
     size, support = simulated_size(data), objective.sample.support
     simulate = parametric_bootstrap_sampler(data, distribution, support)
+    if data.design is not None and not distribution.discrete:
+        simulate = partial(
+            _as_rounded, Rounding.of(data.lower[exact_rows(data)]), support, simulate
+        )
 
     def simulated(rng: np.random.Generator, count: int) -> Floats:
         drawn = simulate(rng, count, size)
@@ -141,6 +149,28 @@ def monte_carlo_p_value(observed: float, null: Floats) -> float:
     """The share of samples, the real one among them, whose statistic is as large as its own."""
     as_large = null >= observed * (1 - 1e-9)  # a tie counts, however it was rounded
     return float((as_large.sum() + 1) / (len(null) + 1))
+
+
+def _as_rounded(
+    grid: Rounding | None, support: Domain, simulate: Callable[..., Columns], *arguments: Any
+) -> Columns:
+    """Simulated rows, with their exact values rounded as the real ones were."""
+    drawn = simulate(*arguments)
+    if grid is None:
+        return drawn
+    x, (low, high) = grid.nearest(drawn.lower), drawn.truncation or (-np.inf, np.inf)
+    moved = exact_rows(drawn) & support.contains(x) & (x >= low) & (x <= high)
+    upper = None if drawn.upper is None else np.where(moved, x, drawn.upper)
+    return replace(drawn, lower=np.where(moved, x, drawn.lower), upper=upper)
+
+
+def _residual_distances(regression: Family, data: Columns) -> Floats:
+    """The distances of each row's place in its own distribution. A count's place is a range."""
+    distribution = regression._given(data.design)
+    if distribution.discrete:
+        upper = data.lower if data.upper is None else data.upper
+        data = replace(data, lower=data.lower - exact_rows(data), upper=upper)
+    return _cdf_distances(distribution, data)
 
 
 def _stacked(data: Columns, count: int = 1, wanted: Mask | slice = slice(None)) -> Columns:

@@ -27,7 +27,11 @@ def widest_truncation(data: Columns) -> tuple[Real, Real] | None:
 def simulated_size(data: Columns) -> int:
     """How many rows to draw: as many as the data have, or enough to stand for more."""
     total = ones_unless(data.weights, len(data.lower)).sum()
-    most = MOST_SIMULATED_ROWS if data.upper is None else 10 * MOST_SIMULATED_ROWS
+    most = (
+        MOST_SIMULATED_ROWS
+        if data.upper is None and data.design is None
+        else 10 * MOST_SIMULATED_ROWS
+    )
     return int(np.clip(round(total), 1, most))
 
 
@@ -56,17 +60,17 @@ def parametric_bootstrap_sampler(data: Columns, distribution: Family, support: D
 
     def simulate(rng: np.random.Generator, count: int, size: int) -> Columns:
         one_range = data.truncation is None or not np.ndim(data.truncation[0])
-        if data.upper is None and one_range:
+        if data.upper is None and one_range and data.design is None:
             return Columns(
                 _draw(distribution, rng, count * size, data.truncation), truncation=data.truncation
             )
         # Rows as evenly as their weights allow, since their limits are part of the design.
         marks = (np.arange(size) + rng.random((count, 1))) / size * weights.sum()
         rows = np.minimum(weights.cumsum().searchsorted(marks.ravel()), len(weights) - 1)
-        truncation = data.take(rows).truncation
-        x = _draw(distribution, rng, len(rows), truncation)
+        chosen = replace(data.take(rows), weights=None)
+        x = _draw(distribution._given(chosen.design), rng, len(rows), chosen.truncation)
         if data.upper is None:
-            return Columns(x, None, None, truncation)
+            return replace(chosen, lower=x)
         low = high = x
         if inspected:
             place = edges.searchsorted(x)
@@ -76,7 +80,7 @@ def parametric_bootstrap_sampler(data: Columns, distribution: Family, support: D
         over, under = x > top, (x <= bottom) & (x <= top)
         low = np.where(over, top, np.where(under, -np.inf, low))
         high = np.where(over, np.inf, np.where(under, bottom, high))
-        return Columns(low, high, None, truncation)
+        return replace(chosen, lower=low, upper=high)
 
     return simulate
 
@@ -91,7 +95,7 @@ def _draw(
     if truncation is None:
         return x
     low, high = (np.broadcast_to(end, size) for end in truncation)
-    left = np.flatnonzero((x < low) | (x > high))
+    left = np.flatnonzero((x < low) | (x > high) | bool(distribution.batch_shape))
     start = distribution.cdf(distribution._just_below(low[left]))
     levels = start + (distribution.cdf(high[left]) - start) * rng.random(len(left))
     x[left] = np.clip(distribution.quantile(levels), low[left], high[left])

@@ -118,6 +118,7 @@ class _Comparison:
             # A tally saves work if it is shorter than the thinned copy that a search starts on.
             if (
                 options.data_spec.by is None
+                and options.covariates is None
                 and len(rounded.rows) < PILOT_ROWS < sample_counts.rows[0]
             ):
                 self.values = rounded.as_tally(options)
@@ -125,6 +126,7 @@ class _Comparison:
     def suited(self, kind: Any) -> list[Any]:
         """The families of one kind, or of both, whose support holds the data."""
         fixed = self.options.fixed or {}
+        varying = self.options.covariates
         counts = kind == "counts"
         if kind is None and self.rounded is not None:
             counts = not self.values.sample(COUNTS).counts.faults
@@ -140,8 +142,10 @@ class _Comparison:
             needed = {n for n, spec in specs.items() if spec.kind == "given" and spec.usual is None}
             if not needed <= fixed.keys():
                 continue
+            if varying is not None and not varying.suits(family):
+                continue
             held = {n: fixed[n] for n in fixed if n in specs and specs[n].kind != "smooth"}
-            support = family._support_given(held)
+            support = family.support if varying and varying.per_row else family._support_given(held)
             sample = (self.values if family.discrete else self.cells).sample(support)
             if support in (REAL, COUNTS) or len(sample.counts.faults) < sample.size:
                 suited.append(family)
@@ -167,7 +171,7 @@ class _Comparison:
                 outcomes.setdefault(label, {})[name] = self._scored(fit, group)
         if not outcomes:
             raise FitError(f"No family could be fitted. {' '.join(list(unranked.values())[:3])}")
-        if self.rounded is not None:
+        if self.rounded is not None and self.options.covariates is None:
             for name in [name for name in named if name not in unranked]:
                 self._refit_on_cells(self.rounded, name, *named[name], outcomes)
             self._restore_rows(named, outcomes)
@@ -235,7 +239,8 @@ def _is_coarse(entry: Candidate | str, rivals: Iterable[Candidate | str]) -> boo
 def _by_label(family: Any, options: FitOptions, settings: Settings) -> dict[Any, Fit | str]:
     """Each group's fit or reason for failing, in order. With no groups, the label is None."""
     try:
-        fits = fit_request(family, dataclasses.replace(options, **settings))
+        varying = options.covariates and options.covariates.with_only(settings["fixed"] or {})
+        fits = fit_request(family, dataclasses.replace(options, **settings, covariates=varying))
     except FitError as problem:
         if options.data_spec.by is not None:
             raise
@@ -277,9 +282,15 @@ def _with_settings(families: list[Any], options: FitOptions) -> dict[str, tuple[
         "start": dict(options.start or {}),
     }
     names = [_parameter_names(each) for each in families]
+    if options.covariates is not None:
+        names = [
+            known | _parameter_names(it._regression_family())
+            for known, it in zip(names, families, strict=True)
+        ]
 
     def applies(key: Any, known: set[str]) -> bool:
-        return known.issuperset(key if isinstance(key, tuple) else [key])
+        keys = key if isinstance(key, tuple) else [key]
+        return known.issuperset(str(each).partition(":")[0] for each in keys)
 
     for key in chain.from_iterable(settings.values()):
         if not any(applies(key, known) for known in names):

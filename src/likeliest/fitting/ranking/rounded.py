@@ -9,10 +9,11 @@ import numpy as np
 from likeliest._data.columns import Labels
 from likeliest._data.observations import Columns, DataSpec, censored
 from likeliest._data.sources import InMemory, subsample_rows
-from likeliest._numerics.arrays import Floats, ones_unless
+from likeliest._numerics.arrays import Real, ones_unless
 from likeliest._numerics.caching import cached
 from likeliest.distributions.univariate import Univariate
 from likeliest.fitting.options import FitOptions
+from likeliest.fitting.regression.result import RegressionFit
 from likeliest.fitting.result import Fit
 from likeliest.fitting.sample.rounding import (
     as_rows,
@@ -71,10 +72,17 @@ class Rounded:
         With it comes the sum of the squared errors that the rows' densities make in that, which
         is at least about twice what a fit to the cells themselves could gain.
         """
-        rows, cells, exact_weight = self._scored(group)
+        distribution = fit.distribution
+        if isinstance(fit, RegressionFit):  # whose rows cannot be tallied
+            rows, exact_weight = fit.observations(), fit.n - fit.data.censored
+            weights = ones_unless(rows.weights, len(rows))
+            rows = replace(rows, weights=weights * (fit.n / weights.sum()))
+            cells, distribution = self._cells(rows), distribution._given(rows.design)
+        else:
+            rows, cells, exact_weight = self._scored(group)
         assert rows.weights is not None
-        errors = _log_likelihoods(fit.distribution, cells)
-        errors -= _log_likelihoods(fit.distribution, rows) + exact_rows(rows) * np.log(self.step)
+        errors = _log_likelihoods(distribution, cells)
+        errors -= _log_likelihoods(distribution, rows) + exact_rows(rows) * np.log(self.step)
         loglik = fit.loglik + exact_weight * np.log(self.step) + rows.weights @ errors
         return float(np.fmax(loglik, -np.inf)), float(rows.weights @ errors**2)
 
@@ -181,14 +189,12 @@ def _distinct(parts: list[Columns]) -> Columns:
     return tallied(replace(data.take(used), groups=groups[used]))
 
 
-def _log_likelihoods(distribution: Univariate, rows: Columns) -> Floats:
+def _log_likelihoods(distribution: Univariate, rows: Columns) -> Real:
     """What each row adds to the log-likelihood."""
     low, high = rows.truncation or (-np.inf, np.inf)
     low = distribution._just_below(low)
-    exact = exact_rows(rows)
-    terms = np.empty(len(exact))
-    terms[exact] = distribution.logpdf(rows.lower[exact])
+    terms = distribution.logpdf(rows.lower)
     if rows.upper is not None:
         lower, upper = np.maximum(rows.lower, low), np.minimum(rows.upper, high)
-        terms[~exact] = distribution._log_between(lower[~exact], upper[~exact])
+        terms = np.where(exact_rows(rows), terms, distribution._log_between(lower, upper))
     return terms if rows.truncation is None else terms - distribution._log_between(low, high)

@@ -66,7 +66,7 @@ def ranked(outcomes: Mapping[str, Candidate | str], criterion: str, step: float 
 
 def estimated_ends(fit: Fit) -> int:
     """How many ends of its support a fit has placed on or near the extreme values."""
-    parts = getattr(fit.distribution, "components", [fit.distribution])
+    parts = getattr(fit.distribution, "components", [fit._typical])
     implied = sum(_abrupt_ends(part) for part in parts if isinstance(part, Family))
     return int(min(len(fit.irregular) + implied, fit.n_params))
 
@@ -96,11 +96,11 @@ def _end_charge(fit: Fit, ends: int) -> float:
     each = 2 * float(np.log1p(fit.n))
     if not ends or not fit.irregular:
         return ends * each
-    limit, end = fit.data.truncation[0], fit.distribution._support_bounds[0]
+    limit, end = fit.data.truncation[0], fit._typical._support_bounds[0]
     movable = end in [fit.params.get(name) for name in fit.irregular]
     if not movable or not isinstance(limit, float) or limit <= fit.distribution.support.low:
         return ends * each
-    gain = fit.n * fit.distribution.pdf(end) * max(end - limit, 0)
+    gain = fit.n * fit._typical.pdf(end) * max(end - limit, 0)
     return (ends - 1) * each + min(each, float(2 * gain - 2))
 
 

@@ -153,6 +153,17 @@ class RegressionModel(Stored):
             params[main] = params[main] * exposure
         return self.form._unchecked(params)
 
+    def coefficients_for(self, name: str, links: Floats, design: Floats, held: Params) -> Params:
+        """One parameter's coefficients that come nearest to these links, with some of them held."""
+        lines, root = self.lines[name], self.predictors[name].root
+        names = list(self.coefficients)[lines]
+        whitened = least_squares(design[lines], links - self.extras(design)[0].get(name, 0))
+        values = np.array([held.get(each, 0.0) for each in names])
+        free = [place for place, each in enumerate(names) if each not in held]
+        q, r = np.linalg.qr(root[:, free])
+        values[free] = np.linalg.solve(r, q.T @ (whitened - root @ values))
+        return dict(zip(names, values, strict=True))
+
     def as_family(self, design: Floats | None = None) -> "type[Regression]":
         """The family of the coefficients. Its distributions are those of the design's rows."""
         form, specs = self.form, {}
@@ -288,6 +299,11 @@ def stacked(columns: Iterable[Real], part: slice) -> Floats:
     for line, column in zip(lines, columns, strict=True):
         line[:] = column[part] if np.ndim(column) else column
     return lines
+
+
+def least_squares(basis: Floats, goal: Floats) -> Floats:
+    """The basis is whitened, so the normal equations are accurate. It may lack a rare level."""
+    return np.asarray(np.linalg.solve(basis @ basis.T + 1e-9 * np.eye(len(basis)), basis @ goal))
 
 
 def _inverse_link(domain: Domain, link: Real) -> Real:

@@ -1,7 +1,7 @@
 """The arguments that make a fit a regression, checked before any data are read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -51,6 +51,20 @@ class Covariates:
         per_row = {name: column(name, argument) for name, argument in varying.items()}
         exposed = None if exposure is None else column("exposure", exposure)
         return cls(formulas, exposed, per_row, variables)
+
+    def with_only(self, fixed: Mapping[str, Any]) -> "Covariates | None":
+        """These, for a family of a ranking that takes only some of the fixed parameters."""
+        per_row = {name: column for name, column in self.per_row.items() if name in fixed}
+        varies = per_row or self.formulas or self.exposure is not None
+        return replace(self, per_row=per_row) if varies else None
+
+    def suits(self, family: type[Family]) -> bool:
+        """Whether a family has the parameters that the formulas and the exposure are for."""
+        try:
+            replace(self, per_row={}).for_family(family)
+        except ValueError:
+            return False
+        return True
 
     def for_family(self, family: type[Family]) -> tuple[type[Family], dict[str, Formula]]:
         """The form of the family whose parameters the formulas are for, and those by name."""

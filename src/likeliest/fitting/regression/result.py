@@ -132,6 +132,10 @@ class RegressionFit(Fit):
     def _model(self) -> RegressionModel:
         return self.distribution.model
 
+    @property
+    def _typical(self) -> Any:
+        return self.distribution._typical._public_distribution()
+
     @cached
     def _fitted_rows(self) -> CovariateRows:
         """At most `SUBSAMPLE_ROWS` of them, for plots."""

@@ -12,7 +12,7 @@ from likeliest._optimize.newton import newton
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Params
 from likeliest.fitting.likelihood.objective import SampleObjective
-from likeliest.fitting.regression.model import RegressionModel
+from likeliest.fitting.regression.model import RegressionModel, least_squares
 from likeliest.fitting.regression.objective import RegressionObjective
 from likeliest.fitting.sample.blocks import Block, Blocks, Censoring
 from likeliest.fitting.sample.sample import Sample
@@ -94,7 +94,7 @@ def _starts(objective: RegressionObjective, given: Params) -> list[Params]:
     if main in model.lines and not (support.whole or model.form._circular) and len(x):
         links = np.nan_to_num(support.link(x), neginf=0, posinf=0)
         basis = design[model.lines[main]]
-        trend = _least_squares(basis, links - links.mean()) @ basis
+        trend = least_squares(basis, links - links.mean()) @ basis
         level = Rows(np.where(np.isfinite(support.link(x)), support.move(x, -trend), x), weights)
         starts += _with_trends(model, level, design, held, support, [trend, -trend])
     names = objective.family.parameters()
@@ -135,27 +135,9 @@ def _with_trends(
     if exposure is not None and main not in own:
         rough[str(main)] /= rows.mean(exposure)
     starts = [dict(rough) for _ in trends]
-    for name, lines in model.lines.items():
-        link = form.parameters()[name].domain.link(rough[name])
-        level = (link if np.isfinite(link) else 0.0) - np.mean(offsets.get(name, 0))
-        names = list(model.coefficients)[lines]
-        root = model.predictors[name].root
+    for name in model.predictors:
+        link, offset = form.parameters()[name].domain.link(rough[name]), offsets.get(name, 0)
+        level = np.full(len(rows.x), link if np.isfinite(link) else 0.0) + offset - np.mean(offset)
         for start, trend in zip(starts, trends, strict=True):
-            goal = np.broadcast_to(level + (trend if name == main else 0), len(rows.x))
-            whitened = _least_squares(design[lines], goal)
-            start |= dict(zip(names, _nearest(root, whitened, names, held), strict=True))
+            start |= model.coefficients_for(name, level + trend * (name == main), design, held)
     return starts
-
-
-def _least_squares(basis: Floats, goal: Floats) -> Floats:
-    """The basis is whitened, so the normal equations are accurate."""
-    return np.asarray(np.linalg.solve(basis @ basis.T + 1e-6 * np.eye(len(basis)), basis @ goal))
-
-
-def _nearest(root: Floats, whitened: Floats, names: list[str], held: Params) -> Floats:
-    """The coefficients, of which some are held, that come nearest to these whitened ones."""
-    coefficients = np.array([held.get(name, 0.0) for name in names])
-    free = [place for place, name in enumerate(names) if name not in held]
-    q, r = np.linalg.qr(root[:, free])
-    coefficients[free] = np.linalg.solve(r, q.T @ (whitened - root @ coefficients))
-    return coefficients
