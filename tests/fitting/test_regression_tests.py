@@ -31,7 +31,7 @@ def fit(x, family, covariates=None, table=T, **settings):
 )
 def test_nested_regressions_are_tested_by_wilkss_law(simple, full, df):
     loglik = full.loglik if isinstance(full, lk.Fit) else sum(it.loglik for it in full.values())
-    found = lk.likelihood_ratio_test(simple, full)
+    found = lk.likelihood_ratio_test(simple, full, method="chi_square")
     assert found.p_value == pytest.approx(stats.chi2.sf(2 * (loglik - simple.loglik), df))
 
 

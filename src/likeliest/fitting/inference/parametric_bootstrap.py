@@ -1,6 +1,7 @@
 """Draw data from a fit, and censor and truncate them as the real data were."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 

@@ -66,8 +66,11 @@ class _DesignSpec(DataSpec):
         data, design = chunk.data, self.model.design(chunk)
         _, exposure, per_row = self.model.extras(design)
         if exposure is not None:
-            possible = (exposure > 0) | ~(data.lower > 0)
-            chunk.require(possible, "the exposure must be above 0 where there are events", exposure)
+            possible = np.where(data.lower > 0, exposure > 0, exposure >= 0) & (exposure < np.inf)
+            chunk.require(possible, "the exposure must be above 0, or 0 with no events", exposure)
+        for name, values in per_row.items():
+            domain = self.model.form.parameters()[name].domain
+            chunk.require(domain.contains(values), f"the {name} must be {domain}", values)
         if per_row:
             support = self.model.form._support_given(self.fixed | per_row)
             possible = support.spans(data.lower, data.lower) | (data.upper is not None)

@@ -87,7 +87,7 @@ class Formula(Stored):
         arguments = [factor.argument(rows.variables) for factor in self.factors]
         for factor, x in zip(self.factors, arguments, strict=True):
             if not isinstance(x, Coded) and not np.isfinite(x.sum()):
-                rows.require(np.isfinite(x), f"The term {factor.text} must be finite", x)
+                rows.require(np.isfinite(x), f"the term {factor.text} must be finite", x)
         return arguments
 
     @cached

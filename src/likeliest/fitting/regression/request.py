@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from likeliest.distributions.family import Family
-from likeliest.errors import unknown
+from likeliest.errors import FitError, unknown
 from likeliest.fitting.regression.formula import Formula
 
 Terms: TypeAlias = str | Sequence[str]  # a formula, or the names of columns
@@ -83,6 +83,8 @@ class Covariates:
                 raise unknown(f"{family.name} parameter", name, specs | family.parameters())
             if specs[name].kind == "given" or name in self.per_row:
                 raise ValueError(f"The {name} of {family.name} is fixed, and takes no covariates.")
+            if specs[name].kind != "smooth":
+                raise FitError(_not_smooth(family, name))
             formulas[name] = formula
         for name in self.per_row:
             if name not in specs:
@@ -95,3 +97,14 @@ class Covariates:
                 "none. To scale a parameter, add offset(log(column)) to its formula."
             )
         return form, formulas
+
+
+def _not_smooth(family: type[Family], name: str) -> str:
+    specs = family.parameters()
+    cause = "is an end of the support" if specs[name].kind == "end" else "has a kink at each value"
+    others = [each for each, spec in specs.items() if spec.kind == "smooth"]
+    way_out = f"Give covariates={{{others[0]!r}: ...}}, or choose" if others else "Choose"
+    return (
+        f"The {name} of {family.name} {cause}, and covariates need a likelihood that is smooth in "
+        f"their parameter. {way_out} another family."
+    )
