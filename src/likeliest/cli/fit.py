@@ -67,7 +67,17 @@ def fit(
     threshold: Annotated[
         float | None, option("X", "Fit the peaks over it, by default as generalized Pareto.")
     ] = None,
-    fixed: Annotated[list[str] | None, option("NAME=X", "Hold a parameter. Repeats.")] = None,
+    covariates: Annotated[
+        list[str] | None,
+        option("FORMULA", "Such as 'load + C(supplier)', or 'shape=supplier'. Repeats."),
+    ] = None,
+    exposure: Annotated[
+        str | None, option("COLUMN", "What each row's count is in proportion to.")
+    ] = None,
+    fixed: Annotated[
+        list[str] | None,
+        option("NAME=X", "Hold a parameter at a number, or at a column's. Repeats."),
+    ] = None,
     prior: Annotated[
         list[str] | None,
         option("NAME=DIST", "Such as 'rate=gamma(shape=20, rate=10)'. Repeats."),
@@ -109,6 +119,9 @@ def fit(
     above: Annotated[
         float | None, option("X", "Give all these for values above X, such as an age reached.")
     ] = None,
+    at: Annotated[
+        list[str] | None, option("NAME=X", "Give them at this value of a covariate. Repeats.")
+    ] = None,
     intervals: Annotated[
         str | None, option("METHOD", "For parameters too: profile, wald, bootstrap or credible.")
     ] = None,
@@ -148,8 +161,14 @@ def fit(
     if threshold is not None and not family:
         family = ["generalized_pareto"]
     families = fit_input.families(family or [], components, covariance, bandwidth)
+    held, predictors = fit_input.fixed_values(o.pairs(fixed, "--fixed")), None
+    per_row = [each for each in held.values() if isinstance(each, str)]
+    if covariates or exposure or per_row:
+        from likeliest.cli.fit_covariates import Predictors
+
+        predictors = Predictors(covariates or [], exposure, per_row)
     settings = {
-        "fixed": numbers(fixed, "--fixed"),
+        "fixed": held or None,
         "start": numbers(start, "--start"),
         "prior": fit_input.priors(o.pairs(prior, "--prior")),
         "method": method,
@@ -158,6 +177,8 @@ def fit(
     for is_given, needed, flags in [
         (event_value or blank_event, event, "--event-value and --blank-event go with --event"),
         (nondetect_value, detected, "--nondetect-value goes with --detected"),
+        (at, predictors, "--at goes with --covariates"),
+        (threshold is not None and predictors, None, "--threshold takes no --covariates"),
         (kind, plot or report, "--kind goes with --plot or --report"),
     ]:
         if is_given and not needed:
@@ -171,6 +192,7 @@ def fit(
         upper=upper,
         truncation=(truncate_below, truncate_above),
         peaks=None if threshold is None else Peaks(threshold),
+        predictors=predictors,
     )
     check_probability(level, "--level")
     questions = Questions(
@@ -186,7 +208,7 @@ def fit(
     )
     precision = Precision(intervals, level, side, seed)
     extras = fit_output.Extras(
-        questions, precision, test, numbers(truth, "--truth"), kind, roles.peaks
+        questions, precision, test, numbers(truth, "--truth"), kind, roles.peaks, at or []
     )
     with fit_input.opened(file, dialect, roles, families, scheduler, say) as (arguments, families):
         if bound or kind == "thresholds":
@@ -200,5 +222,8 @@ def fit(
         with progress("Fitting"):
             result = fit_input.run(arguments | settings, families, criterion)
             outcome = fit_output.Outcome.of(result, extras, for_report=report is not None)
+        if predictors:
+            for each in outcome.fits.values():
+                each.units = predictors.units
         outcome.save(output, plot, report)
     return outcome.show(as_json)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -28,6 +28,9 @@ from likeliest.io.spool import changed, spooled
 from likeliest.io.tables import CellKind, Dialect, TableFile, Warn, signs_of
 from likeliest.wording import counted
 
+if TYPE_CHECKING:
+    from likeliest.cli.fit_covariates import Predictors
+
 _UPPER, _FLAGS, _LINE = "\x00upper", "\x00flags", "\x00line of event"
 _NUMBER = re.compile(r"(?i)[-+]?([\d.]+(e[-+]?\d+)?|inf)")
 
@@ -44,6 +47,7 @@ class Roles:
     upper: str | None
     truncation: tuple[str | None, str | None]
     peaks: Peaks | None
+    predictors: "Predictors | None"
 
     def __post_init__(self) -> None:
         censoring = {"--event": self.event, "--detected": self.detects, "--upper": self.upper}
@@ -54,6 +58,11 @@ class Roles:
             raise ValueError(f"Give {given[0]} or {given[1]}, not both.")
         if given and len(self.values) > 1:
             raise ValueError(f"{given[0]} is for one --column, not several.")
+
+
+def fixed_values(given: dict[str, str]) -> dict[str, float | str]:
+    """Each a number, or the name of a column that holds one for each row."""
+    return {name: float(text) if _NUMBER.fullmatch(text) else text for name, text in given.items()}
 
 
 def families(names: list[str], components: str | None, covariance: str, bandwidth: str) -> Any:
@@ -123,11 +132,13 @@ def opened(
     ends = [end for end in roles.truncation if end and not _NUMBER.fullmatch(end)]
     named = [*roles.values, *roles.by, *filter(None, (roles.weights, event, roles.upper)), *ends]
     table = TableFile(path, dialect, named, say)
+    regression, columns = roles.predictors.read(table) if roles.predictors else ({}, {})
+    named += [name for name, _ in columns.values()]
     values = [table.find(name) for name in roles.values] or [_only_column(table, named)]
     if chosen is None:
         chosen = _implied_family(table, values)
     kind = _kind_of_values(table, values, roles, chosen)
-    arguments, columns = _arguments(table, roles, values, kind)
+    arguments = _arguments(table, roles, values, kind, columns) | regression
     x = arguments["x"]
 
     seen = _Seen()
@@ -187,10 +198,13 @@ def _kind_of_values(table: TableFile, values: list[str], roles: Roles, chosen: A
 
 
 def _arguments(
-    table: TableFile, roles: Roles, values: list[str], kind: CellKind
-) -> tuple[dict[str, Any], dict[str, tuple[str, CellKind]]]:
-    """The per-row arguments as keys, and the column and kind of cell to read for each key."""
-    columns: dict[str, tuple[str, CellKind]] = {}
+    table: TableFile,
+    roles: Roles,
+    values: list[str],
+    kind: CellKind,
+    columns: dict[str, tuple[str, CellKind]],
+) -> dict[str, Any]:
+    """The per-row arguments as keys. The column and kind of cell of each are added to `columns`."""
 
     def column(name: str | None, kind: CellKind) -> str | None:
         if name is None:
@@ -225,7 +239,7 @@ def _arguments(
     weights = column(roles.weights, "number")
     groups = [column(name, "label") for name in roles.by]
     by = groups if len(groups) > 1 else next(iter(groups), None)
-    return {"x": x, "weights": weights, "by": by, "truncation": ends}, columns
+    return {"x": x, "weights": weights, "by": by, "truncation": ends}
 
 
 def _noting_no_group(

@@ -60,6 +60,7 @@ class Estimate:
     of: str | None = None
     phrase: str = ""  # its name in a sentence, if that differs
     function: Callable[[Any], Any] | None = None  # its value under any other family
+    at: dict[str, Any] | None = None  # the covariates, of a regression
 
     @property
     def words(self) -> str:
@@ -107,17 +108,35 @@ def typical_values(fit: Fit, level: float, seed: int) -> list[Estimate]:
     return list(answers(fit, [question], Precision(None, level, "both", seed)))
 
 
-def _answer(fit: Fit, question: Question, precision: Precision, of: str | None) -> Estimate:
-    if not hasattr(fit.distribution, "quantile"):
+def answer_at(
+    fit: Fit, question: Question, precision: Precision, point: dict[str, Any]
+) -> Estimate:
+    """That of a regression, at one value of each covariate."""
+    where = " at " + ", ".join(f"{name}={shown(value)}" for name, value in point.items())
+    found = _answer(fit, question, precision, None, point)
+    return replace(found, name=found.name + where, phrase=found.phrase + where, at=point)
+
+
+def _answer(
+    fit: Fit,
+    question: Question,
+    precision: Precision,
+    of: str | None,
+    at: dict[str, Any] | None = None,
+) -> Estimate:
+    if at is None and hasattr(fit, "covariates"):
+        raise ValueError(f"The {question.phrase} depends on the covariates. Give them with --at.")
+    distribution = fit.distribution if at is None else fit.at(at)
+    if not hasattr(distribution, "quantile"):
         raise ValueError(f"A {fit.family} has no {question.phrase}: it is not of one number.")
-    value, interval = float(question.function(fit.distribution)), None
+    value, interval = float(question.function(distribution)), None
     if question.quantile is not None and "profile" in fit.interval_methods:
-        interval = precision.interval(fit, quantile=question.quantile)
+        interval = precision.interval(fit, quantile=question.quantile, at=at)
     elif "profile" in fit.interval_methods:
         # In many parameters a profile needs slopes, and a count's quantile has none.
-        if fit.distribution.discrete and fit.n_params > 2 and fit.log_prior is None:
+        if question.in_steps and distribution.discrete and fit.n_params > 2:
             precision = replace(precision, method=precision.method or "bootstrap")
-        interval = precision.interval(fit, function=question.function)
+        interval = precision.interval(fit, function=question.function, at=at)
     return Estimate(question.name, value, interval, of, question.phrase, question.function)
 
 

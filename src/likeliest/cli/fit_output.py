@@ -9,7 +9,7 @@ import numpy as np
 from likeliest.cli import fit_intervals
 from likeliest.cli.fit_conclusion import Finding
 from likeliest.cli.fit_intervals import Precision, has_posterior
-from likeliest.cli.fit_questions import Question, Questions
+from likeliest.cli.fit_questions import MEAN, Question, Questions, quantile
 from likeliest.cli.output import print_json
 from likeliest.cli.peaks import Peaks
 from likeliest.errors import FitError
@@ -39,6 +39,7 @@ class Extras:
     truth: dict[str, float] | None
     kind: str | None  # of the plot
     peaks: Peaks | None
+    at: list[str]
 
     def asked(self, group: Any) -> list[Question]:
         """The questions for one group's fit."""
@@ -170,7 +171,16 @@ class Outcome:
         if precision.method or unasked or posterior or one_sided:
             finding.parameters += fit_intervals.parameters(fit, precision)
         asked = extras.asked(group)
-        finding.answers += fit_intervals.answers(fit, asked, precision, extras.peaks is None)
+        if extras.at:
+            from likeliest.cli.fit_covariates import points
+
+            for point in points(extras.at, fit):
+                here = asked or [MEAN, quantile(0.5)]
+                finding.answers += (
+                    fit_intervals.answer_at(fit, it, precision, point) for it in here
+                )
+        else:
+            finding.answers += fit_intervals.answers(fit, asked, precision, extras.peaks is None)
         if found := finding.parameters + finding.answers:
             record["intervals"] = {each.key: each.record() for each in found}
             page = fit_intervals.page(fit, found, precision, where)

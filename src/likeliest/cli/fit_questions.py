@@ -16,6 +16,7 @@ class Question:
     phrase: str
     function: Callable[[Any], Any]
     quantile: float | None = None  # if it is one, which lets counts have a profile interval
+    in_steps: bool = False  # whether, for counts, it moves in whole steps
 
     def within(self, low: float | None, high: float | None) -> "Question":
         """The same question of the values between two limits."""
@@ -28,7 +29,7 @@ MEAN = Question("mean of the distribution", "mean", attrgetter("mean"))
 def quantile(p: float) -> Question:
     """The value that this share lies below."""
     phrase = "median" if p == 0.5 else f"{100 * p:.12g}% quantile"
-    return Question(f"quantile {p:.15g}", phrase, methodcaller("quantile", p), p)
+    return Question(f"quantile {p:.15g}", phrase, methodcaller("quantile", p), p, True)
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ INTERVAL_METHODS = ("profile", "wald", "bootstrap")
 # What a saved fit holds: its own fields, and the results of its inference, each under a key.
 _STORED_FIELDS = (
     "family", "distribution", "params", "n", "n_params", "fixed", "missing", "boundary", "method",
-    "log_prior", "trace", "notes", "subject", "irregular", "bounds", "columns",
+    "log_prior", "trace", "notes", "subject", "irregular", "bounds", "columns", "units",
 )  # fmt: skip
 _STORED_RESULTS = {
     "loglik": "loglik", "se": "se", "correlation": "correlation", "derived": "derived",
@@ -105,6 +105,7 @@ class Fit(Stored, HasSummary):
     irregular: tuple[str, ...] = ()  # ends of the support, for which the usual theory fails
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # beyond the domains
     columns: list[Any] | None = None  # the names of several variables
+    units: Mapping[str, str | None] = field(default_factory=dict)  # of covariates in a file, as "%"
 
     @property
     def loglik(self) -> float:
