@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from likeliest._numerics.arrays import Floats, Integers
 
@@ -34,11 +35,22 @@ def summed_rows(table: Floats, chosen: Integers) -> Floats:
         return np.asarray(table[chosen].sum(axis=1))
     from scipy import sparse
 
-    matrix = sparse.csr_array((len(chosen), len(table)))
+    return np.asarray(_filled(sparse.csr_array((len(chosen), len(table))), chosen) @ table)
+
+
+def scattered_rows(rows: Floats, chosen: NDArray[np.integer], size: int) -> Floats:
+    """A table of `size` rows, to which each of `rows` is added at its line of `chosen`."""
+    from scipy import sparse
+
+    return np.asarray(_filled(sparse.csc_array((size, len(rows))), chosen) @ rows)
+
+
+def _filled(matrix: Any, chosen: NDArray[np.integer]) -> Any:
+    """An empty compressed matrix, with ones at each line of `chosen`."""
     matrix.data = ones(chosen.size)
     matrix.indices = chosen.ravel()
     matrix.indptr = np.arange(0, chosen.size + 1, chosen.shape[1], dtype=chosen.dtype)
-    return np.asarray(matrix @ table)
+    return matrix
 
 
 def ones(count: int) -> Floats:
