@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,12 @@ from likeliest._data.kinds import (
     Kind,
     Storage,
     as_measurements,
+    as_texts,
     number_matrix,
     storage_of,
 )
 from likeliest._data.sources import Source
-from likeliest._numerics.arrays import Floats, Integers
+from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.caching import cached
 from likeliest._numerics.moments import by_columns
 from likeliest._numerics.runner import BLOCK_CELLS, TupleSum, map_blocks, row_blocks
@@ -86,6 +87,8 @@ class Features:
     numbers: Any
     coded: Coded | None = None
     places: Any = None  # each row's number in the whole table, from 0
+    texts: tuple[Labels, ...] = ()  # a column of strings for each of `schema.texts`
+    hidden: Mask | None = None  # [table column, row]: missing cells that are not blanks
 
     def __len__(self) -> int:
         return int(self.numbers.shape[0])
@@ -105,7 +108,43 @@ class Features:
         else:
             places = np.take(self.places, rows)
         coded = None if self.coded is None else self.coded.cut(rows)
-        return Features(self.schema, numbers, coded, places)
+        texts = tuple(each[rows] for each in self.texts)
+        hidden = None if self.hidden is None else self.hidden[:, rows]
+        return Features(self.schema, numbers, coded, places, texts, hidden)
+
+    def hiding(self, hidden: Mask) -> "Features":
+        """A block in which some cells, as [table column, row], are unknown.
+
+        Unlike a blank, an unknown cell is never evidence.
+        """
+        schema, coded = self.schema, self.coded
+        hidden = np.broadcast_to(hidden, (len(schema.names), len(self)))
+        numbers = np.where(hidden[schema.numeric], np.nan, self.columns).T
+        if coded is not None:
+            codes = np.where(hidden[schema.categorical].T, 0, coded.slots() - coded.starts[:-1])
+            coded = Coded(codes - 1, coded.labels, 0, coded.cache)
+        by_text = zip(schema.texts, self.texts, strict=True)
+        texts = tuple(np.where(hidden[place], "", each) for place, each in by_text)
+        hidden = hidden if self.hidden is None else hidden | self.hidden
+        return Features(schema, numbers, coded, self.places, texts, hidden)
+
+    @cached
+    def absent(self) -> Mask:
+        """Which cells of a block are blank or hidden, as [table column, row]."""
+        schema = self.schema
+        absent = np.zeros((len(schema.names), len(self)), bool)
+        if self.has_missing:
+            absent[schema.numeric] = np.isnan(self.columns)
+        if self.coded is not None:
+            absent[schema.categorical] = (self.coded.slots() == self.coded.starts[:-1]).T
+        for place, texts in zip(schema.texts, self.texts, strict=True):
+            absent[place] = texts == ""
+        return absent
+
+    @property
+    def blank(self) -> Mask:
+        """Which of those were left blank in the table."""
+        return self.absent if self.hidden is None else self.absent & ~self.hidden
 
     @cached
     def unchecked(self) -> Floats:
@@ -198,6 +237,35 @@ class Schema(Stored):
         kinds = enumerate(self.kinds or ())
         return {place: kind for place, kind in kinds if kind in ("date", "duration")}
 
+    @cached
+    def tabular(self) -> Integers:
+        """The places of the numeric columns, and then of the categorical ones."""
+        return np.concatenate([self.numeric, self.categorical])
+
+    @cached
+    def texts(self) -> Integers:
+        """The places of the columns of free text."""
+        return np.flatnonzero([kind == "prose" for kind in self.kinds or ()])
+
+    @cached
+    def used(self) -> list[Any]:
+        """The names of the columns that are read: all but identifiers."""
+        kinds = self.kinds or [None] * len(self.names)
+        return [name for name, kind in zip(self.names, kinds, strict=True) if kind != "identifier"]
+
+    def with_kinds(self, changed: Mapping[int, Kind]) -> "Schema":
+        """The schema in which the columns at some places are prose or identifiers."""
+        assert self.kinds is not None
+        kinds = [changed.get(place, kind) for place, kind in enumerate(self.kinds)]
+        numeric, categorical = (
+            places[~np.isin(places, list(changed))] for places in (self.numeric, self.categorical)
+        )
+        return replace(self, numeric=numeric, categorical=categorical, kinds=kinds)
+
+    @cached
+    def _all_numbers(self) -> bool:
+        return len(self.numeric) == len(self.names) and not self.times
+
     def check_units(self, units: Mapping[Any, str]) -> None:
         """Refuse a column whose unit ("" for none) is not the one that the model was trained on."""
         if self.units is None:
@@ -220,25 +288,21 @@ class Schema(Stored):
         self._check_width(table.shape[1])
         places = range(first_row, first_row + table.shape[0])
         all_numbers = table.dtype.kind in "biuf"
-        if all_numbers and not len(self.categorical) and not self.times:
+        if all_numbers and self._all_numbers:
             return Features(self, table, None, places)
 
         def column(j: int) -> Any:
             return table[:, [j]].toarray()[:, 0] if hasattr(table, "indptr") else table[:, j]
 
         coded = None
-        if all_numbers and type(table) is np.ndarray and not len(self.numeric):
+        if all_numbers and type(table) is np.ndarray and len(self.categorical) == len(self.names):
             coded = _small_integers(table)
         return self._read_columns(column, places, coded)
 
     def _read_frame(self, native: Any, frame: Any, first_row: int) -> Features:
         names = self._names_in(frame.columns)
         places = range(first_row, first_row + len(frame))
-        if (
-            len(frame) * len(names) <= _COPIED_CELLS
-            and not len(self.categorical)
-            and not self.times
-        ):
+        if len(frame) * len(names) <= _COPIED_CELLS and self._all_numbers:
             if frame.columns != names:
                 native = frame[:, _places(names, frame.columns)].to_native()
             # A model of 0.1.0 may have been trained on the ticks that Polars makes of its times.
@@ -256,7 +320,8 @@ class Schema(Stored):
             factors = [_compact(*factorize(column(j))) for j in self.categorical]
             labels, codes = zip(*factors, strict=True)
             coded = Coded(View.of_columns(codes, len(places), np.intp), labels)
-        return Features(self, View.of_columns(numbers, len(places), float), coded, places)
+        texts = tuple(as_texts(column(j)) for j in self.texts)
+        return Features(self, View.of_columns(numbers, len(places), float), coded, places, texts)
 
     def _measurements(self, column: Any, place: int) -> Any:
         name = self.names[place]
@@ -271,7 +336,7 @@ class Schema(Stored):
                 available = list(self.names)
             self._check_width(len(available))
             return available
-        if absent := sorted(set(self.names) - set(available))[:10]:
+        if absent := sorted(set(self.used) - set(available))[:10]:
             raise ValueError(
                 "The table lacks columns that the model was trained on: "
                 f"{', '.join(map(repr, absent))}."

@@ -3,6 +3,7 @@
 import datetime
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Number
@@ -13,9 +14,15 @@ from numpy.typing import NDArray
 
 from likeliest._data.columns import as_array, as_frame, as_numbers, is_missing, library_of, top_of
 
-Kind = Literal["number", "label", "date", "duration"]
+# A "prose" column holds free text, and an "identifier" is not read at all.
+Kind = Literal["number", "label", "date", "duration", "prose", "identifier"]
 # Booleans are labels or numbers as the model asks, and only its cells show what text holds.
 Storage = Kind | Literal["boolean", "text", "object"]
+
+IDENTIFIER_NAME = (
+    r"(?i)(^|[\W_])(id|key|index|uuid|serial|row|no|nr|number)\.?$|(?-i:[a-z]I[dD]$)"
+    r"|^(__index_level_\d+__|#|column 1|unnamed: 0)$"
+)
 
 _NUMBER = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
 _YEAR = re.compile(r"\s*\d{4}-")
@@ -168,6 +175,17 @@ def as_measurements(column: Any, what: str) -> tuple[NDArray[Any], Kind]:
     if array.dtype.kind == "m":
         return np.asarray(array / _DAY), "duration"
     return as_numbers(array, what), "number"
+
+
+def key_of(text: str) -> str:
+    """Text without its letter case and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def as_texts(column: Any) -> NDArray[Any]:
+    """Cells as an array of strings, in which a missing one is empty."""
+    cells = as_array(column).tolist()
+    return np.array(["" if _is_blank(cell) else str(cell) for cell in cells], dtype=object)
 
 
 def holds_durations(column: Any) -> bool:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.one_hot import scattered_rows
 
-DEPTH = 5
-RIDGE = 1.0  # on the value of each leaf
+DEPTH = 6
+RIDGE = 2.0  # on the value of each leaf
 _CANDIDATES = 24  # a tree tries about this many evenly spaced thresholds of a column, at random
 _MOST_COLUMNS = 40  # that one tree may choose from
 _OFFERED = 0.5  # the share of those that each level is offered, so that trees differ

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from likeliest._data.features import Features
-from likeliest._numerics.arrays import Floats, Integers, Mask
+from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.runner import map_blocks
 from likeliest._stored import Stored
 from likeliest.classify.likelihoods.base import ClassLikelihood, LabeledBatch
 from likeliest.decisions.calibration import fit_softmax, smoothed_targets
-from likeliest.decisions.folds import stratified_fold_weights
 
+SAMPLE_ROWS = 8000
 FOLDS = 5
 _OWN_WEIGHTS = 150  # a likelihood with more terms than this gets one weight for them all
 _HELD_OUT, _MOST_ROUNDS = 2400, 3  # a small table is split several times, to even out the luck
@@ -40,55 +40,74 @@ class Calibration(Stored):
 
 def calibrate(
     rows: LabeledBatch,
-    divisible: Mask,
-    learn: Callable[[LabeledBatch], Sequence[ClassLikelihood]],
-    sizes: list[int],
-    overlaps: list[bool],
-    quick: bool,
-) -> Calibration:
-    """From distinct rows in a canonical order. `sizes` counts each likelihood's terms."""
+    likelihoods: Sequence[ClassLikelihood],
+    fit: Callable[[LabeledBatch], Sequence[ClassLikelihood]],
+) -> tuple[Calibration, Floats]:
+    """From distinct rows. `fit` gives the same likelihoods anew for some of them.
+
+    With the calibration comes each row's mean held-out score, as [class, row].
+    """
+    sizes = [len(each.term_names(rows.features.schema)) for each in likelihoods]
     widths = [size if size <= _OWN_WEIGHTS else 1 for size in sizes]
+    quick = all(each.additive for each in likelihoods)
     rounds = int(np.clip(_HELD_OUT // len(rows.codes), 1, _MOST_ROUNDS)) if quick else 1
 
-    def held_out(split: tuple[int, Floats]) -> tuple[Floats, Integers, Floats, Integers]:
+    def held_out(split: tuple[int, Floats]) -> tuple[Floats, Floats, Integers, Floats, Integers]:
         fold, share = split
-        rest = LabeledBatch(rows.features, rows.codes, rows.each - share, rows.classes)
+        rest = rows.without(share)
         # The only row of a class cannot be predicted from the others.
         held = np.flatnonzero((share > 0) & (rest.counts > 0)[rows.codes])
-        terms = np.empty((sum(widths), len(rows.classes), 0))
-        if len(held):
-            likelihoods = learn(rest.cut(np.flatnonzero(rest.each)))
-            terms = _terms(likelihoods, rows.features.cut(held), sizes, widths)
-        return terms, held, share[held] / rounds, np.where(divisible[held], fold, held % FOLDS)
+        terms, observed = np.zeros((sum(widths), len(rows.classes), len(held))), np.ones(len(held))
+        if len(held) and likelihoods:
+            fitted, block = fit(rest), rows.features.cut(held)
+            terms = _terms(fitted, block, sizes, widths)
+            observed *= observed_share(fitted, block)
+        return terms, observed, held, share[held] / rounds, np.full(len(held), fold)
 
     heavy = len(rows.codes) * len(rows.classes) * sum(sizes) > 400_000
     splits = [
-        split
-        for seed in range(rounds)
-        for split in enumerate(
-            stratified_fold_weights(rows.codes, rows.each, divisible, FOLDS, seed)
-        )
+        split for seed in range(rounds) for split in enumerate(rows.fold_weights(FOLDS, seed))
     ]
     by_fold = map_blocks(held_out, splits, heavy)
-    terms, held, row_weights, groups = (
+    terms, observed, held, row_weights, folds = (
         np.concatenate(each, axis=-1) for each in zip(*by_fold, strict=True)
     )
-    codes = rows.codes[held]
-    tied = ~np.repeat(overlaps, widths).astype(bool)
-    found = _fit(np.ascontiguousarray(terms), codes, row_weights, tied)
-    count = len(terms)
+    # Over the rounds a row that is held out whole stays in its first fold, and so does its group.
+    _, firsts, which = np.unique(held, return_index=True, return_inverse=True)
+    whole = rows.cases[held] == 1 if rows.groups is None else np.True_
+    folds = np.where(whole, folds[firsts][which], folds)
+    codes, count = rows.codes[held], len(terms)
+    prior = _prior(likelihoods, widths, len(rows.classes), row_weights.sum())
+
+    def weights_for(some: Integers, near: Floats | None = None) -> Floats:
+        """The terms' weights and then the classes' biases."""
+        own, labels, each = terms.take(some, axis=2), codes[some], row_weights[some]
+        targets = smoothed_targets(labels, each, np.tensordot(prior[0][:count], own, 1))
+        log_prior = np.log(np.bincount(labels, each, len(rows.classes)) + 1e-300)
+        biases = np.broadcast_to(observed[some], (1, *targets.shape))
+        return fit_softmax(own, targets, log_prior, *prior, near, biases)
+
+    found = weights_for(np.arange(len(held)))
     scores = np.empty(terms.shape[1:])
 
     # A risk must not be judged on the very rows that the weights were fitted to.
-    def score(group: int) -> None:
-        own = groups == group
-        without = _fit(terms.compress(~own, axis=2), codes[~own], row_weights[~own], tied, found)
-        scores[:, own] = np.tensordot(without[:count], terms[:, :, own], 1) + without[count:, None]
+    def score(fold: int) -> None:
+        own = folds == fold
+        weights, bias = np.split(weights_for(np.flatnonzero(~own), found), [count])
+        scores[:, own] = np.tensordot(weights, terms[:, :, own], 1) + bias[:, None] * observed[own]
 
-    map_blocks(score, np.unique(groups).tolist(), heavy)
-    weights = np.split(found[:count], np.cumsum(widths)[:-1])
+    map_blocks(score, np.unique(folds).tolist(), heavy)
+    *weights, bias = np.split(found, np.cumsum(widths, dtype=int))
     each = [own + np.zeros(size) for own, size in zip(weights, sizes, strict=True)]
-    return Calibration(each, found[count:], scores, codes, row_weights)
+    by_row = [np.bincount(held, it * row_weights, len(rows.codes)) / rows.each for it in scores]
+    return Calibration(each, bias, scores, codes, row_weights), np.array(by_row)
+
+
+def observed_share(likelihoods: Sequence[ClassLikelihood], block: Features) -> Real:
+    """The share of each row's cells that are known. The bias is evidence, and fades with it."""
+    counts = [each.n_observed(block) for each in likelihoods]
+    used = sum(used for _, used in counts)
+    return sum(seen for seen, _ in counts) / used if used else 1.0
 
 
 def _terms(
@@ -105,30 +124,17 @@ def _terms(
     return np.asarray(np.nan_to_num(terms - terms.max(axis=1, keepdims=True), nan=0, neginf=-1e3))
 
 
-def _fit(
-    terms: Floats, codes: Integers, row_weights: Floats, tied: Mask, near: Floats | None = None
-) -> Floats:
-    """The terms' weights and then the classes' biases."""
-    classes = terms.shape[1]
-    usual = _usual_weights(tied, row_weights.sum())
-    targets = smoothed_targets(codes, row_weights, np.tensordot(usual, terms, 1))
-    log_prior = np.log(np.bincount(codes, row_weights, classes) + 1e-300)
-    center = np.append(usual, np.zeros(classes))
-    return fit_softmax(terms, targets, log_prior, center, _penalty(tied, classes), near)
-
-
-def _usual_weights(tied: Mask, rows: float) -> Floats:
-    """Where the penalty draws the weights: of columns, which are `tied`, and of joint terms."""
-    # With next to no held-out rows, the usual weights decide alone, so they are smaller.
-    joint = 0.1 * min(1, (rows + 5) / 25)
-    return np.where(tied, 1 / np.sqrt(max(tied.sum(), 1)), joint)
-
-
-def _penalty(tied: Mask, classes: int) -> Floats:
-    """A ridge on every weight and bias, and a pull of the columns' weights towards their mean."""
-    places = np.flatnonzero(tied)
-    strength = _SHRINK_TO_MEAN_ALONE if tied.all() else _SHRINK_TO_MEAN_BESIDE_JOINT
-    centering = np.eye(len(places)) - 1 / max(len(places), 1)
-    penalty = np.eye(len(tied) + classes)
-    penalty[np.ix_(places, places)] += strength * centering
-    return penalty
+def _prior(
+    likelihoods: Sequence[ClassLikelihood], widths: list[int], classes: int, rows: float
+) -> tuple[Floats, Floats]:
+    """The mean and precision of a normal prior on the weights and then the biases."""
+    overlaps = np.repeat([each.overlaps for each in likelihoods], widths or 0).astype(bool)
+    own = np.repeat([each.own_weights for each in likelihoods], widths or 0).astype(bool)
+    tied = np.flatnonzero(~overlaps & ~own)
+    # With next to no held-out rows the prior decides alone, so it is then more cautious.
+    center = np.where(own, 0.5, 0.1) * min(1, (rows + 5) / 25)
+    center[tied] = 1 / np.sqrt(max(len(tied), 1))
+    strength = _SHRINK_TO_MEAN_BESIDE_JOINT if overlaps.any() else _SHRINK_TO_MEAN_ALONE
+    precision = np.eye(len(center) + classes)
+    precision[np.ix_(tied, tied)] += strength * (np.eye(len(tied)) - 1 / max(len(tied), 1))
+    return np.append(center, np.zeros(classes)), precision

@@ -20,6 +20,7 @@ from likeliest.classify.likelihoods.densities import (
 )
 from likeliest.classify.likelihoods.discriminant import DiscriminantLikelihood
 from likeliest.classify.likelihoods.gaussian import AsinhTransform, GaussianLikelihood
+from likeliest.classify.likelihoods.missingness import MissingnessLikelihood
 from likeliest.classify.likelihoods.multinomial import FORMS, MultinomialLikelihood
 from likeliest.classify.selection import choose
 from likeliest.classify.shrinkage import CATEGORY_STRENGTH, NUMBER_STRENGTH, covariance_strength
@@ -28,8 +29,8 @@ from likeliest.distributions.family import Family
 from likeliest.errors import unknown
 from likeliest.fitting.specs import COVARIANCES, HistogramSpec, leading_family, specified
 
-_DENSE_COLUMNS = 500  # under "auto", a wider sparse matrix is taken for counts of words
-_BLEND = ("naive", "lda", "t_qda", "mda")  # what density="auto" stands for
+DENSE_COLUMNS = 500  # under "auto", a wider sparse matrix is taken for counts of words
+_BLEND = ("naive", "lda", "t_qda", "mda", "trees")  # what density="auto" stands for
 _ADDITIVE = ("normal", "categorical", *FORMS, *BY_THE_MEAN)
 
 
@@ -40,6 +41,7 @@ class ClassifierConfig(ABC):
     priors: Any = None
     smoothing: Any = "auto"
     calibrate: bool = True
+    texts: Sequence[str] = ()  # columns that are free text, whatever their cells look like
 
     def __post_init__(self) -> None:
         amount = self.smoothing
@@ -64,6 +66,21 @@ class ClassifierConfig(ABC):
         self, schema: Schema, sparse: bool, sample: LabeledBatch | None
     ) -> list[ClassLikelihood]:
         """The likelihoods for a table. There is a sample if the config `chooses`."""
+
+    @property
+    def boosts(self) -> bool:
+        """Whether trees are added for what the likelihoods leave unexplained."""
+        return False
+
+    def beside(self, sample: LabeledBatch) -> list[ClassLikelihood]:
+        """Evidence that is no density of the columns, and so needs calibration: text and blanks."""
+        found: list[ClassLikelihood] = []
+        if len(sample.features.texts):
+            from likeliest.classify.likelihoods.free_text import TextLikelihood
+
+            found += map(TextLikelihood, range(len(sample.features.texts)))
+        blanks = MissingnessLikelihood.of(sample) if self.calibrate and self.chooses else None
+        return found if blanks is None else [*found, blanks]
 
     def is_label(self, name: Any) -> bool:
         """Whether a column is to be read as categories even if it holds numbers."""
@@ -91,7 +108,7 @@ class ClassifierConfig(ABC):
         self, sample: LabeledBatch, columns: Integers, names: Sequence[str]
     ) -> list[ClassLikelihood]:
         """The likelihoods that are chosen from a sample: "naive", and those of the catalog."""
-        if sample.features.sparse and len(columns) > _DENSE_COLUMNS:
+        if sample.features.sparse and len(columns) > DENSE_COLUMNS:
             return [MultinomialLikelihood("multinomial", columns, self.strength(0.1))]
         choice = choose(sample, columns, bounded=self.calibrate)
         likelihoods: list[ClassLikelihood | None] = []
@@ -213,6 +230,10 @@ class JointConfig(ClassifierConfig):
         return any(map(_is_chosen, self._listed))
 
     @property
+    def boosts(self) -> bool:
+        return "trees" in self._listed
+
+    @property
     def additive(self) -> bool:
         return not self.calibrate and _is_normal(self._listed[0])
 
@@ -251,7 +272,7 @@ class JointConfig(ClassifierConfig):
 
 
 def _is_chosen(density: Any) -> bool:
-    return density == "naive" or any(density in names for _, names in CATALOG.values())
+    return density in ("naive", "trees") or any(density in names for _, names in CATALOG.values())
 
 
 def _is_normal(density: Any) -> bool:

@@ -61,6 +61,7 @@ class _Classifier(BayesRuleClassifier[Table, Model]):
         y: Column,
         sample_weight: Column | None = None,
         unlabeled: Table | None = None,
+        groups: Column | None = None,
     ) -> Self:
         """Learn from a table.
 
@@ -74,6 +75,9 @@ class _Classifier(BayesRuleClassifier[Table, Model]):
             Frequencies: a weight of 2 is the same as the row twice.
         unlabeled : table, optional
             More rows, without classes, to learn from by EM.
+        groups : array-like or str, optional
+            What each row belongs to, such as a patient. A group is held out whole, so that the
+            probabilities and `bayes_risk` are right for new groups.
 
         Returns
         -------
@@ -82,7 +86,7 @@ class _Classifier(BayesRuleClassifier[Table, Model]):
         if isinstance(known := getattr(self, "density", None), Mapping):
             self.model_ = from_distributions(known, self.priors)
         else:
-            self.model_ = train(self._config, X, _as_vector(y), sample_weight, unlabeled)
+            self.model_ = train(self._config, X, _as_vector(y), sample_weight, unlabeled, groups)
         return self
 
     @property
@@ -349,8 +353,9 @@ class BayesClassifier(_Classifier):
     density : str, family or list, default "auto"
         "multivariate_normal", "multivariate_t", "kde", `mixture(...)`, or a family if there is one
         column. A list is a calibrated blend, which may also name "naive" (naive Bayes), "lda",
-        "t_qda" and "mda" (linear, Student-t quadratic and mixture discriminant analysis). "auto"
-        is the blend of those four. {class: distribution} gives known densities, which `fit` keeps.
+        "t_qda" and "mda" (linear, Student-t quadratic and mixture discriminant analysis), and
+        "trees" for interactions. "auto" is the blend of those five. {class: distribution} gives
+        known densities, which `fit` keeps.
     covariance : {"full", "shared", "diagonal", "spherical"}, default "full"
         That of "multivariate_normal". "full" is QDA, and "shared" is LDA.
     priors : dict, array-like or "uniform", optional

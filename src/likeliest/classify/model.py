@@ -17,7 +17,7 @@ from likeliest._numerics.caching import cached
 from likeliest._numerics.moments import padded
 from likeliest._numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
 from likeliest._stored import Stored
-from likeliest.classify.calibration import Calibration
+from likeliest.classify.calibration import Calibration, observed_share
 from likeliest.classify.likelihoods.base import ClassLikelihood, Densities, ZeroVarianceError
 from likeliest.decisions.bayes_rule import BayesRule, Priors, class_priors
 from likeliest.errors import FitError
@@ -118,20 +118,18 @@ class Model(BayesRule[Features], Stored):
 
     def scores(self, block: Features) -> Floats:
         """The log-likelihood of each class as [class, row], up to a constant per row."""
-        scores: Real = 0.0
-        for number, scorer in enumerate(self._scorers):
-            scores = scores + scorer(block) if number else scorer(block)
+        first, *others = self._scorers or [lambda _: np.zeros((len(self.classes), len(block)))]
+        scores = first(block)
+        for scorer in others:
+            scores = scores + scorer(block)
         if self.calibration is not None:
             scores += self.bias(block)
-        return scores if self.likelihoods else np.zeros((len(self.classes), len(block)))
+        return scores
 
     def bias(self, block: Features) -> Real:
         """Calibration's correction. It belongs to the evidence, and fades as cells go missing."""
         assert self.calibration is not None
-        seen, used = zip(
-            *(likelihood.n_observed(block) for likelihood in self.likelihoods), strict=True
-        )
-        return self.calibration.bias[:, None] * (sum(seen) / max(sum(used), 1))
+        return self.calibration.bias[:, None] * observed_share(self.likelihoods, block)
 
     def map_joint(self, rows: Features, finish: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
         return self.map(rows, lambda block: finish(self._joint(block)))

@@ -78,13 +78,15 @@ def _chosen_columns(schema: Schema, columns: Any) -> list[int]:
 
 
 def _grid(schema: Schema, chosen: list[int], axes: list[Floats]) -> Features:
-    """A row for each point of the picture, in which all the other columns are missing."""
+    """A row for each point of the picture, in which all the other columns are unknown."""
     rows = len(axes[0]) ** len(axes)
     numbers = np.full((rows, len(schema.numeric)), np.nan)
     numbers[:, chosen] = np.transpose([each.ravel() for each in np.meshgrid(*axes)])
     width = len(schema.categorical)
     absent = Coded(np.full((rows, width), -1), [np.empty(0)] * width) if width else None
-    return Features(schema, numbers, absent, range(rows))
+    texts = (np.full(rows, "", object),) * len(schema.texts)
+    hidden = ~np.isin(np.arange(len(schema.names)), schema.numeric[chosen])
+    return Features(schema, numbers, absent, range(rows), texts).hiding(hidden[:, None])
 
 
 def _regions(panel: Any, axes: list[Floats], choices: Integers, colors: list[str]) -> None:

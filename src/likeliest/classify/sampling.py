@@ -1,12 +1,13 @@
 """The sample on which a classifier chooses and calibrates: the same rows in any runner."""
 
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
 from likeliest._data.columns import Labels, union
 from likeliest._data.features import Coded, Features
-from likeliest._numerics.arrays import Floats, Integers, Mask
+from likeliest._numerics.arrays import Floats, Integers
 from likeliest._numerics.runner import map_blocks
 from likeliest.classify.likelihoods.base import LabeledBatch
 from likeliest.classify.likelihoods.categorical import Levels
@@ -39,21 +40,23 @@ def joined(pieces: list[LabeledBatch]) -> LabeledBatch:
     coded = None if first.features.coded is None else _joined_categories(blocks)
     numbers = np.concatenate([block.numbers for block in blocks])
     places = np.concatenate([block.places for block in blocks])
-    features = Features(first.features.schema, numbers, coded, places)
+    texts = tuple(map(np.concatenate, zip(*(block.texts for block in blocks), strict=True)))
+    features = Features(first.features.schema, numbers, coded, places, texts)
     weights = None if first.weights is None else np.concatenate([piece.each for piece in pieces])
     codes = np.concatenate([piece.codes for piece in pieces])
-    return LabeledBatch(features, codes, weights, first.classes)
+    keys = [piece.groups for piece in pieces if piece.groups is not None]
+    groups = np.concatenate(keys) if keys else None
+    return LabeledBatch(features, codes, weights, first.classes, groups)
 
 
-def distinct(rows: LabeledBatch) -> tuple[LabeledBatch, Mask]:
-    """Equal rows as one, with their weights added, in an order that depends on the data alone.
-
-    It also says which of them recur by chance.
-    """
+def distinct(rows: LabeledBatch) -> LabeledBatch:
+    """Equal rows as one, with their weights added, in an order that depends on the data alone."""
     ranks = _ranks(rows.features)
     # The columns are put in an order of their own too, by a number that no change of units moves.
     signatures = ranks @ (rows.each * (1 + np.sqrt(rows.codes + 1)))
     table = np.vstack([ranks[np.argsort(signatures, kind="stable")], rows.codes])
+    if rows.groups is not None:
+        table = np.vstack([table, rows.groups])
     for leading in (table[-4:], table):  # a few columns mostly tell all rows apart
         order = np.lexsort(leading)
         ordered = leading.take(order, axis=1)
@@ -63,7 +66,7 @@ def distinct(rows: LabeledBatch) -> tuple[LabeledBatch, Mask]:
     kept = rows.cut(order[firsts])
     weights = np.add.reduceat(rows.each[order], firsts)
     by_chance = recur_by_chance(ranks.take(order[firsts], axis=1), weights)
-    return LabeledBatch(kept.features, kept.codes, weights, rows.classes), by_chance
+    return replace(kept, weights=weights, divisible=by_chance)
 
 
 def _ranks(features: Features) -> Integers:
@@ -76,7 +79,9 @@ def _ranks(features: Features) -> Integers:
         keys = list(features.columns)
     if features.coded is not None:
         keys += list(features.coded.slots().T)
-    ranks = map_blocks(lambda key: np.unique(key, return_inverse=True)[1], keys, len(keys) > 50)
+    keys += features.texts
+    heavy = len(keys) * len(features) > 400_000
+    ranks = map_blocks(lambda key: np.unique(key, return_inverse=True)[1], keys, heavy)
     return np.array(ranks)
 
 

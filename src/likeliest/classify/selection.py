@@ -120,6 +120,12 @@ class _BICSelection:
         return np.vecdot(logs, self.seen), moments
 
 
+def equal_weight_edges(column: Floats, weights: Floats, count: int) -> Floats:
+    """The inner edges of at most `count` bins of a column."""
+    values, totals = _distinct(column, weights * ~np.isnan(column))
+    return _edges(values, totals, count)[1:-1] if len(values) > 1 else np.empty(0)
+
+
 def _distinct(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     found, codes = np.unique(values[weights > 0], return_inverse=True)
     return found, np.bincount(codes, weights[weights > 0]).astype(float)

@@ -1,8 +1,8 @@
 """From settings and labeled rows to a model."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from functools import reduce
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,12 @@ from likeliest._data.columns import factorize, union
 from likeliest._data.features import Features, Schema
 from likeliest._data.sources import as_source
 from likeliest._data.tally import Tally
-from likeliest._numerics.arrays import Floats, Mask
+from likeliest._numerics.arrays import Floats
 from likeliest._numerics.runner import TupleSum
-from likeliest.classify.calibration import calibrate
-from likeliest.classify.config import ClassifierConfig
+from likeliest.classify import boosting
+from likeliest.classify.calibration import SAMPLE_ROWS, calibrate
+from likeliest.classify.config import DENSE_COLUMNS, ClassifierConfig
+from likeliest.classify.identifiers import without_identifiers
 from likeliest.classify.likelihoods.base import ClassLikelihood, LabeledBatch
 from likeliest.classify.likelihoods.categorical import CategoricalLikelihood, Levels
 from likeliest.classify.likelihoods.densities import ClassDensities
@@ -25,7 +27,7 @@ from likeliest.decisions.bayes_rule import Priors
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.families.categorical import Categorical
 
-SAMPLE_ROWS = 8000
+BOOSTED_ROWS, BOOSTED_CELLS = 200_000, 4_000_000  # the most that trees learn from
 STREAMED_CELLS = 20_000_000  # of a stream, what densities that need all their rows are fitted to
 
 # Unlabeled rows, and the probability of each class in each, as [row, class].
@@ -33,15 +35,24 @@ Responsibilities = tuple[Features, Floats]
 
 
 def train(
-    config: ClassifierConfig, x: Any, y: Any, weights: Any = None, unlabeled: Any = None
+    config: ClassifierConfig,
+    x: Any,
+    y: Any,
+    weights: Any = None,
+    unlabeled: Any = None,
+    groups: Any = None,
 ) -> Model:
     """Choose and calibrate on a bounded sample, and estimate from all the rows."""
     with np.errstate(all="ignore"):
-        data = TrainingData.of(config, x, y, weights)
+        data = TrainingData.of(config, x, y, weights, groups)
         sample = None
         if config.calibrate or config.chooses:
-            sample, by_chance = distinct(data.sample(_sample_size(data)))
+            sample = distinct(data.sample(_sample_size(data)))
+            if (schema := without_identifiers(config, data, sample)) is not data.schema:
+                data = data.with_schema(schema)
+                sample = distinct(data.sample(_sample_size(data)))
         unfitted = config.likelihoods(data.schema, data.sparse, sample)
+        unfitted += [] if sample is None else config.beside(sample)
         ready = unfitted if sample is None else [each.prepare(sample) for each in unfitted]
         model = _fitted(ready, data).checked()
 
@@ -55,9 +66,22 @@ def train(
             responsibilities = features, _semi_supervised_em(model, ready, features)
             model = _with_unlabeled(model, ready, *responsibilities)
 
-        if config.calibrate and unfitted and np.count_nonzero(data.counts) > 1:
+        if config.calibrate and (unfitted or config.boosts) and np.count_nonzero(data.counts) > 1:
             assert sample is not None
-            model = _calibrated(model, unfitted, sample, by_chance, responsibilities)
+            fit = partial(_refitted, model, responsibilities)
+            calibration, scores = calibrate(
+                sample,
+                model.likelihoods,
+                lambda rows: fit([each.prepare(rows) for each in unfitted], rows).likelihoods,
+            )
+            model = dataclasses.replace(model, calibration=calibration)
+            is_wide = data.sparse and len(data.schema.names) > DENSE_COLUMNS
+            if config.boosts and len(data.classes) <= boosting.MOST_CLASSES and not is_wide:
+                larger = partial(
+                    _cross_fitted, data, partial(_refitted, model, responsibilities, ready)
+                )
+                has_more = _boosted_size(data) > 1.2 * _sample_size(data)
+                model = boosting.boosted(model, (sample, scores), larger if has_more else None)
         return model.with_priors(config.priors)
 
 
@@ -66,7 +90,7 @@ def train_more(
 ) -> Model:
     """The model of all the rows so far. It may be too early for it to predict."""
     with np.errstate(all="ignore"):
-        data = TrainingData.of(config, x, y, weights, model.schema if model else None)
+        data = TrainingData.of(config, x, y, weights, None, model.schema if model else None)
         batch = _fitted(config.likelihoods(data.schema, data.sparse, None), data)
         if classes is not None:
             declared = factorize(classes)[0]
@@ -123,6 +147,11 @@ def _sample_size(data: TrainingData) -> int:
     return int(np.clip(2e7 // terms, 1000, SAMPLE_ROWS))
 
 
+def _boosted_size(data: TrainingData) -> int:
+    width = len(data.schema.names) + len(data.classes)
+    return int(min(data.rows.sum(), BOOSTED_ROWS, BOOSTED_CELLS // width))
+
+
 def _fitted(unfitted: list[ClassLikelihood], data: TrainingData) -> Model:
     """The model of all the rows. The likelihoods that add share one pass."""
     adding = [each for each in unfitted if each.additive]
@@ -136,28 +165,34 @@ def _fitted(unfitted: list[ClassLikelihood], data: TrainingData) -> Model:
     return Model(data.schema, data.classes, data.counts, likelihoods)
 
 
-def _calibrated(
+def _refitted(
     model: Model,
-    unfitted: list[ClassLikelihood],
-    sample: LabeledBatch,
-    by_chance: Mask,
     responsibilities: Responsibilities | None,
+    prepared: list[ClassLikelihood],
+    rows: LabeledBatch,
 ) -> Model:
-    """The model with its evidence weighted, by learning it anew from folds of the sample."""
+    """The model with its likelihoods fitted to some rows alone. Any calibration is kept."""
+    likelihoods = tuple(each.fit(rows) for each in prepared)
+    part = dataclasses.replace(model, counts=rows.counts, likelihoods=likelihoods)
+    if responsibilities is not None:
+        part = _with_unlabeled(part, prepared, *responsibilities)
+    return part.checked()
 
-    def learn(rows: LabeledBatch) -> Sequence[ClassLikelihood]:
-        ready = [each.prepare(rows) for each in unfitted]
-        likelihoods = tuple(each.fit(rows) for each in ready)
-        part = Model(model.schema, rows.classes, rows.counts, likelihoods)
-        if responsibilities is not None:
-            part = _with_unlabeled(part, ready, *responsibilities)
-        return part.checked().likelihoods
 
-    sizes = [len(likelihood.term_names(model.schema)) for likelihood in model.likelihoods]
-    overlaps = [likelihood.overlaps for likelihood in model.likelihoods]
-    quick = all(each.additive for each in unfitted)
-    calibration = calibrate(sample, by_chance, learn, sizes, overlaps, quick)
-    return dataclasses.replace(model, calibration=calibration)
+def _cross_fitted(data: TrainingData, fit: Callable[[LabeledBatch], Model]) -> boosting.Scored:
+    """A large sample, of which each half is scored by the model of the other."""
+    rows = distinct(data.sample(_boosted_size(data)))
+    scores = np.zeros((len(rows.codes), len(rows.classes)))
+    for share in rows.fold_weights(2, 0):
+        held, model = np.flatnonzero(share), fit(rows.without(share))
+        own = model.map(rows.features.cut(held), partial(_scores_by_row, model))
+        scores[held] += own * (share / rows.each)[held, None]
+    return rows, np.ascontiguousarray(scores.T)
+
+
+def _scores_by_row(model: Model, block: Features) -> Floats:
+    scores = model.scores(block)
+    return np.asarray(np.nan_to_num(scores - scores.max(axis=0), neginf=-1e3).T)
 
 
 def _with_unlabeled(

@@ -1,7 +1,8 @@
 """Training data: labeled rows that can be passed over, and sampled the same way in any runner."""
 
+import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -34,15 +35,30 @@ MOST_CLASSES = 10_000
 
 @dataclass(frozen=True, eq=False)
 class BatchReader:
-    """How to get labeled rows from a chunk. `y` and `weights` are bound arguments."""
+    """How to get labeled rows from a chunk. The last three are bound arguments."""
 
     schema: Schema
     y: Any
     weights: Any
+    groups: Any
 
     def __call__(self, chunk: Any, first_row: int) -> LabeledBatch:
         features = self.schema.read(chunk, first_row)
-        return LabeledBatch(features, *self.labels(chunk, first_row, len(features)))
+        groups = None if self.groups is None else self._group_keys(chunk, first_row, len(features))
+        return LabeledBatch(features, *self.labels(chunk, first_row, len(features)), groups)
+
+    def _group_keys(self, chunk: Any, first_row: int, rows: int) -> Integers:
+        """A hash of each row's group, which is the same in every chunk."""
+        labels, codes = read_labels(self.groups, chunk, first_row)
+        per_row(codes, rows, "groups")
+        if rows and codes.min() < 0:
+            raise ValueError(
+                f"The group of row {first_row + codes.argmin() + 1} is missing. Give it one, if "
+                "need be of its own."
+            )
+        texts = (str(label).encode(errors="replace") for label in labels.tolist())
+        digests = b"".join(hashlib.blake2s(text, digest_size=8).digest() for text in texts)
+        return np.frombuffer(digests, "<i8")[codes]
 
     def labels(
         self, chunk: Any, first_row: int, rows: int
@@ -78,17 +94,26 @@ class TrainingData:
 
     @classmethod
     def of(
-        cls, config: ClassifierConfig, x: Any, y: Any, weights: Any, schema: Schema | None = None
+        cls,
+        config: ClassifierConfig,
+        x: Any,
+        y: Any,
+        weights: Any,
+        groups: Any = None,
+        schema: Schema | None = None,
     ) -> "TrainingData":
         """Read the labels, in one pass."""
         if y is None:
             raise ValueError("A classifier requires y to be passed, but the target y is None.")
-        source, bound = bind(x, {"labels": y, "weights": weights}, strict=True)
-        title, (y, weights) = name_of(y), bound.values()
+        arguments = {"labels": y, "weights": weights, "groups": groups}
+        source, bound = bind(x, arguments, several=["groups"], strict=True)
+        title, (y, weights, groups) = name_of(y), bound.values()
         named = names_in(y, weights)
         is_new = schema is None
-        schema = schema or Schema.of(source, config.is_label, config.is_count, named)
-        reader, whole = BatchReader(schema, y, weights), None
+        schema = schema or Schema.of(
+            source, config.is_label, config.is_count, names_in(*bound.values())
+        )
+        reader, whole = BatchReader(schema, y, weights, groups), None
         if isinstance(source, InMemory):
             whole = reader(source.data, 0)
             counts, rows = _tallies(whole.codes, whole.weights, whole.classes)
@@ -110,6 +135,11 @@ class TrainingData:
         """The feature columns."""
         return self.reader.schema
 
+    def with_schema(self, schema: Schema) -> "TrainingData":
+        """The same rows, read by another schema."""
+        reader = replace(self.reader, schema=schema)
+        return replace(self, reader=reader, whole=self.whole and reader(self.source.head(), 0))
+
     @property
     def sparse(self) -> bool:
         """Whether the features are a sparse matrix."""
@@ -125,7 +155,7 @@ class TrainingData:
                 codes = positions(rows.classes, classes)[codes]
             weights = rows.weights if rows.weights is None or scale == 1 else rows.weights * scale
             with np.errstate(all="ignore"):
-                return measure(LabeledBatch(rows.features, codes, weights, classes))
+                return measure(replace(rows, codes=codes, weights=weights, classes=classes))
 
         if self.whole:
             return of_rows(self.whole)
@@ -139,7 +169,7 @@ class TrainingData:
         if rates.min() == 1:
             return drawn
         weights = drawn.each / rates[drawn.codes] * (rates @ self.rows / self.rows.sum())
-        return LabeledBatch(drawn.features, drawn.codes, weights, self.classes)
+        return replace(drawn, weights=weights)
 
 
 def _tallies(codes: Integers, weights: Floats | None, classes: Labels) -> tuple[Tally, Tally]:

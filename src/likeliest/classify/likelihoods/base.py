@@ -6,7 +6,7 @@ of this package, and give it a line in `catalog.py`. Other modules ask only what
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 
 from likeliest._data.columns import Labels
 from likeliest._data.features import Features, Schema, View
-from likeliest._numerics.arrays import Floats, Integers, Real, ones_unless, rows_at
+from likeliest._numerics.arrays import Floats, Integers, Mask, Real, ones_unless, rows_at
 from likeliest._numerics.moments import Moments
 from likeliest._numerics.runner import row_blocks
 from likeliest._stored import Stored
+from likeliest.decisions.folds import stratified_fold_weights
 
 # The columns of the table that some distributions cover, and those distributions, one per class.
 Densities = list[tuple[Integers, Sequence[Any]]]
@@ -33,11 +34,32 @@ class LabeledBatch:
     codes: Integers
     weights: Floats | None
     classes: Labels
+    groups: Integers | None = None  # a key for each row. Rows with one key share a fold
+    divisible: Mask | None = None  # the rows whose weight counts separate cases, and not copies
 
     def cut(self, rows: Any) -> "LabeledBatch":
         """Some of the rows."""
-        weights = rows_at(self.weights, rows)
-        return LabeledBatch(self.features.cut(rows), self.codes[rows], weights, self.classes)
+        weights, groups, divisible = (
+            rows_at(each, rows) for each in (self.weights, self.groups, self.divisible)
+        )
+        features = self.features.cut(rows)
+        return LabeledBatch(features, self.codes[rows], weights, self.classes, groups, divisible)
+
+    def fold_weights(self, folds: int, seed: int) -> Floats:
+        """Each distinct row's weight in each fold, as [fold, row]."""
+        assert self.divisible is not None
+        groups = None if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
+        return stratified_fold_weights(self.codes, self.each, self.divisible, folds, seed, groups)
+
+    def without(self, weights: Floats) -> "LabeledBatch":
+        """The rows that remain when so much of each is held out."""
+        rest = replace(self, weights=self.each - weights)
+        return rest.cut(np.flatnonzero(rest.each > 1e-9 * self.each))
+
+    @property
+    def cases(self) -> Floats:
+        """How many separate cases each distinct row stands for."""
+        return np.where(False if self.divisible is None else self.divisible, self.each, 1.0)
 
     @property
     def each(self) -> Floats:
@@ -88,6 +110,7 @@ class ClassLikelihood(Stored, ABC):
     additive: ClassVar[bool] = True  # the fits to two sets of rows add up to the fit to both
     reads_sparse: ClassVar[bool] = False  # it scores sparse rows without making them dense
     overlaps: ClassVar[bool] = False  # it repeats others' evidence, so its weights start small
+    own_weights: ClassVar[bool] = False  # its weights are not drawn towards those of the columns
     exact = True  # False where this one fit cannot be added to another, though its kind can
 
     @classmethod

@@ -8,8 +8,9 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from likeliest._data.columns import Labels, positions, union
+from likeliest._data.columns import Labels, union
 from likeliest._data.features import Coded, Features, Schema, unlike_training
+from likeliest._data.kinds import key_of
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.moments import padded
@@ -57,11 +58,36 @@ class Levels(Stored):
     def translation(self, coded: Coded) -> Integers:
         """Our slot for each slot of some coded columns."""
         if self not in coded.cache:
-            columns = zip(coded.labels, self.labels, self.starts, strict=False)
-            coded.cache[self] = np.concatenate(
-                [np.roll(_matched(theirs, ours), 1) + 1 + start for theirs, ours, start in columns]
-            )
+            slots: list[int] = []
+            for column, labels in enumerate(coded.labels):
+                slots += [-1, *self._matched(labels, column)]
+            sizes = np.diff(coded.starts)
+            coded.cache[self] = np.array(slots) + (self.starts[:-1] + 1).repeat(sizes)
         found: Integers = coded.cache[self]
+        return found
+
+    def _matched(self, labels: Labels, column: int) -> list[int]:
+        """Positions among a column's labels, or -1. A label may be written in another way."""
+        exact = self._positions[column]
+        places = [exact.get(label, -1) for label in labels.tolist()]
+        if -1 not in places:
+            return places
+        loose = self._loose_positions[column]
+        pairs = zip(labels.tolist(), places, strict=True)
+        return [place if place >= 0 else loose.get(_key(label), -1) for label, place in pairs]
+
+    @cached
+    def _positions(self) -> list[dict[Any, int]]:
+        return [{label: at for at, label in enumerate(each.tolist())} for each in self.labels]
+
+    @cached
+    def _loose_positions(self) -> list[dict[str, int]]:
+        """By `_key`. One that two labels share matches neither."""
+        found: list[dict[str, int]] = [{} for _ in self.labels]
+        for loose, exact in zip(found, self._positions, strict=True):
+            for label, place in exact.items():
+                key = _key(label)
+                loose[key] = -1 if key in loose else place
         return found
 
 
@@ -276,21 +302,12 @@ def _checked(columns: _Columns, classes: int) -> _Columns:
     return columns
 
 
-def _matched(labels: Labels, known: Labels) -> Integers:
-    """Positions among known labels. Codes that were saved as text still match as numbers."""
-    places = positions(labels, known)
-    if labels.dtype.kind != known.dtype.kind and (places < 0).all():
-        return positions(_as_text(labels), _as_text(known))
-    return places
-
-
 def _all_words(labels: Labels) -> bool:
     """Whether there are labels, and none could be a number, date or boolean written as text."""
     words = (isinstance(label, str) and not _VALUE_AS_TEXT.search(label) for label in labels)
     return len(labels) > 0 and all(words)
 
 
-def _as_text(labels: Labels) -> Labels:
-    if labels.dtype.kind == "f":
-        return np.char.mod("%.15g", labels)
-    return np.char.lower(labels.astype(str))
+def _key(label: Any) -> str:
+    """A label without its type, letter case and spacing: codes that were saved as text match."""
+    return f"{label:.15g}" if isinstance(label, float) else key_of(str(label))
