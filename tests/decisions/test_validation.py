@@ -68,6 +68,7 @@ def test_a_capacity_counts_weighted_rows_as_their_cases():
     found = lk.evaluate(*given, capacity={"refer": 2}).figures()
     assert found["actions"] == {"go": {0: 4, 1: 1}, "refer": {0: 0, 1: 2}}
     assert found["best_constant_action"] == "go"
+    assert found["saving"] == pytest.approx((30 - 12) / 7)
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])

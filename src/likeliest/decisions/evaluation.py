@@ -13,7 +13,7 @@ from likeliest._numerics.caching import cached
 from likeliest.decisions import metrics
 from likeliest.decisions.bayes_rule import Priors, class_priors
 from likeliest.decisions.folds import group_codes
-from likeliest.decisions.loss import Capacity, Columns, Decisions, Loss, Names
+from likeliest.decisions.loss import Capacity, Columns, Decisions, Loss, Names, as_loss
 from likeliest.wording import HasSummary, Page, Table, counted
 
 if TYPE_CHECKING:
@@ -109,6 +109,7 @@ class Evaluation(HasSummary):
               and `recall` of the most probable class;
             - `predicted_risk`, `realised_risk` and `realised_risk_se`;
             - `best_constant_action` and `best_constant_risk`, among the actions without a cap;
+            - `saving`, the mean loss that the decisions save over that action, and `saving_se`;
             - `actions`, the weight of each action under each true class, and `action_precision`
               and `action_recall`, of the rare class by each action;
             - `reliability`, a dict for each bin of that method.
@@ -267,6 +268,8 @@ class Evaluation(HasSummary):
             "realised_risk_se": self._standard_error(incurred),
             "best_constant_action": actions[best],
             "best_constant_risk": float(constant[best]),
+            "saving": float(constant[best] - self._mean(incurred)),
+            "saving_se": self._standard_error(self.losses[:, best] - incurred),
             "actions": {
                 action: dict(zip(self.classes.tolist(), line, strict=True))
                 for action, line in zip(actions, table.tolist(), strict=True)
@@ -346,7 +349,7 @@ def evaluate(
         )
     counts = ones_unless(read_weights(sample_weight, None, 0, size), size)
     clusters = None if groups is None else per_row(group_codes(groups), size, "groups")
-    loss = (loss or Loss.zero_one(classes)).for_rows(table)
+    loss = as_loss(loss, classes).for_rows(table)
     return Evaluation(
         proba, codes, classes, loss, np.arange(size), counts, priors, clusters, capacity
     )._checked()

@@ -367,6 +367,13 @@ class Loss(Stored):
         )
 
 
+def as_loss(loss: Loss | Mapping[Any, Any] | None, classes: Names) -> Loss:
+    """A loss from what users give for one. With none, a mistake costs 1."""
+    if loss is None:
+        return Loss.zero_one(classes)
+    return loss if isinstance(loss, Loss) else Loss(loss)
+
+
 def _plain(labels: Names) -> list[Any]:
     return list(labels.tolist() if isinstance(labels, np.ndarray) else labels)
 

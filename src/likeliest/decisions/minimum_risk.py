@@ -19,7 +19,7 @@ from likeliest._data.alignment import in_order_of
 from likeliest._data.binding import collected
 from likeliest._data.columns import as_frame, as_table
 from likeliest._numerics.arrays import Floats
-from likeliest.decisions.loss import Capacity, Decisions, Loss
+from likeliest.decisions.loss import Capacity, Decisions, Loss, as_loss
 from likeliest.decisions.validation import Classifier
 
 
@@ -77,7 +77,7 @@ class MinimumRisk(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: 
         if "sample_weight" in settings:
             settings["sample_weight"] = in_order_of(X, settings["sample_weight"], "weights", True)
         fitted = clone(self.estimator).fit(X, y, **settings)
-        loss = None if self.loss is None else _for_any_rows(_as_loss(self.loss, fitted), X)
+        loss = None if self.loss is None else _for_any_rows(as_loss(self.loss, ()), X)
         if loss is not None:  # a loss of other classes is refused now
             loss.for_rows(dict.fromkeys(loss.columns, 0)).matrix(fitted.classes_)
         self.estimator_, self.loss_ = fitted, loss
@@ -99,7 +99,7 @@ class MinimumRisk(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: 
         """
         (X,) = collected(as_table(X), {})
         proba = self.predict_proba(X)
-        return _as_loss(self._loss, self).decide(proba, self.classes_, X, capacity=capacity)
+        return as_loss(self._loss, self.classes_).decide(proba, self.classes_, X, capacity=capacity)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Give the action of least risk for each row.
@@ -178,7 +178,13 @@ class MinimumRisk(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: 
 
 
 class RiskScorer:
-    """Made by `risk_scorer`. Under metadata routing it requests `sample_weight` by default."""
+    """Made by `risk_scorer`. Under metadata routing it requests `sample_weight` by default.
+
+    Parameters
+    ----------
+    loss : Loss or None
+        As for `risk_scorer`.
+    """
 
     def __init__(self, loss: Loss | None) -> None:
         self.loss = loss
@@ -188,7 +194,18 @@ class RiskScorer:
         return _score(self.loss, estimator, X, y, sample_weight)
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
-        """Whether to take the weights, or under what name, as for scikit-learn's scorers."""
+        """Say whether a search is to pass on the weights, as for scikit-learn's scorers.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None
+            Whether to take them, or under what name.
+
+        Returns
+        -------
+        RiskScorer
+            This scorer.
+        """
         self._weights = sample_weight
         return self
 
@@ -233,14 +250,14 @@ def _score(loss: Loss | None, estimator: Any, X: Any, y: Any, sample_weight: Any
     if loss is None:  # this way, a class that the classifier never saw is just a mistake
         losses = estimator.classes_[proba.argmax(axis=1)] != truth
     else:
-        loss = _as_loss(loss, estimator).for_rows(X)
+        loss = as_loss(loss, ()).for_rows(X)
         losses = loss.incurred(loss.decide(proba, estimator.classes_).actions, truth)
     return -float(np.average(losses, weights=sample_weight))
 
 
 def _varies(loss: Any) -> bool:
     """Whether a loss holds an array."""
-    return loss is not None and any(map(np.ndim, _as_loss(loss, None)._amounts()))
+    return loss is not None and any(map(np.ndim, as_loss(loss, ())._amounts()))
 
 
 def _for_any_rows(loss: Loss, X: Any) -> Loss:
@@ -270,9 +287,3 @@ def _for_any_rows(loss: Loss, X: Any) -> Loss:
         return found[0]
 
     return Loss(loss._mapped(named))
-
-
-def _as_loss(loss: Any, estimator: Any) -> Loss:
-    if loss is None:
-        return Loss.zero_one(estimator.classes_)
-    return loss if isinstance(loss, Loss) else Loss(loss)

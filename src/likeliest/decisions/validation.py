@@ -19,7 +19,7 @@ from likeliest.decisions.folds import (
     recur_by_chance,
     stratified_fold_weights,
 )
-from likeliest.decisions.loss import Capacity, Loss
+from likeliest.decisions.loss import Capacity, Loss, as_loss
 
 _MOST_FOLDS_TIMES_ROWS = 25_000_000
 
@@ -110,8 +110,9 @@ def cross_validate(
         )
     counts = ones_unless(read_weights(weights, table, 0, size), size)
     clusters = None if groups is None else per_row(group_codes(group_labels), size, "groups")
-    loss = loss or getattr(estimator, "loss", None)
-    loss = (loss if isinstance(loss, Loss) else Loss.zero_one(classes)).for_rows(table)
+    if loss is None and hasattr(estimator, "decide"):
+        loss = getattr(estimator, "loss", None)
+    loss = as_loss(loss, classes).for_rows(table)
     _ = loss.matrix(classes, size)  # so that a wrong loss is refused before any work
 
     splits: Iterable[tuple[Floats, Floats]]
