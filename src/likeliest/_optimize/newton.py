@@ -16,10 +16,11 @@ _GAIN = 1e-13  # per unit of weight; the step that is taken unseen afterwards sq
 _STEP = 1e-5  # the longest next step at a peak
 _FLAT = 1e-12  # a relative slope or curvature that counts as none
 _ON_BOUND = 1e-9  # a distance, in standard errors, that counts as none
+_PATIENCE, _STALL = 15, 1e-10  # so many steps with no more relative rise show an asymptote
 
 
 def newton(problem: Problem, start: Floats, evaluations: int = 300) -> Solution:
-    """Climb from `start`. Directions of upward curvature are mirrored, and steps are bounded."""
+    """Ascend from `start`. Directions of upward curvature are mirrored, and steps are bounded."""
     count = len(start)
     which, point = np.arange(count), start.copy()
     low, high, weight = problem.low, problem.high, problem.weight
@@ -31,7 +32,7 @@ def newton(problem: Problem, start: Floats, evaluations: int = 300) -> Solution:
         gradient[radius == 0] = 0
         hessian[radius == 0] = 0
     finished: list[tuple[Any, ...]] = []
-    history = [value[0]]
+    history, earlier = [value[0]], np.full(count, -np.inf)
 
     for left in range(evaluations, -1, -1):
         # The Newton step, in the coordinates that do not press on a bound.
@@ -44,13 +45,16 @@ def newton(problem: Problem, start: Floats, evaluations: int = 300) -> Solution:
         length = np.maximum.reduce(np.abs(direction), axis=1, initial=0)
 
         # Functions that are at a peak, or can go no further, leave the batch.
-        grain = np.vecdot(np.abs(hessian.diagonal(0, 1, 2)), resolution * resolution)
-        peak = concave & (gain <= _GAIN * weight + grain)
+        rounding = np.vecdot(np.abs(hessian.diagonal(0, 1, 2)), resolution * resolution)
+        peak = concave & (gain <= _GAIN * weight + rounding)
         if np.count_nonzero(peak):
             vague = inverse.diagonal(0, 1, 2) * np.abs(value)[:, None] > 1 / _FLAT
             peak &= ~np.logical_or.reduce(vague | (np.abs(direction) > _STEP + resolution), axis=1)
             peak &= radius > 0
         stop = peak | (radius < 1e-14) | (length == 0) if left else np.ones(len(peak), bool)
+        if left and (evaluations - left) % _PATIENCE == 0:
+            stop |= value - earlier[which] <= _STALL * (weight + np.abs(value))
+            earlier[which] = value
         if stopped := np.count_nonzero(stop):
             stepped = np.minimum(np.maximum(point + direction, low), high)
             # A peak may lie on a bound with no slope to press it there.
@@ -68,7 +72,7 @@ def newton(problem: Problem, start: Floats, evaluations: int = 300) -> Solution:
             going = ~stop
             which, point, value = which[going], point[going], value[going]
             gradient, hessian, direction = gradient[going], hessian[going], direction[going]
-            length, grain, radius = length[going], grain[going], radius[going]
+            length, rounding, radius = length[going], rounding[going], radius[going]
             low, high = low[going], high[going]
             weight, resolution = weight[going], resolution[going]
 
@@ -76,7 +80,7 @@ def newton(problem: Problem, start: Floats, evaluations: int = 300) -> Solution:
         taken = np.minimum(length, radius)
         trial = np.minimum(np.maximum(point + direction * (taken / length)[:, None], low), high)
         there = problem.value_grad_hess(trial, which)
-        noise = 1e-13 * (np.abs(value) + weight) + grain
+        noise = 1e-13 * (np.abs(value) + weight) + rounding
         promised = np.maximum(np.vecdot(gradient, trial - point), 0)
         better = finite(there) & (there.value >= value + ARMIJO * promised - noise)
         radius = np.where(better, np.maximum(radius, 2 * taken), taken / 4)
