@@ -12,7 +12,7 @@ import numpy as np
 from likeliest._numerics.arrays import Floats, Mask
 from likeliest._optimize.problem import ARMIJO, Problem, Solution, Trace, finite
 
-_GAIN = 1e-13  # per unit of weight; the step that is taken unseen afterwards squares the error
+_GAIN = 1e-13  # relative; the step that is taken unseen afterwards squares the error
 _STEP = 1e-5  # the longest next step at a peak
 _FLAT = 1e-12  # a relative slope or curvature that counts as none
 _ON_BOUND = 1e-9  # a distance, in standard errors, that counts as none
@@ -46,7 +46,7 @@ def newton(problem: Problem, start: Floats, evaluations: int = 300) -> Solution:
 
         # Functions that are at a peak, or can go no further, leave the batch.
         rounding = np.vecdot(np.abs(hessian.diagonal(0, 1, 2)), resolution * resolution)
-        peak = concave & (gain <= _GAIN * weight + rounding)
+        peak = concave & (gain <= _GAIN * np.maximum(weight, np.abs(value)) + rounding)
         if np.count_nonzero(peak):
             vague = inverse.diagonal(0, 1, 2) * np.abs(value)[:, None] > 1 / _FLAT
             peak &= ~np.logical_or.reduce(vague | (np.abs(direction) > _STEP + resolution), axis=1)

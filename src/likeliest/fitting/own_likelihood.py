@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likeliest._numerics.arrays import Floats, Integers, Real
+from likeliest._numerics.differences import numerical_derivatives
+from likeliest._optimize.problem import Derivatives, Problem
 from likeliest._optimize.whitening import is_smooth, whitened_peak
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.family import Family, Parameter, Params
@@ -134,7 +136,7 @@ def _search(objective: Objective, start: Params, method: str, seed: int) -> Esti
     solver = solver_for(method, np.where(np.isfinite(span), span, 30.0), seed)
     if method == "auto":  # a Hessian by differences costs many calls, so it waits for the end
         origin = warm_start_bfgs(
-            objective, batch_indices, origin, 10 + 10 * len(start), objective.free
+            objective, batch_indices, origin, 10 + 10 * len(start), objective.free, gain=1e-14
         )
     found = local_maximize(objective, batch_indices, origin, objective.free, solver)
     local_solver = solver_for("newton" if method == "annealing" else method, 0, seed)
@@ -196,6 +198,27 @@ class _Own(Objective):
         self, distributions: Distributions, batch_indices: Integers, size: int
     ) -> Floats:
         return np.array([[self._at(distributions(i).params)] for i in range(len(batch_indices))])
+
+    def problem(self, transform: ParameterTransform, batch_indices: Integers) -> Problem:
+        """The same with less work per call, as the coordinates are linear in the parameters."""
+        general = super().problem(transform, batch_indices)
+        if self.prior is not None or self.penalty is not None:
+            return general
+        names = list(transform.origin)
+        origin = np.column_stack(list(transform.origin.values()))
+        moves = transform.units[:, :, None] * (np.reshape(transform.free, (-1, 1)) == names)
+
+        def values(points: Floats, which: Integers) -> Floats:
+            rows = origin[which] + np.vecmat(points, moves[which])
+            return np.array([self._at(dict(zip(names, row, strict=True))) for row in rows])
+
+        def derivatives(points: Floats, which: Integers) -> Derivatives:
+            bounds = general.low[which], general.high[which]
+            return Derivatives(
+                *numerical_derivatives(partial(values, which=which), points, *bounds)
+            )
+
+        return replace(general, values=values, value_grad_hess=derivatives)
 
     def _at(self, params: dict[str, Any]) -> float:
         try:

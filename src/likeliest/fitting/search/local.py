@@ -159,6 +159,7 @@ def warm_start_bfgs(
     start: Params,
     evaluations: int,
     free: Sequence[str],
+    gain: float = 1e-11,
 ) -> Params:
     """A better start, by gradient steps that need no Hessian."""
     transform = _transform_at(objective, start, free)
@@ -166,7 +167,7 @@ def warm_start_bfgs(
     origin = np.zeros(transform.low.shape)
     if not objective.family.takes_jets:
         problem = with_forward_differences(problem, origin)
-    point, _ = bfgs(problem, origin, evaluations, gain=1e-11)
+    point, _ = bfgs(problem, origin, evaluations, gain)
     return transform.to_params(point)
 
 

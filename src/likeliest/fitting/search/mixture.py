@@ -48,7 +48,7 @@ def search_mixture(
 
         def finish(chosen: Integers) -> Estimates:
             begin = _sorted(objective, pick(ends, chosen)) if ordered else pick(ends, chosen)
-            if method in ("auto", "em"):
+            if method != "gradient":
                 return _race(objective, chosen % len(groups), begin)
             return run(objective, chosen % len(groups), begin)
 

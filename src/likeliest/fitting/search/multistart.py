@@ -12,6 +12,7 @@ from likeliest._optimize.annealing import anneal
 from likeliest._optimize.bfgs import gradient_ascent
 from likeliest._optimize.newton import newton
 from likeliest._optimize.problem import Trace
+from likeliest.distributions.domains import REAL
 from likeliest.distributions.family import Family, Limit, Params
 from likeliest.errors import unknown
 from likeliest.fitting.likelihood import conjugate
@@ -39,6 +40,7 @@ from likeliest.fitting.search.starts import (
 METHODS = ("auto", "closed_form", "newton", "gradient", "em", "annealing")
 
 _FEW_ROWS = 60  # below this, a second peak is common enough to look for
+_BEFORE_RIDGES = 20  # Newton steps, which are enough unless the search follows a curved ridge
 _RUNAWAY = 20  # factors of e, between a scale that has run off and its start
 
 
@@ -138,18 +140,25 @@ def _from_starts(objective: SampleObjective, method: str, given: Params, seed: i
     own = rough_estimate(family, values, fixed, sample.support)
     start = rough_estimate(family, values, fixed | given, sample.support) if given else own
 
-    if method in ("gradient", "annealing") or (method == "newton" and given):
-        solver = solver_for(method, _reach(objective, values, start), seed)
-        return _maximize_all(objective, start, solver)
+    if method == "annealing":
+        found = _maximize_all(
+            small, start, solver_for(method, _reach(small, values, start, own), seed)
+        )
+        if small is objective:
+            return found
+        return dataclasses.replace(
+            _maximize_all(objective, found.params, newton), trace=found.trace
+        )
+    if method == "gradient" or (method == "newton" and given):
+        return _maximize_all(objective, start, solver_for(method, 0, seed))
 
-    found = _maximize_all(small, start, newton)
-    found = _along_ridges(small, values, found)
+    found = _by_newton(small, values, start)
     found = _with_other_starts(objective, small, values, found, own if given else None)
     _reject_runaways(objective, found, own)
     if small is objective:
         return found
     start = {name: np.where(found.converged, found.params[name], start[name]) for name in start}
-    return _maximize_all(objective, start, newton)
+    return _by_newton(objective, values, start)
 
 
 def _maximize_all(objective: SampleObjective, start: Params, solver: Solver) -> Estimates:
@@ -159,12 +168,27 @@ def _maximize_all(objective: SampleObjective, start: Params, solver: Solver) -> 
     return retry(objective, batch_indices, found, solver)
 
 
-def _along_ridges(objective: SampleObjective, values: Blocks, found: Estimates) -> Estimates:
-    """Go on with the searches that stalled, in the family's other parameters if it has some."""
+def _by_newton(objective: SampleObjective, values: Blocks, start: Params) -> Estimates:
+    """Newton's method, which changes early to the family's other parameters if it has some."""
+    if objective.family._reparameterization is Family._reparameterization or objective.fixed:
+        return _maximize_all(objective, start, newton)
+    batch_indices = np.arange(objective.sample.size)
+    few_steps = partial(newton, evaluations=_BEFORE_RIDGES)
+    found = local_maximize(objective, batch_indices, start, objective.free, few_steps)
+    # A heavy tail pins the support's end to the least value. Censoring may leave only the middle.
+    for level in (1e-9, 0.5):
+        found = _along_ridges(objective, values, found, level)
+    return _along_ridges(objective, values, retry(objective, batch_indices, found, newton), 0.5)
+
+
+def _along_ridges(
+    objective: SampleObjective, values: Blocks, found: Estimates, level: float
+) -> Estimates:
+    """Go on with the searches that stalled, in parameters anchored at this quantile of the data."""
     stalled = np.flatnonzero(~found.converged & (found.value > -np.inf))
-    if not len(stalled) or objective.fixed:
+    if not len(stalled):
         return found
-    centre = values.take(stalled).total(lambda block: block.rows.quantiles(0.5), 1)[:, 0]
+    centre = values.take(stalled).total(lambda block: block.rows.quantiles(level), 1)[:, 0]
     distribution = objective.family._unchecked(pick(found.params, stalled))._reparameterization(
         centre
     )
@@ -200,7 +224,8 @@ def _with_other_starts(
     if prior is not None:
         shapes.append(prior.medians(family))
     without_prior = [name for name in free if prior is None or name not in prior.names]
-    peaks = "loc" in free and family._peaks_at_data(without_prior)
+    locations = [name for name in free if family.parameters()[name].unit]
+    peaks = locations if family._peaks_at_data(without_prior) else []
     # Truncation bends a likelihood upwards between its corners, so that each may be a peak.
     corners = objective.nonsmooth if sample.counts.truncated else ()
 
@@ -219,8 +244,8 @@ def _with_other_starts(
     ]
     if unused:
         starts.append(pick(unused, some))
-    if peaks:
-        starts += highest_peaks(small, values, found.params, some)
+    for name in peaks:
+        starts += highest_peaks(small, values, found.params, some, name)
     for name in corners:
         starts += nearby_corners(small, values, found.params, some, name)
     return best_of(partial(local_maximize, small, free=free), some, starts, found)
@@ -258,15 +283,19 @@ def best_of(
     return found
 
 
-def _reach(objective: Objective, values: Blocks, start: Params) -> Floats:
-    """How far annealing should look: over the range of the data, and a few factors of e."""
+def _reach(objective: Objective, values: Blocks, start: Params, own: Params) -> Floats:
+    """How far annealing should look: a few units, or for a location over the range of the data.
+
+    A location is a parameter without bounds whose `own` start lies among the data.
+    """
     transform = ParameterTransform(objective.family, start, objective.free, {})
     reach = np.full(transform.units.shape, 3.0)
-    if "loc" in objective.free:
-        i = objective.free.index("loc")
-        ends = values.total(lambda b: b.rows.quantiles(0.02, 0.98), 2)
-        farthest = np.abs(ends - start["loc"][:, None]).max(axis=1)
-        reach[:, i] = np.maximum(3, farthest / transform.units[:, i])
+    ends = values.total(lambda b: b.rows.quantiles(0.02, 0.98), 2)
+    for i, (name, spec) in enumerate(zip(objective.free, transform.specs, strict=True)):
+        if spec.domain == REAL and spec.floor == -np.inf:
+            gaps = (ends - start[name][:, None]) / transform.units[:, i, None]
+            among = (ends[:, 0] <= own[name]) & (own[name] <= ends[:, 1])
+            reach[:, i] = np.maximum(3, among * np.abs(gaps).max(axis=1))
     return reach
 
 

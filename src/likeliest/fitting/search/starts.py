@@ -60,14 +60,14 @@ def is_inside(family: type[Family], params: Params, held: Params) -> Any:
 
 
 def highest_peaks(
-    objective: SampleObjective, values: Blocks, start: Params, batch_indices: Integers
+    objective: SampleObjective, values: Blocks, start: Params, batch_indices: Integers, name: str
 ) -> list[Params]:
-    """Starts at those data values that make the best `loc`."""
+    """Starts at those data values that make the best location."""
     most = max(16, min(1024, 1e6 // len(batch_indices)))  # about a million trials for all targets
     count = int(np.clip(objective.sample.counts.rows.max(), 2, most))
     levels = (np.arange(count) + 0.5) / count
     places = values.take(batch_indices).total(lambda block: block.rows.quantiles(*levels), count)
-    return _best_places(objective, start, batch_indices, "loc", places)
+    return _best_places(objective, start, batch_indices, name, places)
 
 
 def nearby_corners(
