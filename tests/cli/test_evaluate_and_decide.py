@@ -122,3 +122,17 @@ def test_text_takes_weights_and_priors(run):
     for prior, expected in (([], 0.75), (["--prior ham=0.9 --prior spam=0.1"], 0.1)):
         found = figures(run("predict m e --json", *prior, e="t\nunheard\n"))
         assert found["p_spam"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("options", [[], ["--text note --numeric x"]])
+def test_free_text_is_evidence_beside_numbers(run, options):
+    random = np.random.default_rng(0)
+    bad, x = random.random((2, 300)) < 0.3
+    notes = [
+        f"call {n} was about a {'missed' if it else 'timely'} payment" for n, it in enumerate(bad)
+    ]
+    table = csv(note=notes, x=x + random.normal(0, 0.1, 300), y=np.where(bad | x, "bad", "good"))
+    run("train d --target y --output m", *options, d=table)
+    new = "note,x\nmissed payment,0\ntimely payment,0\ntimely payment,1\n"
+    found = pl.read_csv(run("predict m e", e=new).out.encode())
+    assert found["prediction"].to_list() == ["bad", "good", "bad"]

@@ -52,7 +52,13 @@ Numeric = Annotated[
     list[str] | None,
     option("COLUMN", "Keep a column of numbers that looks like an identifier. Repeats."),
 ]
-Text = Annotated[list[str] | None, option("COLUMN", "Classify this column of free text. Repeats.")]
+Text = Annotated[
+    list[str] | None,
+    option(
+        "COLUMN",
+        "Learn from this free text alone, or with those of --numeric and --categorical. Repeats.",
+    ),
+]
 Priors = Annotated[
     list[str] | None,
     option("CLASS=P", "A class's prior. Repeats. Default: its frequency.", "--prior"),

@@ -63,7 +63,7 @@ class SavedClassifier:
 
     def open(self, file: str, dialect: Dialect, every_row: bool) -> TableFile:
         """A table to classify. What its cells leave open is read as in the training file."""
-        names = self.texts or (list(self.model.schema.names) if self.model.schema.named else [])
+        names = self.texts or (self.model.schema.used if self.model.schema.named else [])
         dialect = replace(dialect, date_format=dialect.date_format or self.stored.date_format)
         table = TableFile(file, dialect, names, say, every_row)
         table.assume(self.stored.notation or {})
@@ -86,6 +86,9 @@ class SavedClassifier:
                 f"{len(names)}."
             )
         columns: dict[str, tuple[str, CellKind]] = {name: (name, "label") for name in names}
+        columns |= {names[place]: (names[place], "text") for place in schema.texts}
+        if schema.named:
+            columns = {name: columns[name] for name in schema.used}
         units = {}
         for place in schema.numeric:
             name = names[place]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,11 @@ from likeliest.cli.saved_classifier import joined_text
 from likeliest.cli.training_checks import ClassCounts, refuse_group_codes
 from likeliest.errors import unknown
 from likeliest.io.models import Estimator
-from likeliest.io.spool import changed, chunks, spooled
+from likeliest.io.spool import chunks, spooled
 from likeliest.io.tables import CellKind, TableFile
 from likeliest.wording import counted
 
+_TEXT_MODELS, _WEIGH_TEXT = ("auto", "multinomial", "bernoulli"), ("auto", "naive")
 _CHECKED_ROWS, _CHECKED_CELLS = 50_000, 2_000_000
 _PLAIN = {"smoothing": 0, "calibrate": False}
 _ADD_ONE = {"smoothing": 1, "calibrate": False}
@@ -68,7 +70,7 @@ class TrainingJob:
         categorical: list[str] | None,
         numeric: list[str] | None,
     ) -> "TrainingJob":
-        """Every other column is a feature, except identifiers and free text."""
+        """Every other column but identifiers is a feature. With `texts`, only named ones are."""
         if model not in MODELS:
             raise unknown("model", model, MODELS)
         target = table.find(target)
@@ -80,25 +82,26 @@ class TrainingJob:
         labels = set(map(table.find, categorical or ()))
         numbers = set(map(table.find, numeric or ()))
 
-        features: dict[str, CellKind] = {}
-        if texts and (labels or numbers or left_out.intersection(texts)):
-            raise ValueError(
-                "With --text only its columns are learnt from. They cannot be the target or be "
-                "ignored, and --categorical and --numeric do not apply."
-            )
-        if both := labels & numbers:
-            raise ValueError(f"Column {min(both)!r} cannot be both --categorical and --numeric.")
-        if not texts:
-            names = [name for name in table.names if name not in left_out]
-            features, texts = _features(table, names, labels, numbers, model == "categorical")
-        if texts and model not in ("auto", "multinomial", "bernoulli"):
-            raise ValueError("Text takes --model auto, multinomial or bernoulli.")
-        if not features and not texts:
+        if left_out.intersection(texts):
+            raise ValueError("With --text, its columns cannot be the target, or be ignored.")
+        kinds = {"--categorical": labels, "--numeric": numbers, "--text": set(texts)}
+        for one, other in combinations(kinds, 2):
+            if both := kinds[one] & kinds[other]:
+                raise ValueError(f"Column {min(both)!r} cannot be both {one} and {other}.")
+        wanted = labels | numbers if texts else set(table.names)
+        names = [name for name in table.names if name in wanted and name not in left_out]
+        features = _features(table, names, labels, numbers, model)
+        features |= dict.fromkeys(texts, "text")
+        if not features:
             raise ValueError(f"{table.path} has no columns to learn from.")
-        features = dict.fromkeys(texts, "text") if texts else features
+        only_text = set(features.values()) == {"text"}
+        if only_text and model not in _TEXT_MODELS:
+            raise ValueError("Text takes --model auto, multinomial or bernoulli.")
+        if texts and not only_text and model not in _WEIGH_TEXT:
+            raise ValueError("Text beside other columns takes --model auto or naive.")
         shares = class_priors(priors) or None
         return cls(
-            table, features, target, weights, group, bool(texts), labels | numbers, model, shares
+            table, features, target, weights, group, only_text, labels | numbers, model, shares
         )
 
     @contextmanager
@@ -148,10 +151,9 @@ class TrainingJob:
             return self._learn_text(as_source(rows), classes)
         kind, settings = MODELS[self.model]
         settings = settings | {"priors": self.priors}
-        config = (NaiveConfig if kind == "NaiveBayes" else JointConfig)(**settings)
-        names = [*self.features, *filter(None, (self.target, self.weights))]
-        rows = changed(as_source(rows), lambda chunk: chunk[names]) if self.group else rows
-        model = train(config, rows, self.target, self.weights)
+        texts = [name for name, held in self.features.items() if held == "text"]
+        config = (NaiveConfig if kind == "NaiveBayes" else JointConfig)(**settings, texts=texts)
+        model = train(config, rows, self.target, self.weights, groups=self.group)
         numbers = [name for name, held in self.features.items() if held == "number"]
         model = model.with_units({name: self.table.unit(name) or "" for name in numbers})
         notation = {name: it for name, it in self.table.notation().items() if name in self.features}
@@ -185,37 +187,37 @@ class TrainingJob:
 
 
 def _features(
-    table: TableFile, names: list[str], labels: set[str], numbers: set[str], all_labels: bool
-) -> tuple[dict[str, CellKind], list[str]]:
-    """The kind of each column that is fit to learn from, or failing any those of free text.
+    table: TableFile, names: list[str], labels: set[str], numbers: set[str], model: str
+) -> dict[str, CellKind]:
+    """The kind of each column that is fit to learn from.
 
     `labels` and `numbers` are the columns whose kind the user has given.
     """
     features: dict[str, CellKind] = {}
-    prose, unfit = [], {}
+    prose = []
     for name in names:
         if name in labels:
             features[name] = "label"
         elif table.is_nested(name):
-            unfit[name] = "holds lists, records or bytes"
+            table.say(f"Left out column {name!r}: it holds lists, records or bytes.")
         elif (kind := table.kind(name)) in ("date", "duration"):
             features[name] = kind
         elif name in numbers:
             features[name] = "number"
         elif table.holds_prose(name):
             prose.append(name)
-            unfit[name] = "is free text; --text classifies it, and --categorical keeps it"
         elif table.holds_identifiers(name):
             flag = "--numeric" if table.holds_numbers(name) else "--categorical"
-            unfit[name] = f"looks like an identifier; {flag} keeps it"
+            table.say(f"Left out column {name!r}: it looks like an identifier; {flag} keeps it.")
         else:
             measured = table.holds_numbers(name) and not table.holds_codes(name)
-            features[name] = "number" if measured and not all_labels else "label"
+            features[name] = "number" if measured and model != "categorical" else "label"
 
-    texts = [] if features else prose
-    for name, why in unfit.items():
-        if name in texts:
+    for name in prose:
+        if not features:
             table.say(f"Classifying the text in column {name!r}.")
+        elif model in _WEIGH_TEXT:
+            table.say(f"Reading column {name!r} as free text; --ignore leaves it out.")
         else:
-            table.say(f"Left out column {name!r}: it {why}.")
-    return features, texts
+            table.say(f"Left out column {name!r}: it is free text, which --model auto would use.")
+    return features | dict.fromkeys(prose if model in _WEIGH_TEXT or not features else (), "text")

@@ -1,6 +1,7 @@
 """The reader of users' table files. `TableFile` is the way in; the modules are its own."""
 
-from likeliest.io.tables.cells import Warn, as_text, key_of
+from likeliest._data.kinds import key_of
+from likeliest.io.tables.cells import Warn, as_text
 from likeliest.io.tables.formats import LateCodeError
 from likeliest.io.tables.layout import Dialect
 from likeliest.io.tables.reader import CellKind, TableFile, signs_of

@@ -1,10 +1,11 @@
 """Cells as people type them: missing marks, names and labels."""
 
-import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import polars as pl
+
+from likeliest._data.kinds import key_of
 
 MISSING = ("", "na", "n/a", "nan", "#n/a")
 # As labels, these further marks may be meant.
@@ -14,11 +15,6 @@ _MOST_SPELLINGS = 2000
 
 Warn = Callable[[str], None]  # tells the user what was skipped or guessed
 Refuse = Callable[[pl.Series, pl.Series, str], None]  # which cells, all cells, and why
-
-
-def key_of(text: str) -> str:
-    """Text without its letter case and spacing."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def name_key(name: str) -> str:

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from likeliest._data.kinds import IDENTIFIER_NAME
 from likeliest._numerics.caching import cached
 from likeliest.errors import unknown
 from likeliest.io.tables import cells, numbers, times
@@ -27,10 +28,6 @@ CellKind = Literal["number", "label", "date", "duration", "limits", "amount", "t
 Clean = Callable[[pl.Series, Refuse], pl.Series]
 
 _MOST_NOTES = 20
-_IDENTIFIER_NAME = (
-    r"(?i)(^|[\W_])(id|key|index|uuid|serial|row|no|nr|number)\.?$|(?-i:[a-z]I[dD]$)"
-    r"|^(__index_level_\d+__|#|column 1|unnamed: 0)$"
-)
 
 
 class TableFile:
@@ -160,7 +157,7 @@ class TableFile:
         values = text.cast(pl.Float64, strict=False)
         if values.has_nulls() or (values != values.floor()).any():
             return False
-        if re.search(_IDENTIFIER_NAME, name):
+        if re.search(IDENTIFIER_NAME, name):
             return True
         return len(text) >= 20 and (values.sort().diff().drop_nulls() == 1).all()
 
