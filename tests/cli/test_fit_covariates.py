@@ -3,7 +3,9 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
+from scipy import stats
 
 ROADS = "crashes,Years open,lit\n3,1,yes\n9,2,yes\n11,1,no\n25,2,no\n"  # 4 and 12 a year
 POISSON = "fit d --column crashes --family poisson --exposure years_open"
@@ -30,3 +32,21 @@ def test_a_formula_for_each_parameter_and_a_column_of_trials(run):
     plates = "grew,sown\n1,4\n5,6\n"
     printed = run("fit p --column grew --family binomial --fixed n=sown --json", p=plates)
     assert json.loads(printed.out)["params"] == pytest.approx({"p": 0.6})
+
+
+def test_predict_gives_each_rows_mean_quantile_and_chance(run):
+    run(POISSON, "--covariates lit --output m", d=ROADS)
+    new = "id,lit,years open\na,yes,2\nb,,1\nc,no,0.5\n"
+    printed = run("predict m n --quantile 0.9 --exceeding 5 --keep id", n=new)
+    found, laws = pl.read_csv(printed.out.encode()), stats.poisson([8, 6])
+    assert found.row(1) == ("b", None, None, None)
+    expected = np.c_[laws.mean(), laws.ppf(0.9), laws.sf(5)]
+    np.testing.assert_allclose(found.drop_nulls().drop("id"), expected)
+    assert "12" in run("predict m n", n="lit\nno\n").out
+
+
+def test_predict_refuses_a_covariate_in_another_unit(run):
+    rows = "y,load\n1,10%\n2.5,20%\n2.8,30%\n4,40%\n"
+    run("fit d --column y --family normal --covariates load --output m", d=rows)
+    assert "fitted in %" in run("predict m n", n="load\n20\n", status=1).err
+    assert "2.575" in run("predict m n", n="load\n25%\n").out  # the means lie on the line

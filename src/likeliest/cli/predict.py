@@ -1,6 +1,6 @@
-"""`likeliest predict`: probabilities and decisions for each row of a table."""
+"""`likeliest predict`: probabilities and decisions, or a regression's answers, for each row."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from likeliest._numerics.arrays import Floats
-    from likeliest.io.tables import CellKind, Dialect
+    from likeliest.io.tables import CellKind, Dialect, TableFile
 
 EXAMPLE = "Example: likeliest predict loans.model new.csv --loss losses.csv --keep id"
 
@@ -21,31 +21,55 @@ EXAMPLE = "Example: likeliest predict loans.model new.csv --loss losses.csv --ke
 @o.reads_tables
 def predict(
     dialect: "Dialect",
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `likeliest train`.")],
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A file from `train`, or `fit --covariates`.")
+    ],
     file: o.File,
     loss: o.LossFile = None,
     capacity: o.Capacity = None,
     keep: Annotated[list[str] | None, o.option("COLUMN", "Carry a column along. Repeats.")] = None,
     prior: o.Priors = None,
     text: o.Text = None,
+    quantile: Annotated[
+        list[float] | None, o.option("P", "Of a saved fit: each row's quantile. Repeats.")
+    ] = None,
+    exceeding: Annotated[
+        list[float] | None, o.option("X", "Of a saved fit: the chance of exceeding X. Repeats.")
+    ] = None,
     output: Annotated[
         Path | None,
         o.option("FILE", "Write .csv, .tsv, .parquet or .jsonl. Default: CSV on standard output."),
     ] = None,
     as_json: o.Json = False,
 ) -> None:
-    """Give each row's class and probabilities, and with --loss its action and risks, in order."""
-    import polars as pl
-
+    """Give each row's class, probabilities and action; or with a saved fit, its mean."""
     from likeliest.cli.amounts import amount_columns, loss_of_rows
-    from likeliest.cli.output import with_progress
     from likeliest.cli.saved_classifier import SavedClassifier
     from likeliest.decisions.loss import Loss
     from likeliest.io.losses import LossFile
+    from likeliest.io.models import read
     from likeliest.io.results import write_table
+    from likeliest.io.tables import TableFile
 
     o.check_outputs([file, model, loss], output)
-    classifier = SavedClassifier.load(model, prior, text)
+    saved = read(model, finish=lambda stored: stored)
+    if hasattr(saved, "covariates"):
+        from likeliest.cli.saved_fit import SavedFit
+
+        if loss or capacity or prior or text:
+            raise ValueError(
+                f"{model} holds a fit: --loss, --prior and the like are for classifiers."
+            )
+        fit = SavedFit(saved, quantile or [], exceeding or [])
+        table = TableFile(file, dialect, fit.names, say, every_row=True)
+        rows = _results(
+            table, fit.features(table), {}, keep, lambda batch, _: fit.predictions(batch)
+        )
+        return write_table(rows, output, as_json)
+
+    classifier = SavedClassifier.of(saved, model, prior, text)
+    if quantile or exceeding:
+        raise ValueError(f"{model} holds a classifier: --quantile and --exceeding are for fits.")
     classes = classifier.classes
     losses = LossFile(loss, dialect, say).read(classes) if loss else classifier.loss
     if capacity:
@@ -54,31 +78,46 @@ def predict(
     table = classifier.open(file, dialect, every_row=True)
     features, labels = classifier.features(table, keep or [])
     amounts = amount_columns(table, losses.columns if losses else [])
+
+    def classified(batch: "pl.DataFrame", first_row: int) -> "dict[str, pl.Series]":
+        proba = classifier.posterior(batch[list(features)], first_row)
+        found = _predictions(proba, classes)
+        if losses is not None:
+            found |= loss_of_rows(losses, table, batch).decide(proba, classes).table().to_dict()
+        return found
+
+    rows = _results(table, features | amounts, labels, keep, classified)
+    if losses and capacity:
+        rows = _within_capacity(rows, losses.actions, capacity)
+    return write_table(rows, output, as_json)
+
+
+def _results(
+    table: "TableFile",
+    columns: "dict[str, tuple[str, CellKind]]",
+    labels: dict[str, list[str]],
+    keep: list[str] | None,
+    predicted: "Callable[[pl.DataFrame, int], dict[str, pl.Series]]",
+) -> "Iterator[pl.DataFrame]":
+    """What is `predicted` for each batch and its first row, after the columns to keep."""
+    import polars as pl
+
+    from likeliest.cli.output import with_progress
+
     # Under keys that no column has, since a feature may be carried along too.
     carried: dict[str, tuple[str, CellKind]] = {
         f"\x00keep {name}": (name, "text") for name in map(table.find, keep or ())
     }
-
-    def results() -> Iterator[pl.DataFrame]:
-        done = 0
-        batches = table.batches(features | amounts | carried, labels)
-        for batch in with_progress(batches, "Predicting"):
-            proba = classifier.posterior(batch[list(features)], done)
-            found = _predictions(proba, classes)
-            if losses is not None:
-                found |= loss_of_rows(losses, table, batch).decide(proba, classes).table().to_dict()
-            kept: dict[str, pl.Series] = {}
-            for key, (name, _) in carried.items():
-                while name in found or name in kept:
-                    name += "_input"
-                kept[name] = batch[key]
-            done += len(batch)
-            yield pl.DataFrame(kept | found)
-
-    batches = results()
-    if losses and capacity:
-        batches = _within_capacity(batches, losses.actions, capacity)
-    write_table(batches, output, as_json)
+    done = 0
+    for batch in with_progress(table.batches(columns | carried, labels), "Predicting"):
+        found = predicted(batch, done)
+        kept: dict[str, pl.Series] = {}
+        for key, (name, _) in carried.items():
+            while name in found or name in kept:
+                name += "_input"
+            kept[name] = batch[key]
+        done += len(batch)
+        yield pl.DataFrame(kept | found)
 
 
 def _predictions(proba: "Floats", classes: list[Any]) -> "dict[str, pl.Series]":

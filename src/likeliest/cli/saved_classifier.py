@@ -26,13 +26,19 @@ class SavedClassifier:
     @classmethod
     def load(cls, path: Path, priors: list[str] | None, text: list[str] | None) -> Self:
         """From a model file, and the options --prior and --text."""
-        found, loss = read(path, finish=lambda stored: stored), None
+        return cls.of(read(path, finish=lambda stored: stored), path, priors, text)
+
+    @classmethod
+    def of(cls, found: Any, path: Path, priors: list[str] | None, text: list[str] | None) -> Self:
+        """The same, from what has been read from that file."""
+        loss = None
         if isinstance(found, Estimator) and "estimator_" in found.state:
             loss = found.state.get("loss_") or found.settings["loss"]
             found = found.state["estimator_"]
         if not isinstance(found, Estimator) or "model_" not in found.state:
             raise ValueError(
-                f"{path} holds no trained classifier. Make one with `likeliest train`."
+                f"{path} holds no trained classifier. Make one with `likeliest train`, or for "
+                "predict, a regression with `likeliest fit --covariates`."
             )
         if found.kind == "TextClassifier":
             found = replace(found, text_column=text or found.text_column)
