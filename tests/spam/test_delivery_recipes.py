@@ -245,9 +245,10 @@ def test_mbsync_sorts_an_imap_account(dovecot, account, invented, program):
 def test_spamc_stands_in_for_filter(account, invented, program):
     program("spamc")
     (_, serve), (_, spamc) = recipes("The server")
-    with subprocess.Popen(f"exec {serve}", shell=True, **account.options) as server:
+    command = ["sh", "-c", f"exec {serve}"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, **account.options) as server:
         try:
-            wait_for(account.home / "spam.sock")
+            assert server.stderr.readline().startswith(b"Listening")
             assert account.run(spamc, invented.new_spam) == account.filter.filter(invented.new_spam)
         finally:
             server.terminate()

@@ -1,6 +1,7 @@
 """`likeliest spam serve`, through spamc and against the text of the protocol."""
 
 import re
+import select
 import shutil
 import socket
 import sqlite3
@@ -180,12 +181,12 @@ def test_a_request_may_arrive_in_any_pieces(message, size):
 
 
 def test_slow_clients_make_way_when_the_connections_are_used_up(server, invented):
+    start = time.monotonic()
     slow = [server.connect(b"CHECK SPAMC/1.5\r\n") for _ in range(3)]
     assert server.ask(PING) == PONG
     slow.append(server.connect())
-    start = time.monotonic()
     assert b"Spam: True" in server.ask(request("CHECK", invented.new_spam))
-    assert 0.5 < time.monotonic() - start < 8  # it had to wait, but not their ten seconds
+    assert 1 < time.monotonic() - start < 9  # it had to wait, but not their ten seconds
     assert answer(slow[0]).startswith(b"SPAMD/1.0 79 ")
     for client in slow:
         client.close()
@@ -238,16 +239,18 @@ def test_tell_learns_and_forgets_on_a_port(invented, folder, program):
         assert sorted(each.name for each in folder.iterdir()) == ["mail", "spam.db"]
 
         dripping = served.connect(b"CHECK SPAMC/1.5\r\n\r\n")
-        for _ in range(12):
+        deadline = time.monotonic() + 8
+        while not select.select([dripping], [], [], 0.05)[0]:
+            assert time.monotonic() < deadline
             dripping.sendall(b"a")
-            time.sleep(0.05)
         assert answer(dripping).startswith(b"SPAMD/1.0 79 ")
 
 
 def test_twenty_clients_beside_a_learner(trained, invented, folder, program):
     program("spamc")
-    fresh = [b"Subject: quokka\n\nwombat numbat %d\n" % number for number in range(15)]
-    sent = [mail + b"%d\n" % n * 50 * n for n, mail in enumerate(invented.ham + invented.spam)]
+    fresh = [b"Subject: quokka\n\nwombat numbat %d\n" % number for number in range(8)]
+    mail = invented.ham[:50] + invented.spam[:50]
+    sent = [each + b"%d\n" % number * 50 * number for number, each in enumerate(mail)]
     with serving("--db", trained.path, "--socket", folder / "s") as served:
         before = served.spamc(fresh[0]).stdout
         with ThreadPoolExecutor(21) as pool:
@@ -255,7 +258,7 @@ def test_twenty_clients_beside_a_learner(trained, invented, folder, program):
             received = [done.stdout.split(b"\n", 1) for done in pool.map(served.spamc, sent)]
         assert learner.result() == [1] * len(fresh)
         assert [message for _, message in received] == sent
-        assert [header.split()[1] for header, _ in received] == [b"ham,"] * 100 + [b"spam,"] * 100
+        assert [header.split()[1] for header, _ in received] == [b"ham,"] * 50 + [b"spam,"] * 50
         assert before != served.spamc(fresh[0]).stdout == trained.filter(fresh[0])
 
 

@@ -14,6 +14,7 @@ from likeliest.cli import spam_delivery, spam_serve
 from likeliest.cli.command import Command
 from likeliest.cli.options import Json
 from likeliest.cli.spam_delivery import EXIT_CODES, HELP, open_filter
+from likeliest.cli.spam_options import Db, Lost, Missed, Unsure
 from likeliest.cli.terminal import progress, say, show_table
 from likeliest.spam.defaults import KEPT_TOKENS, LOSSES
 from likeliest.wording import counted, printable, shown
@@ -31,7 +32,6 @@ app = typer.Typer(
 _MAIL = "an mbox (plain or compressed), Maildir, .eml file or folder; - is standard input"
 _FOLDS = "The first of this many parts is only learnt. Undated mail is cross-validated."
 
-Db = Annotated[Path | None, typer.Option(readable=False, help=HELP["db"])]
 Paths = Annotated[
     list[str] | None, typer.Argument(metavar="[PATH]...", help=f"Mail: {_MAIL}, and the default.")
 ]
@@ -39,9 +39,6 @@ Ham = Annotated[
     list[str] | None, typer.Option(metavar="PATH", help=f"Good mail: {_MAIL}. Repeats.")
 ]
 Spam = Annotated[list[str] | None, typer.Option(metavar="PATH", help="Spam, likewise. Repeats.")]
-Lost = Annotated[float, typer.Option("--loss-lost", help=HELP["lost"])]
-Missed = Annotated[float, typer.Option("--loss-missed", help=HELP["missed"])]
-Unsure = Annotated[float, typer.Option("--loss-unsure", help=HELP["unsure"])]
 ExitCodes = Annotated[bool, typer.Option("--exit-codes", help=HELP["exit_codes"])]
 
 

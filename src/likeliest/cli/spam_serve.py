@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from likeliest.cli.spam_delivery import HELP
+from likeliest.cli.spam_options import Db, Lost, Missed, Unsure
 from likeliest.cli.terminal import say
 from likeliest.spam.defaults import LOSSES
 
@@ -14,7 +14,7 @@ EXAMPLE = "Example: likeliest spam serve --socket spam.sock"
 
 
 def serve(
-    db: Annotated[Path | None, typer.Option(readable=False, help=HELP["db"])] = None,
+    db: Db = None,
     socket: Annotated[
         Path | None,
         typer.Option(
@@ -35,9 +35,9 @@ def serve(
     max_connections: Annotated[
         int, typer.Option(min=1, help="The most clients served at once. Others wait.")
     ] = 32,
-    lost: Annotated[float, typer.Option("--loss-lost", help=HELP["lost"])] = LOSSES["lost"],
-    missed: Annotated[float, typer.Option("--loss-missed", help=HELP["missed"])] = LOSSES["missed"],
-    unsure: Annotated[float, typer.Option("--loss-unsure", help=HELP["unsure"])] = LOSSES["unsure"],
+    lost: Lost = LOSSES["lost"],
+    missed: Missed = LOSSES["missed"],
+    unsure: Unsure = LOSSES["unsure"],
 ) -> None:
     """Answer spamc and mail servers in the spamd protocol, until SIGTERM or Ctrl-C."""
     from likeliest.spam.filter import SpamFilter, spam_loss

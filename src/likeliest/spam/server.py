@@ -5,6 +5,7 @@ import socketserver
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -19,8 +20,8 @@ _POLL_SECONDS = 0.1
 _CHUNK = 1 << 18
 
 
-class Server(socketserver.ThreadingTCPServer):
-    """Serves a Unix socket or a loopback port, with a thread for each connection.
+class Server(socketserver.TCPServer):
+    """Serves a Unix socket or a loopback port, with a pool of threads.
 
     Connections past the limit wait in the listen queue, and slow clients must then make way.
     Closing it finishes the requests in hand.
@@ -39,6 +40,7 @@ class Server(socketserver.ThreadingTCPServer):
     ) -> None:
         self._responder, self._max_bytes, self._seconds = responder, max_bytes, seconds
         self._slots = threading.Semaphore(connections)
+        self._pool = ThreadPoolExecutor(connections)
         self._hurried = False
         self._bound: Path | None = None
         if isinstance(address, Path):
@@ -75,18 +77,21 @@ class Server(socketserver.ThreadingTCPServer):
         if self._bound:
             self._bound.unlink(missing_ok=True)
         super().server_close()
+        self._pool.shutdown()
 
     def process_request(self, request: socket.socket, client_address: object) -> None:  # type: ignore[override]
         if not self._slots.acquire(blocking=False):
             self._hurried = True
             self._slots.acquire()
             self._hurried = False
-        super().process_request(request, client_address)
+        self._pool.submit(self._serve, request)
 
-    def finish_request(self, request: socket.socket, _: object) -> None:  # type: ignore[override]
+    def _serve(self, client: socket.socket) -> None:
         try:
-            with suppress(OSError, RefusalError):  # the client has gone, or does not read
-                self._converse(request)
+            with client, suppress(OSError, RefusalError):  # the client has gone, or does not read
+                self._converse(client)
+        except Exception:
+            log.exception("A request has failed.")
         finally:
             self._slots.release()
 
