@@ -1,9 +1,9 @@
 """The fit of a family whose parameters depend on covariates."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,11 @@ from likeliest.fitting.regression.rows import CovariateRows, read_variable
 from likeliest.fitting.result import Fit
 from likeliest.fitting.sample.sample import SUBSAMPLE_ROWS
 from likeliest.wording import Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from likeliest.plotting.canvas import PlotAxes, PlotPath
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -123,6 +128,46 @@ class RegressionFit(Fit):
         header = ["parameter", "estimate", "se", "95% low", "95% high", "p-value", "ratio"]
         used = [j for j in range(len(header)) if any(row[j] is not None for row in rows)]
         return Table([header[j] for j in used], [[row[j] for j in used] for row in rows])
+
+    def plot(  # type: ignore[override]
+        self,
+        truth: None = None,
+        kind: str = "quantiles",
+        path: "PlotPath" = None,
+        ax: "PlotAxes" = None,
+        *,
+        level: float | None = 0.95,
+        against: str | None = None,
+        at: Mapping[str, object] | None = None,
+        quantiles: Sequence[float] = (0.1, 0.5, 0.9),
+    ) -> "Figure":
+        """Draw fitted quantiles over the data, or check the model by its quantile residuals.
+
+        For the curves of some rows, such as their survival, use ``fit.at(rows).plot``.
+
+        Parameters
+        ----------
+        truth : None
+            There is no one true distribution to draw.
+        kind : str, default "quantiles"
+            "quantiles" or "residuals", against a covariate. "density", "cdf", "qq", "pp" or
+            "diagnostics", of the residuals beside a standard normal. "profile" or "posterior".
+        path, ax, level : optional
+            As in `Fit.plot`. The band is the Wald band of the middle one of the `quantiles`.
+        against : str, optional
+            The covariate on the x axis. By default, the first.
+        at : dict, optional
+            Values of the other covariates. By default, their medians and commonest levels.
+        quantiles : sequence of float, default (0.1, 0.5, 0.9)
+            Those to draw.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from likeliest.fitting.plots.regression import regression_figure
+
+        return regression_figure(self, truth, kind, path, ax, level, against, at, quantiles)
 
     def observations(self) -> Columns:
         rows = self._fitted_rows
