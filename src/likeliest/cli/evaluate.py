@@ -93,7 +93,7 @@ def evaluate(
     if report:
         from likeliest.cli.evaluate_report import save_evaluation_report
 
-        save_evaluation_report(report, found, f"Predicting {table.find(target)}, {how}")
+        save_evaluation_report(report, found, f"Predicting {table.find(target)}, {how}", {})
     if as_json:
         print_json(found.figures())
     else:

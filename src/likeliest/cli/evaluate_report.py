@@ -1,17 +1,147 @@
-"""The report of `likeliest evaluate`."""
+"""The report of `likeliest evaluate`: a conclusion, the losses, the data, checks and detail."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from likeliest.cli.output import save_report
+from likeliest.cli.terminal import said
 from likeliest.decisions.evaluation import Evaluation
+from likeliest.plotting.bars import amounts_figure
 from likeliest.plotting.page import Picture, Section
+from likeliest.wording import Page, Table, counted, listed, percent, rounded, rounded_interval
+
+_Z = 1.96
+_MOST_LINES = 10
+_CLEARLY_OFF = 3  # standard errors between the predicted and the realised risk
+
+_CAPTIONS = {
+    "risk": "The mean loss of the model's decisions, and of taking one action for every case.",
+    "reliability": "How often its predictions came true. Honest ones lie on the diagonal.",
+    "roc": "Cases found against false alarms, as the threshold moves.",
+    "precision_recall": "The share of flagged cases that are real, against the share found.",
+    "rejection": "The loss that remains if the riskiest cases are set aside.",
+}
 
 
-def save_evaluation_report(path: Path, found: Evaluation, title: str) -> None:
-    """The figures, and their pictures."""
-    save_report(
-        path,
-        title,
-        [Section("Decisions", found.summary(), [Picture.of(found.plot, "Diagnostics")])],
-        [],
+def save_evaluation_report(
+    path: Path, found: Evaluation, title: str, importance: Mapping[str, float]
+) -> None:
+    """`importance` is by column, from the greatest to the least."""
+    figures = found.figures()
+    risk, *checks = (Picture.of(found.plot, words, kind=kind) for kind, words in _CAPTIONS.items())
+    sections = [
+        Section("Conclusion", Page.of(*_conclusion(found, figures, importance)), [risk]),
+        Section("The losses", _losses(found)),
+    ]
+    if len(importance) > 1:
+        caption = "How far each column moves the log-odds of a prediction, on average."
+        amounts = dict(list(importance.items())[:_MOST_LINES])
+        drivers = Picture.of(amounts_figure, caption, amounts=amounts, what="importance")
+        sections.append(Section("The columns that drive it", pictures=[drivers]))
+    sections += [Section("The data", _data(found, importance)), Section("Checks", pictures=checks)]
+    save_report(path, title, sections, [Section("All figures", found.summary())])
+
+
+def _conclusion(
+    found: Evaluation, figures: dict[str, Any], importance: Mapping[str, float]
+) -> Iterator[str]:
+    risk, se = figures["realised_risk"], figures["realised_risk_se"]
+    saving, saving_se = figures["saving"], figures["saving_se"]
+    constant = rounded(figures["best_constant_risk"], saving_se)
+    action = f"always choosing {figures['best_constant_action']}"
+    if saving > _Z * saving_se:
+        yield f"The model saves {_figure(saving, saving_se)} per case against {action}, the best constant action."
+    else:
+        verdict = "does worse than" if saving < -_Z * saving_se else "is not clearly better than"
+        yield f"The model {verdict} {action}: it saves {_figure(saving, saving_se)} per case."
+    unit = " A mistake costs 1." if _counts_mistakes(found) else ""
+    yield (
+        f"On {counted(figures['n'], 'case')} that it had not seen, its decisions lost "
+        f"{_figure(risk, se, found.losses.min())} each, against {constant}.{unit}"
     )
+
+    error, rare = figures["error"], figures["rare_class"]
+    error_se = found._standard_error(1.0 * (found.proba.argmax(axis=1) != found.codes))
+    text = f"Its likeliest class is wrong in {percent(error, error_se)} of cases"
+    text += f", and its AUC is {figures['auc']:.3f}." if np.isfinite(figures["auc"]) else "."
+    if len(found.classes) == 2:
+        action = max(
+            figures["actions"], key=lambda it: np.nan_to_num(figures["action_precision"][it])
+        )
+        precision, recall = (figures[f"action_{it}"][action] for it in ("precision", "recall"))
+        text += f" {percent(figures['base_rate'])} of cases are {rare}."
+        if recall < 1 or precision > 1.001 * figures["base_rate"]:
+            text += (
+                f" The action {action} takes {percent(recall, 0.1)} of those, and "
+                f"{percent(precision, precision / 10)} of its cases are {rare}."
+            )
+    yield text
+
+    predicted = figures["predicted_risk"]
+    # With no loss at all the standard error is 0, though the risk need not be.
+    unseen = np.ptp(found.losses) / figures["n"]
+    if abs(predicted - risk) <= _CLEARLY_OFF * max(se, unseen):
+        yield f"It expected to lose {rounded(predicted, se)} per case, which the data bear out."
+    else:
+        bias = "too sure of itself" if predicted < risk else "less sure than it could be"
+        yield f"It expected to lose {rounded(predicted, se)} per case, so it is {bias}."
+    if len(importance) > 1 and (drivers := [name for name, size in importance.items() if size > 0]):
+        yield f"Its predictions depend most on {listed(drivers[:3])}."
+
+
+def _figure(value: float, se: float, least: float = -np.inf) -> str:
+    estimate, low, high = rounded_interval(value, max(value - _Z * se, least), value + _Z * se)
+    return f"{estimate} (95% interval {low} to {high})" if se else estimate
+
+
+def _counts_mistakes(found: Evaluation) -> bool:
+    named = list(found.loss.actions) == found.classes.tolist()
+    return named and np.array_equal(
+        found.losses, found.codes[:, None] != np.arange(len(found.classes))
+    )
+
+
+def _losses(found: Evaluation) -> Page:
+    """Where the loss arose, and what the actions were taken to cost."""
+    actions, classes, choices = found.loss.actions, found.classes.tolist(), found.decisions.choices
+    cases, totals = np.zeros((2, len(actions), len(classes)))
+    incurred = found.losses[np.arange(len(choices)), choices]
+    np.add.at(cases, (choices, found.codes), found.weights)
+    np.add.at(totals, (choices, found.codes), found.weights * incurred)
+    order = np.argsort(-np.abs(totals), axis=None, kind="stable")[: np.count_nonzero(totals)]
+    rows = [
+        [actions[a], classes[c], f"{cases[a, c]:,.0f}", rounded(totals[a, c])]
+        for a, c in zip(*np.unravel_index(order[:_MOST_LINES], totals.shape), strict=True)
+    ]
+    parts: list[str | Table] = [f"The decisions lost {rounded(totals.sum())} in all."]
+    if rows:
+        parts[0] = (
+            f"{parts[0]} {'The largest parts' if len(order) > len(rows) else 'It arose here'}:"
+        )
+        parts.append(Table(["action", "true class", "cases", "loss"], rows))
+    if not _counts_mistakes(found):
+        parts.append("What each action costs per case, on average, for each true class:")
+        costs = [
+            [classes[code], *map(rounded, np.average(found.losses[own], 0, found.weights[own]))]
+            for code in range(len(classes))
+            if found.weights[own := found.codes == code].any()
+        ]
+        parts.append(Table(["true class", *map(str, actions)], costs))
+    limits = (found.capacity or {}).items()
+    return Page.of(*parts, *(f"At most {counted(cap, 'case')} may get {it}." for it, cap in limits))
+
+
+def _data(found: Evaluation, columns: Mapping[str, float]) -> Page:
+    """The classes, the columns, and what was said of the file."""
+    sizes = np.bincount(found.codes, found.counts, len(found.classes))
+    rows = [
+        [name, f"{size:,.0f}", percent(size / sizes.sum())]
+        for name, size in zip(found.classes.tolist(), sizes, strict=True)
+    ]
+    notes = [f"The model reads {listed(columns, 40)}."] if columns else []
+    if found.priors is not None:
+        notes.append("The figures are weighted to the given priors, and not to these shares.")
+    return Page.of(Table(["class", "cases", "share"], rows), *notes, *dict.fromkeys(said))

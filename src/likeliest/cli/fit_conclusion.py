@@ -1,12 +1,17 @@
 """The sentences that open the report of `likeliest fit`."""
 
+import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
 
 from likeliest.cli.fit_intervals import Estimate
 from likeliest.fitting.inference.goodness import GoodnessOfFit
 from likeliest.fitting.ranking.result import Ranking
+from likeliest.fitting.regression.formula import INTERCEPT
+from likeliest.fitting.regression.result import RegressionFit
 from likeliest.fitting.result import Fit
 from likeliest.wording import counted, group_name, listed, percent, rounded, rounded_interval
 
@@ -28,6 +33,7 @@ class Finding:
     answers: list[Estimate] = field(default_factory=list)  # the quantities that were asked for
     parameters: list[Estimate] = field(default_factory=list)
     tests: GoodnessOfFit | None = None
+    peaks: str = ""  # which values were fitted, if only those over a threshold
 
     @property
     def rivals(self) -> list[Fit]:
@@ -51,11 +57,15 @@ def of_one(found: Finding) -> Iterator[str]:
         yield " ".join(
             f"The {each.words} is {figure(each)}." for each in found.answers[:MOST_ANSWERS]
         )
+    if isinstance(fit, RegressionFit) and (effects := list(_effects(fit, found.parameters))):
+        yield " ".join(effects[:MOST_ANSWERS])
     how = f"The model is the {fit.family} family"
     if found.ranking is not None:
         how += f", the best of {len(found.ranking)} by {found.ranking.criterion.upper()}"
     prior = "" if fit.log_prior is None else " and a prior"
     yield f"{how}. It rests on {_rows([fit])}{prior}.{_censoring([fit])}"
+    if found.peaks:
+        yield found.peaks
     if fit.boundary:
         yield f"The estimate lies on a boundary: {fit.boundary}."
     yield _support(found)
@@ -122,8 +132,47 @@ def figure(estimate: Estimate) -> str:
     """Such as "3,100 (95% interval 1,400 to 5,300)"."""
     if estimate.interval is None:
         return rounded(estimate.value)
+    value, ends = figures(estimate)
+    kind = "interval" if estimate.interval.side == "both" else "bound:"
+    credible = "credible " * estimate.interval.method.startswith("credible")
+    return f"{value} ({100 * estimate.interval.level:g}% {credible}{kind} {ends})"
+
+
+def figures(estimate: Estimate) -> tuple[str, str]:
+    """An estimate and its interval, rounded as that allows."""
+    if estimate.interval is None:
+        return rounded(estimate.value), ""
     value, low, high = rounded_interval(estimate.value, *estimate.interval)
-    return f"{value} ({100 * estimate.interval.level:g}% interval {low} to {high})"
+    ends = {"both": f"{low} to {high}", "lower": f"at least {low}", "upper": f"at most {high}"}
+    return value, ends[estimate.interval.side]
+
+
+def _effects(fit: RegressionFit, parameters: list[Estimate]) -> Iterator[str]:
+    """What each term does to its parameter, from the clearest to the least clear."""
+    model, given = fit.distribution.model, {each.name: each for each in parameters}
+    names = [
+        name for name in model.coefficients if fit.se.get(name) and not name.endswith(INTERCEPT)
+    ]
+    for name in sorted(names, key=lambda name: -abs(fit.params[name] / fit.se[name])):
+        parameter, term = name.split(":", 1)
+        level = re.fullmatch(r"([^:]+)\[T\.([^:]*)\]", term)
+        cause = (
+            f"Level {level[2]} of {level[1]}, against the first,"
+            if level
+            else f"One unit more of {term}"
+        )
+        effect = given.get(name) or Estimate(
+            name, fit.params[name], fit.interval(name, method="wald")
+        )
+        domain = model.form.parameters()[parameter].domain
+        if domain.low != 0:
+            yield f"{cause} adds {figure(effect)} to the {parameter}."
+            continue
+        assert effect.interval is not None
+        low, high, value = np.exp(np.minimum([*effect.interval, effect.value], 700))
+        ratio = replace(effect, value=value, interval=effect.interval._with_ends(low, high))
+        odds = "odds of " * (domain.high == 1)
+        yield f"{cause} multiplies the {odds}{parameter} by {figure(ratio)}."
 
 
 def _rows(fits: list[Fit]) -> str:
@@ -166,9 +215,10 @@ def _support(found: Finding) -> str:
 
 def _by_family(found: Finding, answer: Estimate) -> list[tuple[float, str]]:
     """The answer under the best family and under each rival, in rising order."""
-    rivals = found.rivals if answer.function else []
     others = [
-        (float(answer.function(fit.distribution)), fit.family) for fit in rivals if answer.function
+        (float(answer.function(fit.at(answer.at) if answer.at else fit.distribution)), fit.family)
+        for fit in found.rivals
+        if answer.function
     ]
     return sorted([(answer.value, found.fit.family), *others])
 

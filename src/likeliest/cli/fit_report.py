@@ -7,15 +7,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from likeliest.cli import fit_conclusion, fit_intervals
-from likeliest.cli.fit_conclusion import Finding
+from likeliest.cli.fit_conclusion import Finding, figures
+from likeliest.cli.fit_intervals import has_posterior
 from likeliest.cli.output import save_report
-from likeliest.distributions.plots import is_one_variable
-from likeliest.fitting.plots.figures import MOST_GROUPS, groups_figure
+from likeliest.cli.terminal import said
+from likeliest.fitting.plots.figures import MOST_GROUPS, can_overlay, groups_figure
+from likeliest.fitting.regression.result import RegressionFit
 from likeliest.fitting.result import Fit
+from likeliest.fitting.thresholds import plot_thresholds
 from likeliest.plotting.bars import intervals_figure
 from likeliest.plotting.page import Picture, Section
-from likeliest.wording import Page, Table, group_name, rounded, rounded_interval, shown
+from likeliest.wording import Page, Table, group_name, listed, shown
 
 _MOST_ROWS_UNASKED = 100_000  # for profiles, tests and a median's interval
 _MOST_PARAMETERS = 3
@@ -32,7 +37,11 @@ _CAPTIONS = {
     "tail": "The chance of exceeding each value, on logarithmic axes.",
     "posterior": "What was believed of each parameter before the data, and after.",
     "profile": "How fast the likelihood falls as each parameter leaves its estimate.",
+    "quantiles": "The fitted quantiles over the data.",
+    "residuals": "The quantile residuals. If the model is right, they show no trend.",
 }
+_RESIDUALS = "The quantile residuals. If the model is right, they follow the diagonal."
+_STABILITY = "If the threshold is high enough, the first is straight and the others are level."
 
 
 def save_fit_report(
@@ -51,7 +60,6 @@ def save_fit_report(
     if len(findings) <= MOST_GROUPS:
         findings = {key: _completed(each, options["level"], seed) for key, each in findings.items()}
     first = next(iter(findings.values()))
-    kind = kind or _usual_kind(first.fit)
     if None in findings:
         conclusion = fit_conclusion.of_one(first)
         main, *checks = _pictures_of_one(first, kind, options)
@@ -66,7 +74,10 @@ def save_fit_report(
         Section("The data", _data(findings)),
         Section("Checks", pictures=checks),
     ]
-    last = [Section(heading, page) for heading, page in details]
+    last = [
+        Section(heading, Page.of(*(part for part in page.parts if part != heading)))
+        for heading, page in details
+    ]
     if None in findings and _is_small(first.fit) and "profile" in first.fit.interval_methods:
         last.append(
             Section("Profile likelihood", pictures=[_picture(first.fit, "profile", options)])
@@ -79,13 +90,13 @@ def save_fit_report(
 def _completed(found: Finding, level: float, seed: int) -> Finding:
     """With a test of fit, and where nothing was asked for, the mean of counts or the median."""
     fit = found.fit
-    if not (_is_small(fit) and is_one_variable(fit.distribution)):
+    if not _is_small(fit):
         return found
     found = replace(found)
     if found.tests is None:
         with contextlib.suppress(ValueError):  # the conclusion then says that there was none
             found.tests = fit.goodness_of_fit(seed=seed)
-    if not found.answers:
+    if not found.answers and can_overlay(fit):
         found.answers = fit_intervals.typical_values(fit, level=level, seed=seed)
     return found
 
@@ -94,111 +105,104 @@ def _is_small(fit: Fit) -> bool:
     return 0 < fit.n_params <= _MOST_PARAMETERS and fit.n <= _MOST_ROWS_UNASKED
 
 
-def _usual_kind(fit: Fit) -> str:
-    if not fit.data.censored:
-        return "density"
-    return "survival" if fit.data.censored == fit.data.right_censored else "cdf"
+def _kinds(fit: Fit, first: str | None) -> list[str]:
+    """The kind of the first picture, and the others that bear on such data."""
+    if isinstance(fit, RegressionFit):
+        kinds = ["quantiles", "residuals", "qq"]
+    elif not can_overlay(fit):
+        kinds = ["density"]
+    else:
+        lifetimes = 0 < fit.data.censored == fit.data.right_censored
+        usual = "survival" if lifetimes else "cdf" if fit.data.censored else "density"
+        checks = ["cdf", "pp"] if fit.distribution.discrete else ["probability", "qq"]
+        kinds = [usual, *checks, *["hazard"] * lifetimes]
+    return list(dict.fromkeys([first, *kinds] if first else kinds))
 
 
-def _picture(result: Any, kind: str, options: Mapping[str, Any]) -> Picture:
-    return Picture.of(result.plot, _CAPTIONS.get(kind, kind), kind=kind, **options)
+def _picture(fit: Fit, kind: str, options: Mapping[str, Any]) -> Picture:
+    caption = _CAPTIONS.get(kind, "")
+    if isinstance(fit, RegressionFit):
+        options = {"level": options["level"]}
+        caption = _RESIDUALS if kind == "qq" else caption
+    return Picture.of(fit.plot, caption, kind=kind, **options)
 
 
-def _check_kinds(fit: Fit, first: str) -> list[str]:
-    """The first kind of picture, and the others that bear on such data."""
-    if not is_one_variable(fit.distribution):
-        return [first]
-    kinds = [first, *(["cdf", "pp"] if fit.distribution.discrete else ["probability", "qq"])]
-    if _usual_kind(fit) == "survival":
-        kinds.append("hazard")
-    return list(dict.fromkeys(kinds))
-
-
-def _pictures_of_one(found: Finding, kind: str, options: dict[str, Any]) -> Iterator[Picture]:
+def _pictures_of_one(
+    found: Finding, kind: str | None, options: dict[str, Any]
+) -> Iterator[Picture]:
     fit = found.fit
-    for each in _check_kinds(fit, kind):
+    for each in _kinds(fit, kind):
         yield _picture(fit, each, options)
-    if found.ranking and len(found.ranking) > 1 and is_one_variable(fit.distribution):
+    if found.ranking and len(found.ranking) > 1 and can_overlay(fit):
         overlay = "cdf" if fit.distribution.discrete else "probability"
-        yield Picture.of(
-            found.ranking.plot, "The best families side by side.", kind=overlay, level=None
-        )
-    if fit.inference.prior is not None and kind != "posterior":
-        with contextlib.suppress(ValueError):  # an improper posterior has no picture
-            yield _picture(fit, "posterior", options)
+        caption = "The best families side by side."
+        yield Picture.of(found.ranking.plot, caption, kind=overlay, level=None)
+    if fit.inference.prior is not None and kind != "posterior" and has_posterior(fit):
+        yield _picture(fit, "posterior", options)
+    if (
+        found.peaks
+        and can_overlay(fit)
+        and (data := fit.observations()).upper is None
+        and data.weights is None
+    ):
+        with contextlib.suppress(ValueError):  # there are too few peaks to raise the threshold
+            thresholds = np.linspace(*np.quantile(data.lower, [0, max(1 - 15 / len(data), 0)]), 20)
+            yield Picture.of(plot_thresholds, _STABILITY, x=data.lower, thresholds=thresholds)
 
 
 def _pictures_of_groups(
-    findings: Mapping[Any, Finding], kind: str, options: dict[str, Any]
+    findings: Mapping[Any, Finding], kind: str | None, options: dict[str, Any]
 ) -> Iterator[Picture]:
     fits = {group: found.fit for group, found in findings.items()}
-    fit = next(iter(fits.values()))
-    if not is_one_variable(fit.distribution):
-        return
+    fit = max(fits.values(), key=lambda fit: fit.data.censored)
     shared = {name: value for name, value in options.items() if name != "truth"}
     plot = partial(groups_figure, fits, None, ax=None, **shared)
-    first, *others = _check_kinds(fit, "cdf" if kind == "density" else kind)
-    yield Picture.of(plot, _CAPTIONS.get(first, first), kind=first)
+    kinds = _kinds(fit, kind or (None if fit.data.censored else "cdf")) if can_overlay(fit) else []
+    overlays = [Picture.of(plot, _CAPTIONS.get(each, ""), kind=each) for each in kinds[:3]]
+    yield from overlays[:1]
     answers = fit_conclusion.answers_by_group(dict(list(findings.items())[: 2 * MOST_GROUPS]))
     for words, by_group in list(answers.items())[: fit_conclusion.MOST_ANSWERS]:
         if ends := {name: (it.value, *it.interval) for name, it in by_group.items() if it.interval}:
             caption = f"The {words} by group, with its interval."
             yield Picture.of(intervals_figure, caption, estimates=ends, what=words)
-    for each in others:
-        yield Picture.of(plot, _CAPTIONS[each], kind=each)
+    yield from overlays[1:]
 
 
 def _estimates(findings: Mapping[Any, Finding]) -> Page | None:
-    """The answers and, of a single fit, its parameters, rounded as their intervals allow."""
-    rows = []
-    for group, found in findings.items():
-        for each in [*found.answers, *(found.parameters if group is None else ())]:
-            if each.interval is None:
-                figures = [rounded(each.value), None, None]
-            else:
-                how = f"{100 * each.interval.level:g}% {each.interval.method}"
-                value, low, high = rounded_interval(each.value, *each.interval)
-                figures = [value, f"{low} to {high}", how]
-            rows.append([group_name(group), each.words, *figures])
-    header = ["group", "quantity", "estimate", "interval", "method"]
-    return Page.of(_table(header, rows, None in findings)) if rows else None
+    """The answers and parameters of a single fit, or a table of the groups for each answer."""
+    if only := findings.get(None):
+        tables = {"quantity": {each.words: each for each in [*only.answers, *only.parameters]}}
+    else:
+        answers = fit_conclusion.answers_by_group(findings)
+        tables = {f"{words}, by group": by_group for words, by_group in answers.items()}
+    parts = [
+        Table([what, "estimate", "interval"], [[name, *figures(it)] for name, it in named.items()])
+        for what, named in tables.items()
+        if named
+    ]
+    intervals = [it.interval for named in tables.values() for it in named.values() if it.interval]
+    how = dict.fromkeys(f"{100 * each.level:g}% ({each.method})" for each in intervals)
+    notes = [f"Intervals are at {listed(how)}."] if how else []
+    return Page.of(*parts, *notes) if parts else None
 
 
 def _data(findings: Mapping[Any, Finding]) -> Page:
-    """The rows of each kind. A kind of which there are none is not shown."""
-    rows = []
-    for group, found in findings.items():
-        fit, data = found.fit, found.fit.data
-        censored = data.right_censored, data.left_censored, data.interval_censored
-        exact = (
-            fit.n - data.censored
-            if any(each.fit.data.censored for each in findings.values())
-            else 0
-        )
-        rows.append([group_name(group), fit.n, exact, *censored, fit.missing])
-    header = [
-        "group",
-        "used",
-        "exact",
-        "right-censored",
-        "left-censored",
-        "interval-censored",
-        "missing, left out",
-    ]
-    kept = [
-        at
-        for at, name in enumerate(header)
-        if at == len(header) - 1 or any(row[at] for row in rows)
-    ]
-    cells = [[row[0], *(f"{row[at]:,.12g}" for at in kept[1:])] for row in rows]
-    limits = next(iter(findings.values())).fit.data.truncation
-    notes = [
+    """The rows of each kind that occurs, any truncation, and what was said of the file."""
+    fits = [found.fit for found in findings.values()]
+    counts = {"rows used": [fit.n for fit in fits]}
+    if any(fit.data.censored for fit in fits):
+        counts["exact"] = [fit.n - fit.data.censored for fit in fits]
+    for side in ("right", "left", "interval"):
+        if any(censored := [getattr(fit.data, f"{side}_censored") for fit in fits]):
+            counts[f"{side}-censored"] = censored
+    counts["missing"] = [fit.missing for fit in fits]
+    columns = {name: [f"{each:,.12g}" for each in column] for name, column in counts.items()}
+    if None not in findings:
+        columns = {"group": list(map(group_name, findings))} | columns
+    limits = [
         f"Values {side} {shown(limit)} could not be seen, and the fit allows for that."
-        for side, limit in zip(("below", "above"), limits, strict=True)
+        for side, limit in zip(("below", "above"), fits[0].data.truncation, strict=True)
         if limit is not None
     ]
-    return Page.of(_table([header[at] for at in kept], cells, None in findings), *notes)
-
-
-def _table(header: list[str], rows: list[list[Any]], no_groups: bool) -> Table:
-    return Table(header[no_groups:], [row[no_groups:] for row in rows])
+    table = Table(list(columns), list(zip(*columns.values(), strict=True)))
+    return Page.of(table, *limits, *dict.fromkeys(said))

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 
-from likeliest.cli.terminal import say
+from likeliest.cli.terminal import said, say
 
 
 def main() -> None:
@@ -33,6 +33,7 @@ def main() -> None:
 
 
 def _run(arguments: list[str]) -> None:
+    said.clear()
     # Our own threads fill the cores, and idle ones of the linear algebra spin at every start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if arguments[:2] == ["spam", "filter"]:  # once per message, so it does without Typer

@@ -1,14 +1,19 @@
 """Messages, tables and progress on the terminal. Users' text is never control codes or markup."""
 
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from likeliest.wording import printable, text_table
 
+# What the running command has said of its input, such as the columns left out, for its report.
+said: deque[str] = deque(maxlen=200)
+
 
 def say(message: str) -> None:
     """A message for the person, on standard error."""
+    said.append(message)
     print("\n".join(printable(line) for line in message.split("\n")), file=sys.stderr)
 
 

@@ -161,15 +161,20 @@ class Evaluation(HasSummary):
             Table(["rows", f"probability of {event}", "observed", "95% from", "to"], bins),
         )
 
-    def plot(self, path: "PlotPath" = None, ax: "PlotAxes" = None) -> "Figure":
-        """Draw the reliability, the ROC curve, and risk against reject rate.
+    def plot(
+        self, path: "PlotPath" = None, ax: "PlotAxes" = None, *, kind: str = "diagnostics"
+    ) -> "Figure":
+        """Draw how good the probabilities and the decisions were.
 
         Parameters
         ----------
         path : path, optional
             Where to save the picture.
-        ax : sequence of matplotlib.axes.Axes, optional
-            Three axes to draw on.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw: a sequence of three, for "diagnostics".
+        kind : str, default "diagnostics"
+            "reliability", "roc", "rejection" (risk against reject rate) or "diagnostics" (those
+            three); "precision_recall" of the rare class; or "risk", beside the constant actions.
 
         Returns
         -------
@@ -177,7 +182,7 @@ class Evaluation(HasSummary):
         """
         from likeliest.decisions.plots import evaluation_figure
 
-        return evaluation_figure(self, path, ax)
+        return evaluation_figure(self, kind, path, ax)
 
     def _checked(self) -> Self:
         """This evaluation, ready for use. Unsound probabilities, losses or priors are refused."""

@@ -1,6 +1,5 @@
 """Pictures of an evaluation."""
 
-from itertools import cycle
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,9 +7,17 @@ from matplotlib.figure import Figure
 
 from likeliest._data.columns import Labels
 from likeliest._numerics.arrays import Floats, Integers
+from likeliest.decisions import metrics
 from likeliest.decisions.loss import Decisions, Loss
+from likeliest.errors import unknown
+from likeliest.plotting import lines
+from likeliest.plotting.axis import log_axis
+from likeliest.plotting.bars import draw_amounts
 from likeliest.plotting.canvas import Canvas, PlotAxes, PlotPath
-from likeliest.plotting.styles import BLUE, COLORS, GRAY, RED, label
+from likeliest.plotting.styles import BLUE, COLORS, FITTED, GRAY, TRUE, label, styles
+
+_RARE = 0.02  # a median bin below this is legible only on log axes
+_MOST_ACTIONS = 6
 
 
 class Scored(Protocol):
@@ -30,55 +37,87 @@ class Scored(Protocol):
     def losses(self) -> Floats: ...
     @property
     def decisions(self) -> Decisions: ...
+    @property
+    def rare(self) -> int: ...
+    def reliability(self) -> metrics.Reliability: ...
 
 
-def evaluation_figure(evaluation: Scored, path: PlotPath, ax: PlotAxes) -> Figure:
+def evaluation_figure(evaluation: Scored, kind: str, path: PlotPath, ax: PlotAxes) -> Figure:
     """See `Evaluation.plot`."""
+    views = {
+        "diagnostics": [_reliability, _roc, _rejection],
+        "reliability": [_reliability],
+        "roc": [_roc],
+        "precision_recall": [_precision_recall],
+        "rejection": [_rejection],
+        "risk": [_risk],
+    }
+    if kind not in views:
+        raise unknown("kind of plot", kind, views)
     canvas = Canvas(path, ax)
-    panels = canvas.panels(3)
-    for draw, panel in zip((_reliability, _roc, _rejection), panels, strict=True):
-        draw(evaluation, panel)
-        panel.legend(framealpha=0.9, edgecolor="none", fontsize="small")
+    for view, panel in zip(views[kind], canvas.panels(len(views[kind])), strict=True):
+        view(evaluation, panel)
     return canvas.finish()
 
 
 def _reliability(found: Scored, panel: Any) -> None:
-    two = len(found.classes) == 2
-    said = found.proba[:, 1] if two else found.proba.max(axis=1)
-    happened = found.codes == (1 if two else found.proba.argmax(axis=1))
-    bins = np.minimum((said * 10).astype(int), 9)
-    totals = np.array([np.bincount(bins, found.weights * each) for each in (1, said, happened)])
-    weight, total_said, total_happened = totals[:, totals[0] > 0]
-    mean, share = total_said / weight, total_happened / weight
-    error = np.sqrt(mean * (1 - mean) / weight)
-    panel.plot([0, 1], [0, 1], color=GRAY, linewidth=1, label="perfect")
-    panel.errorbar(mean, share, error, fmt="o", color=BLUE, label="observed ± 1 standard error")
-    what = label(found.classes[1], 24) if two else "the chosen class"
-    panel.set(
-        title="Reliability",
-        xlabel=f"predicted probability of {what}",
-        ylabel="observed share",
-        ylim=(-0.03, 1.03),
+    _, predicted, observed, low, high = found.reliability()
+    least = 0.0
+    if np.median(predicted) < _RARE:  # what lies below the axes is drawn on them
+        least = max(predicted.min(), high.min() / 30) / 2
+        predicted, observed, low = np.maximum([predicted, observed, low], least)
+        top = min(2 * max(high.max(), predicted.max()), 1.1)
+        log_axis(panel, "x", least / 1.3, top)
+        log_axis(panel, "y", least / 1.3, top)
+    panel.plot([least, 1], [least, 1], color=GRAY, linewidth=1, label="perfect")
+    gaps = np.abs([observed - low, high - observed])
+    panel.errorbar(predicted, observed, gaps, fmt="o", color=BLUE, label="observed, 95% interval")
+    what = (
+        label(found.classes[found.rare], 24) if len(found.classes) == 2 else "the likeliest class"
     )
+    panel.set(
+        title="Reliability", xlabel=f"predicted probability of {what}", ylabel="observed share"
+    )
+    lines.legend(panel, "upper left")
 
 
 def _roc(found: Scored, panel: Any) -> None:
-    """Each of the most common classes against the rest."""
-    sizes = np.bincount(found.codes, minlength=len(found.classes))
-    common = np.argsort(-sizes, kind="stable")[: len(COLORS)]
-    shown = [1] if len(found.classes) == 2 else sorted(common)
-    for code, color, style in zip(shown, COLORS, cycle("-"), strict=False):
-        _, ties = np.unique(-found.proba[:, code], return_inverse=True)
-        hits, alarms = (
-            np.append(0, np.bincount(ties, found.weights * each).cumsum())
-            for each in (found.codes == code, found.codes != code)
-        )
-        if hits[-1] and alarms[-1]:
-            hits, alarms = hits / hits[-1], alarms / alarms[-1]
-            name = f"{label(found.classes[code], 24)}: area {np.trapezoid(hits, alarms):.3f}"
-            panel.plot(alarms, hits, style, color=color, label=name)
+    """The rare class against the other; or of many classes, the hardest against the rest."""
+    codes = [found.rare] if len(found.classes) == 2 else range(len(found.classes))
+    scored = {code: (found.proba[:, code], found.codes == code, found.weights) for code in codes}
+    areas = {code: area for code in codes if np.isfinite(area := metrics.auc(*scored[code]))}
+    shown = sorted(areas, key=areas.__getitem__)[: len(COLORS) - 2]
+    for code, style in zip(shown, styles(found.classes[shown], 24), strict=True):
+        hits, alarms = metrics.roc_counts(*scored[code])
+        style = style._replace(name=f"{style.name}: AUC {areas[code]:.3f}")
+        lines.curve(panel, alarms / alarms[-1], hits / hits[-1], style)
     panel.plot([0, 1], [0, 1], color=GRAY, linewidth=1, label="chance")
-    panel.set(title="ROC", xlabel="false positive rate", ylabel="true positive rate")
+    title = "ROC" + (f" of the {len(shown)} hardest classes" if len(shown) < len(areas) else "")
+    panel.set(title=title, xlabel="false positive rate", ylabel="true positive rate")
+    lines.legend(panel, "lower right")
+
+
+def _precision_recall(found: Scored, panel: Any) -> None:
+    scored = found.proba[:, found.rare], found.codes == found.rare, found.weights
+    hits, alarms = metrics.roc_counts(*scored)
+    precision = hits[1:] / np.maximum(hits + alarms, 1e-300)[1:]
+    words = f"average precision {metrics.average_precision(*scored):.3f}"
+    panel.step(hits / hits[-1], np.append(precision[0], precision), color=BLUE, label=words)
+    panel.axhline(precision[-1], color=GRAY, linewidth=1, label="chance")
+    title = f"Finding {label(found.classes[found.rare], 32)}"
+    panel.set(title=title, xlabel="recall", ylabel="precision", ylim=(0, None))
+    lines.legend(panel, "best")
+
+
+def _risk(found: Scored, panel: Any) -> None:
+    """The mean loss of the decisions, beside those of the best constant actions."""
+    incurred = found.losses[np.arange(len(found.codes)), found.decisions.choices]
+    constant = np.average(found.losses, axis=0, weights=found.weights)
+    best = np.argsort(constant, kind="stable")[:_MOST_ACTIONS]
+    names = ["the model's decisions", *(f"always {found.loss.actions[at]}" for at in best)]
+    amounts = [np.average(incurred, weights=found.weights), *constant[best]]
+    draw_amounts(panel, names, amounts, [BLUE] + [GRAY] * len(best))
+    panel.set_xlabel("mean loss per case")
 
 
 def _rejection(found: Scored, panel: Any) -> None:
@@ -90,15 +129,16 @@ def _rejection(found: Scored, panel: Any) -> None:
     weights = found.weights[order]
     incurred = found.losses[order, risks.argmin(axis=1)[order]]
     rate = 1 - weights.cumsum() / weights.sum()
-    for values, name, color, style in (
-        (incurred, "realised", BLUE, "-"),
-        (risks.min(axis=1)[order], "predicted", RED, "--"),
+    for values, style in (
+        (incurred, FITTED._replace(name="realised")),
+        (risks.min(axis=1)[order], TRUE._replace(name="predicted")),
     ):
         mean = (values * weights).cumsum() / np.maximum(weights.cumsum(), 1e-300)
-        panel.plot(rate[rate < 0.9], mean[rate < 0.9], style, color=color, label=name)
+        lines.curve(panel, rate[rate < 0.9], mean[rate < 0.9], style)
     panel.set(
         title="Risk against reject rate",
         xlabel="share of rows rejected",
         ylabel="mean loss of the rest",
     )
-    panel.set_ylim(bottom=0)
+    panel.set_ylim(bottom=min(0, panel.get_ylim()[0]))
+    lines.legend(panel, "best")

@@ -1,6 +1,7 @@
 """A line for each name: shares of categories, the evidence for a row's class, and intervals."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,6 +11,7 @@ from likeliest.plotting.axis import grid_around, log_axis, spans_decades
 from likeliest.plotting.canvas import Canvas, PlotAxes, PlotPath
 from likeliest.plotting.lines import legend
 from likeliest.plotting.styles import BLUE, GRAY, RED, Style, label, labels
+from likeliest.wording import rounded
 
 _MOST_SHARES = 30
 
@@ -34,6 +36,30 @@ def draw_shares(
     panel.invert_yaxis()
     panel.set(xlabel="share", ylabel=label(what))
     legend(panel, "best")
+
+
+def draw_amounts(
+    panel: Any,
+    names: Iterable[object],
+    amounts: Sequence[float],
+    colors: str | Sequence[str] = BLUE,
+) -> None:
+    """A named bar for each amount, with its figure."""
+    bars = panel.barh(range(len(amounts)), np.clip(amounts, -1e300, 1e300), 0.65, color=colors)
+    panel.bar_label(bars, list(map(rounded, amounts)), padding=3, fontsize="small")
+    panel.set_yticks(range(len(amounts)), labels(names, 36))
+    panel.invert_yaxis()
+    panel.margins(x=0.16)
+    panel.locator_params("x", nbins=5)
+
+
+def amounts_figure(amounts: Mapping[str, float], what: str, path: PlotPath) -> Figure:
+    """`draw_amounts` by itself."""
+    canvas = Canvas(path)
+    (panel,) = canvas.panels()
+    draw_amounts(panel, amounts, list(amounts.values()))
+    panel.set_xlabel(what)
+    return canvas.finish()
 
 
 def explanation_figure(

@@ -46,12 +46,15 @@ class Interval(tuple[Any, Any]):
         The probability with which the method covers the true value.
     method : str
         Such as "profile", "exact", "wald", "bootstrap" or "importance sampling".
+    side : {"both", "lower", "upper"}
+        Which bound was asked for. Any other end is that of the quantity's domain.
     effective_draws : float or None
         Of importance sampling, the number of independent draws that would be as precise.
     """
 
     level: float
     method: str
+    side: Side = "both"
     effective_draws: float | None = None
 
     def __new__(cls, low: Any, high: Any, level: float, method: str) -> Self:
@@ -80,8 +83,14 @@ class Interval(tuple[Any, Any]):
 
         low = cut(self.low, -1, side == "upper", domain.low)
         high = cut(self.high, 1, side == "lower", domain.high)
+        made = self._with_ends(low, high)
+        made.side = side
+        return made
+
+    def _with_ends(self, low: Any, high: Any) -> Self:
+        """Other ends that were made in the same way, such as those of one element."""
         made = type(self)(low, high, self.level, self.method)
-        made.effective_draws = self.effective_draws
+        vars(made).update(vars(self))
         return made
 
     def __getnewargs__(self) -> tuple[Any, ...]:

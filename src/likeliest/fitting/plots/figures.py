@@ -102,8 +102,16 @@ def draw_scene(scene: Scene, kind: str, canvas: Canvas) -> None:
         view(panel, scene)
 
 
+def can_overlay(fit: Fitted) -> bool:
+    """Whether the fit is one distribution of one number."""
+    return not hasattr(fit, "covariates") and is_one_variable(fit.distribution)
+
+
 def _check_overlay(fits: Sequence[Fitted]) -> None:
     if not fits:
         raise ValueError("There is no fit to plot; `failures` says why.")
-    if not all(is_one_variable(fit.distribution) for fit in fits):
-        raise ValueError("Only fits of one numeric column can be overlaid. Plot each by itself.")
+    if not all(map(can_overlay, fits)):
+        raise ValueError(
+            "Only fits of one numeric column, without covariates, can be overlaid. "
+            "Plot each by itself."
+        )

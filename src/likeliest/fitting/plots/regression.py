@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
+from scipy import special
 
 from likeliest._data.observations import Columns
 from likeliest._numerics.arrays import Floats
@@ -34,25 +35,33 @@ class Regressed(Fitted, Protocol):
 
 
 class _Covariate:
-    """The x axis: a column of numbers, dates or levels."""
+    """The x axis, a column of numbers, dates or levels; and the values of the other columns."""
 
-    def __init__(self, columns: Mapping[Any, NDArray[Any]], name: Any) -> None:
+    def __init__(self, fit: Regressed, name: Any, at: Mapping[Any, Any]) -> None:
+        if not (columns := fit._covariate_values()):
+            raise ValueError("This fit has no covariate to plot against. Use kind='diagnostics'.")
         self.name = next(iter(columns)) if name is None else name
-        if self.name not in columns:
-            raise unknown("covariate", name, columns)
-        values = columns[self.name]
+        for each in (self.name, *at):
+            if each not in columns:
+                raise unknown("covariate", each, columns)
+        self.values = values = columns.pop(self.name)
+        self.held = {other: at.get(other, _typical(columns[other])) for other in columns}
         self.is_factor = values.dtype == object
-        if self.is_factor:
-            self.grid, codes = np.unique(values, return_inverse=True)
-            self.places: NDArray[Any] = np.arange(len(self.grid))
-            self.rows = codes + np.random.default_rng(0).uniform(-0.25, 0.25, len(codes))
-        else:
+        if not self.is_factor:
             self.grid = self.places = values.min() + np.ptp(values) * np.linspace(0, 1, 60)
             self.rows = values
+            try:
+                fit.at(self.held | {self.name: self.grid})
+            except ValueError:  # C() has made levels of the numbers
+                self.is_factor = True
+        if self.is_factor:
+            self.grid, codes = np.unique(values, return_inverse=True)
+            self.places = np.arange(len(self.grid))
+            self.rows = codes + np.random.default_rng(0).uniform(-0.25, 0.25, len(codes))
 
     def finish(self, panel: Any) -> None:
         if self.is_factor:
-            names = labels(self.grid, 20)
+            names = labels(map(shown, self.grid), 20)
             slanted = {"rotation": 40, "ha": "right"} if len("".join(names)) > 40 else {}
             panel.set_xticks(self.places, names, **slanted)
         panel.set_xlabel(label(self.name))
@@ -84,13 +93,10 @@ def regression_figure(
         layer = Layer(residuals, normal, FITTED._replace(name="standard normal"), DATA)
         draw_scene(Scene([layer], "quantile residual", log=False), kind, canvas)
     else:
-        if not (columns := fit._covariate_values()):
-            raise ValueError("This fit has no covariate to plot against. Use kind='diagnostics'.")
-        covariate = _Covariate(columns, against)
+        covariate = _Covariate(fit, against, at or {})
         (panel,) = canvas.panels()
         if kind == "quantiles":
-            held = _held(columns, covariate.name, at or {})
-            _quantiles(panel, fit, covariate, held, quantiles, level)
+            _quantiles(panel, fit, covariate, quantiles, level)
         else:
             _rows(panel, covariate, fit._residual_observations())
             panel.axhline(0, color=BLUE)
@@ -102,31 +108,43 @@ def regression_figure(
     return canvas.finish(f"{fit.family} fitted to {fit.subject}")
 
 
-def _held(columns: Mapping[Any, NDArray[Any]], but: Any, at: Mapping[Any, Any]) -> dict[Any, Any]:
-    """A value for each other column: that given, or else its median or its commonest level."""
-    for name in at:
-        if name not in columns:
-            raise unknown("covariate", name, columns)
-    held = {}
-    for name, values in columns.items():
-        distinct, counts = np.unique(values, return_counts=True)
-        middle = counts.cumsum().searchsorted(len(values) / 2)
-        held[name] = at.get(name, distinct[counts.argmax() if values.dtype == object else middle])
-    del held[but]
-    return held
+def _typical(values: NDArray[Any]) -> Any:
+    """The commonest level, or else a median that is one of the values."""
+    distinct, counts = np.unique(values, return_counts=True)
+    middle = counts.cumsum().searchsorted(len(values) / 2)
+    return distinct[counts.argmax() if values.dtype == object else middle]
+
+
+def _adjusted(fit: Regressed, covariate: _Covariate) -> Columns:
+    """Each row at its own quantile, had its other covariates been those of the curves.
+
+    The raw values would scatter with those covariates, and make a good model look poor.
+    """
+    residuals, fitted = (
+        fit._residual_observations(),
+        fit.at(covariate.held | {covariate.name: covariate.values}),
+    )
+
+    def moved(scores: Floats) -> Floats:
+        levels = special.ndtr(scores).clip(1e-12, 1 - 1e-12)
+        return np.where(np.isinf(scores), scores, fitted.quantile(levels))
+
+    return Columns(
+        moved(residuals.lower), None if residuals.upper is None else moved(residuals.upper)
+    )
 
 
 def _quantiles(
     panel: Any,
     fit: Regressed,
     covariate: _Covariate,
-    held: dict[Any, Any],
     quantiles: Sequence[float],
     level: float | None,
 ) -> None:
     """Each quantile as a curve, or as a mark on each level. The middle one has a band."""
-    data, rows = fit.observations(), held | {covariate.name: covariate.grid}
-    values = _rows(panel, covariate, data)
+    held = covariate.held
+    rows = held | {covariate.name: covariate.grid}
+    values = _rows(panel, covariate, _adjusted(fit, covariate) if held else fit.observations())
     fitted, x = fit.at(rows), covariate.places
     if covariate.is_factor:  # a level's figure is drawn as a short line, with a gap after it
         x = (x[:, None] + [-0.35, 0.35, np.nan]).ravel()
@@ -149,12 +167,12 @@ def _quantiles(
         lines.band(panel, x, [np.repeat(end, copies) for end in ends], FITTED._replace(name=words))
     heights = np.concatenate(drawn)
     heights = heights[np.isfinite(heights)]
-    if axis.spans_decades(heights):
+    if heights.min() > 0 and heights.max() > 30 * heights.min() and not fitted.discrete:
         axis.log_axis(panel, "y", heights.min() / 1.3, heights.max() * 1.3)
     panel.set_ylabel(label(variable_name(fit)))
     if held:
         others = ", ".join(f"{name} {shown(value)}" for name, value in held.items())
-        panel.set_title(label(f"curves at {others}", 70), fontsize="small")
+        panel.set_title(label(f"data adjusted to {others}", 70), fontsize="small")
 
 
 def _rows(panel: Any, covariate: _Covariate, data: Columns) -> Floats:
