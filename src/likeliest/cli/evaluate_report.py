@@ -52,11 +52,12 @@ def _conclusion(
     saving, saving_se = figures["saving"], figures["saving_se"]
     constant = rounded(figures["best_constant_risk"], saving_se)
     action = f"always choosing {figures['best_constant_action']}"
+    saved = _figure(saving, saving_se)
     if saving > _Z * saving_se:
-        yield f"The model saves {_figure(saving, saving_se)} per case against {action}, the best constant action."
+        yield f"The model saves {saved} per case against {action}, the best constant action."
     else:
         verdict = "does worse than" if saving < -_Z * saving_se else "is not clearly better than"
-        yield f"The model {verdict} {action}: it saves {_figure(saving, saving_se)} per case."
+        yield f"The model {verdict} {action}: it saves {saved} per case."
     unit = " A mistake costs 1." if _counts_mistakes(found) else ""
     yield (
         f"On {counted(figures['n'], 'case')} that it had not seen, its decisions lost "

@@ -87,7 +87,7 @@ def parameters(fit: Fit, precision: Precision) -> Iterator[Estimate]:
         found = precision.interval(fit, param=name)
         lows, highs = (dict(flattened({name: end})) for end in found)
         for key, value in flattened({name: values[name]}):
-            yield Estimate(key, value, Interval(lows[key], highs[key], found.level, found.method))
+            yield Estimate(key, value, found._with_ends(lows[key], highs[key]))
 
 
 def answers(

@@ -102,7 +102,7 @@ class Outcome:
 
         options = self._plot_options()
         if None in self.fits:
-            kind = self._kind or "diagnostics"
+            kind = self._kind or ("quantiles" if self._has_covariates else "diagnostics")
             return self.fits[None].plot(self.extras.truth, kind, path, **options)
         return groups_figure(self.fits, None, self._kind or "cdf", path, None, **options)
 
@@ -110,14 +110,18 @@ class Outcome:
     def _kind(self) -> str | None:
         extras = self.extras
         in_years = extras.questions.return_period and not (extras.peaks and None not in self.fits)
-        return extras.kind or ("return_level" if in_years else None)
+        return extras.kind or ("return_level" if in_years and not self._has_covariates else None)
+
+    @property
+    def _has_covariates(self) -> bool:
+        return any(hasattr(fit, "covariates") for fit in self.fits.values())
 
     def _plot_options(self) -> dict[str, Any]:
+        if self._has_covariates:
+            return {"level": self.extras.precision.level}
         questions, peaks = self.extras.questions, self.extras.peaks
         per_year = questions.per_year or (1 if questions.return_period else None)
-        if (
-            per_year and peaks
-        ):  # groups differ in their rates of peaks, so they share no axis of years
+        if per_year and peaks:  # groups differ in their rates of peaks, so share no axis of years
             per_year = per_year * peaks.share(None) if None in self.fits else None
         return {"level": self.extras.precision.level, "per_year": per_year}
 
@@ -149,7 +153,8 @@ class Outcome:
             self.sections.append((f"Estimates{where}", fit.summary(self.extras.truth)))
         if peaks := self.extras.peaks:
             record |= {"threshold": peaks.threshold, "share_above": peaks.share(group)}
-            self.sections.append((f"Peaks{where}", Page.of(peaks.in_words(group, where))))
+            found.peaks = peaks.in_words(group, where)
+            self.sections.append((f"Peaks{where}", Page.of(found.peaks)))
         self._add_intervals(group, record, where, for_report)
         if self.extras.test or (for_report and group is None and fit.n_params <= _MOST_PARAMETERS):
             self._add_tests(found, record, where)

@@ -17,7 +17,7 @@ from likeliest.cli.terminal import said
 from likeliest.fitting.plots.figures import MOST_GROUPS, can_overlay, groups_figure
 from likeliest.fitting.regression.result import RegressionFit
 from likeliest.fitting.result import Fit
-from likeliest.fitting.thresholds import plot_thresholds
+from likeliest.fitting.thresholds import FEWEST_PEAKS, plot_thresholds
 from likeliest.plotting.bars import intervals_figure
 from likeliest.plotting.page import Picture, Section
 from likeliest.wording import Page, Table, group_name, listed, shown
@@ -119,10 +119,10 @@ def _kinds(fit: Fit, first: str | None) -> list[str]:
     return list(dict.fromkeys([first, *kinds] if first else kinds))
 
 
-def _picture(fit: Fit, kind: str, options: Mapping[str, Any]) -> Picture:
+def _picture(fit: Fit, kind: str, options: dict[str, Any]) -> Picture:
     caption = _CAPTIONS.get(kind, "")
     if isinstance(fit, RegressionFit):
-        options = {"level": options["level"]}
+        options = options | {"truth": None}
         caption = _RESIDUALS if kind == "qq" else caption
     return Picture.of(fit.plot, caption, kind=kind, **options)
 
@@ -146,7 +146,8 @@ def _pictures_of_one(
         and data.weights is None
     ):
         with contextlib.suppress(ValueError):  # there are too few peaks to raise the threshold
-            thresholds = np.linspace(*np.quantile(data.lower, [0, max(1 - 15 / len(data), 0)]), 20)
+            top = np.quantile(data.lower, 1 - FEWEST_PEAKS / len(data))
+            thresholds = np.linspace(data.lower.min(), top, 20)
             yield Picture.of(plot_thresholds, _STABILITY, x=data.lower, thresholds=thresholds)
 
 

@@ -18,7 +18,7 @@ from likeliest.plotting.styles import FITTED
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FEWEST_PEAKS = 15
+FEWEST_PEAKS = 15
 _MOST_PEAKS = 20_000  # above the lowest threshold that is tried unasked
 
 
@@ -63,13 +63,13 @@ def plot_thresholds(
     Confidence(level, "both")
     values = np.ravel(as_measurements(x, "the values")[0]).astype(float)
     values = np.sort(values[~np.isnan(values)])
-    if len(values) < 2 * _FEWEST_PEAKS:
+    if len(values) < 2 * FEWEST_PEAKS:
         raise ValueError(
-            f"Choosing a threshold takes at least {2 * _FEWEST_PEAKS} values, not {len(values)}."
+            f"Choosing a threshold takes at least {2 * FEWEST_PEAKS} values, not {len(values)}."
         )
     if thresholds is None:
         first = max(len(values) // 2 - 1, len(values) - _MOST_PEAKS)
-        thresholds = np.linspace(values[first], values[-_FEWEST_PEAKS - 1], 25)
+        thresholds = np.linspace(values[first], values[-FEWEST_PEAKS - 1], 25)
     tried = np.unique(np.asarray(thresholds, float))
     found = np.array([_estimates(values[values > at], at) for at in tried])
     if np.isnan(found).all():
