@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 
@@ -36,7 +36,9 @@ def shown(value: object) -> str:
     return printable(str(value))
 
 
-def rounded(value: float, error: float | None = None) -> str:
+def rounded(
+    value: float, error: float | None = None, to_whole: Callable[[float], int] = round
+) -> str:
     """A figure to its error's first digit (second, if that is below 4), or else to three digits.
 
     >>> rounded(26296.8, 12251), rounded(1.05845, 0.268), rounded(0.0123456), rounded(2.5e-9, 1e-9)
@@ -48,8 +50,10 @@ def rounded(value: float, error: float | None = None) -> str:
         if value == round(value) and abs(value) < 1000:
             return f"{value + 0.0:.0f}"
         error = 0.04 * abs(value)
-    place = math.floor(math.log10(error / 4))  # of the last digit that is kept
-    value = round(value, -place) + 0.0
+    place = math.floor(
+        math.log10(max(error / 4, 1e-15 * abs(value), 1e-300))
+    )  # of the last digit that is kept
+    value = to_whole(value / 10.0**place) * 10.0**place
     if value and not 1e-4 <= abs(value) < 1e12:
         return f"{value:.{max(math.floor(math.log10(abs(value))) - place, 0)}e}"
     return f"{value:,.{max(-place, 0)}f}"
@@ -59,14 +63,15 @@ def rounded_interval(value: float, low: float, high: float) -> tuple[str, str, s
     """An estimate and its ends, `rounded` by the distances between them.
 
     >>> rounded_interval(3137.24, 1420.2, 53200.5), rounded_interval(0.52, 0.0031, math.inf)
-    (('3,100', '1,400', '50,000'), ('0.5', '0.0031', 'infinity'))
+    (('3,100', '1,400', '53,000'), ('0.5', '0.0031', 'infinity'))
     """
-    gaps = [gap for gap in (value - low, high - value) if gap > 0]
+    error = min((gap for gap in (value - low, high - value) if gap > 0), default=math.inf)
 
-    def end(at: float) -> str:
-        return rounded(at, min(abs(at - value), abs(at)))  # a small end must not round to 0
+    def one(at: float) -> str:
+        coarse = max(error, abs(at - value) / 4)  # a far end needs fewer digits
+        return rounded(at, coarse if not at or abs(at) > coarse / 2 else 0.4 * abs(at))
 
-    return rounded(value, min(*gaps, abs(value) or math.inf, math.inf)), end(low), end(high)
+    return one(value), one(low), one(high)
 
 
 def percent(share: float, error: float | None = None) -> str:

@@ -98,6 +98,10 @@ def _figure(value: float, se: float, least: float = -np.inf) -> str:
     return f"{estimate} (95% interval {low} to {high})" if se else estimate
 
 
+def _amount(total: float) -> str:
+    return f"{total:,.0f}" if abs(total) >= 1000 else rounded(total)
+
+
 def _counts_mistakes(found: Evaluation) -> bool:
     named = list(found.loss.actions) == found.classes.tolist()
     return named and np.array_equal(
@@ -114,19 +118,19 @@ def _losses(found: Evaluation) -> Page:
     np.add.at(totals, (choices, found.codes), found.weights * incurred)
     order = np.argsort(-np.abs(totals), axis=None, kind="stable")[: np.count_nonzero(totals)]
     rows = [
-        [actions[a], classes[c], f"{cases[a, c]:,.0f}", rounded(totals[a, c])]
+        [actions[a], classes[c], f"{cases[a, c]:,.0f}", _amount(totals[a, c])]
         for a, c in zip(*np.unravel_index(order[:_MOST_LINES], totals.shape), strict=True)
     ]
-    parts: list[str | Table] = [f"The decisions lost {rounded(totals.sum())} in all."]
+    parts: list[str | Table] = [f"The decisions lost {_amount(totals.sum())} in all."]
     if rows:
         parts[0] = (
-            f"{parts[0]} {'The largest parts' if len(order) > len(rows) else 'It arose here'}:"
+            f"{parts[0]} {'The largest parts' if len(order) > len(rows) else 'By action and class'}:"
         )
         parts.append(Table(["action", "true class", "cases", "loss"], rows))
     if not _counts_mistakes(found):
         parts.append("What each action costs per case, on average, for each true class:")
         costs = [
-            [classes[code], *map(rounded, np.average(found.losses[own], 0, found.weights[own]))]
+            [classes[code], *map(_amount, np.average(found.losses[own], 0, found.weights[own]))]
             for code in range(len(classes))
             if found.weights[own := found.codes == code].any()
         ]
@@ -139,7 +143,7 @@ def _data(found: Evaluation, columns: Mapping[str, float]) -> Page:
     """The classes, the columns, and what was said of the file."""
     sizes = np.bincount(found.codes, found.counts, len(found.classes))
     rows = [
-        [name, f"{size:,.0f}", percent(size / sizes.sum())]
+        [name, f"{size:,.0f}", f"{100 * size / sizes.sum():#.3g}%"]
         for name, size in zip(found.classes.tolist(), sizes, strict=True)
     ]
     notes = [f"The model reads {listed(columns, 40)}."] if columns else []

@@ -1,5 +1,6 @@
 """The sentences that open the report of `likeliest fit`."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -47,7 +48,9 @@ class Finding:
     def test(self) -> tuple[str, float] | None:
         """The name and p-value of one test, since the least of several would mislead."""
         found = dict(self.tests or ())
-        return next(((_TESTS[key], found[key].p_value) for key in _TESTS if key in found), None)
+        # A model that can match any data, as a Bernoulli can, has a statistic of 0 and no test.
+        usable = (key for key in _TESTS if key in found and found[key].statistic > 1e-9)
+        return next(((_TESTS[key], found[key].p_value) for key in usable), None)
 
 
 def of_one(found: Finding) -> Iterator[str]:
@@ -59,7 +62,7 @@ def of_one(found: Finding) -> Iterator[str]:
         )
     if isinstance(fit, RegressionFit) and (effects := list(_effects(fit, found.parameters))):
         yield " ".join(effects[:MOST_ANSWERS])
-    how = f"The model is the {fit.family} family"
+    how = f"The fitted model is {fit.family}"
     if found.ranking is not None:
         how += f", the best of {len(found.ranking)} by {found.ranking.criterion.upper()}"
     prior = "" if fit.log_prior is None else " and a prior"
@@ -88,16 +91,18 @@ def of_groups(findings: Mapping[Any, Finding], failed: int) -> Iterator[str]:
             continue
         text = f"The {words} is lowest for {first}, at {figure(low)}, "
         text += f"and highest for {last}, at {figure(high)}."
-        if low.interval and high.interval:
+        if low.interval and low.interval.method.startswith("credible"):
+            chance = _chance_above(named[last].fit, high, named[first].fit, low)
+            text += f" The probability that it is higher for {last} than for {first} is {chance}."
+        elif low.interval and high.interval and low.interval.side == "both":
             apart = low.interval.high < high.interval.low
             text += f" Those two intervals {'do not overlap' if apart else 'overlap'}."
         yield text
     fits = [found.fit for found in named.values()]
-    families = dict.fromkeys(fit.family for fit in fits)
-    model = f"the {listed(families)} {'family' if len(families) == 1 else 'families'}"
+    model = listed(dict.fromkeys(fit.family for fit in fits))
     yield (
-        f"{counted(len(fits), 'group')} had a fit of {'its' if len(fits) == 1 else 'their'} own, "
-        f"in {model}, from {_rows(fits)} in all.{_censoring(fits)}"
+        f"{counted(len(fits), 'group')} had a fit of {'its' if len(fits) == 1 else 'their'} own "
+        f"({model}), from {_rows(fits)} in all.{_censoring(fits)}"
         + (f" {counted(failed, 'more group')} had no estimate." if failed else "")
     )
     if bounded := [name for name, found in named.items() if found.fit.boundary]:
@@ -143,8 +148,14 @@ def figures(estimate: Estimate) -> tuple[str, str]:
     if estimate.interval is None:
         return rounded(estimate.value), ""
     value, low, high = rounded_interval(estimate.value, *estimate.interval)
-    ends = {"both": f"{low} to {high}", "lower": f"at least {low}", "upper": f"at most {high}"}
-    return value, ends[estimate.interval.side]
+    if estimate.interval.side == "both":
+        return value, f"{low} to {high}"
+    # A bound is a guarantee, so it is rounded outwards.
+    lower = estimate.interval.side == "lower"
+    end = estimate.interval.low if lower else estimate.interval.high
+    error = min(abs(estimate.value - end), abs(end)) / 4
+    bound = rounded(end, error, math.floor if lower else math.ceil)
+    return value, f"at {'least' if lower else 'most'} {bound}"
 
 
 def _effects(fit: RegressionFit, parameters: list[Estimate]) -> Iterator[str]:
@@ -175,6 +186,17 @@ def _effects(fit: RegressionFit, parameters: list[Estimate]) -> Iterator[str]:
         yield f"{cause} multiplies the {odds}{parameter} by {figure(ratio)}."
 
 
+def _chance_above(fit: Fit, answer: Estimate, other: Fit, others: Estimate) -> str:
+    """From independent draws of the two posteriors."""
+    rng = np.random.default_rng(0)
+    ours, theirs = (
+        each.posterior_sample(20_000, function=it.function, at=it.at, seed=rng)
+        for each, it in ((fit, answer), (other, others))
+    )
+    chance = np.mean(ours > theirs)
+    return "over 99%" if chance > 0.99 else f"{chance:.0%}"
+
+
 def _rows(fits: list[Fit]) -> str:
     return counted(sum(fit.n for fit in fits), "observation")
 
@@ -194,7 +216,7 @@ def _censoring(fits: list[Fit]) -> str:
 
 def _support(found: Finding) -> str:
     if found.test is None:
-        return "The fit of the model was not tested: judge it by the pictures."
+        return "The fit of the model was not tested."
     name, p = found.test
     assert found.tests is not None
     least = p <= 1 / (found.tests.replicates + 1)

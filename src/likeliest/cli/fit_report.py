@@ -24,6 +24,7 @@ from likeliest.wording import Page, Table, group_name, listed, shown
 
 _MOST_ROWS_UNASKED = 100_000  # for profiles, tests and a median's interval
 _MOST_PARAMETERS = 3
+_MOST_CELLS = 20_000  # rows times coefficients, for the test of a regression
 
 _CAPTIONS = {
     "density": "The fitted distribution over the data.",
@@ -90,7 +91,9 @@ def save_fit_report(
 def _completed(found: Finding, level: float, seed: int) -> Finding:
     """With a test of fit, and where nothing was asked for, the mean of counts or the median."""
     fit = found.fit
-    if not _is_small(fit):
+    if not (
+        _is_small(fit) or (isinstance(fit, RegressionFit) and fit.n * fit.n_params <= _MOST_CELLS)
+    ):
         return found
     found = replace(found)
     if found.tests is None:
@@ -158,15 +161,19 @@ def _pictures_of_groups(
     fit = max(fits.values(), key=lambda fit: fit.data.censored)
     shared = {name: value for name, value in options.items() if name != "truth"}
     plot = partial(groups_figure, fits, None, ax=None, **shared)
-    kinds = _kinds(fit, kind or (None if fit.data.censored else "cdf")) if can_overlay(fit) else []
-    overlays = [Picture.of(plot, _CAPTIONS.get(each, ""), kind=each) for each in kinds[:3]]
-    yield from overlays[:1]
+    if can_overlay(fit):
+        kinds = _kinds(fit, kind or (None if fit.data.censored else "cdf"))[:3]
+        pictures = [Picture.of(plot, _CAPTIONS.get(each, ""), kind=each) for each in kinds]
+    else:
+        some = list(fits.values())[:MOST_GROUPS]
+        pictures = [_picture(each, _kinds(each, kind)[0], options) for each in some]
+    yield pictures[0]
     answers = fit_conclusion.answers_by_group(dict(list(findings.items())[: 2 * MOST_GROUPS]))
     for words, by_group in list(answers.items())[: fit_conclusion.MOST_ANSWERS]:
         if ends := {name: (it.value, *it.interval) for name, it in by_group.items() if it.interval}:
             caption = f"The {words} by group, with its interval."
             yield Picture.of(intervals_figure, caption, estimates=ends, what=words)
-    yield from overlays[1:]
+    yield from pictures[1:]
 
 
 def _estimates(findings: Mapping[Any, Finding]) -> Page | None:
