@@ -69,7 +69,7 @@ def rounded_interval(value: float, low: float, high: float) -> tuple[str, str, s
 
     def one(at: float) -> str:
         coarse = max(error, abs(at - value) / 4)  # a far end needs fewer digits
-        return rounded(at, coarse if not at or abs(at) > coarse / 2 else 0.4 * abs(at))
+        return rounded(at, 0.4 * at if low > 0 and at < coarse / 2 else coarse)  # and never to 0
 
     return one(value), one(low), one(high)
 

@@ -123,9 +123,7 @@ def _losses(found: Evaluation) -> Page:
     ]
     parts: list[str | Table] = [f"The decisions lost {_amount(totals.sum())} in all."]
     if rows:
-        parts[0] = (
-            f"{parts[0]} {'The largest parts' if len(order) > len(rows) else 'By action and class'}:"
-        )
+        parts.append("The largest parts:" if len(order) > len(rows) else "By action and class:")
         parts.append(Table(["action", "true class", "cases", "loss"], rows))
     if not _counts_mistakes(found):
         parts.append("What each action costs per case, on average, for each true class:")

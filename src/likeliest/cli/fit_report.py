@@ -210,7 +210,7 @@ def _data(findings: Mapping[Any, Finding]) -> Page:
     limits = [
         f"Values {side} {shown(limit)} could not be seen, and the fit allows for that."
         for side, limit in zip(("below", "above"), fits[0].data.truncation, strict=True)
-        if limit is not None
+        if limit is not None and not any(found.peaks for found in findings.values())
     ]
     table = Table(list(columns), list(zip(*columns.values(), strict=True)))
     return Page.of(table, *limits, *dict.fromkeys(said))
