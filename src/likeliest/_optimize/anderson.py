@@ -1,7 +1,7 @@
 """Iterate an ascending map, such as EM, with acceleration that never lowers the objective.
 
-Recent steps are combined by Anderson's method. A combined step is kept only if the objective did
-not fall; otherwise the plain step is taken.
+Recent steps are combined into a leap by the method of Anderson (1965). A leap is kept only if the
+objective did not fall; otherwise the plain step is taken.
 """
 
 from collections.abc import Callable
@@ -28,7 +28,7 @@ def anderson_accelerate(
     history: list[float] = []
     images: list[Floats] = []
     moves: list[Floats] = []
-    pause = 1  # plain steps to take before the next leap
+    damping = 1.0  # the share of a leap that is tried
     while here is not None and evaluations > 0:
         value, image, units = here
         history.append(value)
@@ -41,15 +41,18 @@ def anderson_accelerate(
             break
         # If the plain step falls, as one with a Newton update may, shorter ones follow it.
         trials = [point + (image - point) / 4**cuts for cuts in range(6)]
-        if len(moves) > 2 and pause <= 0:
+        if len(moves) > 2:
+            # The leap seeks any fixed point. Near a saddle that lies behind, so go the other way.
+            ahead = np.sign(((leap - image) / units) @ (moves[-1] / units))
+            leap = image + (leap - image) * ahead * damping
             trials.insert(0, leap)
-        pause -= 1
         for trial in trials:
             there, evaluations = step(trial), evaluations - 1
             if there is not None and there[0] >= value - 1e-13 * abs(value):
+                damping = min(2 * damping, 1.0) if trial is leap else damping
                 break
             if trial is leap:
-                images, moves, pause = images[-1:], moves[-1:], 2
+                images, moves, damping = images[-1:], moves[-1:], damping / 2
             elif there is None:
                 break  # the map itself has left the valid points
         else:
