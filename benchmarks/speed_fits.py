@@ -53,6 +53,7 @@ def races():
     yield groups(weibull)
     yield ranking()
     yield gaussian_mixture()
+    yield from map(mixture_of_normals, (3, 8, 18, 30))
     yield kernel_density()
 
 
@@ -126,6 +127,22 @@ def gaussian_mixture():
         lambda: peer.fit(x),
         lambda ours, theirs: 0 <= ours - theirs.score(x) < 1e-5,
         10,
+    )
+
+
+def mixture_of_normals(count):
+    """The peer stops at its default tolerance, short of the maximum that we must reach."""
+    from sklearn.mixture import GaussianMixture
+
+    rng = np.random.default_rng(count)
+    x = rng.normal(size=1500) + 5 * rng.integers(count, size=1500)
+    return Race(
+        f"mixture of {count} normals, n = 1,500, ten starts",
+        "scikit-learn",
+        lambda: lk.fit(x, lk.mixture("normal", count)).loglik / len(x),
+        lambda: GaussianMixture(count, n_init=10, random_state=0).fit(x[:, None]),
+        lambda ours, theirs: ours > theirs.score(x[:, None]) - 1e-9,
+        1,
     )
 
 

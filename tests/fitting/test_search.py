@@ -5,6 +5,9 @@ import pytest
 from scipy import optimize, special, stats
 
 import likeliest as lk
+from likeliest._optimize.anderson import anderson_accelerate
+from likeliest._optimize.newton import newton
+from likeliest._optimize.problem import Derivatives, Problem
 
 PEAKS = stats.genpareto.rvs(0.2, 30, 7, size=150, random_state=1)
 
@@ -155,3 +158,43 @@ def test_a_maximum_at_a_corner_has_the_error_of_a_median(seed, n):
 def test_a_ridge_of_corners_is_no_maximum(join):
     with pytest.raises(lk.FitError):
         lk.maximize(lambda a, b: -np.abs(PEAKS - join(a, b)), {"a": 5.0, "b": 5.0})
+
+
+@pytest.mark.parametrize("shape", [4, 6])
+def test_a_gev_with_a_very_heavy_tail_has_its_maximum(shape):
+    x = stats.genextreme.rvs(-shape, size=2000, random_state=0)
+    fit = lk.fit(x, "gev")
+    assert 0 < fit.loglik - stats.genextreme.logpdf(x, -shape).sum() < 8
+    assert fit.params["shape"] == pytest.approx(shape, rel=0.1)
+
+
+def test_a_search_along_an_asymptote_gives_up_early():
+    calls = []
+
+    def derivatives(points, _):  # of -exp(-x), which has no maximum
+        calls.append(points)
+        rise = np.exp(-points)
+        return Derivatives(-rise[:, 0], rise, -rise[:, None])
+
+    far, ones = np.full((1, 1), np.inf), np.ones((1, 1))
+    found = newton(Problem(None, derivatives, -far, far, ones[0], 1e-16 * ones), 0 * ones)
+    assert not found.converged[0]
+    assert len(calls) < 60
+
+
+def test_accelerated_em_leaves_a_saddle():
+    def step(point):  # slow gradient ascent, from near the saddle at 0 to the peak at (1, 0)
+        x, y = point
+        value = x**2 / 2 - x**4 / 4 - y**2 / 2
+        return value, point + 1e-3 * np.array([x - x**3, -y]), np.ones(2)
+
+    found = anderson_accelerate(step, np.array([1e-3, 0.0]), evaluations=200)
+    assert found.converged[0]
+    np.testing.assert_allclose(found.point[0], [1, 0], atol=1e-5)
+
+
+def test_annealing_on_many_rows_ends_at_the_maximum_of_all():
+    x = lk.Weibull(1.7, 3).sample(40_000, seed=0)
+    fit = lk.fit(x, "weibull", method="annealing")
+    assert fit.method == "annealing"
+    assert fit.params["shape"] == pytest.approx(stats.weibull_min.fit(x, floc=0)[0], rel=1e-4)

@@ -179,8 +179,8 @@ class BinnedKDE1D:
         low, high = self.points.min(), self.points.max()
         partial = (high - low) / width > _MOST_CELLS
         if partial:  # cover the bulk; the rest is sparse
-            centre = np.median(self.points[:: len(self.points) // 1000])
-            low = max(low, centre - width * _MOST_CELLS / 2)
+            center = np.median(self.points[:: len(self.points) // 1000])
+            low = max(low, center - width * _MOST_CELLS / 2)
             high = low + width * _MOST_CELLS
         start = low - 2 * margin * width
         size = int((high - low) / width) + 4 * margin

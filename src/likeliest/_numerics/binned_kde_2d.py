@@ -29,10 +29,10 @@ class BinnedKDE2D:
         from scipy import fft
 
         places = points * _CELLS_PER_BANDWIDTH
-        centre = np.median(places[:, :: max(1, places.shape[1] // 1000)], axis=1)
+        center = np.median(places[:, :: max(1, places.shape[1] // 1000)], axis=1)
         low, high = places.min(axis=1), places.max(axis=1)
         whole = high - low <= _MOST_CELLS
-        low = np.where(whole, low, np.maximum(low, centre - _MOST_CELLS / 2))
+        low = np.where(whole, low, np.maximum(low, center - _MOST_CELLS / 2))
         high = np.minimum(high, low + _MOST_CELLS)
         corner = low - _MARGIN / 2
         shape = [fft.next_fast_len(int(each) + _MARGIN + 2, real=True) for each in high - low]

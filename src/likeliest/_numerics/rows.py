@@ -1,4 +1,4 @@
-"""Weighted sums and order statistics of a block of values, for one target or for many at once."""
+"""Weighted sums and order statistics of a block of values, for one group or for many at once."""
 
 import math
 from collections.abc import Sequence
@@ -18,8 +18,8 @@ _LONG = 4096  # values, from which a vector is worth the quicker ways to its sum
 class Rows:
     """Values along the last axis, with their frequency weights (None: all 1).
 
-    A vector serves one target and gives plain numbers. A matrix holds a line per target and
-    gives a column, which broadcasts against the values as that target's parameters do.
+    A vector serves one group and gives plain numbers. A matrix holds a line per group and
+    gives a column, which broadcasts against the values as that group's parameters do.
     """
 
     x: Floats
@@ -64,7 +64,7 @@ class Rows:
 
     @cached
     def first(self) -> Real:
-        """Each target's first value."""
+        """Each group's first value."""
         return self.x[0] if self.x.ndim == 1 else self.x[:, :1]
 
     @cached
@@ -88,20 +88,20 @@ class Rows:
         products = np.multiply.reduce(self.x[:count].reshape(16, -1))
         return np.log(products).sum() + np.log(self.x[count:]).sum()
 
-    def squares_about(self, centre: Real, unit: Real) -> Real:
-        """The weighted sum of ((x - centre) / unit)².
+    def squares_about(self, center: Real, unit: Real) -> Real:
+        """The weighted sum of ((x - center) / unit)².
 
-        Only extreme units are divided out beforehand, and a long vector is not centred where
+        Only extreme units are divided out beforehand, and a long vector is not centered where
         that costs at most 5 bits.
         """
         if isinstance(unit, np.ndarray) or not 1e-100 < unit < 1e100:
-            scaled = (self.x - centre) / unit
+            scaled = (self.x - center) / unit
             return self.total(scaled, scaled)
         if self.x.ndim == 1 and len(self.x) > _LONG:
-            squares = self.sum_of_squares - centre * (2 * self.sum - self.weight * centre)
+            squares = self.sum_of_squares - center * (2 * self.sum - self.weight * center)
             if self.sum_of_squares < 32 * squares < np.inf:
                 return squares / (unit * unit)
-        deviations = self.x - centre
+        deviations = self.x - center
         return self.total(deviations, deviations) / (unit * unit)
 
     def total(self, terms: Real, factor: Floats | None = None) -> Real:

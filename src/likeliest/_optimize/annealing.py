@@ -1,4 +1,7 @@
-"""Simulated annealing: many chains cool together, and the best points found are polished."""
+"""Simulated annealing (Kirkpatrick et al., 1983): many chains cool together.
+
+Newton's method then polishes the best points that they found.
+"""
 
 import numpy as np
 
@@ -28,18 +31,18 @@ def anneal(problem: Problem, start: Floats, reach: Real, seed: int) -> Solution:
 
     point, value = propose(start[which])
     best, best_value = point.copy(), value.copy()
-    heat = np.repeat(_spread(value.reshape(count, _CHAINS)), _CHAINS)
-    cooling = (np.minimum(0.05, 1e-3 * heat) / heat) ** (1 / _SWEEPS)
+    temperature = np.repeat(_spread(value.reshape(count, _CHAINS)), _CHAINS)
+    cooling = (np.minimum(0.05, 1e-3 * temperature) / temperature) ** (1 / _SWEEPS)
     history = []
     for _ in range(_SWEEPS):
         trial, trial_value = propose(point)
-        accepted = trial_value >= value - heat * rng.standard_exponential(len(value))
+        accepted = trial_value >= value - temperature * rng.standard_exponential(len(value))
         accepted &= trial_value > -np.inf
         point[accepted] = trial[accepted]
         value[accepted] = trial_value[accepted]
         record = value > best_value
         best[record], best_value[record] = point[record], value[record]
-        heat = heat * cooling
+        temperature = temperature * cooling
         history.append(best_value[:_CHAINS].max())
 
     ranks = np.argsort(-best_value.reshape(count, _CHAINS))[:, :_POLISHED]

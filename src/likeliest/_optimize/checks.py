@@ -29,7 +29,7 @@ def is_strict_maximum(problem: Problem, found: Solution) -> Mask:
 def is_identifiable(problem: Problem, found: Solution, converged: Mask, exact: bool) -> Mask:
     """Whether a very vague maximum draws a search back to itself, as no ridge or plateau does.
 
-    Without `exact` slopes, closely correlated coordinates are suspect too.
+    Without `exact` derivatives, closely correlated coordinates are suspect too.
     """
     variances = found.covariance.diagonal(0, 1, 2)
     suspect = variances > _VAGUE

@@ -33,7 +33,7 @@ class Derivatives(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """A batch of functions to maximise, in coordinates where a step of 1 is a large one.
+    """A batch of functions to maximize, in coordinates where a step of 1 is a large one.
 
     `values` and `value_grad_hess` take points, a row each, and the index of the function at each
     point. The other fields have a row per function.

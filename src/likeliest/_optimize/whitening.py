@@ -1,7 +1,8 @@
-"""A maximum at a corner or on a very narrow ridge, from values alone.
+"""A maximum at a kink or on a very narrow ridge, from values alone.
 
-Short differences fail there: they see one corner, or only rounding noise along the ridge. So the
-function is measured over whole standard errors, along axes in which it is a round hill.
+Short differences fail there: they see one kink, or only rounding noise along the ridge. So the
+function is measured over whole standard errors, along axes in which its Hessian is minus
+the identity.
 """
 
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from likeliest._numerics.differences import curvature
 
 Function = Callable[[Floats], float]
 
-_WIDE = 2.0  # standard errors, over which many small corners add up to a curve
+_WIDE = 2.0  # standard errors, over which many small kinks add up to a curve
 _SHORT = 0.02  # standard errors, over which a smooth peak is a parabola
 _LONGEST = 1e6  # times a parameter's size: beyond it, rounding would pass for curvature
 _ROUGH = 0.01  # standard errors, to which a search is carried before its peak is believed
@@ -44,7 +45,7 @@ def whitened_peak(function: Function, start: Floats) -> Peak | None:
     sizes = np.maximum(np.abs(start), 1)
     point, axes = start, np.diag(1e-4 * sizes)
     for _ in range(3):
-        if (found := _round_axes(function, point, axes, _LONGEST * sizes)) is None:
+        if (found := _whitening_axes(function, point, axes, _LONGEST * sizes)) is None:
             return None
         axes = found
         point = point + axes @ (
@@ -63,7 +64,7 @@ def whitened_peak(function: Function, start: Floats) -> Peak | None:
         back = _simplex(function, point, axes, away / np.abs(away).max() * _WIDE, _ROUGH)
         if np.abs(back).max() > 0.5:
             return None
-    for _ in range(2):  # a simplex may collapse early against a corner
+    for _ in range(2):  # a simplex may collapse early against a kink
         point = point + axes @ _simplex(function, point, axes, np.zeros(len(point)), 1e-7)
     roots, vectors = np.linalg.eigh(curvature(function, point, axes, 5 * _SHORT))
     close = axes @ vectors / np.sqrt(roots)
@@ -71,7 +72,9 @@ def whitened_peak(function: Function, start: Floats) -> Peak | None:
     return Peak(point, function(point), close if smooth else axes)
 
 
-def _round_axes(function: Function, point: Floats, axes: Floats, longest: Floats) -> Floats | None:
+def _whitening_axes(
+    function: Function, point: Floats, axes: Floats, longest: Floats
+) -> Floats | None:
     """Axes, each a standard error long, in which the wide curvature is the identity."""
     for _ in range(_ROUNDS):
         matrix = curvature(function, point, axes, _WIDE)
@@ -89,16 +92,16 @@ def _round_axes(function: Function, point: Floats, axes: Floats, longest: Floats
 
 
 def _simplex(
-    function: Function, point: Floats, axes: Floats, start: Floats, grain: float
+    function: Function, point: Floats, axes: Floats, start: Floats, tolerance: float
 ) -> Floats:
-    """Where Nelder and Mead's search ends, in steps along the axes."""
+    """Where the search of Nelder and Mead (1965) ends, in steps along the axes."""
     from scipy import optimize
 
     size = len(start)
-    corners = start + np.vstack([np.zeros(size), np.eye(size) / 2])
+    vertices = start + np.vstack([np.zeros(size), np.eye(size) / 2])
     options = {
-        "initial_simplex": corners,
-        "xatol": grain,
+        "initial_simplex": vertices,
+        "xatol": tolerance,
         "adaptive": size > 2,
         "maxfev": 500 * size,
     }

@@ -32,7 +32,7 @@ def bandwidths(rule: str, sd: Floats, n: float, x: Floats, weights: Floats) -> F
 
 
 def _plug_in(x: Floats, weights: Floats, n: float) -> float:
-    """Sheather and Jones's two-stage direct plug-in, on binned values of spread 1."""
+    """The two-stage direct plug-in of Sheather and Jones (1991), on binned values of spread 1."""
     from scipy import fft
 
     width, half = 0.002, 1 << 15

@@ -90,7 +90,7 @@ class _DensityInference(Inference):
 
 
 def kernel_density(spec: KernelSpec, data: Matrix, seed: int) -> KernelDensity:
-    """A stream of one column is gathered into cells, and a stream of several is subsampled."""
+    """A stream of one column is binned, and a stream of several is subsampled."""
     kept = data.counts.weight
     first = data.subsample(1).x[0]
     one_column = len(first) == 1
@@ -103,7 +103,7 @@ def kernel_density(spec: KernelSpec, data: Matrix, seed: int) -> KernelDensity:
         widths = _bandwidths_by_rule(width, data, kept, seed)
         width = widths[0] if one_column else widths
     if rows is None:
-        return _gathered_density(data, first, width, spec.bounds)
+        return _binned_density(data, first, width, spec.bounds)
     return KernelDensity(rows.x[:, 0] if one_column else rows.x, width, rows.weights, spec.bounds)
 
 
@@ -124,11 +124,11 @@ def _bandwidths_by_rule(rule: str, data: Matrix, kept: float, seed: int) -> Floa
     return bandwidths(rule, np.sqrt(squares / (n - 1)), kept, some.x, some.weights_of(np.s_[:]))
 
 
-def _gathered_density(data: Matrix, origin: Floats, width: Any, bounds: Any) -> KernelDensity:
+def _binned_density(data: Matrix, origin: Floats, width: Any, bounds: Any) -> KernelDensity:
     """The density of a stream of one column, from cells that are counted off from `origin`."""
     cell = float(KernelDensity(origin, width).bandwidth) / CELLS_PER_BANDWIDTH
-    gathered = data.visit(lambda it: BinnedMoments.of((it.x[:, 0] - origin) / cell, it.weights))
-    places, weights = gathered.pairs()
+    binned = data.visit(lambda it: BinnedMoments.of((it.x[:, 0] - origin) / cell, it.weights))
+    places, weights = binned.pairs()
     points = origin + places * cell
     bounds = checked_bounds(bounds, ())
     if bounds is not None:  # a pair may stick out by part of a cell

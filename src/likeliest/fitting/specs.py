@@ -21,7 +21,17 @@ MOST_STARTS = 1000
 
 @dataclass(frozen=True)
 class MixtureSpec(Stored):
-    """Made by `mixture`. Each candidate is a tuple of component families."""
+    """A mixture to fit, as made by `mixture`.
+
+    Attributes
+    ----------
+    candidates : tuple of tuple of class
+        The components' families, for each number of components that is tried.
+    covariance : str
+        The form of normal components' covariance.
+    starts : int
+        The number of seeded starts.
+    """
 
     candidates: tuple[tuple[Any, ...], ...]
     covariance: str
@@ -32,7 +42,15 @@ class MixtureSpec(Stored):
 
 @dataclass(frozen=True)
 class KernelSpec(Stored):
-    """Made by `kde`."""
+    """A kernel density to fit, as made by `kde`.
+
+    Attributes
+    ----------
+    bandwidth : str, float or array_like
+        The kernel's standard deviation, or the name of a rule for it.
+    bounds : (low, high) or None
+        The limits at which the density is reflected.
+    """
 
     bandwidth: Any
     bounds: Any
@@ -42,7 +60,13 @@ class KernelSpec(Stored):
 
 @dataclass(frozen=True)
 class HistogramSpec(Stored):
-    """Made by `histogram`."""
+    """A histogram to fit, as made by `histogram`.
+
+    Attributes
+    ----------
+    bins : int, array_like or None
+        The number of bins, their edges, or None for the default rule.
+    """
 
     bins: Any
 

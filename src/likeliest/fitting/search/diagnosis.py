@@ -1,4 +1,4 @@
-"""Why a target has no estimate, in words, with what to try."""
+"""Why a group has no estimate, in words, with what to try."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from likeliest.wording import counted
 
 
 def bad_data(objective: SampleObjective, batch_index: int) -> str | None:
-    """What is wrong with a target's rows, if anything."""
+    """What is wrong with a group's rows, if anything."""
     counts, family = objective.sample.counts, objective.family
     if (fault := counts.faults.get(batch_index)) is None:
         if counts.weight[batch_index] > 0:
@@ -45,7 +45,7 @@ def bad_data(objective: SampleObjective, batch_index: int) -> str | None:
 
 
 def no_maximum(objective: SampleObjective, found: Estimates, batch_index: int) -> str:
-    """The likeliest reason why the search of a target with sound rows failed."""
+    """The likeliest reason why the search of a group with sound rows failed."""
     counts = objective.sample.counts
     if counts.overflowed[batch_index]:
         return "the values are so large that their weighted sum overflows. Use larger units."

@@ -1,4 +1,4 @@
-"""One local search from a given start, for a batch of targets."""
+"""One local search from a given start, for a batch of groups."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -23,25 +23,25 @@ from likeliest.fitting.search.nonsmooth import end_of_level, level_side, maximiz
 Solver = Callable[[Problem, Floats], Solution]
 
 _MOST_WIDENINGS = 60
-_MOST_CYCLES = 100  # between the parameters that have corners and those that have none
+_MOST_CYCLES = 100  # between the parameters that have kinks and those that have none
 
 
 class StandardErrors(NamedTuple):
-    """By target, in the order of the family's parameters. NaN where there is none."""
+    """By group, in the order of the family's parameters. NaN where there is none."""
 
     se: Floats
     correlation: Floats
 
     @classmethod
-    def unknown(cls, batch_indices: int, parameters: int) -> "StandardErrors":
+    def unknown(cls, groups: int, parameters: int) -> "StandardErrors":
         """All NaN."""
-        shape = batch_indices, parameters
+        shape = groups, parameters
         return cls(np.full(shape, np.nan), np.full((*shape, parameters), np.nan))
 
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """Where the search of each target ended. Most searches are never asked for their errors."""
+    """Where the search of each group ended. Most searches are never asked for their errors."""
 
     params: Params
     value: Floats
@@ -57,7 +57,7 @@ class Estimates:
             return self.find_errors()
 
     def pick(self, index: Any) -> "Estimates":
-        """The estimates of some of the targets."""
+        """The estimates of some of the groups."""
         return Estimates(
             pick(self.params, index),
             self.value[index],
@@ -95,7 +95,7 @@ class Estimates:
 
 
 def pick(params: Params, index: Any) -> Params:
-    """The parameters of some of the targets."""
+    """The parameters of some of the groups."""
     return {name: values[index] for name, values in params.items()}
 
 
@@ -106,7 +106,7 @@ def local_maximize(
     free: Sequence[str],
     solver: Solver = newton,
 ) -> Estimates:
-    """Maximise over the `free` parameters. A start that rules out some data is widened first."""
+    """Maximize over the `free` parameters. A start that rules out some data is widened first."""
     found = _local_maximize(objective, batch_indices, start, free, solver)
     if found.converged.all():
         return found
@@ -128,7 +128,7 @@ def maximize_smooth(
     free: Sequence[str],
     solver: Solver,
 ) -> Estimates:
-    """Maximise over parameters in which the objective has two derivatives."""
+    """Maximize over parameters in which the objective has two derivatives."""
     family = objective.family
     transform = _transform_at(objective, start, free)
     problem = objective.problem(transform, batch_indices)
@@ -147,8 +147,8 @@ def maximize_smooth(
         )
 
     def errors() -> StandardErrors:
-        slopes = np.where(found.active_bounds[:, :, None], 0, transform.slopes(found.point))
-        return errors_of(objective, free, slopes, found.covariance)
+        jacobian = np.where(found.active_bounds[:, :, None], 0, transform.slopes(found.point))
+        return errors_of(objective, free, jacobian, found.covariance)
 
     return Estimates(params, found.value, converged, boundary, found.trace, errors)
 
@@ -175,15 +175,15 @@ def _widened(
     objective: Objective, batch_indices: Integers, params: Params, free: Sequence[str]
 ) -> Params | None:
     """Widen each start until its data are possible. None if no free parameter makes room."""
-    cramped = np.ones(len(batch_indices), bool)
+    infeasible = np.ones(len(batch_indices), bool)
     for _ in range(_MOST_WIDENINGS):
         wider = objective.family._unchecked(params)._feasible_start()
         names = [name for name in free if name in wider]
         if not names:
             return None
-        params = params | {name: np.where(cramped, wider[name], params[name]) for name in names}
-        cramped = ~np.isfinite(objective.value(params, batch_indices))
-        if not cramped.any():
+        params = params | {name: np.where(infeasible, wider[name], params[name]) for name in names}
+        infeasible = ~np.isfinite(objective.value(params, batch_indices))
+        if not infeasible.any():
             break
     return params
 
@@ -215,22 +215,24 @@ def _local_maximize(
     smooth = [name for name in free if name not in nonsmooth]
     specs = objective.family.parameters()
     if nonsmooth and all(specs[name].kind != "end" for name in nonsmooth) and not objective.plain:
-        # Seen from afar, many small corners are a curve, which the gradients alone reveal.
+        # Many small kinks make the likelihood nearly smooth, so warm-start with BFGS.
         start = warm_start_bfgs(objective, batch_indices, start, evaluations=14, free=free)
     found = maximize_smooth(objective, batch_indices, start, smooth, solver)
-    return _among_corners(objective, batch_indices, found, free, solver) if nonsmooth else found
+    return (
+        _maximize_with_kinks(objective, batch_indices, found, free, solver) if nonsmooth else found
+    )
 
 
-def _among_corners(
+def _maximize_with_kinks(
     objective: Objective,
     batch_indices: Integers,
     found: Estimates,
     free: Sequence[str],
     solver: Solver,
 ) -> Estimates:
-    """Move the rough parameters one by one, then the smooth ones together, until none moves.
+    """Move the nonsmooth parameters one by one, then the smooth ones together, until none moves.
 
-    The corners lie along the axes, so a point that no single parameter can improve is a maximum.
+    The kinks lie along the axes, so a point that no single parameter can improve is a maximum.
     """
     nonsmooth = [name for name in objective.nonsmooth if name in free]
     smooth = [name for name in free if name not in nonsmooth]
@@ -239,7 +241,7 @@ def _among_corners(
         if not len(active):
             break
         params = pick(found.params, active)
-        jointly = cycle > 1  # between corners, a joint step saves many cycles
+        jointly = cycle > 1  # between kinks, a joint step saves many cycles
         if jointly:
             params = maximize_smooth(
                 objective, batch_indices[active], params, free, _few_steps
@@ -281,16 +283,16 @@ def known_maximum(objective: Objective, params: Params) -> Estimates:
 
 
 def with_nonsmooth_errors(objective: Objective, found: Estimates) -> Estimates:
-    """The same estimates, with errors also for parameters that have corners and so no Hessian."""
+    """The same estimates, with errors also for parameters that have kinks and so no Hessian."""
     if not objective.nonsmooth:
         return found
     return replace(found, find_errors=partial(_nonsmooth_errors, objective, found))
 
 
 def with_level_stretches(objective: Objective, found: Estimates) -> Estimates:
-    """No Hessian shows that a parameter with corners has no effect, as behind a truncation limit.
+    """No Hessian shows that a parameter with kinks has no effect, as behind a truncation limit.
 
-    An end of the support is then put on that limit, as a boundary. A corner has no estimate.
+    An end of the support is then put on that limit, as a boundary. A kink has no estimate.
     """
     for name in () if objective.plain else objective.nonsmooth:
         some = np.flatnonzero(found.converged)
@@ -334,7 +336,7 @@ def _irregular_errors(objective: Objective, found: Estimates) -> StandardErrors:
 
 
 def _smoothed_errors(objective: Objective, params: Params) -> StandardErrors:
-    """Many small corners add up to a curvature, which a wide difference of the score measures."""
+    """Many small kinks add up to a curvature, which a wide difference of the score measures."""
     free, weight = objective.free, objective.weight
     batch_indices = np.arange(len(weight))
     transform = ParameterTransform(objective.family, params, free, {})
@@ -362,11 +364,11 @@ def _few_steps(problem: Problem, start: Floats) -> Solution:
 
 
 def errors_of(
-    objective: Objective, free: Sequence[str], slopes: Floats, covariance: Floats
+    objective: Objective, free: Sequence[str], jacobian: Floats, covariance: Floats
 ) -> StandardErrors:
-    """The parameters' errors, from a covariance in coordinates that move them at these slopes."""
-    sizes = np.abs(slopes).max(axis=2, initial=0)
-    directions = slopes / np.maximum(sizes, 5e-324)[:, :, None]
+    """The parameters' errors, by the delta method from a covariance of coordinates."""
+    sizes = np.abs(jacobian).max(axis=2, initial=0)
+    directions = jacobian / np.maximum(sizes, 5e-324)[:, :, None]
     scaled = directions @ covariance @ directions.mT
     roots = np.sqrt(scaled.diagonal(0, 1, 2))
     roots = np.where(roots > 0, roots, np.nan)

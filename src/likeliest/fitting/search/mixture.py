@@ -35,67 +35,68 @@ def search_mixture(
     rough = binned(pilot)
     known = {name: np.full(len(groups), at) for name, at in (given | objective.fixed).items()}
     starts = [each | known for each in mixture_starts(rough, 1 if given else tries, seed)]
-    run = partial(_run, method=method, seed=seed)
     if given:
-        found = run(objective, groups, starts[0])
+        found = _run(objective, groups, starts[0], method, seed)
     else:
         starts += insertion_starts(rough, starts[0], tries // 2)
         joined = {name: np.concatenate([each[name] for each in starts]) for name in starts[0]}
-        ends, values, maxima = _from_starts(rough, joined, method, seed)
-        exact = rough.sample is objective.sample
-        if rough is not pilot and (some := np.flatnonzero(maxima > -np.inf)).size:
-            maxima[some] = pilot.value(pick(ends, some), some % len(groups))
-
-        def finish(chosen: Integers) -> Estimates:
-            begin = _sorted(objective, pick(ends, chosen)) if ordered else pick(ends, chosen)
-            if method != "gradient":
-                return _race(objective, chosen % len(groups), begin)
-            return run(objective, chosen % len(groups), begin)
-
-        # A group with no maximum goes on from its highest end, which may lie near a limit.
-        merits = np.where(_any_per_group(maxima, len(groups)), maxima, values)
-        best = (
-            np.fmax(merits, -np.inf).reshape(-1, len(groups)).argmax(axis=0) * len(groups) + groups
-        )
-        found = finish(best)
-        maxima[best], solved = -np.inf, found.converged.copy()
-        for chosen in best_first(maxima.reshape(-1, len(groups)), solved):
-            found = found.improved(chosen % len(groups), finish(chosen))
-            solved |= found.converged
-        if exact and len(groups) == 1:  # few rows, so the whole path of the best start is cheap
-            found = replace(found, trace=run(objective, groups, pick(joined, best)).trace)
+        ends, values, converged = _from_starts(rough, joined, method, seed)
+        if rough is not pilot and (some := np.flatnonzero(converged)).size:
+            values[some] = pilot.value(pick(ends, some), some % len(groups))
+        found, best = _on_all_rows(objective, ends, values, converged, ordered)
+        if rough.sample is objective.sample and len(groups) == 1:
+            # With few rows, it is cheap to trace the whole path of the best start.
+            path = _run(objective, groups, pick(joined, best), method, seed)
+            found = replace(found, trace=path.trace)
     found = with_limits(objective, retry(objective, groups, found, newton))
     found = _without_spikes(objective, groups, found)
     found = replace(found, trace=Trace("em" if method == "auto" else method, found.trace.values))
     return _in_order(objective, found) if ordered else found
 
 
-def _any_per_group(maxima: Floats, groups: int) -> Real:
-    return np.resize((maxima.reshape(-1, groups) > -np.inf).any(axis=0), len(maxima))
+def _on_all_rows(
+    objective: MixtureObjective, ends: Params, values: Floats, converged: Mask, ordered: bool
+) -> tuple[Estimates, Integers]:
+    """Each group's best maximum, finished, or the next if that collapses; and the best's index."""
+    size = objective.sample.size
+    maxima = np.where(converged, values, -np.inf).reshape(-1, size)
+    # A group with no maximum goes on from its highest end, which may lie near a limit.
+    merits = np.where(maxima.max(axis=0) > -np.inf, maxima, values.reshape(-1, size))
+    best = np.fmax(merits, -np.inf).argmax(axis=0) * size + np.arange(size)
+
+    def finish(chosen: Integers) -> Estimates:
+        start = pick(ends, chosen)
+        return _race(objective, chosen % size, _sorted(objective, start) if ordered else start)
+
+    found = finish(best)
+    maxima.flat[best], solved = -np.inf, found.converged.copy()
+    for chosen in best_first(maxima, solved):
+        found = found.improved(chosen % size, finish(chosen))
+        solved |= found.converged
+    return found, best
 
 
 def _from_starts(
     objective: MixtureObjective, starts: Params, method: str, seed: int
-) -> tuple[Params, Floats, Floats]:
-    """Where each start ended, its objective there, and the same or -infinity if at no maximum."""
+) -> tuple[Params, Floats, Mask]:
+    """Where each start ended, its objective there, and whether that is a maximum."""
     family: Any = objective.family
     size = objective.sample.size
     owners = np.arange(len(next(iter(starts.values())))) % size
     if method not in ("auto", "em"):
         found = _run(objective, owners, starts, method, seed)
-        return found.params, found.value, np.where(found.converged, found.value, -np.inf)
+        return found.params, found.value, found.converged
     ends, values, _ = short_run(objective, owners, starts, objective.free)
     ends = {name: each.copy() for name, each in ends.items()}
-    maxima, solved = np.full(len(owners), -np.inf), np.zeros(size, bool)
+    converged, solved = np.zeros(len(owners), bool), np.zeros(size, bool)
     at_once = math.ceil(len(owners) / size * (_ALL_FINISHED / len(family.parts)) ** 2)
     for chosen in best_first(values.reshape(-1, size), solved, at_once):
         found = _race(objective, owners[chosen], pick(ends, chosen))
         for name, each in found.params.items():
             ends[name][chosen] = each
-        values[chosen] = found.value
-        maxima[chosen] = np.where(found.converged, found.value, -np.inf)
+        values[chosen], converged[chosen] = found.value, found.converged
         solved[owners[chosen[found.converged]]] = True
-    return ends, values, maxima
+    return ends, values, converged
 
 
 def _run(

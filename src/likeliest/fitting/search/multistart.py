@@ -33,7 +33,7 @@ from likeliest.fitting.search.starts import (
     family_starts,
     highest_peaks,
     is_inside,
-    nearby_corners,
+    nearby_kinks,
     rough_estimate,
 )
 
@@ -63,12 +63,12 @@ def solver_for(method: str, reach: Real, seed: int) -> Solver:
 def search(
     objective: SampleObjective, method: str = "auto", start: Params | None = None, seed: int = 0
 ) -> Estimates:
-    """The best maximum of each target. `converged` says which have one."""
+    """The best maximum of each group. `converged` says which have one."""
     family, fixed = objective.family, objective.fixed
     exact = _closed_form(objective)
-    by_corner = bool(objective.nonsmooth) and objective.plain and objective.prior is None
+    at_kink = bool(objective.nonsmooth) and objective.plain and objective.prior is None
     applicable = []
-    if exact is not None or by_corner:
+    if exact is not None or at_kink:
         applicable.append("closed_form")
     if not objective.nonsmooth:
         applicable += ["newton", "gradient", "annealing"]
@@ -79,7 +79,7 @@ def search(
         return with_limits(objective, found)
     found = _from_starts(objective, method, start or {}, seed)
     if objective.nonsmooth:
-        trace = Trace("closed_form" if by_corner else "bisection", found.trace.values)
+        trace = Trace("closed_form" if at_kink else "bisection", found.trace.values)
         found = dataclasses.replace(found, trace=trace)
     found = with_nonsmooth_errors(objective, with_limits(objective, found))
     return with_level_stretches(objective, found)
@@ -133,7 +133,7 @@ def _closed_form(objective: SampleObjective) -> Params | None:
 
 def _from_starts(objective: SampleObjective, method: str, given: Params, seed: int) -> Estimates:
     family, fixed, sample = objective.family, objective.fixed, objective.sample
-    # A corner sits on a data value, so its start should see them all.
+    # A kink sits on a data value, so its start should see them all.
     pilot = sample if objective.nonsmooth and sample.blocks is not None else sample.pilot()
     small = objective if pilot is sample else dataclasses.replace(objective, sample=pilot)
     values = pilot.imputed_values()
@@ -162,7 +162,7 @@ def _from_starts(objective: SampleObjective, method: str, given: Params, seed: i
 
 
 def _maximize_all(objective: SampleObjective, start: Params, solver: Solver) -> Estimates:
-    """One search of every target, and a second of those that stall."""
+    """One search of every group, and a second of those that stall."""
     batch_indices = np.arange(objective.sample.size)
     found = local_maximize(objective, batch_indices, start, objective.free, solver)
     return retry(objective, batch_indices, found, solver)
@@ -188,9 +188,9 @@ def _along_ridges(
     stalled = np.flatnonzero(~found.converged & (found.value > -np.inf))
     if not len(stalled):
         return found
-    centre = values.take(stalled).total(lambda block: block.rows.quantiles(level), 1)[:, 0]
+    center = values.take(stalled).total(lambda block: block.rows.quantiles(level), 1)[:, 0]
     distribution = objective.family._unchecked(pick(found.params, stalled))._reparameterization(
-        centre
+        center
     )
     if distribution is None:
         return found
@@ -226,10 +226,10 @@ def _with_other_starts(
     without_prior = [name for name in free if prior is None or name not in prior.names]
     locations = [name for name in free if family.parameters()[name].unit]
     peaks = locations if family._peaks_at_data(without_prior) else []
-    # Truncation bends a likelihood upwards between its corners, so that each may be a peak.
-    corners = objective.nonsmooth if sample.counts.truncated else ()
+    # Truncation bends a likelihood upwards between its kinks, so that each may be a peak.
+    kinks = objective.nonsmooth if sample.counts.truncated else ()
 
-    if unused or peaks or corners or prior:
+    if unused or peaks or kinks or prior:
         some = np.arange(sample.size)
     elif shapes:
         some = np.flatnonzero(_doubtful(objective, found))
@@ -246,13 +246,13 @@ def _with_other_starts(
         starts.append(pick(unused, some))
     for name in peaks:
         starts += highest_peaks(small, values, found.params, some, name)
-    for name in corners:
-        starts += nearby_corners(small, values, found.params, some, name)
+    for name in kinks:
+        starts += nearby_kinks(small, values, found.params, some, name)
     return best_of(partial(local_maximize, small, free=free), some, starts, found)
 
 
 def _doubtful(objective: SampleObjective, found: Estimates) -> Mask:
-    """The targets whose search failed, or may have ended on a lesser peak."""
+    """The groups whose search failed, or may have ended on a lesser peak."""
     doubtful: Mask = ~found.converged | objective.family._needs_restart(found.params)
     if not (objective.family.discrete and objective.plain):
         doubtful |= objective.sample.counts.rows <= _FEW_ROWS
@@ -275,7 +275,7 @@ def best_of(
     starts: list[Params],
     found: Estimates,
 ) -> Estimates:
-    """Search from several more starts per target, all in one batch."""
+    """Search from several more starts per group, all in one batch."""
     joined = {name: np.concatenate([start[name] for start in starts]) for name in found.params}
     ends = run(np.tile(batch_indices, len(starts)), joined)
     for first in range(0, len(ends.value), len(batch_indices)):

@@ -1,4 +1,4 @@
-"""Maximise over one parameter in which the objective has corners or cliffs, by its slope's sign."""
+"""Maximize over one parameter with kinks or an end of the support, by bisection on the score."""
 
 from collections.abc import Callable
 from functools import partial
@@ -22,11 +22,11 @@ def maximize_nonsmooth(
     flat = 1e-11 * objective.weight[batch_indices]
     transform = ParameterTransform(objective.family, params, [name], {})
     unit = np.abs(transform.slopes(np.zeros((count, 1)))[:, 0, 0])
-    # A cliff is found to the last digit. Among thousands of corners, each costs a long pass.
+    # An end is found to the last digit. Among thousands of kinks, each digit costs long passes.
     crowded = objective.weight[batch_indices] > (
         np.inf if transform.specs[0].kind == "end" else 1e4
     )
-    grain, stride = unit * np.where(crowded, [[1e-11], [1e-5]], [[1e-17], [1e-3]])
+    resolution, stride = unit * np.where(crowded, [[1e-11], [1e-5]], [[1e-17], [1e-3]])
 
     def probe(x: Floats) -> tuple[Floats, Floats]:
         """The value and the slope, which is NaN where the data are impossible."""
@@ -47,16 +47,18 @@ def maximize_nonsmooth(
         np.maximum(highest, value, out=highest, where=onward)
         return onward
 
-    nudge = np.maximum(np.spacing(np.abs(at)), grain)
+    nudge = np.maximum(np.spacing(np.abs(at)), resolution)
     rises_above = slope(at + nudge) > flat
     rises_below = slope(at - nudge) < -flat
     side = np.where(rises_above, 1.0, np.where(rises_below, -1.0, 0.0))
     if not side.any():
         return at, side != 0
     highest = probe(at)[0]
-    near = _last(partial(rises, flat), at, side * stride, grain)
-    # Between two middle values a Laplace likelihood is level. Take the centre, as a median does.
-    far = _last(partial(rises, -flat), near, side * 1e-9 * unit, np.maximum(grain, 1e-12 * unit))
+    near = _last(partial(rises, flat), at, side * stride, resolution)
+    # Between two middle values a Laplace likelihood is level. Take the center, as a median does.
+    far = _last(
+        partial(rises, -flat), near, side * 1e-9 * unit, np.maximum(resolution, 1e-12 * unit)
+    )
     level = (np.abs(far - near) > 1e-9 * unit) & np.isfinite(far)
     best = np.where(level, (near + far) / 2, near)
     return best, ~(np.abs(best - at) < 1e-10 * unit)
@@ -92,7 +94,9 @@ def end_of_level(
     return _last(level, params[name], -side * 1e-3 * unit, 1e-17 * unit)
 
 
-def _last(holds: Callable[[Floats], Mask], start: Floats, step: Floats, grain: Floats) -> Floats:
+def _last(
+    holds: Callable[[Floats], Mask], start: Floats, step: Floats, resolution: Floats
+) -> Floats:
     """The last point, from `start` in the direction of `step`, at which something still holds."""
     near, far = start, start + step
     for _ in range(25):
@@ -106,7 +110,7 @@ def _last(holds: Callable[[Floats], Mask], start: Floats, step: Floats, grain: F
         near = np.where(onward, np.sign(step) * np.inf, near)
     while True:
         middle = (near + far) / 2
-        unsettled = (np.abs(far - near) > grain) & (middle != near) & (middle != far)
+        unsettled = (np.abs(far - near) > resolution) & (middle != near) & (middle != far)
         if not unsettled.any():
             return near
         onward = holds(np.where(unsettled, middle, near))

@@ -15,11 +15,11 @@ from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.sample.blocks import Block, Blocks
 from likeliest.fitting.search.local import maximize_smooth, pick
 
-_CORNERS = 32
+_KINKS = 32
 
 
 def family_starts(family: type[Family], values: Blocks, held: Params) -> Params:
-    """The family's `start` for every target of `Sample.imputed_values`, with `held` as given."""
+    """The family's `start` for every group of `Sample.imputed_values`, with `held` as given."""
     names = list(family.parameters())
 
     def terms(block: Block) -> Sequence[Real]:
@@ -44,7 +44,7 @@ def rough_estimate(family: type[Family], values: Blocks, held: Params, support: 
 
 
 def is_inside(family: type[Family], params: Params, held: Params) -> Any:
-    """Whether a search can start from each target's parameters."""
+    """Whether a search can start from each group's parameters."""
     inside: Any = np.True_
     for name, spec in family.parameters().items():
         if name in held:
@@ -63,32 +63,32 @@ def highest_peaks(
     objective: SampleObjective, values: Blocks, start: Params, batch_indices: Integers, name: str
 ) -> list[Params]:
     """Starts at those data values that make the best location."""
-    most = max(16, min(1024, 1e6 // len(batch_indices)))  # about a million trials for all targets
+    most = max(16, min(1024, 1e6 // len(batch_indices)))  # about a million trials for all groups
     count = int(np.clip(objective.sample.counts.rows.max(), 2, most))
     levels = (np.arange(count) + 0.5) / count
     places = values.take(batch_indices).total(lambda block: block.rows.quantiles(*levels), count)
     return _best_places(objective, start, batch_indices, name, places)
 
 
-def nearby_corners(
+def nearby_kinks(
     objective: SampleObjective, values: Blocks, start: Params, batch_indices: Integers, name: str
 ) -> list[Params]:
-    """Starts at the best of the data values around a parameter that has corners."""
+    """Starts at the best of the data values around a parameter that has kinks."""
 
     def nearest(block: Block) -> Sequence[Real]:
         x = np.atleast_2d(block.rows.x)
         order = np.abs(x - start[name][batch_indices][block.index]).argsort(axis=1)
-        places = np.take_along_axis(x, order[:, np.arange(_CORNERS) % x.shape[1]], axis=1).T
+        places = np.take_along_axis(x, order[:, np.arange(_KINKS) % x.shape[1]], axis=1).T
         return list(places[:, :, None] if block.rows.x.ndim > 1 else places[:, 0])
 
-    corners = values.take(batch_indices).total(nearest, _CORNERS)
-    return _best_places(objective, start, batch_indices, name, corners)
+    kinks = values.take(batch_indices).total(nearest, _KINKS)
+    return _best_places(objective, start, batch_indices, name, kinks)
 
 
 def _best_places(
     objective: SampleObjective, start: Params, batch_indices: Integers, name: str, places: Floats
 ) -> list[Params]:
-    """Starts with `name` at the best few of its `places`, which are a line per target."""
+    """Starts with `name` at the best few of its `places`, which are a line per group."""
     count = places.shape[1]
     trials = {key: np.repeat(each[batch_indices], count) for key, each in start.items()}
     trials[name] = places.ravel()
