@@ -109,7 +109,9 @@ def _rows(panel: Any, points: Floats, y: Any, style_of: dict[Any, Style]) -> Non
     labels, codes = factorize(["rows"] * points.shape[1] if y is None else y)
     for code, name in enumerate(labels.tolist()):
         own = points[:, codes == code][:, :_MOST_POINTS]
-        heights = own[1] if len(own) > 1 else np.full(own.shape[1], -0.025)
+        heights = (
+            own[1] if len(own) > 1 else np.full(own.shape[1], -0.05 * (code + 0.5) / len(labels))
+        )
         style = style_of.get(name) or DATA._replace(name=label(name, 24))
         panel.plot(
             own[0], heights, style.marker, color=style.color, markersize=2.5, label=style.name

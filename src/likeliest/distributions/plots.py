@@ -22,6 +22,7 @@ _CURVES = {
     "hazard": ("hazard", "hazard"),
 }
 _MOST_CURVES = 12
+_TAIL = 0.002  # the probability that is left off each end
 
 
 @np.errstate(all="ignore")
@@ -78,7 +79,7 @@ def _curves(panel: Any, it: Any, kind: str) -> None:
     if count > _MOST_CURVES:
         raise ValueError(f"There are {count:,} sets of parameters. Plot at most {_MOST_CURVES}.")
     column = (-1, *[1] * len(it.batch_shape))
-    values = it.quantile(np.linspace(0.002, 0.998, 200).reshape(column))
+    values = it.quantile(np.linspace(_TAIL, 1 - _TAIL, 200).reshape(column))
     values = values[np.isfinite(values)]
     earlier = [line.get_xdata() for line in panel.lines]
     log = panel.get_xscale() == "log" if earlier else axis.spans_decades(values) and not it.discrete
@@ -87,6 +88,8 @@ def _curves(panel: Any, it: Any, kind: str) -> None:
     grid = axis.grid_around(ends.min(), ends.max(), log, least)
     method, ylabel = _CURVES[kind]
     heights = getattr(it, method)(grid.reshape(column)).reshape(len(grid), count).T
+    if kind == "hazard":  # where next to none survive, it would dwarf the other curves
+        heights[it.sf(grid.reshape(column)).reshape(len(grid), count).T < _TAIL] = np.nan
     names = [_member(it, number) for number in range(count)] if it.batch_shape else [it]
     series = list(zip(heights, styles(names, 60, skip=len(earlier)), strict=True))
     if kind == "density" and it.discrete:

@@ -54,5 +54,5 @@ def log_axis(panel: Any, which: Literal["x", "y"], low: float, high: float) -> N
     axis, decades = getattr(panel, f"{which}axis"), np.log10(high / low)
     if decades < 3.5:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if decades > 1 else MaxNLocator(6))
-    axis.set_major_formatter(FuncFormatter(lambda at, _: f"{at:,.6g}"))
+    axis.set_major_formatter(FuncFormatter(lambda at, _: f"{at:,.10g}"))
     axis.set_minor_formatter(NullFormatter())
