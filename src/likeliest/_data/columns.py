@@ -41,8 +41,10 @@ def as_table(data: Any) -> Any:
 
 def column_named(table: Any, name: Any) -> Any:
     """The native column of a data frame, or of a dict of columns."""
-    if type(table).__module__ == "polars.dataframe.frame" and name in table.columns:
-        return table[name]  # which spares the commands the import of Narwhals
+    if library_of(table) in ("polars", "pandas") and type(table).__name__ == "DataFrame":
+        column = table[name] if name in table.columns else None
+        if len(getattr(column, "shape", ())) == 1:
+            return column  # with no wait for Narwhals to be imported, or to wrap the frame
     frame = as_frame(table)
     if frame is None and not isinstance(table, Mapping):
         raise ValueError(f"To name a column, give a data frame, not a {type(table).__name__}.")

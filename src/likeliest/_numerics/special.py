@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from likeliest._numerics.arrays import Real
-from likeliest._numerics.jets import Jet, branch, chain, value_of
+from likeliest._numerics.jets import ONE, Jet, branch, chain, value_of
 
 LOG_2 = float(np.log(2))
 LOG_ROOT_2PI = float(0.5 * np.log(2 * np.pi))
@@ -39,9 +39,19 @@ def stirling_error(inverse: Real) -> Real:
 
 def log_gap(x: Real, center: Real) -> Real:
     """r - 1 - log r for r = x / center: the deviance behind the gamma and Poisson densities."""
-    excess = (x - center) / center
-    near = np.abs(value_of(excess)) < 0.01
-    return branch(near, lambda: polynomial(excess, _LOG_GAP), lambda: excess - np.log(x / center))
+    at, middle = value_of(x), value_of(center)
+    excess = (at - middle) / middle
+    value = excess - np.log(at / middle)
+    if not np.ndim(excess):
+        value = polynomial(excess, _LOG_GAP) if abs(excess) < 0.01 else value
+    elif (near := np.abs(excess) < 0.01).any():
+        value[near] = polynomial(excess[near], _LOG_GAP)
+    if not isinstance(x, Jet) and not isinstance(center, Jet):
+        return value
+    # By r relative to its value here, the slope is r - 1 and the curvature 1.
+    relative = x / at if isinstance(x, Jet) else 1.0
+    relative = relative / (center / middle) if isinstance(center, Jet) else relative
+    return relative.through(value, excess, ONE)
 
 
 def log1p_over(z: Real, shape: Real) -> Real:
