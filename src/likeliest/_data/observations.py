@@ -278,7 +278,11 @@ def design_at(design: Floats | None, rows: Any) -> Floats | None:
     """Some rows of a design that may be absent, with each of its lines contiguous."""
     if design is None or isinstance(rows, slice):
         return design if design is None else design[:, rows]
-    return design.compress(rows, axis=1) if rows.dtype == bool else design.take(rows, axis=1)
+    rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+    taken = np.empty((len(design), *rows.shape))
+    for line, out in zip(design, taken, strict=True):  # at once, a view would be copied first
+        line.take(rows, out=out, mode="clip")
+    return taken
 
 
 def bind(

@@ -8,9 +8,9 @@ from scipy import special
 
 from likeliest._numerics.arrays import Real
 from likeliest._numerics.differences import STEP
-from likeliest._numerics.jets import branch, differenced, value_of
+from likeliest._numerics.jets import Jet, branch, chain, differenced, value_of
 from likeliest._numerics.rows import Rows
-from likeliest._numerics.special import log1p_over, log_poisson, stirling_error
+from likeliest._numerics.special import log_gap, log_poisson, stirling_error
 from likeliest._numerics.tails import log_beta_tail, log_gamma_tail, moved_tail
 from likeliest.distributions.base import Numbers
 from likeliest.distributions.counts import CountFamily, poisson_draws
@@ -105,12 +105,24 @@ def _polished_size(rows: Rows, mean: Real, size: Real) -> Real:
 
 def _log_mass(count: Real, mean: Real, dispersion: Real) -> Real:
     """A Poisson mass and corrections that vanish with the dispersion, 1 / size. Nothing cancels."""
-    grown, damped = 1 + dispersion * count, 1 + dispersion * mean
-    miss = (count - mean) / damped
-    ratio = branch(
-        value_of(dispersion * miss) > -0.5,
-        lambda: log1p_over(miss, dispersion),
-        lambda: np.log(grown / damped) / dispersion,
-    )
+    mu, alpha = value_of(mean), value_of(dispersion)
+    grown, damped = 1 + alpha * count, 1 + alpha * mu
+    miss = (count - mu) / damped
+    t = alpha * miss
+    small = np.abs(t) < 1e-4
+    gap = np.where(small, 0.5 + t * (t / 4 - 1 / 3), log_gap(grown, damped) / t / t)
+    value = log_poisson(count, mu * grown / damped) - t * miss * gap
+    if isinstance(mean, Jet) or isinstance(dispersion, Jet):
+        # By hand, as a regression needs these for every row. gap is (t - log(1 + t)) / t².
+        slope = np.where(small, t / 2 - 1 / 3, (damped / grown - 2 * gap) / t)
+        share, square = mu / damped, miss * miss
+        bends = {
+            (0, 0): -miss - share * grown / damped,
+            (0, 1): -miss * share,
+            (1, 1): square * (slope * miss / damped - 2 * share * gap),
+        }
+        relative = mean / (mu + (mu == 0))
+        value = chain(value, (relative, dispersion), {0: miss, 1: square * gap}, bends)
+    grown = 1 + dispersion * count
     errors = stirling_error(dispersion / grown) - stirling_error(dispersion) - 0.5 * np.log(grown)
-    return log_poisson(count, mean * grown / damped) + (ratio - miss) + errors
+    return value + errors

@@ -307,8 +307,8 @@ def least_squares(basis: Floats, goal: Floats) -> Floats:
 
 
 def _inverse_link(domain: Domain, link: Real) -> Real:
-    if domain.low == 0 and domain.high == 1:
-        return special.expit(link)  # whose odds cannot overflow
+    if domain.low == 0 and domain.high in (1, np.inf):  # with no odds that could overflow
+        return special.expit(link) if domain.high == 1 else np.exp(link)
     return domain.inverse_link(link)
 
 
