@@ -2,7 +2,7 @@
 
 The sweep fits random samples, plain and censored, with columns of wild scale and offset. A miss is
 a fit whose log-likelihood is not SciPy's at its estimate, or is more than 1e-3 below the best that
-Nelder-Mead finds from the truth and from that estimate, on the columns in standard units.
+SciPy's search finds from the truth and from that estimate, on columns in standard units.
 """
 
 import argparse
@@ -94,13 +94,9 @@ def sweep_once(name, seed, censor=False):
 
 
 def _highest(score, start):
-    options = {"maxfev": 300, "adaptive": True}
     with np.errstate(all="ignore"):
         found = optimize.minimize(
-            lambda point: -np.fmax(score(point), -1e300),
-            start,
-            method="Nelder-Mead",
-            options=options,
+            lambda point: -np.fmax(score(point), -1e12), start, method="L-BFGS-B", tol=1e-7
         )
     return -found.fun
 

@@ -19,7 +19,9 @@ _ON_BOUND = 1e-9  # a distance, in standard errors, that counts as none
 _PATIENCE, _STALL = 15, 1e-10  # so many steps with no more relative rise show an asymptote
 
 
-def newton(problem: Problem, start: Floats, evaluations: int = 300) -> Solution:
+def newton(
+    problem: Problem, start: Floats, evaluations: int = 300, tolerance: float = _GAIN
+) -> Solution:
     """Ascend from `start`. Directions of upward curvature are mirrored, and steps are bounded."""
     count = len(start)
     which, point = np.arange(count), start.copy()
@@ -46,7 +48,8 @@ def newton(problem: Problem, start: Floats, evaluations: int = 300) -> Solution:
 
         # Functions that are at a peak, or can go no further, leave the batch.
         rounding = np.vecdot(np.abs(hessian.diagonal(0, 1, 2)), resolution * resolution)
-        peak = concave & (gain <= _GAIN * np.maximum(weight, np.abs(value)) + rounding)
+        negligible = tolerance * np.maximum(weight, np.abs(value))
+        peak = concave & (gain <= negligible + rounding)
         if np.count_nonzero(peak):
             vague = inverse.diagonal(0, 1, 2) * np.abs(value)[:, None] > 1 / _FLAT
             peak &= ~np.logical_or.reduce(vague | (np.abs(direction) > _STEP + resolution), axis=1)
@@ -64,7 +67,8 @@ def newton(problem: Problem, start: Floats, evaluations: int = 300) -> Solution:
                 stepped = np.where(landed, np.where(stepped - low < near, low, high), stepped)
                 held = held | landed
                 inverse = inverse_curvature(hessian, held)[0]
-            found = which, np.where(peak[:, None], stepped, point), value, peak, inverse, held
+            reached = value + np.where(peak, np.minimum(gain, negligible) / 2, 0)
+            found = which, np.where(peak[:, None], stepped, point), reached, peak, inverse, held
             if stopped == len(stop):
                 finished.append(found)
                 break

@@ -97,7 +97,8 @@ class ParameterTransform:
 
 def _along(axes: Floats, steps: Sequence[Any]) -> list[Any]:
     """Each parameter's step, from those along some axes. Jets must be the variables, in order."""
-    values = list(np.tensordot(axes, np.array(list(map(value_of, steps))), 1))
+    along = np.array(list(map(value_of, steps)))
+    values = list((axes @ along.reshape(len(axes), -1)).reshape(along.shape))
     if not isinstance(steps[0], Jet):
         return values
     slopes = ({j: slope for j, slope in enumerate(line) if slope} for line in axes.tolist())

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from likeliest.fitting.regression.expressions import Coded, Factor
 from likeliest.fitting.regression.formula import MOST_COEFFICIENTS, Formula, level_name
 from likeliest.fitting.regression.model import Predictor, stacked
 from likeliest.fitting.regression.rows import CovariateRows
+from likeliest.wording import counted
 
 # Relative to a column's size: a few hundred roundings, so that an offset of 1e10 spreads is sound.
 _SINGULAR = 1e-13
@@ -57,6 +57,12 @@ class Survey:
             {text: union(labels, other.levels[text]) for text, labels in self.levels.items()},
         )
 
+    @property
+    def notes(self) -> list[str]:
+        """Which covariates are missing, if any is."""
+        gaps = [f"{name} in {counted(count, 'row')}" for name, count in self.gaps.items()]
+        return [f"Missing covariates: {', '.join(gaps)}."] if gaps else []
+
     def with_levels(self, factor: Factor, declared: Mapping[Any, list[Any]]) -> Factor:
         """The factor with the levels that occur, in any order that its column's type declares."""
         if (levels := self.levels.get(factor.text)) is None:
@@ -82,14 +88,15 @@ def learned_predictor(
     `some` of the rows whiten the design well enough, unless they lack a rare level.
     """
     formula = formula.with_bases(some)
-    terms = tuple(formula.design(some.take(slice(1)))[0])
-    exact = _triangle(formula, some, 0).mean_square_root()
+    columns = formula.design(some)[0]
+    exact = _triangle(columns, len(some)).mean_square_root()
     if (singular := _is_singular(exact)) and not whole:
-        exact = source.total(partial(_triangle, formula)).mean_square_root()
+        every = source.total(lambda rows, _: _triangle(formula.design(rows)[0], len(rows)))
+        exact = every.mean_square_root()
         singular = _is_singular(exact)
     # Collinear terms can be fitted with a prior, and a small ridge gives them finite axes.
     root = _r_factor(np.vstack([exact, np.diag(1e-4 * _sizes(exact))])) if singular else exact
-    return Predictor(formula, terms, root), exact
+    return Predictor(formula, tuple(columns), root), exact
 
 
 def collinear(triangle: Floats) -> list[int]:
@@ -116,13 +123,11 @@ class _Triangle:
         return np.asarray(self.r / np.sqrt(self.rows))
 
 
-def _triangle(formula: Formula, rows: CovariateRows, first_row: int) -> _Triangle:
-    columns = formula.design(rows)[0].values()
-
+def _triangle(columns: Mapping[str, Floats], rows: int) -> _Triangle:
     def of_block(part: slice) -> _Triangle:
-        return _Triangle(_r_factor(stacked(columns, part).T), part.stop - part.start)
+        return _Triangle(_r_factor(stacked(columns.values(), part).T), part.stop - part.start)
 
-    return add_blocks(of_block, row_blocks(len(rows), cells=1 << 13))
+    return add_blocks(of_block, row_blocks(rows, cells=1 << 13))
 
 
 def _r_factor(matrix: Floats) -> Floats:

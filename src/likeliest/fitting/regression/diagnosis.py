@@ -29,14 +29,12 @@ _EXTREMES = (
 )
 
 
-def no_estimate(
-    source: Source, objective: RegressionObjective, found: Estimates, batch_index: int
-) -> str:
+def no_estimate(source: Source, objective: RegressionObjective, found: Estimates) -> str:
     """The likeliest reason why the search failed."""
     model = objective.family.model
     loose = _runaways(objective, found.params)
     if not loose or loose[0] not in model.coefficients:
-        return no_maximum(objective, found, batch_index)
+        return no_maximum(objective, found, 0)
     name = model.coefficients[loose[0]][0]
     remedy = _REMEDY.format(name=name)
     for factor in model.predictors[name].formula.factors:

@@ -28,11 +28,19 @@ from likeliest.fitting.regression.model import RegressionModel
 from likeliest.fitting.regression.objective import RegressionObjective
 from likeliest.fitting.regression.request import Covariates
 from likeliest.fitting.regression.result import RegressionFit
-from likeliest.fitting.regression.rows import CovariateRows, complete_rows, kinds_of, rows_by_group
+from likeliest.fitting.regression.rows import (
+    CovariateRows,
+    complete_rows,
+    kinds_of,
+    rows_by_group,
+    subsample,
+)
 from likeliest.fitting.regression.search import refit, search
 from likeliest.fitting.result import Fit
+from likeliest.fitting.sample.rounding import exact_rows
 from likeliest.fitting.sample.sample import PILOT_ROWS, Sample
 from likeliest.fitting.search.diagnosis import bad_data
+from likeliest.fitting.search.local import Estimates, pick
 from likeliest.wording import counted
 
 
@@ -63,24 +71,28 @@ class _DesignSpec(DataSpec):
     fixed: Params = field(kw_only=True)
 
     def columns(self, chunk: CovariateRows, first_row: int) -> tuple[Columns, None]:
-        data, design = chunk.data, self.model.design(chunk)
+        return self.checked(chunk, self.model.design(chunk)), None
+
+    def checked(self, rows: CovariateRows, design: Floats) -> Columns:
+        """The observations, if their exposure and the parameters fixed for them are possible."""
+        data, form = rows.data, self.model.form
         _, exposure, per_row = self.model.extras(design)
         if exposure is not None:
             possible = np.where(data.lower > 0, exposure > 0, exposure >= 0) & (exposure < np.inf)
-            chunk.require(possible, "the exposure must be above 0, or 0 with no events", exposure)
+            rows.require(possible, "the exposure must be above 0, or 0 with no events", exposure)
         for name, values in per_row.items():
-            domain = self.model.form.parameters()[name].domain
-            chunk.require(domain.contains(values), f"the {name} must be {domain}", values)
-        if per_row:
-            support = self.model.form._support_given(self.fixed | per_row)
-            possible = support.spans(data.lower, data.lower) | (data.upper is not None)
-            rule = f"each value must be possible under its row's {' and '.join(per_row)}"
-            chunk.require(possible, rule, data.lower)
-        return replace(data, design=design), None
+            domain = form.parameters()[name].domain
+            rows.require(domain.contains(values), f"the {name} must be {domain}", values)
+            inside = form._support_given(self.fixed | per_row).spans(data.lower, data.lower)
+            rule = f"each value must be possible under its row's {name}"
+            rows.require(inside | ~exact_rows(data), rule, data.lower)
+        return replace(data, design=design)
 
 
 @dataclass(frozen=True, eq=False)
 class _Fitter:
+    """What the fits of all groups share."""
+
     family: type[Family]
     form: type[Family]
     formulas: Mapping[str, Formula]
@@ -89,61 +101,64 @@ class _Fitter:
     options: FitOptions
 
     def fit(self, source: Source, subject: str) -> Fit:
+        """The fit to a source of `CovariateRows`."""
+        factors = [factor for formula in self.formulas.values() for factor in formula.factors]
         try:
-            return self._fit(source, subject)
+            survey = source.total(partial(Survey.of, factors))
+            objective, pilot = self._objective(source, survey)
+            found = self._maximum(objective, pilot, source)
         except FitError as problem:
             raise FitError(f"Cannot fit {self.family.name} to {subject}: {problem}") from None
+        again = partial(refit, pick(found.params, 0))
+        plain = family_fit(objective, found, 0, subject, again, self.options.data_spec)
+        fields = vars(plain) | {"missing": survey.left_out, "notes": (*plain.notes, *survey.notes)}
+        return RegressionFit(**fields, rows=source)
 
-    def _fit(self, source: Source, subject: str) -> Fit:
-        options = self.options
-        factors = [factor for formula in self.formulas.values() for factor in formula.factors]
-        survey = source.total(partial(Survey.of, factors))
-        gaps = ", ".join(
-            f"{name} in {counted(count, 'row')}" for name, count in survey.gaps.items()
-        )
+    def _objective(self, source: Source, survey: Survey) -> tuple[RegressionObjective, Sample]:
+        """The objective, and its sample or a subsample that is weighted to stand for it."""
         if not survey.rows:
-            raise FitError(f"no complete rows are left. {f'Missing: {gaps}.' * bool(gaps)}".strip())
-        whole = isinstance(source, InMemory) and survey.rows <= 2 * PILOT_ROWS
-        some = source.head() if whole else _subsample(source, survey.rows)
+            raise FitError(" ".join(["no complete rows are left.", *survey.notes]))
+        size = PILOT_ROWS if survey.rows > 2 * PILOT_ROWS else survey.rows
+        whole = isinstance(source, InMemory) and size == survey.rows
+        some = source.head() if whole else subsample(source, size)
         model, triangles = self._model(source, survey, some)
-        family = model.as_family()
+        design = model.design(some)
+        family = replace(model, center=design.mean(axis=1)).as_family()
         stated, fixed = self._fixed(family)
         free = [name for name in family.parameters() if name not in fixed]
-        prior = Prior.checked(_expanded(options.prior, free), family, free)
+        prior = Prior.checked(_expanded(self.options.prior, free), family, free)
         _refuse_collinear(model, triangles, {*fixed, *(prior.names if prior else ())}, survey.rows)
 
-        data_spec, support = (
-            _DesignSpec(None, model=model, fixed=fixed),
-            family._support_given(fixed),
-        )
-        sample = pilot = Sample.read(data_spec, source, support)
-        if not whole:
-            rows = data_spec.columns(some, 0)[0]
-            weights = ones_unless(rows.weights, len(rows))
-            pilot = Sample.of(
-                replace(rows, weights=weights * (survey.weight / weights.sum())), None, support
+        reader, support = _DesignSpec(None, model=model, fixed=fixed), family._support_given(fixed)
+        if whole:
+            sample = pilot = Sample.of(reader.checked(some, design), None, support)
+        else:
+            sample, weights = (
+                Sample.read(reader, source, support),
+                ones_unless(some.data.weights, size),
             )
-        objective = RegressionObjective(family=family, fixed=fixed, prior=prior, sample=sample)
+            scaled = weights * (survey.weight / weights.sum())
+            pilot = Sample.of(replace(some.data, weights=scaled, design=design), None, support)
         checked = with_objections(self.form, stated, sample)
         if reason := bad_data(SampleObjective(family=self.form, fixed=fixed, sample=checked), 0):
             raise FitError(reason)
+        return RegressionObjective(family=family, fixed=fixed, prior=prior, sample=sample), pilot
+
+    def _maximum(self, objective: RegressionObjective, pilot: Sample, source: Source) -> Estimates:
+        family, options = objective.family, self.options
         start = checked_values(family, options.start, "start")
-        start = {name: at for name, at in start.items() if name in free}
+        start = {name: at for name, at in start.items() if name in objective.free}
         found = search(objective, pilot, options.method, start, options.seed)
         if not found.converged[0]:
-            raise FitError(no_estimate(source, objective, found, 0))
-        for name in model.constants:
+            raise FitError(no_estimate(source, objective, found))
+        for name in family.model.constants:
             found.params[name] = family.parameters()[name].domain.tidy(found.params[name])
-        again = partial(refit, {name: at[0] for name, at in found.params.items()})
-        plain = family_fit(objective, found, 0, subject, again, options.data_spec)
-        notes = (*plain.notes, *([f"Missing covariates: {gaps}."] if gaps else []))
-        changes: dict[str, Any] = {"missing": survey.left_out, "notes": notes, "rows": source}
-        return RegressionFit(**vars(plain) | changes)
+        return found
 
     def _model(
         self, source: Source, survey: Survey, some: CovariateRows
     ) -> tuple[RegressionModel, dict[str, Floats]]:
-        """The model, and the R of each parameter's design."""
+        """The model, so far with no center, and the R of each parameter's design."""
         head, variables = self.options.source.head(), self.options.data_spec.variables
         labeled = [name for name, kind in self.kinds.items() if kind == "label"]
         declared = {name: declared_labels(resolve(variables[name], head, 0)) for name in labeled}
@@ -161,9 +176,8 @@ class _Fitter:
             covariates.exposure,
             dict(covariates.per_row),
             dict(self.kinds),
-            np.empty(0),
         )
-        return replace(model, center=model.design(some).mean(axis=1)), triangles
+        return model, triangles
 
     def _fixed(self, family: type[Family]) -> tuple[Params, Params]:
         """What the user has fixed at one value, and the same with what is never estimated."""
@@ -174,11 +188,6 @@ class _Fitter:
         return stated | dict.fromkeys(self.covariates.per_row, np.nan), checked_fixed(
             family, stated
         )
-
-
-def _subsample(source: Source, rows: int) -> CovariateRows:
-    size = PILOT_ROWS if rows > 2 * PILOT_ROWS else rows
-    return CovariateRows.joined(source.pieces_of_subsample(lambda chunk, _: chunk, size))
 
 
 def _expanded(prior: Any, free: list[str]) -> Any:

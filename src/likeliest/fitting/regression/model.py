@@ -4,7 +4,7 @@ Searches, priors, profiles and posteriors then apply to a regression unchanged.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -46,6 +46,8 @@ class Predictor(Stored):
 
         A bounded one moves along its own direction alone, so that its bound stays that of a box.
         """
+        if len(free) == len(self.terms) and not bounded:
+            return np.asarray(self.whitener / self.units[:, None])
         order = [*(j for j in free if j not in bounded), *bounded]
         root = np.linalg.qr((self.root * self.units)[:, order]).R
         root *= np.sign(root.diagonal())[:, None]
@@ -74,7 +76,7 @@ class RegressionModel(Stored):
     exposure: Any  # the name of its column
     per_row: Mapping[str, Any]  # the same, by parameter
     kinds: Mapping[Any, Kind]  # of all the columns
-    center: Floats  # the mean of the design
+    center: Floats = field(default_factory=lambda: np.empty(0))  # the mean of the design
 
     _state_keys = (
         "family", "reparameterized", "predictors", "exposure", "per_row", "kinds", "center",
@@ -160,7 +162,7 @@ class RegressionModel(Stored):
         whitened = least_squares(design[lines], links - self.extras(design)[0].get(name, 0))
         values = np.array([held.get(each, 0.0) for each in names])
         free = [place for place, each in enumerate(names) if each not in held]
-        q, r = np.linalg.qr(root[:, free])
+        q, r = np.linalg.qr(root[:, free]) if len(free) < len(names) else (np.eye(len(root)), root)
         values[free] = np.linalg.solve(r, q.T @ (whitened - root @ values))
         return dict(zip(names, values, strict=True))
 
@@ -191,6 +193,9 @@ class Regression(Reparameterized):
     model: ClassVar[RegressionModel]
     _specs: ClassVar[dict[str, Parameter]] = {}
     _design: ClassVar[Floats | None] = None
+
+    def __init_subclass__(cls) -> None:
+        """A coefficient's name cannot be a field's, so a subclass is not made a dataclass."""
 
     @classmethod
     def parameters(cls) -> dict[str, Parameter]:  # type: ignore[override]

@@ -29,7 +29,7 @@ from likeliest.fitting.regression.expressions import Coded
 from likeliest.fitting.regression.formula import INTERCEPT
 from likeliest.fitting.regression.model import Regression, RegressionModel
 from likeliest.fitting.regression.residuals import quantile_residuals
-from likeliest.fitting.regression.rows import CovariateRows, read_variable
+from likeliest.fitting.regression.rows import CovariateRows, read_variable, subsample
 from likeliest.fitting.result import Fit
 from likeliest.fitting.sample.sample import SUBSAMPLE_ROWS
 from likeliest.wording import Table
@@ -109,6 +109,15 @@ class RegressionFit(Fit):
 
         Where the link is a log or a logit, `ratio` is exp(coefficient): the factor by which one
         unit of the term multiplies the parameter, or its odds.
+
+        Parameters
+        ----------
+        truth : dict, optional
+            True coefficients by name, to be shown with the errors in place of those columns.
+
+        Returns
+        -------
+        Table
         """
         if truth is not None:
             return super().table(truth)
@@ -186,8 +195,7 @@ class RegressionFit(Fit):
         """At most `SUBSAMPLE_ROWS` of them, for plots."""
         if self.rows is None:
             raise needs_data("A plot over the data")
-        pieces = self.rows.pieces_of_subsample(lambda chunk, _: chunk, SUBSAMPLE_ROWS)
-        return CovariateRows.joined(pieces)
+        return subsample(self.rows, SUBSAMPLE_ROWS)
 
     def _covariate_values(self) -> dict[Any, NDArray[Any]]:
         """Each column that `at` takes, for the rows of `observations`."""

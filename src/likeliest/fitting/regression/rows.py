@@ -125,6 +125,11 @@ def rows_by_group(
     return data_spec.labels, sources, strays
 
 
+def subsample(source: Source, size: int) -> CovariateRows:
+    """At most so many rows of such a source, the same ones in every runner."""
+    return CovariateRows.joined(source.pieces_of_subsample(lambda chunk, _: chunk, size))
+
+
 def _read(
     data_spec: DataSpec, kinds: Mapping[Any, Kind], chunk: Any, first_row: int
 ) -> tuple[CovariateRows, Labels | None]:

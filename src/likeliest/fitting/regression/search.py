@@ -33,6 +33,7 @@ from likeliest.fitting.search.multistart import (
 from likeliest.fitting.search.starts import rough_estimate
 
 _FEW_ROWS = 30  # for each parameter: below this, a second peak is common enough to look for
+_LONG_SAMPLE_GAIN = 1e-10  # relative: a step that gains less is taken with no further pass
 _NEWTON = partial(newton, evaluations=100)
 
 
@@ -58,7 +59,8 @@ def search(
             run = partial(local_maximize, small, free=free, solver=_NEWTON)
             found = best_of(run, np.arange(1), others, found)
     if small is not objective:
-        found = _maximize(objective, found.params if found.converged[0] else start, _NEWTON)
+        solver = partial(_NEWTON, tolerance=_LONG_SAMPLE_GAIN)
+        found = _maximize(objective, found.params if found.converged[0] else start, solver)
     return _finished(objective, found)
 
 

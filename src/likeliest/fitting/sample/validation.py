@@ -13,7 +13,7 @@ from likeliest._numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest.distributions.domains import Domain
 from likeliest.fitting.sample.blocks import Block, Blocks, Censoring, pack
 
-_TIED_ROWS = 2000  # of one count, at which the work that they share outweighs that of a block
+_TIED_ROWS = 1000  # of one count, at which the work that they share outweighs that of a block
 _PROBED = 500  # about this many limits are looked at, to tell whether most are tied
 
 
