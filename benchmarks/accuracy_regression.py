@@ -78,7 +78,8 @@ def sweep_once(name, seed, censor=False):
         )
     except lk.FitError:
         return "refused"
-    reached = loglik(name, fit.at(table).params, lower, upper)
+    by_row = {key: at if (at != at[0]).any() else at[0] for key, at in fit.at(table).params.items()}
+    reached = loglik(name, by_row, lower, upper)
     at_0 = fit.distribution._given(fit._design_of(dict(zip("uvw", offsets * units, strict=True))))
     with np.errstate(all="ignore"):
         links = [
