@@ -12,6 +12,7 @@ import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers
 from likeliest.decisions.loss import Loss
+from likeliest.decisions.metrics import auc
 from likeliest.spam.filter import LABELS, SpamFilter, Verdict
 from likeliest.spam.learning import format_1_aliases, originals
 from likeliest.spam.mailboxes import Mail, head_of, read_mail
@@ -180,18 +181,18 @@ def _summary(
     learnt: int = 0,
 ) -> SpamEvaluation:
     on_ham, on_spam = ([each.verdict for each in found] for found in verdicts)
-    ham, spam = (np.sort([each.log_odds for each in found]) for found in verdicts)
-    beaten = np.searchsorted(ham, spam, "left") + np.searchsorted(ham, spam, "right")
-    losses = loss.incurred(on_ham + on_spam, np.repeat(LABELS, [len(ham), len(spam)]))
+    log_odds = np.array([each.log_odds for found in verdicts for each in found])
+    truth = np.repeat(LABELS, [len(on_ham), len(on_spam)])
+    losses = loss.incurred(on_ham + on_spam, truth)
     return SpamEvaluation(
-        ham=len(ham),
-        spam=len(spam),
+        ham=len(on_ham),
+        spam=len(on_spam),
         false_positives=on_ham.count("spam"),
         false_negatives=on_spam.count("ham"),
         unsure_ham=on_ham.count("unsure"),
         unsure_spam=on_spam.count("unsure"),
         mean_loss=float(losses.mean()),
-        auc=float(beaten.mean() / (2 * len(ham))),
+        auc=auc(log_odds, truth == "spam"),
         already_learnt=learnt,
         not_judged=not_judged,
         method=method,

@@ -15,7 +15,7 @@ from likeliest.decisions.loss import Loss
 from likeliest.errors import unknown
 from likeliest.spam.defaults import KEPT_TOKENS, LOSSES
 from likeliest.spam.envelope import with_verdict_header
-from likeliest.spam.fields import SCORING, message_tokens
+from likeliest.spam.fields import message_tokens
 from likeliest.spam.learning import Outcome, calibrate, relabel
 from likeliest.spam.mailboxes import Mail, Message, batches, read_mail
 from likeliest.spam.reading import Reading
@@ -290,8 +290,8 @@ class SpamFilter:
         (deciding,) = reading.judge(counts, scale)[1]
         found = list(message_tokens([reading.contents[deciding]]))
         tokens, _ = DocumentTerms.of(found, 1).distinct()
-        weights = scale.slopes[1] * SCORING.shares(tokens, counts)[:, 1]
-        return top_tokens(found, list(SCORING.fields), tokens, weights, counts, top)
+        weights = scale.slopes[1] * reading.scoring.shares(tokens, counts)[:, 1]
+        return top_tokens(found, list(reading.scoring.fields), tokens, weights, counts, top)
 
     def stats(self) -> StoreStats:
         """How much the store holds.

@@ -1,4 +1,4 @@
-"""How release 0.1.0 read mail. Its results must never change.
+"""How release 0.1.0 read and scored mail. Its results must never change.
 
 A store of that release holds the fingerprints and tokens of this reading, and only the same
 reading can recognize its messages and take them out of its counts.
@@ -9,11 +9,16 @@ import hashlib
 import html
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
+from likeliest.spam import fields
 from likeliest.spam.envelope import canonical_form, header_end
 from likeliest.spam.mime import Content
 from likeliest.text.tokens import normalised
+
+_WEIGHTS = 1.0, 0.5, 0.6, 0.3, 0.3, 0.4, 0.3
+SCORING = replace(fields.SCORING, fields=dict(zip(fields.SCORING.fields, _WEIGHTS, strict=True)))
 
 _HEADER_BYTES, _PART_BYTES, _TEXT_CHARACTERS = 1 << 16, 1 << 19, 1 << 16
 _HTML_TAGS, _MIME_DEPTH, _MIME_PARTS = 20_000, 12, 100

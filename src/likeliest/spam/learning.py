@@ -27,8 +27,9 @@ from likeliest.text.tokens import Hashes
 
 _COMMIT_BYTES = 48 << 20  # bounds the memory of learning, and the time that others wait
 _REFIT_SHARE = 0.05
-_SLOPE_SD, _INTERCEPT_SD = 0.3, 3.0
+_SLOPE_SD, _INTERCEPT_SD = 0.5, 3.0
 _PRIOR_MESSAGES = 4.0
+_FLATTENING, _PIVOT = 0.1, np.log(99)
 
 
 @dataclass
@@ -108,9 +109,12 @@ def calibrate(store: Store) -> None:
     precision = np.diag([1 / _SLOPE_SD**2, 2 / _INTERCEPT_SD**2, 2 / _INTERCEPT_SD**2])
     center = np.array([1.0, 0.0, 0.0])
     slope, ham, spam = fit_softmax(scores.T[None], targets, np.zeros(2), center, precision)
+    # Spam imitates ham, so its scores have a long tail that a straight line underrates. Turning
+    # the line about the odds of 99 allows for that, and puts no more good mail at risk.
+    line = (1 - _FLATTENING) * np.array([slope, spam - ham]) + [0, _FLATTENING * _PIVOT]
     # A handful of messages says little about the rest of their class, so hold back towards 0.5.
     shrinkage = totals.min() / (totals.min() + _PRIOR_MESSAGES)
-    store.set_scale(float(shrinkage * slope), float(shrinkage * (spam - ham)))
+    store.set_scale(*(shrinkage * line).tolist())
 
 
 def originals(message: Original, label: int) -> dict[bytes, Original]:

@@ -17,9 +17,11 @@ class Reading:
 
     def __init__(self, batch: Sequence[Message], store_format: int) -> None:
         self._wrapped: list[int] = []
+        self.scoring = SCORING
         if store_format == 1:
             from likeliest.spam import format_1
 
+            self.scoring = format_1.SCORING
             self.contents = [format_1.read_content(format_1.canonicalize(m.raw)) for m in batch]
         else:
             given = [Original.of(message.raw) for message in batch]
@@ -31,7 +33,7 @@ class Reading:
 
     def judge(self, counts: Counts, scale: PlattScaling) -> tuple[Floats, Integers]:
         """The log-odds of spam for each message, and which of the contents gave them."""
-        log_odds = scale.logits(SCORING.scores(self.terms, counts))[:, 1]
+        log_odds = scale.logits(self.scoring.scores(self.terms, counts))[:, 1]
         deciding = np.arange(len(log_odds) - len(self._wrapped))
         for wrapper, row in enumerate(self._wrapped, len(deciding)):
             # Anyone can forge a wrapper, so it counts if it is itself the more like spam.
