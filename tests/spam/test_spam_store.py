@@ -78,3 +78,9 @@ def test_twenty_clear_examples_of_each_are_enough(invented, tmp_path):
         novice.learn_both(ham, spam)
     assert {each.verdict for each in novice.classify_all(invented.spam[20:])} == {"spam"}
     assert {each.verdict for each in novice.classify_all(invented.ham[20:])} == {"ham"}
+
+
+def test_until_there_is_spam_the_rule_of_succession_holds(invented, tmp_path):
+    novice = lk.SpamFilter(tmp_path / "spam.db")
+    novice.learn(invented.ham, "ham")
+    assert novice.classify(invented.new_ham).probability == pytest.approx(1 / 102)

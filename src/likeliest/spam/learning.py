@@ -99,7 +99,8 @@ def calibrate(store: Store) -> None:
     samples = [store.sample(label) for label in (HAM, SPAM)]
     sizes = np.array([len(each) for each in samples])
     if not totals.all():
-        store.set_scale(0.0, 0.0)
+        # Laplace's rule of succession after ham alone. After spam alone it would lose good mail.
+        store.set_scale(0.0, float(np.log(1 / (totals[HAM] + 1))))
     if not sizes.all():
         return
     counts = store.counts()
