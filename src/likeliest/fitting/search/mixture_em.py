@@ -29,7 +29,8 @@ def short_run(
     # One Newton step on Q is the M-step of Lange (1995), which suits any family, data or prior.
     surrogate = replace(objective, complete_data=True)
     steps = partial(newton, evaluations=_GRADIENT_STEPS)
-    found = local_maximize(surrogate, batch_indices, start, free, steps)
+    smooth = [name for name in free if name not in objective.nonsmooth]  # bisection is not short
+    found = local_maximize(surrogate, batch_indices, start, smooth, steps)
     return found.params, found.value, found.trace
 
 
