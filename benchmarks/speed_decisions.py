@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.metrics import confusion_matrix, log_loss
+from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from timing import ONE_READ, Race
@@ -93,11 +93,23 @@ def afterwards(n):
         proba.sum,
         lambda ours, _: np.array_equal(ours, (proba @ matrix.T).argmin(axis=1)),
     )
+    caps = {0: n // 5, 1: n // 4, 3: n // 10}
+    yield (
+        "decide, with three caps",
+        ONE_READ,
+        lambda: loss.decide(proba, [0, 1, 2], capacity=caps).choices,
+        proba.sum,
+        lambda ours, _: all(np.sum(ours == action) <= cap for action, cap in caps.items()),
+    )
     yield (
         "evaluate",
         "scikit-learn",
         lambda: lk.evaluate(proba, y, [0, 1, 2]).figures()["log_loss"],
-        lambda: (log_loss(y, proba), confusion_matrix(y, proba.argmax(axis=1)))[0],
+        lambda: (
+            log_loss(y, proba),
+            confusion_matrix(y, proba.argmax(axis=1)),
+            roc_auc_score(y, proba, multi_class="ovr"),
+        )[0],
         np.isclose,
     )
 

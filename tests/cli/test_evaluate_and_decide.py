@@ -68,7 +68,7 @@ def test_in_order_of_time_a_rule_that_keeps_flipping_is_not_learned(run):
 
 LOANS = csv(x=[0, 1, 2, 4, 5, 6] * 2, y=["good"] * 3 + ["bad"] * 3 + ["good"] * 3 + ["bad"] * 3)
 NEW = "x;Loan size;y\n3;100;good\n3;9000;bad\n3;500;bad\n3;20;good\n"
-LOSSES = "action;good;bad\napprove;0;0,5 * loan size\nrefer;10,5;10,5\ndecline;300;300\n"
+LOSSES = "action;good;bad\napprove;0;0,5\xa0* loan size\nrefer;10,5;10,5\ndecline;300;300\n"
 
 
 def test_a_loss_file_names_a_column_and_an_action_is_capped(run):
@@ -136,3 +136,14 @@ def test_free_text_is_evidence_beside_numbers(run, options):
     new = "note,x\nmissed payment,0\ntimely payment,0\ntimely payment,1\n"
     found = pl.read_csv(run("predict m e", e=new).out.encode())
     assert found["prediction"].to_list() == ["bad", "good", "bad"]
+
+
+def test_texts_of_one_author_do_not_vouch_for_each_other(run):
+    random = np.random.default_rng(0)
+    habits = [" ".join(f"w{it}" for it in random.integers(300, size=8)) for _ in range(200)]
+    author = np.arange(100).repeat(4)
+    texts = [f"{habits[it]} {n}" for n, it in enumerate(author)]
+    table = csv(t=texts, author=author, y=random.choice(["a", "b"], 100)[author])
+    run("train d --target y --group author --output m", d=table)
+    found = pl.read_csv(run("predict m e", e=csv(t=habits[100:])).out.encode())
+    assert (found["p_a"] - 0.5).abs().mean() < 0.12

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -107,6 +107,15 @@ def test_in_order_of_time_nothing_is_learned_from_the_same_day_or_later():
     assert found.rows.tolist() == np.flatnonzero(day >= 2).tolist()
     with pytest.raises(ValueError, match="order is unclear"):
         lk.cross_validate(Spy(), day[:, None], day % 2, time=[f"{it}/01/2024" for it in day])
+
+
+def test_sparse_counts_with_weights_are_cross_validated():
+    y = np.arange(20) % 2
+    X = sparse.coo_array(np.eye(2)[y])
+    found = lk.cross_validate(lk.NaiveBayes("multinomial"), X, y, sample_weight=[3] * 20).figures()
+    assert (found["n"], found["error"]) == (60, 0)
+    with pytest.raises(ValueError, match="two or more classes"):
+        lk.cross_validate(lk.NaiveBayes("multinomial"), X, y, sample_weight=y)
 
 
 def test_texts_and_losses_by_column_are_cross_validated():

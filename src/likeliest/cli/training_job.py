@@ -94,7 +94,8 @@ class TrainingJob:
         features |= dict.fromkeys(texts, "text")
         if not features:
             raise ValueError(f"{table.path} has no columns to learn from.")
-        only_text = set(features.values()) == {"text"}
+        # The text classifier calibrates text by text, so groups need the classifier of tables.
+        only_text = set(features.values()) == {"text"} and not (group and model == "auto")
         if only_text and model not in _TEXT_MODELS:
             raise ValueError("Text takes --model auto, multinomial or bernoulli.")
         if texts and not only_text and model not in _WEIGH_TEXT:

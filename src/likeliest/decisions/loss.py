@@ -401,8 +401,8 @@ def named_column(text: str) -> tuple[float, str]:
     ((-1.0, 'amount'), (0.6, 'amount'), (2.0, 'amount'))
     """
     for form in (
-        rf"(?P<factor>{_FACTOR}) ?\* ?(?P<name>.+)",
-        rf"(?P<name>.+?) ?\* ?(?P<factor>{_FACTOR})",
+        rf"(?P<factor>{_FACTOR})\s*\*\s*(?P<name>.+)",
+        rf"(?P<name>.+?)\s*\*\s*(?P<factor>{_FACTOR})",
     ):
         if found := re.fullmatch(form, text):
             sign, name = named_column(found["name"])

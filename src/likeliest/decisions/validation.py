@@ -109,6 +109,10 @@ def cross_validate(
             f"With {size:,} rows, the folds can be at most {most:,} and at least 2, not {folds:,}."
         )
     counts = ones_unless(read_weights(weights, table, 0, size), size)
+    if np.count_nonzero(np.bincount(codes, counts)) < 2:
+        raise ValueError(
+            "Cross-validation needs rows of two or more classes, with weights above 0."
+        )
     clusters = None if groups is None else per_row(group_codes(group_labels), size, "groups")
     if loss is None and hasattr(estimator, "decide"):
         loss = getattr(estimator, "loss", None)
@@ -181,7 +185,7 @@ def _time_codes(times: Any) -> Integers:
 
 def _divisible(features: Any, codes: Integers, counts: Floats) -> Mask:
     """The rows whose weight stands for separate cases, which may go to different folds."""
-    if counts.max(initial=0) < 2 or hasattr(features, "indptr"):
+    if counts.max(initial=0) < 2 or hasattr(features, "tocsr"):
         return np.zeros(len(counts), bool)
     frame = as_frame(features)
     if frame is None:
