@@ -180,6 +180,6 @@ def test_real_plain_mail_reads_as_the_email_package_reads_it(shared):
         if parsed.get_content_type() == "text/plain" and charset in ("us-ascii", "iso-8859-1"):
             # Mail programs read both of these labels as Windows-1252.
             text = parsed.get_payload(decode=True).decode("cp1252", "replace")
-            assert content(message.raw).body.split() == mime.normalised(text).split()
+            assert content(message.raw).body.split() == mime.normalized(text).split()
             checked += 1
     assert checked > 50

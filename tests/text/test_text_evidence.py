@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from likeliest.decisions.calibration import PlattScaling
 from likeliest.text.bags import Counts, DocumentTerms
 from likeliest.text.evidence import Scoring
-from likeliest.text.tokens import Words, grams, normalised
+from likeliest.text.tokens import Words, grams, normalized
 
 SCORING = Scoring({"words": 0.7}, strength=0.05)
 TEXTS = ["a b c", "a a d", "b e", "c e f", "f f a", "g", "b g h"]
@@ -49,7 +49,7 @@ def test_scripts_without_spaces_give_character_pairs():
 
 
 def test_marks_stay_in_their_word_and_disguises_go():
-    words = Words([normalised("हिन्दी cafe\u0301 \uff26r\u200bee £5")]).tokens
+    words = Words([normalized("हिन्दी cafe\u0301 \uff26r\u200bee £5")]).tokens
     assert [word for _, word in spelt(words)] == ["हिन्दी", "café", "free", "£", "5"]
 
 

@@ -15,7 +15,7 @@ from itertools import islice
 from likeliest.spam import fields
 from likeliest.spam.envelope import canonical_form, header_end
 from likeliest.spam.mime import Content
-from likeliest.text.tokens import normalised
+from likeliest.text.tokens import normalized
 
 _WEIGHTS = 1.0, 0.5, 0.6, 0.3, 0.3, 0.4, 0.3
 SCORING = replace(fields.SCORING, fields=dict(zip(fields.SCORING.fields, _WEIGHTS, strict=True)))
@@ -90,11 +90,11 @@ def read_content(sent: bytes) -> Content:
             links += _URL.findall(text)
             texts.append(_visible(text) if media == b"text/html" else text)
     return Content(
-        normalised(head.decode(errors="replace")),
+        normalized(head.decode(errors="replace")),
         _header_text(values.get(b"subject", b"")),
         _header_text(values.get(b"from", b"")),
-        normalised("\n".join(texts)[:_TEXT_CHARACTERS]),
-        normalised(" ".join(links)[:_TEXT_CHARACTERS]),
+        normalized("\n".join(texts)[:_TEXT_CHARACTERS]),
+        normalized(" ".join(links)[:_TEXT_CHARACTERS]),
         b" ".join(structure).decode(errors="replace"),
     )
 
@@ -158,7 +158,7 @@ def _header_text(value: bytes) -> str:
             payload = binascii.a2b_qp(word[3], header=True)
         return _text(payload, word[1]).encode(errors="replace")
 
-    return normalised(_ENCODED_WORD.sub(decoded, value).decode(errors="replace").strip())
+    return normalized(_ENCODED_WORD.sub(decoded, value).decode(errors="replace").strip())
 
 
 def _visible(markup: str) -> str:

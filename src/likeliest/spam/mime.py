@@ -13,7 +13,7 @@ from typing import NamedTuple
 from likeliest.spam.decoding import decode_text, decode_transfer, decode_words, parameters
 from likeliest.spam.envelope import header_end
 from likeliest.spam.headers import canonicalize
-from likeliest.text.tokens import normalised
+from likeliest.text.tokens import normalized
 
 HEADER_BYTES = 1 << 16
 PART_BYTES = 1 << 19
@@ -143,11 +143,11 @@ def read_content(canonical: bytes) -> Content:
         text += "\n" + _header_text(b" ".join(names))[:LABEL_CHARACTERS]
     structure = [b"/".join([part.media, part.charset, part.encoding]) for part in parts]
     return Content(
-        normalised(message.head.decode(errors="replace")),
+        normalized(message.head.decode(errors="replace")),
         _header_text(message.headers.get(b"subject", b"")),
         _header_text(message.headers.get(b"from", b"")),
-        normalised(text[:TEXT_CHARACTERS]),
-        normalised(links[:TEXT_CHARACTERS]),
+        normalized(text[:TEXT_CHARACTERS]),
+        normalized(links[:TEXT_CHARACTERS]),
         b" ".join(structure).decode(errors="replace"),
     )
 
@@ -266,4 +266,4 @@ def _first(pattern: re.Pattern[bytes], value: bytes) -> bytes:
 
 
 def _header_text(value: bytes) -> str:
-    return normalised(decode_words(value).decode(errors="replace").strip())
+    return normalized(decode_words(value).decode(errors="replace").strip())

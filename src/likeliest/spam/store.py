@@ -20,7 +20,7 @@ from likeliest._numerics.arrays import Integers, Mask
 from likeliest.decisions.calibration import PlattScaling
 from likeliest.text.bags import TOKEN_BITS, Counts
 from likeliest.text.evidence import SAMPLE_TEXTS
-from likeliest.text.tokens import TOKENISER, Hashes
+from likeliest.text.tokens import TOKENIZER, Hashes
 
 FORMAT = 2
 SAMPLE_MESSAGES = SAMPLE_TEXTS // 2  # of each label
@@ -38,7 +38,7 @@ _FORMAT_1 = (
     f"PRAGMA application_id = {_APPLICATION}",
     "PRAGMA user_version = 1",
     "CREATE TABLE state (tokeniser, ham, spam, slope, intercept, unfitted)",
-    f"INSERT INTO state VALUES ({TOKENISER}, 0, 0, 0.0, 0.0, 0)",
+    f"INSERT INTO state VALUES ({TOKENIZER}, 0, 0, 0.0, 0.0, 0)",
     "CREATE TABLE counts (bucket INTEGER PRIMARY KEY, records BLOB NOT NULL)",
     "CREATE TABLE messages (fingerprint BLOB PRIMARY KEY, label INTEGER NOT NULL) WITHOUT ROWID",
     "CREATE TABLE sample (fingerprint BLOB PRIMARY KEY, label INTEGER NOT NULL, tokens BLOB)",
@@ -304,7 +304,7 @@ def _check_versions(sql: sqlite3.Connection, path: Path) -> None:
     known = sql.execute("PRAGMA user_version").fetchone() in ((1,), (FORMAT,))
     if known and not (state := sql.execute("SELECT tokeniser FROM state").fetchone()):
         raise sqlite3.DatabaseError("its totals are gone")
-    if not known or state != (TOKENISER,):
+    if not known or state != (TOKENIZER,):
         raise ValueError(f"The spam store {path} was made by a later release. Upgrade likeliest.")
 
 

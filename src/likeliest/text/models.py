@@ -21,13 +21,13 @@ from likeliest.text.event_models import linear_scores, probabilities
 from likeliest.text.evidence import SAMPLE_TEXTS, Scoring, TokenContribution, top_tokens
 from likeliest.text.sample import TextSample, ranks
 from likeliest.text.tokens import (
-    TOKENISER,
+    TOKENIZER,
     Hashes,
     Tokens,
     Words,
     grams,
     lengths,
-    normalised,
+    normalized,
     shapes,
 )
 
@@ -46,7 +46,7 @@ class TextModel(Stored, BayesRule[Sequence[str]]):
     counts: Counts
     smoothing: float
     given_priors: Priors = None
-    tokenizer: int = TOKENISER
+    tokenizer: int = TOKENIZER
     max_characters: int = 1 << 20
 
     default_smoothing: ClassVar[float] = 1.0
@@ -141,7 +141,7 @@ class TextModel(Stored, BayesRule[Sequence[str]]):
         yield 0, words.tokens.pairs(among=words.alone)
 
     def _prepared(self, texts: Sequence[str]) -> list[str]:
-        return [normalised(text[: self.max_characters]) for text in texts]
+        return [normalized(text[: self.max_characters]) for text in texts]
 
     def _terms(self, texts: Sequence[str]) -> DocumentTerms:
         return DocumentTerms.of(self._tokens(self._prepared(texts)), len(texts), self.repeats)
@@ -153,7 +153,7 @@ class TextModel(Stored, BayesRule[Sequence[str]]):
         return np.concatenate(map_blocks(lambda rows: function(self._terms(texts[rows])), spans))
 
     def _spans(self, texts: Sequence[str]) -> list[slice]:
-        if self.tokenizer != TOKENISER:
+        if self.tokenizer != TOKENIZER:
             raise ValueError("This model has the tokenizer of a later release. Upgrade likeliest.")
         # Scoring takes memory for each text and class, so many classes get smaller blocks.
         most = min(1 << 12, (1 << 17) // len(self.classes))

@@ -1,6 +1,6 @@
 """Cut a block of texts into tokens and hash them, in array steps with no loop over words.
 
-Saved models and spam stores hold these hashes. Whatever changes one needs a new `TOKENISER`,
+Saved models and spam stores hold these hashes. Whatever changes one needs a new `TOKENIZER`,
 and the old way must stay for the files that name it.
 """
 
@@ -20,7 +20,7 @@ from likeliest._numerics.caching import cached
 Hashes: TypeAlias = NDArray[np.uint64]
 Octets: TypeAlias = NDArray[np.uint8]
 
-TOKENISER = 1
+TOKENIZER = 1
 WORD_BYTES = 48  # longer words are told apart by this many bytes
 
 _GAP, _LETTER, _ALONE = range(3)
@@ -145,10 +145,10 @@ def grams(texts: Sequence[str]) -> Tokens:
     return Tokens(hashes, owners[starts], lambda i: whole[starts[i] : starts[i] + 4])
 
 
-def normalised(text: str) -> str:
+def normalized(text: str) -> str:
     r"""Text with one spelling for characters that look alike, and without invisible ones.
 
-    >>> normalised("\uff26r\u200bee")
+    >>> normalized("\uff26r\u200bee")
     'Free'
     """
     if text.isascii():
