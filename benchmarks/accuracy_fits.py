@@ -17,7 +17,7 @@ from twins import TWINS, given, loglik
 import likeliest as lk
 from likeliest.distributions.catalogue import family_named
 
-# Log-uniform ranges, but uniform for the two that may be negative.
+# Log-uniform ranges, but uniform for those that may be negative.
 SHAPES = {
     "lognormal": {"sdlog": (0.01, 4)},
     "gamma": {"shape": (0.05, 1e4)},
@@ -37,11 +37,23 @@ SHAPES = {
     "geometric": {"p": (1e-5, 0.95)},
     "negative_binomial": {"mean": (0.5, 1e5), "size": (0.05, 100)},
     "zero_inflated_poisson": {"zero_prob": (0.01, 0.9), "rate": (0.5, 300)},
+    "zero_inflated_negative_binomial": {
+        "zero_prob": (0.01, 0.9),
+        "mean": (0.5, 1e4),
+        "size": (0.2, 100),
+    },
+    "beta_binomial": {"a": (0.1, 300), "b": (0.1, 300)},
+    "weibull3": {"shape": (0.8, 30)},
+    "pearson3": {"skew": (-2.2, 2.2)},
+    "generalized_gamma": {"sigma": (0.02, 3), "q": (-2.5, 2.5)},
+    "gompertz": {"rate": (1e-7, 2)},
+    "burr": {"a": (0.1, 20), "c": (0.4, 30)},
+    "lomax": {"shape": (0.3, 30)},
 }
 REGULAR = [
     name
     for name in TWINS
-    if not family_named(name).discrete and name not in ("laplace", "pareto", "uniform")
+    if not family_named(name).discrete and name not in ("laplace", "pareto", "uniform", "weibull3")
 ]
 
 
@@ -94,13 +106,15 @@ def hide(x, rng, discrete):
 
 
 def in_standard_units(name, key, value, unit, offset):
-    if key == "meanlog":
+    if key in ("meanlog", "mu"):
         return value - np.log(unit)
     if key in ("mean", "loc", "low", "high"):
         return value / unit - offset
     if key in ("sd", "scale") or (name, key) == ("inverse_gaussian", "shape"):
         return value / unit
-    return value * unit if key == "rate" else min(value, 1e10)
+    if key == "rate" or (name, key) == ("gompertz", "shape"):
+        return value * unit
+    return min(value, 1e10) if value == np.inf else value
 
 
 def polish(family, start, free, score):
@@ -108,7 +122,8 @@ def polish(family, start, free, score):
         params = start | dict(zip(free, values, strict=True))
         specs = family.parameters()
         allowed = all(
-            specs[key].domain.contains(at) and at >= specs[key].floor for key, at in params.items()
+            specs[key].domain.contains(at) and specs[key].floor <= at <= specs[key].ceiling
+            for key, at in params.items()
         )
         # Past these, the likelihood is a spike on one value, which is not an estimate.
         spike = params.get("df", 1) < 0.2 or (family.name == "gev" and params["shape"] > 3)

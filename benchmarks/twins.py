@@ -5,8 +5,8 @@ from scipy import stats
 
 
 class _ZeroInflated:
-    def __init__(self, zero_prob, rate):
-        self.zero_prob, self.counts = zero_prob, stats.poisson(rate)
+    def __init__(self, zero_prob, counts):
+        self.zero_prob, self.counts = zero_prob, counts
 
     def logpmf(self, k):
         rest = np.log1p(-self.zero_prob) + self.counts.logpmf(k)
@@ -21,12 +21,22 @@ class _ZeroInflated:
         return 1 - self.sf(k)
 
     def stats(self):
-        k = np.arange(200)
+        k = np.arange(2000)
         mean = k @ np.exp(self.logpmf(k))
         return mean, (k - mean) ** 2 @ np.exp(self.logpmf(k))
 
 
-# name: (a typical member's parameters, SciPy's distribution for any parameters)
+def _negative_binomial(mean, size):
+    return stats.nbinom(size, size / (size + mean)) if size < 1e9 else stats.poisson(mean)
+
+
+def _generalized_gamma(mu, sigma, q):
+    if abs(q) < 0.02 * sigma:  # SciPy's scale would leave the range of the doubles
+        return stats.lognorm(sigma, scale=np.exp(mu))
+    return stats.gengamma(q**-2, q / sigma, scale=np.exp(mu + sigma / q * np.log(q * q)))
+
+
+# name: (a typical distribution's parameters, SciPy's distribution for any parameters)
 TWINS = {
     "normal": ({"mean": 3, "sd": 2}, lambda mean, sd: stats.norm(mean, sd)),
     "lognormal": (
@@ -79,17 +89,41 @@ TWINS = {
     "geometric": ({"p": 0.2}, lambda p: stats.geom(p, loc=-1)),
     "negative_binomial": (
         {"mean": 8, "size": 2.5},
-        lambda mean, size: (
-            stats.nbinom(size, size / (size + mean)) if size < 1e9 else stats.poisson(mean)
-        ),
+        _negative_binomial,
     ),
-    "zero_inflated_poisson": ({"zero_prob": 0.2, "rate": 6}, _ZeroInflated),
+    "zero_inflated_poisson": (
+        {"zero_prob": 0.2, "rate": 6},
+        lambda zero_prob, rate: _ZeroInflated(zero_prob, stats.poisson(rate)),
+    ),
+    "zero_inflated_negative_binomial": (
+        {"zero_prob": 0.2, "mean": 8, "size": 3},
+        lambda zero_prob, mean, size: _ZeroInflated(zero_prob, _negative_binomial(mean, size)),
+    ),
+    "beta_binomial": (
+        {"n": 20, "a": 2, "b": 3.5},
+        lambda n, a, b: stats.betabinom(n, a, b) if a + b < 1e7 else stats.binom(n, a / (a + b)),
+    ),
+    "weibull3": (
+        {"shape": 2.6, "scale": 4, "loc": 3},
+        lambda shape, scale, loc: stats.weibull_min(shape, loc, scale),
+    ),
+    "pearson3": (
+        {"mean": 3, "sd": 2, "skew": 0.7},
+        lambda mean, sd, skew: stats.pearson3(skew, mean, sd),
+    ),
+    "generalized_gamma": ({"mu": 1, "sigma": 0.6, "q": 0.4}, _generalized_gamma),
+    "gompertz": (
+        {"shape": 0.5, "rate": 0.05},
+        lambda shape, rate: stats.gompertz(rate / shape, scale=1 / shape),
+    ),
+    "burr": ({"a": 1.5, "c": 3, "scale": 4}, lambda a, c, scale: stats.burr12(c, a, scale=scale)),
+    "lomax": ({"shape": 2.5, "scale": 4}, lambda shape, scale: stats.lomax(shape, scale=scale)),
 }
 
 
 def given(name):
     """The `fixed` argument that a fit of this family cannot do without."""
-    return {"n": 20} if name == "binomial" else {}
+    return {"n": 20} if "n" in TWINS[name][0] else {}
 
 
 def log_density(twin, x):

@@ -11,6 +11,7 @@ from .decisions.minimum_risk import MinimumRisk as MinimumRisk
 from .decisions.minimum_risk import risk_scorer as risk_scorer
 from .decisions.validation import cross_validate as cross_validate
 from .distributions.base import Distribution as Distribution
+from .distributions.catalogue import cured as cured
 from .distributions.domains import COUNTS as COUNTS
 from .distributions.domains import FRACTION as FRACTION
 from .distributions.domains import NON_NEGATIVE as NON_NEGATIVE
@@ -19,15 +20,19 @@ from .distributions.domains import REAL as REAL
 from .distributions.domains import Domain as Domain
 from .distributions.families.bernoulli import Bernoulli as Bernoulli
 from .distributions.families.beta import Beta as Beta
+from .distributions.families.beta_binomial import BetaBinomial as BetaBinomial
 from .distributions.families.binomial import Binomial as Binomial
+from .distributions.families.burr import Burr as Burr
 from .distributions.families.categorical import Categorical as Categorical
 from .distributions.families.cauchy import Cauchy as Cauchy
 from .distributions.families.dirichlet import Dirichlet as Dirichlet
 from .distributions.families.exponential import Exponential as Exponential
 from .distributions.families.gamma import Gamma as Gamma
+from .distributions.families.generalized_gamma import GeneralizedGamma as GeneralizedGamma
 from .distributions.families.generalized_pareto import GeneralizedPareto as GeneralizedPareto
 from .distributions.families.geometric import Geometric as Geometric
 from .distributions.families.gev import GEV as GEV
+from .distributions.families.gompertz import Gompertz as Gompertz
 from .distributions.families.gumbel import Gumbel as Gumbel
 from .distributions.families.inverse_gamma import InverseGamma as InverseGamma
 from .distributions.families.inverse_gaussian import InverseGaussian as InverseGaussian
@@ -36,18 +41,24 @@ from .distributions.families.laplace import Laplace as Laplace
 from .distributions.families.logistic import Logistic as Logistic
 from .distributions.families.loglogistic import LogLogistic as LogLogistic
 from .distributions.families.lognormal import LogNormal as LogNormal
+from .distributions.families.lomax import Lomax as Lomax
 from .distributions.families.multinomial import Multinomial as Multinomial
 from .distributions.families.multivariate_normal import MultivariateNormal as MultivariateNormal
 from .distributions.families.multivariate_t import MultivariateT as MultivariateT
 from .distributions.families.negative_binomial import NegativeBinomial as NegativeBinomial
 from .distributions.families.normal import Normal as Normal
 from .distributions.families.pareto import Pareto as Pareto
+from .distributions.families.pearson3 import Pearson3 as Pearson3
 from .distributions.families.poisson import Poisson as Poisson
 from .distributions.families.rayleigh import Rayleigh as Rayleigh
 from .distributions.families.student_t import StudentT as StudentT
 from .distributions.families.uniform import Uniform as Uniform
 from .distributions.families.von_mises import VonMises as VonMises
 from .distributions.families.weibull import Weibull as Weibull
+from .distributions.families.weibull3 import Weibull3 as Weibull3
+from .distributions.families.zero_inflated_negative_binomial import (
+    ZeroInflatedNegativeBinomial as ZeroInflatedNegativeBinomial,
+)
 from .distributions.families.zero_inflated_poisson import ZeroInflatedPoisson as ZeroInflatedPoisson
 from .distributions.family import Family as Family
 from .distributions.family import parameter as parameter

@@ -35,7 +35,48 @@ def von_mises(x):
     return area * mp.exp(2000 * mp.cos(x)) / (2 * mp.pi * mp.besseli(0, 2000))
 
 
+def log_gamma(w, q, upper):
+    """The tail of log(q² G) / q. Beyond mpmath's series, the density is integrated."""
+    q, a = mp.mpf(q), mp.mpf(q) ** -2
+    if a < 1e4:
+        return (upper_gamma if upper == (q > 0) else lower_gamma)(a, a * mp.exp(q * w))
+
+    def log_density(t):
+        return mp.log(abs(q)) + a * (mp.log(a) + q * t - mp.exp(q * t)) - mp.loggamma(a)
+
+    ends = [w + step * (1 if upper else -1) for step in (0, 0.1, 1, 10)]
+    area = mp.quad(lambda t: mp.exp(log_density(t) - log_density(w)), ends, maxdegree=4)
+    return abs(area) * mp.exp(log_density(w))
+
+
 CASES = [
+    *[
+        (
+            lk.GeneralizedGamma(0, 1, q),
+            f,
+            np.exp(w),
+            lambda x, q=q, f=f: log_gamma(mp.log(x), q, f == "logsf"),
+        )
+        for q, f, w in [
+            (1e-7, "logsf", 6),
+            (-0.009, "logcdf", -10),
+            (0.009, "logsf", 12),
+            (0.003, "logcdf", -50),
+            (0.3, "logsf", 20),
+            (30, "logcdf", -100),
+            (-30, "logcdf", 100),
+        ]
+    ],
+    (lk.Pearson3(0, 1, -0.5), "logcdf", -400, lambda x: upper_gamma(16, 16 - 4 * x)),
+    (lk.Burr(2, 20, 1), "logcdf", 1e-30, lambda x: -mp.expm1(-2 * mp.log1p(x**20))),
+    (lk.Gompertz(2, 1), "logcdf", 1e-200, lambda x: -mp.expm1(-mp.expm1(2 * x) / 2)),
+    (lk.Lomax(9, 1), "logsf", 1e200, lambda x: (1 + x) ** -9),
+    (
+        lk.BetaBinomial(5000, 1, 900),
+        "logsf",
+        4000,
+        lambda k: mp.rf(5000 - k, 900) / mp.rf(5001, 900),
+    ),
     (lk.Normal(0, 1), "logsf", 100, lambda x: mp.ncdf(-x)),
     (lk.LogNormal(0, 1), "logcdf", 1e-40, lambda x: mp.ncdf(mp.log(x))),
     (lk.Exponential(2), "logcdf", 1e-300, lambda x: -mp.expm1(-2 * x)),

@@ -28,8 +28,9 @@ TEXTS = [
 LOSS = lk.Loss({"go": {"low": 0, "high": 3}, "wait": 1})
 PLANE = lk.MultivariateNormal([1, 2], [[2, 1], [1, 3]])
 
+FAMILIES = [family_named(name)(**params) for name, (params, _) in TWINS.items()]
 DISTRIBUTIONS = [
-    *(family_named(name)(**params) for name, (params, _) in TWINS.items() if name != "johnson_su"),
+    *(it for it in FAMILIES[:27] if it.name != "johnson_su"),
     PLANE,
     lk.StudentT(np.inf, [0, 1], 2),
     lk.MultivariateT(3, [0, 1], np.eye(2)),
@@ -43,6 +44,7 @@ DISTRIBUTIONS = [
     lk.NormalInverseGamma(0, 1, 2, 3),
     lk.NormalInverseWishart([0, 0], 1, 3, np.eye(2)),
 ]
+LATER = [*FAMILIES[27:], lk.cured("weibull")(0.3, 2, 5)]  # than the stored file
 CLASSIFIERS = {
     "blend": (lk.BayesClassifier(), TABLE),
     "naive": (
@@ -88,7 +90,7 @@ def again(tmp_path):
     return again
 
 
-@pytest.mark.parametrize("member", DISTRIBUTIONS, ids=lambda each: each.name)
+@pytest.mark.parametrize("member", DISTRIBUTIONS + LATER, ids=lambda each: each.name)
 def test_a_distribution_comes_back_equal(again, member):
     assert again(member) == member
 

@@ -122,6 +122,12 @@ class Rows:
         """The weighted mean of `terms`, or of `terms * factor`."""
         return self.total(terms, factor) / self.weight
 
+    def skewness(self, terms: Floats) -> Real:
+        """The weighted skewness of `terms`, or 0 if they are all equal."""
+        deviations = terms - self.mean(terms)
+        z = deviations / self.mean(np.abs(deviations))
+        return np.nan_to_num(self.mean(z * z, z) / self.mean(z, z) ** 1.5)
+
     def quantiles(self, *levels: float) -> list[Real]:
         """Weighted quantiles. One that falls between two values is their midpoint."""
         if self.weights is None:

@@ -1,5 +1,6 @@
 """Special functions in forms that do not cancel. All take numbers, arrays and jets."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ LOG_ROOT_2PI = float(0.5 * np.log(2 * np.pi))
 
 _STIRLING = (0, 1 / 12, 0, -1 / 360, 0, 1 / 1260, 0, -1 / 1680, 0, 1 / 1188, 0, -691 / 360360)
 _LOG1P_OVER_X = tuple((-1) ** k / (k + 1) for k in range(10))
+EXPM1_OVER_X = tuple(1 / math.factorial(k) for k in range(1, 12))
 _LOG_GAP = (0, 0, *((-1) ** k / k for k in range(2, 10)))
 _BESSEL = (0, 1 / 8, 1 / 16, 25 / 384, 13 / 128, 1073 / 5120, 103 / 192, 375733 / 229376)
 
@@ -91,8 +93,14 @@ def log1p_square_over(z: Real, shape: Real) -> Real:
 
 
 def expm1_over(y: Real, shape: Real) -> Real:
-    """(exp(shape y) - 1) / shape, the inverse of `log1p_over`. It takes no jets."""
-    return np.where(shape == 0, y, np.expm1(shape * y) / shape)
+    """(exp(shape y) - 1) / shape, the inverse of `log1p_over`."""
+    product = shape * y
+    if not isinstance(product, Jet):
+        return np.where(shape == 0, y, np.expm1(product) / shape)
+    near = np.abs(product.value) < 0.05
+    return branch(
+        near, lambda: y * polynomial(product, EXPM1_OVER_X), lambda: np.expm1(product) / shape
+    )
 
 
 def log1mexp(log_p: Real) -> Real:

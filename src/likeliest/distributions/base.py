@@ -77,6 +77,13 @@ class Distribution(Stored, ABC):
         """The parameters, by name."""
         return self._to_state()
 
+    def _to_state(self) -> dict[str, Any]:
+        return {key: vars(self)[key] for key in self._state_keys}
+
+    def _parameter(self, name: str) -> Real:
+        """A parameter or an alias. A parameter called `mean` need not be the attribute's value."""
+        return vars(self)[name] if name in vars(self) else getattr(self, name)
+
     def _parameter_domain(self, name: str) -> Domain:
         """Where a parameter may lie."""
         return REAL

@@ -39,7 +39,10 @@ class Parameter:
     domain: Domain = REAL
     unit: str | None = None  # the parameter in whose units this one is measured
     per: str | None = None  # search its ratio to this parameter, which straightens a ridge
-    floor: float = -np.inf  # below this the likelihood is unbounded
+    # A search stays between these. Beyond, the likelihood is unbounded or the family is its limit.
+    floor: float = -np.inf
+    ceiling: float = np.inf
+    floor_while_free: str | None = None  # the floor applies only while this parameter is free
     kind: str = "smooth"  # "kink" in the likelihood; "end" of the support; "given", not estimated
     usual: float | None = None  # what a given parameter is, unless `fixed` says otherwise
     threshold: bool = False  # whether the lower truncation takes the place of `usual`
@@ -87,7 +90,8 @@ class Limit:
     """A proper distribution on the edge of a family, which no search reaches in finite steps.
 
     It has some parameters `fixed`. If the rest then have an irregular likelihood, the fit is made
-    `via` another family, and `back` translates its parameters.
+    `via` another family, and `back` translates its parameters. Where they would be infinite, it
+    gives finite ones so extreme that the two distributions agree in eight digits or more.
     """
 
     words: str
@@ -145,7 +149,9 @@ class Family(Univariate):
     _failure_hint: ClassVar[str] = "Tied values and too few observed ones are the usual causes."
     _objection: ClassVar[str] = ""  # the words for `_objects_to`, which may use {low} and {high}
     _covariance: ClassVar[str | None] = None  # the parameter that `covariance=` can constrain
-    _ranked_by_default: ClassVar[bool] = True  # whether `compare` tries it unasked
+    # The observed values from which `compare` tries it unasked. Above 0 marks an extension of the
+    # usual families, which needs 40 for each parameter (Burnham and Anderson, 2002).
+    _ranked_from: ClassVar[float] = 0
 
     _parent: ClassVar["type[Family] | None"] = None  # the family whose density this one replaces
 
@@ -165,7 +171,7 @@ class Family(Univariate):
 
     def __post_init__(self) -> None:
         for name, spec in self.parameters().items():
-            value = frozen(getattr(self, name))
+            value = frozen(vars(self)[name])
             inside = spec.domain.contains(value)
             if not np.all(inside):
                 bad = np.ravel(value)[np.argmin(inside)]
@@ -204,7 +210,7 @@ class Family(Univariate):
 
     def _public_params(self) -> Params:
         """The parameters as a fit reports them."""
-        return {name: getattr(self, name) for name in self.parameters()}
+        return {name: vars(self)[name] for name in self.parameters()}
 
     @classmethod
     def _from_public_params(cls, params: Params) -> Self:
@@ -222,10 +228,15 @@ class Family(Univariate):
     def batch_shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(*map(np.shape, self.params.values()))
 
+    @property
+    def _is_regular(self) -> bool:
+        """Whether it neither imitates an end of the support nor has probability at infinity."""
+        return True
+
     @cached
     def _without_jets(self) -> Self:
         """The same distribution, without derivatives."""
-        return self._unchecked({name: value_of(getattr(self, name)) for name in self.parameters()})
+        return self._unchecked({name: value_of(vars(self)[name]) for name in self.parameters()})
 
     def _total_log_density(self, rows: Rows) -> Real:
         """The log-likelihood of exact values."""

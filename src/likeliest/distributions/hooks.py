@@ -202,7 +202,8 @@ class UnivariateHooks(Distribution):
         moving = [name for name, each in self.params.items() if isinstance(each, Jet)]
         plain = self._unchecked(values)
         levels = np.reshape([0.02, 0.5, 0.98], (3,) + (1,) * len(plain.batch_shape))
-        probes = plain.inverse_cdf(levels)
+        probes = plain._rough_quantile(levels)
+        probes = np.floor(probes) if self.discrete else probes
         jets = {name: Jet.variable(values[name], i) for i, name in enumerate(moving)}
         slopes = self._unchecked(values | jets).log_density(probes).first
         steps = [

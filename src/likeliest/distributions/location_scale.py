@@ -138,6 +138,17 @@ class LogLocationScale(LocationScale):
     def log_density(self, x: Real) -> Real:
         return super().log_density(x) - np.log(x)
 
+    def _moments_from_logs(self, first: Real, second: Real) -> tuple[Real, Real]:
+        """The mean and the variance, from the logs of the first two moments at a scale of 1."""
+        mean = np.exp(self._loc_scale()[0] + first)
+        return mean, np.where(second < np.inf, mean**2 * np.expm1(second - 2 * first), np.inf)
+
+    @classmethod
+    def _match_log_quartiles(cls, rows: Rows, shape: Params) -> Params:
+        """The `loc` and `scale` of log x that give its quartiles."""
+        logs = Rows(np.log(rows.x), rows.weights)
+        return cls._match_quartiles(logs, logs.quantiles(0.25, 0.5, 0.75), shape)
+
     def _log_density_at_edge(self, x: Real) -> Real:
         shape, scale = vars(self)["shape"], vars(self)["scale"]
         return np.where(shape == 1, -np.log(scale), np.sign(1 - shape) * np.inf)

@@ -67,7 +67,7 @@ class MixtureFamily(Family):
             k = int(name[len(stem) :] or 1) - 1
             if stem == "weight":
                 return self.mixture.weights[k]
-            return getattr(self.mixture.components[k], stem)
+            return self.mixture.components[k]._parameter(stem)
         raise AttributeError(name)
 
     def _public_params(self) -> Params:

@@ -131,7 +131,7 @@ class LikelihoodInference(Inference):
 
     @cached
     def derived(self) -> dict[str, tuple[float, float]]:
-        shown = {name: getattr(self._jets, name) for name in self.distribution._reported_aliases}
+        shown = {name: self._jets._parameter(name) for name in self.distribution._reported_aliases}
         return {
             name: (float(shown[name].value), self._delta_method_se(row))
             for name, row in self._scaled_gradients(shown).items()
@@ -211,7 +211,7 @@ class LikelihoodInference(Inference):
         """The Laplace approximation, if the mode is a smooth peak well inside the bounds."""
         if self.found.boundary[0] or self.objective.nonsmooth:
             return None
-        jets = {name: getattr(self._jets, name) for name in domains}
+        jets = {name: self._jets._parameter(name) for name in domains}
         mode = np.array([jet.value for jet in jets.values()])
         se = np.array([self._delta_method_se(row) for row in self._scaled_gradients(jets).values()])
         return laplace(domains, mode, se, self._correlation(jets))

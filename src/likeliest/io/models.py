@@ -20,7 +20,7 @@ import numpy as np
 from likeliest._stored import Stored
 from likeliest._writing import atomically
 from likeliest.classify.likelihoods.catalog import CATALOG
-from likeliest.distributions.catalogue import FAMILIES, family_named
+from likeliest.distributions.catalogue import family_named, is_built_in
 from likeliest.io.migrations import FORMAT, migrated
 
 MOST_BYTES = 2_000_000_000  # unpacked
@@ -213,13 +213,13 @@ def _check_size(archive: zipfile.ZipFile, packed: int) -> None:
 
 def _word_for(kind: type) -> str | None:
     name = getattr(kind, "name", None)
-    if isinstance(name, str) and name in FAMILIES and family_named(name) is kind:
+    if isinstance(name, str) and is_built_in(name) and family_named(name) is kind:
         return name
     return _WORDS.get(f"{kind.__module__}:{kind.__qualname__}")
 
 
 def _class_for(word: str) -> Any:
-    if word in FAMILIES:
+    if is_built_in(word):
         return family_named(word)
     return pkgutil.resolve_name(f"likeliest.{_KINDS[word]}")
 

@@ -11,15 +11,15 @@ from likeliest._numerics.caching import cached
 from likeliest._numerics.jets import Jet, value_of
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.special import expm1_over, log1p_over, polynomial
-from likeliest._numerics.tails import either_tail, log_extreme_tail
+from likeliest._numerics.tails import log_extreme_tail
 from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.families.generalized_pareto import log_power_density
 from likeliest.distributions.families.gumbel import Gumbel
 from likeliest.distributions.family import Family, Limit, Params, parameter
+from likeliest.distributions.limit_families import ReversedExponential
 from likeliest.distributions.location_scale import LocationScale
 from likeliest.distributions.reparameterized import Reparameterized
-from likeliest.distributions.summary import SufficientStatistics
 
 # log Gamma(1 - shape) / shape, in powers of the shape.
 _LOG_GAMMA = (np.euler_gamma, *(float(special.zeta(k)) / k for k in range(2, 12)))
@@ -113,7 +113,7 @@ class GEV(LocationScale):
             loc = found["end"] - found["scale"]
             return {"loc": loc, "scale": found["end"] - loc, "shape": -1.0}
 
-        return [Limit("shape -> -1 (reversed exponential)", {}, _ReversedExponential, back)]
+        return [Limit("shape -> -1 (reversed exponential)", {}, ReversedExponential, back)]
 
     @classmethod
     def _needs_restart(cls, found: Params) -> Real:
@@ -133,29 +133,3 @@ class _Anchored(Reparameterized):
         scale = self.scale * np.exp(-self.shape * self.level)
         loc = self.anchor - scale * (np.expm1(self.shape * self.level) / self.shape)
         return GEV._unchecked({"loc": loc, "scale": scale, "shape": self.shape})
-
-
-class _ReversedExponential(Family):
-    """The distribution with shape -1: F(x) = exp((x - end) / scale) up to `end`."""
-
-    end: Numbers = parameter(REAL, kind="end", unit="scale")
-    scale: Numbers = parameter(POSITIVE)
-
-    takes_jets = True
-
-    @property
-    def _support_bounds(self) -> tuple[Real, Real]:
-        return -np.inf, value_of(self.end)
-
-    def log_density(self, x: Real) -> Real:
-        return self._within(x, x, self.log_tail(x, upper=False) - np.log(self.scale))
-
-    def log_tail(self, x: Real, upper: bool) -> Real:
-        return either_tail((x - self.end) / self.scale, False, upper)
-
-    @classmethod
-    def estimate(cls, data: SufficientStatistics, fixed: Params) -> Params:
-        return {"end": data.high, "scale": data.high - data.mean}
-
-    def _feasible_start(self) -> Params:
-        return {"end": self.end + self.scale, "scale": 2 * self.scale}

@@ -39,7 +39,7 @@ class JohnsonSU(Family):
     scale: Numbers = parameter(POSITIVE)
 
     takes_jets = True
-    _ranked_by_default = False
+    _ranked_from = np.inf
     _failure_hint = "It has no fit where the tails are as light as a normal's or a lognormal's."
 
     def log_density(self, x: Real) -> Real:

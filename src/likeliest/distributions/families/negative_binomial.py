@@ -50,7 +50,7 @@ class NegativeBinomial(CountFamily):
     }
 
     def log_density(self, x: Real) -> Real:
-        return _log_mass(x, self.mean, 1 / self.size)
+        return log_negative_binomial(x, self.mean, 1 / self.size)
 
     def log_tail(self, x: Real, upper: bool) -> Real:
         dispersion = 1 / self.size
@@ -65,7 +65,7 @@ class NegativeBinomial(CountFamily):
 
         def slope(log_mean: Real) -> Real:  # P(X > x) is a cdf in log(mean), with this density
             growth = np.log1p(dispersion * x) - np.log1p(dispersion * np.exp(log_mean))
-            return _log_mass(x, np.exp(log_mean), dispersion) + log_mean + growth
+            return log_negative_binomial(x, np.exp(log_mean), dispersion) + log_mean + growth
 
         step = STEP * (value_of(dispersion) + 0.1 / (1 + mean + x))
         at_rest = differenced(value, [dispersion], [step], [(0, np.inf)])
@@ -103,7 +103,7 @@ def _polished_size(rows: Rows, mean: Real, size: Real) -> Real:
     return size
 
 
-def _log_mass(count: Real, mean: Real, dispersion: Real) -> Real:
+def log_negative_binomial(count: Real, mean: Real, dispersion: Real) -> Real:
     """A Poisson mass and corrections that vanish with the dispersion, 1 / size. Nothing cancels."""
     mu, alpha = value_of(mean), value_of(dispersion)
     grown, damped = 1 + alpha * count, 1 + alpha * mu

@@ -45,7 +45,7 @@ class VonMises(Family):
 
     takes_jets = True
     _circular = True
-    _ranked_by_default = False
+    _ranked_from = np.inf
     _objection = (
         "the values run from {low:.6g} to {high:.6g}, which looks like degrees or hours, and it "
         "needs radians. Convert degrees with np.radians(x). If they are radians, give "

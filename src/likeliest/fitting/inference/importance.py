@@ -190,12 +190,12 @@ class _Posterior:
         for name in distribution._aliases.keys() & set(self.prior.names):
             convert = distribution._aliases[name][1]
             total = total - np.log(
-                np.abs(convert(Jet.variable(getattr(distribution, name), 0)).first[0])
+                np.abs(convert(Jet.variable(distribution._parameter(name), 0)).first[0])
             )
         return total + _log_weight_volume(distribution) if "weight1" in self.prior.names else total
 
     def _log_proposal(self, distribution: Family, center: Floats, root: Floats) -> Real:
-        pairs = [(domain, getattr(distribution, name)) for name, domain in self.domains.items()]
+        pairs = [(domain, distribution._parameter(name)) for name, domain in self.domains.items()]
         gaps = np.array([domain.link(at) for domain, at in pairs]) - center[:, None]
         white = linalg.solve_triangular(root, gaps, lower=True, check_finite=False)
         log_slopes = sum(domain.log_link_slope(at) for domain, at in pairs)

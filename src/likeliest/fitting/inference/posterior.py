@@ -38,7 +38,7 @@ def posterior_domains(objective: Objective) -> dict[str, Domain]:
             distribution = family._unchecked(
                 dict.fromkeys(family.parameters(), 0.5) | {stands_for: ends}
             )
-            domains[name] = Domain(*np.sort(getattr(distribution, name)).tolist())
+            domains[name] = Domain(*np.sort(distribution._parameter(name)).tolist())
     return domains | own
 
 
@@ -62,7 +62,9 @@ def moment_matched(
     distribution = objective.family._unchecked(
         {name: at[used] for name, at in draws.params.items()}
     )
-    links = np.array([domain.link(getattr(distribution, name)) for name, domain in domains.items()])
+    links = np.array(
+        [domain.link(distribution._parameter(name)) for name, domain in domains.items()]
+    )
     mean = links @ draws.weights[used]
     cov = np.atleast_2d(np.cov(links, aweights=draws.weights[used], ddof=0))
     joint = TransformedMultivariateNormal(MultivariateNormal(mean, cov), *_ends(domains))

@@ -40,7 +40,7 @@ class Quantity:
     def of(self, distribution: Any) -> Floats:
         """Its value, for a distribution that has one set of parameters."""
         if self.name is not None:
-            return np.asarray(getattr(distribution, self.name), dtype=float)
+            return np.asarray(distribution._parameter(self.name), dtype=float)
         if self.quantile is not None:
             return np.asarray(distribution.quantile(self.quantile), dtype=float)
         assert self.function is not None
@@ -69,7 +69,7 @@ class Measure:
         """Element `elements[i]` at the parameters numbered i."""
         of, family = self.quantity, type(self.fitted)
         if of.name is not None:
-            return np.asarray(getattr(family._unchecked(params), of.name))
+            return np.asarray(family._unchecked(params)._parameter(of.name))
         if of.quantile is not None:
             return np.asarray(family._unchecked(params).quantile(of.quantile.ravel()[elements]))
         if not self._broadcasts:

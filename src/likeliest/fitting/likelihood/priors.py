@@ -67,12 +67,12 @@ class Prior:
         for key, density in self.terms.items():
             if isinstance(key, tuple):
                 total = total + density._joint_log_density(
-                    *(getattr(distribution, name) for name in key)
+                    *(distribution._parameter(name) for name in key)
                 )
             elif density.takes_jets:
-                total = total + density._log_density_anywhere(getattr(distribution, key))
+                total = total + density._log_density_anywhere(distribution._parameter(key))
             else:
-                at = getattr(distribution, key)
+                at = distribution._parameter(key)
                 step = STEP * np.ptp(density.quantile([0.25, 0.75]))
                 total = total + differenced(density.logpdf, [at], [step], [density._support_bounds])
         return total

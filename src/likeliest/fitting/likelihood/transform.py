@@ -43,10 +43,10 @@ class ParameterTransform:
             elif domain.high < np.inf:
                 self.resolution[:, i] = np.spacing(at) / (domain.high - at) + _ROUNDING
             low, high = bounds.get(name, (-np.inf, np.inf))
-            low = max(low, domain.low, spec.floor)
-            high = min(high, domain.high)
+            floor = spec.floor if spec.floor_while_free in (None, *free) else -np.inf
+            low, high = max(low, domain.low, floor), min(high, domain.high, spec.ceiling)
             self.bounds.append((low, high))
-            if spec.limit or name in bounds or spec.floor > -np.inf:
+            if spec.limit or name in bounds or floor > -np.inf or spec.ceiling < np.inf:
                 for edges, edge in ((self.low, low), (self.high, high)):
                     distance = domain.coordinate(np.float64(edge)) - domain.coordinate(at)
                     edges[:, i] = distance / self.units[:, i]

@@ -98,4 +98,6 @@ def _posterior(fit: Fitted, name: str, prior: Any, level: float, panel: Any) -> 
 
 def _mark_truth(panel: Any, truth: Any, name: str) -> None:
     if hasattr(truth, name):
-        panel.axvline(getattr(truth, name), color=TRUE.color, linestyle=TRUE.line, label=TRUE.name)
+        panel.axvline(
+            truth._parameter(name), color=TRUE.color, linestyle=TRUE.line, label=TRUE.name
+        )

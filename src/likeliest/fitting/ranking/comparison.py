@@ -20,9 +20,16 @@ from likeliest.fitting.likelihood.priors import Prior
 from likeliest.fitting.options import FitOptions
 from likeliest.fitting.ranking.result import CRITERIA, Ranking
 from likeliest.fitting.ranking.rounded import Rounded
-from likeliest.fitting.ranking.scoring import ACCURACY, Candidate, estimated_ends, ranked
+from likeliest.fitting.ranking.scoring import (
+    ACCURACY,
+    Candidate,
+    estimated_ends,
+    ranked,
+    with_supported,
+)
 from likeliest.fitting.regression.request import Covariates, CovariatesLike
 from likeliest.fitting.result import Fit
+from likeliest.fitting.sample.blocks import Censoring
 from likeliest.fitting.sample.sample import PILOT_ROWS
 from likeliest.fitting.specs import (
     HistogramSpec,
@@ -63,7 +70,8 @@ def compare(
     x : array_like, data frame, Censored or column name
         The observations, as for `fit`.
     families : list, "counts" or "continuous", optional
-        Names, families or mixtures. By default, all whose support holds the data.
+        Names, families or mixtures. By default, the usual ones whose support holds the data,
+        and those that extend them where the data support the extra parameter.
     criterion : {"aic", "aicc", "bic"}
         The ranking is by `score`, which is this criterion with allowances for rounded values and
         for an end of the support that sits on the data.
@@ -95,6 +103,8 @@ def compare(
         comparison = _Comparison(options, rounded)
         chosen = listed or comparison.suited(families)
         outcomes = comparison.outcomes(chosen)
+        if not listed:
+            outcomes = {label: with_supported(each) for label, each in outcomes.items()}
         rankings = {
             label: ranked(by_name, criterion, None if rounded is None else rounded.step)
             for label, by_name in outcomes.items()
@@ -132,9 +142,13 @@ class _Comparison:
             counts = not self.values.sample(COUNTS).counts.faults
             if counts and len(self.rounded.rows) <= 2:  # two cells say nothing of a density
                 kind = "counts"
+        seen = self.options.sample(REAL).counts
+        observed = (seen.weight_of(Censoring.EXACT) + seen.weight_of(Censoring.INTERVAL)).min(
+            initial=1e300
+        )
         suited = []
         for family in map(family_named, FAMILIES):
-            if not issubclass(family, Family) or not family._ranked_by_default:
+            if not issubclass(family, Family) or observed < family._ranked_from:
                 continue
             if not (counts if family.discrete else kind != "counts"):
                 continue

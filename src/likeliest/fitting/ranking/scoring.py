@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from likeliest._numerics.arrays import Floats
+from likeliest.distributions.catalogue import family_named
 from likeliest.distributions.family import Family
 from likeliest.fitting.ranking.result import Ranking
 from likeliest.fitting.result import Fit
@@ -62,6 +63,29 @@ def ranked(outcomes: Mapping[str, Candidate | str], criterion: str, step: float 
     order = np.argsort(scores, kind="stable")
     kept = scores[order].tolist() if adjusted else []
     return Ranking([fits[i] for i in order], failures, criterion, "\n".join(notes), kept)
+
+
+def with_supported(outcomes: Mapping[str, Candidate | str]) -> dict[str, Candidate | str]:
+    """The default families, less the extensions that are irregular or that the data do not need.
+
+    By AIC, a family beats a true special case of itself in one sample of six. So an extension must
+    beat every family with fewer parameters by BIC (Schwarz, 1978).
+    """
+    entries = [each for each in outcomes.values() if isinstance(each, Candidate)]
+
+    def bic(entry: Candidate) -> float:
+        return float(entry.fit.n_params * np.log(entry.fit.n) - 2 * entry.loglik)
+
+    def is_supported(entry: Candidate | str) -> bool:
+        if isinstance(entry, str) or entry.fit.boundary or not entry.fit.distribution._is_regular:
+            return False
+        return all(bic(entry) < bic(it) for it in entries if it.fit.n_params < entry.fit.n_params)
+
+    return {
+        name: entry
+        for name, entry in outcomes.items()
+        if not family_named(name)._ranked_from or is_supported(entry)
+    }
 
 
 def estimated_ends(fit: Fit) -> int:

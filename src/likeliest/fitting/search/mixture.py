@@ -172,7 +172,7 @@ def _sorted(objective: MixtureObjective, params: Params) -> Params:
         return np.take_along_axis(np.array(values).reshape(len(order), -1), order, axis=0)
 
     own = {
-        name: sort([getattr(part, name) for part in mixture.components])
+        name: sort([part._parameter(name) for part in mixture.components])
         for name in family.parts[0].parameters()
     }
     components = [pick(own, k) for k in range(len(order))]

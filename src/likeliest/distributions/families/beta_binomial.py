@@ -1,0 +1,176 @@
+"""The beta-binomial family, for overdispersed successes."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from likeliest._numerics.arrays import Real
+from likeliest._numerics.caching import cached
+from likeliest._numerics.rows import Rows
+from likeliest.distributions.base import Numbers
+from likeliest.distributions.counts import CountFamily
+from likeliest.distributions.domains import (
+    FRACTION,
+    NON_NEGATIVE,
+    POSITIVE,
+    REAL,
+    UP_TO_INFINITY,
+    Domain,
+)
+from likeliest.distributions.families.binomial import Binomial
+from likeliest.distributions.families.negative_binomial import log_negative_binomial
+from likeliest.distributions.family import Family, Limit, Params, parameter
+from likeliest.distributions.reparameterized import Reparameterized
+
+_TRIALS = Binomial.parameters()["n"].domain
+_BINOMIAL = 1e15  # a + b, at which no double can tell the masses from the binomial's
+
+
+class BetaBinomial(CountFamily):
+    """The beta-binomial distribution: P(k) = C(n, k) B(k + a, n - k + b) / B(a, b).
+
+    Successes in n trials whose probability is drawn from Beta(a, b). The mean is n a / (a + b).
+    Covariates act on a / (a + b), at a constant precision a + b. Data with no extra variation give
+    the binomial, as a boundary.
+
+    Parameters
+    ----------
+    n : int or array_like
+        The number of trials, 1 or more. A fit takes it through `fixed`.
+    a, b : float or array_like
+        The shapes of the beta, above 0.
+
+    Examples
+    --------
+    >>> round(BetaBinomial(n=4, a=1, b=1).pdf(2).item(), 12)
+    0.2
+    """
+
+    n: Numbers = parameter(_TRIALS, kind="given")
+    a: Numbers = parameter(POSITIVE, floor=1e-8, ceiling=1e9)
+    b: Numbers = parameter(POSITIVE, floor=1e-8, ceiling=1e9)
+
+    takes_jets = True
+    _ranked_from = 80
+
+    @property
+    def _support_bounds(self) -> tuple[Real, Real]:
+        return 0, self.n
+
+    @cached
+    def _dispersed(self) -> "_ByDispersion":
+        return _ByDispersion.of(self.n, self.a / self.b, self.a + self.b)
+
+    def log_density(self, x: Real) -> Real:
+        return self._dispersed.log_density(x)
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        return self._dispersed.log_tail(x, upper)
+
+    @property
+    def _has_tails(self) -> bool:
+        return False
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        return Binomial._unchecked({"n": self.n, "p": rng.beta(self.a, self.b, size)}).draw(
+            rng, size
+        )
+
+    def moments(self) -> tuple[Real, Real]:
+        both = self.a + self.b
+        mean = self.n * self.a / both
+        return mean, mean * self.b / both * (both + self.n) / (both + 1)
+
+    @classmethod
+    def _regression_family(cls) -> type[Family]:
+        return BetaBinomialByMean
+
+    @classmethod
+    def _support_given(cls, fixed: Params) -> Domain:
+        return Binomial._support_given(fixed)
+
+    @classmethod
+    def start(cls, rows: Rows, fixed: Params) -> Params:
+        return BetaBinomialByMean._unchecked(BetaBinomialByMean.start(rows, fixed)).original.params
+
+    @classmethod
+    def _limits(cls, fixed: Params) -> Sequence[Limit]:
+        def back(found: Params) -> Params:
+            a, b = (np.maximum(p * _BINOMIAL, 1 / _BINOMIAL) for p in (found["p"], 1 - found["p"]))
+            return {"n": found["n"], "a": a, "b": b}
+
+        limit = Limit("a, b -> infinity (binomial)", fixed, Binomial, back)
+        return [limit] if fixed.keys() == {"n"} else []
+
+    @classmethod
+    def _needs_restart(cls, found: Params) -> Real:
+        a, b = found["a"], found["b"]
+        return (np.maximum(a, b) > 1e8) | (np.minimum(a, b) < 1e-7)
+
+
+class BetaBinomialByMean(Reparameterized):
+    """The beta-binomial by the mean of its beta, and the precision a + b."""
+
+    n: Numbers = parameter(_TRIALS, kind="given")
+    mean: Numbers = parameter(FRACTION)
+    precision: Numbers = parameter(UP_TO_INFINITY, limit="binomial")
+
+    name = "beta_binomial"
+    discrete = True
+    support = BetaBinomial.support
+    _advice = BetaBinomial._advice
+
+    @cached
+    def original(self) -> BetaBinomial:
+        both = np.minimum(self.precision, _BINOMIAL)
+        exact = _ByDispersion.of(self.n, self.mean / (1 - self.mean), self.precision)
+        shapes = {"a": self.mean * both, "b": (1 - self.mean) * both}
+        return BetaBinomial._unchecked({"n": self.n, **shapes, "_dispersed": exact})
+
+    @classmethod
+    def _from_original(cls, original: Family) -> Self:
+        n, a, b = original.params.values()
+        return cls._unchecked({"n": n, "mean": a / (a + b), "precision": a + b})
+
+    @classmethod
+    def _support_given(cls, fixed: Params) -> Domain:
+        return Binomial._support_given(fixed)
+
+    @classmethod
+    def start(cls, rows: Rows, fixed: Params) -> Params:
+        """By the moments, through the correlation between two trials."""
+        n = fixed["n"]
+        p = np.clip(rows.mean(rows.x / n), 1e-6, 1 - 1e-6)
+        excess = rows.mean((rows.x - n * p) ** 2 / n) / (p * (1 - p)) - 1
+        correlation = np.clip(np.nan_to_num(excess / np.mean(n - 1)), 0.01 / np.mean(n), 0.9)
+        return {"n": n, "mean": p, "precision": 1 / correlation - 1}
+
+
+class _ByDispersion(Family):
+    """By log(a / b) and 1 / (a + b), in which the binomial is an ordinary point."""
+
+    n: Numbers = parameter(_TRIALS, kind="given")
+    log_odds: Numbers = parameter(REAL)
+    dispersion: Numbers = parameter(NON_NEGATIVE)
+
+    discrete = True
+    support = BetaBinomial.support
+
+    @classmethod
+    def of(cls, n: Real, odds: Real, precision: Real) -> Self:
+        return cls._unchecked({"n": n, "log_odds": np.log(odds), "dispersion": 1 / precision})
+
+    @property
+    def _support_bounds(self) -> tuple[Real, Real]:
+        return 0, self.n
+
+    def log_density(self, x: Real) -> Real:
+        """The law of one negative binomial count, given its sum with another."""
+
+        def part(count: Real, share: Real) -> Real:
+            return log_negative_binomial(count, self.n * share, self.dispersion / share)
+
+        p, rest = special.expit(self.log_odds), special.expit(-self.log_odds)
+        return self._within(x, x, part(x, p) + part(self.n - x, rest) - part(self.n, 1.0))
