@@ -179,3 +179,17 @@ def test_a_family_that_takes_jets_needs_no_tail_to_fit_censored_values():
     ours, exact = lk.fit(data, Bare), lk.fit(data, "gamma")
     assert ours.params == pytest.approx(exact.params, rel=1e-7)
     assert ours.se == pytest.approx(exact.se, rel=1e-4)
+
+
+def test_a_formula_may_cancel_far_beyond_its_bulk():
+    class YuleSimon(lk.Family):
+        rho: float = lk.parameter(lk.POSITIVE)
+        support, discrete = lk.COUNTS, True
+
+        def log_density(self, k):
+            ratio = special.gammaln(k + 1) - special.gammaln(k + self.rho + 2)
+            return np.log(self.rho) + special.gammaln(self.rho + 1) + ratio
+
+    it, twin, k = YuleSimon(4.5), stats.yulesimon(4.5, loc=-1), np.array([0, 20, 1000])
+    assert it.sf(k) == pytest.approx(twin.sf(k), rel=1e-8, abs=0)
+    assert (it.mean, it.variance) == pytest.approx(twin.stats())

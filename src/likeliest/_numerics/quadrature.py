@@ -24,14 +24,15 @@ _TOLERANCE = 1e-9  # of the last Legendre coefficients: on a smooth panel the er
 _NEGLIGIBLE = np.log(1e-15)  # an error, as a share of the whole integral
 _MOST_PANELS = 4000  # for each integral: only rounding noise in the function asks for more
 _MAGNITUDES = np.exp([-690, -300, -100, -40, -16, -6, -2, 0, 2, 6, 16, 40, 100])
+_PROBES = 10.0 ** np.r_[12:40:2, 40:140:10]
 _COUNTS = np.array([16, 32, 48, 64, 256, 4096, 1e6, 1e9])
 
 
-def edges_between(low: Floats, high: Floats, whole: bool, farthest: float = 1e130) -> Floats:
-    """First panels for each range, as [integral, edge]. Past `farthest` lies a power law."""
+def edges_between(low: Floats, high: Floats, whole: bool, farthest: Real = 1e300) -> Floats:
+    """First panels for each range, as [integral, edge]. Past the last edge lies a power law."""
     ends = np.abs([low, high])
-    last = np.minimum(farthest * np.where(ends < np.inf, ends, 0).max(axis=0, initial=1), 1e300)
-    inner = np.broadcast_to(grid := _COUNTS if whole else _MAGNITUDES, (len(low), len(grid)))
+    last = np.minimum(1e130 * np.where(ends < np.inf, ends, 0).max(axis=0, initial=1), farthest)
+    inner = np.minimum(_COUNTS if whole else _MAGNITUDES, last[:, None])
     side = np.column_stack([inner, last, np.full(len(low), np.inf)])
     edges: Floats = np.column_stack([-side[:, ::-1], np.zeros(len(low)), side])
     return edges.clip(low[:, None], high[:, None])
@@ -55,8 +56,7 @@ class CumulativeTable:
 
     def __init__(self, log_f: Integrand, low: Floats, high: Floats, whole: bool) -> None:
         self.log_f, self.whole = log_f, whole
-        # A mass that is written with log Gamma has no digits left beyond 1e12.
-        first = edges_between(low, high + whole, whole, 1e12 if whole else 1e130)
+        first = edges_between(low, high + whole, whole, _reach(log_f, len(low)))
         owner, starts, _, logs = _panels(log_f, first, whole, is_density=True)
         self.log_total = _log_totals(logs, owner, len(low))
         order = np.lexsort([starts, owner])
@@ -107,6 +107,16 @@ class CumulativeTable:
             low, high = (at, self.edges[which, -1]) if upper else (self.edges[which, 0], at)
             tails[far] = self.log_integral(lambda x, j: self.log_f(x, which[j]), low, high, which)
         return np.where(np.isnan(cut), np.nan, tails)
+
+
+def _reach(log_f: Integrand, count: int) -> Floats:
+    """How far out each density's formula can be trusted.
+
+    Large terms that cancel leave only rounding error, which shows as an impossible amount of mass.
+    """
+    x = np.outer(np.concatenate([_PROBES, -_PROBES]), np.ones(count))
+    impossible = log_f(x, np.arange(count)) + np.log(np.abs(x)) > 35
+    return np.asarray(np.where(impossible, np.ceil(1e-7 * np.abs(x)), 1e300).min(axis=0))
 
 
 def _panels(
