@@ -205,11 +205,9 @@ def _rows(table: Any, rows: Integers) -> Any:
 
 
 def _unfitted(estimator: Any) -> Any:
-    if not hasattr(estimator, "get_params"):  # which spares the commands scikit-learn's import
-        return copy.copy(estimator)
-    from sklearn.base import clone
-
-    return clone(estimator)
+    """A copy, by scikit-learn's protocol where there is one. The commands do not import it."""
+    clone = getattr(estimator, "__sklearn_clone__", None)
+    return clone() if clone else copy.copy(estimator)
 
 
 def _takes_groups(estimator: Any) -> bool:
