@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 import numpy as np
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
 
 from likeliest._numerics.arrays import Floats
 
@@ -54,5 +54,7 @@ def log_axis(panel: Any, which: Literal["x", "y"], low: float, high: float) -> N
     axis, decades = getattr(panel, f"{which}axis"), np.log10(high / low)
     if decades < 3.5:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if decades > 1 else MaxNLocator(6))
+    if decades <= 1:
+        axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda at, _: f"{at:,.10g}"))
     axis.set_minor_formatter(NullFormatter())

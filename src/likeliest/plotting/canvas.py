@@ -61,6 +61,7 @@ class Canvas:
         ]
         for panel in panels:
             panel.spines[["top", "right"]].set_visible(False)
+            panel.set_axisbelow(True)
         return panels
 
     def finish(self, title: str = "") -> Figure:

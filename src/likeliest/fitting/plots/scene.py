@@ -66,10 +66,11 @@ class Observed:
         return distribution if self.truncation is None else distribution.truncated(*self.truncation)
 
     def some(self) -> Integers:
-        """Enough of the steps to draw, with both tails whole."""
+        """Enough of the steps to draw, and more of them in the tails."""
         count = len(self.mass.steps)
         spread = np.linspace(0, count - 1, min(count, _MOST_POINTS)).astype(int)
-        return np.unique(np.concatenate([spread, np.arange(count)[:100], np.arange(count)[-100:]]))
+        tail = np.geomspace(1, count + 1, _MOST_POINTS // 3, endpoint=False).astype(int)[:count] - 1
+        return np.unique(np.concatenate([spread, tail, count - 1 - tail]))
 
     def positions(self) -> tuple[Floats, Floats]:
         """Values, and their plotting positions."""

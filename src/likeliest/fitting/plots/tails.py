@@ -30,6 +30,7 @@ def probability(panel: Any, scene: Scene) -> None:
     levels = _positions(scene)[1]
     bottom, top = paper.forward(np.array([levels.min(initial=0.02), levels.max(initial=0.5)]))
     bottom, top = paper.inverse(np.array([bottom, top]) + np.array([-0.08, 0.08]) * (top - bottom))
+    top = min(top, 1 - 1e-10)
     # The curves cross the whole sheet, if they do so within reach of the data.
     ends = np.ravel([layer.seen.quantile([bottom, top]) for layer in scene.layers])
     grid = _around(values, ends, paper.log)
@@ -73,7 +74,7 @@ def tail(panel: Any, scene: Scene) -> None:
     """The chance of exceeding each positive value, on log axes, where a power law is straight."""
     values, levels = _positions(scene)
     if not np.any(values > 0):
-        raise ValueError("A log-log tail needs values above 0.")
+        raise ValueError("A log-log tail needs values above 0 that are not right-censored.")
     for observed, style in scene.samples:
         x, below = observed.positions()
         lines.points(panel, x[x > 0], 1 - below[x > 0], style)
