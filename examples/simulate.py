@@ -9,17 +9,6 @@ from scipy import special, stats
 HERE = Path(__file__).parent
 rng = np.random.default_rng(0)
 
-# Weibull lives of shape 2 and an activation energy of 0.7 eV, on a test that stops at 3,000 hours.
-celsius = np.repeat([105, 125, 150], [40, 25, 15])
-hours = np.exp(-12.9 + 0.7 * 11605 / (celsius + 273.15)) * rng.weibull(2, 80)
-pl.DataFrame(
-    {
-        "celsius": celsius,
-        "hours": np.minimum(hours, 3000).round(1),
-        "state": np.where(hours < 3000, "failed", "running"),
-    }
-).write_csv(HERE / "capacitors.csv")
-
 # Annual peak flows from a GEV with loc 420, scale 130 and shape 0.1.
 peaks = stats.genextreme.rvs(-0.1, 420, 130, size=60, random_state=rng)
 pl.DataFrame({"year": np.arange(1965, 2025), "peak": peaks.round(1)}).write_csv(HERE / "river.csv")
@@ -49,3 +38,14 @@ def applicants(count):
 
 applicants(2000).write_csv(HERE / "loans.csv")
 applicants(200).drop("outcome").write_csv(HERE / "applications.csv")
+
+# Weibull lives of shape 2 and an activation energy of 0.7 eV, on a test that stops at 3,000 hours.
+celsius = np.repeat([105, 125, 150], [40, 25, 15])
+hours = np.exp(-12.9 + 0.7 * 11605 / (celsius + 273.15)) * rng.weibull(2, 80)
+pl.DataFrame(
+    {
+        "celsius": celsius,
+        "hours": np.minimum(hours, 3000).round(1),
+        "state": np.where(hours < 3000, "failed", "running"),
+    }
+).write_csv(HERE / "capacitors.csv")
