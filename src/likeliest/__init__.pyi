@@ -3,6 +3,7 @@ from ._data.observations import left_censored as left_censored
 from ._data.observations import right_censored as right_censored
 from .classify.estimators import BayesClassifier as BayesClassifier
 from .classify.estimators import NaiveBayes as NaiveBayes
+from .classify.explanation import Explanation as Explanation
 from .decisions.evaluation import Evaluation as Evaluation
 from .decisions.evaluation import evaluate as evaluate
 from .decisions.loss import Decisions as Decisions

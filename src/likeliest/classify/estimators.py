@@ -15,7 +15,7 @@ from likeliest._data.sources import as_source
 from likeliest._numerics.arrays import Floats
 from likeliest.classify import risk
 from likeliest.classify.config import ClassifierConfig, JointConfig, NaiveConfig
-from likeliest.classify.explanation import Explanation, explain
+from likeliest.classify.explanation import Explanation, explain, importance
 from likeliest.classify.model import Model
 from likeliest.classify.training import from_distributions, train, train_more
 from likeliest.decisions.base import BayesRuleClassifier
@@ -129,7 +129,9 @@ class _Classifier(BayesRuleClassifier[Table, Model]):
     def explain(
         self, X: Table, of: Hashable | None = None, against: Hashable | None = None
     ) -> Explanation:
-        """Split each row's log-odds into the shares of the prior and of the evidence.
+        """Split each row's log-odds into the shares of the prior, each column and the bias.
+
+        Evidence from several columns at once is divided among them by Shapley values.
 
         Parameters
         ----------
@@ -143,6 +145,21 @@ class _Classifier(BayesRuleClassifier[Table, Model]):
         Explanation
         """
         return explain(self._model, self._read(X), of, against)
+
+    def importance(self, X: Table) -> dict[Hashable, float]:
+        """Rank the columns by how far they move the log-odds of these rows.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns of training. Of more than 2,000, a seeded sample is used.
+
+        Returns
+        -------
+        dict
+            Each column's mean absolute share in `explain`, largest first.
+        """
+        return importance(self._model, self._read(X))
 
     def bayes_risk(
         self, loss: Loss | None = None, draws: int = 200_000, seed: int = 0

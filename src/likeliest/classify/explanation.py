@@ -1,15 +1,18 @@
-"""Why a row got its class: the share of the log-odds that each piece of evidence gave."""
+"""Why a row got its class: the share of the log-odds that each column gave."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from datetime import timedelta
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from likeliest._data.columns import Labels
 from likeliest._data.features import Features
 from likeliest._numerics.arrays import Floats, Integers
-from likeliest._numerics.runner import row_blocks
+from likeliest._numerics.runner import map_blocks, row_blocks, thread_count
+from likeliest.classify.attribution import Contrast, shares
+from likeliest.classify.likelihoods.base import column_names
 from likeliest.classify.model import Model
 from likeliest.wording import HasSummary, Page, Table
 
@@ -19,15 +22,41 @@ if TYPE_CHECKING:
 
     from likeliest.plotting.canvas import PlotAxes, PlotPath
 
+_BLOCK_ROWS = 500  # enough to pay for the factorizations that each block repeats
+_IMPORTANCE_ROWS = 2000
+_MOST_SPARSE_CELLS = 20_000_000  # beyond this, the columns of a sparse matrix are one part
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(HasSummary):
-    """`shares[i]` adds up to log P(of[i] | row i) - log P(against[i] | row i)."""
+    """The log-odds of two classes in each row, split among the prior, the columns and the bias.
+
+    Attributes
+    ----------
+    parts : list of str
+        "prior", the columns in their order, and "bias".
+    shares : ndarray of shape (rows, parts)
+        `shares[i]` adds up to log P(of[i] | row i) - log P(against[i] | row i).
+    of, against : ndarray of shape (rows,)
+        The classes that are compared. A share above 0 speaks for `of`.
+    probabilities : ndarray of shape (rows, 2)
+        The posterior probabilities of those two.
+
+    Examples
+    --------
+    >>> from likeliest import NaiveBayes
+    >>> model = NaiveBayes("normal", smoothing=0, calibrate=False)
+    >>> why = model.fit([[1.0], [3.0], [7.0], [9.0]], ["a", "a", "b", "b"]).explain([[4.0]])
+    >>> why.of.tolist(), why.parts, why.shares.round(6).tolist()
+    (['a'], ['prior', 'x0', 'bias'], [[0.0, 6.0, 0.0]])
+    """
 
     parts: Sequence[str]
-    shares: Floats  # [row, part]
+    shares: Floats
     of: Labels
     against: Labels
+    probabilities: Floats
+    _features: Features | None  # if the parts are its columns
 
     @property
     def log_odds(self) -> Floats:
@@ -36,87 +65,200 @@ class Explanation(HasSummary):
         return total
 
     def table(self) -> "pl.DataFrame":
-        """A line per row: the two classes, their log-odds, and a column per part."""
+        """Give a line per row: the two classes, their log-odds, and the share of each part.
+
+        Returns
+        -------
+        polars.DataFrame
+            A column of X that has the name of another column here gets " (column)" after it.
+        """
         import polars as pl
 
         columns = {
             "of": self.of.tolist(),
             "against": self.against.tolist(),
             "log_odds": self.log_odds,
+            "prior": self.shares[:, 0],
         }
-        for name, shares in zip(self.parts, self.shares.T, strict=True):
-            columns[f"{name} (column)" if name in columns else name] = shares
-        return pl.DataFrame(columns, strict=False)
+        for name, own in zip(self.parts[1:-1], self.shares.T[1:-1], strict=True):
+            while name in columns or name == "bias":
+                name += " (column)"
+            columns[name] = own
+        return pl.DataFrame(columns | {"bias": self.shares[:, -1]}, strict=False)
 
     def largest(self, row: int = 0, most: int = 12) -> list[tuple[str, float]]:
-        """One row's largest shares, and then the rest as one."""
-        order = np.argsort(-np.abs(self.shares[row]), kind="stable")
-        named = [(self.parts[i], float(self.shares[row, i])) for i in order[:most]]
-        if len(order) > most:
-            rest = float(self.shares[row, order[most:]].sum())
-            named.append((f"{len(order) - most} others", rest))
-        return named
+        """Give one row's largest shares.
+
+        Parameters
+        ----------
+        row : int
+            Its position, from 0.
+        most : int
+            How many parts to name. The rest follow as one.
+
+        Returns
+        -------
+        list of (str, float)
+        """
+        return [(name, share) for name, _, share in self._largest(row, most)]
 
     def summary(self, rows: int = 3) -> Page:
         """The first few rows in words."""
         parts: list[str | Table] = []
         for row in range(min(rows, len(self.shares))):
-            contest = f"{self.of[row]} against {self.against[row]}"
-            parts.append(f"Row {row + 1}: {contest}, log-odds {self.log_odds[row]:.3f}")
-            parts.append(Table(["evidence", "share"], self.largest(row)))
+            first, second = self._chances(row)
+            parts.append(
+                f"Row {row + 1}: {self.of[row]} ({first}) against {self.against[row]} ({second}), "
+                f"log-odds {self.log_odds[row]:.3f}"
+            )
+            parts.append(Table(["evidence", "value", "share"], self._largest(row)))
         if len(self.shares) > rows:
             parts.append(f"See table() for all {len(self.shares)} rows.")
         return Page.of(*parts)
 
     def plot(self, row: int = 0, path: "PlotPath" = None, ax: "PlotAxes" = None) -> "Figure":
-        """One row's shares as bars, saved to `path` if one is given."""
+        """Draw one row's shares as bars, with its values and its probability.
+
+        Parameters
+        ----------
+        row : int
+            Its position, from 0.
+        path : path-like, optional
+            Where to save the figure.
+        ax : matplotlib.axes.Axes, optional
+            Axes to draw on.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from likeliest.plotting.bars import explanation_figure
 
-        return explanation_figure(self.largest(row), self.of[row], self.against[row], path, ax)
+        classes = self.of[row], self.against[row]
+        return explanation_figure(self._largest(row), *classes, self._chances(row), path, ax)
+
+    def _chances(self, row: int) -> list[str]:
+        """Rounding never makes a probability look like certainty."""
+        percents = 100 * self.probabilities[row]
+        return [
+            "over 99.9%" if it > 99.9 else "under 0.1%" if it < 0.1 else f"{it:.1f}%"
+            for it in percents
+        ]
+
+    def _largest(self, row: int, most: int = 12) -> list[tuple[str, str, float]]:
+        """Names, values and shares."""
+        if not -len(self.shares) <= row < len(self.shares):
+            raise IndexError(f"There is no row {row}: the rows are 0 to {len(self.shares) - 1}.")
+        own = self.shares[row]
+        cells = {} if self._features is None else _cells(self._features, row % len(self.shares))
+        order = np.argsort(-np.abs(own), kind="stable").tolist()
+        named = [(self.parts[i], cells.get(i - 1, ""), float(own[i])) for i in order[:most]]
+        if len(order) > most:
+            named.append((f"{len(order) - most} others", "", float(own[order[most:]].sum())))
+        return named
 
 
-def explain(model: Model, features: Features, of: Any = None, against: Any = None) -> Explanation:
+def explain(
+    model: Model, features: Features, of: Hashable = None, against: Hashable = None
+) -> Explanation:
     """By default, each row's most probable class is set against its runner-up."""
+    logs = _log_posterior(model, features)
+    pair = first, second = _compared(model, logs, of, against)
+    names = column_names(model.schema, np.arange(len(model.schema.names)))
+    as_one = features.sparse and len(features) * len(names) > _MOST_SPARSE_CELLS
+    if as_one:
+        odds = np.subtract(*np.take_along_axis(logs, np.transpose(pair), 1).T)
+        prior = np.log(model.priors[first] / model.priors[second])
+        names, found = ["all columns"], np.transpose([prior, odds - prior, 0 * prior])
+    else:
+        found = np.concatenate(list(shares_by_block(model, features, first, second)))
+    return Explanation(
+        ["prior", *names, "bias"],
+        found,
+        model.classes[first],
+        model.classes[second],
+        np.exp(np.take_along_axis(logs, np.transpose(pair), 1)),
+        None if as_one else features,
+    )
+
+
+def importance(model: Model, features: Features) -> dict[Hashable, float]:
+    """Each column's mean absolute share, largest first."""
+    if len(features) > _IMPORTANCE_ROWS:
+        drawn = np.random.default_rng(0).choice(len(features), _IMPORTANCE_ROWS, replace=False)
+        features = features.cut(np.sort(drawn))
+    pair = _compared(model, _log_posterior(model, features), None, None)
+    totals = sum(np.abs(it[:, 1:-1]).sum(axis=0) for it in shares_by_block(model, features, *pair))
+    means = np.asarray(totals) / len(features)
+    names = column_names(model.schema, order := np.argsort(-means, kind="stable"))
+    return dict(zip(names, means[order].tolist(), strict=True))
+
+
+def shares_by_block(
+    model: Model, features: Features, of: Integers, against: Integers
+) -> Iterator[Floats]:
+    """The shares as [row, part] in the log-odds of two classes for each row, a block at a time."""
+    width = len(model.schema.names)
+
+    def of_block(part: slice) -> Floats:
+        rows = Contrast(features.cut(part), of[part], against[part])
+        found = np.zeros((width + 2, len(rows.block)))
+        found[0] = rows.odds(np.log(model.priors)[:, None])
+        for likelihood, weights in zip(model.likelihoods, model.weights, strict=True):
+            if weights.any():
+                places, own, rest = shares(likelihood, weights, rows)
+                found[places + 1] += own
+                found[-1] += rest
+        if model.calibration is not None:
+            found[-1] += rows.odds(model.bias(rows.block))
+        return found.T
+
+    cells = width * len(model.classes)
+    parts = row_blocks(len(features), cells, min(_BLOCK_ROWS * cells, 4_000_000))
+    for some in row_blocks(len(parts), 1, 4 * thread_count()):
+        with np.errstate(all="ignore"):
+            done = map_blocks(of_block, parts[some])
+        yield from done
+
+
+def _log_posterior(model: Model, features: Features) -> Floats:
     if len(model.classes) < 2 or not len(features):
         raise ValueError("An explanation needs two classes, and at least one row.")
-    logs = model.log_posterior(features)
-    rows = np.arange(len(features))
-    if against is not None:
-        logs[:, model.code_of(against)] = np.nan
-    first = np.nanargmax(logs, axis=1) if of is None else np.full(len(rows), model.code_of(of))
-    logs[rows, first] = np.nan
-    if against is None:
-        second = np.argsort(-logs, axis=1)[:, 0]
-    else:
-        second = np.full(len(rows), model.code_of(against))
-    width = 1 if features.sparse else len(model.schema.names)
-    blocks = row_blocks(len(rows), width * len(model.classes))
-    with np.errstate(all="ignore"):
-        found = [
-            _shares(model, features.cut(part), first[part], second[part], len(rows))
-            for part in blocks
-        ]
-    names, _ = found[0]
-    shares = np.concatenate([np.array(of_block).T for _, of_block in found])
-    return Explanation(names, shares, model.classes[first], model.classes[second])
+    return model.log_posterior(features)
 
 
-def _shares(
-    model: Model, block: Features, first: Integers, second: Integers, all_rows: int
-) -> tuple[list[str], list[Floats]]:
-    """The name of each part, and its share in the log-odds of each row of a block."""
-    rows = np.arange(len(block))
+def _compared(
+    model: Model, logs: Floats, of: Hashable, against: Hashable
+) -> tuple[Integers, Integers]:
+    """The codes of each row's two classes. One that is not given is the likeliest other class."""
+    ranked = np.argsort(-logs, axis=1, kind="stable")
 
-    def odds(scores: Floats) -> Floats:
-        full = np.broadcast_to(scores, (*scores.shape[:-1], len(rows)))
-        return full[..., first, rows] - full[..., second, rows]
+    def code(label: Hashable) -> Integers:
+        return np.full(len(logs), -1 if label is None else model.code_of(label))
 
-    names, shares = ["prior"], [odds(np.log(model.priors)[:, None])]
-    for likelihood, weights in zip(model.likelihoods, model.weights, strict=True):
-        parts, own = likelihood.log_odds(block, weights, first, second, all_rows)
-        names += parts
-        shares += list(own)
-    if model.calibration is not None:
-        names.append("calibration")
-        shares.append(odds(model.bias(block)))
-    return names, shares
+    def other_than(taken: Integers) -> Integers:
+        return np.where(ranked[:, 0] == taken, ranked[:, 1], ranked[:, 0])
+
+    first = other_than(code(against)) if of is None else code(of)
+    return first, other_than(first) if against is None else code(against)
+
+
+def _cells(features: Features, row: int) -> dict[int, str]:
+    """One row's values in words, by place."""
+    block, schema = features.cut(np.array([row])), features.schema
+    cells = {}
+    for place, value in zip(schema.numeric.tolist(), block.columns[:, 0].tolist(), strict=True):
+        kind = schema.times.get(place) if np.isfinite(value) else None
+        if kind == "date":
+            moment = np.datetime64(round(value * 86_400), "s")
+            cells[place] = str(moment).removesuffix("T00:00:00").replace("T", " ")
+        elif kind == "duration":
+            cells[place] = str(timedelta(seconds=round(value * 86_400)))
+        else:
+            cells[place] = f"{value:,.0f}" if 1e6 <= abs(value) < 1e12 else f"{value:g}"
+    if block.coded is not None:
+        codes = block.coded.slots()[0] - block.coded.starts[:-1] - 1
+        for place, labels, code in zip(schema.categorical, block.coded.labels, codes, strict=True):
+            cells[place] = str(labels[code]) if code >= 0 else ""
+    cells |= {place: texts[0] for place, texts in zip(schema.texts, block.texts, strict=True)}
+    return cells | dict.fromkeys(np.flatnonzero(block.blank).tolist(), "blank")

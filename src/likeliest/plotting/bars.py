@@ -63,19 +63,27 @@ def amounts_figure(amounts: Mapping[str, float], what: str, path: PlotPath) -> F
 
 
 def explanation_figure(
-    shares: Sequence[tuple[str, float]], of: object, against: object, path: PlotPath, ax: PlotAxes
+    shares: Sequence[tuple[str, str, float]],
+    of: object,
+    against: object,
+    chances: Sequence[str],
+    path: PlotPath,
+    ax: PlotAxes,
 ) -> Figure:
-    """See `Explanation.plot`. The named shares add up to the log-odds of `of`."""
-    names, sizes = zip(*shares, strict=True)
+    """See `Explanation.plot`. A share is a name, the row's value or "", and its size."""
+    names = [
+        f"{label(name, 28)} = {label(at, 18)}" if at else label(name) for name, at, _ in shares
+    ]
+    sizes = [size for _, _, size in shares]
     of, against = label(of, 24), label(against, 24)
     canvas = Canvas(path, ax)
     (panel,) = canvas.panels()
     colors = [BLUE if size > 0 else RED for size in sizes]
     panel.barh(range(len(names)), np.clip(sizes, -1e3, 1e3), color=colors)
-    panel.set_yticks(range(len(names)), [label(name, 32) for name in names])
+    panel.set_yticks(range(len(names)), names)
     panel.invert_yaxis()
     panel.axvline(0, color="black", linewidth=0.8)
-    title = f"{of} against {against}: log-odds {sum(sizes):.2f}"
+    title = f"{of} ({chances[0]}) against\n{against} ({chances[1]}): log-odds {sum(sizes):.2f}"
     panel.set(title=title, xlabel=f"share of the log-odds (above 0: for {of})")
     return canvas.finish()
 

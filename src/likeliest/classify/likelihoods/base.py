@@ -145,17 +145,6 @@ class ClassLikelihood(Stored, ABC):
         """A function for the weighted sum of the terms, up to a constant per row."""
         return lambda block: np.tensordot(weights, self.log_likelihoods(block), 1)
 
-    def log_odds(
-        self, block: Features, weights: Floats, of: Integers, against: Integers, all_rows: int
-    ) -> tuple[list[str], Floats]:
-        """Names, and their weighted shares in the log-odds of two classes, as [name, row].
-
-        The block is part of `all_rows` rows, for which there must be room.
-        """
-        terms, rows = self.log_likelihoods(block), np.arange(len(block))
-        odds = terms[:, of, rows] - terms[:, against, rows]
-        return self.term_names(block.schema), weights[:, None] * odds
-
     def n_observed(self, block: Features) -> tuple[Real, int]:
         """How many of the cells that this likelihood reads each row has, and how many it reads."""
         return 0, 0

@@ -16,7 +16,7 @@ from typing import Any, Self
 import numpy as np
 
 from likeliest._data.features import Features, Schema
-from likeliest._numerics.arrays import Floats, Integers
+from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.kmeans import clusters
 from likeliest._numerics.mahalanobis import Mahalanobis
@@ -118,11 +118,14 @@ class MixtureDiscriminantLikelihood(ClassLikelihood):
         return [f"joint: {_TITLES[term]}" for term in self.terms]
 
     def log_likelihoods(self, block: Features) -> Floats:
-        mahalanobis, log_shares = self._fitted
-        classes = self.owners[-1] + 1
         points = self.encoder(block)
         has_missing = bool(np.isnan(points.sum()))
-        logs, half_logdets, size = mahalanobis.squared_distances(points, has_missing)
+        return self.terms_at(*self._fitted[0].squared_distances(points, has_missing))
+
+    def terms_at(self, logs: Floats, half_logdets: Real, size: Real) -> Floats:
+        """The terms at squared distances of [component, ...], which become the `logs` in place."""
+        classes = self.owners[-1] + 1
+        log_shares = self._fitted[1].reshape(-1, *[1] * (logs.ndim - 1))
         # The normal and t log densities, less the constants that all classes share.
         logs[:classes] *= -0.5
         of_t = np.log1p(logs[classes:] / self.df, out=logs[classes:])

@@ -23,7 +23,6 @@ from likeliest.classify.likelihoods.base import (
     ClassLikelihood,
     Densities,
     LabeledBatch,
-    column_names,
     observed_in,
 )
 from likeliest.distributions.families.bernoulli import Bernoulli
@@ -31,7 +30,6 @@ from likeliest.distributions.families.multinomial import Multinomial
 from likeliest.text.event_models import LinearScore, linear_scores, probabilities
 
 FORMS = ("multinomial", "complement", "bernoulli")
-_MOST_EXPLAINED_CELLS = 20_000_000  # beyond this, a block of counts is explained as one term
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,19 +60,7 @@ class MultinomialLikelihood(ClassLikelihood):
     def log_likelihoods(self, block: Features) -> Floats:
         return self.scorer(np.ones(1))(block)[None]
 
-    def log_odds(
-        self, block: Features, weights: Floats, of: Integers, against: Integers, all_rows: int
-    ) -> tuple[list[str], Floats]:
-        names, total = super().log_odds(block, weights, of, against, all_rows)
-        if all_rows * len(self.columns) > _MOST_EXPLAINED_CELLS or not np.isfinite(total).all():
-            return names, total
-        shares = weights[0] * self._by_column(block, of, against).toarray().T
-        names = column_names(block.schema, block.schema.numeric[self.columns])
-        if self.form == "bernoulli":
-            return [*names, "all absent"], np.vstack([shares, total - shares.sum(axis=0)])
-        return names, shares
-
-    def _by_column(self, block: Features, of: Integers, against: Integers) -> Any:
+    def log_odds_by_column(self, block: Features, of: Integers, against: Integers) -> Any:
         """What each column adds to the log-odds of two classes per row, as a sparse matrix.
 
         With the Bernoulli form, it is what a column adds by being present rather than absent.
