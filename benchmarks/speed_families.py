@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 import surpyval
-from scipy import stats
-from statsmodels.discrete.count_model import ZeroInflatedPoisson
+from scipy import special, stats
+from statsmodels.discrete.count_model import ZeroInflatedNegativeBinomialP, ZeroInflatedPoisson
 from statsmodels.discrete.discrete_model import NegativeBinomial
 from timing import Race
 from twins import TWINS, given
@@ -17,7 +17,7 @@ SIZES = 100, 150_000
 # What SciPy must be told to hold, to fit the same family. For the rest, that is loc = 0.
 HELD = {
     **{name: {} for name in ("normal", "logistic", "cauchy", "laplace", "gumbel", "student_t")},
-    **{name: {} for name in ("gev", "uniform")},
+    **{name: {} for name in ("gev", "uniform", "weibull3", "pearson3")},
     "beta": {"floc": 0, "fscale": 1},
     "von_mises": {"fscale": 1},
 }
@@ -27,10 +27,16 @@ SURPYVAL = {
     "logistic": "Logistic", "gumbel": "GumbelLEV", "inverse_gaussian": "InverseGaussian",
     "poisson": "Poisson",
 }  # fmt: skip
+STATSMODELS = {
+    "negative_binomial": NegativeBinomial,
+    "zero_inflated_poisson": ZeroInflatedPoisson,
+    "zero_inflated_negative_binomial": ZeroInflatedNegativeBinomialP,
+}
 # Families of counts: the bounds that SciPy's general fit needs.
 BOUNDS = {
     "bernoulli": {},
     "binomial": {"n": (20, 20)},
+    "beta_binomial": {"n": (20, 20), "a": (0, 100), "b": (0, 100)},
     "poisson": {"mu": (0, 100)},
     "geometric": {"loc": (-1, -1)},
 }
@@ -40,8 +46,7 @@ def plain_peer(name, twin, x):
     """The peer's name, its fit, and the log-likelihood of what that returns."""
     if name in BOUNDS:
         return "SciPy", partial(stats.fit, twin.dist, x, BOUNDS[name]), lambda it: -it.nllf()
-    if name in ("negative_binomial", "zero_inflated_poisson"):
-        model = NegativeBinomial if name == "negative_binomial" else ZeroInflatedPoisson
+    if model := STATSMODELS.get(name):
         return "statsmodels", lambda: model(x, np.ones((len(x), 1))).fit(disp=0), lambda it: it.llf
     fit = partial(twin.dist.fit, x, **HELD.get(name, {"floc": 0}))
     return "SciPy", fit, lambda params: twin.dist.logpdf(x, *params).sum()
@@ -68,7 +73,42 @@ def race(name, x, kind, n, peer_name, peer, loglik):
     return Race(name, peer_name, ours, peer, no_worse, column=f"{kind}, {n:,}", small=n == SIZES[0])
 
 
+class BareGamma(lk.Family):
+    """A user's family, with nothing but its density."""
+
+    shape: float = lk.parameter(lk.POSITIVE)
+    rate: float = lk.parameter(lk.POSITIVE)
+    support = lk.POSITIVE
+
+    def log_density(self, x):
+        y = self.rate * x
+        return self.shape * np.log(y) - y - special.gammaln(self.shape) - np.log(x)
+
+
+def numerical_defaults():
+    """What has no formula, beside our own gamma, which has."""
+
+    def interval(x, family):
+        return partial(lk.fit(x, family).interval, quantile=0.9)
+
+    def draws(family):
+        return lambda: family(2.5, 0.5).sample(100_000, seed=1)  # a new one, with no tables yet
+
+    def near(tolerance):
+        return lambda ours, theirs: np.allclose(np.mean([*ours]), np.mean([*theirs]), tolerance)
+
+    x = lk.Gamma(2.5, 0.1).sample(300, seed=1)
+    counts, gamma = interval(x.round(), "negative_binomial"), interval(x, "gamma")
+    work = "Profile interval of a quantile"
+    yield Race(f"{work} of counts", "our gamma", counts, gamma, near(0.05), must=1 / 10)
+    own = interval(x, BareGamma)
+    yield Race(f"{work}, from log_density alone", "our gamma", own, gamma, near(1e-4), must=1 / 20)
+    work = "100,000 draws, from log_density alone"
+    yield Race(work, "our gamma", draws(BareGamma), draws(lk.Gamma), near(0.02), must=1 / 20)
+
+
 def races():
+    yield from numerical_defaults()
     for name, (params, make) in TWINS.items():
         truth, twin = family_named(name)(**params), make(**params)
         for n in SIZES:

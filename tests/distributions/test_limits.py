@@ -63,3 +63,22 @@ def test_an_extension_is_ranked_unasked_only_where_the_data_need_it():
     assert "generalized_gamma" not in lk.compare(x[::10]).table()["family"]
     plain = lk.compare(lk.Weibull(2, 1).sample(300, seed=0)).table()["family"]
     assert not {"generalized_gamma", "burr", "weibull3", "pearson3"} & set(plain)
+
+
+def test_an_interval_at_a_limit_allows_for_the_rest_of_the_family():
+    x = stats.beta(1, 12).ppf(LEVELS)
+    lomax, wider, limit = (lk.fit(x, it) for it in ("lomax", "generalized_pareto", "exponential"))
+    # The Lomax is the generalized Pareto of shape 0 or more, and has a lower maximum.
+    drop = stats.chi2.ppf(0.95, 1) + 2 * (wider.loglik - lomax.loglik)
+    level = stats.chi2.cdf(drop, 1)
+    expected = limit.interval(quantile=0.99).low, wider.interval(quantile=0.99, level=level).high
+    assert lomax.interval(quantile=0.99) == pytest.approx(expected, rel=0.005)
+    steepest = wider.interval("shape", level=level).high
+    assert lomax.interval("shape").low == pytest.approx(1 / steepest, rel=0.005)
+
+
+def test_a_limit_is_tested_as_a_case_on_the_edge():
+    x = lk.BetaBinomial(20, 15, 30).sample(100, seed=0)
+    fits = (lk.fit(x, name, fixed={"n": 20}) for name in ("binomial", "beta_binomial"))
+    test = lk.likelihood_ratio_test(*fits)
+    assert test.p_value == pytest.approx(stats.chi2.sf(test.statistic, 1) / 2)

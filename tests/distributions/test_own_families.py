@@ -193,3 +193,15 @@ def test_a_formula_may_cancel_far_beyond_its_bulk():
     it, twin, k = YuleSimon(4.5), stats.yulesimon(4.5, loc=-1), np.array([0, 20, 1000])
     assert it.sf(k) == pytest.approx(twin.sf(k), rel=1e-8, abs=0)
     assert (it.mean, it.variance) == pytest.approx(twin.stats())
+
+
+def test_a_subclass_of_several_variables_is_not_fitted_or_drawn_as_its_parent():
+    class Shifted(lk.MultivariateNormal):
+        def logpdf(self, x):
+            return super().logpdf(np.subtract(x, 1))
+
+    it, x = Shifted([0, 0], np.eye(2)), np.random.default_rng(0).normal(size=(40, 2))
+    assert it.pdf([1, 1]) == pytest.approx(1 / (2 * np.pi))
+    for use in lk.fit, lambda x, f: lk.fit(x, lk.mixture(f, 2)), lambda *_: it.sample(3):
+        with pytest.raises(TypeError, match="has its own logpdf"):
+            use(x, Shifted)

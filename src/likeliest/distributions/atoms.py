@@ -88,7 +88,7 @@ class ZeroInflated(WithAtom, CountFamily):
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        """A few steps of EM, from half of the zeros being extra."""
+        # A few steps of EM, from half of the zeros being extra.
         zero = (rows.x == 0).astype(float)
         zeros = rows.mean(zero)
         share = fixed.get("zero_prob", zeros / 2)
@@ -169,7 +169,7 @@ class Cured(WithAtom):
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        """The base is started from the lowest values, as the highest are those of the cured."""
+        # The base is started from the lowest values, as the highest are those of the cured.
         share = fixed.get("cured_prob", 0.2)
         (last,) = rows.quantiles(float(np.clip(1 - np.mean(share), 0.05, 0.999)))
         weights = (rows.x <= last) * (1.0 if rows.weights is None else rows.weights)
@@ -194,6 +194,7 @@ class Cured(WithAtom):
                 share | dict(limit.fixed),
                 cured_family(limit.via),
                 partial(_keeping_share, limit.back),
+                limit.approach,
             )
             for limit in cls._base_family._limits(cls._of_base(fixed))
         ]

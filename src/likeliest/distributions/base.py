@@ -183,7 +183,20 @@ class Distribution(Stored, ABC):
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
-        """Hook: an array of random values of shape `size`. Call `sample` to use it."""
+        """Hook: random values. Call `sample` to use it.
+
+        Parameters
+        ----------
+        rng : numpy.random.Generator
+            The source of randomness.
+        size : tuple of int
+            The shape of the result, which ends in `batch_shape`.
+
+        Returns
+        -------
+        ndarray
+            The draws.
+        """
 
     @abstractmethod
     def moments(self) -> tuple[Real, Real]:

@@ -35,12 +35,24 @@ class Domain:
     whole: bool = False
 
     def contains(self, x: Real) -> Real:
-        """Whether each value lies inside."""
+        """Whether each value lies inside.
+
+        Parameters
+        ----------
+        x : float or array_like
+            The values.
+        """
         inside = self.spans(x, x)
         return inside & (x == np.floor(x)) if self.whole else inside
 
     def spans(self, least: Real, most: Real) -> Real:
-        """Whether both ends of a range lie inside, whole or not."""
+        """Whether both ends of a range lie inside, whole or not.
+
+        Parameters
+        ----------
+        least, most : float or array_like
+            The ends of the range.
+        """
         above = least >= self.low if self.closed[0] else least > self.low
         return above & (most <= self.high if self.closed[1] else most < self.high)
 
@@ -52,7 +64,15 @@ class Domain:
         return np.float64(self.low + 1 if self.high == np.inf else (self.low + self.high) / 2)
 
     def move(self, origin: Real, step: Real) -> Real:
-        """The point `step` from `origin`, in a coordinate that puts the ends infinitely far."""
+        """A step in a coordinate that puts the ends infinitely far, as a search takes it.
+
+        Parameters
+        ----------
+        origin : float or array_like
+            Where to start, inside the domain.
+        step : float or array_like
+            The change in `coordinate`.
+        """
         if self.high == np.inf:
             if self.low == -np.inf:
                 return step + origin
@@ -64,28 +84,58 @@ class Domain:
         return odds / (odds + 1) * (self.high - self.low) + self.low
 
     def coordinate(self, value: Real) -> Real:
-        """The coordinate in which `move` takes its steps."""
+        """The coordinate in which `move` takes its steps.
+
+        Parameters
+        ----------
+        value : float or array_like
+            Values inside the domain.
+        """
         return self.link(value)
 
     def link(self, value: Real) -> Real:
-        """log(value - low) - log(high - value), without the term of an infinite end."""
+        """log(value - low) - log(high - value), without the term of an infinite end.
+
+        Parameters
+        ----------
+        value : float or array_like
+            Values inside the domain.
+        """
         if self.low == -np.inf and self.high == np.inf:
             return value
         rise = np.log(value - self.low) if self.low > -np.inf else 0
         return rise - (np.log(self.high - value) if self.high < np.inf else 0)
 
     def inverse_link(self, link: Real) -> Real:
-        """The value that has this `link`."""
+        """The value that has this `link`.
+
+        Parameters
+        ----------
+        link : float or array_like
+            Any numbers.
+        """
         return Domain.move(self, self.middle, link)
 
     def log_link_slope(self, value: Real) -> Real:
-        """The log of the derivative of `link`."""
+        """The log of the derivative of `link`.
+
+        Parameters
+        ----------
+        value : float or array_like
+            Values inside the domain.
+        """
         slopes = [1 / (value - self.low)] if self.low > -np.inf else []
         slopes += [1 / (self.high - value)] if self.high < np.inf else []
         return np.log(sum(slopes)) if slopes else 0.0
 
     def tidy(self, value: Real) -> Real:
-        """The usual way to write this value."""
+        """The usual way to write a value, such as an angle between -pi and pi.
+
+        Parameters
+        ----------
+        value : float or array_like
+            Values inside the domain.
+        """
         return value
 
     def __str__(self) -> str:

@@ -77,7 +77,7 @@ class Elliptical(Multivariate):
     def _radial(self, rows: Distances) -> Real:
         """The log density of each row."""
 
-    def scatter(self, rows: Distances, weights: Floats) -> Scatter:
+    def _scatter(self, rows: Distances, weights: Floats) -> Scatter:
         """The summary of measured rows."""
         return Scatter(weights.sum(), self._moments(rows, weights, weights))
 
@@ -100,7 +100,7 @@ class Elliptical(Multivariate):
 
     def _e_step(self, columns: Floats) -> tuple[Floats, Summarize]:
         rows = self._mahalanobis.distances(columns)
-        return self._radial(rows), lambda weights: self.scatter(rows, weights)
+        return self._radial(rows), lambda weights: self._scatter(rows, weights)
 
     def _m_step(self, summary: Scatter, fixed: Params) -> Params:
         center = fixed.get(self._roles[0], summary.moments.mean)

@@ -20,13 +20,15 @@ from likeliest.distributions.univariate import Univariate
 from likeliest.errors import unknown
 
 Params = dict[str, Real]
+# A parameter, and its value at each place from 0, a limit of the family, to 1, its other end.
+Approach = tuple[str, Callable[[Real], Real]]
 
 _MAIN = ("mean", "meanlog", "mu", "loc", "rate", "p", "scale")  # in order of preference
 _DENSITY_HOOKS = {"log_density", "_standard_density"}
 _FOLLOW_FROM_DENSITY = {
     *("_log_density_at_edge", "log_tail", "inverse_cdf", "draw", "moments", "variance"),
     *("_total_log_density", "_total_log_tail", "_mean_log_density", "_statistics", "_raw_sums"),
-    *("estimate", "_solve", "start", "_starts_at_maximum", "_limits", "_irregular_se"),
+    *("estimate", "start", "_starts_at_maximum", "_limits", "_irregular_se"),
     *("_reparameterization", "special_cases", "takes_jets", "_objection"),
     *("_regression_family", "_rough_quantile"),
 }
@@ -34,10 +36,18 @@ _FOLLOW_FROM_DENSITY = {
 
 @dataclass(frozen=True)
 class Parameter:
-    """A parameter's domain, and what a search for it should know."""
+    """A parameter's domain, and what a search for it should know.
+
+    Attributes
+    ----------
+    domain : Domain
+        Where it may lie.
+    unit : str or None
+        The parameter in whose units it is measured.
+    """
 
     domain: Domain = REAL
-    unit: str | None = None  # the parameter in whose units this one is measured
+    unit: str | None = None
     per: str | None = None  # search its ratio to this parameter, which straightens a ridge
     # A search stays between these. Beyond, the likelihood is unbounded or the family is its limit.
     floor: float = -np.inf
@@ -98,6 +108,7 @@ class Limit:
     fixed: Mapping[str, float]
     via: "type[Family] | None" = None
     back: Callable[[Params], Params] = dict
+    approach: Approach | None = None  # along which intervals are profiled
 
 
 class Family(Univariate):
@@ -284,11 +295,6 @@ class Family(Univariate):
         dict or None
             The parameters by name, or None to have them searched for.
         """
-        return None
-
-    @classmethod
-    def _solve(cls, data: SufficientStatistics) -> Params | None:
-        """The same by a few steps of the family's own, or None where those would lose digits."""
         return None
 
     @classmethod

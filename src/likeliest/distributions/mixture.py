@@ -115,17 +115,17 @@ class Mixture(Univariate):
         return shares
 
     def log_density(self, x: Real) -> Real:
-        logs = self.weighted([part._log_density_anywhere(x) for part in self.components])
+        logs = self._weighted([part._log_density_anywhere(x) for part in self.components])
         return reduce(np.logaddexp, logs)
 
     def log_tail(self, x: Real, upper: bool) -> Real:
         def summed(side: bool) -> Real:
             tails = [part._log_tail_anywhere(x, side) for part in self.components]
-            return reduce(np.logaddexp, self.weighted(tails))
+            return reduce(np.logaddexp, self._weighted(tails))
 
         return from_smaller_tail(summed, upper)
 
-    def weighted(self, logs: Sequence[Real]) -> list[Real]:
+    def _weighted(self, logs: Sequence[Real]) -> list[Real]:
         """Each component's log probability of something, plus the log of its weight."""
         return [log + np.log(weight) for log, weight in zip(logs, self.weights, strict=True)]
 
@@ -153,5 +153,5 @@ class Mixture(Univariate):
 
     def _joint(self, x: ArrayLike) -> Floats:
         with np.errstate(divide="ignore"):
-            logs = self.weighted([part.logpdf(x) for part in self.components])
+            logs = self._weighted([part.logpdf(x) for part in self.components])
         return np.stack(np.broadcast_arrays(*logs), axis=-1)

@@ -108,7 +108,7 @@ class MixtureFamily(Family):
         if any(isinstance(each, Jet) for each in self.params.values()):
             return super()._total_log_density(rows)
         # Several times as fast as `np.logaddexp`, which uses no vector instructions.
-        logs = self.mixture.weighted([it._log_density_anywhere(rows.x) for it in self._components])
+        logs = self.mixture._weighted([it._log_density_anywhere(rows.x) for it in self._components])
         top = reduce(np.maximum, logs)
         total = sum(np.exp(np.fmax(each - top, -70)) for each in logs)
         return rows.total(top + np.log(total))

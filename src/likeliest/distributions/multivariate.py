@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,24 @@ class Multivariate(Distribution):
     _marginalizes: ClassVar[bool] = False  # whether a row may lack some cells
     _exact_m_step: ClassVar[bool] = False  # whether one M-step on complete rows is the estimate
     _covariance: ClassVar[str | None] = None  # the parameter that `covariance=` can constrain
+
+    def __init_subclass__(cls) -> None:
+        """A subclass with a density of its own must not be fitted or drawn as its parent."""
+        super().__init_subclass__()
+        if "log_density" in vars(cls):
+            raise TypeError(f"{cls.__name__} has several variables, so its density is `logpdf`.")
+
+        def refuse(*_: Any) -> NoReturn:
+            raise TypeError(
+                f"{cls.__name__} has its own logpdf, so it cannot be fitted or drawn from as its "
+                "parent is. Give it `draw` and `moments`, and fit it with maximize()."
+            )
+
+        if "logpdf" in vars(cls):
+            for name in {"draw", "moments", "_first_marginal"} - vars(cls).keys():
+                setattr(cls, name, refuse)
+            for name in "start", "_m_step", "_score":
+                setattr(cls, name, refuse)
 
     @property
     @abstractmethod
@@ -48,7 +66,15 @@ class Multivariate(Distribution):
     @classmethod
     @abstractmethod
     def start(cls, columns: Floats, weights: Floats) -> Self:
-        """A rough estimate."""
+        """Hook: a rough estimate from which EM starts.
+
+        Parameters
+        ----------
+        columns : ndarray of shape (d, n)
+            The data, by column.
+        weights : ndarray of shape (n,)
+            The weight of each row.
+        """
 
     @abstractmethod
     def _e_step(self, columns: Floats) -> tuple[Floats, Summarize]:

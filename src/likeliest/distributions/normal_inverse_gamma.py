@@ -41,7 +41,7 @@ class NormalInverseGamma(Distribution):
     shape: Real
     scale: Real
 
-    covers: ClassVar = ("mean", "variance")
+    _covers: ClassVar = ("mean", "variance")
 
     def __post_init__(self) -> None:
         for name, value in self.params.items():
@@ -56,7 +56,13 @@ class NormalInverseGamma(Distribution):
         return self._variances._log_density_anywhere(variance) + given.log_density(mean)
 
     def logpdf(self, x: ArrayLike) -> Floats:
-        """The log density at rows of (mean, variance)."""
+        """The log of the density.
+
+        Parameters
+        ----------
+        x : array_like of shape (..., 2)
+            Rows of (mean, variance).
+        """
         mean, variance = np.moveaxis(np.asarray(x, dtype=float), -1, 0)
         with np.errstate(all="ignore"):
             return np.where(variance > 0, self._joint_log_density(mean, variance), -np.inf)[()]

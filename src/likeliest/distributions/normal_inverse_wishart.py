@@ -43,7 +43,7 @@ class NormalInverseWishart(Distribution):
     df: float
     scale: Real
 
-    covers: ClassVar = ("mean", "cov")
+    _covers: ClassVar = ("mean", "cov")
 
     def __post_init__(self) -> None:
         checked = MultivariateNormal(self.mean, self.scale)
@@ -69,7 +69,7 @@ class NormalInverseWishart(Distribution):
         moments = Moments(np.full(size, self.count), self.mean, np.zeros(size), self.scale)
         return Scatter(self.df + size + 2, moments)
 
-    def updated(self, data: Scatter) -> "NormalInverseWishart":
+    def _updated(self, data: Scatter) -> "NormalInverseWishart":
         """The posterior after complete rows."""
         both = (data + self._as_data()).moments
         return NormalInverseWishart(both.mean, both.weight[0], self.df + data.weight, both.scatter)

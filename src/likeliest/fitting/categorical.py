@@ -69,12 +69,12 @@ def _result(tally: Tally, prior: Dirichlet | None, subject: str) -> Fit:
             Categorical, "probs", prior, data, {"probs": probs}, loglik + log_prior
         )
         after = Dirichlet(by_label(labels, posterior.densities["probs"].values))
-        predictive = Categorical.over(labels, after.mean)
+        predictive = Categorical._over(labels, after.mean)
         posterior = replace(posterior, densities={"probs": after}, predictive=predictive)
     se = {"probs": by_label(labels, np.sqrt(probs * (1 - probs) / counts.sum()))}
     boundary = None if probs.all() else "some probs = 0 (never seen)"
     rows = Columns(labels, weights=seen)
-    distribution = Categorical.over(labels, probs)
+    distribution = Categorical._over(labels, probs)
     return Fit(
         family="categorical",
         distribution=distribution,

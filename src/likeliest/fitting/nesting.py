@@ -89,6 +89,10 @@ def _special_case(simple: Fit, full: Fit, inner: type[Any], outer: type[Any]) ->
         held = {name: value for name, value in known.items() if not np.isnan(value).any()}
         hidden = hidden_thresholds(simple, full)
         return _nesting_with(simple, full, params | hidden, held | hidden)
+    for limit in outer._limits(full.fixed) if issubclass(outer, Family) else ():
+        if limit.via is inner and limit.approach and simple.fixed.keys() == limit.fixed.keys():
+            params = limit.back(simple.distribution.params)
+            return Nesting(params, 1, "an end of the support" if simple.irregular else "")
     inner_is_ours, outer_is_ours = (
         each.__module__.startswith("likeliest.") for each in (inner, outer)
     )

@@ -587,7 +587,7 @@ class Fit(Stored, HasSummary):
             raise ValueError(f"The truth must be a {self.family} too, or parameters by name.")
         if isinstance(truth, Mixture):
             return numbered_params(truth)
-        return {name: getattr(truth, name) for name in estimates}
+        return {name: truth._parameter(name) for name in estimates}
 
     def _bayes(self) -> Posterior:
         if self.inference.posterior is None:

@@ -240,7 +240,7 @@ class CategoricalLikelihood(ClassLikelihood):
             if isinstance(layout, Bins):
                 distributions: list[Any] = [Histogram(layout.edges[j], each) for each in by_class]
             elif len(layout.labels[j]):
-                distributions = [Categorical.over(layout.labels[j], each) for each in by_class]
+                distributions = [Categorical._over(layout.labels[j], each) for each in by_class]
             else:  # every cell was missing
                 distributions = [Categorical({None: 1}) for _ in by_class]
             found.append((self._places(schema)[[j]], distributions))

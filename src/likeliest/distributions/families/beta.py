@@ -90,27 +90,6 @@ class Beta(Family):
     def start(cls, rows: Rows, fixed: Params) -> Params:
         return dict(zip("ab", _rough(cls._sufficient_statistics(rows)), strict=True))
 
-    @classmethod
-    def _solve(cls, data: SufficientStatistics) -> Params | None:
-        """digamma(a) - digamma(a + b) is the mean of log x, and likewise b that of log(1 - x)."""
-        left = data.statistics[0] + np.log(data.mean)
-        right = data.statistics[1] + np.log1p(-data.mean)
-        a, b = _rough(data)
-        for _ in range(12):
-            if not (a > 0 and b > 0 and a + b < 1e4):
-                break
-            points = np.array([a, b, a + b])
-            of_a, of_b, of_sum = special.psi(points)
-            bends = special.zeta(2, points)
-            steps = np.array([left - of_a + of_sum, right - of_b + of_sum, 0]) / bends
-            shift = steps.sum() / (1 / bends[2] - 1 / bends[0] - 1 / bends[1])
-            step_a = steps[0] + shift / bends[0]
-            step_b = steps[1] + shift / bends[1]
-            a, b = a * np.exp(step_a / a), b * np.exp(step_b / b)
-            if abs(step_a) < 1e-7 * a and abs(step_b) < 1e-7 * b:  # that step squared the error
-                return {"a": a, "b": b}
-        return None
-
 
 class BetaByMean(Reparameterized):
     """The beta by its mean and its precision, a + b (Ferrari and Cribari-Neto, 2004)."""

@@ -93,7 +93,9 @@ class BetaBinomial(CountFamily):
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        return BetaBinomialByMean._unchecked(BetaBinomialByMean.start(rows, fixed)).original.params
+        found = BetaBinomialByMean._unchecked(BetaBinomialByMean.start(rows, fixed)).original
+        factor = fixed.get("a", found.a) / found.a * fixed.get("b", found.b) / found.b
+        return {"n": found.n, "a": found.a * factor, "b": found.b * factor}
 
     @classmethod
     def _limits(cls, fixed: Params) -> Sequence[Limit]:
@@ -101,7 +103,9 @@ class BetaBinomial(CountFamily):
             a, b = (np.maximum(p * _BINOMIAL, 1 / _BINOMIAL) for p in (found["p"], 1 - found["p"]))
             return {"n": found["n"], "a": a, "b": b}
 
-        limit = Limit("a, b -> infinity (binomial)", fixed, Binomial, back)
+        limit = Limit(
+            "a, b -> infinity (binomial)", fixed, Binomial, back, ("a", lambda u: (1 / u - 1) ** 2)
+        )
         return [limit] if fixed.keys() == {"n"} else []
 
     @classmethod
@@ -140,7 +144,7 @@ class BetaBinomialByMean(Reparameterized):
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        """By the moments, through the correlation between two trials."""
+        # By the moments, through the correlation between two trials.
         n = fixed["n"]
         p = np.clip(rows.mean(rows.x / n), 1e-6, 1 - 1e-6)
         excess = rows.mean((rows.x - n * p) ** 2 / n) / (p * (1 - p)) - 1
@@ -167,7 +171,7 @@ class _ByDispersion(Family):
         return 0, self.n
 
     def log_density(self, x: Real) -> Real:
-        """The law of one negative binomial count, given its sum with another."""
+        # The law of one negative binomial count, given its sum with another.
 
         def part(count: Real, share: Real) -> Real:
             return log_negative_binomial(count, self.n * share, self.dispersion / share)

@@ -109,8 +109,8 @@ class Burr(LogLocationScale):
         if fixed:
             return []
         return [
-            Limit("a -> infinity (Weibull)", {}, Weibull, weibull),
-            Limit("a -> 0 (Pareto)", {}, Pareto, pareto),
+            Limit("a -> infinity (Weibull)", {}, Weibull, weibull, ("a", lambda u: 1 / u - 1)),
+            Limit("a -> 0 (Pareto)", {}, Pareto, pareto, ("a", lambda u: u / (1 - u))),
         ]
 
     @classmethod

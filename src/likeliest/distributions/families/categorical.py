@@ -42,7 +42,7 @@ class Categorical(Distribution):
         object.__setattr__(self, "probs", kept)
 
     @classmethod
-    def over(cls, labels: Labels, probs: ArrayLike) -> Self:
+    def _over(cls, labels: Labels, probs: ArrayLike) -> Self:
         """From labels and their probabilities side by side."""
         return cls(by_label(labels, np.asarray(probs)))
 
@@ -70,22 +70,46 @@ class Categorical(Distribution):
         return found
 
     def cdf(self, x: ArrayLike) -> Floats:
-        """P(X <= x), with labels in sorted order."""
+        """P(X <= x), with labels in sorted order.
+
+        Parameters
+        ----------
+        x : array_like
+            Labels.
+        """
         order = self.categories.argsort()
         below = np.append(0, self.values[order].cumsum())
         return below[self.categories[order].searchsorted(x, "right")]
 
     def sf(self, x: ArrayLike) -> Floats:
-        """P(X > x)."""
+        """P(X > x), with labels in sorted order.
+
+        Parameters
+        ----------
+        x : array_like
+            Labels.
+        """
         return np.maximum(1 - self.cdf(x), 0)
 
     def logcdf(self, x: ArrayLike) -> Floats:
-        """log P(X <= x)."""
+        """log P(X <= x), with labels in sorted order.
+
+        Parameters
+        ----------
+        x : array_like
+            Labels.
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.cdf(x))
 
     def logsf(self, x: ArrayLike) -> Floats:
-        """log P(X > x)."""
+        """log P(X > x), with labels in sorted order.
+
+        Parameters
+        ----------
+        x : array_like
+            Labels.
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.sf(x))
 
@@ -95,7 +119,13 @@ class Categorical(Distribution):
         return self.quantile(0.5)
 
     def quantile(self, p: ArrayLike) -> Any:
-        """The first label whose cdf reaches p."""
+        """The first label whose cdf reaches p.
+
+        Parameters
+        ----------
+        p : array_like
+            Probabilities.
+        """
         ordered = np.sort(self.categories)
         return ordered[self.cdf(ordered[:-1]).searchsorted(p)]
 

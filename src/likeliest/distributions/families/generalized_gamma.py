@@ -117,11 +117,14 @@ class GeneralizedGamma(LogLocationScale):
         def pareto(found: Params) -> Params:
             return at_end(found["scale"], found["shape"], -1e5)
 
+        def q_at(u: Real) -> Real:
+            return (1 - 2 * u) / np.sqrt(u * (1 - u))
+
         if fixed:
             return []
         return [
-            Limit("q -> infinity (power function)", {}, PowerFunction, power),
-            Limit("q -> -infinity (Pareto)", {}, Pareto, pareto),
+            Limit("q -> infinity (power function)", {}, PowerFunction, power, ("q", q_at)),
+            Limit("q -> -infinity (Pareto)", {}, Pareto, pareto, ("q", lambda u: -q_at(u))),
         ]
 
     @classmethod

@@ -64,7 +64,7 @@ class Gompertz(Family):
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        """For a large shape, the sd is 1.28 / shape. Given the shape, the rate is exact."""
+        # For a large shape, the sd is 1.28 / shape. Given the shape, the rate is exact.
         mean = rows.mean(rows.x)
         variation = np.sqrt(rows.mean(rows.x / mean, rows.x / mean) - 1)
         guess = np.clip(1.28 * (1 / variation - 1) / mean, 0, 600 / rows.high)

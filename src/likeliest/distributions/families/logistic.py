@@ -59,7 +59,7 @@ class Logistic(StandardLogistic):
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        """From the mean deviation, and then by Newton's steps, which leave little to search for."""
+        # From the mean deviation, and then by Newton's steps, which leave little to search for.
         center = rows.sum / rows.weight
         unit = rows.mean(np.abs(rows.x - center)) / LOG_2
         y = (rows.x - center) / unit

@@ -66,7 +66,9 @@ class Lomax(Family):
         def back(found: Params) -> Params:
             return {"shape": 1e15, "scale": 1e15 / found["rate"]}
 
-        return [] if fixed else [Limit("shape -> infinity (exponential)", {}, Exponential, back)]
+        approach = "shape", lambda u: 1 / u - 1
+        limit = Limit("shape -> infinity (exponential)", {}, Exponential, back, approach)
+        return [] if fixed else [limit]
 
     @classmethod
     def _needs_restart(cls, found: Params) -> Real:

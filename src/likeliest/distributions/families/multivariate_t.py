@@ -78,7 +78,7 @@ class MultivariateT(Elliptical):
     def _start_at(cls, center: Floats, matrix: Floats) -> Self:
         return cls(8.0, center, matrix)
 
-    def scatter(self, rows: Distances, weights: Floats) -> Scatter:
+    def _scatter(self, rows: Distances, weights: Floats) -> Scatter:
         heaviness = 1 / self.df
         pulls = weights * (1 + heaviness * rows.dimensions) / (1 + heaviness * rows.squared)
         by_tail = _log_density(rows, Jet.variable(heaviness, 0))

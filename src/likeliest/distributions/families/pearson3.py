@@ -91,7 +91,7 @@ class Pearson3(LocationScale):
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        """The moments, with enough spread to leave every value inside."""
+        # The moments, with enough spread to leave every value inside.
         found = Normal.start(rows, {})
         skew = fixed.get("skew", np.clip(rows.skewness(rows.x), -1.8, 1.8))
         room = 0.505 * skew * (found["mean"] - np.where(skew > 0, rows.low, rows.high))
@@ -107,9 +107,18 @@ class Pearson3(LocationScale):
             mean = found["end"] + found["scale"] * skew / 2
             return {"mean": mean, "sd": np.abs(mean - found["end"]), "skew": skew}
 
+        def inwards(skew: float, u: Real) -> Real:
+            return skew * (1 - 2 * u)
+
         sides = (2, "shifted", ShiftedExponential), (-2, "reversed", ReversedExponential)
         return [
-            Limit(f"skew -> {skew} ({word} exponential)", {}, family, partial(back, skew))
+            Limit(
+                f"skew -> {skew} ({word} exponential)",
+                {},
+                family,
+                partial(back, skew),
+                None if fixed else ("skew", partial(inwards, skew)),
+            )
             for skew, word, family in sides
             if fixed in ({}, {"skew": skew})
         ]

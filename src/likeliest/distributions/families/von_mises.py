@@ -153,21 +153,6 @@ class VonMises(Family):
         return {"loc": direction, "kappa": _rough_kappa(spread)}
 
     @classmethod
-    def _solve(cls, data: SufficientStatistics) -> Params | None:
-        """I1(kappa) / I0(kappa) is the length of the mean vector."""
-        direction, spread = _resultant(data)
-        if not 1e-4 < spread < 0.999 or _as_large_as_degrees(data):
-            return None
-        kappa = _rough_kappa(spread)
-        for _ in range(8):
-            length = special.i1e(kappa) / special.i0e(kappa)
-            step = (1 - spread - length) / (1 - length / kappa - length * length)
-            kappa += step
-            if abs(step) < 1e-7 * kappa:  # that step squared the error
-                return {"loc": ANGLE.tidy(direction), "kappa": kappa}
-        return None
-
-    @classmethod
     def _limits(cls, fixed: Params) -> Sequence[Limit]:
         held = {"loc": fixed.get("loc", 0.0), "kappa": 0.0}
         return [Limit("kappa = 0 (uniform on the circle)", held)]

@@ -81,7 +81,7 @@ class Weibull3(Family):
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        """The best two-parameter fit among thresholds at several distances below the data."""
+        # The best two-parameter fit among thresholds at several distances below the data.
 
         def above(loc: Real) -> tuple[Real, Params]:
             excess = Rows(rows.x - loc, rows.weights)
@@ -117,8 +117,20 @@ class Weibull3(Family):
             return _ByBulk._unchecked(bulk).original.params
 
         limits = [
-            Limit("shape -> 1 (shifted exponential)", {}, ShiftedExponential, exponential),
-            Limit("shape -> infinity (Gumbel of minima)", {}, GumbelOfMinima, gumbel),
+            Limit(
+                "shape -> 1 (shifted exponential)",
+                {},
+                ShiftedExponential,
+                exponential,
+                None if fixed else ("shape", lambda u: 1 / (1 - u)),
+            ),
+            Limit(
+                "shape -> infinity (Gumbel of minima)",
+                {},
+                GumbelOfMinima,
+                gumbel,
+                ("shape", lambda u: 1 / u),
+            ),
         ]
         return limits[:1] if fixed == {"shape": 1} else [] if fixed else limits
 

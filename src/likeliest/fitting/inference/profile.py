@@ -11,8 +11,9 @@ from likeliest.distributions.family import Family, Params
 from likeliest.fitting.inference.function_profile import BRIEF_SEARCH, FunctionProfile
 from likeliest.fitting.inference.interval import Confidence, Interval
 from likeliest.fitting.inference.likelihood_region import LikelihoodRegion, movable
+from likeliest.fitting.inference.limit_profile import ends_at_limit
 from likeliest.fitting.inference.quantity import Measure, Quantity
-from likeliest.fitting.likelihood.objective import Objective
+from likeliest.fitting.likelihood.objective import Objective, SampleObjective
 from likeliest.fitting.likelihood.transform import ParameterTransform
 from likeliest.fitting.search.local import Estimates, local_maximize
 
@@ -54,6 +55,15 @@ def _ends(
     name = objective.family._aliases.get(of.name or "", (of.name,))[0]
     if not free:
         return measure.estimate, measure.estimate
+    for edge in objective.family._limits(objective.fixed):
+        if (
+            edge.approach
+            and edge.words == found.boundary[0]
+            and isinstance(objective, SampleObjective)
+        ):
+            return ends_at_limit(
+                objective, batch_index, edge.approach, measure, found.value[0] - limit
+            )
 
     def image(moved: str) -> tuple[Floats, Floats]:
         """The range of a quantity that depends on one parameter alone."""

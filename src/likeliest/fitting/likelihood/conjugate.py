@@ -110,7 +110,7 @@ _PAIRS: dict[tuple[type, Any, type], Update] = {
     (Multinomial, "probs", Dirichlet): _counts,
     (MultivariateNormal, "mean", MultivariateNormal): _normal_means,
     (MultivariateNormal, ("mean", "cov"), NormalInverseWishart): (
-        lambda prior, data, _: prior.updated(data).params
+        lambda prior, data, _: prior._updated(data).params
     ),
 }
 

@@ -25,8 +25,8 @@ class Prior:
     @staticmethod
     def keyed(given: Any) -> dict[Any, Any]:
         """A user's `prior=` as a dict. A joint prior knows which parameters it covers."""
-        if hasattr(given, "covers"):
-            return {given.covers: given}
+        if hasattr(given, "_covers"):
+            return {given._covers: given}
         if given is not None and not isinstance(given, Mapping):
             raise ValueError("Give the prior as {parameter: distribution}.")
         return dict(given or {})

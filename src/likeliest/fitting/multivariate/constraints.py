@@ -52,7 +52,7 @@ def _allowed_priors(family: Any) -> dict[Any, type]:
     """The kind of prior that each key takes. Any elliptical family takes those of the normal."""
     if not issubclass(family, Elliptical):
         return conjugate.priors_of(family)
-    joint = dict.fromkeys([family._roles, NormalInverseWishart.covers], NormalInverseWishart)
+    joint = dict.fromkeys([family._roles, NormalInverseWishart._covers], NormalInverseWishart)
     return {**joint, family._roles[0]: MultivariateNormal}
 
 

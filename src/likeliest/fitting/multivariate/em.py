@@ -215,7 +215,7 @@ def rebuilt(like: Mixture, flat: Floats) -> Mixture:
 
 def _expect(mixture: Mixture, columns: Floats, weights: Floats) -> Expectation:
     logs, summarizers = zip(*(part._e_step(columns) for part in mixture.components), strict=True)
-    shares = np.array(mixture.weighted(logs))
+    shares = np.array(mixture._weighted(logs))
     loglik = gaussian_step.to_responsibilities(shares, weights)
     summaries = [summarize(share) for summarize, share in zip(summarizers, shares, strict=True)]
     return Expectation(loglik, shares.sum(axis=1), tuple(summaries))
