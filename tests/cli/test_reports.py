@@ -51,15 +51,17 @@ def test_two_posteriors_give_the_chance_that_one_is_higher(run):
 def test_an_evaluation_opens_with_its_saving_and_names_the_columns_left_out(run):
     # The classes lie far apart, so nothing is lost. Always treating would lose 0.75 * 4.
     rows = "".join(
-        f"P{i:04},{i % 7 + 99 * (i % 4 == 0)},{'<ill>' if i % 4 == 0 else 'well'}\n"
+        f"P{i:04},{i % 7 + 99 * (i % 4 == 0)},{i % 9 or ''},{'<ill>' if i % 4 == 0 else 'well'}\n"
         for i in range(200)
     )
     losses = "action,well,<ill>\ntreat,4,0\nwait,0,40\n"
     options = "--target y --model lda --loss costs --report r.html"
-    run(f"evaluate d {options}", d=f"id,x,y\n{rows}", costs=losses)
+    run(f"evaluate d {options}", d=f"id,x,noise,y\n{rows}", costs=losses)
     report = sections()
     assert report["Conclusion"].startswith("The model saves 3.00 (95% interval 2.76 to 3.24)")
     assert "always choosing treat" in report["Conclusion"]
+    assert "depend most on x" in report["Conclusion"]
+    assert "Cells are missing in noise (23)" in report["The data"]
     assert "<ill> 50 25.0%" in report["The data"]
     assert "Left out column 'id'" in report["The data"]
 

@@ -68,7 +68,7 @@ def evaluate(
         classifier = SavedClassifier.load(using, prior, text)
         table = classifier.open(file, dialect, every_row=False)
         priors = o.class_priors(prior) or None
-        found = tested(classifier, table, target, weights, group, losses, priors, capacity)
+        checked = tested(classifier, table, target, weights, group, losses, priors, capacity)
         how = f"with {using}"
     else:
         table = TableFile(file, dialect, [target], say)
@@ -84,16 +84,17 @@ def evaluate(
             categorical=categorical,
             numeric=numeric,
         )
-        found = cross_validated(job, folds, time, losses, capacity, keep_rare_classes, seed)
+        checked = cross_validated(job, folds, time, losses, capacity, keep_rare_classes, seed)
         how = f"by {folds}-fold cross-validation"
         how += f", in order of {time}" if time else f", grouped by {group}" if group else ""
 
+    found = checked.found
     if plot:
         found.plot(plot)
     if report:
         from likeliest.cli.evaluate_report import save_evaluation_report
 
-        save_evaluation_report(report, found, f"Predicting {table.find(target)}, {how}", {})
+        save_evaluation_report(report, checked, f"Predicting {table.find(target)}, {how}")
     if as_json:
         print_json(found.figures())
     else:

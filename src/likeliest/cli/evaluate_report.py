@@ -8,13 +8,14 @@ import numpy as np
 
 from likeliest.cli.output import save_report
 from likeliest.cli.terminal import said
+from likeliest.cli.validation import Validation
 from likeliest.decisions.evaluation import Evaluation
 from likeliest.plotting.bars import amounts_figure
 from likeliest.plotting.page import Picture, Section
 from likeliest.wording import Page, Table, counted, listed, percent, rounded, rounded_interval
 
 _Z = 1.96
-_MOST_LINES = 10
+_MOST_LINES, _MOST_NAMES = 10, 40
 _CLEARLY_OFF = 3  # standard errors between the predicted and the realised risk
 
 _CAPTIONS = {
@@ -26,10 +27,9 @@ _CAPTIONS = {
 }
 
 
-def save_evaluation_report(
-    path: Path, found: Evaluation, title: str, importance: Mapping[str, float]
-) -> None:
-    """`importance` is by column, from the greatest to the least."""
+def save_evaluation_report(path: Path, checked: Validation, title: str) -> None:
+    """Write the page."""
+    found, importance = checked.found, checked.importance()
     figures = found.figures()
     risk, *checks = (Picture.of(found.plot, words, kind=kind) for kind, words in _CAPTIONS.items())
     sections = [
@@ -41,7 +41,10 @@ def save_evaluation_report(
         amounts = dict(list(importance.items())[:_MOST_LINES])
         drivers = Picture.of(amounts_figure, caption, amounts=amounts, what="importance")
         sections.append(Section("The columns that drive it", pictures=[drivers]))
-    sections += [Section("The data", _data(found, importance)), Section("Checks", pictures=checks)]
+    sections += [
+        Section("The data", _data(found, checked.missing)),
+        Section("Checks", pictures=checks),
+    ]
     save_report(path, title, sections, [Section("All figures", found.summary())])
 
 
@@ -50,17 +53,19 @@ def _conclusion(
 ) -> Iterator[str]:
     risk, se = figures["realised_risk"], figures["realised_risk_se"]
     saving, saving_se = figures["saving"], figures["saving_se"]
-    constant = rounded(figures["best_constant_risk"], saving_se)
+    constant = rounded(figures["best_constant_risk"], _Z * saving_se)
     action = f"always choosing {figures['best_constant_action']}"
     saved = _figure(saving, saving_se)
-    if saving > _Z * saving_se:
+    if len(taken := np.unique(found.decisions.choices)) == 1:
+        yield f"The model saves nothing: it chooses {found.loss.actions[taken[0]]} for every case."
+    elif saving > _Z * saving_se:
         yield f"The model saves {saved} per case against {action}, the best constant action."
     else:
         verdict = "does worse than" if saving < -_Z * saving_se else "is not clearly better than"
         yield f"The model {verdict} {action}: it saves {saved} per case."
     unit = " A mistake costs 1." if _counts_mistakes(found) else ""
     yield (
-        f"On {counted(figures['n'], 'case')} that it had not seen, its decisions lost "
+        f"On {counted(figures['n'], 'case')}, its decisions lost "
         f"{_figure(risk, se, found.losses.min())} each, against {constant}.{unit}"
     )
 
@@ -76,8 +81,8 @@ def _conclusion(
         text += f" {percent(figures['base_rate'])} of cases are {rare}."
         if recall < 1 or precision > 1.001 * figures["base_rate"]:
             text += (
-                f" The action {action} takes {percent(recall, 0.1)} of those, and "
-                f"{percent(precision, precision / 10)} of its cases are {rare}."
+                f" The action {action} takes {percent(recall)} of those, and "
+                f"{percent(precision)} of its cases are {rare}."
             )
     yield text
 
@@ -89,7 +94,8 @@ def _conclusion(
     else:
         bias = "too sure of itself" if predicted < risk else "less sure than it could be"
         yield f"It expected to lose {rounded(predicted, se)} per case, so it is {bias}."
-    if len(importance) > 1 and (drivers := [name for name, size in importance.items() if size > 0]):
+    drivers = [name for name, size in importance.items() if size > max(importance.values()) / 10]
+    if drivers and len(importance) > 1:
         yield f"Its predictions depend most on {listed(drivers[:3])}."
 
 
@@ -137,14 +143,18 @@ def _losses(found: Evaluation) -> Page:
     return Page.of(*parts, *(f"At most {counted(cap, 'case')} may get {it}." for it, cap in limits))
 
 
-def _data(found: Evaluation, columns: Mapping[str, float]) -> Page:
+def _data(found: Evaluation, missing: Mapping[str, int]) -> Page:
     """The classes, the columns, and what was said of the file."""
     sizes = np.bincount(found.codes, found.counts, len(found.classes))
     rows = [
         [name, f"{size:,.0f}", f"{100 * size / sizes.sum():#.3g}%"]
         for name, size in zip(found.classes.tolist(), sizes, strict=True)
     ]
-    notes = [f"The model reads {listed(columns, 40)}."] if columns else []
+    gaps = [f"{name} ({count:,})" for name, count in missing.items() if count]
+    notes = [
+        f"The model reads {counted(len(missing), 'column')}: {listed(missing, _MOST_NAMES)}.",
+        f"Cells are missing in {listed(gaps, _MOST_NAMES)}." if gaps else "No cell is missing.",
+    ]
     if found.priors is not None:
         notes.append("The figures are weighted to the given priors, and not to these shares.")
     return Page.of(Table(["class", "cases", "share"], rows), *notes, *dict.fromkeys(said))

@@ -69,12 +69,11 @@ def save_fit_report(
         conclusion = fit_conclusion.of_groups(findings, failed)
         drawn = list(_pictures_of_groups(findings, kind, options))
         pictures, checks = drawn[:1], drawn[1:]
-    sections = [
-        Section("Conclusion", Page.of(*conclusion), pictures),
-        Section("Estimates", _estimates(findings)),
-        Section("The data", _data(findings)),
-        Section("Checks", pictures=checks),
-    ]
+    tables = [Section("Estimates", _estimates(findings)), Section("The data", _data(findings))]
+    pictured = [Section("Checks", pictures=checks)]
+    # With many groups the tables are long, and would bury the pictures.
+    body = tables + pictured if len(findings) <= MOST_GROUPS else pictured + tables
+    sections = [Section("Conclusion", Page.of(*conclusion), pictures), *body]
     last = [
         Section(heading, Page.of(*(part for part in page.parts if part != heading)))
         for heading, page in details

@@ -115,6 +115,13 @@ class SavedClassifier:
             return np.asarray(self.model.posterior(joined_text(rows[self.texts])))
         return np.asarray(self.model.posterior(self.model.schema.read(rows, first_row)))
 
+    def importance(self, rows: pl.DataFrame) -> dict[str, float]:
+        """How far each column moves the predictions for these rows. Text alone is not split."""
+        from likeliest.classify.explanation import importance
+
+        found = {} if self.texts else importance(self.model, self.model.schema.read(rows))
+        return {str(name): size for name, size in found.items()}
+
 
 def joined_text(texts: pl.DataFrame) -> list[str]:
     """Each row's cells as one text."""

@@ -1,5 +1,7 @@
 """The two ways of `likeliest evaluate`: cross-validating a job, and testing a saved classifier."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +28,15 @@ _MOST_ROWS, _MOST_CELLS = 500_000, 10_000_000
 _TIME, _CLASS, _WEIGHT, _GROUP = "\x00time", "\x00class", "\x00weight", "\x00group"
 
 
+@dataclass(frozen=True)
+class Validation:
+    """An evaluation, and what its report says of the columns."""
+
+    found: Evaluation
+    missing: dict[str, int]  # cells, for each feature
+    importance: Callable[[], dict[str, float]]  # which may take one more fit
+
+
 def cross_validated(
     job: TrainingJob,
     folds: int,
@@ -34,7 +45,7 @@ def cross_validated(
     capacity: list[str] | None,
     keep_rare_classes: bool,
     seed: int,
-) -> Evaluation:
+) -> Validation:
     """The evaluation of a job, on a sample of its rows if they are very many."""
     table = job.table
     extra = amount_columns(table, losses.mentions() if losses else [])
@@ -53,7 +64,7 @@ def cross_validated(
     weights = rows[job.weights] if job.weights else None
     cases = len(rows) if weights is None else weights.sum()
     with progress("Cross-validating", folds) as advance:
-        return cross_validate(
+        found = cross_validate(
             _Learner(job, classes, job.priors),
             rows.drop(list(extra)),
             rows[job.target],
@@ -66,6 +77,12 @@ def cross_validated(
             seed=seed,
             progress=advance,
         )
+    features = rows[list(job.features)]
+
+    def importance() -> dict[str, float]:
+        return SavedClassifier(job.learn(rows.drop(list(extra)), classes)).importance(features)
+
+    return Validation(found, _missing(features), importance)
 
 
 def tested(
@@ -77,7 +94,7 @@ def tested(
     losses: LossFile | None,
     priors: dict[str, float] | None,
     capacity: list[str] | None,
-) -> Evaluation:
+) -> Validation:
     """The evaluation of a saved classifier on every row that has a class."""
     classes = classifier.classes
     loss = losses.read(classes) if losses else classifier.loss or Loss.zero_one(classes)
@@ -94,10 +111,13 @@ def tested(
     names = [f"{it:.15g}" if isinstance(it, float) else str(it) for it in classes]
 
     proba, kept, done = [], [], 0
+    first, missing = pl.DataFrame(), Counter[str]()
     batches = table.batches(features | others, labels | {_CLASS: names})
     for batch in with_progress(batches, "Predicting"):
         proba.append(classifier.posterior(batch[list(features)], done))
         kept.append(batch[list(others)])
+        first = first if done else batch[list(features)]
+        missing.update(_missing(batch[list(features)]))
         done += len(batch)
     rows = pl.concat(kept, how="vertical_relaxed")
     labeled = rows[_CLASS].is_not_null()
@@ -110,7 +130,7 @@ def tested(
             f"the model's classes ({', '.join(names[:20])}). Correct it, or leave the row out."
         )
     cases = rows[_WEIGHT].sum() if weights else len(rows)
-    return evaluate(
+    found = evaluate(
         np.concatenate(proba)[labeled.to_numpy()],
         classifier.model.classes[rows[_CLASS].cast(pl.Enum(names)).to_physical().to_numpy()],
         classifier.model.classes,
@@ -120,6 +140,11 @@ def tested(
         groups=rows[_GROUP] if group else None,
         capacity=capacities(capacity, loss.actions, float(cases)),
     )
+    return Validation(found, missing, lambda: classifier.importance(first))
+
+
+def _missing(features: pl.DataFrame) -> dict[str, int]:
+    return {column.name: column.null_count() for column in features}
 
 
 @dataclass
