@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 import statsmodels.formula.api as smf
 from scipy import optimize, stats
+from sklearn.linear_model import Lasso
 from statsmodels.genmod import families
 
 import likeliest as lk
@@ -166,6 +167,15 @@ def test_ridge_is_a_map_fit_with_the_exact_posterior():
     row = np.array([1, 1, 2])
     exact = stats.norm(row @ mean, np.sqrt(row @ covariance @ row)).interval(0.95)
     assert fit.credible_interval("mean", at={"x": 1, "twice": 2}) == pytest.approx(exact, abs=0.01)
+
+
+def test_a_laplace_prior_is_the_lasso():
+    names = ["x", "years", "trials", "life", "hours", "wins"]
+    prior = {"mean:*": lk.Laplace(0, 0.03)}
+    fit = lk.fit("y", "normal", table=T, covariates=names, fixed={"sd": 1}, prior=prior)
+    peer = Lasso(alpha=1 / (0.03 * len(T)), tol=1e-12, max_iter=100_000).fit(T[names], T.y)
+    assert values(fit.params)[1:-1] == pytest.approx(peer.coef_, rel=1e-6, abs=0)
+    assert 0 < np.count_nonzero(peer.coef_) < 6
 
 
 def test_a_bounded_prior_confines_a_coefficient():

@@ -160,6 +160,8 @@ def _count_quantiles(region: LikelihoodRegion, measure: Measure) -> tuple[Floats
     count beyond that is the next to be tried.
     """
     p, fitted = np.ravel(measure.quantity.quantile), measure.fitted  # type: ignore[arg-type]
+    if np.prod(fitted.batch_shape) > 1:
+        raise ValueError("Profile a count's quantile at one row at a time, or use the bootstrap.")
     ends = np.array([measure.estimate, measure.estimate])
     open_ends = np.ones(ends.shape, bool)
     while open_ends.any():

@@ -70,7 +70,7 @@ class Measure:
         of, family = self.quantity, type(self.fitted)
         if of.name is not None:
             return np.asarray(family._unchecked(params)._parameter(of.name))
-        if of.quantile is not None:
+        if of.quantile is not None and not self.fitted.batch_shape:  # as it has at several rows
             return np.asarray(family._unchecked(params).quantile(of.quantile.ravel()[elements]))
         if not self._broadcasts:
             return np.array([self._of_one(params, i)[j] for i, j in enumerate(elements)])

@@ -177,7 +177,8 @@ class _Comparison:
             try:
                 fits = _by_label(family, self.values, settings)
             except ValueError as problem:
-                if self.options.method == "auto" and not any(settings.values()):
+                plain = self.options.method == "auto" and self.options.covariates is None
+                if plain and not any(settings.values()):
                     raise
                 unranked[name] = f"{name}: {problem}"
                 continue

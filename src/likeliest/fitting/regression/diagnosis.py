@@ -56,7 +56,7 @@ def no_estimate(source: Source, objective: RegressionObjective, found: Estimates
 
 
 def _runaways(objective: RegressionObjective, end: Params) -> list[str]:
-    """The coefficients that move in the directions along which the likelihood has levelled off."""
+    """The coefficients that move in the directions along which the likelihood has leveled off."""
     model = objective.family.model
     free = [name for name in objective.free if name in model.coefficients]
     counts = objective.sample.counts
@@ -65,7 +65,7 @@ def _runaways(objective: RegressionObjective, end: Params) -> list[str]:
     transform = ParameterTransform(objective.family, end, free, {})
     origin = np.zeros((1, len(free)))
     hessian = objective.problem(transform, np.arange(1)).value_grad_hess(origin, np.arange(1))[2][0]
-    if not np.isfinite(hessian).all():
+    if not np.abs(hessian).max() < objective.weight[0] / _LEVEL:  # as at a cliff
         return []
     roots, vectors = np.linalg.eigh(hessian)
     level = vectors[:, np.abs(roots) < _LEVEL * objective.weight[0]]

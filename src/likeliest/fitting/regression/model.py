@@ -184,13 +184,14 @@ class RegressionModel(Stored):
         return type("Regression", (Regression,), settings | {it: _alias(it) for it in aliases})
 
 
-_INHERITED = ("name", "discrete", "support", "takes_jets", "_circular", "_advice", "_failure_hint")
+_INHERITED = ("name", "discrete", "support", "takes_jets", "_circular", "_advice")
 
 
 class Regression(Reparameterized):
     """A distribution that depends on covariates. `Fit.at` gives it for some values of them."""
 
     model: ClassVar[RegressionModel]
+    _failure_hint = "The usual causes are too few rows, and terms that fit some of them exactly."
     _specs: ClassVar[dict[str, Parameter]] = {}
     _design: ClassVar[Floats | None] = None
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from likeliest._data.alignment import is_indexed
 from likeliest._data.columns import column_named, column_names
 from likeliest._data.kinds import from_days
 from likeliest._data.observations import Columns, Frame
@@ -218,6 +219,7 @@ class RegressionFit(Fit):
     def _design_of(self, table: Frame) -> Floats:
         """The design of new rows: NaN where a covariate is missing, and a vector for one row."""
         model, table = self._model, as_source(table).collected()
+        table = table.to_dict() if is_indexed(table) and table.ndim == 1 else table  # one row
         names, given = column_names(table), {}
         for name in model.kinds:
             if name in names:
@@ -257,8 +259,6 @@ class RegressionFit(Fit):
             inference = LikelihoodInference(**vars(inference) | changes)
         if of.function is not None:
             of = Quantity(function=partial(_of_public, of.function))
-        elif of.quantile is not None and design.ndim > 1:
-            of = Quantity(function=partial(_quantile, of.quantile))
         elif of.name is not None and of.name not in self.params:
             of = Quantity(function=partial(_attribute, of.name))
         return replace(self, distribution=distribution, inference=inference), of
@@ -314,10 +314,6 @@ def _covariance_root(inference: LikelihoodInference) -> Floats:
 
 def _of_public(function: Function, regression: Regression) -> Real:
     return function(regression.original._public_distribution())
-
-
-def _quantile(levels: Floats, regression: Regression) -> Real:
-    return regression.original.quantile(levels)
 
 
 def _attribute(name: str, regression: Regression) -> Real:

@@ -20,6 +20,7 @@ from likeliest.fitting.search.local import (
     Estimates,
     Solver,
     local_maximize,
+    maximize_smooth,
     with_level_stretches,
     with_nonsmooth_errors,
 )
@@ -34,6 +35,7 @@ from likeliest.fitting.search.starts import rough_estimate
 
 _FEW_ROWS = 30  # for each parameter: below this, a second peak is common enough to look for
 _LONG_SAMPLE_GAIN = 1e-10  # relative: a step that gains less is taken with no further pass
+_MOST_FLIPS = 100
 _NEWTON = partial(newton, evaluations=100)
 
 
@@ -49,6 +51,8 @@ def search(
         start, others = _starts(small, given)[0], [start, *others]
     if method in ("gradient", "annealing"):
         return _finished(objective, _maximize(objective, start, solver_for(method, 3.0, seed)))
+    if objective.nonsmooth and set(objective.nonsmooth) <= set(objective.family.model.coefficients):
+        return with_nonsmooth_errors(objective, _lasso(objective, start))
     found = _maximize(small, start, _NEWTON)
     form, free = objective.family.model.form, objective.free
     few = pilot.counts.rows[0] <= _FEW_ROWS * len(free)
@@ -74,6 +78,42 @@ def _maximize(objective: SampleObjective, start: Params, solver: Solver) -> Esti
     everyone = np.arange(objective.sample.size)
     found = local_maximize(objective, everyone, start, objective.free, solver)
     return retry(objective, everyone, found, solver)
+
+
+def _lasso(objective: RegressionObjective, start: Params) -> Estimates:
+    """The maximum under Laplace priors, which are smooth while each coefficient keeps to a side.
+
+    Those that come to rest on their kink try its other side, until that gains nothing.
+    """
+    assert objective.prior is not None
+    priors = {name: objective.prior.terms[name] for name in objective.nonsmooth}
+    sides = {name: 1 if start[name] > prior.loc else -1 for name, prior in priors.items()}
+    before, one = -np.inf, np.arange(1)
+    for _ in range(_MOST_FLIPS):
+        edges = {
+            name: it.loc + sides[name] * 1e-12 * (it.scale + abs(it.loc))
+            for name, it in priors.items()
+        }
+        limits = {
+            it: (min(at, sides[it] * np.inf), max(at, sides[it] * np.inf))
+            for it, at in edges.items()
+        }
+        found = maximize_smooth(
+            replace(objective, limits=limits), one, start, objective.free, newton
+        )
+        resting = [name for name, edge in edges.items() if found.params[name] == edge]
+        start = found.params | {name: np.array([priors[name].loc]) for name in resting}
+        if found.value[0] < before + 1e-9 or not resting:
+            words = [
+                it
+                for it in (found.boundary[0] or "").split("; ")
+                if it.rpartition(" = ")[0] not in resting
+            ]
+            return replace(
+                found, params=start, boundary=np.array(["; ".join(words) or None], object)
+            )
+        before, sides = found.value[0], sides | {name: -sides[name] for name in resting}
+    return replace(found, converged=np.zeros(1, bool))
 
 
 def _finished(objective: SampleObjective, found: Estimates) -> Estimates:
