@@ -101,7 +101,9 @@ TWINS = {
     ),
     "beta_binomial": (
         {"n": 20, "a": 2, "b": 3.5},
-        lambda n, a, b: stats.betabinom(n, a, b) if a + b < 1e7 else stats.binom(n, a / (a + b)),
+        lambda n, a, b: (
+            stats.betabinom(n, a, b) if np.all(a + b < 1e7) else stats.binom(n, a / (a + b))
+        ),
     ),
     "weibull3": (
         {"shape": 2.6, "scale": 4, "loc": 3},

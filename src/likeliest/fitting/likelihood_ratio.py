@@ -103,10 +103,11 @@ def likelihood_ratio_test(
             return TestResult(statistic, _chi_square_p(tested, df, nesting.edges), law + suffix)
         if pair is None:
             way_out = "Compare them by BIC" if nesting.irregular else "method='chi_square' is rough"
+            if len(fits) > 1 and isinstance(null, RegressionFit):
+                way_out = f"In place of by=, give every parameter the groups as a factor. {way_out}"
             raise ValueError(
                 f"A test {f'for {doubt} ' if doubt else ''}must be simulated, which needs fits of "
-                f"one variable that have their rows in memory, and no groups beside covariates. "
-                f"{way_out}."
+                ff"one variable that have their rows in memory. {way_out}."
             )
         if replicates is None:
             replicates = 199 if isinstance(fits[0].distribution, Mixture) else 999

@@ -14,6 +14,7 @@ from likeliest.fitting.regression.formula import INTERCEPT, level_name
 from likeliest.fitting.regression.model import RegressionModel
 from likeliest.fitting.regression.objective import RegressionObjective
 from likeliest.fitting.regression.rows import CovariateRows
+from likeliest.fitting.sample.blocks import Censoring
 from likeliest.fitting.search.diagnosis import no_maximum
 from likeliest.fitting.search.local import Estimates
 
@@ -59,13 +60,14 @@ def _runaways(objective: RegressionObjective, end: Params) -> list[str]:
     """The coefficients that move in the directions along which the likelihood has leveled off."""
     model = objective.family.model
     free = [name for name in objective.free if name in model.coefficients]
-    counts = objective.sample.counts
-    if not free or (counts.exact.weight[0] == 0 and len(np.flatnonzero(counts.sums[0, :4])) == 1):
+    one_sided = map(objective.sample.counts.weight_of, (Censoring.LEFT, Censoring.RIGHT))
+    if not free or objective.weight in list(one_sided):  # for which there are plainer words
         return []
     transform = ParameterTransform(objective.family, end, free, {})
     origin = np.zeros((1, len(free)))
-    hessian = objective.problem(transform, np.arange(1)).value_grad_hess(origin, np.arange(1))[2][0]
-    if not np.abs(hessian).max() < objective.weight[0] / _LEVEL:  # as at a cliff
+    problem = objective.problem(transform, np.arange(1))
+    _, gradient, (hessian,) = problem.value_grad_hess(origin, np.arange(1))
+    if not (np.abs(gradient).max() < 1e-4 * objective.weight[0] and np.isfinite(hessian).all()):
         return []
     roots, vectors = np.linalg.eigh(hessian)
     level = vectors[:, np.abs(roots) < _LEVEL * objective.weight[0]]

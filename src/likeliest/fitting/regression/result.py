@@ -320,5 +320,5 @@ def _attribute(name: str, regression: Regression) -> Real:
     """A parameter of the family at the rows, in either of its forms."""
     for form in (regression.original, regression.original._public_distribution()):
         if name in form.parameters() or name in form._aliases:
-            return getattr(form, name)
+            return form._parameter(name)
     raise unknown("parameter", name, regression.original.parameters() | regression.parameters())
