@@ -107,7 +107,7 @@ def likelihood_ratio_test(
                 way_out = f"In place of by=, give every parameter the groups as a factor. {way_out}"
             raise ValueError(
                 f"A test {f'for {doubt} ' if doubt else ''}must be simulated, which needs fits of "
-                ff"one variable that have their rows in memory. {way_out}."
+                f"one variable that have their rows in memory. {way_out}."
             )
         if replicates is None:
             replicates = 199 if isinstance(fits[0].distribution, Mixture) else 999
