@@ -218,8 +218,13 @@ def test_a_regression_is_the_same_in_every_runner(runner):
     assert other.params == pytest.approx(fit.params)
     assert (other.n, other.missing) == (198, 2)
     assert "x in 2 rows" in str(other)
-    by_group = lk.fit(LIFE, "weibull", table=runner(T[:60]), covariates="x", by="failed")
-    assert by_group[True].n == T[:60].failed.sum()
+    assert len(other.residuals()) == 198
+
+
+def test_each_group_of_a_stream_is_fitted_as_in_memory():
+    tables = T, pl.from_pandas(T).lazy()
+    fits, other = (lk.fit("y", "normal", table=it, covariates="x", by="g") for it in tables)
+    assert other["b"].params == pytest.approx(fits["b"].params)
 
 
 def test_a_long_table_with_a_rare_level_agrees_with_the_peer():

@@ -57,13 +57,12 @@ def bind(
     arguments: Mapping[str, Any],
     constants: Collection[str] = (),
     several: Collection[str] = (),
-    strict: bool = True,
 ) -> tuple[Source, dict[str, Any]]:
     """The source of the rows, and the arguments in a form that follows its chunks.
 
     Each argument is None, data, or the names of columns of `table`, and its key names it in errors.
     Those in `constants` are often one number, which must not be taken for a column's name.
-    Those in `several` may be a list of names. `strict` is as for `in_order_of`.
+    Those in `several` may be a list of names.
     """
     given = {what: each for what, each in arguments.items() if each is not None}
     source = as_source(table)
@@ -82,7 +81,7 @@ def bind(
         source = Partitions.beside({f"__{what}": each for what, each in lazy.items()}, table)
         given |= {what: Named(f"__{what}") for what in lazy}
     if isinstance(source, InMemory):
-        source, given = _aligned(source, given, strict)
+        source, given = _aligned(source, given)
     else:
         given = {what: _beside(source, each, what) for what, each in given.items()}
     return source, {**arguments, **given}
@@ -157,7 +156,7 @@ def per_row(values: Any, rows: int, what: str) -> Any:
 
 def collected(table: Any, arguments: Mapping[str, Any]) -> list[Any]:
     """A table and then each of its arguments, in memory and in the same order of rows."""
-    source, bound = bind(table, arguments, strict=True)
+    source, bound = bind(table, arguments)
     rows = source.collected()
     return [rows, *(resolve(each, rows, 0) for each in bound.values())]
 
@@ -197,9 +196,7 @@ def _is_name(argument: Any) -> bool:
     return isinstance(argument, str | int | np.integer) and not isinstance(argument, bool)
 
 
-def _aligned(
-    source: InMemory, given: dict[str, Any], strict: bool
-) -> tuple[InMemory, dict[str, Any]]:
+def _aligned(source: InMemory, given: dict[str, Any]) -> tuple[InMemory, dict[str, Any]]:
     """Everything that has a pandas index, in the order of the first that has one."""
     table = source.data
     columns = {}
@@ -210,7 +207,7 @@ def _aligned(
         return source, given
     if columns:
         source = InMemory({name: in_order_of(first, it, name) for name, it in columns.items()})
-    return source, {what: in_order_of(first, each, what, strict) for what, each in given.items()}
+    return source, {what: in_order_of(first, each, what) for what, each in given.items()}
 
 
 def _beside(source: Source, argument: Any, what: str) -> Any:

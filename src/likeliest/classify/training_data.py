@@ -106,7 +106,7 @@ class TrainingData:
         if y is None:
             raise ValueError("A classifier requires y to be passed, but the target y is None.")
         arguments = {"labels": y, "weights": weights, "groups": groups}
-        source, bound = bind(x, arguments, several=["groups"], strict=True)
+        source, bound = bind(x, arguments, several=["groups"])
         title, (y, weights, groups) = name_of(y), bound.values()
         named = names_in(y, weights)
         is_new = schema is None

@@ -73,7 +73,7 @@ class MinimumRisk(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: 
             )
         if get_config()["enable_metadata_routing"]:
             settings = process_routing(self, "fit", **settings).estimator.fit
-        y = in_order_of(X, y, "labels", strict=True)
+        y = in_order_of(X, y, "labels")
         if "sample_weight" in settings:
             settings["sample_weight"] = in_order_of(X, settings["sample_weight"], "weights", True)
         fitted = clone(self.estimator).fit(X, y, **settings)

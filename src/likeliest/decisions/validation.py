@@ -93,7 +93,7 @@ def cross_validate(
     if groups is not None and time is not None:
         raise ValueError("Give groups or time, not both: each says how to make the folds.")
     given = {"labels": y, "weights": sample_weight, "groups": groups, "times": time}
-    source, bound = bind(X, given, strict=True)
+    source, bound = bind(X, given)
     table = source.collected()
     y, weights, group_labels, times = (resolve(each, table, 0) for each in bound.values())
     features = table

@@ -27,13 +27,6 @@ class SufficientStatistics(NamedTuple):
         fields = self.weight[index], self.low[index], self.high[index], self.mean[index]
         return SufficientStatistics(*fields, [each[index] for each in self.statistics])
 
-    def as_batch(self) -> "SufficientStatistics":
-        """A summary of single numbers, as that of a batch of one."""
-        weight, low, high, mean = np.array(self[:4])[:, None]
-        return SufficientStatistics(
-            weight, low, high, mean, list(np.array(self.statistics)[:, None])
-        )
-
     @property
     def range(self) -> Real:
         """A unit in which deviations can be squared safely. It is never 0."""

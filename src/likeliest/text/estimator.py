@@ -75,7 +75,7 @@ class TextClassifier(BayesRuleClassifier[Texts, TextModel]):
         TextClassifier
             This classifier.
         """
-        labels = _labels(in_order_of(X, y, "labels", strict=True))
+        labels = _labels(in_order_of(X, y, "labels"))
         return self._learn(self._empty(labels), X, labels, sample_weight)
 
     def partial_fit(
@@ -99,7 +99,7 @@ class TextClassifier(BayesRuleClassifier[Texts, TextModel]):
         TextClassifier
             This classifier.
         """
-        labels = _labels(in_order_of(X, y, "labels", strict=True))
+        labels = _labels(in_order_of(X, y, "labels"))
         if "model_" not in vars(self):
             declared = labels if classes is None else _labels(classes)
             return self._learn(self._empty(declared), X, labels, sample_weight)
@@ -168,7 +168,7 @@ class TextClassifier(BayesRuleClassifier[Texts, TextModel]):
         codes = positions(labels, model.classes)[:-1]
         if codes.min() < 0:
             raise unknown("class", labels.tolist()[codes.argmin()], model.classes)
-        given = in_order_of(X, sample_weight, "weights", strict=True)
+        given = in_order_of(X, sample_weight, "weights")
         self.model_ = model.updated(texts, codes, read_weights(given, None, 0, len(texts)))
         return self
 

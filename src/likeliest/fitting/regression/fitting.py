@@ -111,8 +111,8 @@ class _Fitter:
             raise FitError(f"Cannot fit {self.family.name} to {subject}: {problem}") from None
         again = partial(refit, pick(found.params, 0))
         plain = family_fit(objective, found, 0, subject, again, self.options.data_spec)
-        fields = vars(plain) | {"missing": survey.left_out, "notes": (*plain.notes, *survey.notes)}
-        return RegressionFit(**fields, rows=source)
+        plain.missing, plain.notes = survey.left_out, (*plain.notes, *survey.notes)
+        return RegressionFit(**vars(plain), rows=source)
 
     def _objective(self, source: Source, survey: Survey) -> tuple[RegressionObjective, Sample]:
         """The objective, and its sample or a subsample that is weighted to stand for it."""

@@ -76,7 +76,7 @@ class Formula(Stored):
             used = [i for i in term if i in part or self.factors[i].levels is None]
             choices = [made(i, part.get(i, True)) for i in used]
             if len(columns) + math.prod(map(len, choices)) > MOST_COEFFICIENTS:
-                raise ValueError(f"The formula has over {MOST_COEFFICIENTS:,} coefficients.")
+                raise _too_many()
             for names in itertools.product(*choices):
                 first, *others = [it[name] for it, name in zip(choices, names, strict=True)] or [1]
                 columns[":".join(names) or INTERCEPT] = math.prod(others, start=first)
@@ -102,6 +102,8 @@ class Formula(Stored):
             if set(term) & set(self.offsets):
                 continue
             labeled = [i for i in term if self.factors[i].levels is not None]
+            if 2 ** len(labeled) > MOST_COEFFICIENTS:
+                raise _too_many()
             numeric = frozenset(term).difference(labeled)
             new: list[_Part] = []
             for size in range(len(labeled) + 1):
@@ -143,6 +145,10 @@ def _parsed(text: str) -> Formula:
     if len(terms) == len(formula.offsets):
         raise ValueError(f"The formula {text!r} has no term to estimate.")
     return formula
+
+
+def _too_many() -> ValueError:
+    return ValueError(f"The formula has over {MOST_COEFFICIENTS:,} coefficients. Use fewer terms.")
 
 
 def level_name(level: object) -> str:

@@ -1,7 +1,7 @@
 """The fit of a family whose parameters depend on covariates."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,7 +13,7 @@ from likeliest._data.alignment import is_indexed
 from likeliest._data.columns import column_named, column_names
 from likeliest._data.kinds import from_days
 from likeliest._data.observations import Columns, Frame
-from likeliest._data.sources import Source, as_source
+from likeliest._data.sources import InMemory, Source, as_source
 from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.caching import cached
 from likeliest._optimize.newton import inverse_curvature
@@ -65,7 +65,7 @@ class RegressionFit(Fit):
     """
 
     distribution: Regression
-    rows: Source | None = field(default=None)  # of `CovariateRows`, unless the fit was loaded
+    rows: Source | None = None  # of `CovariateRows`, unless the fit was loaded
     stored_root: Floats | None = None
 
     @property
@@ -93,17 +93,19 @@ class RegressionFit(Fit):
         numpy.ndarray
             One for each row that was fitted, in their order.
         """
-        if self.rows is None:
-            raise needs_data("A residual")
         distribution = self.distribution
 
-        def of_chunk(rows: CovariateRows, first_row: int) -> Floats:
-            rng = np.random.default_rng([seed, first_row])
-            given = distribution._given(distribution.model.design(rows))
-            return quantile_residuals(given, rows.data, rng, every_row=True).lower
+        def drawn(data: Columns, first_row: int) -> Floats:
+            given, rng = distribution._given(data.design), np.random.default_rng([seed, first_row])
+            return quantile_residuals(given, data, rng, every_row=True).lower
+
+        def of_chunk(rows: CovariateRows, first_row: int) -> list[Floats]:
+            return [drawn(replace(rows.data, design=distribution.model.design(rows)), first_row)]
 
         with np.errstate(all="ignore"):
-            return np.concatenate(self.rows.total(lambda *chunk: [of_chunk(*chunk)]))
+            if self.rows is None or isinstance(self.rows, InMemory):
+                return drawn(self.observations(), 0)
+            return np.concatenate(self.rows.total(of_chunk))
 
     def table(self, truth: Any = None) -> Table:
         """Each estimate with its error and 95% Wald interval, and a coefficient's p-value.
@@ -179,10 +181,6 @@ class RegressionFit(Fit):
 
         return regression_figure(self, truth, kind, path, ax, level, against, at, quantiles)
 
-    def observations(self) -> Columns:
-        rows = self._fitted_rows
-        return replace(rows.data, design=self._model.design(rows)).of_group(0)
-
     @property
     def _model(self) -> RegressionModel:
         return self.distribution.model
@@ -193,9 +191,12 @@ class RegressionFit(Fit):
 
     @cached
     def _fitted_rows(self) -> CovariateRows:
-        """At most `SUBSAMPLE_ROWS` of them, for plots."""
+        """The rows of `observations`: all of them, or a subsample of a stream."""
         if self.rows is None:
             raise needs_data("A plot over the data")
+        if isinstance(self.rows, InMemory):
+            rows: CovariateRows = self.rows.data
+            return rows
         return subsample(self.rows, SUBSAMPLE_ROWS)
 
     def _covariate_values(self) -> dict[Any, NDArray[Any]]:

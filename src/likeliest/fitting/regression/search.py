@@ -34,7 +34,6 @@ from likeliest.fitting.search.multistart import (
 from likeliest.fitting.search.starts import rough_estimate
 
 _FEW_ROWS = 30  # for each parameter: below this, a second peak is common enough to look for
-_LONG_SAMPLE_GAIN = 1e-10  # relative: a step that gains less is taken with no further pass
 _MOST_FLIPS = 100
 _NEWTON = partial(newton, evaluations=100)
 
@@ -63,7 +62,7 @@ def search(
             run = partial(local_maximize, small, free=free, solver=_NEWTON)
             found = best_of(run, np.arange(1), others, found)
     if small is not objective:
-        solver = partial(_NEWTON, tolerance=_LONG_SAMPLE_GAIN)
+        solver = partial(_NEWTON, tolerance=1e-10)  # which often spares a pass over many rows
         found = _maximize(objective, found.params if found.converged[0] else start, solver)
     return _finished(objective, found)
 
@@ -71,7 +70,7 @@ def search(
 def refit(estimate: Params, objective: SampleObjective) -> Estimates:
     """The maximum for each of many samples that are like the one that gave this estimate."""
     start = {name: np.full(objective.sample.size, at) for name, at in estimate.items()}
-    return with_limits(objective, _maximize(objective, start, partial(newton, evaluations=40)))
+    return with_limits(objective, _maximize(objective, start, partial(_NEWTON, evaluations=40)))
 
 
 def _maximize(objective: SampleObjective, start: Params, solver: Solver) -> Estimates:
