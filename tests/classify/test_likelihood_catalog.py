@@ -18,7 +18,7 @@ X, Y = make_moons(600, noise=0.2, random_state=0)
 
 
 def test_auto_is_a_list_of_densities_and_a_list_has_only_what_it_names():
-    named = lk.BayesClassifier(["mda", "naive", "lda", "t_qda"]).fit(X, Y)
+    named = lk.BayesClassifier(["trees", "mda", "naive", "lda", "t_qda"]).fit(X, Y)
     np.testing.assert_allclose(
         named.predict_proba(X), lk.BayesClassifier().fit(X, Y).predict_proba(X)
     )

@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from likeliest._data.columns import Labels, as_array, as_frame, as_table, factorize
+from likeliest._data.columns import (
+    Labels,
+    as_array,
+    as_frame,
+    as_table,
+    factorize,
+    is_missing,
+    library_of,
+)
 from likeliest._data.kinds import (
     Contents,
     Kind,
@@ -25,6 +33,8 @@ from likeliest._numerics.runner import BLOCK_CELLS, TupleSum, map_blocks, row_bl
 from likeliest._stored import Stored
 
 MOST_COLUMNS = 50_000  # of a dense table
+_EAGER = ("pandas", "polars")
+_LABEL_TYPES = {str: object, type(None): object, bool: bool, int: None, float: float}
 _COPIED_CELLS = 1 << 21  # a frame of numbers up to this size is read as one matrix
 
 
@@ -64,7 +74,7 @@ class Coded:
     @cached
     def starts(self) -> Integers:
         """Where each column's slots begin: first one for missing, then one per label."""
-        return np.cumsum([0, *(len(labels) + 1 for labels in self.labels)])
+        return np.array([0, *(len(labels) + 1 for labels in self.labels)]).cumsum()
 
     def slots(self, rows: Any = np.s_[:]) -> Integers:
         """Each cell's slot, as [row, column]."""
@@ -279,10 +289,31 @@ class Schema(Stored):
 
     def read(self, data: Any, first_row: int = 0) -> Features:
         """Features from a frame, by name, or from a matrix, by position."""
+        row = _one_row(data) if self.named and self.kinds and not self.times else None
+        if row is not None and (features := self._read_row(row, first_row)) is not None:
+            return features
         frame = None if type(data) is np.ndarray else as_frame(data := as_table(data))
         if frame is None:
             return self._read_matrix(_matrix(data), first_row)
         return self._read_frame(data, frame, first_row)
+
+    def _read_row(self, row: Mapping[Any, Any], first_row: int) -> Features | None:
+        """One row of plain cells, much faster than by columns. None if a cell is not plain."""
+        cells = [row.get(name, ...) for name in self.names]
+        numbers, labels, texts = (
+            [cells[place] for place in places.tolist()]
+            for places in (self.numeric, self.categorical, self.texts)
+        )
+        plain = {type(None), bool, int, float}
+        if {*map(type, numbers)} - plain or {*map(type, labels + texts)} - plain - {str}:
+            return None
+        if np.inf in labels or -np.inf in labels:
+            return None
+        seen = [np.array([] if is_missing(it) else [it], _LABEL_TYPES[type(it)]) for it in labels]
+        coded = Coded(np.array([[len(each) - 1 for each in seen]]), seen) if seen else None
+        places = range(first_row, first_row + 1)
+        strings = tuple(as_texts([cell]) for cell in texts)
+        return Features(self, np.array([numbers], float), coded, places, strings)
 
     def _read_matrix(self, table: Any, first_row: int) -> Features:
         self._check_width(table.shape[1])
@@ -370,6 +401,20 @@ def unlike_training(name: Any, now: str, then: str) -> ValueError:
         f"Column {name!r} holds {now}, but the model was trained on {then}. Give it as it was in "
         "training."
     )
+
+
+def _one_row(data: Any) -> Mapping[Any, Any] | None:
+    """The cells by name, if this is a dict or a pandas or Polars frame of one row."""
+    if type(data) is dict:
+        return data
+    if type(data).__name__ != "DataFrame" or (library := library_of(data)) not in _EAGER:
+        return None
+    if len(data) != 1:
+        return None
+    if library == "polars":
+        return dict(zip(data.columns, data.row(0), strict=True))
+    row = dict(zip(data.columns.tolist(), data.to_numpy(object)[0].tolist(), strict=True))
+    return row if len(row) == data.shape[1] else None
 
 
 def _storages(source: Source, head: Any, names: list[Any]) -> dict[Any, Storage]:

@@ -87,6 +87,9 @@ class Mahalanobis:
     def squared_distances(self, columns: Floats, has_missing: bool) -> tuple[Floats, Real, Real]:
         """`squared`, `half_logdet` and `dimensions` of a batch, quickly and in bounded memory."""
         size, count = columns.shape
+        if count == 1:  # for which the bands and blocks cost more than they save
+            found = self.distances(columns)
+            return found.squared, found.half_logdet, found.dimensions
         squared = self._squared_by_bands(columns)
         half_logdets = np.reshape(self.half_logdet, (-1, 1))
         if not has_missing:
@@ -118,7 +121,7 @@ class Mahalanobis:
             change = np.linalg.slogdet(block)[1] / 2 - np.log(sd).sum(axis=-1)
             half_logdet[..., rows] += change[..., which]
             gaps.append((rows, lacking, covariance))
-        squared = np.nan_to_num(self._squared(deviations), nan=np.inf, posinf=np.inf)
+        squared = np.fmin(self._squared(deviations), np.inf)  # an overflow may have left NaN
         return Distances(deviations, squared, half_logdet, (~absent).sum(axis=0) * 1.0, gaps)
 
     def _squared(self, deviations: Floats) -> Floats:
@@ -179,6 +182,10 @@ def _cholesky(correlation: Floats, tolerance: float) -> Floats | None:
 
 def _missing_patterns(absent: Mask) -> Iterator[tuple[Integers, Integers, Integers]]:
     """Rows that lack equally many cells, the sets of columns that they lack, and each row's set."""
+    if (absent == absent[:, :1]).all():
+        rows = np.arange(absent.shape[1])
+        yield rows, absent[:, 0].nonzero()[0][None], 0 * rows
+        return
     counts = absent.sum(axis=0)
     for count in np.unique(counts[counts > 0]):
         rows = np.flatnonzero(counts == count)

@@ -14,7 +14,6 @@ from likeliest._numerics.one_hot import scattered_rows
 
 DEPTH = 6
 RIDGE = 2.0  # on the value of each leaf
-_CANDIDATES = 24  # a tree tries about this many evenly spaced thresholds of a column, at random
 _MOST_COLUMNS = 40  # that one tree may choose from
 _OFFERED = 0.5  # the share of those that each level is offered, so that trees differ
 
@@ -26,7 +25,6 @@ class Tree:
     columns: Integers
     low: Integers
     high: Integers
-    values: Floats  # [output, leaf]
 
     def leaves(self, bins: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """The leaf of each row, from bins as [column, row]."""
@@ -37,16 +35,24 @@ class Tree:
         return leaves
 
 
+def newton_values(leaves: Integers, derivatives: Floats) -> Floats:
+    """The best value of each leaf as [output, leaf], from gradients and then curvatures by row."""
+    sums = np.array([np.bincount(leaves, each, 1 << DEPTH) for each in derivatives])
+    gradients, curvatures = sums.reshape(2, -1, 1 << DEPTH)
+    return np.asarray(gradients / (curvatures + RIDGE))
+
+
 class Grower:
     """Grows trees on a table of bins, as [column, row].
 
-    A split takes the lowest bins of an ordered column, or one bin of an `unordered` one.
+    A split takes the lowest bins of an ordered column, or one bin of an `unordered` one. Each
+    tree tries about so many `thresholds` of a column, evenly spaced from a random start.
     """
 
-    def __init__(self, bins: NDArray[np.uint8], unordered: Mask) -> None:
+    def __init__(self, bins: NDArray[np.uint8], unordered: Mask, thresholds: int) -> None:
         sizes = bins.max(axis=1).astype(np.intp) + 1
         self.bins, self.sizes, self.unordered = bins, sizes, unordered
-        self.strides = np.where(unordered, 1, -(-sizes // _CANDIDATES))
+        self.strides = np.where(unordered, 1, -(-sizes // thresholds))
         # A slot is one bin of one column.
         starts = sizes.cumsum() - sizes
         self.column_of = np.arange(len(sizes)).repeat(sizes)
@@ -54,7 +60,7 @@ class Grower:
         self.slots = np.add(bins.T, starts, dtype=np.int32, order="C")
 
     def grow(self, rows: Integers, derivatives: Floats, rng: np.random.Generator) -> Tree:
-        """A Newton step. Each of the rows has its gradients and then its curvatures."""
+        """The splits that suit some rows, each with its gradients and then its curvatures."""
         outputs = derivatives.shape[1] // 2
         slots, columns, low, high, first = self._candidates(rows, rng)
 
@@ -80,9 +86,9 @@ class Grower:
             outside = total - inside
             best = (worth(inside) + worth(outside) - handicaps[level]).argmax()
             chosen.append(best)
-            total = np.concatenate([outside[:, :, best, None], inside[:, :, best, None]], axis=1)
             if level == DEPTH - 1:
                 break
+            total = np.concatenate([outside[:, :, best, None], inside[:, :, best, None]], axis=1)
             bins = self.bins[columns[best]].take(rows)
             taken = bins - int(low[best]) <= int(high[best] - low[best])
             # Only the smaller side is counted. The other is what remains of its parent.
@@ -90,8 +96,7 @@ class Grower:
             side = sums(np.flatnonzero(taken if fewer else ~taken), 1 << level)
             inside = np.concatenate([inside - side, side][:: 1 if fewer else -1], axis=1)
             leaf += taken * np.int32(1 << level)
-        values = total[:outputs, :, 0] / (total[outputs:, :, 0] + RIDGE)
-        return Tree(columns[chosen], low[chosen], high[chosen], values)
+        return Tree(columns[chosen], low[chosen], high[chosen])
 
     def _candidates(
         self, rows: Integers, rng: np.random.Generator

@@ -32,7 +32,7 @@ def membership(codes: Integers, groups: int, weights: Floats | None) -> Any:
 def summed_rows(table: Floats, chosen: Integers) -> Floats:
     """For each line of `chosen`, the sum of those rows of the table."""
     if chosen.size * table.shape[1] <= _FEW_CELLS:
-        return np.asarray(table[chosen].sum(axis=1))
+        return np.asarray(ones(chosen.shape[1]) @ table.take(chosen, axis=0))
     from scipy import sparse
 
     return np.asarray(_filled(sparse.csr_array((len(chosen), len(table))), chosen) @ table)

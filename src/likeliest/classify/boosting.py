@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers
-from likeliest._numerics.oblivious_trees import Grower, Tree
+from likeliest._numerics.oblivious_trees import Grower, Tree, newton_values
 from likeliest._numerics.runner import map_blocks
 from likeliest.classify.calibration import SAMPLE_ROWS, Calibration
 from likeliest.classify.likelihoods.base import LabeledBatch
@@ -25,14 +25,16 @@ MOST_CLASSES = 50  # a tree's cost grows with the classes, and the rows of each 
 _FEWEST_ROWS = 50
 _BINS = 250
 _START = 0.4  # the blend's first weight. Below 1, it lets the trees redo what the blend blurs
-_RATE, _FINAL_RATE = 0.35, 0.17  # learning rates: on held-out folds, and on all rows
+_MANY_ROWS = 20_000  # from here on a tenth is held out, and the trees of the rest are kept
+_RATE, _FINAL_RATE, _RATE_OF_MANY = 0.35, 0.17, 0.5  # on folds, on all rows, and on many
+_THRESHOLDS, _THRESHOLDS_OF_MANY = 24, 48
 _MORE_WITH_ALL_ROWS = 2.0  # twice the rows bear about twice the boosting
-_MOST_ROUNDS, _PATIENCE = 120, 8
-_MANY_ROWS = 20_000  # from here on an eighth is held out, and the trees of the rest are kept
-_MOST_ROUNDS_OF_MANY = 400
-_ROWS_PER_TREE = 20_000
+_MOST_ROUNDS, _PATIENCE = 140, 8
+_MOST_WORK = 16_000_000  # rounds times rows
+_ROWS_PER_TREE = 25_000
 _LEAST_GAIN = 2.0  # in held-out log-likelihood: AIC's price for the two weights
-_CLEAR_GAIN = 20.0
+_CLEAR_GAIN = 10.0
+_WORST_MISTAKE = 12.0  # in log-odds, so that one wild row cannot discredit the whole blend
 
 # Rows, and the blend's held-out log-likelihoods of them as [class, row].
 Scored = tuple[LabeledBatch, Floats]
@@ -44,12 +46,13 @@ def boosted(model: Model, sample: Scored, larger: Callable[[], Scored] | None) -
         return model
     unfitted = BoostedTrees.of(sample[0])
     edges = _edges(unfitted, sample[0])
-    booster = _Booster(unfitted, edges, *sample)
+    # On a large table the sample only shows whether to go on, and shows it soonest from weight 1.
+    booster = _Booster(unfitted, edges, *sample, _START if larger is None else 1.0)
     if not len(booster.order):  # no column varies
         return model
     trial = booster.validated(np.inf if larger is None else _CLEAR_GAIN)
     if trial.gain > _LEAST_GAIN and larger is not None:
-        booster = _Booster(unfitted, edges, *larger())
+        booster = _Booster(unfitted, edges, *larger(), _START)
         trial = booster.validated(np.inf)
     if not trial.gain > _LEAST_GAIN:
         return model
@@ -68,7 +71,7 @@ def boosted(model: Model, sample: Scored, larger: Callable[[], Scored] | None) -
 class _Trial:
     """Boosting as held-out rows judged it, at its best round."""
 
-    trees: list[Tree]  # of the first fold
+    trees: list[tuple[Tree, Floats]]  # of the first fold
     of_blend: float  # the weights that suit the held-out rows
     of_trees: float
     gain: float  # in their log-likelihood, over the blend alone
@@ -81,9 +84,17 @@ class _Booster:
     """Boosts trees on one set of rows."""
 
     def __init__(
-        self, unfitted: BoostedTrees, edges: list[Floats], rows: LabeledBatch, blend: Floats
+        self,
+        unfitted: BoostedTrees,
+        edges: list[Floats],
+        rows: LabeledBatch,
+        blend: Floats,
+        of_blend: float,
     ) -> None:
-        self.unfitted, self.edges, self.rows, self.blend = unfitted, edges, rows, blend
+        self.unfitted, self.edges, self.rows, self.of_blend = unfitted, edges, rows, of_blend
+        self.blend = blend - blend.max(axis=0)
+        own = rows.codes, np.arange(len(rows.codes))
+        self.blend[own] = np.maximum(self.blend[own], -_WORST_MISTAKE)
         # Unknown cells are few in training, and go with the blanks.
         inputs = np.fmax(unfitted.inputs(rows.features), BLANK)
         bins = np.array(
@@ -93,18 +104,22 @@ class _Booster:
         signatures = [each @ (rows.each * np.sqrt(rows.codes + 2)) for each in bins]
         varies = np.flatnonzero(np.ptp(bins, axis=1))
         self.order = varies[np.argsort(np.take(signatures, varies), kind="stable")]
-        self.grower = Grower(bins[self.order], self.order >= len(rows.features.schema.numeric))
+        self.many = len(rows.codes) >= _MANY_ROWS
+        is_label = self.order >= len(rows.features.schema.numeric)
+        thresholds = _THRESHOLDS_OF_MANY if self.many else _THRESHOLDS
+        self.grower = Grower(bins[self.order], is_label, thresholds)
         self.log_prior = np.log(rows.counts / rows.counts.sum() + 1e-300)[:, None]
         # With two classes, only the difference of their scores matters.
         self.moved = np.s_[1:] if len(rows.classes) == 2 else np.s_[:]
         self.unit = rows.each.sum() / rows.cases.sum()  # the weight of one independent case
-        self.many = len(rows.codes) >= _MANY_ROWS
         self.rng = np.random.default_rng(0)
 
     def validated(self, enough: float) -> _Trial:
         """Add trees until held-out rows stop gaining, or have gained `enough`."""
         rows = self.rows
-        folds = rows.fold_weights(8, 0)[:1] if self.many else rows.fold_weights(2, 0)
+        folds = rows.fold_weights(10, 0)[:1] if self.many else rows.fold_weights(2, 0)
+        rate = _RATE_OF_MANY if self.many else _RATE
+        most = min(_MOST_ROUNDS, _MOST_WORK // len(rows.codes))
         owners, held = np.nonzero(folds)
         shares, by_fold = folds[owners, held], [held[owners == it] for it in range(len(folds))]
         truth = rows.codes[held], np.arange(len(held))
@@ -113,14 +128,15 @@ class _Booster:
             joint = joint - joint.max(axis=0)
             return float(shares @ (joint[truth] - np.log(np.exp(joint).sum(axis=0)))) / self.unit
 
-        start = self.log_prior + _START * self.blend
+        start = self.log_prior + self.of_blend * self.blend
         blend, joints = self.blend[:, held], [start.copy() for _ in folds]
         runs = [self._run(joint, rows.each - it) for joint, it in zip(joints, folds, strict=True)]
         without = loglik(self.log_prior + blend)
-        trees: list[Tree] = []
+        trees: list[tuple[Tree, Floats]] = []
         best, best_joint, rounds = -np.inf, start[:, held], 0
-        while len(trees) < min(rounds + _PATIENCE, self._most_rounds) and best < without + enough:
-            grown = [step(_RATE) for step in runs]
+        # A long run gains slowly, so it is given longer to show a gain.
+        while len(trees) < min(1.1 * rounds + _PATIENCE, most) and best < without + enough:
+            grown = [step(rate) for step in runs]
             trees.append(grown[0])
             joint = np.hstack([it.take(own, 1) for it, own in zip(joints, by_fold, strict=True)])
             if (value := loglik(joint)) > best:
@@ -129,7 +145,7 @@ class _Booster:
         terms = np.array([blend, best_joint - start[:, held]])
         targets = np.zeros_like(blend)
         targets[truth] = shares / self.unit
-        center, no_biases = np.array([_START, 1.0]), np.empty((0, *blend.shape))
+        center, no_biases = np.array([self.of_blend, 1.0]), np.empty((0, *blend.shape))
         found = fit_softmax(
             terms, targets, self.log_prior[:, 0], center, 10 * np.eye(2), by_class=no_biases
         )
@@ -139,14 +155,14 @@ class _Booster:
 
     def final(self, trial: _Trial) -> BoostedTrees:
         """The trees of all the rows, in the units of the table."""
-        trees, rows = trial.trees, self.rows
+        grown, rows = trial.trees, self.rows
         if not self.many:
-            step = self._run(self.log_prior + _START * self.blend, rows.each)
-            rounds = round(len(trees) * _MORE_WITH_ALL_ROWS * _RATE / _FINAL_RATE)
-            trees = [step(_FINAL_RATE) for _ in range(rounds)]
-        leaves = trees[0].values.shape[1]
+            step = self._run(self.log_prior + self.of_blend * self.blend, rows.each)
+            rounds = round(len(grown) * _MORE_WITH_ALL_ROWS * _RATE / _FINAL_RATE)
+            grown = [step(_FINAL_RATE) for _ in range(rounds)]
+        trees, leaves = [tree for tree, _ in grown], grown[0][1].shape[1]
         values = np.zeros((len(trees), leaves, len(rows.classes)))
-        values[:, :, self.moved] = [tree.values.T for tree in trees]
+        values[:, :, self.moved] = [each.T for _, each in grown]
         some = self._some(np.arange(len(rows.codes)))
         bins, weights = self.grower.bins[:, some], rows.each[some]
         covers = np.array([np.bincount(tree.leaves(bins), weights, leaves) for tree in trees])
@@ -161,32 +177,29 @@ class _Booster:
             self.unfitted, columns=columns, low=low, high=high, values=values, covers=covers
         )
 
-    @property
-    def _most_rounds(self) -> int:
-        return _MOST_ROUNDS_OF_MANY if self.many else _MOST_ROUNDS
-
-    def _run(self, joint: Floats, weights: Floats) -> Callable[[float], Tree]:
+    def _run(self, joint: Floats, weights: Floats) -> Callable[[float], tuple[Tree, Floats]]:
         """A function that grows the next tree at a learning rate, and adds it to `joint`."""
         training = np.flatnonzero(weights > 1e-9 * self.rows.each)
-        classes = np.arange(len(joint))[self.moved, None]
+        truth = self.rows.codes == np.arange(len(joint))[self.moved, None]
+        weights, outputs = weights / self.unit, len(truth)
+        derivatives = np.empty((2 * outputs, len(weights)))
 
-        def step(rate: float) -> Tree:
+        def step(rate: float) -> tuple[Tree, Floats]:
+            odds = np.exp(joint - joint.max(axis=0))
+            proba = odds[self.moved] / odds.sum(axis=0)
+            np.multiply(truth - proba, weights, out=derivatives[:outputs])
+            np.multiply((1 - proba) * proba, weights, out=derivatives[outputs:])
             some = self._some(training)
-            proba = joint.take(some, axis=1)
-            proba = np.exp(proba - proba.max(axis=0))
-            proba = proba[self.moved] / proba.sum(axis=0)
-            residuals = (self.rows.codes[some] == classes) - proba
-            derivatives = np.concatenate([residuals, proba * (1 - proba)])
-            derivatives *= weights[some] / self.unit
-            tree = self.grower.grow(some, np.ascontiguousarray(derivatives.T), self.rng)
-            tree = dataclasses.replace(tree, values=rate * tree.values)
-            joint[self.moved] += tree.values.take(tree.leaves(self.grower.bins), axis=1)
-            return tree
+            tree = self.grower.grow(some, derivatives.take(some, axis=1).T.copy(), self.rng)
+            leaves = tree.leaves(self.grower.bins).astype(np.intp)
+            values = rate * newton_values(leaves, derivatives)
+            joint[self.moved] += values.take(leaves, axis=1)
+            return tree, values
 
         return step
 
     def _some(self, rows: Integers) -> Integers:
-        """A random subset of many rows (Friedman, 2002)."""
+        """Of many rows, a random subset is enough to choose a tree's splits."""
         stride = len(rows) // _ROWS_PER_TREE
         if stride < 2:
             return rows

@@ -150,7 +150,7 @@ class Model(BayesRule[Features], Stored):
 
         with np.errstate(all="ignore"):
             if rows <= 1:
-                return work(slice(0, rows))
+                return function(features)
             width += len(self.classes)
             # A product with a large matrix is slow unless it serves many rows at once.
             cells = max(3 * BLOCK_CELLS, self._min_block_rows * width)

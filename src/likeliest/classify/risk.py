@@ -30,7 +30,7 @@ class Risk(float):
     method: str
 
     @classmethod
-    def of(cls, value: float, se: float, method: str) -> Self:
+    def _of(cls, value: float, se: float, method: str) -> Self:
         """The number with its two attributes."""
         risk = cls(value)
         risk.se, risk.method = float(se), method
@@ -73,10 +73,10 @@ def bayes_risk(model: Model, loss: Loss | None, draws: int, seed: int | None) ->
     if len(densities) == 1 and len(densities[0][0]) == 1:
         distributions = [each._first_marginal() for each in densities[0][1]]
         if all(isinstance(each, Univariate) and not each._circular for each in distributions):
-            return Risk.of(_by_regions(distributions, matrix * model.priors), 0, "quadrature")
+            return Risk._of(_by_regions(distributions, matrix * model.priors), 0, "quadrature")
     rows, _ = sample(model, draws, seed)
     risks = loss.decide(model.posterior(model.schema.read(rows)), model.classes).risk
-    return Risk.of(risks.mean(), risks.std() / np.sqrt(draws), "Monte Carlo")
+    return Risk._of(risks.mean(), risks.std() / np.sqrt(draws), "Monte Carlo")
 
 
 def _out_of_fold(held: Calibration, priors: Floats, matrix: Floats) -> Risk:
@@ -94,7 +94,7 @@ def _out_of_fold(held: Calibration, priors: Floats, matrix: Floats) -> Risk:
     # Having seen no mistake leaves room for about one.
     one_mistake = np.ptp(matrix) * influence.sum()
     se = np.sqrt(influence @ (losses - mean) ** 2 + one_mistake**2)
-    return Risk.of(mean, se, "out-of-fold")
+    return Risk._of(mean, se, "out-of-fold")
 
 
 def _by_regions(distributions: list[Any], costs: Floats) -> float:

@@ -143,7 +143,7 @@ class ClassLikelihood(Stored, ABC):
 
     def scorer(self, weights: Floats) -> Callable[[Features], Floats]:
         """A function for the weighted sum of the terms, up to a constant per row."""
-        return lambda block: np.tensordot(weights, self.log_likelihoods(block), 1)
+        return lambda block: np.einsum("t,tkn->kn", weights, self.log_likelihoods(block))
 
     def n_observed(self, block: Features) -> tuple[Real, int]:
         """How many of the cells that this likelihood reads each row has, and how many it reads."""

@@ -59,10 +59,10 @@ class Levels(Stored):
         """Our slot for each slot of some coded columns."""
         if self not in coded.cache:
             slots: list[int] = []
-            for column, labels in enumerate(coded.labels):
-                slots += [-1, *self._matched(labels, column)]
-            sizes = np.diff(coded.starts)
-            coded.cache[self] = np.array(slots) + (self.starts[:-1] + 1).repeat(sizes)
+            for column, start in enumerate(self.starts[:-1].tolist()):
+                slots.append(start)
+                slots += [start + 1 + at for at in self._matched(coded.labels[column], column)]
+            coded.cache[self] = np.array(slots)
         found: Integers = coded.cache[self]
         return found
 
@@ -123,8 +123,8 @@ class Bins(Stored):
         values = block.some_columns(self.columns)
         # Comparing with every edge beats a binary search, as there are few and no branches.
         places = np.ones_like(values, dtype=np.uint8)
-        for edges in self._inner_edges:
-            places += (values >= edges).view(np.uint8)
+        for some in row_blocks(len(self._inner_edges), values.size, 4 * BLOCK_CELLS):
+            places += np.add.reduce((values >= self._inner_edges[some]).view("u1"), dtype="u1")
         if block.has_missing:
             places[np.isnan(values)] = 0
         slots: Integers = places.T + self.starts[:-1]
@@ -202,8 +202,8 @@ class CategoricalLikelihood(ClassLikelihood):
         if isinstance(self.layout, Bins):
             return observed_in(block, self.layout.columns)
         starts = self.layout.starts
-        varied = np.diff(starts) > 2
-        return (self.layout.slots(block) != starts[:-1]) @ (varied * 1.0), int(varied.sum())
+        varied = starts[1:] - starts[:-1] > 2
+        return (self.layout.slots(block) != starts[:-1]) @ (varied * 1.0), np.count_nonzero(varied)
 
     def log_normalizer(self, block: Features) -> Real:
         if isinstance(self.layout, Levels):

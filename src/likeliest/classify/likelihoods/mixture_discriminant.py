@@ -132,9 +132,9 @@ class MixtureDiscriminantLikelihood(ClassLikelihood):
         of_t *= -(self.df + size) / 2
         logs -= half_logdets
         clustered = logs[2 * classes :] + log_shares
-        top = np.array([clustered[own].max(axis=0) for own in self._clusters_by_class])
+        top = np.maximum.reduceat(clustered, self._first_clusters)
         clustered = np.exp(clustered - top[self.owners], out=clustered)
-        mixed = top + np.log([clustered[own].sum(axis=0) for own in self._clusters_by_class])
+        mixed = top + np.log(np.add.reduceat(clustered, self._first_clusters))
         by_name = {"lda": logs[:classes], "t_qda": logs[classes : 2 * classes], "mda": mixed}
         return np.array([by_name[term] for term in self.terms])
 
@@ -146,9 +146,8 @@ class MixtureDiscriminantLikelihood(ClassLikelihood):
         return dataclasses.replace(self, moments=moments, absent=absent)
 
     @cached
-    def _clusters_by_class(self) -> list[slice]:
-        ends = np.bincount(self.owners).cumsum().tolist()
-        return list(map(slice, [0, *ends], ends))
+    def _first_clusters(self) -> Integers:
+        return self.owners.searchsorted(np.arange(self.owners[-1] + 1))
 
     @cached
     def _fitted(self) -> tuple[Mahalanobis, Floats]:
@@ -160,7 +159,7 @@ class MixtureDiscriminantLikelihood(ClassLikelihood):
         usual = cells.squares.sum(axis=0) / np.maximum(total - self.absent.sum(axis=0), 1)
         lacking = (self.absent * usual)[:, :, None] * np.eye(size)
         cells = dataclasses.replace(cells, scatter=cells.scatter + lacking)
-        pooled = [vars(cells[own].pooled()).values() for own in self._clusters_by_class]
+        pooled = [vars(cells[self.owners == it].pooled()).values() for it in np.unique(self.owners)]
         classes = Moments(*map(np.array, zip(*pooled, strict=True)))
 
         def within(moments: Moments) -> Floats:

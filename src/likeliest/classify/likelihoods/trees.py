@@ -65,12 +65,14 @@ class BoostedTrees(ClassLikelihood):
 
     def inputs(self, block: Features) -> Floats:
         """What the trees ask about, as [input, row]. NaN is unknown."""
-        inputs = block.columns
+        inputs, is_complete = block.columns, not block.has_missing
         if self.levels is not None:
             codes = self.levels.slots(block).T - (self.levels.starts[:-1, None] + 1.0)
-            codes[(codes == RARE) & ~self.knows_rare[len(inputs) :, None]] = np.nan
+            if (uncommon := codes == RARE).any():
+                codes[uncommon & ~self.knows_rare[len(inputs) :, None]] = np.nan
+                is_complete = False
             inputs = np.concatenate([inputs, codes])
-        elif not block.has_missing:
+        if is_complete:
             return inputs
         tabular = block.schema.tabular
         inputs = np.where(block.absent[tabular], np.nan, inputs)
@@ -82,19 +84,21 @@ class BoostedTrees(ClassLikelihood):
 
     def log_likelihoods(self, block: Features) -> Floats:
         inputs, (trees, depth) = self.inputs(block), self.columns.shape
-        unknown = np.isnan(inputs[self._used]).mean(axis=0)
-        table, starts = self.expectations.reshape(trees * 3**depth, -1), np.arange(trees) * 3**depth
+        has_unknown = bool(np.isnan(inputs).any())
+        table = self.expectations.reshape(trees * 3**depth, -1)
+        digits = np.array([3**level for level in range(depth)], np.uint16)
         scores = np.empty((len(block), table.shape[1]))
         for part in row_blocks(len(block), trees * depth, 2 * BLOCK_CELLS):
-            answers = self.answers(inputs[:, part], unknown[part].any())
-            cells = np.einsum("l,tln->tn", 3 ** np.arange(depth, dtype=np.uint16), answers)
-            scores[part] = summed_rows(table, np.add(cells.T, starts, order="C"))
-        # The trees' mean is evidence too, so it fades until a row of unknowns has none.
-        return np.asarray(scores.T - self.mean[:, None] * unknown)[None]
+            cells = np.einsum("l,tln->tn", digits, self.answers(inputs[:, part], has_unknown))
+            cells = np.add(cells.T, np.arange(0, len(table), 3**depth), order="C")
+            scores[part] = summed_rows(table, cells)
+        if has_unknown:  # the trees' mean is evidence too, and fades as cells go missing
+            scores -= np.isnan(inputs[self._used]).mean(axis=0)[:, None] * self.mean
+        return scores.T[None].copy()
 
     def answers(self, inputs: Floats, any_unknown: bool = True) -> NDArray[np.uint8]:
         """0 for no, 1 for yes and 2 for unknown, as [tree, level, row]."""
-        asked = inputs[self.columns]
+        asked = inputs.take(self.columns, axis=0)
         answers = ((asked >= self.low[..., None]) & (asked <= self.high[..., None])).view(np.uint8)
         return answers + 2 * np.isnan(asked).view(np.uint8) if any_unknown else answers
 
