@@ -58,7 +58,9 @@ def test_near_copies_of_a_patient_are_held_out_together(build):
     patient = np.arange(1000) // 10
     x = RNG.normal(size=(100, 5))[patient] + RNG.normal(0, 0.01, (1000, 5))
     model = build().fit(x, patient % 2, groups=patient)
-    assert model.bayes_risk() > 0.4
+    risk = model.bayes_risk()
+    assert risk.se == pytest.approx(np.sqrt(0.25 / 100), rel=0.25)  # of patients, not of rows
+    assert abs(risk - 0.5) < 3 * risk.se
     assert model.error_probability(RNG.normal(size=(500, 5))).mean() > 0.4
 
 

@@ -260,7 +260,7 @@ class Schema(Stored):
     @cached
     def used(self) -> list[Any]:
         """The names of the columns that are read: all but identifiers."""
-        kinds = self.kinds or [None] * len(self.names)
+        kinds = self.kinds or ["number"] * len(self.names)
         return [name for name, kind in zip(self.names, kinds, strict=True) if kind != "identifier"]
 
     def with_kinds(self, changed: Mapping[int, Kind]) -> "Schema":

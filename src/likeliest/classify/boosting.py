@@ -60,9 +60,8 @@ def boosted(model: Model, sample: Scored, larger: Callable[[], Scored] | None) -
     weights = [each * trial.of_blend for each in model.calibration.weights]
     bias = model.calibration.bias * trial.of_blend
     few = np.s_[:: -(-len(trial.held) // (2 * SAMPLE_ROWS))]  # to keep the model small
-    codes = booster.rows.codes[trial.held[few]]
-    held_out = trial.scores[:, few], codes, trial.shares[few]
-    calibration = Calibration([*weights, np.array([trial.of_trees])], bias, *held_out)
+    held_out = booster.rows, trial.held[few], trial.shares[few], trial.scores[:, few]
+    calibration = Calibration.of([*weights, np.array([trial.of_trees])], bias, *held_out)
     likelihoods = (*model.likelihoods, booster.final(trial))
     return dataclasses.replace(model, likelihoods=likelihoods, calibration=calibration)
 
@@ -124,33 +123,34 @@ class _Booster:
         shares, by_fold = folds[owners, held], [held[owners == it] for it in range(len(folds))]
         truth = rows.codes[held], np.arange(len(held))
 
-        def loglik(joint: Floats) -> float:
+        def logliks(joint: Floats) -> Floats:
             joint = joint - joint.max(axis=0)
-            return float(shares @ (joint[truth] - np.log(np.exp(joint).sum(axis=0)))) / self.unit
+            return np.asarray(joint[truth] - np.log(np.exp(joint).sum(axis=0)))
 
         start = self.log_prior + self.of_blend * self.blend
         blend, joints = self.blend[:, held], [start.copy() for _ in folds]
         runs = [self._run(joint, rows.each - it) for joint, it in zip(joints, folds, strict=True)]
-        without = loglik(self.log_prior + blend)
+        without, cases = logliks(self.log_prior + blend), shares / self.unit
         trees: list[tuple[Tree, Floats]] = []
         best, best_joint, rounds = -np.inf, start[:, held], 0
         # A long run gains slowly, so it is given longer to show a gain.
-        while len(trees) < min(1.1 * rounds + _PATIENCE, most) and best < without + enough:
+        while len(trees) < min(1.1 * rounds + _PATIENCE, most) and best < enough:
             grown = [step(rate) for step in runs]
             trees.append(grown[0])
             joint = np.hstack([it.take(own, 1) for it, own in zip(joints, by_fold, strict=True)])
-            if (value := loglik(joint)) > best:
+            if (value := cases @ (logliks(joint) - without)) > best:
                 best, best_joint, rounds = value, joint, len(trees)
 
         terms = np.array([blend, best_joint - start[:, held]])
         targets = np.zeros_like(blend)
-        targets[truth] = shares / self.unit
+        targets[truth] = cases
         center, no_biases = np.array([self.of_blend, 1.0]), np.empty((0, *blend.shape))
         found = fit_softmax(
             terms, targets, self.log_prior[:, 0], center, 10 * np.eye(2), by_class=no_biases
         )
         scores = np.tensordot(found, terms, 1)
-        gain = loglik(self.log_prior + scores) - without
+        gains = logliks(self.log_prior + scores) - without
+        gain = float(cases @ gains) / rows.design_effect(held, cases, gains)
         return _Trial(trees[:rounds], found[0], found[1], gain, held, shares, scores)
 
     def final(self, trial: _Trial) -> BoostedTrees:
@@ -165,7 +165,9 @@ class _Booster:
         values[:, :, self.moved] = [each.T for _, each in grown]
         some = self._some(np.arange(len(rows.codes)))
         bins, weights = self.grower.bins[:, some], rows.each[some]
-        covers = np.array([np.bincount(tree.leaves(bins), weights, leaves) for tree in trees])
+        covers = np.array(
+            [np.bincount(tree.leaves(bins), weights, leaves) for tree in trees], float
+        )
         columns = self.order[np.array([tree.columns for tree in trees])]
         # A label's bin ends at its code, so the same table gives both ends of a split.
         tops = np.concatenate([np.append(each, np.inf) for each in self.edges])
@@ -204,7 +206,7 @@ class _Booster:
         if stride < 2:
             return rows
         starts = np.arange(0, len(rows) - stride + 1, stride)
-        return rows[starts + self.rng.integers(stride, size=len(starts))]
+        return rows.take(starts + self.rng.integers(stride, size=len(starts)))
 
 
 def _edges(unfitted: BoostedTrees, sample: LabeledBatch) -> list[Floats]:

@@ -37,6 +37,22 @@ class Calibration(Stored):
 
     _state_keys = ("weights", "bias", "scores", "codes", "row_weights")
 
+    @classmethod
+    def of(
+        cls,
+        weights: Sequence[Floats],
+        bias: Floats,
+        rows: LabeledBatch,
+        held: Integers,
+        shares: Floats,
+        scores: Floats,
+    ) -> "Calibration":
+        """From some rows that were `held` out. In groups they count for fewer independent ones."""
+        codes = rows.codes[held]
+        wrong = (scores + np.log(rows.counts)[:, None]).argmax(axis=0) != codes
+        effective = shares / rows.design_effect(held, shares, wrong * 1.0)
+        return cls(weights, bias, scores, codes, effective)
+
 
 def calibrate(
     rows: LabeledBatch,
@@ -100,7 +116,7 @@ def calibrate(
     *weights, bias = np.split(found, np.cumsum(widths, dtype=int))
     each = [own + np.zeros(size) for own, size in zip(weights, sizes, strict=True)]
     by_row = [np.bincount(held, it * row_weights, len(rows.codes)) / rows.each for it in scores]
-    return Calibration(each, bias, scores, codes, row_weights), np.array(by_row)
+    return Calibration.of(each, bias, rows, held, row_weights, scores), np.array(by_row)
 
 
 def observed_share(likelihoods: Sequence[ClassLikelihood], block: Features) -> Real:

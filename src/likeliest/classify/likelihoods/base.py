@@ -56,6 +56,15 @@ class LabeledBatch:
         rest = replace(self, weights=self.each - weights)
         return rest.cut(np.flatnonzero(rest.each > 1e-9 * self.each))
 
+    def design_effect(self, rows: Integers, weights: Floats, values: Floats) -> float:
+        """How many times the groups inflate the variance of a mean over some rows (Kish, 1965)."""
+        if self.groups is None or not len(rows):
+            return 1.0
+        deviations = values - np.average(values, weights=weights)
+        groups = np.unique(self.groups[rows], return_inverse=True)[1]
+        by_group = np.bincount(groups, weights * deviations)
+        return max(1.0, float(by_group @ by_group / (weights @ deviations**2 + 1e-300)))
+
     @property
     def cases(self) -> Floats:
         """How many separate cases each distinct row stands for."""

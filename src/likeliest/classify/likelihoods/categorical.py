@@ -203,7 +203,9 @@ class CategoricalLikelihood(ClassLikelihood):
             return observed_in(block, self.layout.columns)
         starts = self.layout.starts
         varied = starts[1:] - starts[:-1] > 2
-        return (self.layout.slots(block) != starts[:-1]) @ (varied * 1.0), np.count_nonzero(varied)
+        return (self.layout.slots(block) != starts[:-1]) @ (varied * 1.0), int(
+            np.count_nonzero(varied)
+        )
 
     def log_normalizer(self, block: Features) -> Real:
         if isinstance(self.layout, Levels):
