@@ -1,13 +1,15 @@
-"""Classifiers, beside scikit-learn's."""
+"""Classifiers, beside scikit-learn's and CatBoost."""
 
 from functools import partial
 
 import numpy as np
+from accuracy_catboost import CatBoost, large_tables, with_categories
 from scipy import sparse
 from sklearn import naive_bayes
 from sklearn.datasets import make_classification
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import log_loss
 from timing import Race
 
 import likeliest as lk
@@ -59,16 +61,41 @@ def beside_pomegranate(ours, x, y):
     yield Race(f"{work}: predict_proba", "pomegranate", *calls, agree)
 
 
+def raw_tables():
+    for name, (x, y) in large_tables().items():
+
+        def loss(model, x, y=y):
+            test = np.arange(len(y)) % 5 == 0
+            return log_loss(y[test], model.fit(x[~test], y[~test]).predict_proba(x[test]))
+
+        yield Race(
+            f"default BayesClassifier, {name}: fit and predict",
+            "gradient boosting",
+            partial(loss, lk.BayesClassifier(), x),
+            partial(loss, HistGradientBoostingClassifier(random_state=0), with_categories(x)),
+            lambda ours, theirs: ours < 1.05 * theirs,
+            0.5,
+        )
+        x, y, row = x[:3000], y[:3000], x[3000:3001]
+        yield Race(
+            f"default BayesClassifier, 3,000 {name}: one row",
+            "CatBoost",
+            partial(lk.BayesClassifier().fit(x, y).predict_proba, row),
+            partial(CatBoost().fit(x, y).model.predict_proba, row),
+            lambda ours, theirs: np.abs(ours - theirs).max() < 0.5,
+        )
+
+
 def races():
     rng = np.random.default_rng(0)
     y = rng.integers(5, size=1_000_000)
     x = rng.normal(size=(1_000_000, 50)) + y[:, None] / 8
     ours, peer = lk.NaiveBayes("normal", **PLAIN), naive_bayes.GaussianNB(var_smoothing=0)
-    yield from fit_and_predict("Gaussian naive Bayes, 1,000,000 x 50", ours, peer, x, y, (6, 12, 3))
+    yield from fit_and_predict("Gaussian naive Bayes, 1,000,000 x 50", ours, peer, x, y, (8, 12, 5))
 
     x, ours = x[:500_000, :32].copy(), lk.BayesClassifier("multivariate_normal", **PLAIN)
     yield from fit_and_predict(
-        "QDA, 500,000 x 32", ours, QuadraticDiscriminantAnalysis(), x, y[:500_000], (8, 3)
+        "QDA, 500,000 x 32", ours, QuadraticDiscriminantAnalysis(), x, y[:500_000], (10, 4)
     )
     yield from beside_pomegranate(ours, x, y[:500_000])
 
@@ -77,7 +104,7 @@ def races():
         lk.NaiveBayes("categorical", **ADD_ONE),
     )
     yield from fit_and_predict(
-        "categorical naive Bayes, 1,000,000 x 20", ours, naive_bayes.CategoricalNB(), x, y, (10, 5)
+        "categorical naive Bayes, 1,000,000 x 20", ours, naive_bayes.CategoricalNB(), x, y, (15, 6)
     )
 
     words = (200_000 * rng.random((400_000, 40)) ** 3).astype(np.int32)
@@ -95,17 +122,17 @@ def races():
         (2, 2),
     )
 
-    for rows in (1000, 200_000):
-        x, y = make_classification(2 * rows, 20, n_informative=10, random_state=0)
+    yield from raw_tables()
 
-        def accuracy(model, x=x, y=y, rows=rows):
-            return model.fit(x[:rows], y[:rows]).score(x[rows:], y[rows:])
+    x, y = make_classification(400_000, 20, n_informative=10, random_state=0)
 
-        yield Race(
-            f"default BayesClassifier, {rows:,} x 20: fit and predict",
-            "gradient boosting",
-            partial(accuracy, lk.BayesClassifier()),
-            partial(accuracy, HistGradientBoostingClassifier()),
-            lambda ours, theirs: ours > theirs - 0.01,
-            1,
-        )
+    def accuracy(model):
+        return model.fit(x[::2], y[::2]).score(x[1::2], y[1::2])
+
+    yield Race(
+        "default BayesClassifier, 200,000 x 20: fit and predict",
+        "gradient boosting",
+        partial(accuracy, lk.BayesClassifier()),
+        partial(accuracy, HistGradientBoostingClassifier()),
+        lambda ours, theirs: ours > theirs - 0.01,
+    )
