@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._data.formulas.formula import INTERCEPT
 from likeliest.cli.fit_intervals import Estimate
 from likeliest.fitting.inference.goodness import GoodnessOfFit
 from likeliest.fitting.ranking.result import Ranking
-from likeliest.fitting.regression.formula import INTERCEPT
 from likeliest.fitting.regression.result import RegressionFit
 from likeliest.fitting.result import Fit
 from likeliest.wording import counted, group_name, listed, percent, rounded, rounded_interval

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from likeliest._data.formulas.formula import Formula
 from likeliest.cli.options import number
 from likeliest.errors import unknown
-from likeliest.fitting.regression.formula import Formula
 from likeliest.fitting.regression.result import RegressionFit
 from likeliest.fitting.result import Fit
 from likeliest.io.tables import CellKind, TableFile

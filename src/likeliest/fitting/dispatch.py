@@ -14,12 +14,12 @@ from likeliest.distributions.family import Family
 from likeliest.distributions.multivariate import Multivariate
 from likeliest.errors import FitError
 from likeliest.fitting.categorical import fit_categorical
+from likeliest.fitting.covariates import Covariates, CovariatesLike
 from likeliest.fitting.densities import fit_density, sure_densities
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.mixtures import TooManyComponents, fit_mixture
 from likeliest.fitting.multivariate.fitting import fit_multivariate, sure_multivariate
 from likeliest.fitting.options import FamilyLike, FitOptions, PriorLike
-from likeliest.fitting.regression.request import Covariates, CovariatesLike
 from likeliest.fitting.result import Fit
 from likeliest.fitting.specs import HistogramSpec, KernelSpec, MixtureSpec, specified
 from likeliest.fitting.univariate import fit_family

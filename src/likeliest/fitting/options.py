@@ -14,7 +14,7 @@ from likeliest._numerics.caching import cached
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family, Params
-from likeliest.fitting.regression.request import Covariates
+from likeliest.fitting.covariates import Covariates
 from likeliest.fitting.sample.sample import Sample
 from likeliest.fitting.specs import HistogramSpec, KernelSpec, MixtureSpec
 

@@ -14,6 +14,7 @@ from likeliest.distributions.domains import COUNTS, REAL
 from likeliest.distributions.family import Family
 from likeliest.distributions.mixture_family import mixture_name
 from likeliest.errors import FitError, unknown
+from likeliest.fitting.covariates import Covariates, CovariatesLike
 from likeliest.fitting.dispatch import fit_request
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.likelihood.priors import Prior
@@ -27,7 +28,6 @@ from likeliest.fitting.ranking.scoring import (
     ranked,
     with_supported,
 )
-from likeliest.fitting.regression.request import Covariates, CovariatesLike
 from likeliest.fitting.result import Fit
 from likeliest.fitting.sample.blocks import Censoring
 from likeliest.fitting.sample.sample import PILOT_ROWS

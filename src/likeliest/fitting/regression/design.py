@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from likeliest._data.columns import Labels, union
+from likeliest._data.formulas.expressions import Coded, Factor
+from likeliest._data.formulas.formula import MOST_COEFFICIENTS, Formula, level_name
+from likeliest._data.formulas.rows import CovariateRows
 from likeliest._data.sources import Source
 from likeliest._numerics.arrays import Floats
 from likeliest._numerics.runner import add_blocks, row_blocks
 from likeliest.errors import FitError, unknown
-from likeliest.fitting.regression.expressions import Coded, Factor
-from likeliest.fitting.regression.formula import MOST_COEFFICIENTS, Formula, level_name
 from likeliest.fitting.regression.model import Predictor, stacked
-from likeliest.fitting.regression.rows import CovariateRows
 from likeliest.wording import counted
 
 # Relative to a column's size: a few hundred roundings, so that an offset of 1e10 spreads is sound.

@@ -5,15 +5,15 @@ from functools import partial
 import numpy as np
 
 from likeliest._data.columns import positions
+from likeliest._data.formulas.expressions import Coded, Factor
+from likeliest._data.formulas.formula import INTERCEPT, level_name
+from likeliest._data.formulas.rows import CovariateRows
 from likeliest._data.sources import Source
 from likeliest._numerics.arrays import Floats
 from likeliest.distributions.family import Params
 from likeliest.fitting.likelihood.transform import ParameterTransform
-from likeliest.fitting.regression.expressions import Coded, Factor
-from likeliest.fitting.regression.formula import INTERCEPT, level_name
 from likeliest.fitting.regression.model import RegressionModel
 from likeliest.fitting.regression.objective import RegressionObjective
-from likeliest.fitting.regression.rows import CovariateRows
 from likeliest.fitting.sample.blocks import Censoring
 from likeliest.fitting.search.diagnosis import no_maximum
 from likeliest.fitting.search.local import Estimates

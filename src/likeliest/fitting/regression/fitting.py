@@ -9,6 +9,14 @@ import numpy as np
 
 from likeliest._data.binding import resolve
 from likeliest._data.columns import declared_labels
+from likeliest._data.formulas.formula import INTERCEPT, Formula
+from likeliest._data.formulas.rows import (
+    CovariateRows,
+    complete_rows,
+    kinds_of,
+    rows_by_group,
+    subsample,
+)
 from likeliest._data.kinds import Kind
 from likeliest._data.observations import Columns, DataSpec
 from likeliest._data.sources import InMemory, Source
@@ -16,6 +24,7 @@ from likeliest._numerics.arrays import Floats, ones_unless
 from likeliest.distributions.family import Family, Params
 from likeliest.errors import FitError, unknown
 from likeliest.fitting.assumptions import with_objections, with_thresholds
+from likeliest.fitting.covariates import Covariates
 from likeliest.fitting.family_fit import family_fit
 from likeliest.fitting.groups import Fits
 from likeliest.fitting.likelihood.objective import SampleObjective
@@ -23,18 +32,9 @@ from likeliest.fitting.likelihood.priors import Prior
 from likeliest.fitting.options import FitOptions, checked_fixed, checked_values
 from likeliest.fitting.regression.design import Survey, collinear, learned_predictor
 from likeliest.fitting.regression.diagnosis import no_estimate
-from likeliest.fitting.regression.formula import INTERCEPT, Formula
 from likeliest.fitting.regression.model import RegressionModel
 from likeliest.fitting.regression.objective import RegressionObjective
-from likeliest.fitting.regression.request import Covariates
 from likeliest.fitting.regression.result import RegressionFit
-from likeliest.fitting.regression.rows import (
-    CovariateRows,
-    complete_rows,
-    kinds_of,
-    rows_by_group,
-    subsample,
-)
 from likeliest.fitting.regression.search import refit, search
 from likeliest.fitting.result import Fit
 from likeliest.fitting.sample.rounding import exact_rows

@@ -10,6 +10,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import special
 
+from likeliest._data.formulas.formula import INTERCEPT, Formula
+from likeliest._data.formulas.rows import CovariateRows
 from likeliest._data.kinds import Kind
 from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.caching import cached
@@ -18,8 +20,6 @@ from likeliest._stored import Stored
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family, Limit, Parameter, Params
 from likeliest.distributions.reparameterized import Reparameterized
-from likeliest.fitting.regression.formula import INTERCEPT, Formula
-from likeliest.fitting.regression.rows import CovariateRows
 
 
 @dataclass(frozen=True, eq=False)

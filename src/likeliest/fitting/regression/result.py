@@ -11,6 +11,9 @@ from scipy import special
 
 from likeliest._data.alignment import is_indexed
 from likeliest._data.columns import column_named, column_names
+from likeliest._data.formulas.expressions import Coded
+from likeliest._data.formulas.formula import INTERCEPT
+from likeliest._data.formulas.rows import CovariateRows, read_variable, subsample
 from likeliest._data.kinds import from_days
 from likeliest._data.observations import Columns, Frame
 from likeliest._data.sources import InMemory, Source, as_source
@@ -26,11 +29,8 @@ from likeliest.fitting.inference.quantity import Function, Quantity
 from likeliest.fitting.inference.wald import delta_method_se, wald
 from likeliest.fitting.inference.wald_interval import quantity_domain
 from likeliest.fitting.likelihood.transform import ParameterTransform
-from likeliest.fitting.regression.expressions import Coded
-from likeliest.fitting.regression.formula import INTERCEPT
 from likeliest.fitting.regression.model import Regression, RegressionModel
 from likeliest.fitting.regression.residuals import quantile_residuals
-from likeliest.fitting.regression.rows import CovariateRows, read_variable, subsample
 from likeliest.fitting.result import Fit
 from likeliest.fitting.sample.sample import SUBSAMPLE_ROWS
 from likeliest.wording import Table

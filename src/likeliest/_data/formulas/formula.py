@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from likeliest._data.columns import positions
+from likeliest._data.formulas.expressions import Coded, Factor
+from likeliest._data.formulas.rows import CovariateRows
 from likeliest._numerics.arrays import Floats
 from likeliest._numerics.caching import cached
 from likeliest._stored import Stored
 from likeliest.errors import unknown
-from likeliest.fitting.regression.expressions import Coded, Factor
-from likeliest.fitting.regression.rows import CovariateRows
 
 INTERCEPT = "Intercept"
 MOST_COEFFICIENTS = 1000

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from likeliest._data.formulas.formula import Formula
 from likeliest.distributions.family import Family
 from likeliest.errors import FitError, unknown
-from likeliest.fitting.regression.formula import Formula
 
 Terms: TypeAlias = str | Sequence[str]  # a formula, or the names of columns
 CovariatesLike: TypeAlias = Terms | Mapping[str, Terms]

@@ -10,6 +10,7 @@ import numpy as np
 
 from likeliest._data.binding import per_row, resolve
 from likeliest._data.columns import Labels, factorize, positions, union
+from likeliest._data.formulas.expressions import Coded, Variables
 from likeliest._data.kinds import Contents, Kind, as_measurements, storage_of
 from likeliest._data.observations import Columns, DataSpec
 from likeliest._data.sources import InMemory, Mapped, Source
@@ -17,7 +18,6 @@ from likeliest._numerics.arrays import Floats, Mask
 from likeliest._numerics.runner import TupleSum
 from likeliest._numerics.selection import grouped_order
 from likeliest.errors import FitError
-from likeliest.fitting.regression.expressions import Coded, Variables
 
 
 @dataclass(frozen=True, eq=False)

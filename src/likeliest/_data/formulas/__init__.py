@@ -1,0 +1,1 @@
+"""Covariates: reading their columns, and the formulas that make a design of them."""
