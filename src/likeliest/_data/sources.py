@@ -18,6 +18,7 @@ import numpy as np
 from likeliest._data.alignment import in_order_of
 from likeliest._numerics.arrays import Integers
 from likeliest._numerics.caching import cached
+from likeliest._progress import tracked
 from likeliest.errors import unknown
 
 Result = TypeVar("Result")
@@ -158,7 +159,7 @@ class Batches(Source):
         """Each batch, with the number of its first row."""
         batch_rows = max(1000, BATCH_CELLS // max(4, len(self.frame.collect_schema())))
         first_row = 0
-        for batch in self.frame.collect_batches(chunk_size=batch_rows):
+        for batch in tracked(self.frame.collect_batches(chunk_size=batch_rows), "batches"):
             if len(batch):
                 yield batch, first_row
                 first_row += len(batch)

@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from likeliest._numerics.arrays import Floats
+from likeliest._progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -60,19 +61,23 @@ def thread_count() -> int:
 
 
 def map_blocks(
-    work: Callable[[Item], Result], items: Sequence[Item], heavy: bool = True
+    work: Callable[[Item], Result], items: Sequence[Item], heavy: bool = True, label: str = "blocks"
 ) -> list[Result]:
     """`work` of every item, in order. Use it directly to fill an output array block by block.
 
     Work that is not `heavy` is mostly the interpreter's, and threads would only queue for it.
+    The `label` names the items on the line of progress.
     """
     if _is_short(items) or not _busy.acquire(blocking=False):
         return [work(item) for item in items]
     try:
         keep_temporaries_on_heap()
-        threads = min(len(items), thread_count()) if heavy and len(items) > 1 else 1
         with blas_on_one_thread():
-            return _share(work, items, threads)
+            if len(items) == 1:
+                return [work(items[0])]
+            threads = min(len(items), thread_count()) if heavy else 1
+            with progress(label, len(items)) as advance:
+                return _share(work, items, threads, advance)
     finally:
         _busy.release()
 
@@ -154,7 +159,12 @@ def _blas_limits() -> tuple[int, ...]:
     return _callers_limits.get() or tuple(it.get_num_threads() for it in _blas().lib_controllers)
 
 
-def _share(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+def _share(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    threads: int,
+    advance: Callable[[float], None],
+) -> list[Result]:
     results: list[Any] = [None] * len(items)
     failures: dict[int, BaseException] = {}
     tickets = itertools.count()
@@ -163,6 +173,7 @@ def _share(work: Callable[[Item], Result], items: Sequence[Item], threads: int) 
         while not failures and (index := next(tickets)) < len(items):
             try:
                 results[index] = work(items[index])
+                advance(1)
             except BaseException as failure:
                 failures[index] = failure
 

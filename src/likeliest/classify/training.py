@@ -13,6 +13,7 @@ from likeliest._data.sources import as_source
 from likeliest._data.tally import Tally
 from likeliest._numerics.arrays import Floats
 from likeliest._numerics.runner import TupleSum
+from likeliest._progress import progress
 from likeliest.classify import boosting
 from likeliest.classify.calibration import SAMPLE_ROWS, calibrate
 from likeliest.classify.config import DENSE_COLUMNS, ClassifierConfig
@@ -34,6 +35,7 @@ STREAMED_CELLS = 20_000_000  # of a stream, what densities that need all their r
 Responsibilities = tuple[Features, Floats]
 
 
+@progress("Training")
 def train(
     config: ClassifierConfig,
     x: Any,

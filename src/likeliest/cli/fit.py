@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from likeliest._progress import progress
 from likeliest.cli import options as o
 from likeliest.cli.options import option
-from likeliest.cli.terminal import progress, say
+from likeliest.cli.terminal import say
 
 if TYPE_CHECKING:
     from likeliest.io.tables import Dialect

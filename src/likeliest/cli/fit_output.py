@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from likeliest._progress import tracked
 from likeliest.cli import fit_intervals
 from likeliest.cli.fit_conclusion import Finding
 from likeliest.cli.fit_intervals import Precision, has_posterior
@@ -127,7 +128,7 @@ class Outcome:
 
     def _add_groups(self, results: Fits | dict[Any, Ranking], for_report: bool) -> None:
         failures = _failures(results)
-        for group in results:
+        for group in tracked(results, "groups"):
             if group not in failures:
                 self._add(group, results[group], for_report)
         if not self.fits:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from likeliest.cli.terminal import progress
+from likeliest._progress import progress
 
 if TYPE_CHECKING:
     from likeliest.plotting.page import Section
@@ -29,13 +29,11 @@ def save_report(
 
 
 def with_progress(batches: Iterable[Any], label: str) -> Iterator[Any]:
-    """The batches, under a bar from the second one on."""
-    batches = iter(batches)
-    yield next(batches)
-    if (second := next(batches, None)) is not None:
-        with progress(label):
-            yield second
-            yield from batches
+    """The batches of a table, with their rows counted on the line of progress."""
+    with progress(f"{label} rows") as advance:
+        for batch in batches:
+            yield batch
+            advance(len(batch))
 
 
 def _plain(value: Any) -> Any:

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from likeliest._progress import progress
 from likeliest.cli import spam_delivery, spam_serve
 from likeliest.cli.command import Command
 from likeliest.cli.options import Json
 from likeliest.cli.spam_delivery import EXIT_CODES, HELP, open_filter
 from likeliest.cli.spam_options import Db, Lost, Missed, Unsure
-from likeliest.cli.terminal import progress, say, show_table
+from likeliest.cli.terminal import say, show_table
 from likeliest.spam.defaults import KEPT_TOKENS, LOSSES
 from likeliest.wording import counted, printable, shown
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from likeliest.cli import options as o
-from likeliest.cli.terminal import progress, say
+from likeliest.cli.terminal import say
 from likeliest.wording import counted
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def train(
         numeric=numeric,
     )
     fewest = 0 if keep_rare_classes else FOLDS
-    with job.rows(fewest, scheduler) as (rows, classes), progress("Training"):
+    with job.rows(fewest, scheduler) as (rows, classes):
         save(replace(job.learn(rows, classes), date_format=dialect.date_format), output)
         count = rows.rows
     features = list(job.features)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from likeliest._data.binding import bind, names_in, per_row, read_weights, resolve
 from likeliest._data.columns import as_array, as_frame, factorize, positions
 from likeliest._numerics.arrays import Floats, Integers, Mask, ones_unless, rows_at
+from likeliest._progress import tracked
 from likeliest.decisions.evaluation import Evaluation
 from likeliest.decisions.folds import (
     forward_folds,
@@ -128,7 +129,7 @@ def cross_validate(
         splits = ((counts - share, share) for share in shares)
 
     def predictions() -> Iterator[tuple[Floats, Integers, Floats]]:
-        for learned, held in splits:
+        for learned, held in tracked(splits, "folds"):
             train, test = np.flatnonzero(learned > 0), np.flatnonzero(held)
             if len(test) and len(np.unique(codes[train])) > 1:
                 settings = {} if weights is None else {"sample_weight": learned[train]}

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from likeliest._data.observations import Censored, Column, Frame, Groups, bind
 from likeliest._numerics.arrays import Mask
+from likeliest._progress import progress, tracked
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.family import Family
 from likeliest.distributions.multivariate import Multivariate
@@ -136,6 +137,7 @@ def fit(
         return fit_request(chosen, FitOptions(*bound, fixed, prior, start, method, seed, varying))
 
 
+@progress("Fitting")
 def fit_request(family: Any, options: FitOptions) -> Fit | Fits:
     """`fit`, once its arguments are sorted."""
     found = _by_kind(family, options)
@@ -187,7 +189,7 @@ def _best_mixture(spec: MixtureSpec, options: FitOptions) -> Fit | Fits:
     """Among several numbers of components, the least BIC of those that have a maximum."""
     results: list[Any] = []
     problems = []
-    for parts in sorted(spec.candidates, key=len):
+    for parts in tracked(sorted(spec.candidates, key=len), "mixtures"):
         try:
             results.append(_one_mixture(parts, spec, options))
         except FitError as problem:

@@ -8,6 +8,7 @@ import numpy as np
 from likeliest._data.columns import Labels
 from likeliest._numerics.arrays import Mask
 from likeliest._numerics.caching import cached
+from likeliest._progress import tracked
 from likeliest._stored import Stored
 from likeliest.errors import FitError
 from likeliest.fitting.result import Fit, flattened
@@ -76,7 +77,7 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
         now = np.ones(len(labels), bool) if sure is None else ~sure
         now[np.flatnonzero(~now)[:1]] = True  # bad settings must be refused at once
         built, reasons = {}, {}
-        for group in np.flatnonzero(now).tolist():
+        for group in tracked(np.flatnonzero(now).tolist(), "groups"):
             try:
                 built[group] = quietly(group)
             except FitError as problem:
@@ -217,7 +218,9 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
         return {label: place for place, label in enumerate(self.labels.tolist())}
 
     def _collected(self) -> dict[str, Any]:
-        rows = [_row(self[label]) if label in self else {} for label in self._places]
+        rows = [
+            _row(self[label]) if label in self else {} for label in tracked(self._places, "groups")
+        ]
         names = dict.fromkeys(["n", *(name for row in rows for name in row), "boundary"])
         return {name: [row.get(name) for row in rows] for name in names}
 

@@ -13,6 +13,7 @@ from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.differences import numerical_derivatives
 from likeliest._optimize.problem import Derivatives, Problem
 from likeliest._optimize.whitening import is_smooth, whitened_peak
+from likeliest._progress import progress
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.family import Family, Parameter, Params
 from likeliest.errors import FitError, unknown
@@ -128,6 +129,7 @@ def _taking_a_dict(loglik: Callable[..., Any], names: Container[str]) -> Callabl
     return lambda params: loglik(**params)
 
 
+@progress("Fitting")
 def _search(objective: Objective, start: Params, method: str, seed: int) -> Estimates:
     batch_indices = np.arange(1)
     origin = {name: np.array([value]) for name, value in start.items()}

@@ -3,12 +3,13 @@
 import json
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
+from likeliest._progress import progress_hidden
 from likeliest._writing import atomically
 from likeliest.io.spool import Pieces, spooled
 from likeliest.wording import printable
@@ -26,8 +27,10 @@ def write_table(batches: Iterable[pl.DataFrame], path: Path | None, as_json: boo
         suffix = ".jsonl"
     if suffix not in _SUFFIXES:
         raise ValueError(f"Cannot write {path}: use one of {', '.join(_SUFFIXES)}.")
-    with atomically(path) if path else nullcontext(sys.stdout.buffer) as stream:
+    with ExitStack() as stack:
+        stream = stack.enter_context(atomically(path)) if path else sys.stdout.buffer
         if stream.isatty():
+            stack.enter_context(progress_hidden())
             batches = (_with_text(batch, _printable) for batch in batches)
         try:
             if suffix == ".parquet":

@@ -12,6 +12,7 @@ from sklearn.utils.validation import column_or_1d
 from likeliest._data.alignment import in_order_of
 from likeliest._data.binding import read_weights
 from likeliest._data.columns import is_missing, positions
+from likeliest._progress import progress
 from likeliest.decisions.base import BayesRuleClassifier
 from likeliest.decisions.bayes_rule import Priors
 from likeliest.errors import unknown
@@ -156,6 +157,7 @@ class TextClassifier(BayesRuleClassifier[Texts, TextModel]):
         check_classification_targets(classes[:20])
         return kind.empty(classes, float(smoothing)).with_priors(self.priors)
 
+    @progress("Training")
     def _learn(
         self, model: TextModel, X: Texts, labels: NDArray[Any], sample_weight: ArrayLike | None
     ) -> Self:

@@ -79,7 +79,9 @@ def in_batches(
         )
     counts = [part.stop - part.start for part in row_blocks(replicates, rows, _BATCH_ROWS)]
     streams = np.random.default_rng(seed).spawn(len(counts))
-    return map_blocks(lambda job: work(*job), list(zip(streams, counts, strict=True)))
+    return map_blocks(
+        lambda job: work(*job), list(zip(streams, counts, strict=True)), label="bootstrap batches"
+    )
 
 
 def refitted(objective: SampleObjective, sample: Sample, refit: Refit) -> tuple[Family, Real]:

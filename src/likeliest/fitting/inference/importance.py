@@ -17,6 +17,7 @@ from scipy import linalg, special
 from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.jets import Jet
+from likeliest._progress import progress
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.families.student_t import StudentT
 from likeliest.distributions.family import Family, Params
@@ -63,6 +64,7 @@ class ImportanceSample:
         return {name: at[chosen] for name, at in pool.params.items()}
 
 
+@progress("posterior")
 def importance_sample(
     objective: Objective, batch_index: int, found: Estimates
 ) -> ImportanceSample | None:

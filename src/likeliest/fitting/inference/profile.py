@@ -7,6 +7,7 @@ from scipy import special
 
 from likeliest._numerics.arrays import Floats, Integers
 from likeliest._numerics.roots import find_root
+from likeliest._progress import progress
 from likeliest.distributions.family import Family, Params
 from likeliest.fitting.inference.function_profile import BRIEF_SEARCH, FunctionProfile
 from likeliest.fitting.inference.interval import Confidence, Interval
@@ -20,6 +21,7 @@ from likeliest.fitting.search.local import Estimates, local_maximize
 _SKEWED = 1.0  # a third derivative, in standard errors, at which a region is far from an ellipse
 
 
+@progress("profile")
 def interval(
     objective: Objective, batch_index: int, found: Estimates, measure: Measure, asked: Confidence
 ) -> Interval:

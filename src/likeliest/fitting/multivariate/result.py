@@ -12,6 +12,7 @@ from likeliest._numerics.caching import cached
 from likeliest._numerics.differences import central_difference
 from likeliest._optimize.newton import inverse_curvature
 from likeliest._optimize.problem import Trace
+from likeliest._progress import tracked
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.mixture import Mixture
 from likeliest.errors import data_changed
@@ -150,7 +151,10 @@ class _EMInference(Inference):
                 moved = em.rebuilt(mixture, center + step * move)
                 return basis @ em.vector(constraints.score(moved, data))
 
-            changes = [central_difference(partial(score, move), _STEP) for move in basis]
+            changes = [
+                central_difference(partial(score, move), _STEP)
+                for move in tracked(basis, "standard errors")
+            ]
             hessian = np.reshape(changes, (size, size))
             symmetric = (hessian + hessian.T) / 2
             inverse, concave = inverse_curvature(symmetric[None], np.zeros((1, size), bool))

@@ -8,6 +8,7 @@ import numpy as np
 from likeliest._data.matrix import Chunk, Matrix
 from likeliest._numerics.arrays import Integers
 from likeliest._numerics.kmeans import clusters
+from likeliest._progress import tracked
 from likeliest.distributions.mixture import Mixture
 from likeliest.fitting.components import best_first
 from likeliest.fitting.multivariate.em import EM
@@ -24,7 +25,7 @@ def best_starts(
     rng = np.random.default_rng(seed)
     runs, values = [], []
     weights = some.weights_of(np.s_[:])
-    for attempt in range(tries):
+    for attempt in tracked(range(tries), "starts"):
         # Clusters in standard units and in the data's own each find mixtures that the other misses.
         labels = clusters(some.x, weights, len(parts), rng, standardize=attempt % 3 != 2)
         try:
