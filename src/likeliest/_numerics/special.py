@@ -51,7 +51,7 @@ def log_gap(x: Real, center: Real) -> Real:
     if not isinstance(x, Jet) and not isinstance(center, Jet):
         return value
     # By r relative to its value here, the slope is r - 1 and the curvature 1.
-    relative = x / at if isinstance(x, Jet) else 1.0
+    relative: Real = x / at if isinstance(x, Jet) else 1.0
     relative = relative / (center / middle) if isinstance(center, Jet) else relative
     return relative.through(value, excess, ONE)
 

@@ -8,6 +8,7 @@ import numpy as np
 from likeliest._data.binding import names_in
 from likeliest._numerics.arrays import Floats
 from likeliest.distributions.family import Family, Params
+from likeliest.distributions.reparameterized import Reparameterized
 from likeliest.fitting.family_fit import LikelihoodInference
 from likeliest.fitting.nesting import Nesting, nesting_of, not_nested
 from likeliest.fitting.regression.model import Regression
@@ -41,7 +42,7 @@ def regression_nesting(simple: Fit, full: Fit, label: Any) -> Nesting:
     wanted, outer = nesting.params, full.distribution
     if isinstance(outer, Regression):
         model = outer.model
-        if model.reparameterized:
+        if model.reparameterized and issubclass(model.form, Reparameterized):
             wanted = model.form._from_original(model.family._unchecked(wanted)).params
         domains = {name: model.form.parameters()[name].domain for name in model.predictors}
         if edges := [it for it in domains if not np.isfinite(domains[it].link(wanted[it])).all()]:

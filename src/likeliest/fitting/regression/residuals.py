@@ -31,7 +31,7 @@ def quantile_residuals(
 
     before, within, after = log_share(low, lower), log_share(lower, upper), log_share(upper, high)
 
-    def score(place: Floats) -> Floats:
+    def score(place: Floats) -> Real:
         """At this share of the way through each range, from whichever tail is the smaller."""
         below = np.logaddexp(before, within + np.log(place))
         above = np.logaddexp(after, within + np.log1p(-place))
