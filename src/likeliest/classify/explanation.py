@@ -103,7 +103,17 @@ class Explanation(HasSummary):
         return [(name, share) for name, _, share in self._largest(row, most)]
 
     def summary(self, rows: int = 3) -> Page:
-        """The first few rows in words."""
+        """Give the first few rows in words.
+
+        Parameters
+        ----------
+        rows : int, default 3
+            How many.
+
+        Returns
+        -------
+        Page
+        """
         parts: list[str | Table] = []
         for row in range(min(rows, len(self.shares))):
             first, second = self._chances(row)

@@ -78,6 +78,8 @@ def save_fit_report(
         Section(heading, Page.of(*(part for part in page.parts if part != heading)))
         for heading, page in details
     ]
+    if None in findings and first.ranking and len(reasons := first.ranking.failures.values()) > 1:
+        last.append(Section("Families with no fit", Page.of(*reasons)))
     if None in findings and _is_small(first.fit) and "profile" in first.fit.interval_methods:
         last.append(
             Section("Profile likelihood", pictures=[_picture(first.fit, "profile", options)])

@@ -10,8 +10,8 @@ from likeliest._numerics.rows import Rows
 from likeliest._numerics.tails import either_tail, log_extreme_tail
 from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, REAL
-from likeliest.distributions.families.gumbel import fit_minima
 from likeliest.distributions.family import Family, Params, parameter
+from likeliest.distributions.location_scale import fit_minima
 from likeliest.distributions.summary import SufficientStatistics
 
 

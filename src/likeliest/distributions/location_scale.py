@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from likeliest._numerics.arrays import Real
+from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.jets import Jet, chain, value_of
 from likeliest._numerics.rows import Rows
@@ -163,3 +163,24 @@ class LogLocationScale(LocationScale):
         z = rows.logs * (1 / self._loc_scale()[1])
         first = self._standardize(rows.first)
         return np.add(z, first, out=z) if np.ndim(first) == 0 else z + first
+
+
+def fit_minima(rows: Rows, y: Floats, stretch: Real | None) -> tuple[Real, Real]:
+    """The shift and stretch of a smallest-extreme-value law, nearly exactly.
+
+    Given the stretch, the shift has a closed form, which leaves Newton's method one unknown.
+    """
+    top = y.max(axis=-1, keepdims=y.ndim > 1)
+    y = y - top  # at most 0, so that exp cannot overflow
+    if stretch is None:
+        unit = -rows.mean(y)
+        relative = y / unit  # its mean is -1
+        guess = np.sqrt(6 * (rows.mean(relative, relative) - 1)) / np.pi
+        for _ in range(3):
+            tilt = np.exp(relative / guess)
+            tilted, total = tilt * relative, rows.total(tilt)
+            mean = rows.total(tilted) / total
+            slope = (rows.total(tilted, relative) / total - mean * mean) / (guess * guess)
+            guess = guess + (mean + 1 - guess) / (1 + slope)
+        stretch = guess * unit
+    return top + stretch * np.log(rows.mean(np.exp(y / stretch))), stretch

@@ -49,7 +49,7 @@ def fit_categorical(options: FitOptions) -> Fit | Fits:
     sure = np.diff(table.starts) > 0
     infinite = table.labels.dtype.kind == "f" and np.isinf(table.labels).any()
     unlabeled = int(table.missing[-1])
-    return Fits.of_each(table.groups, fit_one, unlabeled, None if terms or infinite else sure)
+    return Fits._of_each(table.groups, fit_one, unlabeled, None if terms or infinite else sure)
 
 
 def _result(tally: Tally, prior: Dirichlet | None, subject: str) -> Fit:

@@ -182,7 +182,7 @@ def _each_group(
         return fit_one(options, None)
     options.refuse("multivariate, kde or histogram", "censoring")
     groups = options.partition
-    return Fits.of_each(groups.labels, partial(fit_one, options), groups.unlabeled, sure(options))
+    return Fits._of_each(groups.labels, partial(fit_one, options), groups.unlabeled, sure(options))
 
 
 def _best_mixture(spec: MixtureSpec, options: FitOptions) -> Fit | Fits:

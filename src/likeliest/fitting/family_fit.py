@@ -185,7 +185,9 @@ class LikelihoodInference(Inference):
         if not isinstance(self.objective, SampleObjective) or self.data_spec is None:
             return DataDescription()
         truncation = self.data_spec.low, self.data_spec.high
-        return DataDescription.of_sample(self.objective.sample.counts, self.batch_index, truncation)
+        return DataDescription._of_sample(
+            self.objective.sample.counts, self.batch_index, truncation
+        )
 
     def goodness_of_fit(self, replicates: int, seed: int) -> goodness.GoodnessOfFit:
         objective, refit = self.with_data("Goodness of fit")

@@ -65,7 +65,7 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
         self._built: dict[int, Fit] = {}
 
     @classmethod
-    def of_each(
+    def _of_each(
         cls, labels: Labels, fit_one: Callable[[int], Fit], missing: int, sure: Mask | None
     ) -> Self:
         """One fit for each group. Those that are `sure` to exist are built when asked for."""
@@ -83,7 +83,7 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
             except FitError as problem:
                 reasons[group] = str(problem)
         if sure is not None and sure[list(reasons)].any():
-            return cls.of_each(labels, fit_one, missing, None)
+            return cls._of_each(labels, fit_one, missing, None)
         fits = cls(labels, quietly, reasons, missing)
         fits._built = built
         return fits
@@ -207,7 +207,19 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
         return fits
 
     def get(self, label: Any, default: Any = None) -> Any:
-        """A group's fit, or `default` if it has none."""
+        """Look up a group that may have no fit.
+
+        Parameters
+        ----------
+        label
+            The group's label.
+        default
+            What to return if it is unknown or has no estimate.
+
+        Returns
+        -------
+        Fit
+        """
         return default if label not in self else self[label]  # noqa: SIM401
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -166,7 +166,7 @@ def _same_data(simple: Fit, fits: list[Fit]) -> bool:
     if hidden_thresholds(simple, fits[0]) and ours.truncation[1] == theirs.truncation[1]:
         # A limit at the end of the support is in no checksum, so compare those of the values.
         ours, theirs = (replace(each, checksums=each.checksums[:2]) for each in (ours, theirs))
-    return ours.matches(theirs)
+    return ours._matches(theirs)
 
 
 def _loglik_at(params: Params, fits: list[Fit]) -> float:

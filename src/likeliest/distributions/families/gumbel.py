@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.arrays import Real
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.tails import log_extreme_tail
 from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE, REAL
 from likeliest.distributions.family import Params, parameter
-from likeliest.distributions.location_scale import LocationScale
+from likeliest.distributions.location_scale import LocationScale, fit_minima
 
 
 class Gumbel(LocationScale):
@@ -53,24 +53,3 @@ class Gumbel(LocationScale):
 
     def _total_standard_density(self, rows: Rows) -> Real:
         return -self._total(rows, lambda z: np.exp(-z), times_z=1)  # fewer arrays are made
-
-
-def fit_minima(rows: Rows, y: Floats, stretch: Real | None) -> tuple[Real, Real]:
-    """The shift and stretch of a smallest-extreme-value law, nearly exactly.
-
-    Given the stretch, the shift has a closed form, which leaves Newton's method one unknown.
-    """
-    top = y.max(axis=-1, keepdims=y.ndim > 1)
-    y = y - top  # at most 0, so that exp cannot overflow
-    if stretch is None:
-        unit = -rows.mean(y)
-        relative = y / unit  # its mean is -1
-        guess = np.sqrt(6 * (rows.mean(relative, relative) - 1)) / np.pi
-        for _ in range(3):
-            tilt = np.exp(relative / guess)
-            tilted, total = tilt * relative, rows.total(tilt)
-            mean = rows.total(tilted) / total
-            slope = (rows.total(tilted, relative) / total - mean * mean) / (guess * guess)
-            guess = guess + (mean + 1 - guess) / (1 + slope)
-        stretch = guess * unit
-    return top + stretch * np.log(rows.mean(np.exp(y / stretch))), stretch

@@ -11,10 +11,9 @@ from likeliest._numerics.tails import log_extreme_tail
 from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.families.exponential import Exponential
-from likeliest.distributions.families.gumbel import fit_minima
 from likeliest.distributions.families.rayleigh import Rayleigh
 from likeliest.distributions.family import Params, parameter
-from likeliest.distributions.location_scale import LogLocationScale
+from likeliest.distributions.location_scale import LogLocationScale, fit_minima
 
 
 class Weibull(LogLocationScale):

@@ -9,7 +9,7 @@ import numpy as np
 from likeliest._stored import Stored
 from likeliest.errors import FitError
 from likeliest.fitting.result import Fit, flattened
-from likeliest.wording import HasSummary, Page, Table, shown
+from likeliest.wording import HasSummary, Page, Table, listed, shown
 
 if TYPE_CHECKING:
     import polars as pl
@@ -115,7 +115,11 @@ class Ranking(Stored, HasSummary):
             estimates = f"{row['params']} (boundary)" if row["boundary"] else row["params"]
             rows.append([row["family"], *scores, *standing, estimates])
         header = ["family", *figures, "delta", "weight", "estimates"]
-        return Page.of(Table(header, rows), *self.note.splitlines(), *self.failures.values())
+        failed = list(self.failures.values())
+        if self.fits and len(failed) > 1:  # many reasons would bury the answer
+            names = listed(self.failures, len(failed))
+            failed = [f"No fit for {names}. `failures` says why, as does fitting one by itself."]
+        return Page.of(Table(header, rows), *self.note.splitlines(), *failed)
 
     def plot(
         self,

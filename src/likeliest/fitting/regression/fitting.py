@@ -60,7 +60,7 @@ def fit_regression(family: type[Family], covariates: Covariates, options: FitOpt
     def of_group(group: int) -> Fit:
         return fitter.fit(sources[group], f"{data_spec.subject}, group {labels[group]}")
 
-    return Fits.of_each(labels, of_group, unlabeled, None)
+    return Fits._of_each(labels, of_group, unlabeled, None)
 
 
 @dataclass(frozen=True, eq=False)

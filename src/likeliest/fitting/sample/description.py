@@ -19,7 +19,17 @@ PER_ROW = "a limit per row"
 
 @dataclass(frozen=True)
 class DataDescription(Stored):
-    """The weight of the censored rows, the truncation, and checksums that hold no raw value."""
+    """The weight of the censored rows, the truncation, and checksums that hold no raw value.
+
+    Attributes
+    ----------
+    left_censored, right_censored, interval_censored : float
+        The weight of the rows of each kind.
+    truncation : pair
+        The lower and the upper limit: a number, "a limit per row", or None.
+    checksums : tuple of float
+        By which a likelihood-ratio test tells that two fits have the same data.
+    """
 
     left_censored: float = 0.0
     right_censored: float = 0.0
@@ -36,7 +46,7 @@ class DataDescription(Stored):
     )
 
     @classmethod
-    def of_sample(
+    def _of_sample(
         cls, sample_counts: SampleCounts, batch_index: int, truncation: tuple[object, object]
     ) -> Self:
         """Of one group of a sample. `truncation` is the pair of limits as they were given."""
@@ -56,7 +66,7 @@ class DataDescription(Stored):
         """The weight of all the censored rows."""
         return self.left_censored + self.right_censored + self.interval_censored
 
-    def matches(self, other: "DataDescription") -> bool:
+    def _matches(self, other: "DataDescription") -> bool:
         """Whether nothing tells the observations, their censoring or their truncation apart."""
         if not self.checksums or not other.checksums:
             return True
