@@ -80,6 +80,11 @@ class KernelDensity(Univariate):
     def _support_bounds(self) -> tuple[Real, Real]:
         return (-np.inf, np.inf) if self.bounds is None else tuple(self.bounds)
 
+    def _quantile_ends(self) -> tuple[Real, Real]:
+        if self.points.ndim > 1:
+            raise ValueError("Only a kernel density of one variable has tails and quantiles.")
+        return self._support_bounds
+
     def logpdf(self, x: ArrayLike) -> Floats:
         if self.points.ndim == 1:
             with np.errstate(all="ignore"):
@@ -116,14 +121,11 @@ class KernelDensity(Univariate):
         return sums if self.bounds is None else self._within(x, x, sums)
 
     def log_tail(self, x: Real, upper: bool) -> Real:
-        if self.points.ndim > 1:
-            raise ValueError("Only a kernel density of one variable has tails and quantiles.")
+        end = self._quantile_ends()[upper]
         line = self._line.thinned
         at = np.ravel(x)
         sign = -1 if upper else 1
-        beyond = special.log_ndtr(
-            sign * (self._support_bounds[upper] - line.points) / self.bandwidth
-        )
+        beyond = special.log_ndtr(sign * (end - line.points) / self.bandwidth)
         log_weights = 0 if line.weights is None else np.log(line.weights)
         tails = np.empty(len(at))
         for part in row_blocks(len(at), len(line.points)):

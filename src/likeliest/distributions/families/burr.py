@@ -44,7 +44,7 @@ class Burr(LogLocationScale):
     0.25
     """
 
-    a: Numbers = parameter(POSITIVE, floor=1e-4, ceiling=1e6)
+    a: Numbers = parameter(POSITIVE, floor=1e-4, ceiling=1e4)
     c: Numbers = parameter(POSITIVE)
     scale: Numbers = parameter(POSITIVE)
 
@@ -100,7 +100,8 @@ class Burr(LogLocationScale):
     def _limits(cls, fixed: Params) -> Sequence[Limit]:
         def weibull(found: Params) -> Params:
             c = found["shape"]
-            return {"a": 1e12, "c": c, "scale": found["scale"] * 1e12 ** (1 / c)}
+            a = np.minimum(1e12, np.exp(500 * c))  # or the scale would overflow
+            return {"a": a, "c": c, "scale": found["scale"] * a ** (1 / c)}
 
         def pareto(found: Params) -> Params:
             c = 1e11 * found["shape"]  # the density rises within 30 / c below the Pareto's end
@@ -115,4 +116,4 @@ class Burr(LogLocationScale):
 
     @classmethod
     def _needs_restart(cls, found: Params) -> Real:
-        return (found["a"] < _STEEP) | (found["a"] > 1e5)
+        return (found["a"] < _STEEP) | (found["a"] > 1e3)

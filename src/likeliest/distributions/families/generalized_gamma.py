@@ -67,7 +67,7 @@ class GeneralizedGamma(LogLocationScale):
 
     @property
     def _is_regular(self) -> bool:
-        return bool(abs(self.q) <= _STEEP)
+        return bool(np.abs(self.q) <= _STEEP)
 
     def _loc_scale(self) -> tuple[Real, Real]:
         return self.mu, self.sigma
