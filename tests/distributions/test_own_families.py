@@ -128,7 +128,7 @@ def density_only(name):
         ("beta", (0.3, 2)),
         ("von_mises", (3, 2)),
         ("poisson", (3,)),
-        ("negative_binomial", (300, 0.7)),
+        ("negative_binomial", (40, 0.7)),
     ],
 )
 def test_everything_follows_from_the_density_alone(name, params):
