@@ -162,3 +162,13 @@ def test_a_worker_that_dies_midway_changes_nothing(client, tmp_path):
         lk.fit(TABLE["x"], "weibull").params, rel=1e-6
     )
     assert len(calls.read_text()) > 10
+
+
+def test_regressions_are_the_same_in_every_runner(lazy):
+    life, settings = (
+        lk.right_censored("x", "seen"),
+        {"covariates": "y + poly(z, 2)", "weights": "w"},
+    )
+    fit, other = (lk.fit(life, "weibull", table=it, **settings) for it in (TABLE, lazy))
+    assert other.params == pytest.approx(fit.params)
+    assert (other.n, other.missing) == (fit.n, fit.missing)

@@ -2,7 +2,6 @@
 
 import pickle
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -206,19 +205,11 @@ def test_a_family_of_ones_own_needs_only_its_density():
     assert values(fit.params) == pytest.approx(optimize.minimize(loss, [2, 0]).x, abs=1e-5)
 
 
-@pytest.mark.parametrize(
-    "runner",
-    [pl.from_pandas, lambda it: pl.from_pandas(it).lazy(), lambda it: dd.from_pandas(it, 3)],
-)
-def test_a_regression_is_the_same_in_every_runner(runner):
-    table = T.sort_values("g", ignore_index=True)  # so that no partition has every level
-    table.loc[[3, 150], "x"] = np.nan
-    settings = {"covariates": {"scale": "poly(x, 2) + g", "shape": ["years"]}}
-    fit, other = (lk.fit(LIFE, "weibull", table=it, **settings) for it in (table, runner(table)))
-    assert other.params == pytest.approx(fit.params)
-    assert (other.n, other.missing) == (198, 2)
+def test_a_stream_counts_its_missing_covariates_and_has_residuals():
+    table = pl.from_pandas(T.assign(x=T.x.where(T.index > 1)))
+    fit, other = (lk.fit("y", "normal", table=it, covariates="x") for it in (table, table.lazy()))
     assert "x in 2 rows" in str(other)
-    assert len(other.residuals()) == 198
+    assert other.residuals() == pytest.approx(fit.residuals())
 
 
 def test_each_group_of_a_stream_is_fitted_as_in_memory():

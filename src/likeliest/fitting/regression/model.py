@@ -282,15 +282,17 @@ class Regression(Reparameterized):
         return {"model": self.model, "params": self.params}
 
     @classmethod
-    def _from_state(cls, state: Mapping[str, Any]) -> Self:
-        family = state["model"].as_family()
-        made: Self = family._unchecked(
-            {it: np.float64(state["params"][it]) for it in family._specs}
-        )
-        return made
+    def _from_state(cls, state: Mapping[str, Any]) -> Any:
+        params = {name: np.float64(at) for name, at in state["params"].items()}
+        return cls._of(state["model"], params)
+
+    @classmethod
+    def _of(cls, model: RegressionModel, params: Params) -> Any:
+        family = model.as_family()
+        return family._unchecked({name: params[name] for name in family._specs})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Regression._from_state, (self._to_state(),)
+        return Regression._of, (self.model, self.params)  # which may be jets, for Dask's workers
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Regression) and self.params == other.params
