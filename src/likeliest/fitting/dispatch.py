@@ -11,6 +11,7 @@ from likeliest._data.observations import Censored, Column, Frame, Groups, bind
 from likeliest._numerics.arrays import Mask
 from likeliest._progress import progress, tracked
 from likeliest.distributions.base import Distribution
+from likeliest.distributions.families.categorical import Categorical
 from likeliest.distributions.family import Family
 from likeliest.distributions.multivariate import Multivariate
 from likeliest.errors import FitError
@@ -159,7 +160,7 @@ def _by_kind(family: Any, options: FitOptions) -> Fit | Fits:
         return fit_family(family, options)
     if issubclass(family, Multivariate):
         return _multivariate((family,), "full", None, options)
-    if family.name == "categorical":
+    if family is Categorical:
         return fit_categorical(options)
     raise ValueError(
         f"{family.__name__} cannot be fitted by its class. See mixture, kde and histogram."

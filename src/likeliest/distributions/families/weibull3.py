@@ -16,6 +16,8 @@ from likeliest.distributions.family import Family, Limit, Params, parameter
 from likeliest.distributions.limit_families import GumbelOfMinima, ShiftedExponential
 from likeliest.distributions.reparameterized import Reparameterized
 
+_FLAT = 300  # the shape beyond which the Hessian is singular to working precision
+
 
 class Weibull3(Family):
     """The three-parameter Weibull: F(x) = 1 - exp(-((x - loc) / scale)^shape) for x > loc.
@@ -39,7 +41,7 @@ class Weibull3(Family):
     -1.0
     """
 
-    shape: Numbers = parameter(POSITIVE, floor=1, ceiling=1e4, floor_while_free="loc")
+    shape: Numbers = parameter(POSITIVE, floor=1, ceiling=_FLAT, floor_while_free="loc")
     scale: Numbers = parameter(POSITIVE)
     loc: Numbers = parameter(REAL, unit="scale")
 
@@ -136,13 +138,13 @@ class Weibull3(Family):
 
     @classmethod
     def _needs_restart(cls, found: Params) -> Real:
-        return (found["shape"] < 1.3) | (found["shape"] > 1e3)
+        return (found["shape"] < 1.3) | (found["shape"] >= _FLAT)
 
 
 class _ByBulk(Reparameterized):
     """By the place and width of the bulk, which the data fix however far away the threshold is."""
 
-    shape: Numbers = parameter(POSITIVE, floor=1, ceiling=1e4)
+    shape: Numbers = parameter(POSITIVE, floor=1, ceiling=_FLAT)
     at: Numbers = parameter(REAL, unit="width")
     width: Numbers = parameter(POSITIVE)
 
