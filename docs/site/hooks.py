@@ -8,6 +8,11 @@ import griffe
 from mkdocs.structure.files import File
 
 ROOT = Path(__file__).resolve().parents[2]
+OUTSIDE = {
+    "README.md": "index.md",
+    "examples/README.md": "examples.md",
+    "CHANGELOG.md": "changes.md",
+}
 
 # The reference's sections. A name goes in the first whose start fits its path.
 SECTIONS = {
@@ -57,14 +62,10 @@ def on_files(files, config):
         files.append(File.generated(config, name, content=content))
         return name
 
-    readme = _read("README.md")
-    add("index.md", readme)
-    extras = [
-        add("examples.md", _read("examples/README.md")),
-        add("changes.md", _read("CHANGELOG.md")),
-    ]
+    texts = {page: (ROOT / source).read_text(encoding="utf-8") for source, page in OUTSIDE.items()}
+    _, *extras = map(add, texts, texts.values())
     # The pages stand in the order of the README's table, and any others after them.
-    listed = re.findall(r"\]\(([\w-]+\.md)", readme[readme.index("## Manual") :])
+    listed = re.findall(r"\]\(docs/([\w-]+\.md)", texts["index.md"].rpartition("## Manual")[2])
     pages = sorted(path.name for path in ROOT.glob("docs/*.md"))
     manual = [page for page in dict.fromkeys(listed + pages) if page in pages]
 
@@ -98,8 +99,8 @@ def _page_name(each):
 
 def _reference_page(each):
     """A family's page leaves what all families share to its base classes."""
-    if ".families." in each.path:
-        note = "Every family has the methods of [Family][likeliest.distributions.family.Family]."
+    if ".families." in each.path and each.is_class and "Family" in (it.name for it in each.mro()):
+        note = "It has the methods of [Family][likeliest.distributions.family.Family]."
         return f"::: {each.path}\n    options: {{members: false}}\n\n{note}\n"
     # Nobody constructs a result, so its constructor is not shown.
     constructed = each.docstring is not None and "Parameters" in each.docstring.lines
@@ -107,11 +108,10 @@ def _reference_page(each):
     return f"::: {each.path}\n    options: {options}\n"
 
 
-def _read(name):
-    """A page from outside docs/, with its links as they are from within."""
-    text = (ROOT / name).read_text(encoding="utf-8")
-    return (
-        text.replace("](docs/", "](")
-        .replace("](examples/README.md", "](examples.md")
-        .replace("](CHANGELOG.md", "](changes.md")
-    )
+def on_page_markdown(markdown, **_):
+    """Links to and from the pages outside docs/, as they are within the site."""
+    for source, page in OUTSIDE.items():
+        markdown = markdown.replace(f"](../{source}", f"]({page}").replace(
+            f"]({source}", f"]({page}"
+        )
+    return markdown.replace("](docs/", "](")

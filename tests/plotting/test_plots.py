@@ -33,6 +33,7 @@ def test_the_fitted_and_true_densities_are_drawn(tmp_path):
             {"shape": 2}, "diagnostics", path
         ),
         lambda path: lk.fit(X, "von_mises").plot(None, "diagnostics", path),
+        lambda path: lk.fit(X / 3 + 3 * Y, lk.mixture("von_mises", 2)).plot(path=path),
         lambda path: lk.fit(X, "kde").plot(lk.Weibull(2, 3), "diagnostics", path),
         lambda path: lk.fit(X, "gev").plot(None, "profile", path),
         lambda path: lk.fit(X, "uniform").plot(None, "profile", path),

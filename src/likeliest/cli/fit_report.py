@@ -135,8 +135,11 @@ def _pictures_of_one(
     found: Finding, kind: str | None, options: dict[str, Any]
 ) -> Iterator[Picture]:
     fit = found.fit
-    for each in _kinds(fit, kind):
-        yield _picture(fit, each, options)
+    first, *checks = _kinds(fit, kind)
+    yield _picture(fit, first, options)
+    for each in checks:
+        with contextlib.suppress(ValueError):  # a mixture of angles, for one, has no cdf
+            yield _picture(fit, each, options)
     if found.ranking and len(found.ranking) > 1 and can_overlay(fit):
         overlay = "cdf" if fit.distribution.discrete else "probability"
         caption = "The best families side by side."

@@ -36,10 +36,7 @@ class EmpiricalMass:
         finite = np.append(lower, upper)[np.isfinite(np.append(lower, upper))]
         self._reach = float(np.ptp(finite) or abs(finite[0]) or 1)
         self.open_ranges: list[tuple[float, float]] = []
-        drawable = np.isfinite(self.starts) & (self.starts >= fitted._support_bounds[0])
-        if log_axis:
-            drawable &= self.starts > 0
-        if len(self.steps) and not (exact[0] or drawable[0]):
+        if len(self.steps) and not (exact[0] or self._can_draw_from(self.starts[0])):
             self.starts[0] = self._start_below(self.steps[0])
             self.open_ranges.append((self.starts[0], self.steps[0]))
         starts = np.floor(self.starts) - exact if fitted.discrete else self.starts
@@ -77,6 +74,10 @@ class EmpiricalMass:
         midway = (self.starts == self.steps) | (self.reached > 1 - _NO_MASS)
         values = np.where(midway, self.starts + (self.steps - self.starts) / 2, self.steps)
         return values, self.reached - midway * np.diff(self.reached, prepend=0) / 2
+
+    def _can_draw_from(self, start: float) -> bool:
+        on_axis = start > (0 if self._log_axis else -np.inf)
+        return bool(on_axis and start >= self._fitted._support_bounds[0])
 
     def _start_below(self, limit: float) -> float:
         fitted = self._fitted

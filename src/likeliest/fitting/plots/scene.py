@@ -160,8 +160,8 @@ class Scene:
         ends = [end for observed, _ in self.samples for end in observed.span]
         for observed, _ in self.samples if open_ranges else ():
             ends += np.ravel(observed.mass.open_ranges).tolist()
-        least = min(layer.seen._support_bounds[0] for layer in self.layers)
-        return grid_around(min(ends), max(ends), self.log, least if self.discrete else None)
+        least = min(it.seen._support_bounds[0] for it in self.layers) if self.discrete else None
+        return grid_around(min(ends), max(ends), self.log, least)
 
     def draw(self, panel: Any, curve: Curve, grid: Floats, x: Floats | None = None) -> None:
         """Each layer's curve over the grid, with its band. `x` is where to draw, if elsewhere."""
