@@ -18,6 +18,7 @@ from likeliest.classify.config import ClassifierConfig, JointConfig, NaiveConfig
 from likeliest.classify.explanation import Explanation, explain, importance
 from likeliest.classify.model import Model
 from likeliest.classify.training import from_distributions, train, train_more
+from likeliest.classify.typicality import why_none
 from likeliest.decisions.base import BayesRuleClassifier
 from likeliest.decisions.bayes_rule import Priors
 from likeliest.decisions.loss import Loss
@@ -160,6 +161,25 @@ class _Classifier(BayesRuleClassifier[Table, Model]):
             Each column's mean absolute share in `explain`, largest first.
         """
         return importance(self._model, self._read(X))
+
+    def typicality(self, X: Table) -> Floats:
+        """Give the share of training-like rows that are at least as unusual as each row.
+
+        It is uniform on rows like the training rows. Near 0, the row has a value far out, an
+        unseen label or an unheard-of combination, and its probabilities deserve little trust.
+
+        Parameters
+        ----------
+        X : table
+            Rows with the columns of training.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
+        if self._model.typicality is None:
+            raise ValueError(why_none(self._model.schema))
+        return self._apply(self._model.typicality, X)
 
     def bayes_risk(
         self, loss: Loss | None = None, draws: int = 200_000, seed: int = 0

@@ -19,6 +19,7 @@ from likeliest._numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
 from likeliest._stored import Stored
 from likeliest.classify.calibration import Calibration, observed_share
 from likeliest.classify.likelihoods.base import ClassLikelihood, Densities, ZeroVarianceError
+from likeliest.classify.typicality import Typicality
 from likeliest.decisions.bayes_rule import BayesRule, Priors, class_priors
 from likeliest.errors import FitError
 
@@ -33,8 +34,12 @@ class Model(BayesRule[Features], Stored):
     likelihoods: tuple[ClassLikelihood, ...]
     calibration: Calibration | None = None
     given_priors: Priors = None
+    typicality: Typicality | None = None
 
-    _state_keys = ("schema", "classes", "counts", "likelihoods", "calibration", "given_priors")
+    _state_keys = (
+        *("schema", "classes", "counts", "likelihoods"),
+        *("calibration", "given_priors", "typicality"),
+    )
 
     @cached
     def priors(self) -> Floats:
@@ -114,7 +119,8 @@ class Model(BayesRule[Features], Stored):
         classes = union(self.classes, other.classes)
         a, b = self.for_classes(classes), other.for_classes(classes)
         likelihoods = tuple(map(operator.add, a.likelihoods, b.likelihoods))
-        return dataclasses.replace(a, counts=a.counts + b.counts, likelihoods=likelihoods)
+        counts = a.counts + b.counts
+        return dataclasses.replace(a, counts=counts, likelihoods=likelihoods, typicality=None)
 
     def scores(self, block: Features) -> Floats:
         """The log-likelihood of each class as [class, row], up to a constant per row."""

@@ -24,6 +24,7 @@ from likeliest.classify.likelihoods.densities import ClassDensities
 from likeliest.classify.model import Model
 from likeliest.classify.sampling import distinct
 from likeliest.classify.training_data import TrainingData
+from likeliest.classify.typicality import Typicality
 from likeliest.decisions.bayes_rule import Priors
 from likeliest.distributions.base import Distribution
 from likeliest.distributions.families.categorical import Categorical
@@ -84,7 +85,8 @@ def train(
                 )
                 has_more = _boosted_size(data) > 1.2 * _sample_size(data)
                 model = boosting.boosted(model, (sample, scores), larger if has_more else None)
-        return model.with_priors(config.priors)
+        typicality = Typicality.of(sample or data.whole)
+        return dataclasses.replace(model, typicality=typicality).with_priors(config.priors)
 
 
 def train_more(

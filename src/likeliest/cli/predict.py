@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     import polars as pl
 
     from likeliest._numerics.arrays import Floats
+    from likeliest.cli.saved_classifier import SavedClassifier
+    from likeliest.decisions.loss import Loss
     from likeliest.io.tables import CellKind, Dialect, TableFile
 
 EXAMPLE = "Example: likeliest predict loans.model new.csv --loss losses.csv --keep id"
@@ -28,6 +30,9 @@ def predict(
     loss: o.LossFile = None,
     capacity: o.Capacity = None,
     keep: Annotated[list[str] | None, o.option("COLUMN", "Carry a column along. Repeats.")] = None,
+    reasons: Annotated[
+        int | None, o.option("N", "Name the N columns that speak most for each row's result.")
+    ] = None,
     prior: o.Priors = None,
     text: o.Text = None,
     quantile: Annotated[
@@ -43,7 +48,6 @@ def predict(
     as_json: o.Json = False,
 ) -> None:
     """Give each row's class, probabilities and action; or with a saved fit, its mean."""
-    from likeliest.cli.amounts import amount_columns, loss_of_rows
     from likeliest.cli.saved_classifier import SavedClassifier
     from likeliest.decisions.loss import Loss
     from likeliest.io.losses import LossFile
@@ -56,7 +60,7 @@ def predict(
     if hasattr(saved, "covariates"):
         from likeliest.cli.saved_fit import SavedFit
 
-        if loss or capacity or prior or text:
+        if loss or capacity or prior or text or reasons is not None:
             raise ValueError(
                 f"{model} holds a fit: --loss, --prior and the like are for classifiers."
             )
@@ -75,21 +79,58 @@ def predict(
     if capacity:
         losses = losses or Loss.zero_one(classes)
         o.capacities(capacity, losses.actions, 0)  # so that a wrong one is refused before any work
-    table = classifier.open(file, dialect, every_row=True)
-    features, labels = classifier.features(table, keep or [])
-    amounts = amount_columns(table, losses.columns if losses else [])
-
-    def classified(batch: "pl.DataFrame", first_row: int) -> "dict[str, pl.Series]":
-        proba = classifier.posterior(batch[list(features)], first_row)
-        found = _predictions(proba, classes)
-        if losses is not None:
-            found |= loss_of_rows(losses, table, batch).decide(proba, classes).table().to_dict()
-        return found
-
-    rows = _results(table, features | amounts, labels, keep, classified)
+    if reasons is not None and reasons < 1:
+        raise ValueError(f"--reasons must be 1 or more, not {reasons}.")
+    if reasons and classifier.texts:
+        raise ValueError(f"--reasons names columns, and {model} reads only text.")
+    rows = _classified(classifier, classifier.open(file, dialect, True), losses, keep, reasons)
     if losses and capacity:
         rows = _within_capacity(rows, losses.actions, capacity)
     return write_table(rows, output, as_json)
+
+
+def _classified(
+    classifier: "SavedClassifier",
+    table: "TableFile",
+    losses: "Loss | None",
+    keep: list[str] | None,
+    most_reasons: int | None,
+) -> "Iterator[pl.DataFrame]":
+    """The results by batch. After the last, it says whether too many rows were strange."""
+    from likeliest.classify.typicality import why_none
+    from likeliest.cli.amounts import amount_columns, loss_of_rows
+    from likeliest.cli.predict_reasons import StrangeRows, reasons
+
+    model, classes = classifier.model, classifier.classes
+    columns, labels = classifier.features(table, keep or [])
+    amounts = amount_columns(table, losses.columns if losses else [])
+    strange, names = None, list(columns)
+    if not classifier.texts:
+        names = list(model.schema.names) if model.schema.named else names
+        if model.typicality is None:
+            say(why_none(model.schema))
+        else:
+            strange = StrangeRows(model.typicality, names)
+
+    def predicted(batch: "pl.DataFrame", first_row: int) -> "dict[str, pl.Series]":
+        if classifier.texts:
+            proba = classifier.posterior(batch[list(columns)], first_row)
+        else:
+            features = model.schema.read(batch[list(columns)], first_row)
+            proba = model.posterior(features)
+        found = _predictions(proba, classes)
+        loss = losses and loss_of_rows(losses, table, batch)
+        if loss:
+            found |= loss.decide(proba, classes).table().to_dict()
+        if strange:
+            found |= strange.column(features)
+        if most_reasons:
+            found |= reasons(model, features, names, proba, loss, most_reasons)
+        return found
+
+    yield from _results(table, columns | amounts, labels, keep, predicted)
+    if strange and (warning := strange.warning()):
+        say(warning)
 
 
 def _results(

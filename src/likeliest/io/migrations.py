@@ -88,7 +88,7 @@ _MIGRATIONS: Mapping[int, Mapping[str, Migration]] = {
         "bernoulli_text": _text_from_1,
         "estimator": _added(notation=None, date_format=None),
         "ranking": _added(scores=()),
-        "classifier": _renamed({"experts": "likelihoods"}),
+        "classifier": _renamed({"experts": "likelihoods"}, typicality=None),
         "warp": _warp_from_1,
         "embedding": _renamed({"warp": "transform"}),
         "normal_columns": _renamed({"warp": "transform"}, mean_share=0.05, floor=1e-3),

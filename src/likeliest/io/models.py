@@ -58,6 +58,8 @@ _KINDS = {
     "loss": "decisions.loss:Loss",
     "estimator": "io.models:Estimator",
     "classifier": "classify.model:Model",
+    "typicality": "classify.typicality:Typicality",
+    "surprise": "classify.surprise:SurpriseModel",
     "schema": "_data.features:Schema",
     "calibration": "classify.calibration:Calibration",
     "moments": "_numerics.moments:Moments",

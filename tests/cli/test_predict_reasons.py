@@ -1,0 +1,83 @@
+"""`predict`: typicality, the warning about strange batches, and --reasons."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import likeliest as lk
+
+
+def loans(rows, seed):
+    rng = np.random.default_rng(seed)
+    debt, age = rng.gamma(4, 250, rows), rng.normal(45, 10, rows)
+    job = rng.choice(["clerk", "pilot", "cook"], rows)
+    is_bad = (debt - 1500) / 300 + (job == "cook") + rng.logistic(size=rows) > 0
+    return pl.DataFrame(
+        {"debt": debt, "age": age, "job": job, "y": np.where(is_bad, "bad", "good")}
+    )
+
+
+@pytest.fixture(scope="module")
+def model():
+    return lk.NaiveBayes().fit(loans(1500, 0), "y")
+
+
+@pytest.fixture
+def predict(run, model):
+    def predict(table, options="", **more):
+        lk.save(model, "m")
+        table.write_csv("new.csv")
+        printed = run(f"predict m new.csv {options}".strip(), **more)
+        return printed.out and pl.read_csv(io.StringIO(printed.out)), printed.err
+
+    return predict
+
+
+def test_rows_like_the_training_rows_get_a_typicality_and_no_warning(predict, model):
+    found, said = predict(new := loans(500, 1))
+    np.testing.assert_allclose(found["typicality"], model.typicality(new), atol=1e-5)
+    assert not said
+
+
+@pytest.mark.parametrize(
+    ("change", "name"),
+    [(pl.col("debt") * 100, "debt"), (pl.lit("diver").alias("job"), "job")],
+    ids=["units", "label"],
+)
+def test_a_strange_batch_is_named_with_its_column(predict, change, name):
+    said = predict(loans(200, 1).with_columns(change))[1].splitlines()[-1]
+    assert "of 200 rows are unlike the training rows" in said
+    assert [each for each in ("debt", "age", "job") if repr(each) in said] == [name]
+
+
+def test_reasons_are_the_largest_shares_for_the_prediction(predict, model):
+    found = predict(new := loans(50, 1), "--reasons 2")[0]
+    assert found.columns[-3:] == ["reasons_for", "reason_1", "reason_2"]
+    assert found["reasons_for"].to_list() == found["prediction"].to_list()
+    shares = model.explain(new).table()["debt", "age", "job"].rows(named=True)
+    for own, given in zip(shares, found["reason_1", "reason_2"].rows(), strict=True):
+        speaking = [name for name in sorted(own, key=own.get, reverse=True) if own[name] > 0]
+        assert list(given) == [*speaking, None, None][:2]
+
+
+def test_a_refusal_has_reasons_for_the_class_that_it_guards_against(predict):
+    row = pl.DataFrame({"debt": [1250.0], "age": [45.0], "job": ["pilot"]})
+    losses = {"l.csv": "action,good,bad\napprove,0,10\ndecline,1,0\n"}
+    found = predict(row, "--reasons 1 --loss l.csv", **losses)[0]
+    chosen = found["prediction", "action", "reasons_for", "reason_1"]
+    assert chosen.row(0) == ("good", "decline", "bad", "debt")
+
+
+def test_no_reasons_is_refused(predict):
+    assert "1 or more" in predict(loans(5, 1), "--reasons 0", status=1)[1]
+
+
+def test_an_old_model_predicts_and_says_why_it_has_no_typicality(run):
+    old = Path(__file__).parents[1] / "io/format_1"
+    printed = run("predict", old / "table.model", old / "rows.csv", "--reasons 1")
+    assert "typicality" not in printed.out
+    assert "reason_1" in printed.out
+    assert "0.1.0" in printed.err
