@@ -62,8 +62,9 @@ def test_it_is_uniform_on_a_real_table():
 
 
 def test_small_samples_raise_no_false_alarms():
-    new = people(200, 99)[0]
-    found = np.concatenate([quick(*people(40, seed)).typicality(new) for seed in range(25)])
+    found = np.concatenate(
+        [quick(*people(40, seed)).typicality(people(200, 99 + seed)[0]) for seed in range(40)]
+    )
     assert found.min() >= 1 / 41 - 1e-12
     assert_uniform(found, 0.1)
 
@@ -123,7 +124,7 @@ def test_files_and_pickles_keep_it_and_no_rows(tmp_path):
     pickled = pickle.dumps(quick(x, y))
     lk.save(model := quick(x, y), tmp_path / "m")
     for content in (pickled, zipfile.ZipFile(tmp_path / "m").read("arrays.bin")):
-        assert sum(value.tobytes() in content for value in x["height"].to_numpy()) < 30
+        assert not any(value.tobytes() in content for value in x["height"].to_numpy())
     for copy in (pickle.loads(pickled), lk.load(tmp_path / "m")):
         np.testing.assert_array_equal(copy.typicality(x), model.typicality(x))
 

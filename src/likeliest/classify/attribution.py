@@ -8,11 +8,13 @@ so a new likelihood needs nothing here. The kinds below have quicker ways to the
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial, singledispatch
+from itertools import compress
 
 import numpy as np
 
 from likeliest._data.features import Features
-from likeliest._numerics.arrays import Floats, Integers, Real
+from likeliest._numerics.arrays import Floats, Integers, Mask, Real
+from likeliest._numerics.caching import cached
 from likeliest._numerics.mahalanobis import Mahalanobis
 from likeliest.classify.likelihoods.base import ClassLikelihood
 from likeliest.classify.likelihoods.categorical import CategoricalLikelihood
@@ -41,10 +43,10 @@ class Contrast:
     of: Integers
     against: Integers
 
-    def odds(self, scores: Floats, rows: Integers | slice = np.s_[:]) -> Floats:
-        """Log-odds from scores as [class, ..., row], of all the rows or some."""
+    def odds(self, scores: Floats) -> Floats:
+        """Log-odds from scores as [class, ..., row]."""
         of, against = (
-            np.take_along_axis(scores, codes[rows].reshape(*[1] * (scores.ndim - 1), -1), 0)[0]
+            np.take_along_axis(scores, codes.reshape(*[1] * (scores.ndim - 1), -1), 0)[0]
             for codes in (self.of, self.against)
         )
         return np.asarray(of - against)
@@ -132,65 +134,97 @@ def _(it: DiscriminantLikelihood, weights: Floats, rows: Contrast) -> Shares:
     places = rows.block.schema.numeric[it.kept]
     if not len(places):
         return places, np.zeros((0, len(rows.block))), 0.0
-    return _by_distances(it._mahalanobis, scores, rows.block.some_columns(it.kept), places, rows)
+    walk = _Marginals(it._mahalanobis, np.s_[:], scores, _MOST_ORDERS)
+    return places, walk.values(rows.block.some_columns(it.kept), np.arange(len(places)), rows), 0.0
 
 
 @shares.register
 def _(it: MixtureDiscriminantLikelihood, weights: Floats, rows: Contrast) -> Shares:
-    def scores(squared: Floats, half_logdets: Floats, size: Floats) -> Floats:
-        return np.tensordot(weights, it.terms_at(squared, half_logdets, size), 1)
-
     schema, encoder = rows.block.schema, it.encoder
     owners = schema.numeric[encoder.transform.columns]
     if len(encoder.indicated):
         owners = np.append(owners, schema.categorical[encoder._owners])
-    return _by_distances(it._fitted[0], scores, encoder(rows.block), owners, rows)
+    places, players = np.unique(owners, return_inverse=True)
+    points, values = encoder(rows.block), np.zeros((len(places), len(rows.block)))
+
+    def scores(terms: Mask, squared: Floats, half_logdets: Floats, size: Floats) -> Floats:
+        found = it.terms_at(list(compress(it.terms, terms)), squared, half_logdets, size)
+        return np.tensordot(weights[terms], found, 1)
+
+    # The clusters are most of the work, and often count for little. An estimate's error goes as
+    # weight / sqrt(orders), so they get the orders that their weight calls for.
+    clustered = np.array(it.terms) == "mda"
+    for terms, components, orders in (
+        (~clustered, 2 * (it.owners[-1] + 1), _MOST_ORDERS),
+        (clustered, None, int(_MOST_ORDERS * min(weights @ clustered, 1) ** 2)),
+    ):
+        if weights[terms].any():
+            walk = _Marginals(it._fitted[0], np.s_[:components], partial(scores, terms), orders)
+            values += walk.values(points, players, rows)
+    return places, values, 0.0
 
 
-def _by_distances(
-    components: Mahalanobis,
-    scores: Callable[[Floats, Floats, Floats], Floats],
-    points: Floats,
-    owners: Integers,
-    rows: Contrast,
-) -> Shares:
-    """For `scores` of squared distances, half log determinants and the number of coordinates.
+@dataclass(frozen=True, eq=False)
+class _Marginals:
+    """The game of some components, whose `scores` follow from their marginal distances.
 
     With the coordinates in an order, the first rows of a Cholesky factor are the factor of the
     first coordinates. So one whitening gives the marginal distances at every step of that order.
-    `owners` are the places of the coordinates' columns.
     """
-    count, size = components.center.shape
-    matrices = np.broadcast_to(components.cholesky @ components.cholesky.mT, (count, size, size))
-    places, players = np.unique(owners, return_inverse=True)
 
-    def game(members: Integers, present: Integers, own: Integers, orders: Integers) -> Floats:
+    components: Mahalanobis
+    used: slice
+    scores: Callable[[Floats, Floats, Floats], Floats]  # of what `squared_distances` gives
+    most_orders: int
+
+    def values(self, points: Floats, players: Integers, rows: Contrast) -> Floats:
+        """From points as [coordinate, row], and the player that each coordinate belongs to."""
+        values = np.zeros((players.max() + 1, points.shape[1]))
+        patterns, which = np.unique(np.packbits(np.isnan(points), 0), axis=1, return_inverse=True)
+        for pattern in range(patterns.shape[1]):
+            members = np.flatnonzero(which.ravel() == pattern)
+            if len(present := np.flatnonzero(~np.isnan(points[:, members[0]]))):
+                playing, own = np.unique(players[present], return_inverse=True)
+                some = Contrast(rows.block, rows.of[members], rows.against[members])
+                game = partial(self._game, points[:, members], some, present, own)
+                cells = self._centers.size * max(len(points), len(members)) // 2
+                found = shapley_values(game, len(playing), self.most_orders, cells)
+                values[np.ix_(playing, members)] = found
+        return values
+
+    def _game(
+        self, points: Floats, rows: Contrast, present: Integers, own: Integers, orders: Integers
+    ) -> Floats:
         joins = orders.argsort()[:, own]  # the step at which each coordinate becomes known
         ordered = present[joins.argsort(kind="stable")]
         known = 1.0 * (np.sort(joins)[:, None] <= np.arange(orders.shape[1])[:, None])
-        centers = components.center[:, ordered]
-        found = Mahalanobis(
-            centers.reshape(-1, len(own)),
-            matrices[:, ordered[:, :, None], ordered[:, None]].reshape(-1, len(own), len(own)),
-        )
-        white = found.whitener.reshape(*centers.shape, -1) @ (
-            points[:, members][ordered] - centers[..., None]
-        )
-        logs = np.log(found.cholesky.diagonal(0, -2, -1)).reshape(*centers.shape, 1)
-        sizes = known.sum(axis=2, keepdims=True)
-        return rows.odds(scores(known @ np.square(white, out=white), known @ logs, sizes), members)
+        factors = np.linalg.cholesky(self._matrices[:, ordered[:, :, None], ordered[:, None]])
+        white = _whitened(factors, points[ordered] - self._centers[:, ordered, None])
+        half_logdets = known @ np.log(factors.diagonal(0, -2, -1))[..., None]
+        squared = known @ np.square(white, out=white)
+        return rows.odds(self.scores(squared, half_logdets, known.sum(axis=2, keepdims=True)))
 
-    values = np.zeros((len(places), points.shape[1]))
-    patterns, which = np.unique(np.packbits(np.isnan(points), 0), axis=1, return_inverse=True)
-    for pattern in range(patterns.shape[1]):
-        members = np.flatnonzero(which.ravel() == pattern)
-        if len(present := np.flatnonzero(~np.isnan(points[:, members[0]]))):
-            playing, own = np.unique(players[present], return_inverse=True)
-            cells = count * size * max(size, len(members)) // 4
-            values[np.ix_(playing, members)] = shapley_values(
-                partial(game, members, present, own), len(playing), _MOST_ORDERS, cells
-            )
-    return places, values, 0.0
+    @cached
+    def _centers(self) -> Floats:
+        return self.components.center[self.used]
+
+    @cached
+    def _matrices(self) -> Floats:
+        factors = self.components.cholesky
+        shape = len(self.components.center), *factors.shape[-2:]
+        return np.broadcast_to(factors @ factors.mT, shape)[self.used]
+
+
+def _whitened(factors: Floats, deviations: Floats) -> Floats:
+    """Solve a batch of lower triangular systems, of which NumPy has no solver."""
+    size, count = deviations.shape[-2:]
+    if count > size:  # an inverse then pays for itself
+        sd = np.linalg.norm(factors, axis=-1, keepdims=True)
+        return np.asarray(np.linalg.inv(factors / sd) / sd.mT @ deviations)
+    for j in range(size):
+        deviations[..., j, :] -= (factors[..., j, None, :j] @ deviations[..., :j, :])[..., 0, :]
+        deviations[..., j, :] /= factors[..., j, j, None]
+    return deviations
 
 
 @shares.register

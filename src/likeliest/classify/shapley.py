@@ -46,7 +46,8 @@ def coalition_weights(players: int) -> Floats:
     """The matrix that turns the worths of all coalitions into Shapley values."""
     members = coalitions(players)
     chance = np.array([1 / (players * comb(players - 1, others)) for others in range(players)])
-    return np.where(members, 1, -1) * chance[members.sum(axis=0) - members]
+    sizes = chance[members.sum(axis=0) - members]
+    return np.where(members, sizes, -sizes)
 
 
 @cache

@@ -85,7 +85,7 @@ class SurpriseModel(Stored):
             found = table.take(_combinations(codes[a], codes[b], table.shape))
             surprises[a] += found
             surprises[b] += found
-        return surprises
+        return np.asarray(surprises)
 
     def _encoded(self, block: Features) -> tuple[Floats, Integers]:
         """The numbers' normal scores, and all cells' codes."""
@@ -103,7 +103,7 @@ class SurpriseModel(Stored):
     def _sizes(self) -> Integers:
         """How many codes each column has."""
         labels = self.levels.labels if self.levels else ()
-        return 2 + np.array([_BINS] * len(self.knots) + [len(each) for each in labels])
+        return np.array([2 + _BINS] * len(self.knots) + [2 + len(each) for each in labels])
 
     @cached
     def _normal(self) -> Mahalanobis:
@@ -120,7 +120,10 @@ def _knots(x: Floats, weights: Floats, cases: Floats) -> Floats:
     below = shares.cumsum()
     chosen = np.unique(below[:-1].searchsorted(_KNOTS - 1e-9))
     n = cases[seen].sum() + 1
-    at = values[chosen]
+    recurs = np.bincount(which, cases[seen]) >= RECURRING
+    # So that no one's own value is stored, it moves a little: up, or at the low end down.
+    moves = np.r_[values[:1] - values[1:2], np.diff(values)[1:], np.diff(values)[-1:]]
+    at = (values + moves * ~recurs / 8 if len(values) > 1 else values)[chosen]
     scores = special.ndtri(np.clip((below - shares / 2)[chosen], 0.5 / n**2, 1 - 0.5 / n**2))
     # Each end goes on at its mean slope from the median, or else at that of the whole range.
     middle, ends = np.abs(scores).argmin(), [0, -1]
@@ -128,8 +131,7 @@ def _knots(x: Floats, weights: Floats, cases: Floats) -> Floats:
     rises = scores[ends] - scores[middle]
     slopes = np.divide(at[ends] - at[middle], rises, out=np.full(2, whole), where=rises != 0)
     # An end at which many cases lie is a real bound, and to pass it is far rarer than 1 in n.
-    is_bound = np.bincount(which, cases[seen])[ends] >= RECURRING
-    outside = np.maximum(-special.ndtri(0.5 / n ** (1 + is_bound)), np.abs(scores[ends]))
+    outside = np.maximum(-special.ndtri(0.5 / n ** (1 + recurs[ends])), np.abs(scores[ends]))
     steps = np.array([0.05, _FARTHEST])
     return np.array(
         [
@@ -141,14 +143,14 @@ def _knots(x: Floats, weights: Floats, cases: Floats) -> Floats:
 
 def _counted(codes: Integers, size: int, weights: Floats, cases: Floats) -> tuple[Floats, float]:
     """The weight of each code, and the chance of a new one: Good's (1953) share of singletons."""
-    counts, n = np.bincount(codes, weights, size), weights.sum()
+    counts, n = np.bincount(codes, weights, size).astype(float), weights.sum()
     return counts, (counts[np.bincount(codes, cases, size) < 1.5].sum() + 1 / n) / n
 
 
 def _rarity(codes: Integers, size: int, weights: Floats, cases: Floats) -> Floats:
     counts, novel = _counted(codes, size, weights, cases)
     seen = counts > 0
-    return np.divide(counts.sum() / seen.sum(), counts, out=np.full(size, 1 / novel), where=seen)
+    return np.where(seen, counts.sum() / seen.sum() / counts, 1 / novel)
 
 
 def _gaps(codes: Integers, sizes: Integers, weights: Floats, cases: Floats) -> Floats:
@@ -162,7 +164,7 @@ def _gaps(codes: Integers, sizes: Integers, weights: Floats, cases: Floats) -> F
 
 
 def _combinations(a: Integers, b: Integers, shape: tuple[int, ...]) -> Integers:
-    return np.minimum(a, shape[0] - 1) * shape[1] + np.minimum(b, shape[1] - 1)
+    return np.asarray(np.minimum(a, shape[0] - 1) * shape[1] + np.minimum(b, shape[1] - 1))
 
 
 def _dependent_pairs(codes: Integers, sizes: Integers, weights: Floats) -> Integers:

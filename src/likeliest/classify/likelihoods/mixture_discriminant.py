@@ -120,10 +120,12 @@ class MixtureDiscriminantLikelihood(ClassLikelihood):
     def log_likelihoods(self, block: Features) -> Floats:
         points = self.encoder(block)
         has_missing = bool(np.isnan(points.sum()))
-        return self.terms_at(*self._fitted[0].squared_distances(points, has_missing))
+        return self.terms_at(self.terms, *self._fitted[0].squared_distances(points, has_missing))
 
-    def terms_at(self, logs: Floats, half_logdets: Real, size: Real) -> Floats:
-        """The terms at squared distances of [component, ...], which become the `logs` in place."""
+    def terms_at(
+        self, terms: Sequence[str], logs: Floats, half_logdets: Real, size: Real
+    ) -> Floats:
+        """Some terms at squared distances of [component, ...], which become the `logs` in place."""
         classes = self.owners[-1] + 1
         log_shares = self._fitted[1].reshape(-1, *[1] * (logs.ndim - 1))
         # The normal and t log densities, less the constants that all classes share.
@@ -131,12 +133,13 @@ class MixtureDiscriminantLikelihood(ClassLikelihood):
         of_t = np.log1p(logs[classes:] / self.df, out=logs[classes:])
         of_t *= -(self.df + size) / 2
         logs -= half_logdets
-        clustered = logs[2 * classes :] + log_shares
-        top = np.maximum.reduceat(clustered, self._first_clusters)
-        clustered = np.exp(clustered - top[self.owners], out=clustered)
-        mixed = top + np.log(np.add.reduceat(clustered, self._first_clusters))
-        by_name = {"lda": logs[:classes], "t_qda": logs[classes : 2 * classes], "mda": mixed}
-        return np.array([by_name[term] for term in self.terms])
+        by_name = {"lda": logs[:classes], "t_qda": logs[classes : 2 * classes]}
+        if "mda" in terms:
+            clustered = logs[2 * classes :] + log_shares
+            top = np.maximum.reduceat(clustered, self._first_clusters)
+            clustered = np.exp(clustered - top[self.owners], out=clustered)
+            by_name["mda"] = top + np.log(np.add.reduceat(clustered, self._first_clusters))
+        return np.array([by_name[term] for term in terms])
 
     def for_em(self) -> Self:
         return dataclasses.replace(self, terms=("lda",))
