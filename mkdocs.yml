@@ -38,6 +38,7 @@ plugins:
             # A family's signature is made when it is imported. The tests compare the two.
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
             docstring_section_style: list
+            extensions: [griffe_inherited_docstrings]
             filters: ["!^_"]
             heading_level: 1
             members_order: source
