@@ -175,7 +175,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for rows in (SIZES[0], *SIZES):  # the first round pays for the imports
             for name, call in requests(Case("weibull", (), rows, asked.seed), Path(folder)):
-                plain[name, rows] = timed(call, clock)[0]
+                plain[name, rows] = max(timed(call, clock)[0], 1e-3)
         for case in itertools.takewhile(lambda _: clock() < deadline, cases):
             done += 1
             for name, call in requests(case, Path(folder)):

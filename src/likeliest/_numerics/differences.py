@@ -1,17 +1,19 @@
 """Derivatives by finite differences, for functions that give only their values."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
-from likeliest._numerics.arrays import Floats, Mask, Real
+from likeliest._numerics.arrays import Floats, Integers, Mask, Real
 
 BatchFunction = Callable[[Floats], Floats]  # from a point per row to a value per row
 ValueGradHess = tuple[Floats, Floats, Floats]
 
 STEP = 1e-3  # of an argument's own unit: rounding and truncation errors are then both near 1e-12
 _FORWARD = 3e-8  # near the root of a double's precision, where a forward difference errs least
+_STACKED_CELLS = 1 << 17  # coordinates in one call
 _RIDGE = 0.02  # the least eigenvalue, at a unit diagonal, that plain differences give well
 
 
@@ -31,43 +33,71 @@ def forward_gradient(
 
 
 def partial_derivatives(
-    function: Callable[..., Real],
+    values_at: Callable[[Iterable[Sequence[Real]]], Iterable[Real]],
     point: Sequence[Real],
     moving: Sequence[int],
     steps: Sequence[Real],
     limits: Sequence[tuple[Real, Real]] | None = None,
 ) -> tuple[Real, dict[int, Real], dict[tuple[int, int], Real]]:
-    """`function(*point)`, and its first and second derivatives by the `moving` arguments.
+    """A function's value at a point, and its first and second derivatives by `moving` arguments.
 
-    Five-point stencils. `function` is never called at or beyond `limits`, except at the point.
+    `values_at` is given all the places of the five-point stencils, so it may take many at once.
+    None is at or beyond `limits`, except the point.
     """
-    value = function(*point)
-
     # Near a limit the stencil stands a little inside, and the gradient is extrapolated back.
     center = list(point)
     if limits:
         for i in moving:
             center[i] = _stencil_center(point[i], steps[i], *limits[i])
     shifted = any(np.any(center[i] != point[i]) for i in moving)
-    middle = function(*center) if shifted else value
 
-    def rise(moves: dict[int, int]) -> Real:
-        moved = [at + moves[i] * steps[i] if i in moves else at for i, at in enumerate(center)]
-        return function(*moved) - middle
+    pairs = list(itertools.combinations(moving, 2))
+    stencil = [{i: move} for i in moving for move in (1, -1, 2, -2)]
+    stencil += [{i: move, j: move} for i, j in pairs for move in (1, -1)]
+    places = (
+        [at + moves[i] * steps[i] if i in moves else at for i, at in enumerate(center)]
+        for moves in stencil
+    )
+    values = iter(values_at(itertools.chain([point, center] if shifted else [point], places)))
+    value = next(values)
+    middle = next(values) if shifted else value
+    rises = (each - middle for each in values)
 
     first, second, bend = {}, {}, {}
     for i in moving:
-        up, down, far_up, far_down = (rise({i: move}) for move in (1, -1, 2, -2))
+        up, down, far_up, far_down = itertools.islice(rises, 4)
         bend[i] = up + down
         first[i] = (8 * (up - down) - (far_up - far_down)) / (12 * steps[i])
         second[i, i] = (16 * bend[i] - (far_up + far_down)) / (12 * steps[i] ** 2)
-    for i, j in itertools.combinations(moving, 2):
-        diagonal = rise({i: 1, j: 1}) + rise({i: -1, j: -1})
+    for i, j in pairs:
+        diagonal = next(rises) + next(rises)
         second[i, j] = (diagonal - bend[i] - bend[j]) / (2 * steps[i] * steps[j])
     if shifted:
         for i, j in itertools.product(moving, moving):
             first[i] = first[i] + second[min(i, j), max(i, j)] * (point[j] - center[j])
     return value, first, second
+
+
+def stacked_derivatives(
+    function: Callable[[Floats, Integers], Floats],
+    points: Floats,
+    steps: Sequence[Real],
+    limits: Sequence[tuple[Real, Real]],
+) -> tuple[Floats, dict[int, Real], dict[tuple[int, int], Real]]:
+    """`partial_derivatives` at each point, of a function whose cost is mostly that of a call.
+
+    It is given many places as rows, with the number of the point that each is near, and gives
+    their values along its last axis.
+    """
+    count, size = points.shape
+
+    def values_at(places: Iterable[Sequence[Real]]) -> Iterator[Floats]:
+        places = iter(places)
+        while some := list(itertools.islice(places, 1 + _STACKED_CELLS // (points.size + 1))):
+            values = function(np.hstack(some).T, np.tile(np.arange(count), len(some)))
+            yield from np.moveaxis(values.reshape(*values.shape[:-1], len(some), count), -2, 0)
+
+    return partial_derivatives(values_at, list(points.T), range(size), steps, limits)
 
 
 def numerical_derivatives(
@@ -160,13 +190,14 @@ def _along_coordinates(
             known[key] = function(points)
         return known[key]
 
-    def of_coordinates(*at: Floats) -> Floats:
+    def of_coordinates(at: Sequence[Floats]) -> Floats:
         return once(np.stack(at, axis=1) if at else points)
 
     here = once(points)
     steps = [_step(once, points, here, i, low[:, i], high[:, i]) for i in range(size)]
     limits = list(zip(low.T, high.T, strict=True))
-    _, first, second = partial_derivatives(of_coordinates, [*points.T], range(size), steps, limits)
+    values_at = partial(map, of_coordinates)
+    _, first, second = partial_derivatives(values_at, [*points.T], range(size), steps, limits)
     gradient, hessian = np.empty((count, size)), np.empty((count, size, size))
     for (i, j), entry in second.items():
         gradient[:, i] = first[i]

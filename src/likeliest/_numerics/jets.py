@@ -5,6 +5,8 @@ yields the score and the Hessian.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -209,7 +211,8 @@ def differenced(
     """
     point = [value_of(argument) for argument in arguments]
     moving = [i for i, argument in enumerate(arguments) if isinstance(argument, Jet)]
-    value, first, second = partial_derivatives(function, point, moving, steps, limits)
+    values_at = partial(starmap, function)
+    value, first, second = partial_derivatives(values_at, point, moving, steps, limits)
     return chain(value, arguments, first, second) if moving else value
 
 

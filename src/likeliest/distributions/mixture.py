@@ -125,6 +125,16 @@ class Mixture(Univariate):
 
         return from_smaller_tail(summed, upper)
 
+    def _rough_quantile(self, p: Real) -> Real:
+        """A few halvings of the range of the components' own quantiles, in which it must lie."""
+        own = [part.quantile(p) for part in self.components]
+        low, high = reduce(np.minimum, own), reduce(np.maximum, own)
+        for _ in range(7):
+            middle = (low + high) / 2
+            beyond = self._log_tail_anywhere(middle, False) >= np.log(p)
+            low, high = np.where(beyond, low, middle), np.where(beyond, middle, high)
+        return (low + high) / 2
+
     def _weighted(self, logs: Sequence[Real]) -> list[Real]:
         """Each component's log probability of something, plus the log of its weight."""
         return [log + np.log(weight) for log, weight in zip(logs, self.weights, strict=True)]

@@ -101,6 +101,9 @@ class MixtureFamily(Family):
     def log_tail(self, x: Real, upper: bool) -> Real:
         return self.mixture.log_tail(x, upper)
 
+    def _rough_quantile(self, p: Real) -> Real:
+        return self.mixture._rough_quantile(p)
+
     def moments(self) -> tuple[Real, Real]:
         return self.mixture.moments()
 

@@ -223,7 +223,8 @@ class LikelihoodInference(Inference):
     ) -> Interval:
         measure = self.measure(of)
         if method == "profile":
-            if isinstance(self.objective, SampleObjective):
+            # The blocks of several groups are copies, so they need no check of all groups' rows.
+            if isinstance(self.objective, SampleObjective) and self.objective.sample.size == 1:
                 self.objective.sample.check_unchanged()
             return profile.interval(self.objective, self.batch_index, self.found, measure, asked)
         if self.found.boundary[0]:

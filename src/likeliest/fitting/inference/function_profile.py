@@ -15,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers, Real
-from likeliest._numerics.jets import Jet, as_arrays, differenced
+from likeliest._numerics.differences import stacked_derivatives
+from likeliest._numerics.jets import Jet, as_arrays
 from likeliest._numerics.roots import find_root
 from likeliest._numerics.special import log1p_over
 from likeliest._optimize.newton import newton
@@ -113,24 +114,33 @@ class FunctionProfile:
         bend = along @ (hessian / size) @ along / spread**3
         return _Leg(float(value), float(size * spread), float(bend))
 
-    def _jet(self, transform: ParameterTransform, points: Floats, which: Integers) -> Real:
-        def at(*steps: Floats) -> Real:
-            distribution = transform.family._unchecked(transform.params(steps, which))
-            return self.measure(distribution) + np.zeros(len(which))
+    def _values(self, transform: ParameterTransform, points: Floats, which: Integers) -> Floats:
+        distribution = transform.family._unchecked(transform.params(list(points.T), which))
+        return np.asarray(self.measure(distribution) + np.zeros(len(which)))
 
-        variables = [Jet.variable(points[:, i], i) for i in range(points.shape[1])]
+    def _jet(self, transform: ParameterTransform, points: Floats, which: Integers) -> Real:
+        def at(places: Floats, near: Integers) -> Floats:
+            return self._values(transform, places, which[near])
+
+        if not transform.free:
+            return self._values(transform, points, which)
         limits = list(zip(transform.low[which].T, transform.high[which].T, strict=True))
-        return differenced(at, variables, [self.strides[name] for name in transform.free], limits)
+        strides = [self.strides[name] for name in transform.free]
+        return Jet(*stacked_derivatives(at, points, strides, limits))
 
     def _pull(
         self, goal: float, leg: _Leg, transform: ParameterTransform, plain: Problem
     ) -> Problem:
-        def slopes(points: Floats, which: Integers) -> Derivatives:
-            standardized = (self._jet(transform, points, which) - leg.center) / leg.scale
-            miss = log1p_over(standardized, leg.bend) - goal
-            penalty = as_arrays(miss * miss * (-_FIRMNESS / 2), points.shape[1])
-            return Derivatives(*map(np.add, plain.value_grad_hess(points, which), penalty))
+        def penalty(measured: Real) -> Real:
+            miss = log1p_over((measured - leg.center) / leg.scale, leg.bend) - goal
+            return miss * miss * (-_FIRMNESS / 2)
 
-        return dataclasses.replace(
-            plain, value_grad_hess=slopes, values=lambda *at: slopes(*at).value
-        )
+        def values(points: Floats, which: Integers) -> Floats:
+            pull = penalty(self._values(transform, points, which))
+            return np.asarray(plain.values(points, which) + pull)
+
+        def slopes(points: Floats, which: Integers) -> Derivatives:
+            pull = as_arrays(penalty(self._jet(transform, points, which)), points.shape[1])
+            return Derivatives(*map(np.add, plain.value_grad_hess(points, which), pull))
+
+        return dataclasses.replace(plain, value_grad_hess=slopes, values=values)

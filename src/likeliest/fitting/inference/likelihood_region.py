@@ -11,7 +11,7 @@ import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers, Mask, Real
 from likeliest._numerics.caching import cached
-from likeliest._numerics.jets import Jet, as_arrays, differenced
+from likeliest._numerics.differences import stacked_derivatives
 from likeliest._optimize.newton import inverse_curvature
 from likeliest._optimize.problem import Derivatives, finite
 from likeliest.distributions.family import Params
@@ -131,25 +131,22 @@ class LikelihoodRegion:
 
     def _gain_derivatives(self, gain: Gain, points: Floats, problems: Integers) -> Derivatives:
         """By finite differences, of each gain or of its log, whichever is straighter."""
-        variables = [Jet.variable(column, i) for i, column in enumerate(points.T)]
+        count, size = points.shape
+
+        def with_logs(places: Floats, near: Integers) -> Floats:
+            gains = gain(self.params(places), problems[near])
+            return np.array([gains, np.sign(gains) * np.log(np.abs(gains))])
+
         limits = list(zip(self.low, self.high, strict=True))
-
-        def of(transform: Callable[[Floats], Floats]) -> tuple[Derivatives, Floats]:
-            def at(*coordinates: Floats) -> Floats:
-                return transform(gain(self.params(np.transpose(coordinates)), problems))
-
-            jet = differenced(at, variables, list(self.strides), limits)
-            found = Derivatives(*as_arrays(jet, len(variables)))
-            bend = np.abs(found.hessian @ self.strides) @ self.strides
-            return found, bend / (np.abs(found.gradient) @ self.strides)
-
-        plain, bend = of(np.asarray)
-        if (bend > 0.01).any():  # such as a far tail's probability
-            logged, log_bend = of(lambda gains: np.sign(gains) * np.log(np.abs(gains)))
-            better = (bend > 0.01) & (log_bend < bend)
-            plain.gradient[better] = logged.gradient[better]
-            plain.hessian[better] = logged.hessian[better]
-        return plain
+        value, first, second = stacked_derivatives(with_logs, points, list(self.strides), limits)
+        gradient, hessian = np.stack(list(first.values()), -1), np.empty((2, count, size, size))
+        for (i, j), each in second.items():
+            hessian[..., i, j] = hessian[..., j, i] = each
+        bends = np.abs(hessian @ self.strides) @ self.strides
+        bend, log_bend = bends / (np.abs(gradient) @ self.strides)
+        logged = (bend > 0.01) & (log_bend < bend)  # such as a far tail's probability
+        chosen = logged.astype(np.intp), np.arange(count)
+        return Derivatives(value[0], gradient[chosen], hessian[chosen])
 
     def _newton_step(
         self, points: Floats, loglik: Derivatives, height: Derivatives
@@ -168,14 +165,15 @@ class LikelihoodRegion:
         hessian = loglik.hessian + multiplier[:, :, None] * (tangent.mT @ curvature @ tangent)
         pull = loglik.gradient + multiplier * normal
         pull = np.where(multiplier > 0, pull, pull + normal * np.sqrt(2 * self.limit / variance))
-        stiffer = hessian - normal[:, :, None] * (normal / variance)[:, None, :]
+        across = normal[:, :, None] * (normal / variance)[:, None, :]
 
         def solved(held: Mask) -> tuple[Floats, Mask]:
             inverse, concave = inverse_curvature(hessian, held)
-            if not concave.all():  # a profile may level off: only its contours must curve down
-                inverse[~concave], concave[~concave] = inverse_curvature(
-                    stiffer[~concave], held[~concave]
-                )
+            # A profile may level off or curve up: only the contours of the gain must curve down.
+            for stiffness in (1, 10, 100):
+                if (rest := ~concave).any():
+                    stiffer = hessian[rest] - stiffness * across[rest]
+                    inverse[rest], concave[rest] = inverse_curvature(stiffer, held[rest])
             back, out = np.matvec(inverse, loglik.gradient), np.matvec(inverse, normal)
             room = 2 * (loglik.value - self.level) + np.vecdot(loglik.gradient, back)
             push = np.sqrt(np.maximum(room, 0) / np.vecdot(normal, out))

@@ -169,12 +169,15 @@ def _count_quantiles(region: LikelihoodRegion, measure: Measure) -> tuple[Floats
     while open_ends.any():
         sides, elements = np.nonzero(open_ends)
         counts = ends[sides, elements] + sides - 1  # below the low end, or at the high end
-        odds = Measure(Quantity(function=partial(_log_odds, counts)), fitted, {})
+        distinct, columns = np.unique(counts, return_inverse=True)
+        odds = _LogOdds(distinct, fitted)
         found, points = _by_newton(region, odds)
         # The greatest cdf gives the least quantile.
-        place = 1 - sides, np.arange(len(sides))
+        place = 1 - sides, columns
         at_point = measure.paired(region.params(points[place]), elements)
-        found[sides, place[1]] = 0  # the other end is not needed
+        needed = np.zeros(found.shape, bool)
+        needed[place] = True
+        found[~needed] = 0
         unsolved = np.isnan(found[place])
         reaches = _completed(region, odds, found)[place] >= special.logit(p[elements])
         moves = np.where(sides, ~reaches, reaches & (counts >= 0))
@@ -184,6 +187,17 @@ def _count_quantiles(region: LikelihoodRegion, measure: Measure) -> tuple[Floats
         ends[sides[moves], elements[moves]] = further[moves]
         open_ends[sides, elements] = moves & (further < np.inf)
     return ends[0], ends[1]
+
+
+class _LogOdds(Measure):
+    """Those of the cdf at some counts. Unlike a user's function, it takes any few of them alone."""
+
+    def __init__(self, counts: Floats, fitted: Family) -> None:
+        super().__init__(Quantity(function=partial(_log_odds, counts)), fitted, {})
+        self.counts = counts
+
+    def paired(self, params: Params, elements: Integers) -> Floats:
+        return _log_odds(self.counts[elements], self.fitted._unchecked(params))
 
 
 def _log_odds(counts: Floats, distribution: Family) -> Floats:
