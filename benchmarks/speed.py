@@ -17,7 +17,7 @@ from timing import ONE_READ
 TOPICS = sorted(
     file.stem.removeprefix("speed_") for file in Path(__file__).parent.glob("speed_*.py")
 )
-HEADLINE = "classifiers", "fits", "commands", "spam", "text"
+HEADLINE = "classifiers", "fits", "regression", "commands", "spam", "text"
 
 
 def main() -> None:

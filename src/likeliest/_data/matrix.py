@@ -102,7 +102,7 @@ class Chunk:
 
 @dataclass(frozen=True, eq=False)
 class Reader:
-    """How to read and screen a chunk."""
+    """How to read and validate a chunk."""
 
     data_spec: DataSpec
     group: int | None = None
