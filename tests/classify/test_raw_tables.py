@@ -47,6 +47,14 @@ def test_identifiers_are_left_out_and_not_saved(build):
     assert set(lk.NaiveBayes().fit(kept, Y[:200]).weights_) == set(table)
 
 
+@DEFAULTS
+def test_a_table_of_names_alone_gives_the_priors(build):
+    names = pd.DataFrame({"name": [f"Lovelace{i}" for i in range(100)]})
+    with pytest.warns(UserWarning, match="'name'"):
+        model = build().fit(names, np.arange(100) < 30)
+    np.testing.assert_allclose(model.predict_proba(names)[:, 1], 0.3)
+
+
 def test_a_label_matches_in_any_letter_case_unless_that_is_ambiguous():
     model = lk.NaiveBayes(calibrate=False).fit([["New York"], ["mW"], ["MW"]] * 3, [0, 1, 2] * 3)
     assert model.predict([[" NEW  york"], ["mW"], ["MW"]]).tolist() == [0, 1, 2]
@@ -71,6 +79,8 @@ def test_groups_may_be_a_column_and_must_be_complete():
     assert named.weights_ == pytest.approx(given.weights_)
     with pytest.raises(ValueError, match="group of row 2 is missing"):
         lk.NaiveBayes().fit(X[:3, None], Y[:3], groups=["a", None, "b"])
+    with pytest.raises(ValueError, match="No group can be held out"):
+        lk.NaiveBayes().fit(X[:, None], Y, groups=Y)
 
 
 def test_free_text_is_evidence_beside_the_numbers(tmp_path):

@@ -15,7 +15,7 @@ from likeliest._numerics.one_hot import scattered_rows
 DEPTH = 6
 RIDGE = 2.0  # on the value of each leaf
 _MOST_COLUMNS = 40  # that one tree may choose from
-_OFFERED = 0.5  # the share of those that each level is offered, so that trees differ
+_OFFERED = 0.7  # the share of those that each level is offered, so that trees differ
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,11 +24,11 @@ from likeliest.decisions.calibration import fit_softmax
 MOST_CLASSES = 50  # a tree's cost grows with the classes, and the rows of each are then few
 _FEWEST_ROWS = 50
 _BINS = 250
-_START = 0.4  # the blend's first weight. Below 1, it lets the trees redo what the blend blurs
+_START = 0.2  # the blend's first weight. Below 1, it lets the trees redo what the blend blurs
 _MANY_ROWS = 20_000  # from here on a tenth is held out, and the trees of the rest are kept
 _RATE, _FINAL_RATE, _RATE_OF_MANY = 0.35, 0.17, 0.5  # on folds, on all rows, and on many
 _THRESHOLDS, _THRESHOLDS_OF_MANY = 24, 48
-_MORE_WITH_ALL_ROWS = 2.0  # twice the rows bear about twice the boosting
+_MORE_WITH_ALL_ROWS = 1.8  # twice the rows bear nearly twice the boosting
 _MOST_ROUNDS, _PATIENCE = 140, 8
 _MOST_WORK = 16_000_000  # rounds times rows
 _ROWS_PER_TREE = 25_000

@@ -88,6 +88,11 @@ def calibrate(
     terms, observed, held, row_weights, folds = (
         np.concatenate(each, axis=-1) for each in zip(*by_fold, strict=True)
     )
+    if rows.groups is not None and len(np.unique(rows.codes[held])) < 2:
+        raise ValueError(
+            "No group can be held out, since the others would lack its classes. At least two "
+            "classes must each occur in two groups or more."
+        )
     # Over the rounds a row that is held out whole stays in its first fold, and so does its group.
     _, firsts, which = np.unique(held, return_index=True, return_inverse=True)
     whole = rows.cases[held] == 1 if rows.groups is None else np.True_
@@ -146,6 +151,7 @@ def _prior(
     """The mean and precision of a normal prior on the weights and then the biases."""
     overlaps = np.repeat([each.overlaps for each in likelihoods], widths or 0).astype(bool)
     own = np.repeat([each.own_weights for each in likelihoods], widths or 0).astype(bool)
+    own &= overlaps.any()  # with no joint terms, they are columns like any other
     tied = np.flatnonzero(~overlaps & ~own)
     # With next to no held-out rows the prior decides alone, so it is then more cautious.
     center = np.where(own, 0.5, 0.1) * min(1, (rows + 5) / 25)

@@ -51,7 +51,7 @@ def without_identifiers(
                 changed[place] = "identifier"
 
     left_out = [schema.names[place] for place, kind in changed.items() if kind == "identifier"]
-    if not changed or len(left_out) == len(schema.names):
+    if not changed:
         return schema
     if left_out:
         warnings.warn(

@@ -80,6 +80,7 @@ def _ranks(features: Features) -> Integers:
     if features.coded is not None:
         keys += list(features.coded.slots().T)
     keys += features.texts
+    keys = keys or [np.zeros(len(features))]  # every column was an identifier
     heavy = len(keys) * len(features) > 400_000
     ranks = map_blocks(lambda key: np.unique(key, return_inverse=True)[1], keys, heavy)
     return np.array(ranks)

@@ -69,22 +69,18 @@ def train(
             responsibilities = features, _semi_supervised_em(model, ready, features)
             model = _with_unlabeled(model, ready, *responsibilities)
 
-        if config.calibrate and (unfitted or config.boosts) and np.count_nonzero(data.counts) > 1:
-            assert sample is not None
-            fit = partial(_refitted, model, responsibilities)
+        if sample is not None and config.calibrate and np.count_nonzero(data.counts) > 1:
+            refit = partial(_refitted, model, responsibilities)
             calibration, scores = calibrate(
                 sample,
                 model.likelihoods,
-                lambda rows: fit([each.prepare(rows) for each in unfitted], rows).likelihoods,
+                lambda rows: refit([each.prepare(rows) for each in unfitted], rows).likelihoods,
             )
-            model = dataclasses.replace(model, calibration=calibration)
-            is_wide = data.sparse and len(data.schema.names) > DENSE_COLUMNS
-            if config.boosts and len(data.classes) <= boosting.MOST_CLASSES and not is_wide:
-                larger = partial(
-                    _cross_fitted, data, partial(_refitted, model, responsibilities, ready)
-                )
-                has_more = _boosted_size(data) > 1.2 * _sample_size(data)
-                model = boosting.boosted(model, (sample, scores), larger if has_more else None)
+            calibrated = dataclasses.replace(model, calibration=calibration)
+            if config.boosts:
+                refit = partial(_refitted, calibrated, responsibilities)
+                calibrated = _with_trees(calibrated, data, (sample, scores), partial(refit, ready))
+            model = calibrated if calibrated.likelihoods else model
         typicality = Typicality.of(sample or data.whole)
         return dataclasses.replace(model, typicality=typicality).with_priors(config.priors)
 
@@ -181,6 +177,17 @@ def _refitted(
     if responsibilities is not None:
         part = _with_unlabeled(part, prepared, *responsibilities)
     return part.checked()
+
+
+def _with_trees(
+    model: Model, data: TrainingData, sample: boosting.Scored, fit: Callable[[LabeledBatch], Model]
+) -> Model:
+    """The model with any trees that gain. Where there are more rows, they learn from more."""
+    is_wide = data.sparse and len(data.schema.names) > DENSE_COLUMNS
+    if is_wide or len(data.classes) > boosting.MOST_CLASSES:
+        return model
+    has_more = _boosted_size(data) > 1.2 * _sample_size(data)
+    return boosting.boosted(model, sample, partial(_cross_fitted, data, fit) if has_more else None)
 
 
 def _cross_fitted(data: TrainingData, fit: Callable[[LabeledBatch], Model]) -> boosting.Scored:

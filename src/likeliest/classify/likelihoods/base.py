@@ -119,7 +119,7 @@ class ClassLikelihood(Stored, ABC):
     additive: ClassVar[bool] = True  # the fits to two sets of rows add up to the fit to both
     reads_sparse: ClassVar[bool] = False  # it scores sparse rows without making them dense
     overlaps: ClassVar[bool] = False  # it repeats others' evidence, so its weights start small
-    own_weights: ClassVar[bool] = False  # its weights are not drawn towards those of the columns
+    own_weights: ClassVar[bool] = False  # no joint term repeats it, as they do the columns
     exact = True  # False where this one fit cannot be added to another, though its kind can
 
     @classmethod

@@ -244,7 +244,7 @@ class CategoricalLikelihood(ClassLikelihood):
             elif len(layout.labels[j]):
                 distributions = [Categorical._over(layout.labels[j], each) for each in by_class]
             else:  # every cell was missing
-                distributions = [Categorical({None: 1}) for _ in by_class]
+                continue
             found.append((self._places(schema)[[j]], distributions))
         return found
 
