@@ -114,6 +114,19 @@ def afterwards(n):
     )
 
 
+def explaining(n):
+    """The default classifier explains a tenth as many rows as it is fitted to."""
+    rows = min(n, 10_000)
+    for name, shape in {"numbers": (), "labels": (0, 13), "missing cells": (0.1,)}.items():
+        x, y = table(rows + rows // 10, 20, 2, *shape)
+        fit = partial(lk.BayesClassifier().fit, x[:rows], y[:rows])
+
+        def adds_up(ours, model, new=x[rows:]):
+            return np.allclose(ours.log_odds, np.ptp(model.predict_log_proba(new), axis=1))
+
+        yield f"explain a tenth, {name}", "our fit", partial(fit().explain, x[rows:]), fit, adds_up
+
+
 def texts(n):
     """Short texts of Zipf's words, of which each class favours a few."""
     rng = np.random.default_rng(1)
@@ -155,7 +168,7 @@ def files(n):
 
 
 def races():
-    for topic in (defaults, afterwards, texts, files):
+    for topic in (defaults, afterwards, explaining, texts, files):
         for size, n in {"small": 1000, "large": 120_000}.items():
             for race in topic(n):
                 yield Race(*race, column=size, small=size == "small")

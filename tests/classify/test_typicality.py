@@ -61,6 +61,11 @@ def test_it_is_uniform_on_a_real_table():
     assert_uniform(np.concatenate(found), 0.06)
 
 
+def test_it_is_uniform_on_a_wide_table():
+    x = np.random.default_rng(0).lognormal(size=(3000, 210))
+    assert_uniform(quick(x[:2000], np.arange(2000) % 2).typicality(x[2000:]), 0.07)
+
+
 def test_small_samples_raise_no_false_alarms():
     found = np.concatenate(
         [quick(*people(40, seed)).typicality(people(200, 99 + seed)[0]) for seed in range(40)]

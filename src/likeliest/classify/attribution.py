@@ -151,12 +151,12 @@ def _(it: MixtureDiscriminantLikelihood, weights: Floats, rows: Contrast) -> Sha
         found = it.terms_at(list(compress(it.terms, terms)), squared, half_logdets, size)
         return np.tensordot(weights[terms], found, 1)
 
-    # The clusters are most of the work, and often count for little. An estimate's error goes as
-    # weight / sqrt(orders), so they get the orders that their weight calls for.
+    # The clusters are most of the work, and often count for little. So they get orders in proportion
+    # to their weight, as in Neyman's allocation of a sample.
     clustered = np.array(it.terms) == "mda"
     for terms, components, orders in (
         (~clustered, 2 * (it.owners[-1] + 1), _MOST_ORDERS),
-        (clustered, None, int(_MOST_ORDERS * min(weights @ clustered, 1) ** 2)),
+        (clustered, None, int(_MOST_ORDERS / 2 * min(weights @ clustered, 2))),
     ):
         if weights[terms].any():
             walk = _Marginals(it._fitted[0], np.s_[:components], partial(scores, terms), orders)
@@ -198,7 +198,8 @@ class _Marginals:
         joins = orders.argsort()[:, own]  # the step at which each coordinate becomes known
         ordered = present[joins.argsort(kind="stable")]
         known = 1.0 * (np.sort(joins)[:, None] <= np.arange(orders.shape[1])[:, None])
-        factors = np.linalg.cholesky(self._matrices[:, ordered[:, :, None], ordered[:, None]])
+        cells = ordered[:, :, None] * len(points) + ordered[:, None]
+        factors = np.linalg.cholesky(self._matrices.take(cells, axis=1))
         white = _whitened(factors, points[ordered] - self._centers[:, ordered, None])
         half_logdets = known @ np.log(factors.diagonal(0, -2, -1))[..., None]
         squared = known @ np.square(white, out=white)
@@ -210,9 +211,10 @@ class _Marginals:
 
     @cached
     def _matrices(self) -> Floats:
-        factors = self.components.cholesky
-        shape = len(self.components.center), *factors.shape[-2:]
-        return np.broadcast_to(factors @ factors.mT, shape)[self.used]
+        """Flattened, as [component, cell]."""
+        factors, (count, size) = self.components.cholesky, self.components.center.shape
+        matrices = (factors @ factors.mT).reshape(-1, size * size)
+        return np.broadcast_to(matrices, (count, size * size))[self.used].copy()
 
 
 def _whitened(factors: Floats, deviations: Floats) -> Floats:

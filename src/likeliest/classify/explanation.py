@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from textwrap import shorten
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -270,5 +271,6 @@ def _cells(features: Features, row: int) -> dict[int, str]:
         codes = block.coded.slots()[0] - block.coded.starts[:-1] - 1
         for place, labels, code in zip(schema.categorical, block.coded.labels, codes, strict=True):
             cells[place] = str(labels[code]) if code >= 0 else ""
-    cells |= {place: texts[0] for place, texts in zip(schema.texts, block.texts, strict=True)}
+    for place, texts in zip(schema.texts, block.texts, strict=True):
+        cells[place] = shorten(texts[0], 40, placeholder="...")
     return cells | dict.fromkeys(np.flatnonzero(block.blank).tolist(), "blank")

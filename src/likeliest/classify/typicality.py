@@ -21,6 +21,7 @@ from likeliest.classify.surprise import RECURRING, SurpriseModel
 _MOST_COLUMNS = 2500
 _MOST_ROWS, _MOST_CELLS = 4000, 1_000_000
 _FOLDS = 5
+_WIDE = 200  # columns
 _TIED = 1e-9  # log surprises that differ by no more, as after a change of units
 
 
@@ -131,6 +132,19 @@ def _held_out(rows: LabeledBatch) -> Ranks:
     if rows.divisible is None:
         # Weights such as shares of 1 mean only proportions.
         rows = distinct(replace(rows, weights=rows.each / min(rows.each.mean(), 1)))
+    is_wide = (
+        len(rows.features.schema.tabular) > _WIDE and rows.fold_weights(2, 0).any(axis=1).all()
+    )
+    surprise, scores, weights = (_split if is_wide else _cross_fitted)(rows)
+    scores, which = np.unique(scores, return_inverse=True)
+    # The new row counts as one more case.
+    one = rows.each.sum() / rows.cases.sum()
+    tails = np.append(np.bincount(which, weights), one)[::-1].cumsum()[::-1]
+    return Ranks(surprise, scores, tails / tails[0])
+
+
+def _cross_fitted(rows: LabeledBatch) -> tuple[SurpriseModel, Floats, Floats]:
+    """The model of all the rows, and held-out scores with their weights."""
     surprise = SurpriseModel.of(rows)
     own = _scores(surprise, rows.features)
     # Rows that tie, as in a table of a few labels, keep their score: a fold's would break the tie.
@@ -142,8 +156,11 @@ def _held_out(rows: LabeledBatch) -> Ranks:
         if len(held) and len(rest.codes):
             found.append((_scores(SurpriseModel.of(rest), rows.features.cut(held)), share[held]))
     scores, weights = map(np.concatenate, zip(*found, strict=True))
-    scores, which = np.unique(scores, return_inverse=True)
-    # The new row counts as one more case.
-    one = rows.each.sum() / rows.cases.sum()
-    tails = np.append(np.bincount(which, weights), one)[::-1].cumsum()[::-1]
-    return Ranks(surprise, scores, tails / tails[0])
+    return surprise, scores, weights
+
+
+def _split(rows: LabeledBatch) -> tuple[SurpriseModel, Floats, Floats]:
+    """The model of half the rows, and the scores of the others: one fit in place of six."""
+    share = rows.fold_weights(2, 0)[0]
+    surprise, held = SurpriseModel.of(rows.without(share)), np.flatnonzero(share)
+    return surprise, _scores(surprise, rows.features.cut(held)), share[held]
