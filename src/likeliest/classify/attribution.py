@@ -151,8 +151,8 @@ def _(it: MixtureDiscriminantLikelihood, weights: Floats, rows: Contrast) -> Sha
         found = it.terms_at(list(compress(it.terms, terms)), squared, half_logdets, size)
         return np.tensordot(weights[terms], found, 1)
 
-    # The clusters are most of the work, and often count for little. So they get orders in proportion
-    # to their weight, as in Neyman's allocation of a sample.
+    # The clusters are most of the work, and often count for little. So they get orders in
+    # proportion to their weight, as in Neyman's allocation of a sample.
     clustered = np.array(it.terms) == "mda"
     for terms, components, orders in (
         (~clustered, 2 * (it.owners[-1] + 1), _MOST_ORDERS),
