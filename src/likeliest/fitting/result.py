@@ -270,7 +270,7 @@ class Fit(Stored, HasSummary):
             raise unknown("interval method", method, INTERVAL_METHODS)
         if self.boundary == NO_MODE:  # and so no peak from which to measure
             return self.credible_interval(
-                param, quantile=quantile, function=function, level=level, side=side
+                param, quantile=quantile, function=function, at=at, level=level, side=side
             )
         chosen = method or self.interval_methods[0]
         only_ends = len(self.irregular) == self.n_params > 0

@@ -123,6 +123,13 @@ _SURVIVAL: dict[type, tuple[float, str]] = {
     Geometric: (1 - np.exp(-1), "b"),
 }
 
+# Pairs in which each row may have its own size: an exposure, or a number of trials. Each gives what
+# the total count and the total size add to the two parameters of the prior.
+_SIZED: dict[type, Callable[[Real, Real], tuple[Real, Real]]] = {
+    Poisson: lambda events, exposure: (events, exposure),
+    Binomial: lambda successes, trials: (successes, trials - successes),
+}
+
 _MODES: dict[type, Callable[[Any], tuple[Real, ...]]] = {
     Gamma: lambda it: ((it.shape - 1) / it.rate,),
     Beta: lambda it: (np.where((it.a > 1) & (it.b > 1), (it.a - 1) / (it.a + it.b - 2), np.nan),),
@@ -147,12 +154,15 @@ def posterior(objective: SampleObjective) -> tuple[Any, Any] | None:
 
     A target whose censoring or truncation breaks the conjugacy has NaN among its parameters.
     """
-    prior, family = objective.prior, objective.family
+    prior, family = objective.prior, objective.row_family
     if prior is None or len(prior.terms) > 1 or len(prior.names) < len(objective.free):
         return None
     ((key, density),) = prior.terms.items()
     if (family, key, type(density)) not in _PAIRS:
         return None
+    if family is not objective.family:
+        sized = family in _SIZED and objective.sample.counts.plain
+        return (key, _after_sized_rows(objective, density)) if sized else None
     if objective.plain:
         return key, update(family, key, density, objective.summary, objective.fixed)
     if family not in _SURVIVAL:
@@ -175,6 +185,19 @@ def posterior(objective: SampleObjective) -> tuple[Any, Any] | None:
     return key, density._unchecked(after)
 
 
+def _after_sized_rows(objective: SampleObjective, prior: Family) -> Family:
+    """The posterior after counts whose design has one line, which is each row's size."""
+
+    def totals(block: Block) -> list[Real]:
+        assert block.design is not None
+        return [block.rows.total(block.rows.x), block.rows.total(block.design[0])]
+
+    sample = objective.sample
+    gains = _SIZED[objective.row_family](*sample.total(totals, 2, np.arange(sample.size)).T)
+    pairs = zip(prior.params.items(), gains, strict=True)
+    return prior._unchecked({name: before + gain for (name, before), gain in pairs})
+
+
 def mode(objective: SampleObjective) -> Params | None:
     """The MAP estimate of all targets, if the pair is conjugate."""
     exact = posterior(objective)
@@ -190,7 +213,9 @@ def posterior_of(objective: SampleObjective, batch_index: int) -> Posterior | No
     exact = posterior(objective)
     if exact is None:
         return None
-    family, fixed = objective.family, objective.fixed
+    family, fixed = objective.row_family, objective.fixed
+    if family is Binomial and "n" not in fixed:  # each row has its own, so one trial is predicted
+        family = Bernoulli
     key, batch = exact
     each = {
         name: np.broadcast_to(value, objective.sample.size)[batch_index]

@@ -126,6 +126,11 @@ class SampleObjective(Objective):
     def plain(self) -> bool:
         return self.sample.counts.plain
 
+    @property
+    def row_family(self) -> type[Family]:
+        """The family of one row, if the parameters to estimate are that family's own."""
+        return self.family
+
     @cached
     def summary(self) -> SufficientStatistics:
         """The summary of each group's exact values."""

@@ -27,6 +27,7 @@ from likeliest.fitting.assumptions import with_objections, with_thresholds
 from likeliest.fitting.covariates import Covariates
 from likeliest.fitting.family_fit import family_fit
 from likeliest.fitting.groups import Fits
+from likeliest.fitting.inference.posterior import with_posterior_means
 from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.likelihood.priors import Prior
 from likeliest.fitting.options import FitOptions, checked_fixed, checked_values
@@ -149,6 +150,7 @@ class _Fitter:
         start = checked_values(family, options.start, "start")
         start = {name: at for name, at in start.items() if name in objective.free}
         found = search(objective, pilot, options.method, start, options.seed)
+        found = with_posterior_means(objective, found)
         if not found.converged[0]:
             raise FitError(no_estimate(source, objective, found))
         for name in family.model.constants:

@@ -22,6 +22,10 @@ class RegressionObjective(SampleObjective):
     def plain(self) -> bool:
         return False  # no formula for rows of one distribution holds
 
+    @property
+    def row_family(self) -> type[Family]:
+        return self.family if self.family.model.coefficients else self.family.model.form
+
     def likelihood(
         self, distributions: Distributions, batch_indices: Integers, size: int
     ) -> Floats:

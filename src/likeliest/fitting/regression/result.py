@@ -25,6 +25,7 @@ from likeliest.fitting.family_fit import LikelihoodInference
 from likeliest.fitting.inference.base import needs_data
 from likeliest.fitting.inference.interval import Confidence, Interval
 from likeliest.fitting.inference.likelihood_region import movable
+from likeliest.fitting.inference.posterior import NO_MODE
 from likeliest.fitting.inference.quantity import Function, Quantity
 from likeliest.fitting.inference.wald import delta_method_se, wald
 from likeliest.fitting.inference.wald_interval import quantity_domain
@@ -253,7 +254,7 @@ class RegressionFit(Fit):
         distribution = family._unchecked(self.distribution.params)
         inference = self.inference
         if isinstance(inference, LikelihoodInference):
-            if self.log_prior is not None:  # drawn once, for all the rows that are ever asked for
+            if inference.exact_posterior is False:  # drawn once, for all rows ever asked for
                 _ = inference._importance_sample
             objective = replace(inference.objective, family=family)
             changes = {"objective": objective, "distribution": distribution}
@@ -302,6 +303,9 @@ def _covariance_root(inference: LikelihoodInference) -> Floats:
     objective, found = inference.objective, inference.found
     names = list(found.params)
     free = [name for name in movable(objective, found.params) if inference.se[name] > 0]
+    if found.boundary[0] == NO_MODE:  # with no peak, the errors are those of the posterior
+        errors = np.array([inference.se.get(name, 0.0) for name in names])
+        return np.asarray(errors[:, None] * np.linalg.cholesky(inference._parameter_correlation))
     transform = ParameterTransform(objective.family, found.params, free, {})
     origin = np.zeros((1, len(free)))
     hessian = objective.problem(transform, np.arange(1)).value_grad_hess(origin, np.arange(1))[2]

@@ -11,11 +11,13 @@ from likeliest._numerics.rows import Rows
 from likeliest._optimize.newton import newton
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Params
+from likeliest.fitting.likelihood import conjugate
 from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.regression.model import RegressionModel, least_squares
 from likeliest.fitting.regression.objective import RegressionObjective
 from likeliest.fitting.sample.blocks import Block, Blocks, Censoring
 from likeliest.fitting.sample.sample import Sample
+from likeliest.fitting.search import multistart
 from likeliest.fitting.search.local import (
     Estimates,
     Solver,
@@ -42,6 +44,8 @@ def search(
     objective: RegressionObjective, pilot: Sample, method: str, given: Params, seed: int
 ) -> Estimates:
     """The best maximum. `pilot` is the sample, or some of its rows weighted to stand for all."""
+    if method in ("auto", "closed_form") and conjugate.posterior(objective) is not None:
+        return multistart.search(objective, method)
     applicable = [] if objective.nonsmooth else ["newton", "gradient", "annealing"]
     check_method(method, applicable, f"this {objective.family.name} fit with covariates")
     small = objective if pilot is objective.sample else replace(objective, sample=pilot)
