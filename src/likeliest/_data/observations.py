@@ -13,7 +13,7 @@ from likeliest._data import binding
 from likeliest._data.binding import Beside, Named, Several, name_of, per_row, resolve
 from likeliest._data.columns import Labels, as_frame, positions, union
 from likeliest._data.kinds import as_measurements, holds_durations
-from likeliest._data.limits import read_limits
+from likeliest._data.limits import read_limits, read_qualifiers
 from likeliest._data.sources import InMemory, Source
 from likeliest._numerics.arrays import Floats, Integers
 
@@ -100,7 +100,8 @@ def left_censored(value: Column, detected: Column) -> Censored:
     value
         Each measurement, or its limit if nothing was detected; or the name of that column.
     detected
-        1 or true where the value is exact, and 0 or false where the truth is at or below it.
+        1 or true where the value is exact, and 0 or false where the truth is at or below it. Or a
+        laboratory's flags: "<", "ND" or "U" for a non-detect, and a blank, "=" or "J" otherwise.
 
     Returns
     -------
@@ -238,8 +239,11 @@ class DataSpec:
         upper = None
         if isinstance(self.x, Censored):
             first, second = _PARTS[self.x.form]
-            parts = numbers(self.x.first, f"the {first}"), numbers(self.x.second, f"the {second}")
-            lower, upper = _alongside(*parts, first, second)
+            values, flags = numbers(self.x.first, f"the {first}"), None
+            if self.x.form == "left":
+                flags = read_qualifiers(resolve(self.x.second, chunk, first_row))
+            others = numbers(self.x.second, f"the {second}") if flags is None else flags
+            lower, upper = _alongside(values, others, first, second)
             if self.x.form != "interval":
                 lower, upper = _from_flags(lower, upper, self.x.form == "right", first_row)
         elif ranges := read_limits(resolve(self.x, chunk, first_row), self.subject):

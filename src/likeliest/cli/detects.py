@@ -6,13 +6,10 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from likeliest._data.limits import DETECT_MARKS, NONDETECT_MARKS
 from likeliest.cli.events import listed_marks, plain_mark
 from likeliest.io.tables import as_text, signs_of
 
-# Laboratories' qualifiers: U is undetected, and J is detected with an estimated value.
-_BELOW = {"<", "lt", "u", "uj", "nd", "n.d.", "bdl", "<lod", "<mdl", "<rl", "censored"}
-_BELOW |= {"non-detect", "nondetect", "non detect", "not detected", "undetected"}
-_DETECTED = {"=", "d", "j", "detect", "detected"}
 _YES, _NO = {"1", "true", "t", "yes", "y"}, {"0", "false", "f", "no", "n"}
 _NAMES_NONDETECTS = re.compile(r"(?i)cen|no[nt].?detect|undetect|below|bdl|(^|[\W_])nd($|[\W_])")
 
@@ -47,9 +44,9 @@ class Detects:
     def _is_nondetect(self, mark: str) -> bool:
         if self.nondetects:
             return mark in map(plain_mark, self.nondetects)
-        if mark in _BELOW:
+        if mark in NONDETECT_MARKS:
             return True
-        if mark in _DETECTED or not (mark or self.seen & (_YES | _NO)):
+        if mark in DETECT_MARKS or not (mark or self.seen & (_YES | _NO)):
             return False
         if mark in _YES | _NO and _NAMES_NONDETECTS.search(self.column):
             return mark in _YES
