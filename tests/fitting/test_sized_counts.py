@@ -56,3 +56,57 @@ def test_exposures_of_one_change_nothing(shape):
     exposed = lk.fit([0, 0, 0], "poisson", prior=prior, exposure=[1, 1, 1])
     assert exposed.params == pytest.approx(plain.params)
     assert exposed.boundary == plain.boundary
+
+
+@pytest.mark.parametrize("exposure", [None, [1, 1, 1]])
+def test_a_one_sided_bound_from_no_events_ends_where_its_quantity_does(exposure):
+    fit = lk.fit([0, 0, 0], "poisson", exposure=exposure)
+    assert fit.interval(lambda it: it.pdf(0), side="lower") == (pytest.approx(0.05 ** (1 / 3)), 1)
+    assert fit.interval(lambda it: it.mean, side="upper") == (0, pytest.approx(np.log(20) / 3))
+
+
+DOSES = {
+    "k": [1, 9, 2, 15, 6, 19, 8, 24],
+    "n": [20, 22, 25, 21, 24, 23, 20, 26],
+    "m": [30] * 7 + [31],
+    "dose": [0, 0, 1, 1, 2, 2, 3, 3],
+}
+
+
+def by_dose(family, trials="n", covariates="dose"):
+    return lk.fit("k", family, table=DOSES, fixed={"n": trials}, covariates=covariates)
+
+
+@pytest.mark.parametrize(("trials", "covariates"), [("n", "dose"), ("n", None), (30, "dose")])
+def test_overdispersion_of_successes_has_half_the_chi_square_tail(trials, covariates):
+    simple, full = (by_dose(it, trials, covariates) for it in ("binomial", "beta_binomial"))
+    expected = stats.chi2(1).sf(2 * (full.loglik - simple.loglik)) / 2
+    test = lk.likelihood_ratio_test(simple, full, method="chi_square")
+    assert test.p_value == pytest.approx(expected, abs=0, rel=1e-6)
+
+
+def test_fits_with_other_trials_are_not_nested():
+    with pytest.raises(ValueError, match="cannot give its n"):
+        lk.likelihood_ratio_test(by_dose("binomial"), by_dose("beta_binomial", "m"))
+
+
+def test_the_chance_at_a_dose_needs_no_number_of_trials():
+    fit = by_dose("binomial")
+    assert fit.interval("p", at={"dose": 1}) == fit.interval("p", at={"dose": 1, "n": 7})
+    with pytest.raises(ValueError, match="no value of 'n'"):
+        fit.interval(lambda it: it.mean, at={"dose": 1})
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"param": "p", "method": "wald"},
+        {"param": lambda it: it.sf(3), "side": "lower"},
+        {"quantile": 0.5, "method": "bootstrap", "replicates": 99},
+    ],
+)
+def test_a_band_is_nan_only_where_a_covariate_is_missing(asked):
+    fit = by_dose("binomial")
+    band = np.array(fit.interval(**asked, at={"dose": [None, 1, 2], "n": 10}))
+    assert np.isnan(band[:, 0]).all()
+    assert np.allclose(band[:, 1:], fit.interval(**asked, at={"dose": [1, 2], "n": 10}))

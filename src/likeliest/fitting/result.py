@@ -573,9 +573,9 @@ class Fit(Stored, HasSummary):
 
     def _sided(self, interval: Interval, of: Quantity, side: Side) -> Interval:
         """The interval, with an end that is unwanted or unbounded at that of the domain."""
-        if side == "both" and (isinstance(interval.low, dict) or np.isfinite(interval).all()):
-            return interval
-        return interval._within(quantity_domain(self, of), side)
+        if side != "both" or not (isinstance(interval.low, dict) or np.isfinite(interval).all()):
+            interval = interval._within(quantity_domain(self, of), side)
+        return interval._with_ends(*map(of.masked, interval))
 
     def _true_values(self, truth: Truth, estimates: dict[str, Any]) -> dict[str, Any]:
         if isinstance(truth, Mapping):

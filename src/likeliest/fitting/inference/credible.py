@@ -67,7 +67,7 @@ def posterior_sample(
     draws = _draws(fit, count, rng)
 
     def of_quantity(it: Quantity) -> Any:
-        values = _values(fit, it, draws)
+        values = it.masked(_values(fit, it, draws))
         labeled = fit.params.get(it.name or "")
         return dict(zip(labeled, values.T, strict=True)) if isinstance(labeled, dict) else values
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likeliest._numerics.arrays import Floats, Integers, Real
+from likeliest._numerics.arrays import Floats, Integers, Mask, Real
 from likeliest._numerics.caching import cached
 from likeliest.distributions.family import Family, Params
 
@@ -22,6 +22,7 @@ class Quantity:
     name: str | None = None
     quantile: Floats | None = None
     function: Function | None = None
+    missing: Mask | None = None  # the elements that depend on a missing covariate
 
     @classmethod
     def checked(
@@ -47,6 +48,10 @@ class Quantity:
         if isinstance(distribution, Family):
             distribution = distribution._public_distribution() or distribution.params
         return np.asarray(self.function(distribution), dtype=float)
+
+    def masked(self, values: Any) -> Any:
+        """Values in its shape, with NaN for the elements that are missing."""
+        return values if self.missing is None else np.where(self.missing, np.nan, values)[()]
 
 
 class Measure:

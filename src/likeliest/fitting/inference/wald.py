@@ -76,8 +76,12 @@ def function_range(
     An extreme at which it levels off is a bound, as 1 is for a probability. So is 0, if the
     function never changes sign.
     """
+    # No step leads away from the edge of a domain, so the search starts inside it.
+    inside = {name: it.middle for name, it in domains.items() if params[name] in (it.low, it.high)}
+    limits = [function(params) * (1 if inside else np.nan)]
+    params = params | inside
     estimate = function(params)
-    seen, limits = [estimate], [estimate * np.nan]
+    seen = [estimate, *limits]
     for name, domain in domains.items():
         unbounded = domain.low == -np.inf and domain.high == np.inf
         unit = se[name] if se[name] > 0 else 1.0

@@ -36,7 +36,13 @@ def regression_nesting(simple: Fit, full: Fit, label: Any) -> Nesting:
         if not np.array_equal(own.lower, rows.lower):
             raise ValueError("The two fits must be to the same rows, in the same order.")
         given = simple.distribution._given(own.design)._public_distribution()
-    nesting = nesting_of(_as_plain(simple, given), _as_plain(full, full._typical))
+    per_row = {
+        name
+        for fit in (simple, full)
+        if isinstance(fit, RegressionFit)
+        for name in fit.distribution.model.per_row
+    }
+    nesting = nesting_of(_as_plain(simple, given, per_row), _as_plain(full, full._typical, per_row))
     if nesting.params is None:
         return nesting
     wanted, outer = nesting.params, full.distribution
@@ -58,9 +64,14 @@ def regression_nesting(simple: Fit, full: Fit, label: Any) -> Nesting:
     return replace(nesting, params=None)
 
 
-def _as_plain(fit: Fit, distribution: Family) -> Fit:
-    """The fit as one of its family, with only the constants that it holds."""
-    fixed = {name: at for name, at in fit.fixed.items() if name in distribution.parameters()}
+def _as_plain(fit: Fit, distribution: Family, per_row: set[str]) -> Fit:
+    """The fit as one of its family, with only the constants that it holds.
+
+    Trials that are given `per_row` count as held at 1. Their values are compared row by row later.
+    """
+    specs = distribution.parameters()
+    fixed = {name: at for name, at in fit.fixed.items() if name in specs}
+    fixed |= {name: 1.0 for name in per_row & specs.keys() if specs[name].domain.whole}
     return replace(fit, distribution=distribution, fixed=fixed)
 
 

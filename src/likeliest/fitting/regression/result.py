@@ -1,6 +1,6 @@
 """The fit of a family whose parameters depend on covariates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -218,21 +218,22 @@ class RegressionFit(Fit):
             given = self.distribution._given(data.design)
             return quantile_residuals(given, data, np.random.default_rng(0), every_row=False)
 
-    def _design_of(self, table: Frame) -> Floats:
-        """The design of new rows: NaN where a covariate is missing, and a vector for one row."""
+    def _design_of(self, table: Frame, unused: Collection[Any] = ()) -> Floats:
+        """The design of new rows: NaN where a covariate is missing, and a vector for one row.
+
+        Like the exposure, the columns that are `unused` may be left out.
+        """
         model, table = self._model, as_source(table).collected()
         table = table.to_dict() if is_indexed(table) and table.ndim == 1 else table  # one row
         names, given = column_names(table), {}
         for name in model.kinds:
             if name in names:
                 given[name] = column_named(table, name)
-            elif name == model.exposure and name not in self.covariates:
+            elif name in (model.exposure, *unused) and name not in self.covariates:
                 given[name] = 1.0 if model.kinds[name] == "number" else np.timedelta64(1, "D")
             else:
                 needed = ", ".join(map(str, model.kinds))
-                raise ValueError(
-                    f"There is no value of {name!r}. Give a dict or frame of: {needed}."
-                )
+                raise ValueError(f"There is no value of {name!r}. The fit depends on: {needed}.")
         lengths = {len(column) for column in given.values() if np.ndim(column)}
         if len(lengths) > 1:
             raise ValueError(f"The lengths of the covariates differ: {sorted(lengths)}.")
@@ -247,10 +248,24 @@ class RegressionFit(Fit):
         return design if lengths else design[:, 0]
 
     def _at_rows(self, at: Frame, of: Quantity) -> tuple[Fit, Quantity]:
-        design = self._design_of(at)
-        if np.isnan(design).any():
-            raise ValueError("An interval needs a value of every covariate, and one is missing.")
-        family = self._model.as_family(design)
+        model = self._model
+        # An estimated parameter does not depend on those fixed per row, as p does not on n.
+        estimated = of.name in (*self.params, *model.predictors)
+        design = self._design_of(at, model.per_row.values() if estimated else ())
+        if of.function is not None:
+            of = Quantity(function=partial(_of_public, of.function))
+        elif of.name is not None and of.name not in self.params:
+            of = Quantity(function=partial(_attribute, of.name))
+        if (incomplete := np.isnan(design).any(axis=0)).any():
+            if incomplete.all():
+                needed = ", ".join(map(str, model.kinds))
+                raise ValueError(f"Every row has a missing value. An interval needs: {needed}.")
+            # A complete row stands in for the others, and what depends on them is masked.
+            with np.errstate(all="ignore"):
+                estimate = of.of(model.as_family(design)._unchecked(self.distribution.params))
+            of = replace(of, missing=np.isnan(estimate))
+            design = np.where(incomplete, design[:, [incomplete.argmin()]], design)
+        family = model.as_family(design)
         distribution = family._unchecked(self.distribution.params)
         inference = self.inference
         if isinstance(inference, LikelihoodInference):
@@ -259,10 +274,6 @@ class RegressionFit(Fit):
             objective = replace(inference.objective, family=family)
             changes = {"objective": objective, "distribution": distribution}
             inference = LikelihoodInference(**vars(inference) | changes)
-        if of.function is not None:
-            of = Quantity(function=partial(_of_public, of.function))
-        elif of.name is not None and of.name not in self.params:
-            of = Quantity(function=partial(_attribute, of.name))
         return replace(self, distribution=distribution, inference=inference), of
 
     def _wald(self, of: Quantity, asked: Confidence) -> Interval:
