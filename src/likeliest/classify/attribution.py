@@ -28,7 +28,7 @@ from likeliest.classify.likelihoods.multinomial import MultinomialLikelihood
 from likeliest.classify.likelihoods.trees import BoostedTrees
 from likeliest.classify.shapley import coalition_weights, coalitions, shapley_values
 
-_MOST_ORDERS = 128
+_MOST_ORDERS, _MOST_CLUSTER_ORDERS = 128, 16
 _MOST_SCORINGS = 1000  # of a block with hidden cells
 
 # Places in the table, their shares as [place, row], and what belongs to no column.
@@ -156,7 +156,7 @@ def _(it: MixtureDiscriminantLikelihood, weights: Floats, rows: Contrast) -> Sha
     clustered = np.array(it.terms) == "mda"
     for terms, components, orders in (
         (~clustered, 2 * (it.owners[-1] + 1), _MOST_ORDERS),
-        (clustered, None, int(_MOST_ORDERS / 2 * min(weights @ clustered, 2))),
+        (clustered, None, int(min(_MOST_ORDERS / 2 * weights @ clustered, _MOST_CLUSTER_ORDERS))),
     ):
         if weights[terms].any():
             walk = _Marginals(it._fitted[0], np.s_[:components], partial(scores, terms), orders)
@@ -199,7 +199,7 @@ class _Marginals:
         ordered = present[joins.argsort(kind="stable")]
         known = 1.0 * (np.sort(joins)[:, None] <= np.arange(orders.shape[1])[:, None])
         cells = ordered[:, :, None] * len(points) + ordered[:, None]
-        factors = np.linalg.cholesky(self._matrices.take(cells, axis=1))
+        factors = np.asarray(np.linalg.cholesky(self._matrices.take(cells, axis=1)), float)
         white = _whitened(factors, points[ordered] - self._centers[:, ordered, None])
         half_logdets = known @ np.log(factors.diagonal(0, -2, -1))[..., None]
         squared = known @ np.square(white, out=white)

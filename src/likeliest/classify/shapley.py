@@ -47,7 +47,7 @@ def coalition_weights(players: int) -> Floats:
     members = coalitions(players)
     chance = np.array([1 / (players * comb(players - 1, others)) for others in range(players)])
     sizes = chance[members.sum(axis=0) - members]
-    return np.where(members, sizes, -sizes)
+    return np.asarray(np.where(members, sizes, -sizes))
 
 
 @cache

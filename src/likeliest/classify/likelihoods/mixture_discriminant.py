@@ -130,7 +130,10 @@ class MixtureDiscriminantLikelihood(ClassLikelihood):
         log_shares = self._fitted[1].reshape(-1, *[1] * (logs.ndim - 1))
         # The normal and t log densities, less the constants that all classes share.
         logs[:classes] *= -0.5
-        of_t = np.log1p(logs[classes:] / self.df, out=logs[classes:])
+        of_t = logs[classes:]
+        of_t *= 1 / self.df
+        of_t += 1
+        np.log(of_t, out=of_t)  # quicker than log1p, and only the absolute error matters
         of_t *= -(self.df + size) / 2
         logs -= half_logdets
         by_name = {"lda": logs[:classes], "t_qda": logs[classes : 2 * classes]}
