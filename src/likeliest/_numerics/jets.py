@@ -32,7 +32,7 @@ class Jet:
     (8.0, {0: 12.0}, {(0, 0): 12.0})
     """
 
-    __slots__ = ("first", "inverse", "second", "value")
+    __slots__ = ("first", "inverse", "log", "second", "value")
 
     def __init__(self, value: Real, first: First, second: Second) -> None:
         self.value = value
@@ -40,6 +40,7 @@ class Jet:
         self.second = second  # keys (i, j) have i <= j
         # 1 / (1 / u) gives u back, so formulas in 1 / df keep their derivatives at df = infinity.
         self.inverse: Jet | None = None
+        self.log: Jet | None = None  # likewise, log(exp(u)) is u, which undoes a log link for free
 
     @classmethod
     def variable(cls, value: Real, index: int) -> "Jet":
@@ -95,6 +96,8 @@ class Jet:
     def __truediv__(self, other: Real) -> Real:
         if isinstance(other, Jet):
             return other.__rtruediv__(self)
+        if other is self.value:  # which makes the derivatives of an exp plain numbers
+            return self.each(lambda entry: ONE if entry is other else entry / other)
         return self.each(lambda entry: entry / other)
 
     def __rtruediv__(self, other: Real) -> Real:
@@ -286,6 +289,13 @@ def _power(base: Real, power: Real) -> Real:
     return base.through(x**power, slope, np.where(bend == 0, 0.0, bend * x ** (power - 2.0)))
 
 
+def _exp(x: Jet) -> Jet:
+    value = np.exp(x.value)
+    grown = x.through(value, value, value)
+    grown.log = x
+    return grown
+
+
 def _log1p_slopes(x: Real, _: Real) -> tuple[Real, Real]:
     slope = 1 / (1 + x)
     return slope, -slope * slope
@@ -319,7 +329,6 @@ def _logaddexp(a: Real, b: Real) -> Real:
 
 
 _SLOPES: dict[Any, Callable[[Real, Real], tuple[Real, Real]]] = {
-    np.exp: lambda x, f: (f, f),
     np.expm1: lambda x, f: (np.exp(x),) * 2,
     np.log1p: _log1p_slopes,
     np.sin: lambda x, f: (np.cos(x), -f),
@@ -358,7 +367,8 @@ _RULES: dict[Any, Callable[..., Real]] = {
     special.gamma: lambda x: np.exp(special.gammaln(x)) * special.gammasgn(x.value),
     special.betaln: lambda a, b: special.gammaln(a) + special.gammaln(b) - special.gammaln(a + b),
     special.xlogy: lambda a, b: where((value_of(a) == 0) & (b <= 0), 0.0, a * np.log(b)),
-    np.log: lambda x: (x / x.value).through(np.log(x.value), ONE, -1.0),
+    np.exp: _exp,
+    np.log: lambda x: x.log or (x / x.value).through(np.log(x.value), ONE, -1.0),
     np.sqrt: lambda x: (x / x.value).through(ONE, 0.5, -0.25) * np.sqrt(x.value),
     np.absolute: abs,
     np.logaddexp: _logaddexp,

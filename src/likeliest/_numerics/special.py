@@ -1,7 +1,7 @@
 """Special functions in forms that do not cancel. All take numbers, arrays and jets."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import special
@@ -12,6 +12,7 @@ from likeliest._numerics.jets import ONE, Jet, branch, chain, value_of
 LOG_2 = float(np.log(2))
 LOG_ROOT_2PI = float(0.5 * np.log(2 * np.pi))
 
+_FEW_COUNTS = 1000  # for fewer, a table saves less than it costs
 _STIRLING = (0, 1 / 12, 0, -1 / 360, 0, 1 / 1260, 0, -1 / 1680, 0, 1 / 1188, 0, -691 / 360360)
 _LOG1P_OVER_X = tuple((-1) ** k / (k + 1) for k in range(10))
 EXPM1_OVER_X = tuple(1 / math.factorial(k) for k in range(1, 12))
@@ -33,8 +34,15 @@ def stirling_error(inverse: Real) -> Real:
     """log Gamma(a) minus Stirling's formula, as a function of 1 / a, which may be 0."""
 
     def direct() -> Real:
-        a = 1 / inverse
-        return special.gammaln(a) - (a - 0.5) * np.log(a) + a - LOG_ROOT_2PI
+        a = 1 / value_of(inverse)
+        log = np.log(a)
+        value = special.gammaln(a) - (a - 0.5) * log + a - LOG_ROOT_2PI
+        if not isinstance(inverse, Jet):
+            return value
+        # By the inverse relative to its value here, as a power of a could overflow.
+        slope = a * (log - special.psi(a + 1)) + 0.5
+        bend = a * (a * special.zeta(2, a + 1) - 1) + 0.5 - 2 * slope
+        return (inverse / inverse.value).through(value, slope, bend)
 
     return branch(value_of(inverse) < 1 / 15, lambda: polynomial(inverse, _STIRLING), direct)
 
@@ -124,14 +132,46 @@ def softplus(x: Real) -> Real:
     return x.through(value, np.exp(np.minimum(at, 0)) * larger, small * larger * larger)
 
 
-def log_poisson(count: Real, rate: Real) -> Real:
+def tabulated(function: Callable[[Real], Real], counts: Real) -> Real:
+    """An elementwise function, looked up in a table if there are many counts in a short range."""
+    if np.size(counts) < _FEW_COUNTS:
+        return function(counts)
+    least = counts.min()
+    if (span := counts.max() - least) < counts.size / 4:
+        places = (counts - least).astype(np.intp)
+        if (places + least == counts).all():
+            table = function(least + np.arange(span + 1))
+            if isinstance(table, Jet):
+                return table.each(lambda entry: entry.take(places) if np.ndim(entry) else entry)
+            return table.take(places)
+    return function(counts)
+
+
+def log_poisson(count: Real, rate: Real, log_rate: Real = None) -> Real:
     """log(rate^count exp(-rate) / count!), exact even for counts near 1e15 (Loader, 2000)."""
+    mean = value_of(rate)
 
-    def positive() -> Real:
+    def by_deviance(count: Real, mean: Real) -> Real:
         constant = stirling_error(1 / count) + 0.5 * np.log(count) + LOG_ROOT_2PI
-        return -(count * log_gap(rate, count) + constant)
+        return np.where(count == 0, -mean, -(count * log_gap(mean, count) + constant))
 
-    return branch(value_of(count) == 0, lambda: 0 * value_of(count) - rate, positive)
+    # For small counts the plain formula cancels no more than `stirling_error` does.
+    if np.all(hard := (count > 15) | (mean == 0)):
+        value = by_deviance(np.asarray(count), mean)[()]
+    else:
+        log_rate = value_of(np.log(rate)) if log_rate is None else log_rate
+        value = count * log_rate - mean - tabulated(lambda k: special.gammaln(k + 1), count)
+        if np.count_nonzero(hard):
+            value[hard] = by_deviance(*(it[hard] for it in np.broadcast_arrays(count, mean)))
+    if not isinstance(rate, Jet):
+        return value
+    unit = nonzero(mean)
+    return (rate / unit).through(value, count - unit, -count)
+
+
+def nonzero(x: Real) -> Real:
+    """x with 1 for each 0, to divide by. If it has no 0, it is the very same array."""
+    return x + zero if np.count_nonzero(zero := x == 0) else x
 
 
 def log_gamma_kernel(shape: Real, gap: Real) -> Real:

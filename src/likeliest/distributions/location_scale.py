@@ -130,7 +130,11 @@ class LogLocationScale(LocationScale):
         return np.log(vars(self)["scale"]), 1 / vars(self)["shape"]
 
     def _standardize(self, x: Real) -> Real:
-        return np.log(x / vars(self)["scale"]) * vars(self)["shape"]
+        scale = vars(self)["scale"]
+        log = np.log(x / value_of(scale))
+        if isinstance(scale, Jet):  # apart from x, so that its derivatives are not one for each row
+            log = log - np.log(scale / scale.value)
+        return log * vars(self)["shape"]
 
     def _unstandardize(self, z: Real) -> Real:
         return np.exp(super()._unstandardize(z))

@@ -1,6 +1,7 @@
 """The negative binomial family, for overdispersed counts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from likeliest._numerics.arrays import Real
 from likeliest._numerics.differences import STEP
 from likeliest._numerics.jets import Jet, branch, chain, differenced, value_of
 from likeliest._numerics.rows import Rows
-from likeliest._numerics.special import log_gap, log_poisson, stirling_error
+from likeliest._numerics.special import log_poisson, nonzero, polynomial, stirling_error, tabulated
 from likeliest._numerics.tails import log_beta_tail, log_gamma_tail, moved_tail
 from likeliest.distributions.base import Numbers
 from likeliest.distributions.counts import CountFamily, poisson_draws
@@ -18,6 +19,8 @@ from likeliest.distributions.domains import NON_NEGATIVE, UP_TO_INFINITY
 from likeliest.distributions.families.geometric import Geometric
 from likeliest.distributions.families.poisson import Poisson
 from likeliest.distributions.family import Limit, Params, parameter
+
+_GAP = tuple((-1) ** k / (k + 2) for k in range(8))
 
 
 class NegativeBinomial(CountFamily):
@@ -94,10 +97,17 @@ class NegativeBinomial(CountFamily):
 
 def _polished_size(rows: Rows, mean: Real, size: Real) -> Real:
     """Newton's steps on the score of the size alone, which leave little to search for."""
+
+    def rise(function: Callable[[Real], Real]) -> Real:
+        def shifted(count: Real) -> Real:
+            return function(count + size)
+
+        terms = shifted(rows.x) if np.ndim(size) else tabulated(shifted, rows.x)
+        return rows.mean(terms) - function(size)
+
     for _ in range(4):
-        slope = rows.mean(special.psi(rows.x + size)) - special.psi(size) - np.log1p(mean / size)
-        bend = rows.mean(special.zeta(2, rows.x + size)) - special.zeta(2, size)
-        bend = bend + mean / (size * (size + mean))
+        slope = rise(special.psi) - np.log1p(mean / size)
+        bend = rise(partial(special.zeta, 2)) + mean / (size * (size + mean))
         step = slope / np.abs(size * bend + 2 * slope)  # in 1 / size, relative to it
         size = size / (1 - np.minimum(np.maximum(step, -1), 0.5))
     return size
@@ -109,20 +119,27 @@ def log_negative_binomial(count: Real, mean: Real, dispersion: Real) -> Real:
     grown, damped = 1 + alpha * count, 1 + alpha * mu
     miss = (count - mu) / damped
     t = alpha * miss
-    small = np.abs(t) < 1e-4
-    gap = np.where(small, 0.5 + t * (t / 4 - 1 / 3), log_gap(grown, damped) / t / t)
-    value = log_poisson(count, mu * grown / damped) - t * miss * gap
+    ratio = grown / damped  # 1 + t
+    log_ratio = np.log(ratio)
+    # gap is (t - log(1 + t)) / t², and slope is its derivative.
+    gap = np.asarray((t - log_ratio) / t / t)
+    slope = np.asarray((1 / ratio - 2 * gap) / t)
+    if np.count_nonzero(near := np.abs(t) < 0.01):
+        series = polynomial(Jet.variable(np.asarray(t)[near], 0), _GAP)
+        gap[near], slope[near] = series.value, series.first[0]
+    value = log_poisson(count, mu * ratio, value_of(np.log(mean)) + log_ratio) - t * gap * miss
     if isinstance(mean, Jet) or isinstance(dispersion, Jet):
-        # By hand, as a regression needs these for every row. gap is (t - log(1 + t)) / t².
-        slope = np.where(small, t / 2 - 1 / 3, (damped / grown - 2 * gap) / t)
-        share, square = mu / damped, miss * miss
+        # By hand, as a regression needs these for every row.
+        fall, by_dispersion = mu / -damped, miss * gap * miss
         bends = {
-            (0, 0): -miss - share * grown / damped,
-            (0, 1): -miss * share,
-            (1, 1): square * (slope * miss / damped - 2 * share * gap),
+            (0, 0): fall * ratio - miss,
+            (0, 1): miss * fall,
+            (1, 1): miss * miss * (slope * miss / damped) + 2 * fall * by_dispersion,
         }
-        relative = mean / (mu + (mu == 0))
-        value = chain(value, (relative, dispersion), {0: miss, 1: square * gap}, bends)
-    grown = 1 + dispersion * count
-    errors = stirling_error(dispersion / grown) - stirling_error(dispersion) - 0.5 * np.log(grown)
-    return value + errors
+        value = chain(value, (mean / nonzero(mu), dispersion), {0: miss, 1: by_dispersion}, bends)
+
+    def without_mean(count: Real) -> Real:
+        grown = 1 + dispersion * count
+        return stirling_error(dispersion / grown) - stirling_error(dispersion) - 0.5 * np.log(grown)
+
+    return value + (without_mean(count) if np.ndim(alpha) else tabulated(without_mean, count))

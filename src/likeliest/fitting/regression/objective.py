@@ -107,9 +107,7 @@ def _block_sums(
 def _row_terms(distribution: Family, block: Block) -> Real:
     rows = block.rows
     if block.kind is Censoring.EXACT:
-        # Rows of the same count share a block, so that what depends on it alone is found once.
-        tied = rows.x.ndim == 1 and rows.low == rows.high
-        return distribution.log_density(rows.low if tied else rows.x)
+        return distribution.log_density(rows.x)
     if block.kind is Censoring.INTERVAL:
         return distribution._log_between(rows.x, block.upper)
     return distribution._log_tail_anywhere(rows.x, block.kind is Censoring.RIGHT)

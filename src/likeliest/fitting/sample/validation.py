@@ -13,7 +13,6 @@ from likeliest._numerics.runner import BLOCK_CELLS, add_blocks, row_blocks
 from likeliest.distributions.domains import Domain
 from likeliest.fitting.sample.blocks import Block, Blocks, Censoring, pack
 
-_TIED_ROWS = 1000  # of one count, at which the work that they share outweighs that of a block
 _PROBED = 500  # about this many limits are looked at, to tell whether most are tied
 
 
@@ -125,8 +124,6 @@ def validate_in_parts(data: Columns, support: Domain) -> ValidatedData:
 def _pack_exact(x: Floats, attached: _Attached, support: Domain) -> list[Block]:
     """Blocks of exact values. Counts are tallied first, which usually leaves a few rows."""
     weights, groups, design = attached
-    if support.whole and design is not None and groups is None and len(x) > _TIED_ROWS:
-        return _pack_by_count(x, attached)
     if support.whole and design is None and len(x) > 100:
         least = x.min()
         span = int(x.max() - least) + 1
@@ -138,18 +135,6 @@ def _pack_exact(x: Floats, attached: _Attached, support: Domain) -> list[Block]:
             weights = tally[seen].astype(float)
             groups = None if groups is None else seen // span
     return pack(Censoring.EXACT, x, None, weights, groups, design)
-
-
-def _pack_by_count(x: Floats, attached: _Attached) -> list[Block]:
-    """Rows with covariates cannot be tallied, but each common count has blocks of its own."""
-    keys = np.minimum(x, 255).astype(np.uint8)
-    common = np.bincount(keys, minlength=256) >= _TIED_ROWS
-    parts = [keys == count for count in np.flatnonzero(common)] + [~common[keys]]
-    return [
-        block
-        for rows in map(np.flatnonzero, parts)
-        for block in pack(Censoring.EXACT, x[rows], None, *attached.take(rows))
-    ]
 
 
 def _impossible(
