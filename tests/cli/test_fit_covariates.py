@@ -1,6 +1,7 @@
 """Regression from the command."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -50,3 +51,42 @@ def test_predict_refuses_a_covariate_in_another_unit(run):
     run("fit d --column y --family normal --covariates load --output m", d=rows)
     assert "fitted in %" in run("predict m n", n="load\n20\n", status=1).err
     assert "2.575" in run("predict m n", n="load\n25%\n").out  # the means lie on the line
+
+
+def test_a_truncated_regression_answers_for_what_could_be_seen_too(run):
+    rows = "y,g\n2,a\n4,a\n5,b\n9,b\n"  # the excesses over 1 have means of 2 and 6
+    fit = "fit d --column y --family exponential --truncate-below 1 --covariates g"
+    found = json.loads(run(fit, "--at g=b --mean --json", d=rows).out)["intervals"]
+    assert [each["estimate"] for each in found.values()] == pytest.approx([6, 7])
+    assert "truncation hides" in run(fit, "--at g=b --mean").out
+
+
+def test_answers_name_the_exposure_and_the_reference_level(run):
+    printed = run(POISSON, "--covariates lit --at lit=yes --report r.html", d=ROADS).out
+    assert "The rate is per unit of years_open." in printed
+    assert "Reference levels: lit = no." in printed
+    report = Path("r.html").read_text(encoding="utf-8")
+    assert "The mean per unit of years_open at lit=yes is 4" in report
+    assert "Level yes of lit, against no," in report
+    assert "per unit of years_open" in run(POISSON, "--by lit").out
+    (mean,) = json.loads(run(POISSON, "--mean --json").out)["intervals"].values()
+    assert mean["estimate"] == pytest.approx(48 / 6)
+
+
+def test_a_report_of_two_proportions_leads_with_them_and_claims_no_test(run):
+    fit = "fit d --column k --family binomial --fixed n=n"
+    run(fit, "--by v --prior p=beta(1,1) --report r.html", d="v,k,n\nA,200,5000\nB,240,5000\n")
+    report = Path("r.html").read_text(encoding="utf-8")
+    assert "lowest for A, at 4.0" in report
+    assert "highest for B, at 4.8" in report
+    assert "was not tested" in report
+    assert "Add --at n=" in run(fit, "--covariates v --at v=A", status=1).err
+
+
+def test_a_bernoulli_response_may_be_words_if_the_event_is_clear(run):
+    fit, rows = "fit d --column y --family bernoulli --json", "y,x\nYes,1\nno,2\n,3\nno,4\nno,5\n"
+    assert json.loads(run(fit, d=rows).out)["params"] == pytest.approx({"p": 0.25})
+    rows = "y,g\nbad,a\ngood,a\nbad,b\nbad,b\ngood,b\n"
+    assert "--event-value" in run(fit, "--covariates g", status=1, d=rows).err
+    params = json.loads(run(fit, "--covariates g --event-value bad").out)["params"]
+    assert list(params.values()) == pytest.approx([0, np.log(2)], abs=1e-7)

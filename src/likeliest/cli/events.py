@@ -41,6 +41,8 @@ class Events:
     blanks: int = 0
     first_blank: int = 0  # its line
 
+    _READING = "failures: {}; censored: {}"
+
     def __post_init__(self) -> None:
         if self.blank not in (None, "censored", "missing"):
             raise ValueError(f"--blank-event takes censored or missing, not {self.blank!r}.")
@@ -70,7 +72,7 @@ class Events:
         if failures != {"1"} or not set(marks) <= {"0", "1"}:
             ended = listed_marks([mark for mark in marks if mark in failures])
             lasted = listed_marks([mark for mark in marks if mark not in failures])
-            say(f"In column {self.column!r}, failures: {ended}; censored: {lasted}.")
+            say(f"In column {self.column!r}, {self._READING.format(ended, lasted)}.")
         of_blank = 0.0 if self.blank == "censored" else None
         return [of_blank, *(float(mark in failures) for mark in marks)]
 
@@ -107,6 +109,22 @@ class Events:
             f"Column {self.column!r} holds {listed_marks(marks)}, which does not show who "
             f"failed. Name the mark of a failure with --event-value{hint}; the other rows are then "
             "censored."
+        )
+
+
+class Responses(Events):
+    """The words of a Bernoulli response, of which the event's count as 1."""
+
+    _READING = "the event, counted as 1: {}; counted as 0: {}"
+
+    def _conventional(self, marks: list[str]) -> set[str]:
+        held = set(marks)
+        for ended, lasted in _CONVENTIONS[:2]:  # here, F beside S may be a failure beside a success
+            if held <= ended | lasted:
+                return held & ended
+        raise ValueError(
+            f"Column {self.column!r} holds {listed_marks(marks)}, which does not show which is "
+            "the event. Name it with --event-value; the other rows then count as 0."
         )
 
 

@@ -45,7 +45,7 @@ def fit(
     ] = None,
     event_value: Annotated[
         list[str] | None,
-        option("MARK", "What marks a failure; the rest are censored. Repeats."),
+        option("MARK", "What marks a failure in --event, or a 1 of a Bernoulli. Repeats."),
     ] = None,
     blank_event: Annotated[
         str | None, option("MEANING", "What a blank in --event is: censored or missing.")
@@ -176,7 +176,11 @@ def fit(
         "seed": seed,
     }
     for is_given, needed, flags in [
-        (event_value or blank_event, event, "--event-value and --blank-event go with --event"),
+        (
+            blank_event or (event_value and not fit_input.is_bernoulli(families)),
+            event,
+            "--event-value and --blank-event go with --event",
+        ),
         (nondetect_value, detected, "--nondetect-value goes with --detected"),
         (at, predictors, "--at goes with --covariates"),
         (threshold is not None and predictors, None, "--threshold takes no --covariates"),
@@ -194,6 +198,7 @@ def fit(
         truncation=(truncate_below, truncate_above),
         peaks=None if threshold is None else Peaks(threshold),
         predictors=predictors,
+        successes=event_value or [],
     )
     check_probability(level, "--level")
     questions = Questions(

@@ -1,15 +1,14 @@
 """The sentences that open the report of `likeliest fit`."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from likeliest._data.formulas.formula import INTERCEPT
-from likeliest.cli.fit_intervals import Estimate
+from likeliest._data.formulas.formula import INTERCEPT, level_name
+from likeliest.cli.fit_intervals import Estimate, per_unit
 from likeliest.fitting.inference.goodness import GoodnessOfFit
 from likeliest.fitting.ranking.result import Ranking
 from likeliest.fitting.regression.result import RegressionFit
@@ -35,6 +34,13 @@ class Finding:
     parameters: list[Estimate] = field(default_factory=list)
     tests: GoodnessOfFit | None = None
     peaks: str = ""  # which values were fitted, if only those over a threshold
+
+    def run_tests(self, seed: int) -> GoodnessOfFit:
+        """Test the fit, and keep the result. A ValueError says why there can be none."""
+        if self.fit.n <= self.fit.n_params:
+            raise ValueError("A test of fit needs more observations than there are parameters.")
+        self.tests = self.fit.goodness_of_fit(seed=seed)
+        return self.tests
 
     @property
     def rivals(self) -> list[Fit]:
@@ -66,7 +72,7 @@ def of_one(found: Finding) -> Iterator[str]:
     if found.ranking is not None:
         how += f", the best of {len(found.ranking)} by {found.ranking.criterion.upper()}"
     prior = "" if fit.log_prior is None else " and a prior"
-    yield f"{how}. It rests on {_rows([fit])}{prior}.{_censoring([fit])}"
+    yield f"{how}. It rests on {_rows([fit])}{prior}.{_censoring([fit])}{_exposure(fit)}"
     if found.peaks:
         yield found.peaks
     if fit.boundary:
@@ -102,7 +108,7 @@ def of_groups(findings: Mapping[Any, Finding], failed: int) -> Iterator[str]:
     model = listed(dict.fromkeys(fit.family for fit in fits))
     yield (
         f"{counted(len(fits), 'group')} had a fit of {'its' if len(fits) == 1 else 'their'} own "
-        f"({model}), from {_rows(fits)} in all.{_censoring(fits)}"
+        f"({model}), from {_rows(fits)} in all.{_censoring(fits)}{_exposure(fits[0])}"
         + (f" {counted(failed, 'more group')} had no estimate." if failed else "")
     )
     if bounded := [name for name, found in named.items() if found.fit.boundary]:
@@ -147,6 +153,10 @@ def figures(estimate: Estimate) -> tuple[str, str]:
     """An estimate and its interval, rounded as that allows."""
     if estimate.interval is None:
         return rounded(estimate.value), ""
+    if estimate.in_percent:
+        ends = estimate.interval._with_ends(*(100 * end for end in estimate.interval))
+        value, between = figures(Estimate(estimate.name, 100 * estimate.value, ends))
+        return f"{value}%", f"{between}%"
     value, low, high = rounded_interval(estimate.value, *estimate.interval)
     if estimate.interval.side == "both":
         return value, f"{low} to {high}"
@@ -166,12 +176,13 @@ def _effects(fit: RegressionFit, parameters: list[Estimate]) -> Iterator[str]:
     ]
     for name in sorted(names, key=lambda name: -abs(fit.params[name] / fit.se[name])):
         parameter, term = name.split(":", 1)
-        level = re.fullmatch(r"([^:]+)\[T\.([^:]*)\]", term)
-        cause = (
-            f"Level {level[2]} of {level[1]}, against the first,"
-            if level
-            else f"One unit more of {term}"
-        )
+        contrasts = {
+            f"{it.text}[T.{level}]": f"Level {level} of {it.text}, against {levels[0]},"
+            for it in model.predictors[parameter].formula.factors
+            if it.levels is not None and (levels := list(map(level_name, it.levels.tolist())))
+            for level in levels[1:]
+        }
+        cause = contrasts.get(term, f"One unit more of {term}")
         effect = given.get(name) or Estimate(
             name, fit.params[name], fit.interval(name, method="wald")
         )
@@ -190,11 +201,16 @@ def _chance_above(fit: Fit, answer: Estimate, other: Fit, others: Estimate) -> s
     """From independent draws of the two posteriors."""
     rng = np.random.default_rng(0)
     ours, theirs = (
-        each.posterior_sample(20_000, function=it.function, at=it.at, seed=rng)
+        each.posterior_sample(20_000, it.function or it.name, at=it.at, seed=rng)
         for each, it in ((fit, answer), (other, others))
     )
     chance = np.mean(ours > theirs)
     return "over 99%" if chance > 0.99 else f"{chance:.0%}"
+
+
+def _exposure(fit: Fit) -> str:
+    unit = per_unit(fit, None)
+    return unit and f" Its parameters are for counts{unit}."
 
 
 def _rows(fits: list[Fit]) -> str:

@@ -13,7 +13,7 @@ import polars as pl
 from likeliest._data.limits import limit_ranges
 from likeliest._data.observations import censored, right_censored
 from likeliest.cli.detects import Detects
-from likeliest.cli.events import Events, as_indicator
+from likeliest.cli.events import Events, Responses, as_indicator
 from likeliest.cli.options import number
 from likeliest.cli.output import with_progress
 from likeliest.cli.peaks import Peaks
@@ -48,6 +48,7 @@ class Roles:
     truncation: tuple[str | None, str | None]
     peaks: Peaks | None
     predictors: "Predictors | None"
+    successes: list[str]  # the marks that count as 1, in a Bernoulli response
 
     def __post_init__(self) -> None:
         censoring = {"--event": self.event, "--detected": self.detects, "--upper": self.upper}
@@ -137,7 +138,12 @@ def opened(
     values = [table.find(name) for name in roles.values] or [_only_column(table, named)]
     if chosen is None:
         chosen = _implied_family(table, values)
-    kind = _kind_of_values(table, values, roles, chosen)
+    responses = None
+    plain = len(values) == 1 and not (marks or roles.upper or roles.peaks)
+    if plain and is_bernoulli(chosen) and (roles.successes or table.kind(values[0]) == "label"):
+        responses = Responses(values[0], roles.successes, "missing")
+        columns[_LINE] = values[0], "line"
+    kind = "text" if responses else _kind_of_values(table, values, roles, chosen)
     arguments = _arguments(table, roles, values, kind, columns) | regression
     x = arguments["x"]
 
@@ -155,7 +161,11 @@ def opened(
         batches = _noting_no_group(batches, arguments["by"], say)
     if roles.event:
         batches = map(partial(roles.event.coded, x.first, x.second, _LINE), batches)
+    if responses:
+        batches = map(partial(responses.coded, _LINE, x, _LINE), batches)
     with spooled(batches, scheduler) as source:
+        if responses:
+            source = changed(source, partial(as_indicator, x, responses.meanings(say)))
         if roles.event:
             source = changed(source, partial(as_indicator, x.second, roles.event.meanings(say)))
         if roles.detects:
@@ -177,6 +187,11 @@ def run(arguments: dict[str, Any], chosen: Any, criterion: str) -> Any:
     if isinstance(chosen, list) and len(chosen) == 1:
         return fit(family=chosen[0], **arguments)
     return compare(families=chosen, criterion=criterion, **arguments)
+
+
+def is_bernoulli(chosen: Any) -> bool:
+    """Whether that is the one family, so that the values may be words such as yes and no."""
+    return isinstance(chosen, list) and [getattr(it, "name", "") for it in chosen] == ["bernoulli"]
 
 
 def _implied_family(table: TableFile, values: list[str]) -> list[Any] | None:

@@ -9,8 +9,9 @@ import numpy as np
 from likeliest.cli.fit_questions import MEAN, Question, quantile
 from likeliest.errors import unknown
 from likeliest.fitting.inference.interval import Confidence, Interval
+from likeliest.fitting.regression.result import RegressionFit
 from likeliest.fitting.result import INTERVAL_METHODS, Fit, flattened
-from likeliest.wording import Page, Table, shown
+from likeliest.wording import Page, Table, listed, shown
 
 _LAW, _SEEN = "the fitted law", "the values that could be seen"
 
@@ -61,6 +62,7 @@ class Estimate:
     phrase: str = ""  # its name in a sentence, if that differs
     function: Callable[[Any], Any] | None = None  # its value under any other family
     at: dict[str, Any] | None = None  # the covariates, of a regression
+    in_percent: bool = False  # in a report
 
     @property
     def words(self) -> str:
@@ -91,15 +93,22 @@ def parameters(fit: Fit, precision: Precision) -> Iterator[Estimate]:
 
 
 def answers(
-    fit: Fit, questions: Iterable[Question], precision: Precision, seen_too: bool = True
+    fit: Fit,
+    questions: Iterable[Question],
+    precision: Precision,
+    seen_too: bool = True,
+    at: dict[str, Any] | None = None,
 ) -> Iterator[Estimate]:
-    """Those for the fitted law and, if all rows share a truncation, for the values inside it."""
+    """Those for the fitted law and, if all rows share a truncation, for the values inside it.
+
+    For a regression, `at` has one value of each covariate.
+    """
     truncated = seen_too and fit.data.truncation != (None, None)
     truncation = _shared_truncation(fit) if truncated else None
     for question in questions:
-        yield _answer(fit, question, precision, _LAW if truncated else None)
+        yield _answer(fit, question, precision, _LAW if truncated else None, at)
         if truncation:
-            yield _answer(fit, question.within(*truncation), precision, _SEEN)
+            yield _answer(fit, question.within(*truncation), precision, _SEEN, at)
 
 
 def typical_values(fit: Fit, level: float, seed: int) -> list[Estimate]:
@@ -108,13 +117,20 @@ def typical_values(fit: Fit, level: float, seed: int) -> list[Estimate]:
     return list(answers(fit, [question], Precision(None, level, "both", seed)))
 
 
-def answer_at(
-    fit: Fit, question: Question, precision: Precision, point: dict[str, Any]
-) -> Estimate:
-    """That of a regression, at one value of each covariate."""
-    where = " at " + ", ".join(f"{name}={shown(value)}" for name, value in point.items())
-    found = _answer(fit, question, precision, None, point)
-    return replace(found, name=found.name + where, phrase=found.phrase + where, at=point)
+def main_parameter(fit: RegressionFit, estimates: Iterable[Estimate]) -> Iterator[Estimate]:
+    """What to say of counts that differ only in exposure or in trials: their rate or chance."""
+    model = fit.distribution.model
+    for each in estimates:
+        if each.name == model.family._main_parameter():
+            chance = model.form.parameters()[each.name].domain.high == 1
+            phrase = "probability " * chance + each.name + per_unit(fit, None)
+            yield replace(each, phrase=phrase, in_percent=chance)
+
+
+def per_unit(fit: Fit, at: dict[str, Any] | None) -> str:
+    """Such as " per unit of km", where there is an exposure and `at` does not give it."""
+    exposure = fit.distribution.model.exposure if isinstance(fit, RegressionFit) else None
+    return "" if exposure is None or exposure in (at or ()) else f" per unit of {exposure}"
 
 
 def _answer(
@@ -122,10 +138,10 @@ def _answer(
     question: Question,
     precision: Precision,
     of: str | None,
-    at: dict[str, Any] | None = None,
+    at: dict[str, Any] | None,
 ) -> Estimate:
-    if at is None and hasattr(fit, "covariates"):
-        raise ValueError(f"The {question.phrase} depends on the covariates. Give them with --at.")
+    if isinstance(fit, RegressionFit):
+        _check_given(fit, question, at or {})
     distribution = fit.distribution if at is None else fit.at(at)
     if not hasattr(distribution, "quantile"):
         raise ValueError(f"A {fit.family} has no {question.phrase}: it is not of one number.")
@@ -137,7 +153,19 @@ def _answer(
         if question.in_steps and distribution.discrete and fit.n_params > 2:
             precision = replace(precision, method=precision.method or "bootstrap")
         interval = precision.interval(fit, function=question.function, at=at)
-    return Estimate(question.name, value, interval, of, question.phrase, question.function)
+    where = ", ".join(f"{name}={shown(each)}" for name, each in (at or {}).items())
+    where = where and f" at {where}"
+    phrase = question.phrase + per_unit(fit, at) + where
+    return Estimate(question.name + where, value, interval, of, phrase, question.function, at)
+
+
+def _check_given(fit: RegressionFit, question: Question, at: dict[str, Any]) -> None:
+    per_row = fit.distribution.model.per_row
+    if lacking := [str(it) for it in (*fit.covariates, *per_row.values()) if it not in at]:
+        flags = " ".join(f"--at {name}=..." for name in lacking)
+        trials = per_row.get("n")
+        hint = f" With {trials}=1, the mean is the chance of success." * (trials in lacking)
+        raise ValueError(f"The {question.phrase} depends on {listed(lacking)}. Add {flags}{hint}")
 
 
 def page(fit: Fit, estimates: list[Estimate], precision: Precision, where: str) -> Page:
@@ -152,6 +180,8 @@ def page(fit: Fit, estimates: list[Estimate], precision: Precision, where: str) 
         table = Table(header[:2], [row[:2] for row in rows])
         return Page.of(f"Estimates{where}; a {fit.family} has no intervals", table)
     notes = []
+    if unit := next((per_unit(fit, each.at) for each in estimates if each.function), ""):
+        notes.append(f"The quantities are{unit}. For another exposure, give it with --at.")
     if any(each.of for each in estimates):
         notes.append("The fitted law includes the values that the truncation hides.")
         if seen := _shared_truncation(fit):

@@ -181,9 +181,10 @@ class Outcome:
             from likeliest.cli.fit_covariates import points
 
             for point in points(extras.at, fit):
-                here = asked or [MEAN, quantile(0.5)]
-                finding.answers += (
-                    fit_intervals.answer_at(fit, it, precision, point) for it in here
+                # One unit's median count is mostly 0, which says nothing.
+                usual = [MEAN] if fit_intervals.per_unit(fit, point) else [MEAN, quantile(0.5)]
+                finding.answers += fit_intervals.answers(
+                    fit, asked or usual, precision, extras.peaks is None, point
                 )
         else:
             finding.answers += fit_intervals.answers(fit, asked, precision, extras.peaks is None)
@@ -214,7 +215,7 @@ class Outcome:
     def _add_tests(self, finding: Finding, record: dict[str, Any], where: str) -> None:
         heading = f"Goodness of fit{where}"
         try:
-            tests = finding.tests = finding.fit.goodness_of_fit(seed=self.extras.precision.seed)
+            tests = finding.run_tests(self.extras.precision.seed)
         except ValueError as problem:  # the fit itself still stands
             if self.extras.test:
                 record["goodness_of_fit_error"] = str(problem)

@@ -99,9 +99,11 @@ def _completed(found: Finding, level: float, seed: int) -> Finding:
     found = replace(found)
     if found.tests is None:
         with contextlib.suppress(ValueError):  # the conclusion then says that there was none
-            found.tests = fit.goodness_of_fit(seed=seed)
+            found.run_tests(seed)
     if not found.answers and can_overlay(fit):
         found.answers = fit_intervals.typical_values(fit, level=level, seed=seed)
+    elif not found.answers and isinstance(fit, RegressionFit) and not fit.covariates:
+        found.answers = list(fit_intervals.main_parameter(fit, found.parameters))
     return found
 
 

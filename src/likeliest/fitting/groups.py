@@ -155,6 +155,8 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
         notes = [f"{counted(len(table), 'group')}, of which {len(self._reasons)} have no estimate."]
         if self.missing:
             notes.append(f"{counted(self.missing, 'row')} with no group left out.")
+        models = (getattr(fit.distribution, "model", None) for fit in self._built.values())
+        notes += dict.fromkeys(note for model in models for note in getattr(model, "notes", ()))
         return Page.of(Table(table.columns, table[:most].rows()), *notes)
 
     def plot(

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import special
 
-from likeliest._data.formulas.formula import INTERCEPT, Formula
+from likeliest._data.formulas.formula import INTERCEPT, Formula, level_name
 from likeliest._data.formulas.rows import CovariateRows
 from likeliest._data.kinds import Kind
 from likeliest._numerics.arrays import Floats, Real
@@ -115,6 +115,21 @@ class RegressionModel(Stored):
         for name, lines in self.lines.items():
             root[lines, lines] = self.predictors[name].root
         return root
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the estimates must know: their unit, and the reference levels."""
+        notes = []
+        if self.exposure is not None:
+            notes.append(f"The {self.family._main_parameter()} is per unit of {self.exposure}.")
+        references = dict.fromkeys(
+            f"{factor.text} = {level_name(factor.levels.tolist()[0])}"
+            for predictor in self.predictors.values()
+            for factor in predictor.formula.factors
+            if factor.levels is not None
+            and any(f"{factor.text}[T." in it for it in predictor.terms)
+        )
+        return [*notes, f"Reference levels: {'; '.join(references)}."] if references else notes
 
     def design(self, rows: CovariateRows) -> Floats:
         """The design of complete rows."""
