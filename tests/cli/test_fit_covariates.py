@@ -80,7 +80,9 @@ def test_a_report_of_two_proportions_leads_with_them_and_claims_no_test(run):
     assert "lowest for A, at 4.0" in report
     assert "highest for B, at 4.8" in report
     assert "was not tested" in report
-    assert "Add --at n=" in run(fit, "--covariates v --at v=A", status=1).err
+    assert "Add --at n=" in run(fit, "--covariates v --at v=A --median", status=1).err
+    found = json.loads(run(fit, "--covariates v --at v=A --json").out)["intervals"]
+    assert found["mean of the distribution at v=A, n=1"]["estimate"] == pytest.approx(0.04)
 
 
 def test_a_bernoulli_response_may_be_words_if_the_event_is_clear(run):

@@ -181,10 +181,14 @@ class Outcome:
             from likeliest.cli.fit_covariates import points
 
             for point in points(extras.at, fit):
-                # One unit's median count is mostly 0, which says nothing.
-                usual = [MEAN] if fit_intervals.per_unit(fit, point) else [MEAN, quantile(0.5)]
+                # The median count of one unit or one trial says nothing.
+                trials = fit.distribution.model.per_row.get("n")
+                one = {trials: 1.0} if trials and trials not in point and not asked else {}
+                usual = (
+                    [MEAN] if one or fit_intervals.per_unit(fit, point) else [MEAN, quantile(0.5)]
+                )
                 finding.answers += fit_intervals.answers(
-                    fit, asked or usual, precision, extras.peaks is None, point
+                    fit, asked or usual, precision, extras.peaks is None, point | one
                 )
         else:
             finding.answers += fit_intervals.answers(fit, asked, precision, extras.peaks is None)

@@ -113,6 +113,7 @@ class _Fitter:
         again = partial(refit, pick(found.params, 0))
         plain = family_fit(objective, found, 0, subject, again, self.options.data_spec)
         plain.missing, plain.notes = survey.left_out, (*plain.notes, *survey.notes)
+        plain.notes += tuple(plain.distribution.model.notes)
         return RegressionFit(**vars(plain), rows=source)
 
     def _objective(self, source: Source, survey: Survey) -> tuple[RegressionObjective, Sample]:
