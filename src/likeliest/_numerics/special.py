@@ -133,14 +133,12 @@ def softplus(x: Real) -> Real:
 
 
 def tabulated(function: Callable[[Real], Real], counts: Real) -> Real:
-    """An elementwise function, looked up in a table if there are many counts in a short range."""
-    if np.size(counts) < _FEW_COUNTS:
-        return function(counts)
-    least = counts.min()
-    if (span := counts.max() - least) < counts.size / 4:
-        places = (counts - least).astype(np.intp)
-        if (places + least == counts).all():
-            table = function(least + np.arange(span + 1))
+    """An elementwise function, looked up in a table if there are many small whole numbers."""
+    size = np.size(counts)
+    if size >= _FEW_COUNTS and 0 <= counts.min() <= (top := counts.max()) < size / 4:
+        places = counts.astype(np.intp)
+        if (places == counts).all():
+            table = function(np.arange(top + 1.0))
             if isinstance(table, Jet):
                 return table.each(lambda entry: entry.take(places) if np.ndim(entry) else entry)
             return table.take(places)

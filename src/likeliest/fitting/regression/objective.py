@@ -6,6 +6,7 @@ import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.jets import Jet, value_of
+from likeliest._numerics.runner import row_blocks
 from likeliest.distributions.family import Family
 from likeliest.fitting.likelihood.objective import Distributions, SampleObjective
 from likeliest.fitting.regression.model import Regression, RegressionModel
@@ -97,11 +98,20 @@ def _block_sums(
             if i < size:
                 product = summed(j, weighted(entry))[..., None, :]
             else:
-                product = (bases[i] * weighted(entry)[..., None, :]) @ bases[j].mT
+                product = _weighted_product(bases[i], weighted(entry), bases[j])
             hessian[..., places[i], places[j]] = product
             hessian[..., places[j], places[i]] = product.mT
         sums[..., 1 + width :] = hessian.reshape(*groups, -1)
     return -sums if block.truncation else sums
+
+
+def _weighted_product(left: Floats, weights: Floats, right: Floats) -> Floats:
+    """The sum of the rows' weighted outer products, in parts so that no whole design is copied."""
+    products = (
+        (left[..., part] * weights[..., None, part]) @ right[..., part].mT
+        for part in row_blocks(weights.shape[-1], cells=1 << 14)
+    )
+    return np.asarray(sum(products))
 
 
 def _row_terms(distribution: Family, block: Block) -> Real:

@@ -18,7 +18,7 @@ from likeliest._numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
 from likeliest._numerics.selection import grouped_order
 
 LONGEST = 2 * BLOCK_CELLS  # rows of one group in a block
-_DESIGN_ROWS = BLOCK_CELLS // 2  # fewer, as each has a design and many derivatives
+_DESIGN_ROWS = BLOCK_CELLS  # fewer, as each has a design and many derivatives
 _OWN_BLOCKS = 8192  # a group with this many rows is worth blocks of its own
 _ALIKE = 0.7  # a group with more than this share of another's rows is worth padding to its length
 
