@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import optimize, stats
 from twins import TWINS
 
 import likeliest as lk
@@ -186,3 +186,32 @@ def test_a_band_of_count_quantiles_is_that_of_each():
     band = np.transpose(fit.interval(quantile=[0.001, 0.5, 0.9]))
     assert band.tolist() == [list(fit.interval(quantile=p)) for p in (0.001, 0.5, 0.9)]
     assert fit.interval(lambda it: it.quantile(0.9)) == tuple(band[2])
+
+
+def test_a_profile_follows_a_ridge_to_the_limit_of_its_family():
+    x = lk.Weibull3(shape=2.5, scale=8, loc=3).sample(200, seed=0)
+    x = x[x >= 6][:100]
+    fit = lk.fit(x, "weibull3", truncation=(6, None))
+    low = fit.interval(quantile=0.9).low
+
+    def fall(quantile, shape):
+        def minus_loglik(log_width):
+            scale = shape * np.exp(log_width)
+            law = stats.weibull_min(shape, quantile - scale * np.log(10) ** (1 / shape), scale)
+            return len(x) * law.logsf(6) - law.logpdf(x).sum()
+
+        return fit.loglik + optimize.minimize_scalar(minus_loglik, bounds=(0.5, 3)).fun
+
+    falls = [fall(low, shape) for shape in (4, 10, 100, 1e6)]
+    assert min(falls) == pytest.approx(stats.chi2.ppf(0.95, 1) / 2, abs=1e-3)
+
+
+def test_the_band_of_a_mixture_needs_no_walk(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = lk.Weibull(1.7, 10).sample(200, seed=rng) * rng.choice([1, 5], 200)
+    fit, levels = lk.fit(x, lk.mixture("weibull", 2)), np.linspace(0.05, 0.95, 19)
+    monkeypatch.delattr("likeliest.fitting.inference.profile.FunctionProfile")
+    low, high = fit.interval(quantile=levels)
+    # A quantile's bound is where the cdf's opposite bound crosses its level.
+    assert fit.interval(lambda it: it.cdf(low)).high == pytest.approx(levels, abs=1e-4)
+    assert fit.interval(lambda it: it.cdf(high)).low == pytest.approx(levels, abs=1e-4)

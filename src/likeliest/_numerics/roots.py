@@ -53,6 +53,7 @@ def find_root(
     limit: float,
     inner: tuple[float, float],
     outer: tuple[float, float],
+    precision: float = 1e-10,
 ) -> float:
     """Where a fall that grows about like a square reaches `limit`, between two (place, fall).
 
@@ -64,7 +65,7 @@ def find_root(
 
     near, below = inner[0], excess(inner[1])
     far, above = outer[0], excess(outer[1])
-    tolerance = 1e-10 * abs(far - near)
+    tolerance = precision * abs(far - near)
     for attempt in range(200):  # the secant method, falling back on bisection
         halve = above > 100 or attempt % 4 == 3
         middle = (near + far) / 2 if halve else near - below * (far - near) / (above - below)

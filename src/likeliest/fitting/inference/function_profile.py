@@ -28,6 +28,7 @@ from likeliest.fitting.search.local import local_maximize
 
 BRIEF_SEARCH = partial(newton, evaluations=80)
 _FIRMNESS = 16.0  # of the pull, where the likelihood's own curvature is 1
+_FAR = 1e12  # standard errors
 
 
 class _Leg(NamedTuple):
@@ -53,7 +54,7 @@ class FunctionProfile:
         self.top = region.level + region.limit
         self.strides = dict(zip(self.free, region.strides, strict=True))
         center, scale, bend = self._straightened(self.best)
-        self.has_slope = scale > 0
+        self.has_slope, self._se = scale > 0, scale
         # A far tail's probability changes by orders of magnitude: only its log can be differenced.
         self.logged = scale > 2 * center > 0 and abs(bend * center / scale - 1) < 0.25
         if self.logged:
@@ -76,12 +77,21 @@ class FunctionProfile:
             drop = partial(self._drop, leg, side, fits)
             reached = drop(stride)
             if not reached < limit:
-                end = find_root(drop, limit, (0.0, fallen), (stride, reached))
-                return self._at(fits[end])
+                sure = self._converged
+                outer = stride, reached
+                end = find_root(drop, limit, (0.0, fallen), outer, 1e-10 if sure else 1e-4)
+                inside = fits[end]
+                if not sure:  # a search that gave up overstates the fall, so try from nearer
+                    for position in [each for each in fits if each > end]:
+                        del fits[position]
+                if sure or not (reached := drop(stride)) < limit:
+                    return self._at(inside)
             change = abs(self._at(fits[stride]) - leg.center)
             settled = change <= 1e-9 * max(abs(leg.center), abs(self._at(self.best)))
             if stride > 100 and settled and reached - fallen < 1e-4:
                 return self._at(fits[stride])  # the function has a limit of its own
+            if not self.logged and change > _FAR * self._se and reached <= fallen:
+                break  # the profile is level, and further on rounding would decide
             base = fits[stride]
             fallen = reached
             stride = min(1.5 * stride, 200)
@@ -93,9 +103,8 @@ class FunctionProfile:
         penalty = partial(self._pull, side * position, leg)
         pulled = dataclasses.replace(self.objective, penalty=penalty)
         near = fits[max(known for known in fits if known <= position)]
-        fits[position] = local_maximize(
-            pulled, self.batch_indices, near, self.free, BRIEF_SEARCH
-        ).params
+        found = local_maximize(pulled, self.batch_indices, near, self.free, BRIEF_SEARCH)
+        fits[position], self._converged = found.params, bool(found.converged[0])
         return float(self.top - self.objective.value(fits[position], self.batch_indices)[0])
 
     def _at(self, params: Params) -> float:

@@ -1,6 +1,8 @@
 """Profile-likelihood intervals: how far a quantity can move before the best fit falls too much."""
 
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -89,8 +91,44 @@ def _ends(
     ends, _ = _by_newton(region, measure)
     if name in free and np.isnan(ends).any():
         return image(str(name))
+    if np.isnan(ends).any() and (straighter := _along_ridges(region, found, measure)):
+        region, measure = straighter
+        ends = np.where(np.isnan(ends), _by_newton(region, measure)[0], ends)
     low, high = _completed(region, measure, ends)
     return low, high
+
+
+def _along_ridges(
+    region: LikelihoodRegion, found: Estimates, measure: Measure
+) -> tuple[LikelihoodRegion, Measure] | None:
+    """The same in the family's other parameters, if it has some that straighten its ridges."""
+    objective, index = region.objective, region.batch_index
+    plain = objective.prior is None and not objective.fixed and not found.boundary[0]
+    if not plain or not isinstance(objective, SampleObjective):
+        return None
+    values = objective.sample.pilot().imputed_values().take(np.array([index]))
+    median = values.total(lambda block: block.rows.quantiles(0.5), 1)[:, 0]
+    other = objective.family._unchecked(found.params)._reparameterization(median)
+    if other is None:
+        return None
+    specs = other.parameters()
+    given = {name: at[0] for name, at in other.params.items() if specs[name].kind == "given"}
+    straight = replace(objective, family=type(other), fixed=given)
+    region = LikelihoodRegion(straight, index, replace(found, params=other.params), region.limit)
+    return region, _Reparameterized(measure, other)
+
+
+class _Reparameterized(Measure):
+    """A measure, at values of a family's other parameters."""
+
+    def __init__(self, measure: Measure, other: Any) -> None:
+        self.size, self._measure, self._other = measure.size, measure, other
+
+    def of_each(self, params: Params) -> Floats:
+        return self._measure.of_each(self._other._unchecked(params).original.params)
+
+    def paired(self, params: Params, elements: Integers) -> Floats:
+        return self._measure.paired(self._other._unchecked(params).original.params, elements)
 
 
 def _by_newton(region: LikelihoodRegion, measure: Measure) -> tuple[Floats, Floats]:
