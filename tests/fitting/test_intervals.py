@@ -202,7 +202,7 @@ def test_a_profile_follows_a_ridge_to_the_limit_of_its_family():
 
         return fit.loglik + optimize.minimize_scalar(minus_loglik, bounds=(0.5, 3)).fun
 
-    falls = [fall(low, shape) for shape in (4, 10, 100, 1e6)]
+    falls = [fall(low, shape) for shape in (4, 10, 100, 300)]  # 300 is the family's ceiling
     assert min(falls) == pytest.approx(stats.chi2.ppf(0.95, 1) / 2, abs=1e-3)
 
 

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from likeliest._progress import progress
 from likeliest._stored import Stored
 from likeliest._writing import atomically
 from likeliest.classify.likelihoods.catalog import CATALOG
@@ -125,6 +126,7 @@ class Estimator(Stored):
         return estimator
 
 
+@progress("Saving")
 def save(thing: Any, path: str | PathLike[str]) -> None:
     """Save a result or a model in a file that holds only numbers and text, and no code.
 

@@ -23,6 +23,7 @@ Gain = Callable[[Params, Integers], Floats]  # of each problem, at parameters of
 
 _MOST_STEPS = 30
 _RAYS = 128
+_ON_RIM = 1e-7  # in log-likelihood
 _SHARED_ROWS = 20_000  # problems times rows, above which near points share a pass over the data
 _TAYLOR_ERROR = 1e-5  # in log-likelihood, that such sharing may cost
 
@@ -119,14 +120,26 @@ class LikelihoodRegion:
         return self._rim(np.c_[np.cos(angles), np.sin(angles)].round(12))
 
     def _rim(self, directions: Floats) -> Floats:
-        """Where rays from the maximum leave the region, by bisection on values alone."""
+        """Where rays from the maximum leave the region, by values alone.
+
+        The first steps take the fall for a square, as it is with many rows. Bisection follows.
+        """
         rays = directions @ self._root.T * np.sqrt(2 * self.limit)
         inside, outside = np.zeros(len(rays)), np.full(len(rays), np.inf)
-        for _ in range(26):
-            middle = np.where(outside < np.inf, (inside + outside) / 2, 2 * inside + 1)
-            points = np.clip(rays * middle[:, None], self.low, self.high)
-            within = self._problem.values(points, np.zeros(len(rays), np.intp)) >= self.level
-            inside, outside = np.where(within, middle, inside), np.where(within, outside, middle)
+        active, guess = np.arange(len(rays)), np.ones(len(rays))
+        for step in range(32):
+            near, far = inside[active], outside[active]
+            middle = np.where(far < np.inf, (near + far) / 2, 2 * near + 1)
+            trusted = (step < 6) & (guess > near) & (guess < np.minimum(far, 2 * near + 2))
+            at = np.where(trusted, guess, middle)
+            points = np.clip(rays[active] * at[:, None], self.low, self.high)
+            room = self._problem.values(points, np.zeros(len(active), np.intp)) - self.level
+            inside[active] = np.where(room >= 0, at, near)
+            outside[active] = np.where(room >= 0, far, at)
+            going = ~((room >= 0) & (room < _ON_RIM))
+            guess = (at * np.sqrt((self.limit - _ON_RIM / 2) / (self.limit - room)))[going]
+            if not len(active := active[going]):
+                break
         return np.asarray(np.clip(rays * inside[:, None], self.low, self.high))
 
     def _gain_derivatives(self, gain: Gain, points: Floats, problems: Integers) -> Derivatives:

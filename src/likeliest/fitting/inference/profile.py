@@ -204,7 +204,7 @@ def _count_quantiles(region: LikelihoodRegion, measure: Measure) -> tuple[Floats
         raise ValueError("Profile a count's quantile at one row at a time, or use the bootstrap.")
     ends = np.array([measure.estimate, measure.estimate])
     open_ends = np.ones(ends.shape, bool)
-    while open_ends.any():
+    while (open_ends := open_ends & [ends[0] > 0, ends[1] < np.inf]).any():
         sides, elements = np.nonzero(open_ends)
         counts = ends[sides, elements] + sides - 1  # below the low end, or at the high end
         distinct, columns = np.unique(counts, return_inverse=True)
@@ -218,12 +218,12 @@ def _count_quantiles(region: LikelihoodRegion, measure: Measure) -> tuple[Floats
         found[~needed] = 0
         unsolved = np.isnan(found[place])
         reaches = _completed(region, odds, found)[place] >= special.logit(p[elements])
-        moves = np.where(sides, ~reaches, reaches & (counts >= 0))
+        moves = np.where(sides, ~reaches, reaches)
         further = np.where(unsolved, counts * (1 + 0.1 * sides) // 1, at_point)
         further = np.where(sides, np.maximum(further, counts + 1), np.minimum(further, counts))
         further[further > 1e6 * (measure.estimate[elements] + 1)] = np.inf
         ends[sides[moves], elements[moves]] = further[moves]
-        open_ends[sides, elements] = moves & (further < np.inf)
+        open_ends[sides, elements] = moves
     return ends[0], ends[1]
 
 

@@ -21,11 +21,12 @@ from likeliest.fitting.likelihood import conjugate
 from likeliest.fitting.likelihood.priors import Posterior
 from likeliest.fitting.multivariate import em
 from likeliest.fitting.multivariate.constraints import has_closed_form
+from likeliest.fitting.multivariate.normal_hessian import normal_hessian
 from likeliest.fitting.multivariate.starts import SUBSAMPLE_ROWS
 from likeliest.fitting.result import Fit, numbered_params
 from likeliest.fitting.sample.description import DataDescription
 
-MOST_DIFFERENCED = 1500  # parameters, each of which costs two passes
+MOST_DIFFERENCED = 1500  # parameters, each of which may cost two passes
 _STEP = 1e-4
 
 
@@ -135,7 +136,7 @@ class _EMInference(Inference):
 
     @cached
     def _scaled_gradients(self) -> Floats:
-        """A root of the covariance of all coordinates, from differences of the exact score."""
+        """A root of the covariance of all coordinates. Its Hessian is exact for normals."""
         mixture, constraints, data = self.mixture, self.constraints, self.rows
         center = em.vector(em.coordinates(mixture))
         if constraints.parameter_count(mixture) > MOST_DIFFERENCED:
@@ -151,11 +152,13 @@ class _EMInference(Inference):
                 moved = em.rebuilt(mixture, center + step * move)
                 return basis @ em.vector(constraints.score(moved, data))
 
-            changes = [
-                central_difference(partial(score, move), _STEP)
-                for move in tracked(basis, "standard errors")
-            ]
-            hessian = np.reshape(changes, (size, size))
+            parts = mixture.components
+            if self.log_prior is None and all(type(it) is MultivariateNormal for it in parts):
+                hessian = normal_hessian(mixture, data, basis)
+            else:
+                each = tracked(basis, "standard errors")
+                changes = [central_difference(partial(score, move), _STEP) for move in each]
+                hessian = np.reshape(changes, (size, size))
             symmetric = (hessian + hessian.T) / 2
             inverse, concave = inverse_curvature(symmetric[None], np.zeros((1, size), bool))
         return np.linalg.cholesky(inverse[0]).T @ basis if concave[0] else basis * np.nan
