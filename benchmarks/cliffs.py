@@ -122,7 +122,7 @@ def requests(case: Case, folder: Path) -> Iterator[tuple[str, Callable[[], Any]]
     yield "interval", lambda: one().interval(quantile=0.9, **at)
     yield "band", lambda: one().interval(quantile=LEVELS, **at)
     yield "test", lambda: one().goodness_of_fit()
-    yield "plot", lambda: found[0].plot(path=folder / "plot.png", kind="qq" if at else "cdf")
+    yield "plot", lambda: (one() if at else found[0]).plot(path=folder / "plot.png")
     yield "save", lambda: lk.save(found[0], folder / "fit.lk")
     if "prior" in has or not has:  # the plain case needs a prior too
         prior = {FAMILIES[case.family][1]: lk.Gamma(shape=2, rate=0.5)}

@@ -4,7 +4,6 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Sequence
 
-from likeliest._progress import progress as progress
 from likeliest._progress import progress_hidden
 from likeliest.wording import printable, text_table
 

@@ -10,11 +10,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from likeliest._numerics.arrays import Floats
+from likeliest._progress import progress
 from likeliest.cli.amounts import LINE, amount_columns, loss_of_rows
 from likeliest.cli.options import capacities
 from likeliest.cli.output import with_progress
 from likeliest.cli.saved_classifier import SavedClassifier
-from likeliest.cli.terminal import progress, say
+from likeliest.cli.terminal import say
 from likeliest.cli.training_checks import FOLDS
 from likeliest.cli.training_job import TrainingJob
 from likeliest.decisions.evaluation import Evaluation, evaluate
@@ -63,7 +64,7 @@ def cross_validated(
     loss = loss_of_rows(losses.read(classes), table, rows) if losses else Loss.zero_one(classes)
     weights = rows[job.weights] if job.weights else None
     cases = len(rows) if weights is None else weights.sum()
-    with progress("Cross-validating", folds) as advance:
+    with progress("Cross-validating"):
         found = cross_validate(
             _Learner(job, classes, job.priors),
             rows.drop(list(extra)),
@@ -75,7 +76,6 @@ def cross_validated(
             sample_weight=weights,
             capacity=share_of(capacities(capacity, loss.actions, cases / share), share),
             seed=seed,
-            progress=advance,
         )
     features = rows[list(job.features)]
 

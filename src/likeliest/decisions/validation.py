@@ -3,7 +3,7 @@
 import copy
 import inspect
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -46,7 +46,6 @@ def cross_validate(
     sample_weight: ArrayLike | str | None = None,
     capacity: Capacity | None = None,
     seed: int = 0,
-    progress: Callable[[int], object] | None = None,
 ) -> Evaluation:
     """Predict each row with a copy of a classifier that has not learned it, and score the results.
 
@@ -77,8 +76,6 @@ def cross_validate(
         predicted get their share of it.
     seed : int, default 0
         The seed of the folds.
-    progress : callable, optional
-        Called with 1 after each fold.
 
     Returns
     -------
@@ -146,8 +143,6 @@ def cross_validate(
                     "The rows outside some fold hold fewer than two classes, so nothing can be "
                     "learned from them. Each class needs rows in several groups or folds."
                 )
-            if progress:
-                progress(1)
 
     if not (found := list(predictions())):
         raise ValueError(

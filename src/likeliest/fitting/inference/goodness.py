@@ -9,6 +9,7 @@ import numpy as np
 
 from likeliest._data.observations import Columns
 from likeliest._numerics.arrays import Floats, Mask, Real, ones_unless
+from likeliest._progress import progress
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family
 from likeliest.fitting.inference import bootstrap
@@ -91,6 +92,7 @@ class GoodnessOfFit(HasSummary, Mapping[str, TestResult]):
         return Table(["test", "statistic", "p-value"], rows), f"{note} {self.note}".strip()
 
 
+@progress("Testing the fit")
 def test(
     objective: SampleObjective,
     batch_index: int,

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likeliest._data.observations import Column, bind
+from likeliest._progress import progress, tracked
 from likeliest.distributions.catalogue import FAMILIES, family_named
 from likeliest.distributions.domains import COUNTS, REAL
 from likeliest.distributions.family import Family
@@ -46,6 +47,7 @@ Settings = dict[str, Any]  # `fixed`, `prior` and `start`
 Outcomes = dict[Any, dict[str, Candidate | str]]
 
 
+@progress("Ranking")
 def compare(
     x: Any,
     families: Sequence[FamilyLike] | str | None = None,
@@ -170,7 +172,7 @@ class _Comparison:
         named = _with_settings(families, self.options)
         outcomes: Outcomes = {}
         unranked: dict[str, str] = {}
-        for name, (family, settings) in named.items():
+        for name, (family, settings) in tracked(named.items(), "families"):
             if reason := _without_loc(family, self.options):
                 unranked[name] = reason
                 continue
