@@ -97,6 +97,19 @@ def test_changed_data_are_noticed():
         fit.interval("shape")
 
 
+def test_a_group_needs_only_its_own_rows_unchanged():
+    x, halves = X.copy(), np.arange(len(X)) % 2
+    fits = lk.fit(lk.right_censored(x, x < x.max()), "weibull", by=halves, truncation=(x / 9, None))
+    plain = lk.fit(x, "weibull", by=halves)
+    before = plain[1].interval("shape")
+    x[halves == 1] *= 2
+    for each in (fits, plain):
+        assert np.array_equal(each[0].observations().lower, X[::2])
+    assert plain[1].interval("shape") == before
+    with pytest.raises(ValueError, match="changed since the fit"):
+        plain[1].goodness_of_fit()
+
+
 def test_profile_intervals_cover():
     for share in coverage("weibull", 100).values():
         assert share == pytest.approx(0.95, abs=3 * np.sqrt(0.95 * 0.05 / 100))

@@ -182,16 +182,14 @@ class Columns:
 
     def of_group(self, group: int) -> "Columns":
         """The rows that count towards one group's fit, with open ends as infinities."""
-        data = self
-        if self.upper is not None:
-            lower, upper = np.fmax(self.lower, -np.inf), np.fmin(self.upper, np.inf)
-            data = dataclasses.replace(self, lower=lower, upper=upper)
+        data = self if self.groups is None else self.take(np.flatnonzero(self.groups == group))
+        if data.upper is not None:
+            lower, upper = np.fmax(data.lower, -np.inf), np.fmin(data.upper, np.inf)
+            data = dataclasses.replace(data, lower=lower, upper=upper)
         used = np.isfinite(data.lower)
         if data.upper is not None:
             used |= np.isfinite(data.upper)
-        if self.groups is not None:
-            used &= self.groups == group
-        data = data.take(used if self.weights is None else used & (self.weights > 0))
+        data = data.take(used if data.weights is None else used & (data.weights > 0))
         exact = data.upper is not None and np.array_equal(data.lower, data.upper)
         return dataclasses.replace(data, upper=None) if exact else data
 

@@ -225,7 +225,7 @@ class LikelihoodInference(Inference):
         if method == "profile":
             # The blocks of several groups are copies, so they need no check of all groups' rows.
             if isinstance(self.objective, SampleObjective) and self.objective.sample.size == 1:
-                self.objective.sample.check_unchanged()
+                self.objective.sample.check_unchanged(self.batch_index)
             return profile.interval(self.objective, self.batch_index, self.found, measure, asked)
         if self.found.boundary[0]:
             raise ValueError("A bootstrap interval is not valid on a boundary. Use profile.")
@@ -284,5 +284,5 @@ class LikelihoodInference(Inference):
         """The objective over the rows, and the way to fit others like them, for `what`."""
         if not isinstance(self.objective, SampleObjective) or self.refit is None:
             raise needs_data(what)
-        self.objective.sample.check_unchanged()
+        self.objective.sample.check_unchanged(self.batch_index)
         return self.objective, self.refit

@@ -8,9 +8,10 @@ in units of itself.
 import numpy as np
 from scipy import linalg
 
-from likeliest._data.matrix import Chunk, Matrix, by_columns
+from likeliest._data.matrix import Chunk, Matrix
 from likeliest._numerics.arrays import Floats
 from likeliest._numerics.mahalanobis import Distances
+from likeliest._numerics.moments import by_columns
 from likeliest._numerics.runner import TupleSum, row_blocks
 from likeliest._progress import tracked
 from likeliest.distributions.mixture import Mixture

@@ -19,6 +19,7 @@ from likeliest.distributions.summary import SufficientStatistics
 from likeliest.errors import data_changed
 from likeliest.fitting.sample.blocks import Block, Blocks, Censoring, Terms, pack, pack_lines
 from likeliest.fitting.sample.counts import SampleCounts
+from likeliest.fitting.sample.description import DataDescription
 from likeliest.fitting.sample.summary import summarize
 from likeliest.fitting.sample.thinning import Piece, packed, thinned
 from likeliest.fitting.sample.validation import ValidatedData, validate, validate_in_parts
@@ -122,10 +123,15 @@ class Sample:
         )
         return Columns.joined(pieces)
 
-    def check_unchanged(self) -> None:
+    def check_unchanged(self, batch_index: int) -> None:
         """A fit keeps no copy of its data, so later work must see that they are still the same."""
         if self.columns is None:
             return
+        if self.size > 1:  # its own rows come first, or each of many groups would read all
+            own = Sample.of(self.rows_of(batch_index), None, self.support)
+            describe = partial(DataDescription._of_sample, truncation=(None, None))
+            if describe(own.counts, 0)._matches(describe(self.counts, batch_index)):
+                return
         if self.summaries:
             now = Sample.summarized(self.columns, self.support, *self.summaries)
         else:
