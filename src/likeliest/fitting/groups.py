@@ -175,7 +175,7 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
         Parameters
         ----------
         kind : str, default "cdf"
-            As in `Fit.plot`, except "profile", "posterior" and "wireframe".
+            As in `Fit.plot`, except "profile" and "wireframe".
         groups : iterable, optional
             The labels of those to draw. By default, the first twelve.
         path, ax, level, paper, per_year : optional

@@ -14,7 +14,7 @@ from likeliest.fitting.plots import one_variable, parameters, tails
 from likeliest.fitting.plots.fitted import Fitted
 from likeliest.fitting.plots.scene import Scene, variable_name
 from likeliest.plotting.canvas import Canvas, PlotAxes, PlotPath
-from likeliest.plotting.styles import FITTED, TRUE
+from likeliest.plotting.styles import FITTED, TRUE, styles
 from likeliest.wording import group_name
 
 _VIEWS = {
@@ -43,9 +43,11 @@ def fit_figure(
     if isinstance(truth, Mapping):
         truth = dataclasses.replace(fit.distribution, **fit.distribution._resolve_aliases(truth))
     canvas = Canvas(path, ax)
-    if kind in ("profile", "posterior"):
-        draw = parameters.profiles if kind == "profile" else parameters.posteriors
-        draw(fit, truth, options["level"] or 0.95, canvas)
+    if kind == "profile":
+        parameters.profiles(fit, truth, options["level"] or 0.95, canvas)
+    elif kind == "posterior":
+        fits = [(fit, FITTED._replace(name="posterior"))]
+        parameters.posteriors(fits, truth, options["level"] or 0.95, canvas)
     elif is_one_variable(fit.distribution):
         draw_scene(Scene.of_fit(fit, truth, **options), kind, canvas)
     else:
@@ -62,7 +64,7 @@ def families_figure(
     fits: Sequence[Fitted], kind: str, path: PlotPath, ax: PlotAxes, **options: Any
 ) -> Figure:
     """See `Ranking.plot`."""
-    _check_overlay(fits)
+    _check_overlay(fits, kind)
     canvas = Canvas(path, ax)
     draw_scene(Scene.of_families(fits, **options), kind, canvas)
     return canvas.finish(f"Families fitted to {fits[0].subject}")
@@ -80,26 +82,33 @@ def groups_figure(
     """See `Fits.plot`."""
     groups = islice(fits, MOST_GROUPS) if groups is None else groups
     shown = {group: fits[group] for group in groups}
-    _check_overlay(list(shown.values()))
+    if kind != "posterior" or not shown:
+        _check_overlay(list(shown.values()), kind)
     families = {fit.family for fit in shown.values()}
     named = {
         group_name(group) + (f": {fit.family}" if len(families) > 1 else ""): fit
         for group, fit in shown.items()
     }
     canvas = Canvas(path, ax)
-    draw_scene(Scene.of_groups(named, **options), kind, canvas)
+    if kind == "posterior":
+        styled = list(zip(named.values(), styles(named), strict=True))
+        parameters.posteriors(styled, None, options.get("level") or 0.95, canvas)
+    else:
+        draw_scene(Scene.of_groups(named, **options), kind, canvas)
     which = "each group" if len(shown) == len(fits) else f"{len(shown)} of {len(fits):,} groups"
     return canvas.finish(
         f"{families.pop() if len(families) == 1 else 'Families'} fitted to {which}"
     )
 
 
-def draw_scene(scene: Scene, kind: str, canvas: Canvas) -> None:
-    """The panel, or the panels, of this kind."""
+def draw_scene(scene: Scene, kind: str, canvas: Canvas) -> list[Any]:
+    """Draw the panel, or the panels, of this kind, and return them."""
     if kind not in _VIEWS:
         raise unknown("kind of plot", kind, _VIEWS)
-    for view, panel in zip(_VIEWS[kind], canvas.panels(len(_VIEWS[kind])), strict=True):
+    panels = canvas.panels(len(_VIEWS[kind]))
+    for view, panel in zip(_VIEWS[kind], panels, strict=True):
         view(panel, scene)
+    return panels
 
 
 def can_overlay(fit: Fitted) -> bool:
@@ -107,11 +116,16 @@ def can_overlay(fit: Fitted) -> bool:
     return not hasattr(fit, "covariates") and is_one_variable(fit.distribution)
 
 
-def _check_overlay(fits: Sequence[Fitted]) -> None:
+def _check_overlay(fits: Sequence[Fitted], kind: str) -> None:
     if not fits:
         raise ValueError("There is no fit to plot; `failures` says why.")
-    if not all(map(can_overlay, fits)):
+    if kind in KINDS and kind not in _VIEWS:
+        raise ValueError(f"Plots of the kind {kind!r} cannot be overlaid. Plot each fit by itself.")
+    if any(hasattr(fit, "covariates") for fit in fits):
         raise ValueError(
-            "Only fits of one numeric column, without covariates, can be overlaid. "
-            "Plot each by itself."
+            "These fits cannot be overlaid, as each row has a distribution of its own, by its "
+            "covariates, exposure or fixed parameters. Plot each by itself, or overlay groups "
+            "that have a prior with the kind 'posterior'."
         )
+    if not all(map(can_overlay, fits)):
+        raise ValueError("Only fits of one numeric column can be overlaid. Plot each by itself.")

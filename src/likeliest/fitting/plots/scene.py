@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -87,6 +88,7 @@ class Layer:
     style: Style
     data_style: Style | None = None
     fit: Fitted | None = None
+    at: Mapping[Any, Any] | None = None  # the values of the fit's covariates
 
     @property
     def seen(self) -> Univariate:
@@ -145,6 +147,23 @@ class Scene:
         ]
         return cls(layers, label(variable_name(next(iter(fits.values())))), log, **options)
 
+    @classmethod
+    def of_covariates(
+        cls, fit: Fitted, cases: Mapping[str, tuple[Columns, Univariate, Any]], **options: Any
+    ) -> Self:
+        """One fit at some values of its covariates: by name, their data, distribution and `at`."""
+        observed, log = _on_one_axis([case[:2] for case in cases.values()])
+        banded = fit if len(cases) <= _MOST_BANDS else None
+        layers = [
+            Layer(
+                data, fitted, style, style._replace(name="") if len(cases) > 1 else DATA, banded, at
+            )
+            for (_, fitted, at), data, style in zip(
+                cases.values(), observed, styles(cases), strict=True
+            )
+        ]
+        return cls(layers, label(variable_name(fit)), log, **options)
+
     @property
     def discrete(self) -> bool:
         """Whether the values are counts."""
@@ -171,21 +190,10 @@ class Scene:
         few = np.unique(np.linspace(0, len(grid) - 1, _BAND_POINTS).round().astype(int))
         few = np.arange(len(grid)) if self.discrete else few
         for number, layer in enumerate(self.layers):
-            # Only a fit by likelihood has a band.
-            if (
-                self.level
-                and layer.fit
-                and "profile" in layer.fit.interval_methods
-                and layer.fit.se
-            ):
-                kind = "band" if layer.fit.inference.prior is None else "credible band"
-                style = layer.style._replace(name="" if number else f"{100 * self.level:g}% {kind}")
-                try:
-                    ends = _band(layer.fit, layer.observed, curve, grid[few], self.level)
-                except ValueError:  # the rest of the picture still stands
-                    panel.plot([], [], " ", label=f"no {kind} could be found")
-                else:
-                    lines.band(panel, x[few], ends, style, self.discrete)
+            if self.level and layer.fit:
+                heights = partial(_heights, curve, layer.observed, grid[few])
+                band = Band(layer.fit, self.level, layer.style, named=not number)
+                band.draw(panel, x[few], heights, layer.at, self.discrete)
 
     def finish(self, panel: Any, grid: Floats, ylabel: str, legend: str) -> None:
         """Set the axis of the values, and label the panel."""
@@ -194,16 +202,44 @@ class Scene:
         lines.legend(panel, legend)
 
 
-def _band(fit: Fitted, observed: Observed, curve: Curve, grid: Floats, level: float) -> Any:
-    """The pointwise limits of a curve."""
+@dataclass(frozen=True)
+class Band:
+    """The pointwise limits of a curve. Only a fit by likelihood has them."""
 
-    def heights(distribution: Univariate) -> Floats:
-        return curve(observed.seen(distribution), grid)
+    fit: Fitted
+    level: float
+    style: Style
+    named: bool = True
+    of: str = ""  # words to follow its name
 
-    if fit.inference.prior is not None:
-        return fit.credible_interval(heights, level=level)
-    large = len(observed.data) > _MOST_ROWS_TO_PROFILE and not fit.irregular
-    return fit.interval(heights, level=level, method="wald" if large else "profile")
+    def draw(
+        self, panel: Any, x: Floats, heights: Callable[[Any], Floats], at: Any, steps: bool = False
+    ) -> Floats:
+        """Draw the band of `heights`, a function of the distribution, and return its limits."""
+        fit, asked = self.fit, {"level": self.level, "at": at}
+        if "profile" not in fit.interval_methods or not fit.se:
+            return np.empty(0)
+        kind = "band" if fit.inference.prior is None else "credible band"
+        try:
+            if fit.inference.prior is None:
+                large = len(fit.observations()) > _MOST_ROWS_TO_PROFILE and not fit.irregular
+                ends = fit.interval(heights, method="wald" if large else "profile", **asked)
+            else:
+                ends = fit.credible_interval(heights, **asked)
+        except ValueError:  # the rest of the picture still stands
+            panel.plot([], [], " ", label=f"no {kind} could be found")
+            return np.empty(0)
+        name = f"{100 * self.level:g}% {kind}{self.of}" if self.named else ""
+        style, limits = self.style._replace(name=name), np.array([*ends])
+        if x.ndim == 1:
+            lines.band(panel, x, list(limits), style, steps)
+        else:  # each height spans a line of x
+            lines.band(panel, x.ravel(), list(limits.repeat(x.shape[1], axis=1)), style)
+        return limits.ravel()
+
+
+def _heights(curve: Curve, observed: Observed, grid: Floats, distribution: Univariate) -> Floats:
+    return curve(observed.seen(distribution), grid)
 
 
 def variable_name(fit: Fitted) -> str:
@@ -214,15 +250,18 @@ def variable_name(fit: Fitted) -> str:
 
 def _observed(fits: Sequence[Fitted]) -> tuple[list[Observed], bool]:
     """The data of each, and whether their axis is logarithmic."""
+    return _on_one_axis([(it.observations(), it.distribution._first_marginal()) for it in fits])
+
+
+def _on_one_axis(pairs: Sequence[tuple[Columns, Any]]) -> tuple[list[Observed], bool]:
     samples = []
-    for fit in fits:
-        data, fitted = fit.observations(), fit.distribution._first_marginal()
+    for data, fitted in pairs:
         lower = np.ravel(data.lower)
         if fitted._circular and data.upper is None:
             lower = (lower - fitted.loc + np.pi) % (2 * np.pi) + fitted.loc - np.pi
         samples.append((dataclasses.replace(data, lower=lower), fitted))
     values = np.concatenate([_finite_values(data) for data, _ in samples])
-    discrete = any(fit.distribution.discrete for fit in fits)
+    discrete = any(fitted.discrete for _, fitted in pairs)
     log = spans_decades(values) and not discrete
     return [Observed(data, fitted, log, discrete) for data, fitted in samples], log
 

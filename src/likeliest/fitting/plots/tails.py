@@ -40,7 +40,7 @@ def probability(panel: Any, scene: Scene) -> None:
     rule(panel, paper, bottom, top)
     value_axis(panel, grid, paper.log)
     panel.set(xlabel=scene.name, ylabel=f"cumulative probability ({name.title()} paper)")
-    lines.legend(panel, "upper left")
+    lines.legend(panel, "best" if len(scene.samples) > 1 else "upper left")
 
 
 def return_level(panel: Any, scene: Scene) -> None:

@@ -152,11 +152,11 @@ class RegressionFit(Fit):
         level: float | None = 0.95,
         against: str | None = None,
         at: Mapping[str, object] | None = None,
-        quantiles: Sequence[float] = (0.1, 0.5, 0.9),
+        quantiles: Sequence[float] | None = None,
+        paper: str | None = None,
+        per_year: float | None = None,
     ) -> "Figure":
-        """Draw fitted quantiles over the data, or check the model by its quantile residuals.
-
-        For the curves of some rows, such as their survival, use ``fit.at(rows).plot``.
+        """Draw fitted curves over the data, or check the model by its quantile residuals.
 
         Parameters
         ----------
@@ -164,15 +164,19 @@ class RegressionFit(Fit):
             There is no one true distribution to draw.
         kind : str, default "quantiles"
             "quantiles" or "residuals", against a covariate. "density", "cdf", "qq", "pp" or
-            "diagnostics", of the residuals beside a standard normal. "profile" or "posterior".
-        path, ax, level : optional
-            As in `Fit.plot`. The band is the Wald band of the middle one of the `quantiles`.
+            "diagnostics", of the residuals beside a standard normal. "probability", "survival",
+            "hazard", "return_level" or "tail", at some values of the covariates. "profile" or
+            "posterior".
+        path, ax, level, paper, per_year : optional
+            As in `Fit.plot`. Of the `quantiles`, the middle one has the band.
         against : str, optional
-            The covariate on the x axis. By default, the first.
+            The covariate on the x axis, or whose values have a curve each. By default, the first.
         at : dict, optional
-            Values of the other covariates. By default, their medians and commonest levels.
-        quantiles : sequence of float, default (0.1, 0.5, 0.9)
-            Those to draw.
+            Values of the covariates. By default, their medians and commonest levels. For a kind
+            such as "survival", a list gives a curve for each value.
+        quantiles : sequence of float, optional
+            Those to draw. By default 0.1, 0.5 and 0.9, or for successes in trials, the
+            probability of a success.
 
         Returns
         -------
@@ -180,7 +184,8 @@ class RegressionFit(Fit):
         """
         from likeliest.fitting.plots.regression import regression_figure
 
-        return regression_figure(self, truth, kind, path, ax, level, against, at, quantiles)
+        axes = {"paper": paper, "per_year": per_year}
+        return regression_figure(self, truth, kind, path, ax, level, against, at, quantiles, **axes)
 
     @property
     def _model(self) -> RegressionModel:
