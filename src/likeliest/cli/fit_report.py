@@ -38,7 +38,7 @@ _CAPTIONS = {
     "tail": "The chance of exceeding each value, on logarithmic axes.",
     "posterior": "What was believed of each parameter before the data, and after.",
     "profile": "How fast the likelihood falls as each parameter leaves its estimate.",
-    "quantiles": "The fitted quantiles over the data.",
+    "quantiles": "The fitted quantiles, or the probability of a success, over the data.",
     "residuals": "The quantile residuals. If the model is right, they show no trend.",
 }
 _RESIDUALS = "The quantile residuals. If the model is right, they follow the diagonal."
@@ -167,7 +167,9 @@ def _pictures_of_groups(
     fit = max(fits.values(), key=lambda fit: fit.data.censored)
     shared = {name: value for name, value in options.items() if name != "truth"}
     plot = partial(groups_figure, fits, None, ax=None, **shared)
-    if can_overlay(fit):
+    if kind == "posterior" and not can_overlay(fit):
+        pictures = [Picture.of(plot, _CAPTIONS.get(kind, ""), kind=kind)]
+    elif can_overlay(fit):
         kinds = _kinds(fit, kind or (None if fit.data.censored else "cdf"))[:3]
         pictures = [Picture.of(plot, _CAPTIONS.get(each, ""), kind=each) for each in kinds]
     else:

@@ -56,8 +56,8 @@ def posteriors(
     known = [[*prior, *fit.se] for prior, (fit, _) in zip(priors, fits, strict=True)]
     names = list(dict.fromkeys(name for some in known for name in some))[:_MOST_PANELS]
     for name, panel in zip(names, canvas.panels(len(names)), strict=True):
-        prior, *others = (each.get(name) for each in priors)
-        shared = all(np.array_equal(prior, other) for other in others)
+        prior, *others = (each.get(name, ()) for each in priors)
+        shared = name in priors[0] and all(np.array_equal(prior, other) for other in others)
         having = [each for each, some in zip(fits, known, strict=True) if name in some]
         _posterior(having, name, prior if shared else None, level, panel)
         _mark_truth(panel, truth, name)

@@ -51,7 +51,8 @@ class _Covariate:
             if each not in columns:
                 raise unknown("covariate", each, columns)
         self.values = values = columns.pop(self.name)
-        self.held = {other: at.get(other, _typical(columns[other])) for other in columns}
+        first = {key: next(iter(it), None) if np.ndim(it) else it for key, it in at.items()}
+        self.held = {other: first.get(other, _typical(columns[other])) for other in columns}
         self.is_factor = values.dtype == object
         if not self.is_factor:
             self.grid = self.places = values.min() + np.ptp(values) * np.linspace(0, 1, 40)
@@ -73,7 +74,8 @@ class _Covariate:
     @property
     def x(self) -> Floats:
         """Where a curve is drawn. A level's height is a short line, with a gap after it."""
-        return np.add.outer(self.places, [-0.35, 0.35, np.nan]) if self.is_factor else self.places
+        across = [-0.35, 0.35, np.nan]
+        return np.asarray(np.add.outer(self.places, across) if self.is_factor else self.places)
 
     def curve(self, panel: Any, heights: Floats, style: Style) -> None:
         heights = np.broadcast_to(heights, len(self.grid))

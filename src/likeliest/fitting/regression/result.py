@@ -142,7 +142,7 @@ class RegressionFit(Fit):
         used = [j for j in range(len(header)) if any(row[j] is not None for row in rows)]
         return Table([header[j] for j in used], [[row[j] for j in used] for row in rows])
 
-    def plot(  # type: ignore[override]
+    def plot(
         self,
         truth: None = None,
         kind: str = "quantiles",
