@@ -58,7 +58,9 @@ def test_a_truncated_regression_answers_for_what_could_be_seen_too(run):
     fit = "fit d --column y --family exponential --truncate-below 1 --covariates g"
     found = json.loads(run(fit, "--at g=b --mean --json", d=rows).out)["intervals"]
     assert [each["estimate"] for each in found.values()] == pytest.approx([6, 7])
-    assert "truncation hides" in run(fit, "--at g=b --mean").out
+    assert "truncation hides" in run(fit, "--at g=b --mean --output m").out
+    found = pl.read_csv(run("predict m n", n="g,id\nb,1\n,2\n").out.encode())
+    assert found["seen_mean"].to_list() == pytest.approx([7, None])
 
 
 def test_answers_name_the_exposure_and_the_reference_level(run):
@@ -92,3 +94,23 @@ def test_a_bernoulli_response_may_be_words_if_the_event_is_clear(run):
     assert "--event-value" in run(fit, "--covariates g", status=1, d=rows).err
     params = json.loads(run(fit, "--covariates g --event-value bad").out)["params"]
     assert list(params.values()) == pytest.approx([0, np.log(2)], abs=1e-7)
+
+
+def test_peaks_have_the_rate_and_the_size_of_their_covariates(run):
+    # Half of a's values are peaks, with a mean excess of 2; a quarter of b's, with 6.
+    rows = "y,g\n11,a\n13,a\n14,b\n18,b\n" + "1,a\n" * 2 + "1,b\n" * 6
+    fit = "fit d --column y --family exponential --threshold 10 --output m"
+    printed = run(fit, "--covariates g --at g=a --at g=b --exceeding 16 --json", d=rows)
+    expected = [np.exp(-3) / 2, np.exp(-1) / 4]
+    found = json.loads(printed.out)["intervals"].values()
+    assert [each["estimate"] for each in found] == pytest.approx(expected)
+    found = pl.read_csv(
+        run("predict m n --exceeding 16 --quantile 0.6", n="g\na\nb\n").out.encode()
+    )
+    assert found["exceeding_16"].to_list() == pytest.approx(expected)
+    assert found["quantile_0.6"].to_list() == pytest.approx([10 - 2 * np.log(0.8), None])
+    assert run("predict m e --quantile 0.9 --keep id", e="g,id\n,1\n").out.endswith("1,,\n")
+
+    run(fit)
+    found = pl.read_csv(run("predict m n --exceeding 16").out.encode())
+    np.testing.assert_allclose(found, [[14, np.exp(-1.5) / 3]] * 2)

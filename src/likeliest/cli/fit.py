@@ -183,7 +183,6 @@ def fit(
         ),
         (nondetect_value, detected, "--nondetect-value goes with --detected"),
         (at, predictors, "--at goes with --covariates"),
-        (threshold is not None and predictors, None, "--threshold takes no --covariates"),
         (kind, plot or report, "--kind goes with --plot or --report"),
     ]:
         if is_given and not needed:

@@ -153,6 +153,8 @@ def opened(
         batches = map(partial(roles.detects.signed, x, _FLAGS), batches)
     if roles.peaks:
         by = [arguments["by"]] if len(roles.by) == 1 else arguments["by"] or []
+        if regression.get("covariates"):
+            roles.peaks.depend_on(regression["covariates"])
         batches = map(partial(roles.peaks.kept, x, arguments["weights"], by), batches)
         arguments["truncation"][0] = roles.peaks.threshold
     if kind == "limits":
@@ -164,6 +166,8 @@ def opened(
     if responses:
         batches = map(partial(responses.coded, _LINE, x, _LINE), batches)
     with spooled(batches, scheduler) as source:
+        if roles.peaks:
+            roles.peaks.regress(arguments["weights"], arguments["by"])
         if responses:
             source = changed(source, partial(as_indicator, x, responses.meanings(say)))
         if roles.event:

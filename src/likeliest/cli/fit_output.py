@@ -10,7 +10,7 @@ from likeliest._progress import tracked
 from likeliest.cli import fit_intervals
 from likeliest.cli.fit_conclusion import Finding
 from likeliest.cli.fit_intervals import Precision, has_posterior
-from likeliest.cli.fit_questions import MEAN, Question, Questions, quantile
+from likeliest.cli.fit_questions import Question, Questions
 from likeliest.cli.output import print_json
 from likeliest.cli.peaks import Peaks
 from likeliest.errors import FitError
@@ -42,11 +42,17 @@ class Extras:
     peaks: Peaks | None
     at: list[str]
 
-    def asked(self, group: Any) -> list[Question]:
-        """The questions for one group's fit."""
+    def asked(self, group: Any, at: dict[str, Any] | None = None) -> list[Question]:
+        """The questions for one group's fit, at any covariates."""
         if self.peaks is None:
             return list(self.questions.asked())
-        return list(self.questions.asked(self.peaks.threshold, self.peaks.share(group)))
+        return list(self.questions.asked(self.peaks.threshold, self.peaks.share(group, at)))
+
+    def usual(self) -> list[Question]:
+        """What `--at` gives if nothing is asked: the mean and the median, of the peaks if any."""
+        above = self.peaks.threshold if self.peaks else None
+        median, mean = Questions(quantile=[0.5], mean=True, above=above).asked()
+        return [mean, median]
 
 
 @dataclass
@@ -154,6 +160,7 @@ class Outcome:
             self.sections.append((f"Estimates{where}", fit.summary(self.extras.truth)))
         if peaks := self.extras.peaks:
             record |= {"threshold": peaks.threshold, "share_above": peaks.share(group)}
+            fit.share_above = peaks.regressions.get(group, peaks.share(group))
             found.peaks = peaks.in_words(group, where)
             self.sections.append((f"Peaks{where}", Page.of(found.peaks)))
         self._add_intervals(group, record, where, for_report)
@@ -176,21 +183,20 @@ class Outcome:
         one_sided = precision.side != "both" and not extras.questions
         if precision.method or unasked or posterior or one_sided:
             finding.parameters += fit_intervals.parameters(fit, precision)
-        asked = extras.asked(group)
         if extras.at:
             from likeliest.cli.fit_covariates import points
 
             for point in points(extras.at, fit):
+                asked = extras.asked(group, point)
                 # The median count of one unit or one trial says nothing.
                 trials = fit.distribution.model.per_row.get("n")
                 one = {trials: 1.0} if trials and trials not in point and not asked else {}
-                usual = (
-                    [MEAN] if one or fit_intervals.per_unit(fit, point) else [MEAN, quantile(0.5)]
-                )
+                usual = extras.usual()[: 1 if one or fit_intervals.per_unit(fit, point) else 2]
                 finding.answers += fit_intervals.answers(
                     fit, asked or usual, precision, extras.peaks is None, point | one
                 )
         else:
+            asked = extras.asked(group)
             finding.answers += fit_intervals.answers(fit, asked, precision, extras.peaks is None)
         if found := finding.parameters + finding.answers:
             record["intervals"] = {each.key: each.record() for each in found}

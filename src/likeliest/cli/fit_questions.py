@@ -1,7 +1,7 @@
 """The quantities that `likeliest fit` can be asked for, as functions of a distribution."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter, methodcaller
@@ -36,15 +36,15 @@ def quantile(p: float) -> Question:
 class Questions:
     """The options, each under its own name."""
 
-    quantile: list[float]
-    return_period: list[float]
-    tail_mean: list[float]
-    exceeding: list[float]
-    hazard: list[float]
-    limited_mean: list[float]
-    mean: bool
-    above: float | None
-    per_year: float | None
+    quantile: Sequence[float] = ()
+    return_period: Sequence[float] = ()
+    tail_mean: Sequence[float] = ()
+    exceeding: Sequence[float] = ()
+    hazard: Sequence[float] = ()
+    limited_mean: Sequence[float] = ()
+    mean: bool = False
+    above: float | None = None
+    per_year: float | None = None
 
     def __post_init__(self) -> None:
         for flag, levels in (("--quantile", self.quantile), ("--tail-mean", self.tail_mean)):

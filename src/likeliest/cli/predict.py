@@ -1,4 +1,4 @@
-"""`likeliest predict`: probabilities and decisions, or a regression's answers, for each row."""
+"""`likeliest predict`: probabilities and decisions, or a fit's answers, for each row."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -24,7 +24,7 @@ EXAMPLE = "Example: likeliest predict loans.model new.csv --loss losses.csv --ke
 def predict(
     dialect: "Dialect",
     model: Annotated[
-        Path, typer.Argument(metavar="MODEL", help="A file from `train`, or `fit --covariates`.")
+        Path, typer.Argument(metavar="MODEL", help="A file from `train`, or `fit --output`.")
     ],
     file: o.File,
     loss: o.LossFile = None,
@@ -57,7 +57,7 @@ def predict(
 
     o.check_outputs([file, model, loss], output)
     saved = read(model, finish=lambda stored: stored)
-    if hasattr(saved, "covariates"):
+    if hasattr(saved, "distribution"):
         from likeliest.cli.saved_fit import SavedFit
 
         if loss or capacity or prior or text or reasons is not None:

@@ -38,7 +38,8 @@ class SavedClassifier:
         if not isinstance(found, Estimator) or "model_" not in found.state:
             raise ValueError(
                 f"{path} holds no trained classifier. Make one with `likeliest train`, or for "
-                "predict, a regression with `likeliest fit --covariates`."
+                "predict, a fit with `likeliest fit --output`, with "
+                "--covariates in place of --by."
             )
         if found.kind == "TextClassifier":
             found = replace(found, text_column=text or found.text_column)

@@ -40,6 +40,7 @@ INTERVAL_METHODS = ("profile", "wald", "bootstrap")
 _STORED_FIELDS = (
     "family", "distribution", "params", "n", "n_params", "fixed", "missing", "boundary", "method",
     "log_prior", "trace", "notes", "subject", "irregular", "bounds", "columns", "units",
+    "share_above",
 )  # fmt: skip
 _STORED_RESULTS = {
     "loglik": "loglik", "se": "se", "correlation": "correlation", "derived": "derived",
@@ -106,6 +107,8 @@ class Fit(Stored, HasSummary):
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # beyond the domains
     columns: list[Any] | None = None  # the names of several variables
     units: Mapping[str, str | None] = field(default_factory=dict)  # of covariates in a file, as "%"
+    # If only the peaks of a file were fitted: their share of its rows, or a regression for that.
+    share_above: "float | Fit | None" = None
 
     @property
     def loglik(self) -> float:
