@@ -52,7 +52,9 @@ class _Covariate:
                 raise unknown("covariate", each, columns)
         self.values = values = columns.pop(self.name)
         first = {key: next(iter(it), None) if np.ndim(it) else it for key, it in at.items()}
-        self.held = {other: first.get(other, _typical(columns[other])) for other in columns}
+        self.held: dict[Any, Any] = {
+            other: first.get(other, _typical(columns[other])) for other in columns
+        }
         self.is_factor = values.dtype == object
         if not self.is_factor:
             self.grid = self.places = values.min() + np.ptp(values) * np.linspace(0, 1, 40)
