@@ -343,3 +343,10 @@ def test_the_trace_of_a_small_mixture_rises_to_its_maximum():
     assert len(fit.trace.values) > 5
     assert (np.diff(fit.trace.values) > -1e-9).all()
     assert fit.trace.values[-1] == pytest.approx(fit.loglik)
+
+
+def test_a_component_may_rule_out_the_values_of_another():
+    parts = lk.GEV(10, 2, 0.1).sample(60, seed=0), lk.GEV(50, 10, 0.4).sample(60, seed=1)
+    x, apart = np.concatenate(parts), [lk.fit(each, "gev").distribution for each in parts]
+    assert apart[1].quantile(0) > x.min()
+    assert lk.fit(x, lk.mixture("gev", 2)).loglik >= lk.Mixture(apart).logpdf(x).sum()

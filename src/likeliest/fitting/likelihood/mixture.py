@@ -187,7 +187,8 @@ def _block_sums(
         logs = [_log_probability(stack.distribution, block.kind, *ends) for stack in stacks]
         joint = np.empty((lines, count, part.stop - part.start))
         for stack, log in zip(stacks, logs, strict=True):
-            joint[:, stack.places] = value_of(log) + log_weight[:, stack.places, None]
+            own = np.fmax(value_of(log), -np.inf)  # a jet may be NaN beyond its component's support
+            joint[:, stack.places] = own + log_weight[:, stack.places, None]
         value += np.vecdot(to_responsibilities(joint), weights[:, part])
         _add_derivatives(gradient, hessian, stacks, logs, joint, weights[:, part], complete_data)
     return value, gradient, hessian
