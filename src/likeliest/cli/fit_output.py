@@ -124,13 +124,20 @@ class Outcome:
         return any(hasattr(fit, "covariates") for fit in self.fits.values())
 
     def _plot_options(self) -> dict[str, Any]:
-        if self._has_covariates:
-            return {"level": self.extras.precision.level}
         questions, peaks = self.extras.questions, self.extras.peaks
         per_year = questions.per_year or (1 if questions.return_period else None)
         if per_year and peaks:  # groups differ in their rates of peaks, so share no axis of years
             per_year = per_year * peaks.share(None) if None in self.fits else None
-        return {"level": self.extras.precision.level, "per_year": per_year}
+        options: dict[str, Any] = {"level": self.extras.precision.level, "per_year": per_year}
+        if self.extras.at and self._kind:
+            from likeliest.cli.fit_covariates import points
+            from likeliest.fitting.plots.regression import CURVE_KINDS
+
+            if self._kind in CURVE_KINDS:
+                rows = list(points(self.extras.at, next(iter(self.fits.values()))))
+                values = {name: list(dict.fromkeys(row[name] for row in rows)) for name in rows[0]}
+                options["at"] = {name: it if it[1:] else it[0] for name, it in values.items()}
+        return options
 
     def _add_groups(self, results: Fits | dict[Any, Ranking], for_report: bool) -> None:
         failures = _failures(results)

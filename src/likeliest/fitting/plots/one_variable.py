@@ -7,7 +7,7 @@ import numpy as np
 from likeliest._numerics.arrays import Floats
 from likeliest.fitting.plots.scene import Observed, Scene
 from likeliest.plotting import lines
-from likeliest.plotting.axis import spaced
+from likeliest.plotting.axis import log_axis, spaced
 from likeliest.plotting.styles import GRAY, Style
 
 _MOST_HISTOGRAMS = 4  # more would hide each other
@@ -83,10 +83,11 @@ def hazard(panel: Any, scene: Scene) -> None:
             panel.stairs(rates, steps[cuts], baseline=None, **look)
     scene.draw(panel, lambda it, x: it.hazard(x), grid)
     # A hazard may have a pole at either end, which must not flatten the rest.
-    usual = max(
-        np.nanquantile(layer.seen.hazard(grid), 0.9, method="lower") for layer in scene.layers
-    )
-    panel.set_ylim(0, min(1.3 * panel.dataLim.y1, 3 * usual or np.inf))
+    usual = [np.nanquantile(it.seen.hazard(grid), 0.9, method="lower") for it in scene.layers]
+    if 0 < 30 * min(usual) < max(usual) < np.inf:  # nor must one curve flatten another
+        log_axis(panel, "y", min(usual) / 30, 3 * max(usual))
+    else:
+        panel.set_ylim(0, min(1.3 * panel.dataLim.y1, 3 * max(usual) or np.inf))
     scene.finish(panel, grid, "hazard", "best")
 
 

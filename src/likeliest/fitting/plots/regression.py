@@ -23,8 +23,8 @@ from likeliest.plotting.styles import BLUE, DATA, FITTED, GRAY, Style, label, la
 from likeliest.wording import shown
 
 _OF_RESIDUALS = ("density", "cdf", "qq", "pp", "diagnostics")
-_AT_VALUES = ("probability", "survival", "hazard", "return_level", "tail")
-REGRESSION_KINDS = ("quantiles", "residuals", *_OF_RESIDUALS, *_AT_VALUES, "profile", "posterior")
+CURVE_KINDS = ("probability", "survival", "hazard", "return_level", "tail")
+REGRESSION_KINDS = ("quantiles", "residuals", *_OF_RESIDUALS, *CURVE_KINDS, "profile", "posterior")
 _MOST_VALUES = 6  # of a covariate, for each to have a curve
 _MOST_POINTS = 3000
 
@@ -119,7 +119,7 @@ def regression_figure(
         residuals = Observed(fit._residual_observations(), normal, log=False, discrete=False)
         layer = Layer(residuals, normal, FITTED._replace(name="standard normal"), DATA)
         draw_scene(Scene([layer], "quantile residual", log=False), kind, canvas)
-    elif kind in _AT_VALUES:
+    elif kind in CURVE_KINDS:
         scene, held = _scene(fit, against, at or {}, level=level, **options)
         _say_adjusted(draw_scene(scene, kind, canvas)[0], held)
     else:
