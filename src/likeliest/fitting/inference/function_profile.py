@@ -51,6 +51,7 @@ class FunctionProfile:
         self.batch_indices = np.array([region.batch_index])
         self.measure = measure
         self.best = region.transform.origin
+        self.end_params: Params | None = None  # where a walk has met the limit
         self.top = region.level + region.limit
         self.strides = dict(zip(self.free, region.strides, strict=True))
         center, scale, bend = self._straightened(self.best)
@@ -85,6 +86,7 @@ class FunctionProfile:
                     for position in [each for each in fits if each > end]:
                         del fits[position]
                 if sure or not (reached := drop(stride)) < limit:
+                    self.end_params = inside
                     return self._at(inside)
             change = abs(self._at(fits[stride]) - leg.center)
             settled = change <= 1e-9 * max(abs(leg.center), abs(self._at(self.best)))

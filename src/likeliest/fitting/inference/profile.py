@@ -1,5 +1,6 @@
 """Profile-likelihood intervals: how far a quantity can move before the best fit falls too much."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,6 +21,7 @@ from likeliest.fitting.likelihood.objective import Objective, SampleObjective
 from likeliest.fitting.likelihood.transform import ParameterTransform
 from likeliest.fitting.search.local import Estimates, local_maximize
 
+_BAND, _BAND_ERROR = 8, 0.02  # so many walks are too many; a share of an end's distance
 _SKEWED = 1.0  # a third derivative, in standard errors, at which a region is far from an ellipse
 
 
@@ -122,7 +124,8 @@ class _Reparameterized(Measure):
     """A measure, at values of a family's other parameters."""
 
     def __init__(self, measure: Measure, other: Any) -> None:
-        self.size, self._measure, self._other = measure.size, measure, other
+        self.size, self.estimate = measure.size, measure.estimate
+        self._measure, self._other = measure, other
 
     def of_each(self, params: Params) -> Floats:
         return self._measure.of_each(self._other._unchecked(params).original.params)
@@ -167,20 +170,49 @@ def _completed(region: LikelihoodRegion, measure: Measure, ends: Floats) -> Floa
     gains = np.sort(_gains(measure, region.params(region.outline)), axis=0)
     outlined = signs * gains[-1].reshape(2, -1)
     saturated = np.isclose(gains[-1], gains[-2], rtol=1e-10, atol=0).reshape(2, -1)
-    for side, j in np.argwhere(np.isnan(ends)):
-        ends[side, j] = outlined[side, j]
-        if np.isinf(ends[side, j]) or outlined[0, j] == outlined[1, j]:
-            continue
-        path = FunctionProfile(region, measure.element(j))
+    unsolved = np.isnan(ends)
+    ends[unsolved] = outlined[unsolved]
+    unsolved &= np.isfinite(outlined) & (outlined[0] != outlined[1])
+
+    def walk(side: int, j: int) -> None:
+        path, further = FunctionProfile(region, measure.element(j)), (np.fmin, np.fmax)[side]
         if path.has_slope and not saturated[side, j]:
-            walked = path.end(2 * side - 1, region.limit)
-            ends[side, j] = (np.fmin, np.fmax)[side](walked, outlined[side, j])
+            ends[side, j] = further(path.end(2 * side - 1, region.limit), ends[side, j])
         elif not path.has_slope and len(region.free) > 2 and _moves_in_jumps(gains[:, j]):
             raise ValueError(
                 "The function moves in jumps, so it has no profile interval in so many parameters. "
                 "Use bootstrap, or for a quantile of counts give quantile=."
             )
+        if path.end_params is not None:  # plausible parameters bound every element
+            seen = measure.of_each(path.end_params)[0]
+            further(ends[side], seen, out=ends[side], where=unsolved[side])
+
+    for side in (0, 1):
+        _walk_enough(partial(walk, side), np.flatnonzero(unsolved[side]), ends[side], measure)
     return ends
+
+
+def _walk_enough(
+    walk: Callable[[int], None], elements: Integers, ends: Floats, measure: Measure
+) -> None:
+    """Walk for each element or, along a band, until further walks add little to the `ends`."""
+    rises = np.diff(measure.estimate)
+    if len(elements) <= _BAND or not ((rises >= 0).all() or (rises <= 0).all()):
+        for j in elements:
+            walk(j)
+        return
+    walk(elements[0])
+    walk(elements[-1])
+    stretches = [elements]
+    while stretches:
+        some = stretches.pop()
+        j = some[half := len(some) // 2]
+        before = ends[j]
+        walk(j)
+        if np.isinf(ends[[some[0], j, some[-1]]]).all():
+            ends[some] = ends[j]
+        elif not abs(ends[j] - before) / abs(ends[j] - measure.estimate[j]) < _BAND_ERROR:
+            stretches += [each for each in (some[: half + 1], some[half:]) if len(each) > 2]
 
 
 def _moves_in_jumps(values: Floats) -> bool:
