@@ -202,7 +202,7 @@ def test_a_profile_follows_a_ridge_to_the_limit_of_its_family():
 
         return fit.loglik + optimize.minimize_scalar(minus_loglik, bounds=(0.5, 3)).fun
 
-    falls = [fall(low, shape) for shape in (4, 10, 100, 300)]  # 300 is the family's ceiling
+    falls = [fall(low, shape) for shape in (4, 10, 100, 1e6)]
     assert min(falls) == pytest.approx(stats.chi2.ppf(0.95, 1) / 2, abs=1e-3)
 
 
@@ -215,3 +215,13 @@ def test_the_band_of_a_mixture_needs_no_walk(monkeypatch):
     # A quantile's bound is where the cdf's opposite bound crosses its level.
     assert fit.interval(lambda it: it.cdf(low)).high == pytest.approx(levels, abs=1e-4)
     assert fit.interval(lambda it: it.cdf(high)).low == pytest.approx(levels, abs=1e-4)
+
+
+def test_a_profile_reaches_the_shifted_exponentials_at_the_edge_of_the_weibull():
+    x = lk.Weibull3(shape=1.2, scale=5, loc=4).sample(50, seed=0)
+    fit = lk.fit(x, "weibull3")
+    scales = np.linspace(3, 9, 6000)
+    logliks = stats.expon(x.min(), scales[:, None]).logpdf(x).sum(axis=1)
+    widest = scales[logliks > fit.loglik - Z**2 / 2].max()
+    assert fit.boundary is None
+    assert fit.interval(quantile=0.99).high >= stats.expon(x.min(), widest).ppf(0.99)

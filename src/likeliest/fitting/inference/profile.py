@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from likeliest._numerics.arrays import Floats, Integers
+from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.roots import find_root
 from likeliest._progress import progress
 from likeliest.distributions.family import Family, Params
@@ -19,9 +19,12 @@ from likeliest.fitting.inference.limit_profile import ends_at_limit
 from likeliest.fitting.inference.quantity import Measure, Quantity
 from likeliest.fitting.likelihood.objective import Objective, SampleObjective
 from likeliest.fitting.likelihood.transform import ParameterTransform
+from likeliest.fitting.sample.sample import Sample
 from likeliest.fitting.search.local import Estimates, local_maximize
+from likeliest.fitting.search.multistart import search
 
-_BAND, _BAND_ERROR = 8, 0.02  # so many walks are too many; a share of an end's distance
+_BAND = 8  # elements, above which those of a band share their walks
+_BAND_ERROR = 0.02  # of an end's distance from the estimate
 _SKEWED = 1.0  # a third derivative, in standard errors, at which a region is far from an ellipse
 
 
@@ -93,11 +96,41 @@ def _ends(
     ends, _ = _by_newton(region, measure)
     if name in free and np.isnan(ends).any():
         return image(str(name))
-    if np.isnan(ends).any() and (straighter := _along_ridges(region, found, measure)):
+    if not np.isnan(ends).any():
+        return ends[0], ends[1]
+    at_limits = _gains_at_limits(region, measure)
+    if straighter := _along_ridges(region, found, measure):
         region, measure = straighter
         ends = np.where(np.isnan(ends), _by_newton(region, measure)[0], ends)
-    low, high = _completed(region, measure, ends)
-    return low, high
+    low, high = _completed(region, measure, ends, at_limits)
+    lowest, highest = at_limits.reshape(2, -1)
+    return np.fmin(low, -lowest), np.fmax(high, highest)
+
+
+def _gains_at_limits(region: LikelihoodRegion, measure: Measure) -> Floats:
+    """The greatest `_gains` where the region touches another family, which walks may miss."""
+    objective, best = region.objective, np.full(2 * measure.size, -np.inf)
+    limits = [each for each in objective.family._limits(objective.fixed) if each.via]
+    if not limits or objective.prior or not isinstance(objective, SampleObjective):
+        return best
+    sample = objective.sample
+    if sample.size > 1 and sample.stream is None:
+        sample.check_unchanged(region.batch_index)
+        sample = Sample.of(sample.rows_of(region.batch_index), None, sample.support)
+
+    def gains(back: Callable[[Params], Params], params: Params) -> Floats:
+        own = back(params) | objective.fixed
+        return _gains(measure, dict(zip(own, np.broadcast_arrays(*own.values()), strict=True)))
+
+    for limit in limits if sample.size == 1 else ():
+        other = replace(
+            objective, family=limit.via or objective.family, fixed=dict(limit.fixed), sample=sample
+        )
+        edge = search(other)
+        if len(other.free) == 2 and edge.converged[0] and edge.value[0] > region.level:
+            face = LikelihoodRegion(other, 0, edge, edge.value[0] - region.level)
+            best = np.fmax(best, face.outline_maxima(partial(gains, limit.back)))
+    return best
 
 
 def _along_ridges(
@@ -159,8 +192,10 @@ def _by_newton(region: LikelihoodRegion, measure: Measure) -> tuple[Floats, Floa
     return ends.reshape(2, size), points.reshape(2, size, -1)
 
 
-def _completed(region: LikelihoodRegion, measure: Measure, ends: Floats) -> Floats:
-    """The ends that Newton's method left, from the region's outline or else by a walk each."""
+def _completed(
+    region: LikelihoodRegion, measure: Measure, ends: Floats, known: Real = -np.inf
+) -> Floats:
+    """The ends that Newton's method left, from the outline, `known` gains or else by walks."""
     if not np.isnan(ends).any():
         return ends
     signs = np.array([[-1], [1]])
@@ -168,7 +203,7 @@ def _completed(region: LikelihoodRegion, measure: Measure, ends: Floats) -> Floa
         # Round kinks and ends of the support, the outline is quicker and surer than a walk.
         return np.asarray(signs * region.outline_maxima(partial(_gains, measure)).reshape(2, -1))
     gains = np.sort(_gains(measure, region.params(region.outline)), axis=0)
-    outlined = signs * gains[-1].reshape(2, -1)
+    outlined = signs * np.fmax(gains[-1], known).reshape(2, -1)
     saturated = np.isclose(gains[-1], gains[-2], rtol=1e-10, atol=0).reshape(2, -1)
     unsolved = np.isnan(ends)
     ends[unsolved] = outlined[unsolved]
