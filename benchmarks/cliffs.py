@@ -1,6 +1,6 @@
 """Cross a fit's features with what can be asked of it, and list the slowest combinations.
 
-    python benchmarks/cliffs.py [--seconds 160] [--seed 0] [WORD ...]
+    python benchmarks/cliffs.py [--seconds 140] [--seed 0] [WORD ...]
 
 Each case is set against the same request of a plain Weibull fit of as many rows. There are more
 cases than fit in a run, so they are taken in a random order, and another seed takes others on
@@ -153,7 +153,7 @@ def timed(call: Callable[[], Any], clock: Callable[[], float]) -> tuple[float, s
 def main() -> None:
     parser = argparse.ArgumentParser(description="The slowest combinations of a fit's features.")
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--seconds", type=float, default=160)
+    parser.add_argument("--seconds", type=float, default=140)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cpu", action="store_true", help="use CPU time, on a busy machine")
     parser.add_argument("--all", action="store_true", help="print every case as it ends")
@@ -168,6 +168,7 @@ def main() -> None:
     signal.signal(signal.SIGALRM, stop)
     signal.signal(signal.SIGPROF, stop)
     crossed = [each for count in range(3) for each in itertools.combinations(FEATURES, count)]
+    crossed.remove(("covariates", "mixture"))  # which is refused
     cases = [Case(*each, asked.seed) for each in itertools.product(FAMILIES, crossed, SIZES)]
     cases = [case for case in cases if all(word in str(case) for word in asked.words)]
     random.Random(asked.seed).shuffle(cases)
