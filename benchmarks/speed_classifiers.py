@@ -56,9 +56,9 @@ def beside_pomegranate(ours, x, y):
         return agree(ours.predict_proba(x[:1000]), theirs.predict_proba(rows[:1000]))
 
     work = "QDA, 500,000 x 32"
-    yield Race(f"{work}: fit", "pomegranate", partial(ours.fit, x, y), fit, predict_alike)
+    yield Race(f"{work}: fit", "pomegranate", partial(ours.fit, x, y), fit, predict_alike, 2)
     calls = partial(ours.fit(x, y).predict_proba, x), partial(fit().predict_proba, rows)
-    yield Race(f"{work}: predict_proba", "pomegranate", *calls, agree)
+    yield Race(f"{work}: predict_proba", "pomegranate", *calls, agree, 2)
 
 
 def raw_tables():

@@ -82,4 +82,4 @@ def races():
                 ours = partial(python, folder, *lines)
                 scripts = [["-c", READ.format(name=name) + each] for each in script.split("\n\n")]
                 peer = partial(python, folder, *scripts)
-                yield Race(work, "a script", ours, peer, partial(agree, number), column=job)
+                yield Race(work, "a script", ours, peer, partial(agree, number), 1.5, job)

@@ -44,7 +44,7 @@ def races():
     warnings.simplefilter("ignore")
     weibull, t, gev = lk.Weibull(1.7, 3), lk.StudentT(4, 1, 2), lk.GEV(1, 2, 0.15)
     for truth in (lk.Normal(5, 2), lk.Rayleigh(2), lk.Gamma(2.5, 0.7)):
-        yield beside_scipy(truth, 10_000_000, 2)
+        yield beside_scipy(truth, 10_000_000, 3)
     for truth, must in ((weibull, 50), (t, 100), (gev, 100)):
         yield beside_scipy(truth, 1_000_000, must)
     for truth in (weibull, t, gev):
@@ -85,7 +85,7 @@ def groups(truth):
         lambda: lk.fit(x, "weibull", by=site).table()["shape"].to_numpy(),
         lambda: [SCIPY["weibull"][0](each)[0] for each in x.reshape(100, -1).T],
         partial(np.allclose, rtol=1e-3),
-        200,
+        300,
     )
 
 
@@ -103,7 +103,7 @@ def ranking():
     def ours():
         return RANKED[lk.compare(x, list(RANKED)).best.family]
 
-    return Race("rank 14 families, n = 100,000", "fitter", ours, peer, str.__eq__, 30)
+    return Race("rank 14 families, n = 100,000", "fitter", ours, peer, str.__eq__, 50)
 
 
 def gaussian_mixture():
@@ -160,5 +160,5 @@ def kernel_density():
         lambda: lk.fit(x, lk.kde(0.06)).distribution.logpdf(at),
         peer,
         lambda ours, theirs: np.abs(ours - theirs)[np.abs(at) < 4].max() < 1e-4,
-        2,
+        3,
     )
