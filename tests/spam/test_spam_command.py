@@ -13,7 +13,7 @@ def invoke(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
-def test_a_session_of_commands(invented, as_mbox, spam_command, tmp_path):
+def test_the_commands_in_turn(invented, as_mbox, spam_command, tmp_path):
     db, ham, spam = (tmp_path / name for name in ("new/spam.db", "ham", "spam"))
     ham.write_bytes(as_mbox(invented.ham))
     spam.write_bytes(as_mbox(invented.spam))
