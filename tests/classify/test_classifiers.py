@@ -377,7 +377,7 @@ def test_accuracy_on_real_tables(shared):
     for peer, limits in {
         "careful_nb": (0.5, 0.16),
         "logistic": (0.8, 0.78),
-        "boosting": (1, 0.8),
+        "boosting": (0.94, 0.7),
     }.items():
         assert (means[peer] <= limits).all()
     credit = tables["german_credit"]

@@ -1,6 +1,7 @@
 """The caller's limits on threads hold, and are as they were afterwards."""
 
 import _thread
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -69,7 +70,10 @@ def test_our_own_limit_on_blas_is_not_taken_for_the_callers(two_threads):
         assert runner.thread_count() == 2
 
 
-def test_an_interrupt_stops_every_thread_after_its_block(two_threads):
+def test_an_interrupt_stops_every_thread_after_its_block(two_threads, request):
+    # A shell starts background jobs with interrupts ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     started = []
 
     def work(index):
