@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from timing import Race
 
 import likeliest as lk
-from likeliest.spam.envelope import as_sent
+from likeliest.spam.headers import canonicalize
 from likeliest.spam.mime import read_content
 
 
@@ -20,7 +20,7 @@ def corpora():
     """The name, texts and labels of each corpus."""
     yield "5,171 SMS", *sms()[:2]
     messages, labels = corpus()
-    bodies = np.array([read_content(as_sent(each)).body for each in messages], object)
+    bodies = np.array([read_content(canonicalize(each)).body for each in messages], object)
     yield "6,046 mail bodies", bodies, labels
     found = [re.search(rb"\n(?:List-Id|Sender): (.*)|$", each)[1] for each in messages]
     lists = [name for name, _ in Counter(filter(None, found)).most_common(12)]

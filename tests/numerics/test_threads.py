@@ -2,6 +2,8 @@
 
 import _thread
 import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +20,7 @@ pytestmark = pytest.mark.skipif(
 
 @pytest.fixture
 def two_threads(monkeypatch):
-    for name in ("LIKELIEST_THREADS", "OMP_NUM_THREADS"):
+    for name in ("LIKELIEST_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(runner.os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
     with threadpool_limits(2):
@@ -40,6 +42,12 @@ def test_the_limits_of_joblib_and_threadpoolctl_hold(monkeypatch, two_threads):
     }
 
 
+def test_the_commands_limit_on_blas_leaves_us_every_core(monkeypatch, two_threads):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    with threadpool_limits(1):
+        assert runner.thread_count() == 2
+
+
 def test_a_short_pass_leaves_blas_alone_and_a_long_one_restores_it(two_threads):
     assert runner.map_blocks(blas_threads, runner.row_blocks(2)) == [{2}]
     runner.map_blocks(blas_threads, [0, 1])
@@ -51,6 +59,17 @@ def test_blas_is_left_alone_beside_another_thread(two_threads):
     with ThreadPoolExecutor(1) as other:
         assert other.submit(runner.map_blocks, blas_threads, [0, 1]).result() == [{2}, {2}]
         assert runner.map_blocks(blas_threads, [0, 1]) == [{2}, {2}]
+
+
+def test_an_idle_pool_of_processes_does_not_make_blas_compete_with_our_threads():
+    script = """
+import joblib, threadpoolctl
+from likeliest._numerics import runner
+joblib.Parallel(2)(joblib.delayed(abs)(each) for each in (1, 2))
+with threadpoolctl.threadpool_limits(2):
+    print(runner.map_blocks(lambda _: runner._blas().info()[0]["num_threads"], [0, 1]))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[1, 1]"
 
 
 def test_another_thread_can_set_limits_after_a_long_pass():

@@ -48,12 +48,13 @@ def thread_count() -> int:
     """`LIKELIEST_THREADS`, or else the cores that this process may run on, within any limit.
 
     joblib limits its workers by `OMP_NUM_THREADS`, and `threadpool_limits` by BLAS's own count.
+    A count from `OPENBLAS_NUM_THREADS`, which the command sets to 1, is meant for BLAS alone.
     """
     if chosen := os.environ.get("LIKELIEST_THREADS"):
         if not chosen.isdecimal() or int(chosen) < 1:
             raise ValueError(f"LIKELIEST_THREADS is {chosen!r}, and must be 1 or more.")
         return int(chosen)
-    limits = list(_blas_limits())
+    limits = [it for it in _blas_limits() if str(it) != os.environ.get("OPENBLAS_NUM_THREADS")]
     if (outermost := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()).isdecimal():
         limits.append(int(outermost))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -135,21 +136,24 @@ def blas_on_one_thread() -> Iterator[None]:
     """Our own threads fill the cores.
 
     The setting is the whole process's. Another thread could save our 1 and restore it for good, so
-    it is left alone unless the main thread is the only one at work.
+    it is left alone unless the main thread is the only one at work. The thread that manages a pool
+    of processes does no arithmetic, and joblib's stays for good after any use of `n_jobs`.
     """
     token = _callers_limits.set(_blas_limits())
+    is_alone = main_thread_is_alone(but_for="_ExecutorManagerThread")
     try:
-        with _blas().limit(limits=1) if main_thread_is_alone() else nullcontext():
+        with _blas().limit(limits=1) if is_alone else nullcontext():
             yield
     finally:
         _callers_limits.reset(token)
 
 
-def main_thread_is_alone() -> bool:
-    """Whether this is the main thread, and all others are daemons or our own."""
+def main_thread_is_alone(but_for: str = "") -> bool:
+    """Whether this is the main thread, and all others are daemons, our own or of a named class."""
     others = (
         each is not threading.main_thread() and not each.daemon and not each.name.startswith(_NAME)
         for each in threading.enumerate()
+        if type(each).__name__ != but_for
     )
     return threading.current_thread() is threading.main_thread() and not any(others)
 

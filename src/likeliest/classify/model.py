@@ -151,7 +151,7 @@ class Model(BayesRule[Features], Stored):
             likelihood.check_kinds(features)
         _ = self._scorers  # built once, before the threads share them
 
-        def work(part: slice) -> NDArray[Any]:
+        def of_part(part: slice) -> NDArray[Any]:
             return function(features.cut(part))
 
         with np.errstate(all="ignore"):
@@ -160,9 +160,13 @@ class Model(BayesRule[Features], Stored):
             width += len(self.classes)
             # A product with a large matrix is slow unless it serves many rows at once.
             cells = max(3 * BLOCK_CELLS, self._min_block_rows * width)
-            results = map_blocks(work, row_blocks(rows, width, cells))
-        whole = np.empty((rows, *results[0].shape[1:]), results[0].dtype)
-        return np.concatenate(results, out=whole)
+            parts = row_blocks(rows, width, cells)
+            if len(parts) == 1:
+                return np.ascontiguousarray(map_blocks(of_part, parts)[0])
+            entry = of_part(slice(0, 1))  # its shape lets the threads write in place
+            whole = np.empty((rows, *entry.shape[1:]), entry.dtype)
+            map_blocks(lambda part: np.copyto(whole[part], of_part(part)), parts)
+        return whole
 
     def log_evidence(self, features: Features) -> Floats:
         """log p(x): the log density of each row over all classes."""

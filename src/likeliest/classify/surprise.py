@@ -122,7 +122,8 @@ def _knots(x: Floats, weights: Floats, cases: Floats) -> Floats:
     n = cases[seen].sum() + 1
     recurs = np.bincount(which, cases[seen]) >= RECURRING
     # So that no one's own value is stored, it moves a little: up, or at the low end down.
-    moves = np.r_[values[:1] - values[1:2], np.diff(values)[1:], np.diff(values)[-1:]]
+    gaps = np.diff(values)
+    moves = np.concatenate([-gaps[:1], gaps[1:], gaps[-1:]])
     at = (values + moves * ~recurs / 8 if len(values) > 1 else values)[chosen]
     scores = special.ndtri(np.clip((below - shares / 2)[chosen], 0.5 / n**2, 1 - 0.5 / n**2))
     # Each end goes on at its mean slope from the median, or else at that of the whole range.

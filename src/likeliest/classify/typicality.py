@@ -62,7 +62,7 @@ class Typicality(Stored):
 
         width = len(features.schema.tabular)
         # Each column is a call, so a block of a wide table has more cells.
-        parts = row_blocks(len(features), 1, max(200_000 // width, 200))
+        parts = row_blocks(len(features), 1, max(200_000 // width, 400))
         with np.errstate(all="ignore"):
             return np.concatenate(map_blocks(of_block, parts))
 

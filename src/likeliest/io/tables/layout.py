@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from likeliest._data.features import MOST_COLUMNS
 from likeliest.io.tables.cells import MISSING, name_key
@@ -96,8 +97,13 @@ def named_in(row: Record, wanted: Sequence[str]) -> int:
     """How many of the wanted names a row holds. Numbers are no evidence of a header."""
     if not wanted:
         return 0
-    names = set(map(name_key, row)) & set(map(name_key, wanted))
+    names = _keys(tuple(row)) & _keys(tuple(wanted))
     return sum(not _is_value(name) for name in names)
+
+
+@lru_cache(2 * _OPENING_LINES)  # the search for a separator and that for a header ask alike
+def _keys(cells: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(name_key, cells))
 
 
 def _is_table(
