@@ -44,8 +44,9 @@ def install(extras: str) -> None:
     if not PYTHON.exists():
         venv.create(VENV, with_pip=True)
     command = [PYTHON, "-m", "pip", "install", "--quiet", "--editable", f".{extras}"]
-    if subprocess.call(command, cwd=ROOT, stdout=sys.stderr):
-        sys.exit("The installation failed; pip's reason is above.")
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        sys.exit(f"{done.stdout}{done.stderr}The installation failed; pip's reason is above.")
     stamp.write_bytes(settings)
 
 
