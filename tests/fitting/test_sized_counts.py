@@ -110,3 +110,13 @@ def test_a_band_is_nan_only_where_a_covariate_is_missing(asked):
     band = np.array(fit.interval(**asked, at={"dose": [None, 1, 2], "n": 10}))
     assert np.isnan(band[:, 0]).all()
     assert np.allclose(band[:, 1:], fit.interval(**asked, at={"dose": [1, 2], "n": 10}))
+
+
+@pytest.mark.parametrize("slip", ["holders", "Holder"])
+def test_a_misspelt_exposure_is_not_taken_for_one_unit(slip):
+    table = {"claims": [3, 9], "Holders": [2, 4]}
+    fit = lk.fit("claims", "poisson", table=table, exposure="Holders")
+    assert fit.at({"Holders": 10}).mean == pytest.approx(20)
+    assert fit.at({"region": "north"}).mean == pytest.approx(2)
+    with pytest.raises(ValueError, match=f"'Holders'.*{slip}"):
+        fit.at({slip: 10})

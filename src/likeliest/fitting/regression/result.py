@@ -1,5 +1,6 @@
 """The fit of a family whose parameters depend on covariates."""
 
+import difflib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -235,6 +236,9 @@ class RegressionFit(Fit):
             if name in names:
                 given[name] = column_named(table, name)
             elif name in (model.exposure, *unused) and name not in self.covariates:
+                others = [str(each).casefold() for each in names if each not in model.kinds]
+                if difflib.get_close_matches(str(name).casefold(), others, cutoff=0.85):
+                    raise unknown("column", name, names)  # misspelt, and not left out
                 given[name] = 1.0 if model.kinds[name] == "number" else np.timedelta64(1, "D")
             else:
                 needed = ", ".join(map(str, model.kinds))
