@@ -14,7 +14,11 @@ from likeliest._progress import progress
 from likeliest.distributions.family import Family, Params
 from likeliest.fitting.inference.function_profile import BRIEF_SEARCH, FunctionProfile
 from likeliest.fitting.inference.interval import Confidence, Interval
-from likeliest.fitting.inference.likelihood_region import LikelihoodRegion, movable
+from likeliest.fitting.inference.likelihood_region import (
+    LikelihoodRegion,
+    LikelihoodRegions,
+    movable,
+)
 from likeliest.fitting.inference.limit_profile import ends_at_limit
 from likeliest.fitting.inference.quantity import Measure, Quantity
 from likeliest.fitting.likelihood.objective import Objective, SampleObjective
@@ -169,27 +173,43 @@ class _Reparameterized(Measure):
 
 def _by_newton(region: LikelihoodRegion, measure: Measure) -> tuple[Floats, Floats]:
     """The ends as [low or high, element], NaN where not found, and the points that give them."""
-    size, ends = measure.size, np.full(2 * measure.size, np.nan)
-    points = np.zeros((2 * size, len(region.free)))
+    ends, points = ends_by_newton(region, measure)
+    return ends[0], points[0]
+
+
+def ends_by_newton(regions: LikelihoodRegions, measure: Measure) -> tuple[Floats, Floats]:
+    """The same, with a first axis for the groups."""
+    count, size = len(regions.levels), measure.size
+    groups, sides, elements = np.indices((count, 2, size)).reshape(3, -1)
+    ends, points = np.full(len(groups), np.nan), np.zeros((len(groups), len(regions.free)))
 
     def gain(params: Params, problems: Integers) -> Floats:
-        return np.where(problems < size, -1, 1) * measure.paired(params, problems % size)
+        return np.asarray((2 * sides[problems] - 1) * measure.paired(params, elements[problems]))
 
-    if not region.objective.nonsmooth:
-        points, converged = region.maxima(gain, points)
+    if not regions.objective.nonsmooth:
+        points, converged = regions.maxima(gain, points, groups)
         # A function may be level or infinite at the estimate, and a skewed region has far corners.
-        if not converged.all() or region.skewness > _SKEWED:
-            gains = _gains(measure, region.params(region.outline))
-            reached = gain(region.params(points), np.arange(2 * size))
-            rest = np.flatnonzero(~converged | (gains.max(axis=0) > reached + 1e-6 * abs(reached)))
-            points[rest], converged[rest] = region.maxima(
+        doubtful = ~converged.reshape(count, -1).all(axis=1)
+        doubtful = doubtful if doubtful.all() else doubtful | (regions.skewness > _SKEWED)
+        if doubtful.any():
+            some, own = np.flatnonzero(doubtful), np.flatnonzero(doubtful[groups])
+            outlines = regions.outlines(some)
+            rays = outlines.shape[1]
+            around = regions.params(outlines.reshape(len(some) * rays, -1), some.repeat(rays))
+            gains = _gains(measure, around).reshape(len(some), rays, -1)
+            best = np.take_along_axis(outlines, gains.argmax(axis=1)[..., None], axis=1)
+            reached = gain(regions.params(points[own], groups[own]), own)
+            again = ~converged[own] | (gains.max(axis=1).ravel() > reached + 1e-6 * abs(reached))
+            rest = own[again]
+            points[rest], converged[rest] = regions.maxima(
                 lambda params, problems: gain(params, rest[problems]),
-                region.outline[gains[:, rest].argmax(axis=0)],
+                best.reshape(len(own), -1)[again],
+                groups[rest],
             )
         if converged.any():
-            elements = np.flatnonzero(converged) % size
-            ends[converged] = measure.paired(region.params(points[converged]), elements)
-    return ends.reshape(2, size), points.reshape(2, size, -1)
+            params = regions.params(points[converged], groups[converged])
+            ends[converged] = measure.paired(params, elements[converged])
+    return ends.reshape(count, 2, size), points.reshape(count, 2, size, -1)
 
 
 def _completed(
