@@ -1,17 +1,21 @@
 """The parameters and other quantities that `likeliest fit` gives with intervals."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from likeliest.cli.fit_questions import MEAN, Question, quantile
 from likeliest.errors import unknown
+from likeliest.fitting.group_intervals import intervals_of
 from likeliest.fitting.inference.interval import Confidence, Interval
 from likeliest.fitting.regression.result import RegressionFit
 from likeliest.fitting.result import INTERVAL_METHODS, Fit, flattened
-from likeliest.wording import Page, Table, listed, shown
+from likeliest.wording import Page, Table, group_name, listed, shown
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
 
 _LAW, _SEEN = "the fitted law", "the values that could be seen"
 
@@ -30,15 +34,17 @@ class Precision:
         if self.method not in (None, *INTERVAL_METHODS, "credible"):
             raise unknown("interval method", self.method, [*INTERVAL_METHODS, "credible"])
 
-    def interval(self, fit: Fit, **quantity: Any) -> Interval:
-        """That of a quantity, which is given as to `Fit.interval`."""
-        if self.method == "credible" or (self.method is None and has_posterior(fit)):
-            found = fit.credible_interval(**quantity, level=self.level, side=self.side)
-            found.method = f"credible, {found.method}"
-            return found
-        return fit.interval(
-            **quantity, level=self.level, side=self.side, method=self.method, seed=self.seed
-        )
+    def intervals(self, fits: list[Fit], **quantity: Any) -> list[Interval]:
+        """Each fit's for one quantity, which is given as to `Fit.interval`."""
+        request, found = quantity | {"level": self.level, "side": self.side}, {}
+        for fit in fits:
+            if self.method == "credible" or (self.method is None and has_posterior(fit)):
+                found[fit] = fit.credible_interval(**request)
+                found[fit].method = f"credible, {found[fit].method}"
+        rest = [fit for fit in fits if fit not in found]
+        others = intervals_of(rest, **request, method=self.method, seed=self.seed)
+        found.update(zip(rest, others, strict=True))
+        return [found[fit] for fit in fits]
 
 
 def has_posterior(fit: Fit) -> bool:
@@ -63,6 +69,7 @@ class Estimate:
     function: Callable[[Any], Any] | None = None  # its value under any other family
     at: dict[str, Any] | None = None  # the covariates, of a regression
     in_percent: bool = False  # in a report
+    limits: tuple[float, float] | None = None  # of the values that could be seen
 
     @property
     def words(self) -> str:
@@ -82,39 +89,57 @@ class Estimate:
         return found | ({"of": self.of} if self.of else {})
 
 
-def parameters(fit: Fit, precision: Precision) -> Iterator[Estimate]:
-    """Each number that was estimated."""
-    values = {name: value for name, (value, _) in fit.derived.items()} | fit.params
-    for name in (*fit.se, *fit.derived):
-        found = precision.interval(fit, param=name)
-        lows, highs = (dict(flattened({name: end})) for end in found)
-        for key, value in flattened({name: values[name]}):
-            yield Estimate(key, value, found._with_ends(lows[key], highs[key]))
+def parameters(fits: list[Fit], precision: Precision) -> Iterator[tuple[Fit, Estimate]]:
+    """Each number that was estimated, in each fit."""
+    for names, alike in grouped(fits, lambda fit: (*fit.se, *fit.derived)).items():
+        for name in names:
+            for fit, found in zip(alike, precision.intervals(alike, param=name), strict=True):
+                lows, highs = (dict(flattened({name: end})) for end in found)
+                estimate = fit.params[name] if name in fit.params else fit.derived[name][0]
+                for key, value in flattened({name: estimate}):
+                    yield fit, Estimate(key, value, found._with_ends(lows[key], highs[key]))
 
 
 def answers(
-    fit: Fit,
+    fits: list[Fit],
     questions: Iterable[Question],
     precision: Precision,
     seen_too: bool = True,
     at: dict[str, Any] | None = None,
-) -> Iterator[Estimate]:
+) -> Iterator[tuple[Fit, Estimate]]:
     """Those for the fitted law and, if all rows share a truncation, for the values inside it.
 
     For a regression, `at` has one value of each covariate.
     """
-    truncated = seen_too and fit.data.truncation != (None, None)
-    truncation = _shared_truncation(fit) if truncated else None
-    for question in questions:
-        yield _answer(fit, question, precision, _LAW if truncated else None, at)
-        if truncation:
-            yield _answer(fit, question.within(*truncation), precision, _SEEN, at)
+
+    def truncation(fit: Fit) -> tuple[bool, tuple[float, float] | None]:
+        truncated = seen_too and fit.data.truncation != (None, None)
+        return truncated, _shared_truncation(fit) if truncated else None
+
+    questions = list(questions)
+    kinds = grouped(
+        fits if questions else [], lambda fit: (fit.family, fit.n_params, *truncation(fit))
+    )
+    for (*_, truncated, shared), alike in kinds.items():
+        for question in questions:
+            yield from _answers(alike, question, precision, _LAW if truncated else None, at)
+            if shared:
+                seen = _answers(alike, question.within(*shared), precision, _SEEN, at)
+                yield from ((fit, replace(each, limits=shared)) for fit, each in seen)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """The items that have each key, so that they can be asked a question together."""
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def typical_values(fit: Fit, level: float, seed: int) -> list[Estimate]:
     """What to say when nothing was asked: the median, or the mean of counts."""
     question = MEAN if fit.distribution.discrete else quantile(0.5)
-    return list(answers(fit, [question], Precision(None, level, "both", seed)))
+    return [it for _, it in answers([fit], [question], Precision(None, level, "both", seed))]
 
 
 def main_parameter(fit: RegressionFit, estimates: Iterable[Estimate]) -> Iterator[Estimate]:
@@ -133,30 +158,34 @@ def per_unit(fit: Fit, at: dict[str, Any] | None) -> str:
     return "" if exposure is None or exposure in (at or ()) else f" per unit of {exposure}"
 
 
-def _answer(
-    fit: Fit,
+def _answers(
+    fits: list[Fit],
     question: Question,
     precision: Precision,
     of: str | None,
     at: dict[str, Any] | None,
-) -> Estimate:
-    if isinstance(fit, RegressionFit):
-        _check_given(fit, question, at or {})
-    distribution = fit.distribution if at is None else fit.at(at)
-    if not hasattr(distribution, "quantile"):
-        raise ValueError(f"A {fit.family} has no {question.phrase}: it is not of one number.")
-    value, interval = float(question.function(distribution)), None
-    if question.quantile is not None and "profile" in fit.interval_methods:
-        interval = precision.interval(fit, quantile=question.quantile, at=at)
-    elif "profile" in fit.interval_methods:
+) -> Iterator[tuple[Fit, Estimate]]:
+    """For fits of one family."""
+    first = fits[0]
+    if isinstance(first, RegressionFit):
+        _check_given(first, question, at or {})
+    distributions = [fit.distribution if at is None else fit.at(at) for fit in fits]
+    if not hasattr(distributions[0], "quantile"):
+        raise ValueError(f"A {first.family} has no {question.phrase}: it is not of one number.")
+    values = [float(question.function(each)) for each in distributions]
+    intervals: Sequence[Interval | None] = [None] * len(fits)
+    if question.quantile is not None and "profile" in first.interval_methods:
+        intervals = precision.intervals(fits, quantile=question.quantile, at=at)
+    elif "profile" in first.interval_methods:
         # In many parameters a profile needs slopes, and a count's quantile has none.
-        if question.in_steps and distribution.discrete and fit.n_params > 2:
+        if question.in_steps and distributions[0].discrete and first.n_params > 2:
             precision = replace(precision, method=precision.method or "bootstrap")
-        interval = precision.interval(fit, function=question.function, at=at)
+        intervals = precision.intervals(fits, function=question.function, at=at)
     where = ", ".join(f"{name}={shown(each)}" for name, each in (at or {}).items())
     where = where and f" at {where}"
-    phrase = question.phrase + per_unit(fit, at) + where
-    return Estimate(question.name + where, value, interval, of, phrase, question.function, at)
+    name, phrase = question.name + where, question.phrase + per_unit(first, at) + where
+    for fit, value, interval in zip(fits, values, intervals, strict=True):
+        yield fit, Estimate(name, value, interval, of, phrase, question.function, at)
 
 
 def _check_given(fit: RegressionFit, question: Question, at: dict[str, Any]) -> None:
@@ -168,28 +197,27 @@ def _check_given(fit: RegressionFit, question: Question, at: dict[str, Any]) -> 
         raise ValueError(f"The {question.phrase} depends on {listed(lacking)}. Add {flags}{hint}")
 
 
-def page(fit: Fit, estimates: list[Estimate], precision: Precision, where: str) -> Page:
-    """The estimates as a table, and what their names mean."""
-    header = ["quantity", "estimate", "low", "high", "method"]
-    rows = []
-    for each in estimates:
-        record = each.record()
-        name = f"{each.name} of {each.of}" if each.of else each.name
-        rows.append([name, *(record[column] for column in header[1:])])
-    if all(each.interval is None for each in estimates):
-        table = Table(header[:2], [row[:2] for row in rows])
-        return Page.of(f"Estimates{where}; a {fit.family} has no intervals", table)
-    notes = []
-    if unit := next((per_unit(fit, each.at) for each in estimates if each.function), ""):
-        notes.append(f"The quantities are{unit}. For another exposure, give it with --at.")
-    if any(each.of for each in estimates):
-        notes.append("The fitted law includes the values that the truncation hides.")
-        if seen := _shared_truncation(fit):
-            notes.append(f"Values from {shown(seen[0])} to {shown(seen[1])} could be seen.")
-        else:
-            notes.append("Rows differ in their truncation, so what could be seen has no one law.")
+def page(by_group: dict[Any, tuple[Fit, list[Estimate]]], precision: Precision) -> Page:
+    """Each group's estimates in one table, and what their names mean. A lone fit is under None."""
+    header, rows = ["group", "quantity", "estimate", "low", "high", "method"], []
+    notes, limits = dict[str, None](), set[tuple[float, float] | None]()
+    for group, (fit, estimates) in by_group.items():
+        for each in estimates:
+            record = each.record()
+            name = f"{each.name} of {each.of}" if each.of else each.name
+            rows.append([group_name(group), name, *(record[column] for column in header[2:])])
+            limits |= {each.limits} if each.of else set()
+        if unit := next((per_unit(fit, each.at) for each in estimates if each.function), ""):
+            notes[f"The quantities are{unit}. For another exposure, give it with --at."] = None
+    if limits:
+        notes["The fitted law is the whole distribution, with what the truncation hides."] = None
+    if len(limits := limits - {None}) == 1 and (seen := limits.pop()):
+        notes[f"Values from {shown(seen[0])} to {shown(seen[1])} could be seen."] = None
     what = "intervals" if precision.side == "both" else f"{precision.side} bounds"
-    return Page.of(f"{100 * precision.level:.10g}% {what}{where}", Table(header, rows), *notes)
+    title, kept = f"{100 * precision.level:.10g}% {what}", slice(None in by_group, None)
+    if all(row[-1] is None for row in rows):
+        title, kept = f"Estimates; a {fit.family} has no intervals", slice(None in by_group, 3)
+    return Page.of(title, Table(header[kept], [row[kept] for row in rows]), *notes)
 
 
 def _shared_truncation(fit: Fit) -> tuple[float, float] | None:

@@ -1,6 +1,8 @@
 """What `likeliest fit` prints and saves."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,7 +11,7 @@ import numpy as np
 from likeliest._progress import tracked
 from likeliest.cli import fit_intervals
 from likeliest.cli.fit_conclusion import Finding
-from likeliest.cli.fit_intervals import Precision, has_posterior
+from likeliest.cli.fit_intervals import Estimate, Precision, has_posterior
 from likeliest.cli.fit_questions import Question, Questions
 from likeliest.cli.output import print_json
 from likeliest.cli.peaks import Peaks
@@ -70,7 +72,7 @@ class Outcome:
         """Work out all that was asked for. A report adds what it can without being asked."""
         outcome = cls(result, extras)
         if isinstance(result, Fit | Ranking):
-            outcome._add(None, result, for_report)
+            outcome._add({None: result}, for_report)
         else:
             outcome._add_groups(result, for_report and len(result) <= _MOST_PLOTTED)
         return outcome
@@ -141,27 +143,76 @@ class Outcome:
 
     def _add_groups(self, results: Fits | dict[Any, Ranking], for_report: bool) -> None:
         failures = _failures(results)
-        for group in tracked(results, "groups"):
-            if group not in failures:
-                self._add(group, results[group], for_report)
-        if not self.fits:
+        self._add({group: results[group] for group in results if group not in failures}, for_report)
+        if not self.findings:
             raise FitError(f"No group could be fitted. The first: {next(iter(failures.values()))}")
         self.records += [{"group": group, "error": why} for group, why in failures.items()]
         if isinstance(results, Fits):
             overview = results.summary(most=None)
         else:
             overview = _best_of_each_group(self.fits, failures)
-        self.sections.insert(0, ("Groups", overview))
+        details, self.sections = self.sections, [("Groups", overview)]
+        self._add_intervals()
+        self.sections += details
 
-    def _add(self, group: Any, result: Fit | Ranking, for_report: bool) -> None:
-        fit = result.best if isinstance(result, Ranking) else result
-        found = self.findings[group] = Finding(fit, result if isinstance(result, Ranking) else None)
+    def _add(self, results: dict[Any, Fit | Ranking], for_report: bool) -> None:
+        """All groups are asked each question together, so that they can be solved as one batch."""
+        for group, result in results.items():
+            self.findings[group] = (
+                Finding(result.best, result) if isinstance(result, Ranking) else Finding(result)
+            )
+        by_fit = {found.fit: found for found in self.findings.values()}
+        wanted = [fit for fit in by_fit if self._wants_parameters(fit, for_report)]
+        for fit, estimate in fit_intervals.parameters(wanted, self.extras.precision):
+            by_fit[fit].parameters.append(estimate)
+        peaks = self.extras.peaks  # with which each group has its own questions
+        for groups in fit_intervals.grouped(results, lambda group: peaks and group).values():
+            for fit, estimate in self._answers(groups):
+                by_fit[fit].answers.append(estimate)
+        for group in tracked(results, "groups"):
+            self._describe(group, for_report)
+
+    def _wants_parameters(self, fit: Fit, for_report: bool) -> bool:
+        precision, questions = self.extras.precision, self.extras.questions
+        if precision.method and not (fit.se or questions):
+            raise ValueError(f"This {fit.family} fit has no parameter to give an interval for.")
+        unasked = for_report and _all_single(fit) and fit.n <= _MOST_ROWS_FOR_INTERVALS
+        one_sided = precision.side != "both" and not questions
+        return bool(precision.method or unasked or one_sided or self._shows_posterior(fit))
+
+    def _shows_posterior(self, fit: Fit) -> bool:
+        # Integrating a posterior is slow beside a fit, so many groups have it only on request.
+        quick = None in self.findings or fit.inference.exact_posterior
+        return bool(quick and _all_single(fit) and has_posterior(fit))
+
+    def _answers(self, groups: list[Any]) -> Iterator[tuple[Fit, Estimate]]:
+        """For groups that have the same questions."""
+        extras, fits = self.extras, [self.findings[group].fit for group in groups]
+        answers = partial(
+            fit_intervals.answers, fits, precision=extras.precision, seen_too=extras.peaks is None
+        )
+        if not extras.at:
+            yield from answers(extras.asked(groups[0]))
+            return
+        from likeliest.cli.fit_covariates import points
+
+        for point in points(extras.at, fits[0]):
+            asked = extras.asked(groups[0], point)
+            # The median count of one unit or one trial says nothing.
+            trials = fits[0].distribution.model.per_row.get("n")
+            one = {trials: 1.0} if trials and trials not in point and not asked else {}
+            usual = extras.usual()[: 1 if one or fit_intervals.per_unit(fits[0], point) else 2]
+            yield from answers(asked or usual, at=point | one)
+
+    def _describe(self, group: Any, for_report: bool) -> None:
+        found = self.findings[group]
+        fit = found.fit
         record = _record(group, fit)
         self.records.append(record)
-        if isinstance(result, Ranking):
-            record["ranking"] = result.rows()
+        if found.ranking is not None:
+            record["ranking"] = found.ranking.rows()
             if group is None:
-                self.sections.append(("Ranking", result.summary()))
+                self.sections.append(("Ranking", found.ranking.summary()))
         where = "" if group is None else f" of group {group_name(group)}"
         if group is None or self.extras.truth:
             self.sections.append((f"Estimates{where}", fit.summary(self.extras.truth)))
@@ -170,45 +221,19 @@ class Outcome:
             fit.share_above = peaks.regressions.get(group, peaks.share(group))
             found.peaks = peaks.in_words(group, where)
             self.sections.append((f"Peaks{where}", Page.of(found.peaks)))
-        self._add_intervals(group, record, where, for_report)
+        if self._shows_posterior(fit):
+            self._add_posterior(fit, record, where)
+        if estimates := found.parameters + found.answers:
+            record["intervals"] = {each.key: each.record() for each in estimates}
+            if group is None:
+                self._add_intervals()
         if self.extras.test or (for_report and group is None and fit.n_params <= _MOST_PARAMETERS):
             self._add_tests(found, record, where)
 
-    def _add_intervals(
-        self, group: Any, record: dict[str, Any], where: str, for_report: bool
-    ) -> None:
-        extras, finding = self.extras, self.findings[group]
-        fit, precision = finding.fit, extras.precision
-        if precision.method and not (fit.se or extras.questions):
-            raise ValueError(f"This {fit.family} fit has no parameter to give an interval for.")
-        single = all(isinstance(se, float) for se in fit.se.values())
-        unasked = for_report and single and fit.n <= _MOST_ROWS_FOR_INTERVALS
-        # Integrating a posterior is slow beside a fit, so many groups have it only on request.
-        quick = group is None or fit.inference.exact_posterior
-        if posterior := quick and single and has_posterior(fit):
-            self._add_posterior(fit, record, where)
-        one_sided = precision.side != "both" and not extras.questions
-        if precision.method or unasked or posterior or one_sided:
-            finding.parameters += fit_intervals.parameters(fit, precision)
-        if extras.at:
-            from likeliest.cli.fit_covariates import points
-
-            for point in points(extras.at, fit):
-                asked = extras.asked(group, point)
-                # The median count of one unit or one trial says nothing.
-                trials = fit.distribution.model.per_row.get("n")
-                one = {trials: 1.0} if trials and trials not in point and not asked else {}
-                usual = extras.usual()[: 1 if one or fit_intervals.per_unit(fit, point) else 2]
-                finding.answers += fit_intervals.answers(
-                    fit, asked or usual, precision, extras.peaks is None, point | one
-                )
-        else:
-            asked = extras.asked(group)
-            finding.answers += fit_intervals.answers(fit, asked, precision, extras.peaks is None)
-        if found := finding.parameters + finding.answers:
-            record["intervals"] = {each.key: each.record() for each in found}
-            page = fit_intervals.page(fit, found, precision, where)
-            self.sections.append((f"Intervals{where}", page))
+    def _add_intervals(self) -> None:
+        found = {key: (it.fit, it.parameters + it.answers) for key, it in self.findings.items()}
+        if any(estimates for _, estimates in found.values()):
+            self.sections.append(("Intervals", fit_intervals.page(found, self.extras.precision)))
 
     def _add_posterior(self, fit: Fit, record: dict[str, Any], where: str) -> None:
         posterior, draws = fit.inference.posterior, fit.inference.importance_sample
@@ -240,6 +265,10 @@ class Outcome:
             return
         record["goodness_of_fit"] = {name: vars(each) for name, each in tests.items()}
         self.sections.append((heading, Page.of(heading, *tests.parts())))
+
+
+def _all_single(fit: Fit) -> bool:
+    return all(isinstance(se, float) for se in fit.se.values())
 
 
 def _record(group: Any, fit: Fit) -> dict[str, Any]:

@@ -1,16 +1,20 @@
 """The fits of many groups."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from likeliest._data.columns import Labels
+from likeliest._data.observations import Frame
 from likeliest._numerics.arrays import Mask
 from likeliest._numerics.caching import cached
 from likeliest._progress import tracked
 from likeliest._stored import Stored
 from likeliest.errors import FitError
+from likeliest.fitting.inference.interval import Interval, Side
+from likeliest.fitting.inference.quantity import Function
 from likeliest.fitting.result import Fit, flattened
 from likeliest.wording import HasSummary, Page, Table, counted
 
@@ -152,12 +156,53 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
         """
         table = self.table()
         table = table.select(column for column in table if column.null_count() < len(table))
-        notes = [f"{counted(len(table), 'group')}, of which {len(self._reasons)} have no estimate."]
+        failed = f"; {counted(len(self._reasons), 'has', 'have')} no estimate"
+        notes = [f"{counted(len(table), 'group')}{failed if self._reasons else ''}."]
         if self.missing:
             notes.append(f"{counted(self.missing, 'row')} with no group left out.")
         models = (getattr(fit.distribution, "model", None) for fit in self._built.values())
         notes += dict.fromkeys(note for model in models for note in getattr(model, "notes", ()))
         return Page.of(Table(table.columns, table[:most].rows()), *notes)
+
+    def interval(
+        self,
+        param: str | Function | None = None,
+        *,
+        quantile: ArrayLike | None = None,
+        function: Function | None = None,
+        at: Frame | None = None,
+        level: float = 0.95,
+        side: Side = "both",
+        method: Literal["profile", "wald", "bootstrap"] | None = None,
+        replicates: int = 1999,
+        seed: int = 0,
+    ) -> dict[Any, Interval]:
+        """Each group's confidence interval. Those by profile are found together, in one batch.
+
+        Parameters
+        ----------
+        param, quantile, function, at, level, side, method, replicates, seed : optional
+            As in `Fit.interval`.
+
+        Returns
+        -------
+        dict
+            An `Interval` by label. If only some groups have none, their ends are NaN, and their
+            `method` gives the reason.
+
+        Examples
+        --------
+        >>> import likeliest as lk
+        >>> fits = lk.fit([1, 3, 4, 8], "poisson", by=["a", "a", "b", "b"])
+        >>> fits.interval("rate")["b"]
+        95% profile interval (3.21296, 10.063)
+        """
+        from likeliest.fitting.group_intervals import intervals_of
+
+        quantity = {"param": param, "quantile": quantile, "function": function, "at": at}
+        how = {"level": level, "side": side, "method": method, "replicates": replicates}
+        found = intervals_of(list(self.values()), **quantity, **how, seed=seed)
+        return dict(zip(self, found, strict=True))
 
     def plot(
         self,

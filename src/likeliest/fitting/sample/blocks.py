@@ -7,12 +7,13 @@ bootstrap replicate. Its number is its batch index.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from likeliest._data.observations import design_at
 from likeliest._numerics.arrays import Floats, Integers, Real, rows_at
+from likeliest._numerics.caching import cached
 from likeliest._numerics.rows import Rows
 from likeliest._numerics.runner import BLOCK_CELLS, map_blocks, row_blocks
 from likeliest._numerics.selection import grouped_order
@@ -90,41 +91,83 @@ class Blocks:
 
     def each(self, measure: Callable[[Block], Any]) -> Iterator[tuple[Block, Any]]:
         """Every block with its measure, taken on all threads if there is enough to share."""
-        if sum(block.rows.x.size for block in self.blocks) < _OWN_BLOCKS and self.size < 32:
-            return ((block, measure(block)) for block in self.blocks)
-        return zip(self.blocks, map_blocks(measure, self.blocks), strict=True)
+        cells = sum(block.rows.x.size for block in self.blocks)
+        return zip(self.blocks, _mapped(measure, self.blocks, cells, self.size), strict=True)
 
-    def total(self, terms: Terms, width: int) -> Floats:
-        """The sums, by group, of `width` numbers that each block gives for each of its groups."""
+    def total(self, terms: Terms, width: int, chosen: Integers | None = None) -> Floats:
+        """The sums, by group, of `width` numbers that each block gives for each of its groups.
 
-        def measure(block: Block) -> Floats | None:
-            values = terms(block)
+        With `chosen` they are those of `take`, whose copies are then made one at a time.
+        """
+
+        def measure(cut: _Cut) -> Floats | None:
+            values = terms(block := cut.made())
             return None if values is None else block.stack(values)
 
-        sums = np.zeros((self.size, width))
+        cuts, size = self._cuts(chosen), self.size if chosen is None else len(chosen)
+        sums = np.zeros((size, width))
         with np.errstate(all="ignore"):
-            for block, values in self.each(measure):
+            found = _mapped(measure, cuts, sum(cut.cells for cut in cuts), size)
+            for cut, values in zip(cuts, found, strict=True):
                 if values is not None:
-                    sums[block.batch_indices] += values
+                    sums[cut.batch_indices] += values
         return sums
 
     def take(self, chosen: Integers) -> "Blocks":
         """The same data, for new groups: number j has the rows of group `chosen[j]`."""
-        if len(chosen) == self.size and (self.size == 1 or (np.diff(chosen) == 1).all()):
-            return self
-        taken = []
-        for block in self.blocks:
-            line_of = np.full(self.size, -1)
-            line_of[np.atleast_1d(block.batch_indices)] = np.arange(np.size(block.batch_indices))
-            lines = line_of[chosen]
-            batch_indices = np.flatnonzero(lines >= 0)
-            if not len(batch_indices):
-                continue
-            for part in row_blocks(len(batch_indices), block.rows.x.shape[-1]):
-                some = batch_indices[part]
-                new: Any = int(some[0]) if len(some) == 1 else some
-                taken.append(block._lines(new, lines[new]))
-        return Blocks(taken, len(chosen))
+        return Blocks([cut.made() for cut in self._cuts(chosen)], len(chosen))
+
+    def _cuts(self, chosen: Integers | None) -> "list[_Cut]":
+        if chosen is None or (
+            len(chosen) == self.size and (self.size == 1 or (np.diff(chosen) == 1).all())
+        ):
+            return self._uncut
+        firsts, places, lines = self._lines_by_group
+        counts = firsts[chosen + 1] - firsts[chosen]
+        owners = np.arange(len(chosen)).repeat(counts)
+        wanted = np.arange(len(owners)) + (firsts[chosen + 1] - counts.cumsum())[owners]
+        order = places[wanted].argsort(kind="stable")
+        owners, places, lines = owners[order], places[wanted[order]], lines[wanted[order]]
+        cuts, first = [], 0
+        while first < len(places):
+            block, end = self.blocks[places[first]], places.searchsorted(places[first], "right")
+            for part in row_blocks(end - first, length := block.rows.x.shape[-1]):
+                some, own = owners[first:end][part], lines[first:end][part]
+                cut = (int(some[0]), own[0]) if len(some) == 1 else (some, own)
+                cuts.append(_Cut(block, *cut, len(some) * length))
+            first = int(end)
+        return cuts
+
+    @cached
+    def _uncut(self) -> "list[_Cut]":
+        return [_Cut(it, it.batch_indices, None, it.rows.x.size) for it in self.blocks]
+
+    @cached
+    def _lines_by_group(self) -> tuple[Integers, Integers, Integers]:
+        """Where each group begins in a list of all lines, and each one's block and place in it."""
+        owners = [np.atleast_1d(block.batch_indices) for block in self.blocks]
+        groups = np.concatenate([np.empty(0, np.intp), *owners])
+        places = np.arange(len(owners)).repeat([len(each) for each in owners])
+        lines, order = np.arange(len(places)) - places.searchsorted(places), groups.argsort()
+        return groups[order].searchsorted(np.arange(self.size + 1)), places[order], lines[order]
+
+
+class _Cut(NamedTuple):
+    """Some `lines` of a block as other groups, or with None the block as it is."""
+
+    block: Block
+    batch_indices: int | Integers
+    lines: Any
+    cells: int
+
+    def made(self) -> Block:
+        uncut = self.lines is None
+        return self.block if uncut else self.block._lines(self.batch_indices, self.lines)
+
+
+def _mapped(measure: Callable[[Any], Any], items: Sequence[Any], cells: int, groups: int) -> Any:
+    few = cells < _OWN_BLOCKS and groups < 32
+    return map(measure, items) if few else map_blocks(measure, items)
 
 
 def pack_lines(x: Floats) -> list[Block]:

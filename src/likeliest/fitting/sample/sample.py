@@ -10,16 +10,16 @@ import numpy as np
 from likeliest._data.columns import Labels
 from likeliest._data.observations import Columns, DataSpec
 from likeliest._data.sources import InMemory, Source
-from likeliest._numerics.arrays import Floats, Integers
+from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.caching import cached
 from likeliest._numerics.rows import Rows
+from likeliest._numerics.selection import grouped_order
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family
 from likeliest.distributions.summary import SufficientStatistics
 from likeliest.errors import data_changed
 from likeliest.fitting.sample.blocks import Block, Blocks, Censoring, Terms, pack, pack_lines
 from likeliest.fitting.sample.counts import SampleCounts
-from likeliest.fitting.sample.description import DataDescription
 from likeliest.fitting.sample.summary import summarize
 from likeliest.fitting.sample.thinning import Piece, packed, thinned
 from likeliest.fitting.sample.validation import ValidatedData, validate, validate_in_parts
@@ -102,7 +102,7 @@ class Sample:
 
     def total(self, terms: Terms, width: int, batch_indices: Integers) -> Floats:
         """One pass: `Blocks.total` over the rows of these groups, which may repeat."""
-        return self.visit(lambda blocks: blocks.take(batch_indices).total(terms, width))
+        return self.visit(lambda blocks: blocks.total(terms, width, batch_indices))
 
     def visit(self, measure: Callable[[Blocks], Result]) -> Result:
         """The measures of all chunks, added."""
@@ -116,7 +116,10 @@ class Sample:
         """One group's rows: all of them if they are in memory, and else a subsample."""
         if self.stream is None:
             assert self.columns is not None
-            return self.columns.of_group(batch_index)
+            if self.size == 1:
+                return self.columns.of_group(batch_index)
+            rows, edges, _ = self._by_group
+            return rows.take(np.arange(*edges[batch_index : batch_index + 2])).of_group(0)
         data_spec, source = self.stream
         pieces = source.pieces_of_subsample(
             lambda *chunk: data_spec.columns(*chunk)[0].of_group(batch_index), SUBSAMPLE_ROWS
@@ -127,17 +130,28 @@ class Sample:
         """A fit keeps no copy of its data, so later work must see that they are still the same."""
         if self.columns is None:
             return
-        if self.size > 1:  # its own rows come first, or each of many groups would read all
-            own = Sample.of(self.rows_of(batch_index), None, self.support)
-            describe = partial(DataDescription._of_sample, truncation=(None, None))
-            if describe(own.counts, 0)._matches(describe(self.counts, batch_index)):
-                return
-        if self.summaries:
-            now = Sample.summarized(self.columns, self.support, *self.summaries)
-        else:
-            now = Sample.of(self.columns, self.labels, self.support)
-        if not np.array_equal(now.counts.sums, self.counts.sums):
+        unchanged = self._by_group[2] if self.size > 1 else self._unchanged(self.columns)
+        if not unchanged[batch_index]:
             raise data_changed()
+
+    @cached
+    def _by_group(self) -> tuple[Columns, Integers, Mask]:
+        """A copy of the rows by group, where each begins, and whether it is as it was fitted."""
+        assert self.columns is not None
+        assert self.columns.groups is not None
+        slots = self.columns.groups + 1  # the rows of no group come first
+        edges = np.bincount(slots, minlength=self.size + 1).cumsum()
+        rows = self.columns.take(grouped_order(slots, self.size + 1))
+        return rows, edges, self._unchanged(self.columns)
+
+    def _unchanged(self, columns: Columns) -> Mask:
+        if self.summaries:
+            now = Sample.summarized(columns, self.support, *self.summaries)
+        else:
+            now = Sample.of(columns, self.labels, self.support)
+        # A change to one group may pack the others differently, which rounds their sums.
+        rounding = 1e-13 * (self.size > 1)
+        return np.asarray(np.isclose(now.counts.sums, self.counts.sums, rounding, 0).all(axis=1))
 
     def pilot(self) -> "Sample":
         """A thinned copy in memory, whose fit is a close start for that of a large sample."""

@@ -1,0 +1,37 @@
+"""What is done for all groups in one batch must equal what is done for each group alone."""
+
+import numpy as np
+import pytest
+
+import likeliest as lk
+
+SIZES = [25, 40, 12, 40]
+GROUPS = np.repeat(list("abcd"), SIZES)
+
+
+@pytest.mark.parametrize(
+    ("truth", "asked"),
+    [
+        (lk.GEV(loc=10, scale=2, shape=0.1), {"quantile": [0.5, 0.9]}),
+        (lk.Weibull(2, 10), {"function": lambda it: it.sf(12), "side": "lower"}),
+        (lk.Weibull(2, 10), {"param": "shape", "level": 0.8}),
+        (lk.Poisson(3), {"quantile": 0.9}),
+        (lk.NegativeBinomial(mean=9, size=2), {"quantile": 0.9}),
+    ],
+)
+def test_intervals_of_all_groups_are_those_of_separate_fits(truth, asked):
+    x = truth.sample(len(GROUPS), seed=1)
+    for label, found in lk.fit(x, type(truth), by=GROUPS).interval(**asked).items():
+        alone = lk.fit(x[label == GROUPS], type(truth)).interval(**asked)
+        np.testing.assert_allclose(found, alone, rtol=1e-5)
+        assert (found.method, found.side) == (alone.method, alone.side)
+
+
+def test_a_group_with_no_interval_costs_the_others_nothing():
+    fits = lk.fit([0, 0, 4, 8], "poisson", by=list("aabb"))
+    found = fits.interval("rate", method="wald")
+    assert np.isnan(found["a"]).all()
+    assert "boundary" in found["a"].method
+    assert found["b"] == pytest.approx(6 * np.exp(np.array([-1, 1]) * 1.959964 / np.sqrt(12)))
+    with pytest.raises(ValueError, match="rat"):
+        fits.interval("rat")
