@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from likeliest._data.features import Features
-from likeliest._numerics.arrays import Floats, Integers
+from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.caching import cached
 from likeliest._numerics.mahalanobis import Mahalanobis
 from likeliest._stored import Stored
@@ -38,7 +38,7 @@ class SurpriseModel(Stored):
     A cell's code is 0 for a blank, 1 for an unseen label, and then its bin or its label.
     """
 
-    knots: list[Floats]  # by numeric column: values, and their normal scores
+    knots: Floats  # [numeric column, values and then their normal scores, knot]
     levels: Levels | None  # the commonest first
     rarity: Floats = UNFITTED  # the surprise of each code of each column
     correlation: Floats = UNFITTED  # of the first numeric columns
@@ -57,7 +57,7 @@ class SurpriseModel(Stored):
             levels, totals = label_weights(rows)
             by_column = zip(levels.labels, np.split(totals, levels.starts[1:-1]), strict=True)
             levels = Levels([it[np.argsort(-own[1:], kind="stable")] for it, own in by_column])
-        layout = cls([_knots(column, weights, cases) for column in block.columns], levels)
+        layout = cls(_knots(block.columns, weights, cases), levels)
         scores, codes = layout._encoded(block)
         pairs = _dependent_pairs(codes, layout._sizes, weights)
         return replace(
@@ -112,34 +112,49 @@ class SurpriseModel(Stored):
 
 def _knots(x: Floats, weights: Floats, cases: Floats) -> Floats:
     """Some quantiles, and the normal scores of their mid-ranks. Past the range, a line goes on."""
-    seen = ~np.isnan(x)
-    if not seen.any():
-        return np.array([[0.0, 1.0], [0.0, 0.0]])
-    values, which = np.unique(x[seen], return_inverse=True)
-    shares = np.bincount(which, weights[seen]) / weights[seen].sum()
-    below = shares.cumsum()
-    chosen = np.unique(below[:-1].searchsorted(_KNOTS - 1e-9))
-    n = cases[seen].sum() + 1
-    recurs = np.bincount(which, cases[seen]) >= RECURRING
-    # So that no one's own value is stored, it moves a little: up, or at the low end down.
-    gaps = np.diff(values)
-    moves = np.concatenate([-gaps[:1], gaps[1:], gaps[-1:]])
-    at = (values + moves * ~recurs / 8 if len(values) > 1 else values)[chosen]
-    scores = special.ndtri(np.clip((below - shares / 2)[chosen], 0.5 / n**2, 1 - 0.5 / n**2))
+    at, ranks, recurs = _quantiles(x, weights, cases)
+    n = (~np.isnan(x) @ cases)[:, None] + 1
+    scores = special.ndtri(np.clip(ranks, 0.5 / n**2, 1 - 0.5 / n**2))
     # Each end goes on at its mean slope from the median, or else at that of the whole range.
-    middle, ends = np.abs(scores).argmin(), [0, -1]
-    whole = np.ptp(at) / np.ptp(scores) if len(at) > 1 else max(1e-6 * abs(at[0]), 1e-300)
-    rises = scores[ends] - scores[middle]
-    slopes = np.divide(at[ends] - at[middle], rises, out=np.full(2, whole), where=rises != 0)
+    middle, ends = np.abs(scores).argmin(axis=1, keepdims=True), np.s_[:, [0, -1]]
+    runs, rises = (it[ends] - np.take_along_axis(it, middle, 1) for it in (at, scores))
+    constant = np.maximum(1e-6 * np.abs(at[:, :1]), 1e-300)
+    whole = np.where(np.diff(rises) > 0, np.diff(runs) / np.diff(rises), constant)
+    slopes = np.where(rises != 0, runs / rises, whole)
     # An end at which many cases lie is a real bound, and to pass it is far rarer than 1 in n.
     outside = np.maximum(-special.ndtri(0.5 / n ** (1 + recurs[ends])), np.abs(scores[ends]))
     steps = np.array([0.05, _FARTHEST])
-    return np.array(
-        [
-            np.r_[at[0] - slopes[0] * steps[::-1], at, at[-1] + slopes[1] * steps],
-            np.r_[-outside[0] - steps[::-1], scores, outside[1] + steps],
-        ]
+    at = np.c_[at[:, :1] - slopes[:, :1] * steps[::-1], at, at[:, -1:] + slopes[:, 1:] * steps]
+    scores = np.c_[-outside[:, :1] - steps[::-1], scores, outside[:, 1:] + steps]
+    return np.stack([at, np.where(n > 1, scores, 0)], axis=1)
+
+
+def _quantiles(x: Floats, weights: Floats, cases: Floats) -> tuple[Floats, Floats, Mask]:
+    """At each knot of each column: the value, its mid-rank, and whether it recurs."""
+    order = x.argsort(axis=1)
+    x = np.take_along_axis(x, order, 1)
+    seen = ~np.isnan(x)
+    # Each column's distinct values fill the first of its slots.
+    which = np.cumsum(np.diff(x, prepend=x[:, :1]) > 0, axis=1)
+    slots, last = (which + np.arange(len(x))[:, None] * x.shape[1])[seen], which[:, -1:]
+    values = np.zeros(x.shape)
+    values.flat[slots] = x[seen]
+    shares, counts = (
+        np.bincount(slots, each[order[seen]], x.size).reshape(x.shape) for each in (weights, cases)
     )
+    shares = shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
+    below = shares.cumsum(axis=1)
+    chosen = np.array([row.searchsorted(_KNOTS - 1e-9) for row in below], int)
+    chosen = np.minimum(chosen.reshape(-1, len(_KNOTS)), last)
+
+    def picked(cells: Floats, places: Integers = chosen) -> Floats:
+        return np.take_along_axis(cells, places, 1)
+
+    # So that no one's own value is stored, it moves a little: up, or at the low end down.
+    recurs, upper = picked(counts) >= RECURRING, np.minimum(chosen + 1, last)
+    gaps = picked(values, upper) - picked(values, np.maximum(upper - 1, 0))
+    moves = np.where(chosen > 0, gaps, -gaps) * ~recurs / 8
+    return picked(values) + moves, picked(below) - picked(shares) / 2, recurs
 
 
 def _counted(codes: Integers, size: int, weights: Floats, cases: Floats) -> tuple[Floats, float]:

@@ -36,6 +36,7 @@ def _run(arguments: list[str]) -> None:
     said.clear()
     # Our own threads fill the cores, and idle ones of the linear algebra spin at every start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Typer's would search all packages
     if arguments[:2] == ["spam", "filter"]:  # once per message, so it does without Typer
         from likeliest.cli import spam_delivery
 

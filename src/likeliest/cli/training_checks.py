@@ -75,7 +75,7 @@ def refuse_group_codes(rows: pl.DataFrame, target: str, names: Iterable[str]) ->
     for name in names:
         column = rows[name]
         numeric = column.dtype.is_numeric()
-        if numeric and (column != column.floor()).any():
+        if numeric and (np.floor(cells := column.to_numpy()) < cells).any():
             continue
         known = column.is_not_null().to_numpy()
         if not _MANY_LABELS <= column.n_unique() <= known.sum() / 1.5:

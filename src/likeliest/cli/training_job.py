@@ -135,7 +135,7 @@ class TrainingJob:
                 unlabeled += missing
                 batch = batch.filter(batch[self.target].is_not_null())
             counts.add(batch)
-            return batch if LINE in columns else batch.drop(LINE)
+            return batch[list(columns)]
 
         batches = self.table.batches({**columns, LINE: (self.target, "line")})
         with spooled(map(labeled, with_progress(batches, "Reading")), scheduler) as source:

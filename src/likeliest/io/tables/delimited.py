@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from likeliest.io.tables.cells import as_text
@@ -20,6 +21,7 @@ from likeliest.io.tables.layout import (
     find_header,
     find_separator,
     named_in,
+    opening_end,
 )
 from likeliest.io.tables.raw import LINE, Cells, Request, report_header
 from likeliest.io.tables.records import Splitter
@@ -43,6 +45,8 @@ class Delimited(Cells):
         header = self._find_table()
         report_header(header, request.say)
         self.names = header.names
+        # Each column of a batch costs some calls, so the batches of a wide table are longer.
+        self._chunks = replace(chunks, size=chunks.size * min(1 + len(self.names) // 200, 4))
         self._line = self._text.count("\n", 0, self._at) + 1  # the one at `_at`
         self._later: dict[int, pl.Series] | None = None
 
@@ -116,7 +120,8 @@ class Delimited(Cells):
             self._at -= len(comments.pop()) + 1
         comments = list(filter(str.strip, comments))
 
-        top = list(itertools.islice(splitter.records(text, self._at, len(text)), HEAD_ROWS))
+        opening = splitter.records(text, self._at, opening_end(text, self._at))
+        top = list(itertools.islice(opening, HEAD_ROWS))
         header = find_header([row for row, _ in top], wanted, dialect.header)
         # NumPy writes its header as a comment.
         names = splitter.cells(comments[-1].lstrip("# ")) if comments else []
@@ -232,8 +237,9 @@ def _read_csv(
     data: bytes, separator: str, quoted: bool, width: int, places: Sequence[int], floats: Set[int]
 ) -> pl.DataFrame | None:
     """Some columns of lines that each hold `width` cells, not all empty. Otherwise None."""
-    lines = data.count(b"\n")
-    inside = data.count(separator.encode()) - lines * (width - 1)  # quotations, if rows are full
+    codes = np.frombuffer(data, np.uint8)  # NumPy counts ten times as fast as `bytes` does
+    lines, separators = (np.count_nonzero(codes == ord(it)) for it in ("\n", separator))
+    inside = separators - lines * (width - 1)  # quotations, if rows are full
     if inside < 0 or (inside and not quoted):
         return None
     columns = range(width) if inside else sorted({*places, width - 1})
@@ -246,7 +252,7 @@ def _read_csv(
             separator=separator,
             quote_char='"' if quoted else None,
             null_values={str(i): "NA" for i in floats},
-        )
+        ).rechunk()
     except pl.exceptions.PolarsError:
         return _read_csv(data, separator, quoted, width, places, set()) if floats else None
     last, texts = batch[:, -1], [each for each in batch if each.dtype == pl.String]

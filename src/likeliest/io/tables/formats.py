@@ -15,6 +15,7 @@ import polars as pl
 import webencodings
 from polars.exceptions import PolarsError
 
+from likeliest._numerics.runner import keep_temporaries_on_heap
 from likeliest.io.tables.chunks import Chunks
 from likeliest.io.tables.delimited import Delimited
 from likeliest.io.tables.packed import ZIP, as_archive, only_member, unpacked
@@ -22,7 +23,7 @@ from likeliest.io.tables.raw import Cells, Request
 from likeliest.io.tables.sheets import Sheet
 from likeliest.io.tables.typed import Columnar, Json
 
-_BATCH_CHARACTERS = 1 << 24
+_BATCH_CHARACTERS = 1 << 22
 _FIRST_CHARACTERS = 1 << 21
 _MOST_UNPACKED_BYTES = 300_000_000  # of a format that cannot be read as a stream
 
@@ -91,6 +92,7 @@ def open_cells(path: str, request: Request) -> Cells:
         if re.match(pattern, start):
             raise ValueError(f"It is {what}. Save the table as CSV, xlsx or Parquet.")
 
+    keep_temporaries_on_heap()
     encoding = request.dialect.encoding or webencodings.decode(start, "utf-8")[1].codec_info.name
     chunks = Chunks(io.TextIOWrapper(stream, encoding), _BATCH_CHARACTERS)
     head = chunks.stream.read(_FIRST_CHARACTERS).lstrip("\ufeff")

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -15,6 +15,7 @@ from likeliest.io.tables.times import is_time
 
 HEAD_ROWS = 200
 _OPENING_LINES, _OPENING_CHARACTERS = 40, 1 << 18
+_OPENING = re.compile(rf"(?:.*\n){{0,{_OPENING_LINES}}}")
 _SAMPLE_COLUMNS = 50  # enough to tell names from data
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -69,9 +70,9 @@ class Header:
 def find_separator(text: str, dialect: Dialect, wanted: Sequence[str]) -> str:
     """The separator that lays bare the wanted names, and then leaves the fewest rows out."""
     lines = text.split("\n", _OPENING_LINES)[:_OPENING_LINES]
-    stop = min(max(sum(map(len, lines)) + len(lines), _OPENING_CHARACTERS), len(text))
+    stop = opening_end(text, 0)
     ranks: dict[str, tuple[int, int, float]] = {}
-    alone = max((named_in([line.strip('"')], wanted) for line in lines), default=0)
+    _, alone = _most_named(([line.strip('"')] for line in lines), wanted)
     # In a tie commas come late, since they also stand inside numbers.
     for separator in ("\t", ";", "|", ",", " "):
         if text.find(separator, 0, stop) < 0 or (separator == " " and ranks):
@@ -86,24 +87,39 @@ def find_separator(text: str, dialect: Dialect, wanted: Sequence[str]) -> str:
         full = [rows[index] for index in places]
         strays = places[-1] + 1 - places[0] - len(full)
         numbers = sum(map(_is_value, full[-1][:_SAMPLE_COLUMNS])) / min(width, _SAMPLE_COLUMNS)
-        named = max((named_in(it, wanted) for it in rows[:_OPENING_LINES] if it[1:]), default=0)
+        _, named = _most_named((it for it in rows[:_OPENING_LINES] if it[1:]), wanted)
         if named > alone or _is_table(rows, full, strays, separator, dialect.decimal):
             ranks[separator] = named, len(full) - strays, numbers
     ranks[""] = alone, 0, 0.0
     return max(ranks, key=ranks.__getitem__)
 
 
+def opening_end(text: str, start: int) -> int:
+    """Where the stretch ends in which a header is looked for: few lines, if they are long."""
+    lines = next(_OPENING.finditer(text, start))
+    return max(lines.end(), min(start + _OPENING_CHARACTERS, len(text)))
+
+
 def named_in(row: Record, wanted: Sequence[str]) -> int:
-    """How many of the wanted names a row holds. Numbers are no evidence of a header."""
-    if not wanted:
-        return 0
-    names = _keys(tuple(row)) & _keys(tuple(wanted))
-    return sum(not _is_value(name) for name in names)
+    """How many of the wanted names a row holds."""
+    return _most_named([row], wanted)[1]
 
 
-@lru_cache(2 * _OPENING_LINES)  # the search for a separator and that for a header ask alike
-def _keys(cells: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(map(name_key, cells))
+def _most_named(rows: Iterable[Record], wanted: Sequence[str]) -> tuple[int, int]:
+    """The place of the first row that holds the most wanted names, and how many it holds."""
+    keys, best = _keys(tuple(wanted)), (0, 0)
+    for place, row in enumerate(rows):
+        if best[1] == len(keys):
+            break
+        if (count := len(keys.intersection(map(name_key, row)))) > best[1]:
+            best = place, count
+    return best
+
+
+@lru_cache(1)
+def _keys(wanted: tuple[str, ...]) -> frozenset[str]:
+    """Numbers are no evidence of a header."""
+    return frozenset(key for key in map(name_key, wanted) if not _is_value(key))
 
 
 def _is_table(
@@ -187,9 +203,9 @@ def _table_start(filled: dict[int, Record], wanted: Sequence[str]) -> tuple[int,
         return len(row) if _filled(row) == len(row) - 1 and not row[0].strip() else _filled(row)
 
     full = [i for i, row in filled.items() if fullness(row) > usual / 2 or len(row) == width > 1]
-    named = {index: named_in(filled[index], wanted) for index in full[:_OPENING_LINES]}
-    if any(named.values()):
-        return max(named, key=named.__getitem__), True
+    place, named = _most_named((filled[index] for index in full[:_OPENING_LINES]), wanted)
+    if named:
+        return full[place], True
 
     lower = [filled[index][:_SAMPLE_COLUMNS] for index in full[len(full) // 2 :][:20]]
     numeric = [
