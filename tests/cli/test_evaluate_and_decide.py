@@ -147,3 +147,17 @@ def test_texts_of_one_author_do_not_vouch_for_each_other(run):
     run("train d --target y --group author --output m", d=table)
     found = pl.read_csv(run("predict m e", e=csv(t=habits[100:])).out.encode())
     assert (found["p_a"] - 0.5).abs().mean() < 0.12
+
+
+def test_a_table_of_counts_is_validated_as_its_cases_are(run):
+    cells = pl.DataFrame(
+        [(a, b, y) for a in "pqrs" for b in "uvw" for y in ("no", "yes")],
+        ["a", "b", "y"],
+        orient="row",
+    )
+    counts = np.random.default_rng(0).lognormal(3, 1.5, len(cells)).astype(int) + 1
+    cases = cells[np.arange(len(cells)).repeat(counts)].write_csv()
+    table = cells.with_columns(n=counts).write_csv()
+    by_case = figures(run("evaluate d --target y --json", d=cases))
+    by_count = figures(run("evaluate d --target y --weights n --json", d=table))
+    assert by_count["log_loss"] == pytest.approx(by_case["log_loss"], abs=0.015)

@@ -81,3 +81,19 @@ def test_an_old_model_predicts_and_says_why_it_has_no_typicality(run):
     assert "typicality" not in printed.out
     assert "reason_1" in printed.out
     assert "0.1.0" in printed.err
+
+
+def test_the_reasons_for_a_text_are_its_words_for_the_prediction(run):
+    texts, topics = (
+        ["red apple", "red cherry", "fast car", "fast train"],
+        ["fruit"] * 2 + ["go"] * 2,
+    )
+    lk.save(lk.TextClassifier("multinomial").fit(texts, topics), "m")
+    new = "note\nred apple car\ntrain\nzebra\n"
+    found = pl.read_csv(io.StringIO(run("predict m new --text note --reasons 3", new=new).out))
+    # With one added to each count, "red" has odds of 3 for fruit, and "apple" of 2.
+    assert found["reasons_for", "reason_1", "reason_2"].rows()[:2] == [
+        ("fruit", "red", "apple"),
+        ("go", "train", None),
+    ]
+    assert found["reason_1"][2] is None

@@ -65,3 +65,9 @@ def test_known_densities_survive_cloning_and_fitting():
     known = lk.BayesClassifier.from_distributions({"a": lk.Normal(0, 1), "b": lk.Normal(2, 1)})
     model = clone(lk.MinimumRisk(known)).fit([[50.0], [60], [-50], [-60]], list("aabb"))
     assert model.predict_proba([[2.0]])[0, 1] == pytest.approx(1 / (1 + np.exp(-2)))
+
+
+def test_a_loss_that_is_the_same_for_every_class_is_its_own_risk():
+    proba = np.random.default_rng(0).dirichlet([1, 1, 1], 200)
+    loss = lk.Loss({"refer": 25, "wait": {"a": 0, "b": 0, "c": 90}})
+    assert (loss.risks(proba, ["a", "b", "c"])[:, 0] == 25).all()

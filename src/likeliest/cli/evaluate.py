@@ -26,7 +26,7 @@ def evaluate(
     model: o.Classifier = "auto",
     folds: Annotated[
         int,
-        typer.Option(min=2, max=_MOST_FOLDS, help="Each row is predicted from the other folds."),
+        typer.Option(min=2, max=_MOST_FOLDS, metavar="N", help="Each is predicted from the rest."),
     ] = 5,
     group: o.Group = None,
     time: Annotated[
@@ -47,7 +47,10 @@ def evaluate(
     as_json: o.Json = False,
     seed: o.Seed = 0,
 ) -> None:
-    """Cross-validate a classifier, or test a saved one: its errors, and what its decisions cost."""
+    """Measure a classifier's errors, and what its decisions cost.
+
+    It is cross-validated on the table, unless --using names a saved one.
+    """
     from likeliest.cli.output import print_json
     from likeliest.cli.saved_classifier import SavedClassifier
     from likeliest.cli.training_job import TrainingJob

@@ -33,7 +33,7 @@ LossFile = Annotated[
 ]
 Plot = Annotated[Path | None, option("FILE", "Save a picture: .png, .svg or .pdf.")]
 Report = Annotated[Path | None, option("FILE", "Save a self-contained HTML report.")]
-Seed = Annotated[int, typer.Option(min=0, help="The seed of all randomness.")]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The seed of all randomness.")]
 Scheduler = Annotated[str | None, option("ADDRESS", "Make the passes on this Dask cluster.")]
 
 Target = Annotated[str, option("COLUMN", "The column of classes.")]

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 EXAMPLE = "Example: likeliest predict loans.model new.csv --loss losses.csv --keep id"
 
+_MOST_REASONS = 100
+
 
 @o.reads_tables
 def predict(
@@ -31,10 +33,13 @@ def predict(
     capacity: o.Capacity = None,
     keep: Annotated[list[str] | None, o.option("COLUMN", "Carry a column along. Repeats.")] = None,
     reasons: Annotated[
-        int | None, o.option("N", "Name the N columns that speak most for each row's result.")
+        int | None, o.option("N", "Name the N columns or words that speak most for each result.")
     ] = None,
     prior: o.Priors = None,
-    text: o.Text = None,
+    text: Annotated[
+        list[str] | None,
+        o.option("COLUMN", "The text to classify, if the model does not name its column. Repeats."),
+    ] = None,
     quantile: Annotated[
         list[float] | None, o.option("P", "Of a saved fit: each row's quantile. Repeats.")
     ] = None,
@@ -47,7 +52,10 @@ def predict(
     ] = None,
     as_json: o.Json = False,
 ) -> None:
-    """Give each row's class, probabilities and action; or with a saved fit, its mean."""
+    """Apply a saved classifier or fit to each row of a table.
+
+    A classifier gives the class, its probabilities and the action; a fit the mean and quantiles.
+    """
     from likeliest.cli.saved_classifier import SavedClassifier
     from likeliest.decisions.loss import Loss
     from likeliest.io.losses import LossFile
@@ -79,10 +87,8 @@ def predict(
     if capacity:
         losses = losses or Loss.zero_one(classes)
         o.capacities(capacity, losses.actions, 0)  # so that a wrong one is refused before any work
-    if reasons is not None and reasons < 1:
-        raise ValueError(f"--reasons must be 1 or more, not {reasons}.")
-    if reasons and classifier.texts:
-        raise ValueError(f"--reasons names columns, and {model} reads only text.")
+    if reasons is not None and not 1 <= reasons <= _MOST_REASONS:
+        raise ValueError(f"--reasons must be 1 or more, up to {_MOST_REASONS}, not {reasons}.")
     rows = _classified(classifier, classifier.open(file, dialect, True), losses, keep, reasons)
     if losses and capacity:
         rows = _within_capacity(rows, losses.actions, capacity)
@@ -113,11 +119,8 @@ def _classified(
             strange = StrangeRows(model.typicality, names)
 
     def predicted(batch: "pl.DataFrame", first_row: int) -> "dict[str, pl.Series]":
-        if classifier.texts:
-            proba = classifier.posterior(batch[list(columns)], first_row)
-        else:
-            features = model.schema.read(batch[list(columns)], first_row)
-            proba = model.posterior(features)
+        features = classifier.read(batch[list(columns)], first_row)
+        proba = model.posterior(features)
         found = _predictions(proba, classes)
         loss = losses and loss_of_rows(losses, table, batch)
         if loss:

@@ -1,15 +1,20 @@
 """What `predict` adds about a table's rows: the reasons for each, and whether they are strange."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from likeliest._data.features import Features
-from likeliest._numerics.arrays import Floats
+from likeliest._numerics.arrays import Floats, Integers
+from likeliest._progress import tracked
 from likeliest.classify.model import Model
 from likeliest.classify.typicality import Typicality
 from likeliest.decisions.loss import Decisions, Loss
+
+if TYPE_CHECKING:
+    from likeliest.text.models import TextModel
 
 _STRANGE = 0.01  # typicality
 _FAR_TOO_MANY = 5  # times the expected number, which is itself known only roughly
@@ -18,11 +23,14 @@ _MOST_NAMED = 5
 
 
 def reasons(
-    model: Model, features: Features, names: list[str], proba: Floats, loss: Loss | None, most: int
+    model: Any,
+    rows: Features | list[str],
+    names: list[str],
+    proba: Floats,
+    loss: Loss | None,
+    most: int,
 ) -> dict[str, pl.Series]:
-    """The columns that speak most for each row's class, or for the class behind its action."""
-    from likeliest.classify.explanation import shares_by_block
-
+    """The columns or words that speak most for each row's class, or for that behind its action."""
     classes = model.classes.tolist()
     if len(classes) < 2:
         raise ValueError("--reasons needs a model of two classes or more.")
@@ -33,13 +41,36 @@ def reasons(
         conflict = (savings.max(axis=1) > 0) & (savings.min(axis=1) < 0)
         of = np.where(conflict, savings.argmax(axis=1), of)
         against = np.where(conflict, savings.argmin(axis=1), against)
+    if isinstance(rows, Features):
+        found = _columns(model, rows, names, of, against, most)
+    else:
+        found = _words(model, rows, of, against, most)
+    by_rank = {f"reason_{rank}": each for rank, each in enumerate(found, 1)}
+    return {"reasons_for": pl.Series(classes).gather(of), **by_rank}
+
+
+def _columns(
+    model: Model, features: Features, names: list[str], of: Integers, against: Integers, most: int
+) -> Iterator[pl.Series]:
+    from likeliest.classify.explanation import shares_by_block
+
     shares = np.concatenate(list(shares_by_block(model, features, of, against)))[:, 1:-1]
-    found = {"reasons_for": pl.Series(classes).gather(of)}
-    for rank, places in enumerate(np.argsort(-shares, axis=1, kind="stable").T[:most], 1):
+    named = pl.Series([*names, None], dtype=pl.String)
+    for places in np.argsort(-shares, axis=1, kind="stable").T[:most]:
         speaks_for = shares[np.arange(len(shares)), places] > 1e-9
-        named = pl.Series([*names, None], dtype=pl.String)
-        found[f"reason_{rank}"] = named.gather(np.where(speaks_for, places, len(names)))
-    return found
+        yield named.gather(np.where(speaks_for, places, len(names)))
+
+
+def _words(
+    model: "TextModel", texts: list[str], of: Integers, against: Integers, most: int
+) -> Iterator[pl.Series]:
+    rows = tracked(list(zip(texts, of, against, strict=True)), "texts")
+    words = [
+        [it.token for it in model.top_tokens(text, None, *pair) if it.weight > 0]
+        for text, *pair in rows
+    ]
+    ranked = pl.Series(words, dtype=pl.List(pl.String))
+    return (ranked.list.get(rank, null_on_oob=True) for rank in range(most))
 
 
 def _savings(loss: Loss, decided: Decisions, classes: list[Any]) -> Floats:

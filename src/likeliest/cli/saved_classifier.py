@@ -110,17 +110,21 @@ class SavedClassifier:
         known = zip(schema.categorical, self.model.known_labels, strict=True)
         return columns, {names[place]: list(map(str, it.tolist())) for place, it in known}
 
-    def posterior(self, rows: pl.DataFrame, first_row: int = 0) -> Floats:
-        """Class probabilities of a clean batch of the features."""
+    def read(self, rows: pl.DataFrame, first_row: int = 0) -> Any:
+        """A clean batch of the features, as the model takes it."""
         if self.texts:
-            return np.asarray(self.model.posterior(joined_text(rows[self.texts])))
-        return np.asarray(self.model.posterior(self.model.schema.read(rows, first_row)))
+            return joined_text(rows[self.texts])
+        return self.model.schema.read(rows, first_row)
+
+    def posterior(self, rows: pl.DataFrame, first_row: int = 0) -> Floats:
+        """Its class probabilities."""
+        return np.asarray(self.model.posterior(self.read(rows, first_row)))
 
     def importance(self, rows: pl.DataFrame) -> dict[str, float]:
         """How far each column moves the predictions for these rows. Text alone is not split."""
         from likeliest.classify.explanation import importance
 
-        found = {} if self.texts else importance(self.model, self.model.schema.read(rows))
+        found = {} if self.texts else importance(self.model, self.read(rows))
         return {str(name): size for name, size in found.items()}
 
 

@@ -64,10 +64,11 @@ def cross_validated(
     loss = loss_of_rows(losses.read(classes), table, rows) if losses else Loss.zero_one(classes)
     weights = rows[job.weights] if job.weights else None
     cases = len(rows) if weights is None else weights.sum()
+    features = rows[list(job.features)]
     with progress("Cross-validating"):
         found = cross_validate(
             _Learner(job, classes, job.priors),
-            rows.drop(list(extra)),
+            features,
             rows[job.target],
             loss,
             folds=folds,
@@ -77,7 +78,6 @@ def cross_validated(
             capacity=share_of(capacities(capacity, loss.actions, cases / share), share),
             seed=seed,
         )
-    features = rows[list(job.features)]
 
     def importance() -> dict[str, float]:
         return SavedClassifier(job.learn(rows.drop(list(extra)), classes)).importance(features)
@@ -149,19 +149,20 @@ def _missing(features: pl.DataFrame) -> dict[str, int]:
 
 @dataclass
 class _Learner:
-    """A job as `cross_validate` takes a classifier. The classes and groups are columns of X."""
+    """A job as `cross_validate` takes a classifier."""
 
     job: TrainingJob
     classes: list[str]
     priors: dict[str, float] | None
 
-    def fit(self, X: pl.DataFrame, y: Any, sample_weight: Floats | None = None) -> None:
-        if self.job.weights:
-            X = X.with_columns(pl.Series(self.job.weights, sample_weight))
-        self._fitted = SavedClassifier(self.job.learn(X, self.classes))
+    def fit(self, X: pl.DataFrame, y: Any, sample_weight: Any = None, groups: Any = None) -> None:
+        job = self.job
+        roles = (job.target, y), (job.weights, sample_weight), (job.group, groups)
+        rows = X.hstack([pl.Series(name, cells) for name, cells in roles if name])
+        self._fitted = SavedClassifier(job.learn(rows, self.classes))
 
     def predict_proba(self, X: pl.DataFrame) -> Floats:
-        return self._fitted.posterior(X[list(self.job.features)])
+        return self._fitted.posterior(X)
 
     @property
     def classes_(self) -> NDArray[Any]:

@@ -138,8 +138,10 @@ class Evaluation(HasSummary):
             f"average precision for {rare}": found["average_precision"],
             "predicted risk": found["predicted_risk"],
             "realised risk": found["realised_risk"],
-            "its standard error": found["realised_risk_se"],
+            "standard error of that risk": found["realised_risk_se"],
             f"risk of always choosing {found['best_constant_action']}": found["best_constant_risk"],
+            "saving over that, per row": found["saving"],
+            "standard error of the saving": found["saving_se"],
         }
         header = ["action", *(f"true {label}" for label in self.classes.tolist())]
         lines = [[action, *by_class.values()] for action, by_class in found["actions"].items()]
@@ -157,7 +159,9 @@ class Evaluation(HasSummary):
         return Page.of(
             title + ("" if self.priors is None else ", weighted to the priors"),
             Table(["measure", "value"], [[name, _short(it)] for name, it in measures.items()]),
+            "The actions taken:",
             Table(header, lines),
+            "How often the probabilities came true:",
             Table(["rows", f"probability of {event}", "observed", "95% from", "to"], bins),
         )
 

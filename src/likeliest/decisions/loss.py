@@ -219,7 +219,11 @@ class Loss(Stored):
         """
         posterior = _posterior(proba, len(classes))
         matrix = self.for_rows(table).matrix(classes, len(posterior))
-        risks: Floats = posterior @ matrix.T if matrix.ndim == 2 else np.matvec(matrix, posterior)
+        # Probabilities add up to 1 only within rounding, which must not move a constant loss.
+        sure = np.where(np.ptp(matrix, axis=-1) == 0, matrix[..., 0], 0)
+        rest = matrix - sure[..., None]
+        risks: Floats = posterior @ rest.T if rest.ndim == 2 else np.matvec(rest, posterior)
+        risks += sure
         return risks
 
     def decide(

@@ -123,7 +123,9 @@ class TextClassifier(BayesRuleClassifier[Texts, TextModel]):
         list of list of TokenContribution
             For each text, its tokens by the size of their share of the log-odds.
         """
-        return [self._model.top_tokens(text, top) for text in self._read(X)]
+        model, texts = self._model, self._read(X)
+        pairs = np.argsort(-model.log_posterior(texts), axis=1, kind="stable")[:, :2]
+        return [model.top_tokens(text, top, *pair) for text, pair in zip(texts, pairs, strict=True)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -118,13 +118,14 @@ class TextModel(Stored, BayesRule[Sequence[str]]):
             raise ValueError("No text has been learned of any class whose prior is above 0.")
         return self._map(rows, lambda terms: finish((self._log_likelihoods(terms) + log_priors).T))
 
-    def top_tokens(self, text: str, top: int | None) -> list[TokenContribution]:
-        """The tokens that did most to set the likeliest class apart from the runner-up."""
+    def top_tokens(
+        self, text: str, top: int | None, of: int, against: int
+    ) -> list[TokenContribution]:
+        """The tokens that did most to set one class apart from another."""
         found = list(self._tokens(self._prepared([text])))
         tokens, runs = DocumentTerms.of(found, 1, self.repeats).distinct()
-        best, second = np.argsort(-self.log_posterior([text])[0], kind="stable")[:2]
         shares = self._shares(tokens)
-        weights = runs * (shares[:, best] - shares[:, second])
+        weights = runs * (shares[:, of] - shares[:, against])
         return top_tokens(found, list(FIELD_WEIGHTS), tokens, weights, self.counts, top)
 
     @abstractmethod
