@@ -1,8 +1,12 @@
 import os
+import signal
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from likeliest.cli.main import main
 
 os.environ["MPLBACKEND"] = "agg"
 
@@ -20,3 +24,30 @@ def shared():
             pytest.fail("the reference data in ../shared is required here, and is absent")
         pytest.skip("the reference data in ../shared is absent")
     return SHARED
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """The command, in this process and in a new folder. A list's words are taken whole."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0, **files):
+        for name, content in files.items():
+            Path(name).write_text(content, encoding="utf-8")
+        parts = (each.split(" ") if isinstance(each, str) else each for each in arguments)
+        words = [str(word) for it in parts for word in (it if isinstance(it, list) else [it])]
+        monkeypatch.setattr(sys, "argv", ["likeliest", *words])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        printed = capsys.readouterr()
+        assert exit.value.code == status, printed.err
+        return printed
+
+    handlers = {
+        each: signal.getsignal(each)
+        for each in signal.Signals
+        if each.name in ("SIGTERM", "SIGHUP")
+    }
+    yield run
+    for each, handler in handlers.items():
+        signal.signal(each, handler)

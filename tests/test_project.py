@@ -3,17 +3,24 @@
 import os
 import re
 import runpy
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import scipy.linalg  # noqa: F401  (a limit reaches only the libraries that are loaded)
+from threadpoolctl import threadpool_limits
 
 import likeliest as lk
 from likeliest.distributions.catalogue import FAMILIES, family_named
 
 ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# A block of code, and its output if a block of text follows at once.
+BLOCKS = re.compile(r"```(python|sh)\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
+NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]\d+)?")
 HALF_NORMAL = """
 import numpy as np
 import likeliest as lk
@@ -27,21 +34,44 @@ class HalfNormal(lk.Family):
 """
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
-def test_every_code_block_runs_and_every_link_leads_somewhere(page, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture
+def one_thread():
+    """Idle threads of the linear algebra would spin on the cores that other tests need."""
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.mark.usefixtures("one_thread")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_code_block_runs_and_prints_the_figures_shown(page, run, capsys, monkeypatch):
+    shutil.copytree(ROOT / "examples", "examples")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    text, names = page.read_text(encoding="utf-8"), {"__name__": "manual"}
-    for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
+
+    def shell(line):
+        """A plain command runs in this process, which saves a second of imports."""
+        if line.startswith("likeliest ") and not re.search("[<>|]", line):
+            return run(shlex.split(line)[1:]).out
+        done = subprocess.run(["bash", "-c", line], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    names = {"__name__": "manual"}
+    for language, code, shown in BLOCKS.findall(page.read_text(encoding="utf-8")):
         if language == "python":
             exec(compile(code, page.name, "exec", dont_inherit=True), names)
+            printed = capsys.readouterr().out
         elif os.name == "posix":
-            done = subprocess.run(["bash", "-e", "-c", code], capture_output=True, text=True)
-            assert done.returncode == 0, done.stderr
-    for link in re.findall(r"\]\(([\w./-]+\.(?:md|png))", text):
+            printed = "".join(map(shell, code.replace("\\\n", "").splitlines()))
+        else:
+            continue
+        figures = map(float, NUMBER.findall(printed))  # `in` uses it up, so order counts
+        for figure in NUMBER.findall(shown):
+            assert pytest.approx(float(figure), rel=0.01) in figures, printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for link in re.findall(r"\]\(([\w./-]+\.(?:md|png))", page.read_text(encoding="utf-8")):
         assert (page.parent / link).exists()
 
 
