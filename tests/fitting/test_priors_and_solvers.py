@@ -155,7 +155,7 @@ def test_laplace_approximation_is_labelled_and_near_the_integral():
         lambda k: np.exp(stats.weibull_min.logpdf(x, k).sum() - fit.loglik) * prior.pdf(k), 1, 4
     )[0]
     assert fit.log_evidence == pytest.approx(fit.loglik + np.log(area), abs=0.01)
-    assert "Laplace approximation" in fit.summary()
+    assert "The posterior has no closed form." in fit.summary()
     both = lk.fit(x[:100], "weibull", prior={"shape": prior})
     assert lk.fit(x[100:], "weibull", prior=both.posterior).params == pytest.approx(
         lk.fit(x, "weibull", prior={"shape": prior}).params, rel=0.01

@@ -470,9 +470,7 @@ class Fit(Stored, HasSummary):
             laws = (f"{key} ~ {law!r}" for key, law in self.posterior.items())
             remarks.append(f"The posterior is exact: {', '.join(laws)}.")
         elif self.inference.exact_posterior is not None:
-            remarks.append(
-                "`posterior` is a Laplace approximation, or near a bound a transformed normal."
-            )
+            remarks.append("The posterior has no closed form.")
         return Page.of(title, self.table(truth), line, *remarks, *self.notes)
 
     def plot(
