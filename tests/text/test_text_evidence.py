@@ -106,3 +106,13 @@ def test_the_scale_is_a_logistic_regression_on_the_whole_population():
     )
     assert scale.slopes[1] == pytest.approx(peer.coef_[0, 0], rel=1e-3)
     assert np.diff(scale.intercepts) == pytest.approx(peer.intercept_, rel=1e-3)
+
+
+@pytest.mark.parametrize("bits", [48, 14])  # spread as hashes are, or all in one corner
+def test_many_tokens_are_found_in_their_rows(bits):
+    wanted = np.random.default_rng(0).integers(1 << bits, size=20_000, dtype=np.uint64)
+    held = np.unique(wanted[:5000])
+    rows = {token: row for row, token in enumerate(held.tolist())}
+    wanted[-2:] = 0, (1 << 48) - 1
+    found = Counts(held, np.ones((len(held), 2)), np.ones(2)).rows_of(wanted)
+    assert found.tolist() == [rows.get(token, len(held)) for token in wanted.tolist()]

@@ -14,6 +14,7 @@ import webencodings
 _NOT_BASE64 = bytes(c for c in range(256) if not (bytes([c]).isalnum() or c in b"+/"))
 # Python's other codecs are no charsets, and punycode is quadratic.
 _CHARSETS = {*aliases, *aliases.values()}
+_COMMON_CHARSETS = {b"", b"us-ascii", b"utf-8", b"iso-8859-1", b"windows-1252"}  # all extend ASCII
 _WORD = re.compile(rb"=\?([\w.:-]{1,40})(?:\*[\w-]*+)?\?([bBqQ])\?([^?\n]*+)\?=")
 _WORDS = re.compile(rb"%b(?:\s*+%b)*" % (_WORD.pattern, _WORD.pattern))
 _PARAMETER = re.compile(rb'(?<![\w*-])([\w*-]++)\s*+=\s*+(?:"([^"]*+)"?|([^\s;"]*+))')
@@ -37,6 +38,8 @@ def decode_transfer(payload: bytes, encoding: bytes) -> bytes:
 
 def decode_text(payload: bytes, charset: bytes) -> str:
     """Text in a charset as browsers understand its label, or as Python does, or else in UTF-8."""
+    if charset.lower() in _COMMON_CHARSETS and payload.isascii():
+        return payload.decode()
     label = charset.decode("ascii", "replace")
     encoding = webencodings.lookup(label or "utf-8")
     if encoding and encoding.name != "replacement":  # browsers shun some charsets that mail uses
@@ -54,19 +57,20 @@ def decode_words(value: bytes) -> bytes:
     >>> decode_words(b"=?utf-8?q?caf=C3?= =?utf-8?b?qQ==?= noir").decode()
     'café noir'
     """
+    return _WORDS.sub(_decoded_run, value)
+
+
+def _decoded_run(run: re.Match[bytes]) -> bytes:
+    """Neighbors are decoded together, as a character may be split between them."""
 
     def payload(encoding: bytes, word: bytes) -> bytes:
         base64 = encoding in b"bB"
         return decode_transfer(word, b"base64") if base64 else binascii.a2b_qp(word, header=True)
 
-    def decoded(run: re.Match[bytes]) -> bytes:
-        # Neighbors are decoded together, as a character may be split between them.
-        return "".join(
-            decode_text(b"".join(payload(*word[1:]) for word in words), charset)
-            for charset, words in groupby(_WORD.findall(run[0]), lambda word: word[0].lower())
-        ).encode(errors="replace")
-
-    return _WORDS.sub(decoded, value)
+    return "".join(
+        decode_text(b"".join(payload(*word[1:]) for word in words), charset)
+        for charset, words in groupby(_WORD.findall(run[0]), lambda word: word[0].lower())
+    ).encode(errors="replace")
 
 
 def parameters(value: bytes) -> dict[bytes, bytes]:

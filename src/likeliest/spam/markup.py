@@ -8,7 +8,7 @@ import html
 import re
 from collections import deque
 from sys import intern
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from likeliest.spam.styles import PLAIN, Appearance, Selectors, StyleSheet, condensed, styled
 
@@ -49,7 +49,7 @@ _NAME = re.compile(r"(/?)([a-zA-Z][^\s/>]*+)", re.A)
 _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""")
 _ADDRESS = re.compile(r"""://[^\s"'<>)]*+""")
 _LONG_NUMBER = re.compile(r"&#\d{9,}")
-_CACHED_TAGS, _CACHED_CHARACTERS = 1 << 15, 400
+_CACHED_TAGS, _CACHED_CHARACTERS = 1 << 16, 400
 
 
 class Page(NamedTuple):
@@ -66,6 +66,8 @@ _Opening = tuple[bool, tuple[str, ...], Selectors, str, str, str]
 # A tag's name, what it puts between the words on either side, and None if it is an end tag.
 _Tag = tuple[str, str, _Opening | None]
 _NO_TAG: _Tag = "", "", None
+# The appearance and the selectors around an element, and then the same for its parent.
+_Outside: TypeAlias = tuple[Appearance, Selectors, Any]
 
 
 class _Tags(dict[str, _Tag]):
@@ -101,21 +103,21 @@ def read_page(markup: str) -> Page:
     # The open elements from the innermost, and the state to go back to when each one ends. Every
     # tag of a mailbox passes through this loop, so it makes few calls.
     names = deque(["html"], HTML_DEPTH)
-    outside: deque[tuple[Appearance, Selectors]] = deque([(PLAIN, frozenset())], HTML_DEPTH)
-    look, context = outside[0]
+    outside: _Outside = PLAIN, frozenset(), None
+    look, context, _ = outside
     for source, text in zip(sources, pieces[2::2], strict=True):
         name, gap, opening = _tags[source]
         if opening is None:
             own = look
             if names[0] is name and len(names) > 1:
                 names.popleft()
-                look, context = outside.popleft()
+                look, context, outside = outside
             elif name in names:
-                look, context = _close(name, names, outside) or (look, context)
+                look, context, outside = _close(name, names, (look, context, outside))
         else:
             void, parents, selectors, hints, style, alt = opening
             if parents and names[0] not in parents and name in names:
-                look, context = _close(name, names, outside) or (look, context)
+                look, context, outside = _close(name, names, (look, context, outside))
             own, within = look, context
             if selected and not selectors.isdisjoint(selected):
                 rules, within = sheet.match(selectors, context)
@@ -128,7 +130,7 @@ def read_page(markup: str) -> Page:
                 alt_text.append(alt)
             if not void:
                 names.appendleft(name)
-                outside.appendleft((look, context))
+                outside = look, context, outside
                 look, context = own, within
         if gap and own.displayed:
             texts.append(gap)
@@ -137,16 +139,13 @@ def read_page(markup: str) -> Page:
     return Page(_unescaped("".join(texts)), alt_text, links)
 
 
-def _close(
-    name: str, names: deque[str], outside: deque[tuple[Appearance, Selectors]]
-) -> tuple[Appearance, Selectors] | None:
+def _close(name: str, names: deque[str], state: _Outside) -> _Outside:
     """End the innermost element of this name, unless it lies outside the current table."""
     depth = names.index(name)
-    if depth == len(names) - 1 or ("table" in names and names.index("table") < depth):
-        return None
-    for _ in range(depth + 1):
-        names.popleft()
-        state = outside.popleft()
+    if depth < len(names) - 1 and not ("table" in names and names.index("table") < depth):
+        for _ in range(depth + 1):
+            names.popleft()
+            state = state[2]
     return state
 
 

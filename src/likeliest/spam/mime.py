@@ -6,8 +6,9 @@ hold it to what `email` reads.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from likeliest.spam.decoding import decode_text, decode_transfer, decode_words, parameters
@@ -40,8 +41,7 @@ _MAY_ENCLOSE = re.compile(rb"\ncontent-type[ \t]*:\s*+(?:multipart/mixed|message
 _URL = re.compile(r"://([^\s\"'<>]{1,200})")
 
 
-@dataclass(frozen=True, slots=True)
-class Content:
+class Content(NamedTuple):
     """A message as text: what a person would see, and what lies around it."""
 
     headers: str
@@ -70,23 +70,15 @@ class _Part:
     head: bytes
     headers: dict[bytes, bytes]
     media: bytes
-    parameters: dict[bytes, bytes]
+    parameters: Mapping[bytes, bytes]
+    charset: bytes
+    encoding: bytes
     payload: bytes
     children: list["_Part"] = field(default_factory=list)
 
     @property
-    def encoding(self) -> bytes:
-        return _first(_KEYWORD, self.headers.get(b"content-transfer-encoding", b"")).lower()
-
-    @property
-    def charset(self) -> bytes:
-        found = _CHARSET.search(self.parameters.get(b"charset", b""))
-        return found[0] if found else b""
-
-    @property
     def attached(self) -> bool:
-        disposition = _first(_KEYWORD, self.headers.get(b"content-disposition", b""))
-        return disposition.lower() == b"attachment"
+        return _keyword(self.headers.get(b"content-disposition")) == b"attachment"
 
     @property
     def name(self) -> bytes:
@@ -213,9 +205,17 @@ def _leaf(entity: bytes, default: bytes) -> _Part:
         head, payload = b"", entity if head else payload
     head = head[:HEADER_BYTES]
     headers = {name.lower(): it.replace(b"\n", b"") for name, it in _HEADERS.findall(head)[::-1]}
-    declared = headers.get(b"content-type", b"")
-    media = _first(_MEDIA_TYPE, declared).lower() or default
-    return _Part(head, headers, media, parameters(declared), payload)
+    media, given, charset = _content_type(headers.get(b"content-type", b""))
+    encoding = _keyword(headers.get(b"content-transfer-encoding"))
+    return _Part(head, headers, media or default, given, charset, encoding, payload)
+
+
+@lru_cache(64)  # most parts have one of a few
+def _content_type(value: bytes) -> tuple[bytes, Mapping[bytes, bytes], bytes]:
+    """The media type, the parameters and the charset."""
+    media, given = _MEDIA_TYPE.match(value), parameters(value)
+    charset = _CHARSET.search(given.get(b"charset", b""))
+    return media[1].lower() if media else b"", given, charset[0] if charset else b""
 
 
 def _split(multipart: _Part) -> Iterator[bytes]:
@@ -260,9 +260,9 @@ def _read(parts: list[_Part]) -> tuple[str, str]:
     return "\n".join(texts), " ".join(_URL.findall(" ".join(links + texts)))
 
 
-def _first(pattern: re.Pattern[bytes], value: bytes) -> bytes:
-    found = pattern.match(value)
-    return found[1] if found else b""
+def _keyword(value: bytes | None) -> bytes:
+    found = value and _KEYWORD.match(value)
+    return found[1].lower() if found else b""
 
 
 def _header_text(value: bytes) -> str:

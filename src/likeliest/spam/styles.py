@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 Color: TypeAlias = tuple[float, ...] | str  # red, green and blue, or a name with no known value
 Selectors: TypeAlias = frozenset[str]  # such as "p", ".note" and "#top"
@@ -39,8 +40,9 @@ _SIMPLE_SELECTOR = re.compile(r"[.#]?[\w-]+")
 _SELECTOR = re.compile(r"[\w\s.#>-]+")
 
 
-class Appearance(NamedTuple):
-    """What an element hands down to the text within it."""
+@dataclass(frozen=True, eq=False, slots=True)
+class Appearance:
+    """What an element hands down to the text within it. It is hashed by identity, for speed."""
 
     displayed: bool = True
     visible: bool = True
@@ -51,6 +53,7 @@ class Appearance(NamedTuple):
 
 
 PLAIN = Appearance()
+_shared_appearance = lru_cache(1 << 12)(Appearance)
 
 
 class StyleSheet:
@@ -114,8 +117,9 @@ def styled(parent: Appearance, css: str) -> Appearance:
     found = _DECLARATION.findall(css)
     found.sort(key=lambda each: each[2])  # "!important" ones last
     style = {name.replace("background-color", "background"): it for name, it, _ in found}
-    displayed, visible, pixels, color, background, _ = parent
-    displayed = displayed and not _is_removed(style)
+    visible, pixels = parent.visible, parent.pixels
+    color, background = parent.color, parent.background
+    displayed = parent.displayed and not _is_removed(style)
     if "visibility" in style:
         visible = style["visibility"] not in ("hidden", "collapse")
     if size := style.get("font-size") or style.get("font"):
@@ -127,7 +131,7 @@ def styled(parent: Appearance, css: str) -> Appearance:
     if "(" in style.get("background-image", ""):
         background = "image"
     legible = displayed and visible and pixels >= LEGIBLE_PIXELS and _contrasts(color, background)
-    return Appearance(displayed, visible, pixels, color, background, legible)
+    return _shared_appearance(displayed, visible, pixels, color, background, legible)
 
 
 def _is_removed(style: dict[str, str]) -> bool:

@@ -24,6 +24,7 @@ TOKEN_BITS = 48
 FIELDS = 8
 
 _SHIFT = np.uint64(64 - TOKEN_BITS)
+_FEW = 1 << 13  # tokens: to look up fewer, a directory is not worth making
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,10 +168,27 @@ class Counts(Stored):
 
     def rows_of(self, tokens: Hashes) -> Integers:
         """The row of each token, or one past the last for a token never seen."""
-        rows = np.searchsorted(self.tokens, tokens)
-        if len(self.tokens):
-            rows[self.tokens.take(rows, mode="clip") != tokens] = len(self.tokens)
+        if not len(self.tokens):
+            return np.zeros(len(tokens), int)
+        rows = self._search(tokens) if len(tokens) > _FEW else np.searchsorted(self.tokens, tokens)
+        return np.where(self.tokens.take(rows, mode="clip") == tokens, rows, len(self.tokens))
+
+    def _search(self, tokens: Hashes) -> Integers:
+        """Hashes are spread evenly, so their top bits lead to within a row or two of most."""
+        shift, firsts = self._directory
+        rows: Integers = firsts.take((tokens >> shift).view(np.int64))
+        for _ in range(2):
+            rows += self.tokens.take(rows, mode="clip") < tokens
+        further = np.flatnonzero(self.tokens.take(rows, mode="clip") < tokens)
+        rows[further] = np.searchsorted(self.tokens, tokens.take(further))
         return rows
+
+    @cached
+    def _directory(self) -> tuple[int, Integers]:
+        """The shift that leaves a token's top bits, and the first row for each value of those."""
+        bits = len(self.tokens).bit_length()
+        tops = np.minimum(self.tokens >> TOKEN_BITS - bits, 1 << bits).view(np.int64)
+        return TOKEN_BITS - bits, np.bincount(tops + 1, minlength=1 << bits).cumsum()
 
     @cached
     def sparse(self) -> Any:

@@ -24,6 +24,7 @@ TOKENIZER = 1
 WORD_BYTES = 48  # longer words are told apart by this many bytes
 
 _GAP, _LETTER, _ALONE = range(3)
+_ASCII = bytes(range(128))
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 _INVISIBLE = re.compile("[\xad\u034f\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufe00-\ufe0f\ufeff]")
@@ -77,7 +78,7 @@ class Words:
     """
 
     def __init__(self, texts: Sequence[str], inside: str = "_") -> None:
-        self._block = block = _Block([text.casefold() for text in texts])
+        self._block = block = _Block(list(map(_folded, texts)))
         self._kinds = kinds = block.translated(_kind, inside)
         in_word = kinds != _GAP
         edges = np.flatnonzero(in_word[1:] != in_word[:-1]) + 1
@@ -110,7 +111,7 @@ def shapes(texts: Sequence[str]) -> Tokens:
     >>> shapes(["Win $500!"]).spell(1)
     '$999!'
     """
-    block = _Block(texts)
+    block = _Block([text.encode(errors="replace") for text in texts])
     drawn = block.translated(_shape, "")
     inked = drawn != ord(" ")
     edges = np.flatnonzero(inked[1:] != inked[:-1]) + 1
@@ -153,7 +154,8 @@ def normalized(text: str) -> str:
     """
     if text.isascii():
         return text
-    text = _INVISIBLE.sub("", text)
+    if _INVISIBLE.search(_beyond_ascii(text)):
+        text = _INVISIBLE.sub("", text)
     # In pieces, because normalising is quadratic in a run of combining marks.
     pieces = (text[start : start + 2048] for start in range(0, len(text), 2048))
     return "".join(unicodedata.normalize("NFKC", piece) for piece in pieces)
@@ -170,21 +172,20 @@ def scrambled(values: Hashes) -> Hashes:
 class _Block:
     """Texts laid end to end in UTF-8, with a line feed on both sides of each."""
 
-    def __init__(self, texts: Sequence[str]) -> None:
-        encoded = [text.encode(errors="replace") for text in texts]
-        self._bytes = b"\n".join([b"", *encoded, b" " * 8])
-        self._bounds = np.cumsum([0, *(len(each) + 1 for each in encoded)])
+    def __init__(self, texts: Sequence[bytes]) -> None:
+        self._bytes = bytearray(b"\n").join([b"", *texts, b" " * 8])
+        self._bounds = np.cumsum(np.fromiter(map(len, [b"", *texts]), int) + 1) - 1
         self.octets: Octets = np.frombuffer(self._bytes, np.uint8)
 
     def translated(self, rule: Callable[[str, str], int], inside: str) -> Octets:
         """For each byte, what `rule` says of the character that it is part of."""
-        result = np.frombuffer(bytearray(self._bytes.translate(_table(rule, inside))), np.uint8)
+        result = np.frombuffer(self._bytes.translate(_table(rule, inside)), np.uint8)
         if not self._bytes.isascii():
             wide = np.flatnonzero(self.octets > 127)
             points = _code_points(self.octets[wide].tobytes().decode())
             table = np.zeros(int(points.max()) + 1, np.uint8)
             table[points] = 1
-            present = np.flatnonzero(table)
+            present = np.flatnonzero(table.view(bool))
             table[present] = [rule(chr(point), inside) for point in present.tolist()]
             result[wide] = np.repeat(table[points], 2 + (points > 0x7FF) + (points > 0xFFFF))
         return result
@@ -208,6 +209,18 @@ class _Block:
             )
 
         return Tokens(scrambled(hashes), np.repeat(np.arange(len(per_text)), per_text), spell)
+
+
+def _folded(text: str) -> bytes:
+    """The text in lower case and UTF-8."""
+    if not text.isascii() and (others := _beyond_ascii(text)) != others.casefold():
+        text = text.casefold()
+    return text.encode(errors="replace").lower()
+
+
+def _beyond_ascii(text: str) -> str:
+    """The characters outside ASCII. Most texts have few, which spares slow steps on the rest."""
+    return text.encode(errors="replace").translate(None, _ASCII).decode()
 
 
 def _code_points(text: str) -> NDArray[np.uint32]:
