@@ -86,6 +86,21 @@ def test_workers_and_small_commits_change_nothing(
     assert list(forked.classify_all(invented.ham)) == list(taught.classify_all(invented.ham))
 
 
+@pytest.mark.parametrize("commit_bytes", [12_000, 1 << 20])
+def test_spam_that_is_also_among_the_ham_stays_ham(
+    commit_bytes, taught, invented, contents, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(mailboxes, "BATCH_BYTES", 5000)
+    monkeypatch.setattr(learning, "_COMMIT_BYTES", commit_bytes)
+    mixed = lk.SpamFilter(tmp_path / "spam.db", processes=2)
+    mixed.learn(invented.ham[0], "spam")
+    mixed.learn(invented.ham[1], "ham")
+    ham, spam, conflicts = mixed.learn_both(invented.ham, invented.ham[:3] + invented.spam)
+    assert (ham, spam) == (Changes(added=98, moved=1, unchanged=1), Changes(added=100))
+    assert len(conflicts) == 3
+    assert contents(mixed) == contents(taught)
+
+
 def test_the_calibration_sample_is_bounded(invented, tmp_path, monkeypatch):
     monkeypatch.setattr(store, "SAMPLE_MESSAGES", 20)
     small = lk.SpamFilter(tmp_path / "spam.db")

@@ -70,10 +70,10 @@ def judge(spam_filter: SpamFilter, ham: Mail, spam: Mail) -> SpamEvaluation:
     """The mistakes of a filter as it stands."""
     classes = _distinct(ham, spam, fewest=1)
     with opened(spam_filter.path) as store:
+        messages = classes[HAM] | classes[SPAM]
         learnt = sum(
-            store.label(key) != UNKNOWN or bool(format_1_aliases(store, message))
-            for each in classes
-            for key, message in each.items()
+            label != UNKNOWN or bool(format_1_aliases(store, messages[key]))
+            for key, label in store.labels(messages).items()
         )
     verdicts = [[*spam_filter.classify_all(it.raw for it in each.values())] for each in classes]
     return _summary(verdicts, spam_filter.loss, "store", learnt=learnt)

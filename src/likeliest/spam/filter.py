@@ -178,7 +178,7 @@ class SpamFilter:
         if label not in LABELS:
             raise unknown("label", label, LABELS)
         code = LABELS.index(label)
-        return _learnt(relabel(self.path, mail, code, self.processes), code)
+        return _learnt(relabel(self.path, {code: mail}, self.processes), code)
 
     def learn_both(self, ham: Mail, spam: Mail) -> tuple[Changes, Changes, list[str]]:
         """Learn good mail and spam. A message that is among both is learnt as ham alone.
@@ -194,9 +194,8 @@ class SpamFilter:
         conflicts : list of str
             Where in the spam the messages are that are also ham, each as "file:number".
         """
-        good = relabel(self.path, ham, HAM, self.processes)
-        junk = relabel(self.path, spam, SPAM, self.processes, spared=good.fingerprints)
-        return _learnt(good, HAM), _learnt(junk, SPAM), junk.spared
+        outcome = relabel(self.path, {HAM: ham, SPAM: spam}, self.processes)
+        return _learnt(outcome, HAM), _learnt(outcome, SPAM), outcome.conflicts
 
     def forget(self, mail: Mail) -> Changes:
         """Undo the learning of mail. Messages that were never learnt count as `unchanged`.
@@ -210,8 +209,9 @@ class SpamFilter:
         -------
         Changes
         """
-        was = relabel(self.path, mail, UNKNOWN, self.processes).previous
-        return Changes(forgotten=was[HAM] + was[SPAM], unchanged=was[UNKNOWN])
+        moves = relabel(self.path, {UNKNOWN: mail}, self.processes).moves
+        never_learnt = moves[UNKNOWN, UNKNOWN]
+        return Changes(forgotten=moves.total() - never_learnt, unchanged=never_learnt)
 
     def classify(self, message: Mail) -> Verdict:
         """The verdict on one message.
@@ -360,5 +360,5 @@ def _log_odds(
 
 
 def _learnt(outcome: Outcome, label: int) -> Changes:
-    was = outcome.previous
-    return Changes(added=was[UNKNOWN], moved=was[1 - label], unchanged=was[label])
+    added, moved, unchanged = (outcome.moves[was, label] for was in (UNKNOWN, 1 - label, label))
+    return Changes(added=added, moved=moved, unchanged=unchanged)

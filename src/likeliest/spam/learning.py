@@ -5,12 +5,13 @@ store has at that moment, and corrected under the lock for any that have changed
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import compress
+from itertools import compress, groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,7 +26,8 @@ from likeliest.spam.workers import map_in_order
 from likeliest.text.bags import Counts, DocumentTerms, blocks
 from likeliest.text.tokens import Hashes
 
-_COMMIT_BYTES = 48 << 20  # bounds the memory of learning, and the time that others wait
+_COMMIT_BYTES = 128 << 20  # bounds the memory of learning, and the time that others wait
+_ROUNDS = 8  # to a commit. Each one's counts are summed while the workers go on with the next.
 _REFIT_SHARE = 0.05
 _SLOPE_SD, _INTERCEPT_SD = 0.5, 3.0
 _PRIOR_MESSAGES = 4.0
@@ -34,11 +36,17 @@ _FLATTENING, _PIVOT = 0.1, np.log(99)
 
 @dataclass
 class Outcome:
-    """How many messages had each label before, their fingerprints, and where spared ones were."""
+    """The numbers of messages by their old and new label, and where the spam is that is ham too."""
 
-    previous: Counter[int] = field(default_factory=Counter)
-    fingerprints: set[bytes] = field(default_factory=set)
-    spared: list[str] = field(default_factory=list)
+    moves: Counter[tuple[int, int]] = field(default_factory=Counter)
+    conflicts: list[str] = field(default_factory=list)
+    ham: set[bytes] = field(default_factory=set)  # fingerprints, also of what it would be as spam
+
+
+class _Job(NamedTuple):
+    batch: list[Message]
+    label: int
+    share: float  # a generous guess at how much of the batch the sample will take
 
 
 class _Alias(NamedTuple):
@@ -62,27 +70,23 @@ class _Entry(NamedTuple):
 class _Draft:
     entries: list[_Entry] = field(default_factory=list)
     fingerprints: set[bytes] = field(default_factory=set)  # under either label
-    spared: list[str] = field(default_factory=list)
-    change: Counts = field(default_factory=lambda: Counts.none(2))
     candidates: dict[bytes, Hashes] = field(default_factory=dict)  # tokens, for the sample
 
 
-def relabel(
-    path: Path, mail: Mail, label: int, processes: int | None, spared: Set[bytes] = frozenset()
-) -> Outcome:
-    """Give all this mail one label, but for the messages with `spared` fingerprints."""
-    with opened(path, write=True, create=label != UNKNOWN):
+_Drafted: TypeAlias = tuple[_Job, _Draft]
+
+
+def relabel(path: Path, mail: Mapping[int, Mail], processes: int | None) -> Outcome:
+    """Give each lot of mail its label. Spam that is also among the ham stays ham."""
+    with opened(path, write=True, create=UNKNOWN not in mail):
         pass  # an unusable store is better found before the mail is read
-    wanted = (each for each in read_mail(mail) if label == UNKNOWN or not each.trashed)
-    done = map_in_order(partial(_draft, path, label, spared), _with_shares(wanted), processes)
-    drafts = ((batch, draft) for (batch, _), draft in done)
     outcome = Outcome()
-    for group in blocks(drafts, lambda each: sum(len(m.raw) for m in each[0]), _COMMIT_BYTES):
-        with opened(path, write=True) as store:
-            outcome.previous.update(_apply(store, group, label))
-        for _, draft in group:
-            outcome.fingerprints |= draft.fingerprints
-            outcome.spared += draft.spared
+    with closing(map_in_order(partial(_draft, path), _jobs(mail), processes)) as done:
+        rounds = blocks(done, lambda each: _size(each[0]), _COMMIT_BYTES // _ROUNDS)
+        for group in blocks(map(_summed, rounds), lambda _: 1, _ROUNDS):
+            with opened(path, write=True) as store:
+                _commit(store, group, outcome)
+            group.clear()  # or it would stay in memory while the next one fills
     with opened(path, write=True) as store:
         if store.unfitted() > _REFIT_SHARE:
             calibrate(store)
@@ -103,8 +107,12 @@ def calibrate(store: Store) -> None:
         store.set_scale(0.0, float(np.log(1 / (totals[HAM] + 1))))
     if not sizes.all():
         return
+    from likeliest._numerics.runner import map_blocks  # not needed to filter one message
+
     counts = store.counts()
-    scores = np.concatenate([SCORING.held_out(samples[it], it, counts) for it in (HAM, SPAM)])
+    scores = np.concatenate(
+        map_blocks(lambda label: SCORING.held_out(samples[label], label, counts), (HAM, SPAM))
+    )
     targets = np.repeat(np.diag(totals / sizes * sizes.sum() / totals.sum()), sizes, axis=1)
     # Each class has a bias, and the intercept is their difference.
     precision = np.diag([1 / _SLOPE_SD**2, 2 / _INTERCEPT_SD**2, 2 / _INTERCEPT_SD**2])
@@ -126,21 +134,29 @@ def originals(message: Original, label: int) -> dict[bytes, Original]:
     return {fingerprint(it.canonical): it for it in unwrap(message, forwarded=label == SPAM)}
 
 
-def _with_shares(mail: Mail) -> Iterator[tuple[list[Message], float]]:
-    """Each batch, with a generous guess at the share of it that the sample will take."""
-    messages = 0
-    for batch in batches(mail):
-        messages += len(batch)
-        yield batch, 1.5 * SAMPLE_MESSAGES / messages
+def _jobs(mail: Mapping[int, Mail]) -> Iterator[_Job]:
+    for label in sorted(mail):  # the ham first
+        messages = 0
+        for batch in batches(
+            m for m in read_mail(mail[label]) if label == UNKNOWN or not m.trashed
+        ):
+            messages += len(batch)
+            yield _Job(batch, label, 1.5 * SAMPLE_MESSAGES / messages)
 
 
-def _draft(path: Path, label: int, spared: Set[bytes], job: tuple[list[Message], float]) -> _Draft:
-    batch, share = job
+def _size(job: _Job) -> int:
+    return sum(len(message.raw) for message in job.batch)
+
+
+def _draft(path: Path, job: _Job) -> tuple[_Draft, Counts]:
+    """What to note of a batch, and the change of counts."""
+    batch, label, share = job
     given = [Original.of(message.raw) for message in batch]
     forms = [_forms(each, label) for each in given]
     draft, moving = _Draft(), []
     with opened(path, patient=True) as store:
         format_1 = store.format_1_messages() > 0
+        labels = store.labels(key for own, other in forms for key in own | other)
         for row, (own, other) in enumerate(forms):
             draft.fingerprints.update(own, other)
             # Under the other label it was learnt in its other form, if it has one.
@@ -148,27 +164,24 @@ def _draft(path: Path, label: int, spared: Set[bytes], job: tuple[list[Message],
             aliases = [
                 _Alias(key, each.canonical, read_content)
                 for key, each in other.items()
-                if store.label(key) == opposite
+                if labels[key] == opposite
             ]
             if format_1:
                 aliases += format_1_aliases(store, given[row])
             for key, original in own.items():
-                if key in spared:
-                    draft.spared.append(f"{batch[row].source}:{batch[row].number}")
-                    continue
                 enclosed = format_1 and original is not given[row]
                 more = format_1_aliases(store, original) if enclosed else []
-                draft.entries.append(entry := _Entry(key, row, store.label(key), aliases + more))
+                draft.entries.append(entry := _Entry(key, row, labels[key], aliases + more))
                 if entry.assumed != label:
                     moving.append((entry, original))
-    if moving:
-        terms = document_terms([read_content(original.canonical) for _, original in moving])
-        keys = [entry.fingerprint for entry, _ in moving]
-        low = np.array([key[0] <= 256 * share for key in keys])
-        draft.candidates = dict(zip(compress(keys, low), terms.only(low).separated(), strict=True))
-        assumed = np.array([entry.assumed for entry, _ in moving])
-        draft.change = _count_change(terms, assumed, np.full(len(moving), label))
-    return draft
+    if not moving:
+        return draft, Counts.none(2)
+    terms = document_terms([read_content(original.canonical) for _, original in moving])
+    keys = [entry.fingerprint for entry, _ in moving]
+    low = np.array([key[0] <= 256 * share for key in keys])
+    draft.candidates = dict(zip(compress(keys, low), terms.only(low).separated(), strict=True))
+    assumed = np.array([entry.assumed for entry, _ in moving])
+    return draft, _count_change(terms, assumed, np.full(len(moving), label))
 
 
 def _forms(message: Original, label: int) -> tuple[dict[bytes, Original], dict[bytes, Original]]:
@@ -183,52 +196,73 @@ def format_1_aliases(store: Store, message: Original) -> list[_Alias]:
     """The forms in which a store still holds a message from the time of format 1."""
     from likeliest.spam import format_1
 
-    return [
-        _Alias(key, canonical, format_1.read_content)
-        for key, canonical in format_1.forms(message.raw).items()
-        if store.label(key) != UNKNOWN
-    ]
+    forms = format_1.forms(message.raw)
+    held = [key for key, label in store.labels(forms).items() if label != UNKNOWN]
+    return [_Alias(key, forms[key], format_1.read_content) for key in held]
 
 
-def _apply(store: Store, group: Sequence[tuple[list[Message], _Draft]], label: int) -> list[int]:
-    """Commit the drafts, and return the label that each message had."""
+def _summed(done: Sequence[tuple[_Job, tuple[_Draft, Counts]]]) -> tuple[list[_Drafted], Counts]:
+    drafts = [(job, draft) for job, (draft, _) in done]
+    return drafts, Counts.merged([change for _, (_, change) in done])
+
+
+def _commit(store: Store, group: Sequence[tuple[list[_Drafted], Counts]], outcome: Outcome) -> None:
+    """Write the drafts, with their counts in one step, as that may rewrite all the store's."""
+    parts = [change for _, change in group]
+    moved: Counter[int] = Counter()
+    drafted = (each for drafts, _ in group for each in drafts)
+    for label, drafts in groupby(drafted, lambda each: each[0].label):
+        parts += _record(store, list(drafts), label, moved, outcome)
+    if moved:
+        store.add(Counts.merged(parts))
+        store.note_changes(np.array([moved[HAM], moved[SPAM]]))
+
+
+def _record(
+    store: Store, drafts: Sequence[_Drafted], label: int, moved: Counter[int], outcome: Outcome
+) -> list[Counts]:
+    """Note the messages' label, count who joins or leaves each class, and correct the drafts."""
     changed: dict[bytes, Hashes | None] = {}
     dropped: dict[bytes, _Alias] = {}
-    previous: list[int] = []
-    parts = [draft.change for _, draft in group]
-    moves: Counter[int] = Counter()
-
-    def current(key: bytes) -> int:
-        return label if key in changed else UNKNOWN if key in dropped else store.label(key)
-
-    for batch, draft in group:
+    corrections = []
+    entries = [entry for _, draft in drafts for entry in draft.entries]
+    keys = [entry.fingerprint for entry in entries]
+    labels = store.labels(keys + [it.fingerprint for entry in entries for it in entry.aliases])
+    for (batch, *_), draft in drafts:
+        if label == HAM:
+            outcome.ham |= draft.fingerprints
         wrong = []  # contents, each with a change of label that the draft lacks
         for key, row, assumed, aliases in draft.entries:
-            actual = current(key)
-            if actual != label:
-                changed[key] = draft.candidates.get(key)
-                moves.update((actual, label))
-            if actual != assumed:
+            conflicts = label == SPAM and key in outcome.ham
+            was = label if conflicts else labels[key]  # so that a conflict changes nothing
+            if was != assumed:
                 original = _forms(Original.of(batch[row].raw), label)[0][key]
-                wrong.append((read_content(original.canonical), actual, assumed))
-            held = [actual]
+                wrong.append((read_content(original.canonical), was, assumed))
+            if conflicts:
+                outcome.conflicts.append(f"{batch[row].source}:{batch[row].number}")
+                continue
+            if was != label:
+                changed[key], labels[key] = draft.candidates.get(key), label
+                moved[was] += 1
+                moved[label] += 1
             for alias in aliases:
-                held.append(current(alias.fingerprint))
-                if held[-1] != UNKNOWN and alias.fingerprint not in changed:
-                    dropped[alias.fingerprint] = alias
-                    moves[held[-1]] += 1
-                    wrong.append((alias.read(alias.canonical), held[-1], UNKNOWN))
-            previous.append(next((each for each in held if each != UNKNOWN), UNKNOWN))
+                held = labels[alias.fingerprint]
+                was = held if was == UNKNOWN else was
+                if held != UNKNOWN and alias.fingerprint not in changed:
+                    dropped[alias.fingerprint], labels[alias.fingerprint] = alias, UNKNOWN
+                    moved[held] += 1
+                    wrong.append((alias.read(alias.canonical), held, UNKNOWN))
+            outcome.moves[was, label] += 1
         if wrong:
             contents, old, new = zip(*wrong, strict=True)
-            parts.append(_count_change(document_terms(contents), np.array(old), np.array(new)))
-    if changed or dropped:
-        store.add(Counts.merged(parts))
+            terms = document_terms(contents)
+            corrections.append(_count_change(terms, np.array(old), np.array(new)))
+    if dropped:
         store.record(dict.fromkeys(dropped), UNKNOWN)
+        store.note_format_1_gone(sum(alias.read is not read_content for alias in dropped.values()))
+    if changed:
         store.record(changed, label)
-        old_ones = sum(alias.read is not read_content for alias in dropped.values())
-        store.note_changes(np.array([moves[HAM], moves[SPAM]]), old_ones)
-    return previous
+    return corrections
 
 
 def _count_change(terms: DocumentTerms, old: Integers, new: Integers) -> Counts:

@@ -9,7 +9,7 @@ which readers add to the counts. A log that has grown long is merged into them.
 
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -138,27 +138,31 @@ class Store:
         """The number of messages that are still held as format 1 read them."""
         return int(self._sql.execute("SELECT format_1_messages FROM state").fetchone()[0])
 
-    def note_changes(self, messages: Integers, format_1_gone: int) -> None:
+    def note_format_1_gone(self, messages: int) -> None:
+        """Note that this many of those have been taken out."""
+        self._sql.execute("UPDATE state SET format_1_messages = format_1_messages - ?", (messages,))
+
+    def note_changes(self, messages: Integers) -> None:
         """Note how many messages have just joined or left each class."""
         share = float(np.sum(messages / np.maximum(self.totals(), 1)))
-        self._sql.execute(
-            "UPDATE state SET unfitted = unfitted + ?, format_1_messages = format_1_messages - ?",
-            (share, format_1_gone),
-        )
+        self._sql.execute("UPDATE state SET unfitted = unfitted + ?", (share,))
 
-    def label(self, fingerprint: bytes) -> int:
-        """The label that a message was learnt under, or `UNKNOWN`."""
-        query = "SELECT label FROM messages WHERE fingerprint = ?"
-        row = self._sql.execute(query, (fingerprint,)).fetchone()
-        return int(row[0]) if row else UNKNOWN
+    def labels(self, fingerprints: Iterable[bytes]) -> dict[bytes, int]:
+        """The label that each message was learnt under, or `UNKNOWN`."""
+        labels = dict.fromkeys(fingerprints, UNKNOWN)
+        labels.update(
+            self._sql.execute(f"SELECT fingerprint, label FROM messages {_among(labels)}")
+        )
+        return labels
 
     def record(self, messages: Mapping[bytes, Hashes | None], label: int) -> None:
         """Note the new label of these fingerprints. Those with tokens may join the sample."""
+        among = _among(messages)
         for table in ("messages", "sample"):
-            self._sql.executemany(f"DELETE FROM {table} WHERE fingerprint = ?", zip(messages))
+            self._sql.execute(f"DELETE FROM {table} {among}")
         if label == UNKNOWN:
             return
-        self._sql.executemany(f"INSERT INTO messages VALUES (?, {label:d})", zip(messages))
+        self._sql.executemany(f"INSERT INTO messages VALUES (?, {label:d})", zip(sorted(messages)))
         # The lowest fingerprints are a random sample that no order of learning changes.
         rows = self._sql.execute("SELECT fingerprint FROM sample WHERE label = ?", (label,))
         held = {fingerprint for (fingerprint,) in rows}
@@ -306,6 +310,12 @@ def _check_versions(sql: sqlite3.Connection, path: Path) -> None:
         raise sqlite3.DatabaseError("its totals are gone")
     if not known or state != (TOKENIZER,):
         raise ValueError(f"The spam store {path} was made by a later release. Upgrade likeliest.")
+
+
+def _among(fingerprints: Iterable[bytes]) -> str:
+    """A condition in SQL. There may be more fingerprints than it allows parameters."""
+    listed = ",".join([f"x'{each.hex()}'" for each in fingerprints])
+    return f"WHERE fingerprint IN ({listed})"
 
 
 def _buckets(tokens: Hashes) -> Integers:

@@ -11,14 +11,14 @@ import sys
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WORTH_FORKING = 3  # batches
-_AHEAD = 24  # batches, so that workers go on while the caller writes to the store
+_AHEAD = 4  # batches for each worker, so that they go on while the caller is busy
 _MOST_USEFUL = 8  # with more workers, the process that reads the mailbox cannot keep up
 
 _work: Callable[[Any], Any]  # set in each worker
@@ -26,7 +26,7 @@ _work: Callable[[Any], Any]  # set in each worker
 
 def map_in_order(
     work: Callable[[Item], Result], items: Iterable[Item], processes: int | None
-) -> Iterator[tuple[Item, Result]]:
+) -> Generator[tuple[Item, Result], None, None]:
     """Each item with its result, while only a few items are in memory.
 
     Workers are forked, so they share what `work` refers to and need no guard in the main script.
@@ -43,17 +43,20 @@ def map_in_order(
     from multiprocessing import get_context
 
     waiting: deque[tuple[Item, Future[Result]]] = deque()
-    with ProcessPoolExecutor(processes, get_context("fork"), _begin, (work,)) as pool:
+    pool = ProcessPoolExecutor(processes, get_context("fork"), _begin, (work,))
+    try:
         with warnings.catch_warnings():
             # Python 3.12 warns of any thread, also of the idle ones that `_workers` allows.
             warnings.filterwarnings("ignore", ".*multi-threaded.*fork", DeprecationWarning)
             pool.submit(int)  # forks them all
         for item in items:
             waiting.append((item, pool.submit(_run, item)))
-            if len(waiting) > _AHEAD:
+            if len(waiting) > _AHEAD * processes:
                 oldest, future = waiting.popleft()
                 yield oldest, future.result()
         yield from ((item, future.result()) for item, future in waiting)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _workers(wanted: int | None) -> int:
