@@ -75,6 +75,19 @@ def in_groups(count, observe=exact):
     return lambda x, rng: (observe(x, rng)[0], {"by": np.arange(len(x)) % count})
 
 
+def with_prior(x, rng):
+    return x, {"prior": {"shape": lk.Normal(1.8, 0.03)}}
+
+
+def by_load(observe=exact):
+    def with_covariate(x, rng):
+        load = rng.integers(3, size=len(x))
+        data, options = observe(x * 1.3**load, rng)
+        return data, options | {"covariates": ["load"], "table": {"load": load}}
+
+    return with_covariate
+
+
 def from_least(x, rng):
     return x, {"fixed": {"scale": x.min()}}
 
@@ -102,6 +115,19 @@ FIT_CASES = {
     "heaped": (LIFE, 1000, heaped, "weibull"),
     "value at threshold": (lk.Pareto(1.5, 5), 100, from_least, "pareto"),
     "estimated ends": (lk.Uniform(2, 9), 50, exact, "uniform"),
+    "few": (LIFE, 20, exact, "weibull"),
+    "few, censored": (LIFE, 40, censored(150), "weibull"),
+    "few, truncated": (LIFE, 30, truncated(), "weibull"),
+    "few, rounded": (LIFE, 40, rounded(10), "weibull"),
+    "censored counts": (lk.Poisson(55), 100, stopped(), "poisson"),
+    "censored heavily": (LIFE, 600, censored(30), "weibull"),
+    "rounded finely, censored": (LIFE, 2000, censored(150, rounded(3)), "weibull"),
+    "threshold": (lk.Weibull3(shape=1.5, scale=8, loc=3), 100, exact, "weibull3"),
+    "edge": (lk.Normal(0, 1), 100, exact, "student_t"),
+    "prior": (LIFE, 100, with_prior, "weibull"),
+    "covariates": (LIFE, 100, by_load(censored(200)), "weibull"),
+    "covariates, rounded": (LIFE, 2000, by_load(stopped(rounded(2))), "weibull"),
+    "mixture": (TWO_PEAKS, 100, exact, lk.mixture("gamma", 2)),
     "wrong, exact": (TWO_PEAKS, 200, exact, "weibull"),
     "wrong, rounded": (TWO_PEAKS, 200, rounded(5), "weibull"),
     "wrong, rounded skew": (lk.Gamma(6, 0.7), 300, nearest, "normal"),

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import likeliest as lk
+from likeliest.fitting.inference import goodness
 
 X = lk.Weibull(1.8, 50).sample(60, seed=1)
 
@@ -21,14 +22,16 @@ def censor(x, how, rng):
     return x[x > 20], (20, None)
 
 
+@pytest.mark.parametrize(("rows", "method"), [(30, "bootstrap"), (60, "multiplier")])
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [("kolmogorov_smirnov", "ks"), ("anderson_darling", "ad"), ("cramer_von_mises", "cvm")],
 )
-def test_goodness_of_fit_matches_scipys_bootstrap(ours, theirs):
-    fit = lk.fit(X, "gumbel")
-    expected = stats.goodness_of_fit(stats.gumbel_r, X, statistic=theirs, n_mc_samples=400, rng=0)
-    found = fit.goodness_of_fit(replicates=1999)[ours]
+def test_goodness_of_fit_matches_scipys_bootstrap(ours, theirs, rows, method):
+    x = X[:rows]
+    expected = stats.goodness_of_fit(stats.gumbel_r, x, statistic=theirs, n_mc_samples=400, rng=0)
+    found = lk.fit(x, "gumbel").goodness_of_fit(replicates=1999)[ours]
+    assert found.method == method
     assert found.statistic == pytest.approx(expected.statistic, rel=1e-6)
     assert found.p_value == pytest.approx(expected.pvalue, abs=0.08)
 
@@ -66,6 +69,30 @@ def test_chi_square_tells_poisson_from_overdispersed_counts():
     )
 
 
+@pytest.mark.parametrize(
+    ("options", "critical"),
+    [
+        ({"fixed": {"mean": 0, "sd": 1}}, [1.358, 2.492, 0.461]),
+        ({}, [0.905, 0.752, 0.126]),
+        ({"prior": {"mean": lk.Normal(0, 1e-5)}}, [1.333, 2.308, 0.442]),  # as good as known
+    ],
+)
+def test_a_large_sample_has_stephens_critical_values(options, critical, monkeypatch):
+    nulls = []
+    monkeypatch.setattr(goodness, "monte_carlo_p_value", lambda _, null: nulls.append(null))
+    lk.fit(lk.Normal(0, 1).sample(20_000, seed=0), "normal", **options).goodness_of_fit(9999)
+    assert np.quantile(nulls, 0.95, axis=1) == pytest.approx(critical, rel=0.06)
+
+
+def test_the_label_of_an_open_ended_bin_is_not_its_middle():
+    edges = np.arange(61.7, 74)
+    counts = 20_000 * np.diff(stats.norm.cdf([-np.inf, *edges, np.inf], 68, 2.5))
+    for outer in 0, 0.1, 1.2:
+        labels = [edges[0] - outer, *(edges[:-1] + 0.5), edges[-1] + outer]
+        tests = lk.fit(labels, "normal", weights=counts.round()).goodness_of_fit(99)
+        assert min(test.p_value for test in tests.values()) > 0.9
+
+
 def simulated_p_values(case, samples):
     rng = np.random.default_rng(0)
     return np.array([accuracy_tests.p_values(case, rng) for _ in range(samples)])
@@ -74,7 +101,7 @@ def simulated_p_values(case, samples):
 @pytest.mark.parametrize("name", ["fit", "ratio"])
 def test_true_models_are_rejected_one_time_in_twenty(name):
     cases = accuracy_tests.FIT_CASES if name == "fit" else accuracy_tests.RATIO_CASES
-    slow = ("wrong", "components", "censored heavily")
+    slow = ("wrong", "components", "censored heavily", "mixture", "rounded finely", "covariates,")
     found = {
         key: simulated_p_values(case, 6) for key, case in cases.items() if not key.startswith(slow)
     }
@@ -121,7 +148,7 @@ def test_a_value_at_the_threshold_is_not_evidence():
         stats.expon, excess, known_params={"loc": 0}, statistic="ad", n_mc_samples=999, rng=0
     )
     for fixed in [{"scale": x.min()}, None]:
-        found = lk.fit(x, "pareto", fixed=fixed).goodness_of_fit()["anderson_darling"]
+        found = lk.fit(x, "pareto", fixed=fixed).goodness_of_fit(9999)["anderson_darling"]
         assert found.p_value == pytest.approx(expected.pvalue, abs=0.1)
 
 

@@ -23,6 +23,7 @@ from likeliest.fitting.sample.rounding import (
     exact_rows,
     grid_of,
     tallied,
+    value_counts,
 )
 from likeliest.fitting.sample.sample import Sample
 from likeliest.fitting.search.local import Estimates, pick
@@ -37,12 +38,26 @@ def coarse_grid(data: Columns, distribution: Family) -> Grid | None:
     grid = None if distribution.discrete else grid_of(data)
     if grid is None:
         return None
-    x = np.unique(data.lower[exact_rows(data)])
-    low, high = widest_truncation(data) or (-np.inf, np.inf)
-    truncation = distribution.cdf(high) - distribution.cdf(low)
-    largest = np.max(distribution.cdf(grid.above(x)) - distribution.cdf(grid.below(x))) / truncation
+    values, counts = value_counts(data)
+    if len(values) > 5 and np.allclose(
+        np.diff(values[1:-1]), step := values[2] - values[1], atol=0
+    ):
+        outer = np.diff(values)[[0, -1]] / step
+        if (~np.isclose(outer, outer.round()) & (counts[[0, -1]] > 1)).any():
+            grid = ObservedGrid(values)  # even bins, and an open-ended one with a label of its own
     n = ones_unless(data.weights, len(data.lower)).sum()
-    return grid if np.sqrt(n) * largest > _NEGLIGIBLE else None
+    return grid if np.sqrt(n) * cell_probability(data, grid, distribution) > _NEGLIGIBLE else None
+
+
+def cell_probability(data: Columns, grid: Grid, fitted: Family) -> float:
+    """That of the likeliest cell among those of the exact values. Covariates give a typical one."""
+    rows = data.take(exact_rows(data))
+    x = np.unique(rows.lower) if rows.design is None else rows.lower
+    distribution = fitted._given(rows.design)
+    low, high = widest_truncation(data) or (-np.inf, np.inf)
+    cells = distribution.cdf(grid.above(x)) - distribution.cdf(grid.below(x))
+    cells = cells / (distribution.cdf(high) - distribution.cdf(low))
+    return float(cells.max() if rows.design is None else np.quantile(cells, 0.75))
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +150,11 @@ def _edges(data: Columns, grid: Grid, distribution: Family, support: Domain) -> 
     edges = np.append(grid.above(readings), grid.below(readings[-1]))
     if isinstance(grid, ObservedGrid):  # its outermost readings may stand for open-ended bins
         edges = edges[(edges > grid.readings[0]) & (edges < grid.readings[-1])]
+        values, counts = value_counts(data)
+        for inwards in grid.readings[:4], grid.readings[:-5:-1]:
+            if counts[values == inwards[0]].sum() > 1 and len(grid.readings) > 4:
+                outermost = (edges - inwards[0]) * (edges - inwards[1]) < 0
+                edges[outermost] = _edge_of_open_bin(inwards)
     if data.upper is not None:  # no bin may straddle a limit that all rows share
         limits = np.concatenate([data.lower[~exact_rows(data)], data.upper[~exact_rows(data)]])
         limits = limits[np.isfinite(limits)]
@@ -147,6 +167,12 @@ def _edges(data: Columns, grid: Grid, distribution: Family, support: Domain) -> 
     return np.hstack(
         [outer[0], edges[(edges > first + margin) & (edges < last - margin)], outer[1]]
     )
+
+
+def _edge_of_open_bin(inwards: Floats) -> float:
+    """Its label, the first of four readings, does not show that. The other three's spacing does."""
+    outer, middle, inner = np.diff(inwards)
+    return float(inwards[1] - outer * np.clip(middle * middle / inner / 2 / outer, 0.01, 0.99))
 
 
 def _wrapped(x: Floats, start: float) -> Floats:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
 from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.caching import cached
@@ -90,7 +90,7 @@ def importance_sample(
             return None  # only overflow stops its mass from running off to infinity
         before = center, root
         center, root = _moments(draws.links, _tempered(draws.log_weights))
-        steps = linalg.solve_triangular(before[1], np.c_[center - before[0], root], lower=True)
+        steps = _whitened(before[1], np.c_[center - before[0], root])
         settled = bool(np.abs(steps - np.eye(len(center), len(center) + 1, 1)).max() < 0.5)
         if settled:
             needed = size * wanted / draws.effective_size
@@ -112,6 +112,12 @@ def _moments(links: Floats, weights: Floats) -> tuple[Floats, Floats]:
     gaps = (links - center) * np.sqrt(weights)[:, None]
     root = np.linalg.qr(gaps).R.T  # the Cholesky factor, with no squares to underflow
     return center, root * np.sign(root.diagonal())
+
+
+def _whitened(root: Floats, gaps: Floats) -> Floats:
+    from scipy import linalg  # slow to import
+
+    return np.asarray(linalg.solve_triangular(root, gaps, lower=True, check_finite=False))
 
 
 def allowed_domains(objective: Objective) -> dict[str, Domain]:
@@ -199,7 +205,7 @@ class _Posterior:
     def _log_proposal(self, distribution: Family, center: Floats, root: Floats) -> Real:
         pairs = [(domain, distribution._parameter(name)) for name, domain in self.domains.items()]
         gaps = np.array([domain.link(at) for domain, at in pairs]) - center[:, None]
-        white = linalg.solve_triangular(root, gaps, lower=True, check_finite=False)
+        white = _whitened(root, gaps)
         log_slopes = sum(domain.log_link_slope(at) for domain, at in pairs)
         return _AXIS.logpdf(white).sum(axis=0) - np.log(root.diagonal()).sum() + log_slopes
 
