@@ -204,7 +204,7 @@ class _Own(Objective):
     def problem(self, transform: ParameterTransform, batch_indices: Integers) -> Problem:
         """The same with less work per call, as the coordinates are linear in the parameters."""
         general = super().problem(transform, batch_indices)
-        if self.prior is not None or self.penalty is not None:
+        if self.prior is not None:
             return general
         names = list(transform.origin)
         origin = np.column_stack(list(transform.origin.values()))

@@ -117,7 +117,8 @@ class GeneralizedPareto(LocationScale):
         def back(flat: Params) -> Params:
             return {"loc": flat["low"], "scale": flat["high"] - flat["low"], "shape": -1.0}
 
-        return [Limit("shape -> -1 (uniform)", {"low": fixed["loc"]}, Uniform, back)]
+        approach = None if "shape" in fixed else ("shape", lambda u: u - 1)
+        return [Limit("shape -> -1 (uniform)", {"low": fixed["loc"]}, Uniform, back, approach)]
 
     @classmethod
     def _needs_restart(cls, found: Params) -> Real:

@@ -113,7 +113,10 @@ class GEV(LocationScale):
             loc = found["end"] - found["scale"]
             return {"loc": loc, "scale": found["end"] - loc, "shape": -1.0}
 
-        return [Limit("shape -> -1 (reversed exponential)", {}, ReversedExponential, back)]
+        approach = None if fixed else ("shape", lambda u: u - 1)
+        return [
+            Limit("shape -> -1 (reversed exponential)", {}, ReversedExponential, back, approach)
+        ]
 
     @classmethod
     def _needs_restart(cls, found: Params) -> Real:

@@ -1,157 +1,149 @@
-"""The profile of a function by a walk outwards, for where Newton's method cannot reach its ends.
+"""The extremes of functions over a likelihood region, where Newton's method cannot reach them.
 
-That is where the likelihood has kinks or ends of the support, or its region is unbounded.
-A penalty pulls the function towards a value. Wherever the pull ends, the fit is the best among
-those with that value of the function: a point on its profile. The walk outwards goes in legs,
-each on a scale that makes the function locally straight, so a probability of 1e-90 is as easy to
-reach as a mean.
+That is where the likelihood has kinks or ends of the support, or its region is bent or unbounded.
+The method of centers (Huard, 1967) approaches them from inside. A logarithmic barrier keeps each
+search off the rim, and off any floor of a parameter, where the support's end would jam it against
+the data. Round by round the barrier weakens. All the functions are one batch, and every point on
+the way is plausible, so no end can overshoot.
 """
 
-import dataclasses
-from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.differences import stacked_derivatives
 from likeliest._numerics.jets import Jet, as_arrays
-from likeliest._numerics.roots import find_root
-from likeliest._numerics.special import log1p_over
 from likeliest._optimize.newton import newton
 from likeliest._optimize.problem import Derivatives, Problem
-from likeliest.distributions.family import Family, Params
-from likeliest.fitting.inference.likelihood_region import LikelihoodRegion
+from likeliest.distributions.family import Params
+from likeliest.fitting.inference.likelihood_region import Gain, LikelihoodRegion
+from likeliest.fitting.likelihood.objective import Distributions, Objective
 from likeliest.fitting.likelihood.transform import ParameterTransform
-from likeliest.fitting.search.local import local_maximize
+from likeliest.fitting.search.local import local_maximize, pick, warm_start_bfgs
 
-BRIEF_SEARCH = partial(newton, evaluations=80)
-_FIRMNESS = 16.0  # of the pull, where the likelihood's own curvature is 1
-_FAR = 1e12  # standard errors
-
-
-class _Leg(NamedTuple):
-    """The function's value, its standard error, and how it bends within one of those."""
-
-    center: float
-    scale: float
-    bend: float
+_ROUND = partial(newton, evaluations=15, tolerance=1e-3)
+_MOST_ROUNDS = 30
+_PULL = 10  # the weight of the gain, where that of each barrier is 1
+_WEAKENING = 10
+_PRECISION = 1e-6  # of an end's distance from its start, or from 0 if that is less
+_FAR = 1e9  # first steps, beyond which a gain is taken to have no end, as rounding would decide
 
 
-class FunctionProfile:
-    """The profile of one number, `measure`, within a likelihood region."""
+def inner_outline(region: LikelihoodRegion) -> Params:
+    """Points a little inside the region's outline, at which a climb can start."""
+    points = 0.9 * region.outline
+    params, first = region.params(points), np.zeros(len(points), np.intp)
+    room = region.objective.value(params, first + region.batch_index) - region.level
+    return pick(params, np.isfinite(np.log(room) + _clearance(region.transform, [*points.T], first)))
 
-    def __init__(self, region: LikelihoodRegion, measure: Callable[[Family], Real]) -> None:
-        self.objective, self.free, self.covariance = (
-            region.objective,
-            region.free,
-            region.covariance,
-        )
-        self.batch_indices = np.array([region.batch_index])
-        self.measure = measure
-        self.best = region.transform.origin
-        self.end_params: Params | None = None  # where a walk has met the limit
-        self.top = region.level + region.limit
-        self.strides = dict(zip(self.free, region.strides, strict=True))
-        center, scale, bend = self._straightened(self.best)
-        self.has_slope, self._se = scale > 0, scale
-        # A far tail's probability changes by orders of magnitude: only its log can be differenced.
-        self.logged = scale > 2 * center > 0 and abs(bend * center / scale - 1) < 0.25
-        if self.logged:
-            self.measure = lambda it: np.log(measure(it))
 
-    def end(self, side: int, limit: float) -> float:
-        """The value on one side at which the best fit has fallen by `limit`."""
-        reached = self._walk(side, limit)
-        return float(np.exp(reached)) if self.logged else reached
+def climb(
+    region: LikelihoodRegion, gain: Gain, starts: Params, steps: Floats, known: Floats
+) -> tuple[Floats, Params]:
+    """Each problem's greatest gain, and where its search ended.
 
-    def _walk(self, side: int, limit: float) -> float:
-        base = self.best
-        fallen = 0.0
-        stride = 1.25 * np.sqrt(2 * limit)
-        for _ in range(60):
-            leg = self._straightened(base)
-            if not leg.scale > 0:
-                break
-            fits = {0.0: base}
-            drop = partial(self._drop, leg, side, fits)
-            reached = drop(stride)
-            if not reached < limit:
-                sure = self._converged
-                outer = stride, reached
-                end = find_root(drop, limit, (0.0, fallen), outer, 1e-10 if sure else 1e-4)
-                inside = fits[end]
-                if not sure:  # a search that gave up overstates the fall, so try from nearer
-                    for position in [each for each in fits if each > end]:
-                        del fits[position]
-                if sure or not (reached := drop(stride)) < limit:
-                    self.end_params = inside
-                    return self._at(inside)
-            change = abs(self._at(fits[stride]) - leg.center)
-            settled = change <= 1e-9 * max(abs(leg.center), abs(self._at(self.best)))
-            if stride > 100 and settled and reached - fallen < 1e-4:
-                return self._at(fits[stride])  # the function has a limit of its own
-            if not self.logged and change > _FAR * self._se and reached <= fallen:
-                break  # the profile is level, and further on rounding would decide
-            base = fits[stride]
-            fallen = reached
-            stride = min(1.5 * stride, 200)
-        here = self._at(base)
-        return here if here in (0, 1) else side * np.inf
+    `starts` lie inside the region, and `steps` are about how much more is to be gained from there.
+    A search that is closing in on a gain `known` from elsewhere need not finish.
+    """
+    active = np.arange(len(steps))
+    params, first = dict(starts), gain(starts, active)
+    gains, slack = first.copy(), steps.copy()
+    barrier = _Barrier.of(region, gain, first)
+    kinks = [it for it in barrier.nonsmooth if barrier.family.parameters()[it].kind != "end"]
+    others = [it for it in region.free if it not in kinks]
+    for _ in range(_MOST_ROUNDS):
+        barrier.floors[active] = gains[active] - _PULL * slack[active]
+        before = barrier.value(here := pick(params, active), active)
+        if kinks:  # Newton's method jams at them, but BFGS does not (Lewis and Overton, 2013)
+            here = warm_start_bfgs(barrier, active, here, 40, region.free, gain=1e-4)
+        found = local_maximize(barrier, active, here, others, _ROUND)
+        for name in region.free:
+            params[name][active] = found.params[name]
+        gains[active] = gain(found.params, active)
+        arrived = found.converged | ~(barrier.value(found.params, active) > before + 0.03)
+        slack[active] = (gains - barrier.floors)[active] / _PULL / np.where(arrived, _WEAKENING, 1)
+        size = np.minimum(np.abs(gains - first) + steps, np.abs(gains) + _PRECISION * steps)
+        going = slack > size * np.where(known > barrier.best, _PRECISION**0.5, _PRECISION)
+        # A small probability may grow by any factor, and yet have an end.
+        endless = (barrier.best - first > _FAR * steps) & (barrier.best > 1)
+        if not len(active := active[(going & ~endless)[active]]):
+            break
+    return np.where(endless, np.inf, np.fmax(barrier.best, known)), params
 
-    def _drop(self, leg: _Leg, side: int, fits: dict[float, Params], position: float) -> float:
-        """How far the best fit falls when pulled to a position on a leg. It is added to `fits`."""
-        penalty = partial(self._pull, side * position, leg)
-        pulled = dataclasses.replace(self.objective, penalty=penalty)
-        near = fits[max(known for known in fits if known <= position)]
-        found = local_maximize(pulled, self.batch_indices, near, self.free, BRIEF_SEARCH)
-        fits[position], self._converged = found.params, bool(found.converged[0])
-        return float(self.top - self.objective.value(fits[position], self.batch_indices)[0])
 
-    def _at(self, params: Params) -> float:
-        return float(np.ravel(self.measure(self.objective.family._unchecked(params)))[0])
+def _clearance(transform: ParameterTransform, steps: list[Real], which: Integers) -> Real:
+    """The barrier at the parameters' floors and ceilings. Far from them it levels off at 0."""
+    total: Real = np.zeros(len(which))
+    for i, (spec, (low, high)) in enumerate(zip(transform.specs, transform.bounds, strict=True)):
+        if low == spec.floor > -np.inf:
+            total = total + np.log(-np.expm1(transform.low[which, i] - steps[i]))
+        if high == spec.ceiling < np.inf:
+            total = total + np.log(-np.expm1(steps[i] - transform.high[which, i]))
+    return total
 
-    def _transform(self, params: Params) -> ParameterTransform:
-        return ParameterTransform(self.objective.family, params, self.free, self.objective.bounds)
 
-    def _straightened(self, params: Params) -> _Leg:
-        transform = self._transform(params)
-        jet = self._jet(transform, np.zeros(transform.low.shape), np.arange(1))
-        value, gradient, hessian = (each[0] for each in as_arrays(jet, len(self.free)))
-        size = np.abs(gradient).max(initial=0)
-        along = self.covariance @ (gradient / size)
-        spread = np.sqrt(along @ (gradient / size))
-        bend = along @ (hessian / size) @ along / spread**3
-        return _Leg(float(value), float(size * spread), float(bend))
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Barrier(Objective):
+    """log(loglik - level) + pull log(gain - floor), with a problem in the place of each group."""
 
-    def _values(self, transform: ParameterTransform, points: Floats, which: Integers) -> Floats:
-        distribution = transform.family._unchecked(transform.params(list(points.T), which))
-        return np.asarray(self.measure(distribution) + np.zeros(len(which)))
+    region: LikelihoodRegion
+    gain: Gain
+    floors: Floats
+    best: Floats  # the greatest gain that each problem has met inside the region
 
-    def _jet(self, transform: ParameterTransform, points: Floats, which: Integers) -> Real:
-        def at(places: Floats, near: Integers) -> Floats:
-            return self._values(transform, places, which[near])
+    @classmethod
+    def of(cls, region: LikelihoodRegion, gain: Gain, gains: Floats) -> "_Barrier":
+        it = region.objective
+        same = {"family": it.family, "fixed": it.fixed, "prior": it.prior, "limits": it.bounds}
+        return cls(**same, region=region, gain=gain, floors=gains.copy(), best=gains.copy())
 
-        if not transform.free:
-            return self._values(transform, points, which)
-        limits = list(zip(transform.low[which].T, transform.high[which].T, strict=True))
-        strides = [self.strides[name] for name in transform.free]
-        return Jet(*stacked_derivatives(at, points, strides, limits))
+    @property
+    def weight(self) -> Floats:
+        return np.ones(len(self.floors))
 
-    def _pull(
-        self, goal: float, leg: _Leg, transform: ParameterTransform, plain: Problem
-    ) -> Problem:
-        def penalty(measured: Real) -> Real:
-            miss = log1p_over((measured - leg.center) / leg.scale, leg.bend) - goal
-            return miss * miss * (-_FIRMNESS / 2)
+    def likelihood(
+        self, distributions: Distributions, batch_indices: Integers, size: int
+    ) -> Floats:
+        raise NotImplementedError  # `problem` asks the region's objective
+
+    def value(self, params: Params, batch_indices: Integers) -> Floats:
+        transform = ParameterTransform(self.family, params, self.region.free, self.bounds)
+        points, which = np.zeros(transform.low.shape), np.arange(len(batch_indices))
+        return self.problem(transform, batch_indices).values(points, which)
+
+    def problem(self, transform: ParameterTransform, batch_indices: Integers) -> Problem:
+        region, size = self.region, len(transform.free)
+        plain = region.objective.problem(transform, np.full(len(batch_indices), region.batch_index))
+        strides = [region.strides[region.free.index(name)] for name in transform.free]
+
+        def gains(points: Floats, which: Integers) -> Floats:
+            return self.gain(transform.params(list(points.T), which), batch_indices[which])
+
+        def height(loglik: Real, gain: Real, steps: list[Real], which: Integers) -> Real:
+            room, rise = loglik - region.level, gain - self.floors[batch_indices[which]]
+            return np.log(room) + _PULL * np.log(rise) + _clearance(transform, steps, which)
 
         def values(points: Floats, which: Integers) -> Floats:
-            pull = penalty(self._values(transform, points, which))
-            return np.asarray(plain.values(points, which) + pull)
+            found = height(plain.values(points, which), gains(points, which), [*points.T], which)
+            return np.asarray(np.fmax(found, -np.inf))
 
         def slopes(points: Floats, which: Integers) -> Derivatives:
-            pull = as_arrays(penalty(self._jet(transform, points, which)), points.shape[1])
-            return Derivatives(*map(np.add, plain.value_grad_hess(points, which), pull))
+            if not size:
+                return Derivatives(values(points, which), points, np.zeros((len(points), 0, 0)))
+            loglik = plain.value_grad_hess(points, which)
+            limits = list(zip(plain.low[which].T, plain.high[which].T, strict=True))
+            gain = Jet(*stacked_derivatives(lambda at, i: gains(at, which[i]), points, strides, limits))
+            inside = loglik.value >= region.level
+            np.fmax.at(self.best, batch_indices[which[inside]], gain.value[inside])
+            steps = [Jet.variable(step, i) for i, step in enumerate(points.T)]
+            return Derivatives(*as_arrays(height(_jet(loglik), gain, steps, which), size))
 
-        return dataclasses.replace(plain, value_grad_hess=slopes, values=values)
+        return replace(plain, values=values, value_grad_hess=slopes, weight=np.ones(len(plain.low)))
+
+
+def _jet(at: Derivatives) -> Jet:
+    pairs = zip(*np.triu_indices(at.gradient.shape[1]), strict=True)
+    second = {(int(i), int(j)): at.hessian[:, i, j] for i, j in pairs}
+    return Jet(at.value, dict(enumerate(at.gradient.T)), second)

@@ -236,7 +236,7 @@ class LikelihoodRegion(LikelihoodRegions):
     ) -> None:
         super().__init__(objective, np.array([batch_index]), found, limit)
         self.batch_index, self.level = batch_index, self.levels[0]
-        self.covariance, self.strides = self._covariances[0], self._strides[0]
+        self.strides = self._strides[0]
 
     @cached
     def outline(self) -> Floats:
@@ -247,10 +247,11 @@ class LikelihoodRegion(LikelihoodRegions):
         return self.outline[None]
 
     def outline_maxima(self, gains: Callable[[Params], Floats]) -> Floats:
-        """The greatest of several gains, [point, gain], round a region of two parameters."""
+        """The greatest of several gains, [point, gain], round a region of one or two parameters."""
         step = 2 * np.pi / _RAYS
         angles, seen = np.arange(_RAYS) * step, gains(self.params(self.outline))
-        for _ in range(4 if seen.shape[1] <= 16 else 1):  # a band needs fewer digits
+        rounds = 4 if seen.shape[1] <= 16 else 1  # a band needs fewer digits
+        for _ in range(rounds * (len(self.free) - 1)):
             step /= 8
             angles = (
                 np.unique(angles[seen.argmax(axis=0)])[:, None] + step * np.arange(-8, 9)

@@ -1,6 +1,6 @@
 """Profile-likelihood intervals: how far a quantity can move before the best fit falls too much."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,27 +8,29 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from likeliest._numerics.arrays import Floats, Integers, Real
+from likeliest._numerics.arrays import Floats, Integers, Mask, Real
 from likeliest._numerics.roots import find_root
+from likeliest._optimize.newton import newton
 from likeliest._progress import progress
 from likeliest.distributions.family import Family, Params
-from likeliest.fitting.inference.function_profile import BRIEF_SEARCH, FunctionProfile
+from likeliest.fitting.inference.function_profile import climb, inner_outline
 from likeliest.fitting.inference.interval import Confidence, Interval
 from likeliest.fitting.inference.likelihood_region import (
     LikelihoodRegion,
     LikelihoodRegions,
     movable,
 )
-from likeliest.fitting.inference.limit_profile import ends_at_limit
 from likeliest.fitting.inference.quantity import Measure, Quantity
 from likeliest.fitting.likelihood.objective import Objective, SampleObjective
 from likeliest.fitting.likelihood.transform import ParameterTransform
 from likeliest.fitting.sample.sample import Sample
-from likeliest.fitting.search.local import Estimates, local_maximize
+from likeliest.fitting.search.local import Estimates, local_maximize, pick
 from likeliest.fitting.search.multistart import search
+from likeliest.fitting.search.starts import rough_estimate
 
-_BAND = 8  # elements, above which those of a band share their walks
-_BAND_ERROR = 0.02  # of an end's distance from the estimate
+_BRIEF_SEARCH = partial(newton, evaluations=80)
+_PLACES = special.expit(np.arange(0.0, -16, -1))  # on the way from a family's middle to its limit
+_SIGNS = np.array([[-1], [1]])  # which turn low and high ends into gains, and back
 _SKEWED = 1.0  # a third derivative, in standard errors, at which a region is far from an ellipse
 
 
@@ -68,15 +70,9 @@ def _ends(
     name = objective.family._aliases.get(of.name or "", (of.name,))[0]
     if not free:
         return measure.estimate, measure.estimate
-    for edge in objective.family._limits(objective.fixed):
-        if (
-            edge.approach
-            and edge.words == found.boundary[0]
-            and isinstance(objective, SampleObjective)
-        ):
-            return ends_at_limit(
-                objective, batch_index, edge.approach, measure, found.value[0] - limit
-            )
+    # A fit at a limit of its family has no Hessian, so the region is surveyed from further in.
+    if inner := _inside_limit(objective, batch_index, found, limit):
+        found, limit, name = inner, limit - (found.value[0] - inner.value[0]), None
 
     def image(moved: str) -> tuple[Floats, Floats]:
         """The range of a quantity that depends on one parameter alone."""
@@ -100,41 +96,59 @@ def _ends(
     ends, _ = _by_newton(region, measure)
     if name in free and np.isnan(ends).any():
         return image(str(name))
-    if not np.isnan(ends).any():
+    if not inner and not np.isnan(ends).any() and region.skewness[0] <= _SKEWED:
         return ends[0], ends[1]
-    at_limits = _gains_at_limits(region, measure)
-    if straighter := _along_ridges(region, found, measure):
+    known = np.fmax.reduce([np.full(ends.size, -np.inf), *_gains_at_limits(region, measure)])
+    if np.isnan(ends).any() and (straighter := _along_ridges(region, found, measure)):
         region, measure = straighter
-        ends = np.where(np.isnan(ends), _by_newton(region, measure)[0], ends)
-    low, high = _completed(region, measure, ends, at_limits)
-    lowest, highest = at_limits.reshape(2, -1)
-    return np.fmin(low, -lowest), np.fmax(high, highest)
+    low, high = _completed(region, measure, ends, known)
+    return low, high
 
 
-def _gains_at_limits(region: LikelihoodRegion, measure: Measure) -> Floats:
-    """The greatest `_gains` where the region touches another family, which walks may miss."""
-    objective, best = region.objective, np.full(2 * measure.size, -np.inf)
+def _inside_limit(
+    objective: Objective, batch_index: int, found: Estimates, limit: float
+) -> Estimates | None:
+    """For a fit at one of its family's limits, the furthest best fit on the way in that is good."""
+    limits = objective.family._limits(objective.fixed)
+    approach = next((it.approach for it in limits if it.words == found.boundary[0]), None)
+    if approach is None or not isinstance(objective, SampleObjective):
+        return None
+    (name, value_at), sample = approach, objective.sample
+    values = sample.pilot().imputed_values().take(np.array([batch_index]))
+    others = [each for each in objective.free if each != name]
+    for place in _PLACES:
+        held = objective.fixed | {name: value_at(place)}
+        start = rough_estimate(objective.family, values, held, sample.support)
+        inner = local_maximize(objective, np.array([batch_index]), start, others, _BRIEF_SEARCH)
+        if inner.value[0] > found.value[0] - limit / 2:
+            return inner
+    raise ValueError("No fit near this boundary is regular, so there is no profile interval.")
+
+
+def _gains_at_limits(region: LikelihoodRegion, measure: Measure) -> Iterator[Floats]:
+    """The greatest `_gains` over each face on which the region touches another family."""
+    objective = region.objective
     limits = [each for each in objective.family._limits(objective.fixed) if each.via]
     if not limits or objective.prior or not isinstance(objective, SampleObjective):
-        return best
+        return
     sample = objective.sample
     if sample.size > 1 and sample.stream is None:
         sample.check_unchanged(region.batch_index)
         sample = Sample.of(sample.rows_of(region.batch_index), None, sample.support)
 
-    def gains(back: Callable[[Params], Params], params: Params) -> Floats:
+    def original(back: Callable[[Params], Params], params: Params) -> Params:
         own = back(params) | objective.fixed
-        return _gains(measure, dict(zip(own, np.broadcast_arrays(*own.values()), strict=True)))
+        return dict(zip(own, np.broadcast_arrays(*own.values()), strict=True))
 
     for limit in limits if sample.size == 1 else ():
         other = replace(
             objective, family=limit.via or objective.family, fixed=dict(limit.fixed), sample=sample
         )
         edge = search(other)
-        if len(other.free) == 2 and edge.converged[0] and edge.value[0] > region.level:
+        if edge.converged[0] and edge.value[0] > region.level:
             face = LikelihoodRegion(other, 0, edge, edge.value[0] - region.level)
-            best = np.fmax(best, face.outline_maxima(partial(gains, limit.back)))
-    return best
+            mapped = _Mapped(measure, partial(original, limit.back))
+            yield (_SIGNS * _completed(face, mapped, _by_newton(face, mapped)[0])).ravel()
 
 
 def _along_ridges(
@@ -147,28 +161,28 @@ def _along_ridges(
         return None
     values = objective.sample.pilot().imputed_values().take(np.array([index]))
     median = values.total(lambda block: block.rows.quantiles(0.5), 1)[:, 0]
-    other = objective.family._unchecked(found.params)._reparameterization(median)
+    other: Any = objective.family._unchecked(found.params)._reparameterization(median)
     if other is None:
         return None
     specs = other.parameters()
     given = {name: at[0] for name, at in other.params.items() if specs[name].kind == "given"}
     straight = replace(objective, family=type(other), fixed=given)
     region = LikelihoodRegion(straight, index, replace(found, params=other.params), region.limit)
-    return region, _Reparameterized(measure, other)
+    return region, _Mapped(measure, lambda params: other._unchecked(params).original.params)
 
 
-class _Reparameterized(Measure):
-    """A measure, at values of a family's other parameters."""
+class _Mapped(Measure):
+    """A measure, at values of other parameters from which its own follow."""
 
-    def __init__(self, measure: Measure, other: Any) -> None:
+    def __init__(self, measure: Measure, original: Callable[[Params], Params]) -> None:
         self.size, self.estimate = measure.size, measure.estimate
-        self._measure, self._other = measure, other
+        self._measure, self._original = measure, original
 
     def of_each(self, params: Params) -> Floats:
-        return self._measure.of_each(self._other._unchecked(params).original.params)
+        return self._measure.of_each(self._original(params))
 
     def paired(self, params: Params, elements: Integers) -> Floats:
-        return self._measure.paired(self._other._unchecked(params).original.params, elements)
+        return self._measure.paired(self._original(params), elements)
 
 
 def _by_newton(region: LikelihoodRegion, measure: Measure) -> tuple[Floats, Floats]:
@@ -215,63 +229,50 @@ def ends_by_newton(regions: LikelihoodRegions, measure: Measure) -> tuple[Floats
 def _completed(
     region: LikelihoodRegion, measure: Measure, ends: Floats, known: Real = -np.inf
 ) -> Floats:
-    """The ends that Newton's method left, from the outline, `known` gains or else by walks."""
-    if not np.isnan(ends).any():
-        return ends
-    signs = np.array([[-1], [1]])
-    if len(region.free) == 2 and region.objective.nonsmooth:
-        # Round kinks and ends of the support, the outline is quicker and surer than a walk.
-        return np.asarray(signs * region.outline_maxima(partial(_gains, measure)).reshape(2, -1))
-    gains = np.sort(_gains(measure, region.params(region.outline)), axis=0)
-    outlined = signs * np.fmax(gains[-1], known).reshape(2, -1)
-    saturated = np.isclose(gains[-1], gains[-2], rtol=1e-10, atol=0).reshape(2, -1)
-    unsolved = np.isnan(ends)
-    ends[unsolved] = outlined[unsolved]
-    unsolved &= np.isfinite(outlined) & (outlined[0] != outlined[1])
-
-    def walk(side: int, j: int) -> None:
-        path, further = FunctionProfile(region, measure.element(j)), (np.fmin, np.fmax)[side]
-        if path.has_slope and not saturated[side, j]:
-            ends[side, j] = further(path.end(2 * side - 1, region.limit), ends[side, j])
-        elif not path.has_slope and len(region.free) > 2 and _moves_in_jumps(gains[:, j]):
-            raise ValueError(
-                "The function moves in jumps, so it has no profile interval in so many parameters. "
-                "Use bootstrap, or for a quantile of counts give quantile=."
-            )
-        if path.end_params is not None:  # plausible parameters bound every element
-            seen = measure.of_each(path.end_params)[0]
-            further(ends[side], seen, out=ends[side], where=unsolved[side])
-
-    for side in (0, 1):
-        _walk_enough(partial(walk, side), np.flatnonzero(unsolved[side]), ends[side], measure)
-    return ends
+    """The `ends`, with those that Newton's method left, and widened to some `known` gains."""
+    unsolved, best = np.isnan(ends).ravel(), np.fmax((_SIGNS * ends).ravel(), known)
+    if unsolved.any() and len(region.free) <= 2 and region.objective.nonsmooth:
+        # Round kinks and ends of the support, the outline is quicker and surer than a search.
+        best = np.fmax(best, region.outline_maxima(partial(_gains, measure)))
+    elif unsolved.any():
+        best = _climbed(region, measure, unsolved, best)
+    return np.asarray(_SIGNS * best.reshape(2, -1))
 
 
-def _walk_enough(
-    walk: Callable[[int], None], elements: Integers, ends: Floats, measure: Measure
-) -> None:
-    """Walk for each element or, along a band, until further walks add little to the `ends`."""
-    rises = np.diff(measure.estimate)
-    if len(elements) <= _BAND or not ((rises >= 0).all() or (rises <= 0).all()):
-        for j in elements:
-            walk(j)
-        return
-    walk(elements[0])
-    walk(elements[-1])
-    stretches = [elements]
-    while stretches:
-        some = stretches.pop()
-        j = some[half := len(some) // 2]
-        before = ends[j]
-        walk(j)
-        if np.isinf(ends[[some[0], j, some[-1]]]).all():
-            ends[some] = ends[j]
-        elif not abs(ends[j] - before) / abs(ends[j] - measure.estimate[j]) < _BAND_ERROR:
-            stretches += [each for each in (some[: half + 1], some[half:]) if len(each) > 2]
+def _climbed(region: LikelihoodRegion, measure: Measure, unsolved: Mask, known: Floats) -> Floats:
+    """The greatest gains, by a climb from near the best point of the outline for each."""
+    outlined = _gains(measure, region.params(region.outline))
+    runner_up, top = np.sort(outlined, axis=0)[-2:]
+    varies = unsolved & (outlined != top).any(axis=0)
+    if len(region.free) > 2 and any(map(_moves_in_jumps, outlined.T[varies])):
+        raise ValueError(
+            "The function moves in jumps, so it has no profile interval in so many parameters. "
+            "Use bootstrap, or for a quantile of counts give quantile=."
+        )
+    inner = _gains(measure, starts := inner_outline(region))
+    best, steps = np.fmax(known, top), np.abs(top - inner.max(axis=0))
+    saturated = np.isclose(top, runner_up, rtol=1e-10, atol=0)
+    some = np.flatnonzero(unsolved & ~saturated & (steps > 0) & np.isfinite(steps + best))
+    if not len(some):
+        return best
+    best[some], params = climb(
+        region,
+        lambda params, problems: _gain(measure, params, some[problems]),
+        pick(starts, inner.argmax(axis=0)[some]),
+        steps[some],
+        best[some],
+    )
+    return np.fmax(best, _gains(measure, params).max(axis=0))  # each point bounds every end
 
 
 def _moves_in_jumps(values: Floats) -> bool:
     return bool(np.isfinite(values).all() and np.array_equal(values, values.round()))
+
+
+def _gain(measure: Measure, params: Params, problems: Integers) -> Floats:
+    """Gain number `problems[i]` of `_gains`, at the parameters numbered i."""
+    signs = np.where(problems < measure.size, -1, 1)
+    return np.asarray(signs * measure.paired(params, problems % measure.size))
 
 
 def _gains(measure: Measure, params: Params) -> Floats:
@@ -398,7 +399,7 @@ class ParameterProfile:
         }
         if self.others:
             params = local_maximize(
-                self.objective, self.batch_indices, params, self.others, BRIEF_SEARCH
+                self.objective, self.batch_indices, params, self.others, _BRIEF_SEARCH
             ).params
         value = self.objective.value(params, self.batch_indices)[0]
         if not np.isfinite(value):

@@ -89,16 +89,6 @@ class Measure:
             grid[name][rows, elements] = params[name]
         return self._on_grid(grid)[rows, elements]
 
-    def element(self, index: int) -> Callable[[Family], Real]:
-        """One element, as a function of a distribution whose parameters are vectors."""
-
-        def value(distribution: Family) -> Real:
-            values = np.broadcast_arrays(*distribution.params.values())
-            params = dict(zip(distribution.params, values, strict=True))
-            return self.paired(params, np.full(len(values[0]), index))
-
-        return value
-
     def shaped(self, values: Floats) -> Real:
         """A value for each element, in the quantity's own shape."""
         return values.reshape(self.shape) if self.shape else float(values[0])

@@ -22,7 +22,6 @@ from likeliest.fitting.sample.blocks import Block, Censoring, stack
 from likeliest.fitting.sample.sample import Sample
 
 Distributions = Callable[[Any], Family]  # the distribution of the functions at an index
-Penalty = Callable[[ParameterTransform, Problem], Problem]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,7 +32,6 @@ class Objective(ABC):
     fixed: Params
     prior: Prior | None = None
     limits: Bounds = dataclasses.field(default_factory=dict)
-    penalty: Penalty | None = None
 
     @property
     @abstractmethod
@@ -92,8 +90,7 @@ class Objective(ABC):
             )
 
         weight = self.weight[batch_indices]
-        plain = Problem(values, slopes, transform.low, transform.high, weight, transform.resolution)
-        return plain if self.penalty is None else self.penalty(transform, plain)
+        return Problem(values, slopes, transform.low, transform.high, weight, transform.resolution)
 
     def value(self, params: Params, batch_indices: Integers) -> Floats:
         """The objective at one set of parameters per group."""
