@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 from twins import TWINS
 
 import likeliest as lk
@@ -206,11 +206,11 @@ def test_a_profile_follows_a_ridge_to_the_limit_of_its_family():
     assert min(falls) == pytest.approx(stats.chi2.ppf(0.95, 1) / 2, abs=1e-3)
 
 
-def test_the_band_of_a_mixture_needs_no_walk(monkeypatch):
+def test_the_band_of_a_mixture_needs_newtons_method_alone(monkeypatch):
     rng = np.random.default_rng(0)
     x = lk.Weibull(1.7, 10).sample(200, seed=rng) * rng.choice([1, 5], 200)
     fit, levels = lk.fit(x, lk.mixture("weibull", 2)), np.linspace(0.05, 0.95, 19)
-    monkeypatch.delattr("likeliest.fitting.inference.profile.FunctionProfile")
+    monkeypatch.delattr("likeliest.fitting.inference.profile.climb")
     low, high = fit.interval(quantile=levels)
     # A quantile's bound is where the cdf's opposite bound crosses its level.
     assert fit.interval(lambda it: it.cdf(low)).high == pytest.approx(levels, abs=1e-4)
@@ -225,3 +225,31 @@ def test_a_profile_reaches_the_shifted_exponentials_at_the_edge_of_the_weibull()
     widest = scales[logliks > fit.loglik - Z**2 / 2].max()
     assert fit.boundary is None
     assert fit.interval(quantile=0.99).high >= stats.expon(x.min(), widest).ppf(0.99)
+
+
+@pytest.mark.parametrize("shape", [0.9, 1.2], ids=["on the boundary", "near it"])
+def test_a_band_against_the_end_of_the_support_spans_a_grid_of_the_plausible_weibulls(shape):
+    x = lk.Weibull3(shape, scale=5, loc=4).sample(50, seed=0)
+    fit, p = lk.fit(x, "weibull3"), np.array([0.01, 0.3, 0.6, 0.99])
+    k = 1 + np.linspace(0, 0.9, 60)[:, None, None] ** 2
+    loc = x.min() - np.linspace(0, 1, 100)[:, None] ** 2
+    scale, excess = np.geomspace(3, 12, 400), x - loc
+    loglik = len(x) * np.log(k / scale**k) + special.xlogy(k - 1, excess).sum(-1, keepdims=True)
+    loglik -= (excess**k).sum(-1, keepdims=True) / scale**k
+    plausible = loglik > fit.loglik - Z**2 / 2
+    k, loc, scale = (each[plausible, None] for each in np.broadcast_arrays(k, loc, scale))
+    quantiles = loc + scale * (-np.log1p(-p)) ** (1 / k)
+    low, high = fit.interval(quantile=p)
+    beyond = np.array([quantiles.min(axis=0) - low, high - quantiles.max(axis=0)]) / (high - low)
+    assert beyond.min() > -1e-6
+    assert beyond.max() < 0.01
+
+
+def test_a_quantile_that_truncation_hides_may_have_no_bound():
+    x = lk.GEV(10, 2, 0.1).sample(400, seed=0)
+    fit = lk.fit(x[x > 9.6][:100], "gev", truncation=(9.6, None))
+    # As loc runs off, the values above the limit tend to a generalized Pareto, which fits as well.
+    tail = lk.fit(x[x > 9.6][:100], "generalized_pareto", truncation=(9.6, None))
+    assert tail.loglik > fit.loglik - Z**2 / 2
+    assert tail.params["shape"] < 0
+    assert fit.interval(quantile=0.5).low == -np.inf

@@ -36,7 +36,9 @@ def inner_outline(region: LikelihoodRegion) -> Params:
     points = 0.9 * region.outline
     params, first = region.params(points), np.zeros(len(points), np.intp)
     room = region.objective.value(params, first + region.batch_index) - region.level
-    return pick(params, np.isfinite(np.log(room) + _clearance(region.transform, [*points.T], first)))
+    return pick(
+        params, np.isfinite(np.log(room) + _clearance(region.transform, [*points.T], first))
+    )
 
 
 def climb(
@@ -134,7 +136,9 @@ class _Barrier(Objective):
                 return Derivatives(values(points, which), points, np.zeros((len(points), 0, 0)))
             loglik = plain.value_grad_hess(points, which)
             limits = list(zip(plain.low[which].T, plain.high[which].T, strict=True))
-            gain = Jet(*stacked_derivatives(lambda at, i: gains(at, which[i]), points, strides, limits))
+            gain = Jet(
+                *stacked_derivatives(lambda at, i: gains(at, which[i]), points, strides, limits)
+            )
             inside = loglik.value >= region.level
             np.fmax.at(self.best, batch_indices[which[inside]], gain.value[inside])
             steps = [Jet.variable(step, i) for i, step in enumerate(points.T)]

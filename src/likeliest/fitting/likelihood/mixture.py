@@ -74,9 +74,8 @@ class MixtureObjective(SampleObjective):
                 packed += for_all(lambda index: prior.log_density(at(index)), len(which), size)
             return Derivatives.unpack(packed, size)
 
-        plain = SampleObjective.problem(replace(self, penalty=None), transform, batch_indices)
-        plain = replace(plain, value_grad_hess=derivatives)
-        return plain if self.penalty is None else self.penalty(transform, plain)
+        plain = SampleObjective.problem(self, transform, batch_indices)
+        return replace(plain, value_grad_hess=derivatives)
 
 
 def to_responsibilities(joint: Floats) -> Floats:
