@@ -31,7 +31,7 @@ def shown(value: object) -> str:
     """
     if value is None:
         return ""
-    if isinstance(value, Real) and not isinstance(value, Integral):
+    if isinstance(value, float) or (isinstance(value, Real) and not isinstance(value, Integral)):
         return f"{float(value):.0f}" if 1e6 <= abs(float(value)) < 1e12 else f"{float(value):.6g}"
     return printable(str(value))
 
@@ -169,13 +169,10 @@ class Page(str):
 
     Attributes
     ----------
-    html : str
-        The same as HTML, with all text escaped.
     parts : tuple of str or Table
         The lines and tables.
     """
 
-    html: str
     parts: tuple[str | Table, ...]
 
     @classmethod
@@ -197,13 +194,17 @@ class Page(str):
         ]
         page = cls("\n".join(lines).strip("\n").replace("\n\n\n", "\n\n"))
         page.parts = parts
-        page.html = "".join(
+        return page
+
+    @property
+    def html(self) -> str:
+        """The same as HTML, with all text escaped."""
+        return "".join(
             f"<p>{html.escape(printable(p))}</p>"
             if isinstance(p, str)
             else html_table(p.header, p.rows)
-            for p in parts
+            for p in self.parts
         )
-        return page
 
     def __repr__(self) -> str:
         return str(self)

@@ -262,3 +262,10 @@ def test_quantile_residuals_are_standard_normal():
         lk.fit(LIFE, "weibull", table=late, covariates="x + g", truncation=(8, None)),
     ):
         assert stats.kstest(fit.residuals(), "norm").pvalue > 0.05
+
+
+def test_a_column_may_be_named_as_a_word_of_python():
+    x, noise = np.random.default_rng(0).uniform(1, 2, (2, 50))
+    table = {"yield": x, "y": x + noise}
+    found = lk.fit("y", "normal", table=table, covariates="log(`yield`)").params
+    assert found["mean:log(`yield`)"] == pytest.approx(np.polyfit(np.log(x), x + noise, 1)[0])

@@ -11,6 +11,8 @@ from likeliest._numerics.arrays import Floats, Integers, Mask, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.runner import BLOCK_CELLS, row_blocks
 
+_COMMON = 64  # rows with the same cells missing
+
 
 class SingularError(ValueError):
     """A scatter matrix has no inverse.
@@ -90,20 +92,33 @@ class Mahalanobis:
         if count == 1:  # for which the bands and blocks cost more than they save
             found = self.distances(columns)
             return found.squared, found.half_logdet, found.dimensions
-        squared = self._squared_by_bands(columns)
-        half_logdets = np.reshape(self.half_logdet, (-1, 1))
         if not has_missing:
-            return squared, half_logdets, size
-        half_logdets = half_logdets + np.zeros_like(squared)
-        lacking = np.isnan(columns).sum(axis=0)
-        # In this order, rows with the same gaps tend to share a block.
-        order = np.argsort(lacking, kind="stable")[count - np.count_nonzero(lacking) :]
-        width = len(squared) * max(size, lacking.max(initial=0) ** 2 // 4)
-        for part in row_blocks(len(order), width, 8 * BLOCK_CELLS) if len(order) else ():
-            rows = order[part]
-            found = self.distances(columns[:, rows])
-            squared[:, rows], half_logdets[:, rows] = found.squared, found.half_logdet
-        return squared, half_logdets, size - lacking.astype(float)
+            return self._squared_by_bands(columns), np.reshape(self.half_logdet, (-1, 1)), size
+        squared, half_logdets = np.zeros((2, len(self.center), count))
+        for alike, patterns, which in _missing_patterns(absent := np.isnan(columns), fewest=0):
+            # The rows of a common pattern pay for a factorization of the columns that they have.
+            lacking = patterns.shape[1]
+            common = np.bincount(which) >= (max(size - lacking, _COMMON) if lacking else 0)
+            for pattern in np.flatnonzero(common) if lacking < size else ():
+                rows = alike[which == pattern]
+                present = np.flatnonzero(~absent[:, rows[0]])
+                found = self._marginal(present).squared_distances(
+                    columns[np.ix_(present, rows)], False
+                )
+                squared[:, rows], half_logdets[:, rows], _ = found
+            rare = alike[~common[which]]
+            width = len(squared) * max(size, lacking**2 // 4)
+            for part in row_blocks(len(rare), width, 8 * BLOCK_CELLS) if len(rare) else ():
+                rows = rare[part]
+                each = self.distances(columns[:, rows])
+                squared[:, rows], half_logdets[:, rows] = each.squared, each.half_logdet
+        return squared, half_logdets, size - absent.sum(axis=0, dtype=float)
+
+    def _marginal(self, present: Integers) -> "Mahalanobis":
+        if len(present) == self.center.shape[-1]:
+            return self
+        factor = self.cholesky[..., present, :]
+        return Mahalanobis(self.center[..., present], factor @ factor.mT)
 
     def _marginal_distances(self, columns: Floats, deviations: Floats) -> Distances:
         """Each missing cell takes its conditional mean, which gives the marginal distance."""
@@ -111,7 +126,7 @@ class Mahalanobis:
         np.copyto(deviations, 0, where=absent)
         gradient, gaps = self.precision @ deviations, []
         half_logdet = np.add.outer(self.half_logdet, np.zeros(columns.shape[1]))
-        for rows, patterns, which in _missing_patterns(absent):
+        for rows, patterns, which in _missing_patterns(absent, fewest=1):
             sd, lacking = self.sd[..., patterns], patterns[which]
             scales = sd[..., None] * sd[..., None, :]
             block = self.precision[..., patterns[:, :, None], patterns[:, None, :]] * scales
@@ -180,20 +195,20 @@ def _cholesky(correlation: Floats, tolerance: float) -> Floats | None:
     return None
 
 
-def _missing_patterns(absent: Mask) -> Iterator[tuple[Integers, Integers, Integers]]:
+def _missing_patterns(absent: Mask, fewest: int) -> Iterator[tuple[Integers, Integers, Integers]]:
     """Rows that lack equally many cells, the sets of columns that they lack, and each row's set."""
     if (absent == absent[:, :1]).all():
         rows = np.arange(absent.shape[1])
         yield rows, absent[:, 0].nonzero()[0][None], 0 * rows
         return
     counts = absent.sum(axis=0)
-    for count in np.unique(counts[counts > 0]):
+    for count in np.unique(counts[counts >= fewest]):
         rows = np.flatnonzero(counts == count)
         by_row = absent.T[rows]
         bits = np.ascontiguousarray(np.packbits(by_row, axis=1))
         keys = bits.view(f"V{bits.shape[1]}")[:, 0]
         _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
-        yield rows, np.nonzero(by_row[firsts])[1].reshape(-1, count), which
+        yield rows, np.nonzero(by_row[firsts])[1].reshape(len(firsts), count), which
 
 
 def _lower_inverse(factors: Floats) -> Floats:

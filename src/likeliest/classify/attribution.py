@@ -8,12 +8,11 @@ so a new likelihood needs nothing here. The kinds below have quicker ways to the
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial, singledispatch
-from itertools import compress
 
 import numpy as np
 
 from likeliest._data.features import Features
-from likeliest._numerics.arrays import Floats, Integers, Mask, Real
+from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.mahalanobis import Mahalanobis
 from likeliest.classify.likelihoods.base import ClassLikelihood
@@ -29,6 +28,7 @@ from likeliest.classify.likelihoods.trees import BoostedTrees
 from likeliest.classify.shapley import coalition_weights, coalitions, shapley_values
 
 _MOST_ORDERS, _MOST_CLUSTER_ORDERS = 128, 16
+_NO_WEIGHT = 1e-8  # calibration leaves a term that it rejects with less
 _MOST_SCORINGS = 1000  # of a block with hidden cells
 
 # Places in the table, their shares as [place, row], and what belongs to no column.
@@ -134,7 +134,8 @@ def _(it: DiscriminantLikelihood, weights: Floats, rows: Contrast) -> Shares:
     places = rows.block.schema.numeric[it.kept]
     if not len(places):
         return places, np.zeros((0, len(rows.block))), 0.0
-    walk = _Marginals(it._mahalanobis, np.s_[:], scores, _MOST_ORDERS)
+    classes = np.arange(len(it._mahalanobis.center))
+    walk = _Marginals(it._mahalanobis, classes, scores, _MOST_ORDERS)
     return places, walk.values(rows.block.some_columns(it.kept), np.arange(len(places)), rows), 0.0
 
 
@@ -147,21 +148,22 @@ def _(it: MixtureDiscriminantLikelihood, weights: Floats, rows: Contrast) -> Sha
     places, players = np.unique(owners, return_inverse=True)
     points, values = encoder(rows.block), np.zeros((len(places), len(rows.block)))
 
-    def scores(terms: Mask, squared: Floats, half_logdets: Floats, size: Floats) -> Floats:
-        found = it.terms_at(list(compress(it.terms, terms)), squared, half_logdets, size)
-        return np.tensordot(weights[terms], found, 1)
+    def scores(term: str, squared: Floats, half_logdets: Floats, size: Floats) -> Floats:
+        return np.asarray(it.terms_at([term], squared, half_logdets, size)[0])
 
-    # The clusters are most of the work, and often count for little. So they get orders in
-    # proportion to their weight, as in Neyman's allocation of a sample.
-    clustered = np.array(it.terms) == "mda"
-    for terms, components, orders in (
-        (~clustered, 2 * (it.owners[-1] + 1), _MOST_ORDERS),
-        (clustered, None, int(min(_MOST_ORDERS / 2 * weights @ clustered, _MOST_CLUSTER_ORDERS))),
-    ):
-        if weights[terms].any():
-            walk = _Marginals(it._fitted[0], np.s_[:components], partial(scores, terms), orders)
-            values += walk.values(points, players, rows)
-    return places, values, 0.0
+    # The components are LDA's, then QDA's, then the clusters.
+    whole = np.unique(it.owners)
+    none = np.full(len(whole), -1)
+    classes = {"lda": whole, "t_qda": np.r_[none, whole], "mda": np.r_[none, none, it.owners]}
+    for term, weight in zip(it.terms, weights, strict=True):
+        # A term that counts for little gets few orders, as in Neyman's allocation of a sample.
+        most = _MOST_CLUSTER_ORDERS if term == "mda" else _MOST_ORDERS
+        orders = int(most * min(1, 4 * weight))
+        if weight > _NO_WEIGHT:
+            walk = _Marginals(it._fitted[0], classes[term], partial(scores, term), orders)
+            values += weight * walk.values(points, players, rows)
+    slight = weights * (weights <= _NO_WEIGHT)
+    return places, values, rows.odds(np.tensordot(slight, it.log_likelihoods(rows.block), 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +175,7 @@ class _Marginals:
     """
 
     components: Mahalanobis
-    used: slice
+    classes: Integers  # of the first components. One of class -1 counts for nothing
     scores: Callable[[Floats, Floats, Floats], Floats]  # of what `squared_distances` gives
     most_orders: int
 
@@ -186,47 +188,58 @@ class _Marginals:
             if len(present := np.flatnonzero(~np.isnan(points[:, members[0]]))):
                 playing, own = np.unique(players[present], return_inverse=True)
                 some = Contrast(rows.block, rows.of[members], rows.against[members])
-                game = partial(self._game, points[:, members], some, present, own)
-                cells = self._centers.size * max(len(points), len(members)) // 2
-                found = shapley_values(game, len(playing), self.most_orders, cells)
+                used = np.flatnonzero(np.isin(self.classes, [some.of, some.against]))
+                game = partial(self._game, points[:, members], some, used, present, own)
+                cells = len(points) * max(len(used) * len(points), len(self.classes) * len(members))
+                found = shapley_values(game, len(playing), self.most_orders, cells // 2)
                 values[np.ix_(playing, members)] = found
         return values
 
     def _game(
-        self, points: Floats, rows: Contrast, present: Integers, own: Integers, orders: Integers
+        self,
+        points: Floats,
+        rows: Contrast,
+        used: Integers,
+        present: Integers,
+        own: Integers,
+        orders: Integers,
     ) -> Floats:
+        """Only the `used` components, those of the classes that are compared, are worked out."""
         joins = orders.argsort()[:, own]  # the step at which each coordinate becomes known
         ordered = present[joins.argsort(kind="stable")]
-        known = 1.0 * (np.sort(joins)[:, None] <= np.arange(orders.shape[1])[:, None])
+        sizes = np.bincount(own)[orders].cumsum(axis=1, dtype=float)[..., None]
+        known = 1.0 * (np.arange(len(own)) < sizes)
         cells = ordered[:, :, None] * len(points) + ordered[:, None]
-        factors = np.asarray(np.linalg.cholesky(self._matrices.take(cells, axis=1)), float)
-        white = _whitened(factors, points[ordered] - self._centers[:, ordered, None])
-        half_logdets = known @ np.log(factors.diagonal(0, -2, -1))[..., None]
-        squared = known @ np.square(white, out=white)
-        return rows.odds(self.scores(squared, half_logdets, known.sum(axis=2, keepdims=True)))
-
-    @cached
-    def _centers(self) -> Floats:
-        return self.components.center[self.used]
+        deviations = points[ordered] - self.components.center[used][:, ordered, None]
+        white, sd = _whitened(self._matrices[used].take(cells, axis=1), deviations)
+        squared = np.zeros((len(self.classes), *orders.shape, points.shape[1]))
+        half_logdets = np.zeros((len(self.classes), *orders.shape, 1))
+        squared[used], half_logdets[used] = known @ np.square(white), known @ np.log(sd)[..., None]
+        return rows.odds(self.scores(squared, half_logdets, sizes))
 
     @cached
     def _matrices(self) -> Floats:
         """Flattened, as [component, cell]."""
         factors, (count, size) = self.components.cholesky, self.components.center.shape
         matrices = (factors @ factors.mT).reshape(-1, size * size)
-        return np.broadcast_to(matrices, (count, size * size))[self.used].copy()
+        return np.broadcast_to(matrices, (count, size * size))[: len(self.classes)]
 
 
-def _whitened(factors: Floats, deviations: Floats) -> Floats:
-    """Solve a batch of lower triangular systems, of which NumPy has no solver."""
+def _whitened(matrices: Floats, deviations: Floats) -> tuple[Floats, Floats]:
+    """Deviations solved by the Cholesky factors of a batch, and the factors' diagonals."""
     size, count = deviations.shape[-2:]
     if count > size:  # an inverse then pays for itself
+        factors = np.linalg.cholesky(matrices)
         sd = np.linalg.norm(factors, axis=-1, keepdims=True)
-        return np.asarray(np.linalg.inv(factors / sd) / sd.mT @ deviations)
-    for j in range(size):
-        deviations[..., j, :] -= (factors[..., j, None, :j] @ deviations[..., :j, :])[..., 0, :]
-        deviations[..., j, :] /= factors[..., j, j, None]
-    return deviations
+        white = np.linalg.inv(factors / sd) / sd.mT @ deviations
+    else:
+        # NumPy has no triangular solver. But rows below a matrix are solved as it is factored.
+        bordered = np.zeros((*matrices.shape[:-2], size + count, size + count))
+        bordered[..., :size, :size], bordered[..., size:, :size] = matrices, deviations.mT
+        bordered[..., size:, size:] = np.diag(np.full(count, np.inf))
+        factors = np.linalg.cholesky(bordered)
+        white = factors[..., size:, :size].mT
+    return np.asarray(white, float), np.asarray(factors.diagonal(0, -2, -1)[..., :size], float)
 
 
 @shares.register

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from scipy import special
 
 from likeliest._data.columns import factorize
 from likeliest._data.features import Coded, Features, Schema
@@ -18,6 +19,7 @@ from likeliest.plotting.canvas import Canvas, PlotAxes, PlotPath
 from likeliest.plotting.lines import curve, legend
 from likeliest.plotting.styles import DATA, Style, label, styles
 
+_PIXELS, _ZOOM = 400, 4
 _MOST_POINTS = 1000  # of each class
 _MOST_NAMED_THRICE = 5  # classes whose region, curve and rows each have a line in the legend
 
@@ -30,8 +32,18 @@ def regions_figure(
     loss = loss or Loss.zero_one(model.classes)
     chosen = _chosen_columns(schema, columns)
     points = schema.read(x).cut(np.s_[:]).columns[chosen]
-    axes = [np.linspace(np.nanmin(each), np.nanmax(each), 600 // len(chosen)) for each in points]
-    proba = model.posterior(_grid(schema, chosen, axes))
+    steps = _PIXELS if len(chosen) == 1 else _PIXELS // _ZOOM
+    axes = [np.linspace(np.nanmin(each), np.nanmax(each), steps) for each in points]
+    logs = model.log_posterior(_grid(schema, chosen, axes))
+    if len(axes) > 1:  # the model is asked at few points, and its answers are interpolated
+        coarse = np.maximum(logs, -700).reshape(steps, steps, -1)
+        zoom = [
+            np.interp(np.linspace(0, steps - 1, _PIXELS), range(steps), it) for it in np.eye(steps)
+        ]
+        logs = np.einsum("ai,abc,bj->ijc", zoom, coarse, zoom, optimize=True).reshape(
+            _PIXELS**2, -1
+        )
+    proba = special.softmax(logs, axis=1)
     choices = loss.decide(proba, model.classes).choices
 
     canvas = Canvas(path, ax)
@@ -92,7 +104,7 @@ def _grid(schema: Schema, chosen: list[int], axes: list[Floats]) -> Features:
 def _regions(panel: Any, axes: list[Floats], choices: Integers, colors: list[str]) -> None:
     bottom, top = axes[1][[0, -1]] if len(axes) > 1 else (-0.05, 1.02)
     panel.imshow(
-        choices.reshape(-1, len(axes[0])),
+        choices.reshape(-1, _PIXELS),
         extent=(axes[0][0], axes[0][-1], bottom, top),
         origin="lower",
         aspect="auto",

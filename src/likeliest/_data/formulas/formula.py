@@ -1,6 +1,7 @@
 """From a formula or a list of columns to terms, and from terms to the columns of a design."""
 
 import itertools
+import keyword
 import math
 import re
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ from likeliest.errors import unknown
 
 INTERCEPT = "Intercept"
 MOST_COEFFICIENTS = 1000
+_KEYWORD = re.compile(f"`({'|'.join(keyword.kwlist)})`")
 
 Term = tuple[int, ...]  # a product of factors, by their places. That of none is the intercept
 _Part = dict[int, bool]  # categorical factors, and whether each has a column for its first level
@@ -125,7 +127,8 @@ def _parsed(text: str) -> Formula:
     import formulaic  # and with it pandas, which no other fit should wait for
 
     try:
-        found = formulaic.Formula(text)
+        # It takes `yield` for Python's own word, unless a sign is added to the name.
+        found = formulaic.Formula(_KEYWORD.sub(r"`\1\0`", text))
     except (formulaic.errors.FormulaicError, SyntaxError) as problem:
         reason = re.split(r"(?<=\.)\s|\n", str(problem))[0]
         raise ValueError(
@@ -137,7 +140,8 @@ def _parsed(text: str) -> Formula:
     places: dict[tuple[str, bool], int] = {}
     terms = []
     for term in found:
-        keys = [(it.expr, it.eval_method.value == "lookup") for it in term.factors if it != "1"]
+        factors = [it for it in term.factors if it != "1"]
+        keys = [(it.expr.replace("\0", ""), it.eval_method.value == "lookup") for it in factors]
         terms.append(tuple(places.setdefault(key, len(places)) for key in keys))
     formula = Formula(tuple(Factor(*key) for key in places), tuple(terms))
     if any(len(term) > 1 and set(term) & set(formula.offsets) for term in terms):
