@@ -18,6 +18,7 @@ extra:
   polyfills: [site/iframe-worker.js]
 
 validation:
+  nav: {omitted_files: warn}  # a page that the README's table lacks
   links: {anchors: warn, unrecognized_links: warn, absolute_links: warn}
 
 markdown_extensions:

@@ -64,10 +64,11 @@ def on_files(files, config):
 
     texts = {page: (ROOT / source).read_text(encoding="utf-8") for source, page in OUTSIDE.items()}
     _, *extras = map(add, texts, texts.values())
-    # The pages stand in the order of the README's table, and any others after them.
-    listed = re.findall(r"\]\(docs/([\w-]+\.md)", texts["index.md"].rpartition("## Manual")[2])
-    pages = sorted(path.name for path in ROOT.glob("docs/*.md"))
-    manual = [page for page in dict.fromkeys(listed + pages) if page in pages]
+    # The README's table gives the parts, and the order of their pages.
+    rows = re.findall(
+        r"^\| (.+?) \| (.*\]\(docs/.*)", texts["index.md"].split("## Manual")[1], re.M
+    )
+    manual = [{part: re.findall(r"\]\(docs/([\w-]+\.md)", pages)} for part, pages in rows]
 
     sections = defaultdict(list)
     for each in sorted(public_objects(), key=lambda each: each.name.lower()):
