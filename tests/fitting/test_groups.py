@@ -1,6 +1,7 @@
 """What is done for all groups in one batch must equal what is done for each group alone."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 import likeliest as lk
@@ -35,3 +36,26 @@ def test_a_group_with_no_interval_costs_the_others_nothing():
     assert found["b"] == pytest.approx(6 * np.exp(np.array([-1, 1]) * 1.959964 / np.sqrt(12)))
     with pytest.raises(ValueError, match="rat"):
         fits.interval("rat")
+
+
+@pytest.mark.parametrize("family", ["weibull", "gev"])
+def test_regressions_of_all_groups_are_those_of_separate_fits(family):
+    rng = np.random.default_rng(0)
+    year, kind = rng.uniform(1990, 2020, len(GROUPS)), rng.choice(["u", "v"], len(GROUPS))
+    kind[GROUPS == "c"] = rng.choice(["v", "w"], 12)
+    kind[[0, 30, 100]] = "w"  # so that only the third group lacks a level
+    y = rng.weibull(4, len(GROUPS)) * np.exp(year / 100 - 20) * np.repeat([1, 1e3, 1, 1e-3], SIZES)
+    year[3] = np.nan
+    table = pl.DataFrame({"y": y, "year": year, "kind": kind, "group": GROUPS})
+    settings = {"covariates": ["year", "kind"], "fixed": {"shape": -0.2} if family == "gev" else {}}
+    asked = {"quantile": 0.9, "at": {"year": 2020, "kind": "v"}}
+    fits = lk.fit("y", family, table=table, by="group", **settings)
+    for method in ("profile", "wald"):
+        intervals = fits.interval(**asked, method=method)
+        for label in "abcd":
+            alone = lk.fit("y", family, table=table.filter(group=label), **settings)
+            assert fits[label].params == pytest.approx(alone.params, rel=1e-6)
+            assert fits[label].se == pytest.approx(alone.se, rel=1e-4)
+            assert (fits[label].missing, fits[label].notes) == (alone.missing, alone.notes)
+            assert intervals[label] == pytest.approx(alone.interval(**asked, method=method), 1e-4)
+            np.testing.assert_allclose(fits[label].residuals(), alone.residuals(), atol=1e-5)

@@ -36,7 +36,8 @@ class Precision:
 
     def intervals(self, fits: list[Fit], **quantity: Any) -> list[Interval]:
         """Each fit's for one quantity, which is given as to `Fit.interval`."""
-        request, found = quantity | {"level": self.level, "side": self.side}, {}
+        request: dict[str, Any] = quantity | {"level": self.level, "side": self.side}
+        found = {}
         for fit in fits:
             if self.method == "credible" or (self.method is None and has_posterior(fit)):
                 found[fit] = fit.credible_interval(**request)

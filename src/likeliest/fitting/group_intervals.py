@@ -88,7 +88,9 @@ def _images(regions: LikelihoodRegions, found: Estimates, measure: Measure) -> F
     span = ends_by_newton(regions, Measure(Quantity(name), measure.fitted, {}))[0][..., 0]
     ends = np.full((len(span), 2, measure.size), np.nan)
     if (solved := np.isfinite(span).all(axis=1)).any():
-        values = np.linspace(*span[solved].T, 65 if measure.quantity.name is None else 2)
+        values = np.linspace(
+            span[solved, 0], span[solved, 1], 65 if measure.quantity.name is None else 2
+        )
         held = {each: np.tile(at[solved], len(values)) for each, at in found.params.items()}
         seen = measure.of_each(held | {name: values.ravel()}).reshape(*values.shape, -1)
         ends[solved] = np.stack([np.fmin.reduce(seen), np.fmax.reduce(seen)], 1)

@@ -1,7 +1,7 @@
 """Observations together with their covariates, read from memory or from a stream."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -13,8 +13,9 @@ from likeliest._data.columns import Labels, factorize, positions, union
 from likeliest._data.formulas.expressions import Coded, Variables
 from likeliest._data.kinds import Contents, Kind, as_measurements, storage_of
 from likeliest._data.observations import Columns, DataSpec
+from likeliest._data.partition import GATHERED_CELLS
 from likeliest._data.sources import InMemory, Mapped, Source
-from likeliest._numerics.arrays import Floats, Mask
+from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.runner import TupleSum
 from likeliest._numerics.selection import grouped_order
 from likeliest.errors import FitError
@@ -112,17 +113,29 @@ def rows_by_group(
     if isinstance(source, InMemory):
         rows, labels = read(source.data, 0)
         assert labels is not None
-        unlabeled, *groups = _split(replace(rows, data=rows.data.numbered()), len(labels))
-        return labels, [InMemory(each.complete()) for each in groups], len(unlabeled)
+        return labels, *_split(replace(rows, data=rows.data.numbered()), len(labels))
+
+    def sizes(chunk: Any, first_row: int) -> Integers:
+        groups = read(chunk, first_row)[0].data.groups
+        return np.array([np.size(groups), np.sum(groups == -1)])
 
     def of_group(group: int, chunk: Any, first_row: int) -> CovariateRows:
         rows = read(chunk, first_row)[0]
         return rows.take(rows.data.groups == group).complete()
 
-    assert data_spec.labels is not None
-    sources = [Mapped.of(source, partial(of_group, it)) for it in range(len(data_spec.labels))]
-    strays = source.total(lambda *chunk: int(np.sum(read(*chunk)[0].data.groups == -1)))
-    return data_spec.labels, sources, strays
+    labels, (count, strays) = data_spec.labels, source.total(sizes)
+    assert labels is not None
+    if count * (len(kinds) + 3) > GATHERED_CELLS:
+        return (
+            labels,
+            [Mapped.of(source, partial(of_group, i)) for i in range(len(labels))],
+            int(strays),
+        )
+    pieces = source.total(lambda *chunk: [read(*chunk)[0]])
+    rows, groups = CovariateRows.joined(pieces), np.concatenate([it.data.groups for it in pieces])
+    return labels, *_split(
+        replace(rows, data=replace(rows.data.numbered(), groups=groups)), len(labels)
+    )
 
 
 def subsample(source: Source, size: int) -> CovariateRows:
@@ -143,12 +156,13 @@ def _read(
     return CovariateRows(data, variables), labels
 
 
-def _split(rows: CovariateRows, count: int) -> Iterator[CovariateRows]:
-    """The rows of no group, and then those of each."""
+def _split(rows: CovariateRows, count: int) -> tuple[list[Source], int]:
+    """The rows of each group, and the number that have none."""
     assert rows.data.groups is not None
     slots = rows.data.groups + 1
     ends = np.bincount(slots, minlength=count + 1).cumsum()
-    return map(rows.take, np.split(grouped_order(slots, count + 1), ends[:-1]))
+    unlabeled, *groups = np.split(grouped_order(slots, count + 1), ends[:-1])
+    return [InMemory(rows.take(each).complete()) for each in groups], len(unlabeled)
 
 
 def _joined(columns: list[Any]) -> Floats | Coded:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -154,6 +155,15 @@ def posterior(objective: SampleObjective) -> tuple[Any, Any] | None:
 
     A target whose censoring or truncation breaks the conjugacy has NaN among its parameters.
     """
+    if objective not in _known:  # each of many groups asks for it
+        _known[objective] = _posterior(objective)
+    return _known[objective]
+
+
+_known = WeakKeyDictionary[SampleObjective, tuple[Any, Any] | None]()
+
+
+def _posterior(objective: SampleObjective) -> tuple[Any, Any] | None:
     prior, family = objective.prior, objective.row_family
     if prior is None or len(prior.terms) > 1 or len(prior.names) < len(objective.free):
         return None

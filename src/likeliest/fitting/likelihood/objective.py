@@ -76,7 +76,7 @@ class Objective(ABC):
 
         def values(points: Floats, which: Integers) -> Floats:
             distributions = partial(transform.distribution, points, which, jets=False)
-            return self._evaluate(distributions, batch_indices[which], 0)[:, 0]
+            return self._values(distributions, batch_indices[which])
 
         def slopes(points: Floats, which: Integers) -> Derivatives:
             if not self.family.takes_jets:
@@ -84,10 +84,9 @@ class Objective(ABC):
                 return Derivatives(
                     *numerical_derivatives(partial(values, which=which), points, *bounds)
                 )
+            total = self.likelihood_slopes(transform, points, which, batch_indices[which])
             distributions = partial(transform.distribution, points, which, jets=True)
-            return Derivatives.unpack(
-                self._evaluate(distributions, batch_indices[which], size), size
-            )
+            return Derivatives.unpack(self._with_prior(total, distributions, size), size)
 
         weight = self.weight[batch_indices]
         return Problem(values, slopes, transform.low, transform.high, weight, transform.resolution)
@@ -98,13 +97,27 @@ class Objective(ABC):
         def distributions(index: Any) -> Family:
             return self.family._unchecked({name: each[index] for name, each in params.items()})
 
-        return self._evaluate(distributions, batch_indices, 0)[:, 0]
+        return self._values(distributions, batch_indices)
 
-    def _evaluate(self, distributions: Distributions, batch_indices: Integers, size: int) -> Floats:
-        total = self.likelihood(distributions, batch_indices, size)
+    def likelihood_slopes(
+        self,
+        transform: ParameterTransform,
+        points: Floats,
+        which: Integers,
+        batch_indices: Integers,
+    ) -> Floats:
+        """`likelihood` with its derivatives, at points of the transform's functions `which`."""
+        distributions = partial(transform.distribution, points, which, jets=True)
+        return self.likelihood(distributions, batch_indices, len(transform.free))
+
+    def _values(self, distributions: Distributions, batch_indices: Integers) -> Floats:
+        total = self.likelihood(distributions, batch_indices, 0)
+        return self._with_prior(total, distributions, 0)[:, 0]
+
+    def _with_prior(self, total: Floats, distributions: Distributions, size: int) -> Floats:
         if (prior := self.prior) is not None:
             total += for_all(
-                lambda index: prior.log_density(distributions(index)), len(batch_indices), size
+                lambda index: prior.log_density(distributions(index)), len(total), size
             )
         return total
 

@@ -1,11 +1,12 @@
 """Coordinates around a starting point, in which a solver need not know any units."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from likeliest._numerics.arrays import Floats
+from likeliest._numerics.arrays import Floats, Integers
 from likeliest._numerics.jets import Jet, value_of
 from likeliest.distributions.family import Family, Params
 
@@ -69,6 +70,20 @@ class ParameterTransform:
             params[name] = spec.domain.move(params[name], step)
         return params
 
+    def only(self, places: list[int]) -> "ParameterTransform":
+        """That of some free parameters and their partners alone, with no axes to mix them."""
+        part = copy.copy(self)
+        part.free, part.specs = tuple(self.free[i] for i in places), [self.specs[i] for i in places]
+        part.units, part._axes = self.units[:, places], None
+        partners = (self._partners[i] for i in places)
+        part._partners = [None if each is None else places.index(each) for each in partners]
+        return part
+
+    def linear_slopes(self, which: Integers) -> Floats:
+        """`slopes` of some functions, for the parameters that have no bounds and no partner."""
+        axes = np.eye(len(self.free)) if self._axes is None else self._axes
+        return np.asarray(self.units[which, :, None] * axes)
+
     def distribution(self, points: Floats, which: Any, index: Any, jets: bool) -> Family:
         """The distribution at `points[index]`, which belong to the functions `which[index]`."""
         steps = [points[index, i] for i in range(len(self.free))]
@@ -87,12 +102,15 @@ class ParameterTransform:
 
     def slopes(self, points: Floats) -> Floats:
         """How fast the free parameters move there, as [function, parameter, coordinate]."""
-        moved = self.params([Jet.variable(step, i) for i, step in enumerate(points.T)], slice(None))
+        # Jets along the axes would each carry a slope for every coordinate.
+        along = points if self._axes is None else points @ self._axes.T
+        steps = [Jet.variable(step, i) for i, step in enumerate(along.T)]
+        moved = self.only(list(range(len(steps)))).params(steps, slice(None))
         slopes = np.zeros((*points.shape, len(self.free)))
         for i, name in enumerate(self.free):
             for j, slope in moved[name].first.items():
                 slopes[:, i, j] = slope
-        return slopes
+        return slopes if self._axes is None else slopes @ self._axes
 
 
 def _along(axes: Floats, steps: Sequence[Any]) -> list[Any]:

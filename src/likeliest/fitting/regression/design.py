@@ -12,14 +12,15 @@ from likeliest._data.formulas.expressions import Coded, Factor
 from likeliest._data.formulas.formula import MOST_COEFFICIENTS, Formula, level_name
 from likeliest._data.formulas.rows import CovariateRows
 from likeliest._data.sources import Source
-from likeliest._numerics.arrays import Floats
+from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.runner import add_blocks, row_blocks
 from likeliest.errors import FitError, unknown
-from likeliest.fitting.regression.model import Predictor, stacked
+from likeliest.fitting.regression.model import Predictor, RegressionModel, stacked
 from likeliest.wording import counted
 
 # Relative to a column's size: a few hundred roundings, so that an offset of 1e10 spreads is sound.
 _SINGULAR = 1e-13
+_WELL_WHITENED = 1e-6  # a ratio of eigenvalues, at which standard errors keep ten digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +98,21 @@ def learned_predictor(
     # Collinear terms can be fitted with a prior, and a small ridge gives them finite axes.
     root = _r_factor(np.vstack([exact, np.diag(1e-4 * _sizes(exact))])) if singular else exact
     return Predictor(formula, tuple(columns), root), exact
+
+
+def group_designs(model: RegressionModel, design: Floats, sizes: Integers) -> tuple[Floats, Mask]:
+    """For groups that lie end to end: each one's mean, and whether it settles every coefficient.
+
+    One that lacks a level does not, nor one whose rows the model whitens too badly.
+    """
+    means, sound = np.zeros((len(sizes), len(design))), sizes > 0
+    some, starts = np.flatnonzero(sound), (sizes.cumsum() - sizes)[sound]
+    means[some] = np.add.reduceat(design, starts, axis=1).T / sizes[some, None]
+    for lines in model.lines.values():
+        grams = [np.add.reduceat(design[lines] * line, starts, axis=1).T for line in design[lines]]
+        roots = np.linalg.eigvalsh(np.stack(grams, axis=1))
+        sound[some] &= roots[:, 0] > _WELL_WHITENED * np.maximum(roots[:, -1], sizes[some])
+    return means, sound
 
 
 def collinear(triangle: Floats) -> list[int]:

@@ -1,14 +1,16 @@
 """Fit a family whose parameters depend on covariates, to one sample or to each group."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from likeliest._data.binding import resolve
 from likeliest._data.columns import declared_labels
+from likeliest._data.formulas.expressions import Factor
 from likeliest._data.formulas.formula import INTERCEPT, Formula
 from likeliest._data.formulas.rows import (
     CovariateRows,
@@ -21,6 +23,7 @@ from likeliest._data.kinds import Kind
 from likeliest._data.observations import Columns, DataSpec
 from likeliest._data.sources import InMemory, Source
 from likeliest._numerics.arrays import Floats, ones_unless
+from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family, Params
 from likeliest.errors import FitError, unknown
 from likeliest.fitting.assumptions import with_objections, with_thresholds
@@ -31,9 +34,9 @@ from likeliest.fitting.inference.posterior import with_posterior_means
 from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.likelihood.priors import Prior
 from likeliest.fitting.options import FitOptions, checked_fixed, checked_values
-from likeliest.fitting.regression.design import Survey, collinear, learned_predictor
+from likeliest.fitting.regression.design import Survey, collinear, group_designs, learned_predictor
 from likeliest.fitting.regression.diagnosis import no_estimate
-from likeliest.fitting.regression.model import RegressionModel
+from likeliest.fitting.regression.model import Regression, RegressionModel
 from likeliest.fitting.regression.objective import RegressionObjective
 from likeliest.fitting.regression.result import RegressionFit
 from likeliest.fitting.regression.search import refit, search
@@ -43,6 +46,8 @@ from likeliest.fitting.sample.sample import PILOT_ROWS, Sample
 from likeliest.fitting.search.diagnosis import bad_data
 from likeliest.fitting.search.local import Estimates, pick
 from likeliest.wording import counted
+
+_MOST_SHARED_LEVELS = 50  # with more, few groups have them all, and each is work enough alone
 
 
 def fit_regression(family: type[Family], covariates: Covariates, options: FitOptions) -> Fit | Fits:
@@ -57,11 +62,30 @@ def fit_regression(family: type[Family], covariates: Covariates, options: FitOpt
     if data_spec.by is None:
         return fitter.fit(complete_rows(data_spec, source, kinds), data_spec.subject)
     labels, sources, unlabeled = rows_by_group(data_spec, source, kinds)
+    batch = None
+    with contextlib.suppress(ValueError):  # each group's own fit will then give the reason
+        batch = fitter.together(sources)
 
     def of_group(group: int) -> Fit:
-        return fitter.fit(sources[group], f"{data_spec.subject}, group {labels[group]}")
+        subject = f"{data_spec.subject}, group {labels[group]}"
+        if batch is None or not batch.found.converged[group]:
+            return fitter.fit(sources[group], subject)
+        rows = sources[group].head()
+        fit = fitter.result(batch.objective, batch.found, group, subject, Survey.of([], rows, 0))
+        fit.rows, fit.center = sources[group], batch.centers[group]
+        return fit
 
-    return Fits._of_each(labels, of_group, unlabeled, None)
+    return Fits._of_each(
+        labels, of_group, unlabeled, None if batch is None else batch.found.converged
+    )
+
+
+class _Batch(NamedTuple):
+    """The search of the groups that can share a model. Any other has not converged."""
+
+    objective: RegressionObjective
+    found: Estimates
+    centers: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +115,29 @@ class _DesignSpec(DataSpec):
 
 
 @dataclass(frozen=True, eq=False)
+class _Setup:
+    """A model's family, with what the user has fixed, all that is fixed, and the prior."""
+
+    family: type[Regression]
+    stated: Params
+    fixed: Params
+    prior: Prior | None
+
+    @property
+    def reader(self) -> _DesignSpec:
+        return _DesignSpec(None, model=self.family.model, fixed=self.fixed)
+
+    @property
+    def support(self) -> Domain:
+        return self.family._support_given(self.fixed)
+
+    def objective(self, sample: Sample) -> RegressionObjective:
+        return RegressionObjective(
+            family=self.family, fixed=self.fixed, prior=self.prior, sample=sample
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class _Fitter:
     """What the fits of all groups share."""
 
@@ -103,18 +150,63 @@ class _Fitter:
 
     def fit(self, source: Source, subject: str) -> Fit:
         """The fit to a source of `CovariateRows`."""
-        factors = [factor for formula in self.formulas.values() for factor in formula.factors]
         try:
-            survey = source.total(partial(Survey.of, factors))
+            survey = source.total(partial(Survey.of, self._factors))
             objective, pilot = self._objective(source, survey)
-            found = self._maximum(objective, pilot, source)
+            found = with_posterior_means(objective, self._search(objective, pilot))
+            if not found.converged[0]:
+                raise FitError(no_estimate(source, objective, found))
         except FitError as problem:
             raise FitError(f"Cannot fit {self.family.name} to {subject}: {problem}") from None
-        again = partial(refit, pick(found.params, 0))
-        plain = family_fit(objective, found, 0, subject, again, self.options.data_spec)
-        plain.missing, plain.notes = survey.left_out, (*plain.notes, *survey.notes)
-        plain.notes += tuple(plain.distribution.model.notes)
-        return RegressionFit(**vars(plain), rows=source)
+        return replace(self.result(objective, found, 0, subject, survey), rows=source)
+
+    def together(self, sources: list[Source]) -> _Batch | None:
+        """One search of the small groups, for which a search each would be mostly overhead."""
+        pieces = [each.head() for each in sources if isinstance(each, InMemory)]
+        sizes = np.array([len(each) * (len(each) <= PILOT_ROWS) for each in pieces], np.intp)
+        if np.count_nonzero(sizes) < 2 or self.options.method not in ("auto", "newton"):
+            return None
+        rows = CovariateRows.joined([pieces[group] for group in np.flatnonzero(sizes)])
+        survey = Survey.of(self._factors, rows, 0)
+        if sum(map(len, survey.levels.values())) > _MOST_SHARED_LEVELS:
+            return None
+        setup, design = self._setup(InMemory(rows), survey, rows)
+        model = setup.family.model
+        if any(it.basis for each in model.predictors.values() for it in each.formula.factors):
+            return None  # each group has its own knots
+        centers, sound = group_designs(model, design, sizes)
+        labels = np.arange(len(sizes))
+        data = replace(
+            setup.reader.checked(rows, design), groups=np.where(sound, labels, -1).repeat(sizes)
+        )
+        objective = setup.objective(sample := Sample.of(data, labels, setup.support))
+        if objective.nonsmooth or not sound.any():
+            return None
+        found = self._search(objective, sample)
+        found.converged[~sound] = False
+        found.converged[list(with_objections(self.form, setup.stated, sample).counts.faults)] = (
+            False
+        )
+        return _Batch(objective, found, centers)
+
+    def result(
+        self,
+        objective: RegressionObjective,
+        found: Estimates,
+        group: int,
+        subject: str,
+        survey: Survey,
+    ) -> RegressionFit:
+        """The fit of one group of a search, so far without its rows."""
+        again = partial(refit, pick(found.params, group))
+        plain = family_fit(objective, found, group, subject, again, self.options.data_spec)
+        plain.missing = survey.left_out
+        plain.notes += (*survey.notes, *objective.family.model.notes)
+        return RegressionFit(**vars(plain))
+
+    @property
+    def _factors(self) -> list[Factor]:
+        return [factor for formula in self.formulas.values() for factor in formula.factors]
 
     def _objective(self, source: Source, survey: Survey) -> tuple[RegressionObjective, Sample]:
         """The objective, and its sample or a subsample that is weighted to stand for it."""
@@ -123,6 +215,25 @@ class _Fitter:
         size = PILOT_ROWS if survey.rows > 2 * PILOT_ROWS else survey.rows
         whole = isinstance(source, InMemory) and size == survey.rows
         some = source.head() if whole else subsample(source, size)
+        setup, design = self._setup(source, survey, some)
+        if whole:
+            sample = pilot = Sample.of(setup.reader.checked(some, design), None, setup.support)
+        else:
+            sample = Sample.read(setup.reader, source, setup.support)
+            weights = ones_unless(some.data.weights, size)
+            scaled = weights * (survey.weight / weights.sum())
+            pilot = Sample.of(
+                replace(some.data, weights=scaled, design=design), None, setup.support
+            )
+        checked = with_objections(self.form, setup.stated, sample)
+        if reason := bad_data(
+            SampleObjective(family=self.form, fixed=setup.fixed, sample=checked), 0
+        ):
+            raise FitError(reason)
+        return setup.objective(sample), pilot
+
+    def _setup(self, source: Source, survey: Survey, some: CovariateRows) -> tuple[_Setup, Floats]:
+        """The model with the user's settings, and the design of `some` of the rows."""
         model, triangles = self._model(source, survey, some)
         design = model.design(some)
         family = replace(model, center=design.mean(axis=1)).as_family()
@@ -130,30 +241,13 @@ class _Fitter:
         free = [name for name in family.parameters() if name not in fixed]
         prior = Prior.checked(_expanded(self.options.prior, free), family, free)
         _refuse_collinear(model, triangles, {*fixed, *(prior.names if prior else ())}, survey.rows)
+        return _Setup(family, stated, fixed, prior), design
 
-        reader, support = _DesignSpec(None, model=model, fixed=fixed), family._support_given(fixed)
-        if whole:
-            sample = pilot = Sample.of(reader.checked(some, design), None, support)
-        else:
-            sample, weights = (
-                Sample.read(reader, source, support),
-                ones_unless(some.data.weights, size),
-            )
-            scaled = weights * (survey.weight / weights.sum())
-            pilot = Sample.of(replace(some.data, weights=scaled, design=design), None, support)
-        checked = with_objections(self.form, stated, sample)
-        if reason := bad_data(SampleObjective(family=self.form, fixed=fixed, sample=checked), 0):
-            raise FitError(reason)
-        return RegressionObjective(family=family, fixed=fixed, prior=prior, sample=sample), pilot
-
-    def _maximum(self, objective: RegressionObjective, pilot: Sample, source: Source) -> Estimates:
+    def _search(self, objective: RegressionObjective, pilot: Sample) -> Estimates:
         family, options = objective.family, self.options
         start = checked_values(family, options.start, "start")
         start = {name: at for name, at in start.items() if name in objective.free}
         found = search(objective, pilot, options.method, start, options.seed)
-        found = with_posterior_means(objective, found)
-        if not found.converged[0]:
-            raise FitError(no_estimate(source, objective, found))
         for name in family.model.constants:
             found.params[name] = family.parameters()[name].domain.tidy(found.params[name])
         return found

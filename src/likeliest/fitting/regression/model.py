@@ -97,6 +97,11 @@ class RegressionModel(Stored):
         }
 
     @cached
+    def places(self) -> dict[str, int]:
+        """The place of each coefficient among all."""
+        return {name: place for place, name in enumerate(self.coefficients)}
+
+    @cached
     def lines(self) -> dict[str, slice]:
         """Where each parameter's coefficients are, among all and in a design."""
         ends = np.cumsum([0, *(len(each.terms) for each in self.predictors.values())]).tolist()
@@ -170,16 +175,22 @@ class RegressionModel(Stored):
             params[main] = params[main] * exposure
         return self.form._unchecked(params)
 
-    def coefficients_for(self, name: str, links: Floats, design: Floats, held: Params) -> Params:
-        """One parameter's coefficients that come nearest to these links, with some of them held."""
-        lines, root = self.lines[name], self.predictors[name].root
-        names = list(self.coefficients)[lines]
-        whitened = least_squares(design[lines], links - self.extras(design)[0].get(name, 0))
+    def coefficients_for(self, name: str, whitened: Floats, held: Params) -> Params:
+        """One parameter's coefficients, some `held`, that come nearest to those of its basis.
+
+        These lie along the last axis of `whitened`.
+        """
+        predictor, names = self.predictors[name], list(self.coefficients)[self.lines[name]]
         values = np.array([held.get(each, 0.0) for each in names])
         free = [place for place, each in enumerate(names) if each not in held]
-        q, r = np.linalg.qr(root[:, free]) if len(free) < len(names) else (np.eye(len(root)), root)
-        values[free] = np.linalg.solve(r, q.T @ (whitened - root @ values))
-        return dict(zip(names, values, strict=True))
+        inverse = np.zeros(predictor.root.shape)
+        if len(free) < len(names):
+            q, r = np.linalg.qr(predictor.root[:, free])
+            inverse[free] = np.linalg.solve(r, q.T)
+        else:
+            inverse = predictor.whitener
+        found = values + (whitened - predictor.root @ values) @ inverse.T
+        return dict(zip(names, np.moveaxis(found, -1, 0), strict=True))
 
     def as_family(self, design: Floats | None = None) -> "type[Regression]":
         """The family of the coefficients. Its distributions are those of the design's rows."""
@@ -324,9 +335,14 @@ def stacked(columns: Iterable[Real], part: slice) -> Floats:
     return lines
 
 
-def least_squares(basis: Floats, goal: Floats) -> Floats:
-    """The basis is whitened, so the normal equations are accurate. It may lack a rare level."""
-    return np.asarray(np.linalg.solve(basis @ basis.T + 1e-9 * np.eye(len(basis)), basis @ goal))
+def least_squares(basis: Floats, goals: Floats, weights: Floats | None = None) -> Floats:
+    """The coefficients [..., goal, line] of a basis [..., line, row], for goals [..., goal, row].
+
+    The basis is whitened, so the normal equations are accurate. It may lack a rare level.
+    """
+    weighted = basis if weights is None else basis * (weights / weights.mean())[..., None, :]
+    gram = weighted @ basis.mT + 1e-9 * np.eye(basis.shape[-2])
+    return np.asarray(np.linalg.solve(gram, weighted @ goals.mT).mT)
 
 
 def _inverse_link(domain: Domain, link: Real) -> Real:

@@ -11,7 +11,7 @@ from likeliest.distributions.family import Family, Params
 from likeliest.distributions.reparameterized import Reparameterized
 from likeliest.fitting.family_fit import LikelihoodInference
 from likeliest.fitting.nesting import Nesting, nesting_of, not_nested
-from likeliest.fitting.regression.model import Regression
+from likeliest.fitting.regression.model import Regression, least_squares
 from likeliest.fitting.regression.result import RegressionFit
 from likeliest.fitting.result import Fit
 
@@ -92,13 +92,14 @@ def _at_group(simple: Fit, full: Fit, label: Any) -> Any:
 def _nearest(full: Regression, wanted: Params, design: Floats, fixed: Params) -> Family:
     """The distribution of the rows, under the coefficients that come nearest to these values."""
     model = full.model
-    _, exposure, _ = model.extras(design)
+    offsets, exposure, _ = model.extras(design)
     if exposure is not None:
         main, exposed = str(model.family._main_parameter()), exposure > 0
         wanted = wanted | {main: np.where(exposed, wanted[main] / exposure, np.nan)}
     params = {name: np.nanmean(wanted[name]) for name in model.constants}
     for name in model.predictors:
         links = model.form.parameters()[name].domain.link(wanted[name]) + np.zeros(design.shape[1])
-        known = ~np.isnan(links)
-        params |= model.coefficients_for(name, links[known], design[:, known], fixed)
+        known = ~np.isnan(links := links - offsets.get(name, 0))
+        (whitened,) = least_squares(design[model.lines[name]][:, known], links[None, known])
+        params |= model.coefficients_for(name, whitened, fixed)
     return full._unchecked(params | fixed)._given(design)

@@ -1,14 +1,17 @@
 """The likelihood of a regression: jets for each row, and the chain rule in matrix products."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.jets import Jet, value_of
 from likeliest._numerics.runner import row_blocks
-from likeliest.distributions.family import Family
+from likeliest._optimize.problem import Derivatives
+from likeliest.distributions.family import Family, Params
 from likeliest.fitting.likelihood.objective import Distributions, SampleObjective
+from likeliest.fitting.likelihood.transform import ParameterTransform
 from likeliest.fitting.regression.model import Regression, RegressionModel
 from likeliest.fitting.sample.blocks import Block, Censoring
 
@@ -30,49 +33,78 @@ class RegressionObjective(SampleObjective):
     def likelihood(
         self, distributions: Distributions, batch_indices: Integers, size: int
     ) -> Floats:
-        model, count = self.family.model, len(batch_indices)
+        assert not size  # see `likelihood_slopes`
+        count = len(batch_indices)
         everyone = distributions(0 if count == 1 else np.arange(count))
-        coefficients = np.empty((count, len(model.coefficients)))
-        slopes = np.zeros((*coefficients.shape, size))
-        for i, name in enumerate(model.coefficients):
-            coefficients[:, i] = value_of(at := vars(everyone)[name])
-            for j, slope in at.first.items() if isinstance(at, Jet) else ():
-                slopes[:, i, j] = slope
-        whitened = coefficients @ model.root.T
+        whitened = self._whitened(vars(everyone), count)
+        constants = distributions if count > 1 else lambda _: everyone
+        return self._sums(constants, whitened, batch_indices, None)
 
+    def likelihood_slopes(
+        self,
+        transform: ParameterTransform,
+        points: Floats,
+        which: Integers,
+        batch_indices: Integers,
+    ) -> Floats:
+        """The coefficients are linear in the coordinates, so only the constants need jets."""
+        model, (count, size) = self.family.model, points.shape
+        places = [model.places.get(name) for name in transform.free]
+        linear = [i for i, place in enumerate(places) if place is not None]
+        curved = [i for i, place in enumerate(places) if place is None]
+        moves = (
+            model.root[:, [places[i] for i in linear]] @ transform.linear_slopes(which)[:, linear]
+        )
+        whitened = self._whitened(transform.origin, len(transform.units))[which]
+        whitened += np.matvec(moves, points)
+        constants = partial(
+            transform.only(curved).distribution, points[:, curved], which, jets=True
+        )
+        if count == 1:
+            constants = cache(constants)
+        sums = self._sums(constants, whitened, batch_indices, len(curved))
+
+        chain = np.concatenate([np.eye(size)[None, curved].repeat(count, 0), moves], axis=1)
+        _, gradient, hessian = Derivatives.unpack(sums, chain.shape[1])
+        hessian = (chain.mT @ hessian @ chain).reshape(count, -1)
+        return np.concatenate([sums[:, :1], np.vecmat(gradient, chain), hessian], axis=1)
+
+    def _whitened(self, params: Params, count: int) -> Floats:
+        """The coefficients of the whitened design, with a line for each function."""
+        model = self.family.model
+        coefficients = np.array([params[name] for name in model.coefficients], float)
+        return np.asarray(coefficients.reshape(len(model.root), count).T @ model.root.T)
+
+    def _sums(
+        self, constants: Distributions, whitened: Floats, batch_indices: Integers, size: int | None
+    ) -> Floats:
         def terms(block: Block) -> Floats | None:
             if block.kind is Censoring.UNINFORMATIVE:
                 return None
-            constants = everyone if count == 1 else distributions(block.index)
-            return _block_sums(model, constants, whitened[block.batch_indices], block, size)
+            own = constants(0 if len(whitened) == 1 else block.index)
+            return _block_sums(self.family.model, own, whitened[block.batch_indices], block, size)
 
-        width = size and size + len(model.coefficients)
-        sums = self.sample.total(terms, 1 + width + width * width, batch_indices)
-        if not size:
-            return sums
-        # The coefficients are linear in the solver's variables, so the chain rule has no bend.
-        chain = np.concatenate([np.tile(np.eye(size), (count, 1, 1)), model.root @ slopes], axis=1)
-        gradient = np.vecmat(sums[:, 1 : 1 + width], chain)
-        hessian = chain.mT @ sums[:, 1 + width :].reshape(count, width, width) @ chain
-        return np.hstack([sums[:, :1], gradient, hessian.reshape(count, -1)])
+        width = 0 if size is None else size + whitened.shape[1]
+        return self.sample.total(terms, 1 + width + width * width, batch_indices)
 
 
 def _block_sums(
-    model: RegressionModel, constants: Family, whitened: Floats, block: Block, size: int
+    model: RegressionModel, constants: Family, whitened: Floats, block: Block, size: int | None
 ) -> Floats:
-    """A block's log-likelihood, and if `size` is not 0 its gradient and Hessian, end to end.
+    """A block's log-likelihood, and unless `size` is None its gradient and Hessian, end to end.
 
-    The variables are the solver's, on which the constant parameters depend, and then the whitened
+    The variables are the `size` on which the constant parameters depend, and then the whitened
     coefficients. Each row is differentiated only by the former and by its linear predictors.
     """
     assert block.design is not None
     design = block.design if block.design.ndim == 2 else block.design.swapaxes(0, 1)
-    linear, bases, places = {}, {}, {i: slice(i, i + 1) for i in range(size)}
-    for variable, (name, lines) in enumerate(model.lines.items(), size):
+    first, linear, bases = size or 0, {}, {}
+    places = {i: slice(i, i + 1) for i in range(first)}
+    for variable, (name, lines) in enumerate(model.lines.items(), first):
         bases[variable] = design[..., lines, :]
-        places[variable] = slice(size + lines.start, size + lines.stop)
+        places[variable] = slice(first + lines.start, first + lines.stop)
         predicted = (whitened[..., None, lines] @ bases[variable])[..., 0, :]
-        linear[name] = Jet.variable(predicted, variable) if size else predicted
+        linear[name] = predicted if size is None else Jet.variable(predicted, variable)
     terms = _row_terms(model.distribution(constants, linear, block.design), block)
 
     groups, weights = whitened.shape[:-1], block.rows.weights
@@ -80,28 +112,28 @@ def _block_sums(
 
     def weighted(entry: Real) -> Floats:
         entry = entry if weights is None else entry * weights
-        return np.asarray(entry if np.shape(entry) == shape else np.broadcast_to(entry, shape))
+        return entry if getattr(entry, "shape", ()) == shape else np.broadcast_to(entry, shape)
 
     def summed(variable: int, entry: Floats) -> Floats:
-        if variable < size:
-            return np.asarray(entry.sum(axis=-1, keepdims=True))
-        return np.asarray((bases[variable] @ entry[..., None])[..., 0])
+        if variable < first:
+            return np.add.reduce(entry, axis=-1, keepdims=True)
+        return (bases[variable] @ entry[..., None])[..., 0]
 
-    width = size and size + whitened.shape[-1]
+    width = 0 if size is None else size + whitened.shape[-1]
     sums = np.zeros((*groups, 1 + width + width * width))
-    sums[..., 0] = weighted(value_of(terms)).sum(axis=-1)
+    sums[..., 0] = np.add.reduce(weighted(value_of(terms)), axis=-1)
     if isinstance(terms, Jet):
-        gradient, hessian = sums[..., 1 : 1 + width], np.zeros((*groups, width, width))
+        gradient = sums[..., 1 : 1 + width]
+        hessian = sums[..., 1 + width :].reshape(*groups, width, width)  # a view
         for i, entry in terms.first.items():
             gradient[..., places[i]] = summed(i, weighted(entry))
         for (i, j), entry in terms.second.items():
-            if i < size:
+            if i < first:
                 product = summed(j, weighted(entry))[..., None, :]
             else:
                 product = _weighted_product(bases[i], weighted(entry), bases[j])
             hessian[..., places[i], places[j]] = product
             hessian[..., places[j], places[i]] = product.mT
-        sums[..., 1 + width :] = hessian.reshape(*groups, -1)
     return -sums if block.truncation else sums
 
 

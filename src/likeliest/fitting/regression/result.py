@@ -69,6 +69,7 @@ class RegressionFit(Fit):
     distribution: Regression
     rows: Source | None = None  # of `CovariateRows`, unless the fit was loaded
     stored_root: Floats | None = None
+    center: Floats | None = None  # the mean of its rows' design, if other groups share the model
 
     @property
     def covariates(self) -> tuple[Any, ...]:
@@ -194,7 +195,8 @@ class RegressionFit(Fit):
 
     @property
     def _typical(self) -> Any:
-        return self.distribution._typical._public_distribution()
+        center = self._model.center if self.center is None else self.center
+        return self.distribution._given(center)._public_distribution()
 
     @cached
     def _fitted_rows(self) -> CovariateRows:
@@ -328,7 +330,8 @@ def _covariance_root(inference: LikelihoodInference) -> Floats:
         return np.asarray(errors[:, None] * np.linalg.cholesky(inference._parameter_correlation))
     transform = ParameterTransform(objective.family, found.params, free, {})
     origin = np.zeros((1, len(free)))
-    hessian = objective.problem(transform, np.arange(1)).value_grad_hess(origin, np.arange(1))[2]
+    problem = objective.problem(transform, np.array([inference.batch_index]))
+    hessian = problem.value_grad_hess(origin, np.arange(1)).hessian
     covariance = inverse_curvature(hessian, origin > 0)[0][0]
     root = np.zeros((len(names), len(free)))
     root[[names.index(name) for name in free]] = transform.slopes(origin)[0] @ np.linalg.cholesky(

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from likeliest._data.observations import Columns
-from likeliest._numerics.arrays import Floats, ones_unless
+from likeliest._data.observations import Columns, design_at
+from likeliest._numerics.arrays import Floats, rows_at
 from likeliest._numerics.rows import Rows
 from likeliest._optimize.newton import newton
 from likeliest.distributions.domains import Domain
@@ -15,7 +15,7 @@ from likeliest.fitting.likelihood import conjugate
 from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.regression.model import RegressionModel, least_squares
 from likeliest.fitting.regression.objective import RegressionObjective
-from likeliest.fitting.sample.blocks import Block, Blocks, Censoring
+from likeliest.fitting.sample.blocks import Block, Blocks, Censoring, pack
 from likeliest.fitting.sample.sample import Sample
 from likeliest.fitting.search import multistart
 from likeliest.fitting.search.local import (
@@ -23,6 +23,7 @@ from likeliest.fitting.search.local import (
     Solver,
     local_maximize,
     maximize_smooth,
+    pick,
     with_level_stretches,
     with_nonsmooth_errors,
 )
@@ -43,7 +44,7 @@ _NEWTON = partial(newton, evaluations=100)
 def search(
     objective: RegressionObjective, pilot: Sample, method: str, given: Params, seed: int
 ) -> Estimates:
-    """The best maximum. `pilot` is the sample, or some of its rows weighted to stand for all."""
+    """Each group's best maximum. `pilot` is the sample, or some rows that stand for all."""
     if method in ("auto", "closed_form") and conjugate.posterior(objective) is not None:
         return multistart.search(objective, method)
     applicable = [] if objective.nonsmooth else ["newton", "gradient", "annealing"]
@@ -58,13 +59,15 @@ def search(
         return with_nonsmooth_errors(objective, _lasso(objective, start))
     found = _maximize(small, start, _NEWTON)
     form, free = objective.family.model.form, objective.free
-    few = pilot.counts.rows[0] <= _FEW_ROWS * len(free)
-    if given or not found.converged[0] or form._peaks_at_data(free) or (few and form._other_starts):
+    doubtful = ~found.converged | bool(given or form._peaks_at_data(free))
+    if form._other_starts:
+        doubtful |= pilot.counts.rows <= _FEW_ROWS * len(free)
+    if len(some := np.flatnonzero(doubtful & (objective.weight > 0))):
         for shape in form._other_starts:
             others += [] if shape.keys() & objective.fixed else _starts(small, dict(shape))[:1]
         if others:
             run = partial(local_maximize, small, free=free, solver=_NEWTON)
-            found = best_of(run, np.arange(1), others, found)
+            found = best_of(run, some, [pick(each, some) for each in others], found)
     if small is not objective:
         solver = partial(_NEWTON, tolerance=1e-10)  # which often spares a pass over many rows
         found = _maximize(objective, found.params if found.converged[0] else start, solver)
@@ -125,64 +128,87 @@ def _finished(objective: SampleObjective, found: Estimates) -> Estimates:
 
 
 def _starts(objective: RegressionObjective, given: Params) -> list[Params]:
-    """Starts with these values, best first.
-
-    One has no trend. Two more take the least-squares trend of the values, or of their logs, on
-    the main parameter: with either sign, as that may be a scale or a rate.
-    """
-    model, support = objective.family.model, objective.sample.support
-    assert objective.sample.columns is not None
-    x, weights, design = _imputed(objective.sample.columns, support)
-    held = objective.fixed | given
-    starts = _with_trends(model, Rows(x, weights), design, held, support, [0.0])
+    """Starts with these values, each group's best first."""
+    model, sample = objective.family.model, objective.sample
+    assert sample.columns is not None
+    names, held = list(objective.family.parameters()), objective.fixed | given
     main = model.family._main_parameter()
-    if main in model.lines and not (support.whole or model.form._circular) and len(x):
-        links = np.nan_to_num(support.link(x), neginf=0, posinf=0)
-        basis = design[model.lines[main]]
-        trend = least_squares(basis, links - links.mean()) @ basis
-        level = Rows(np.where(np.isfinite(support.link(x)), support.move(x, -trend), x), weights)
-        starts += _with_trends(model, level, design, held, support, [trend, -trend])
-    names = objective.family.parameters()
-    joined = {name: np.array([start[name] for start in starts]) for name in names}
-    values = objective.value(joined, np.zeros(len(starts), np.intp)) if starts[1:] else np.zeros(1)
-    return [{name: joined[name][[i]] for name in names} for i in np.argsort(-values, kind="stable")]
+    trends = main in model.lines and not (sample.support.whole or model.form._circular)
+    count = 3 if trends else 1
+
+    def terms(block: Block) -> Floats:
+        found = _starts_of_block(model, block, held, sample.support, trends)
+        lines = np.stack([found[name] for name in names], axis=-1)  # [start, group, parameter]
+        return lines.swapaxes(0, 1).reshape(*np.shape(block.batch_indices), -1)
+
+    blocks = Blocks(_imputed(sample.columns, sample.support), sample.size)
+    starts = blocks.total(terms, count * len(names)).reshape(sample.size, count, -1)
+    if count > 1:
+        params = dict(zip(names, starts.reshape(-1, len(names)).T, strict=True))
+        values = objective.value(params, np.arange(sample.size).repeat(count))
+        order = np.argsort(-values.reshape(-1, count), kind="stable")
+        starts = np.take_along_axis(starts, order[:, :, None], axis=1)
+    return [dict(zip(names, each, strict=True)) for each in starts.transpose(1, 2, 0).copy()]
 
 
-def _imputed(data: Columns, support: Domain) -> tuple[Floats, Floats, Floats]:
-    """A plausible exact value for each row that has one, with the weights and the design."""
-    assert data.design is not None
-    x, weights = data.lower, ones_unless(data.weights, len(data))
+def _imputed(data: Columns, support: Domain) -> list[Block]:
+    """A plausible exact value for each row that has one. Each group is whole in one block."""
+    x = data.lower
     if data.upper is not None:
         middle = (x + data.upper) / 2
         x = np.where(np.isfinite(middle), middle, np.where(np.isfinite(x), x, data.upper))
         x = np.ceil(x) if support.whole else x
-    inside = support.contains(x)
-    return x[inside], weights[inside], data.design[:, inside]
+    used = support.contains(x) & (True if data.groups is None else data.groups >= 0)
+    rows = slice(None) if used.all() else used
+    weights, groups = rows_at(data.weights, rows), rows_at(data.groups, rows)
+    return pack(Censoring.EXACT, x[rows], None, weights, groups, design_at(data.design, rows))
 
 
-def _with_trends(
-    model: RegressionModel,
-    rows: Rows,
-    design: Floats,
-    held: Params,
-    support: Domain,
-    trends: list[Floats | float],
-) -> list[Params]:
-    """The family's own start from these values, as coefficients with each trend in the main one."""
+def _starts_of_block(
+    model: RegressionModel, block: Block, held: Params, support: Domain, trends: bool
+) -> Params:
+    """Each parameter as [start, group].
+
+    One start has no trend. With `trends`, two more take the least-squares trend of the values, or
+    of their logs, on the main parameter: with either sign, as that may be a scale or a rate.
+    """
+    assert block.design is not None
+    rows, main = block.rows, model.family._main_parameter()
+    links = support.link(rows.x) if trends else np.zeros(rows.x.shape)
+    known = np.where(np.isfinite(links), links, 0)
+    goals = np.stack([np.ones(known.shape), known - rows.mean(known)], axis=-2)
+    bases = {name: np.moveaxis(block.design[lines], 0, -2) for name, lines in model.lines.items()}
+    fitted = {name: least_squares(basis, goals, rows.weights) for name, basis in bases.items()}
+    roughs, signs = [_rough(model, rows, block.design, held, support)], [0]
+    if trends:
+        trend = np.vecmat(fitted[str(main)][..., 1, :], bases[str(main)])
+        level = np.where(np.isfinite(links), support.move(rows.x, -trend), rows.x)
+        roughs += 2 * [_rough(model, Rows(level, rows.weights), block.design, held, support)]
+        signs += [1, -1]
+    starts = {name: np.array([rough[name] for rough in roughs]) for name in roughs[0]}
+    offsets = model.extras(block.design)[0]
+    for name, each in fitted.items():
+        link = model.form.parameters()[name].domain.link(starts[name])
+        offset = np.ravel(rows.mean(offsets[name])) if name in offsets else 0
+        level = np.where(np.isfinite(link), link, 0) - offset
+        slopes = np.reshape(signs, (-1, 1, 1)) * (name == main) * each[..., 1, :]
+        starts |= model.coefficients_for(name, level[..., None] * each[..., 0, :] + slopes, held)
+    return starts
+
+
+def _rough(
+    model: RegressionModel, rows: Rows, design: Floats, held: Params, support: Domain
+) -> Params:
+    """The family's own start from each group's values."""
     form, main = model.form, model.family._main_parameter()
-    offsets, exposure, per_row = model.extras(design)
+    _, exposure, per_row = model.extras(design)
     own = {name: at for name, at in held.items() if name in form.parameters()}
     for name, values in per_row.items():  # one value under which all the rows are possible
         possible = form._support_given(own | {name: values.max()}).contains(rows.x).all()
         own[name] = values.max() if possible else values.min()
-    values = Blocks([Block(Censoring.EXACT, 0, rows)], 1)
-    rough = {name: at[0] for name, at in rough_estimate(form, values, own, support).items()}
+    size = 1 if rows.x.ndim == 1 else len(rows.x)
+    block = Block(Censoring.EXACT, 0 if rows.x.ndim == 1 else np.arange(size), rows)
+    rough = rough_estimate(form, Blocks([block], size), own, support)
     if exposure is not None and main not in own:
-        rough[str(main)] /= rows.mean(exposure)
-    starts = [dict(rough) for _ in trends]
-    for name in model.predictors:
-        link, offset = form.parameters()[name].domain.link(rough[name]), offsets.get(name, 0)
-        level = np.full(len(rows.x), link if np.isfinite(link) else 0.0) + offset - np.mean(offset)
-        for start, trend in zip(starts, trends, strict=True):
-            start |= model.coefficients_for(name, level + trend * (name == main), design, held)
-    return starts
+        rough[str(main)] /= np.ravel(rows.mean(exposure))
+    return rough
