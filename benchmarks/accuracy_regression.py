@@ -63,8 +63,7 @@ def sweep_once(name, seed, censor=False):
     n = int(np.exp(rng.uniform(np.log(40), np.log(500))))
     z = np.c_[rng.normal(size=n), rng.exponential(size=n) - 1, rng.random(n) < 0.4]
     typical, main = regressed(name)
-    # A location may move by many scales, but the Johnson SU's acts on a logarithm of the values.
-    shifts = typical.parameters()[main].unit and typical.support.low < 0 and name != "johnson_su"
+    shifts = typical.parameters()[main].unit and typical.support.low < 0  # by many scales
     slopes = rng.normal(0, 10 ** rng.uniform(-1, 2) if shifts else 0.4, 3)
     lower, upper, truth, score = simulated(name, z, slopes, rng, censor)
     units, offsets = 2.0 ** rng.integers(-30, 30, 3), rng.choice([0, 200, 1e6], 3)

@@ -43,14 +43,15 @@ def test_predict_gives_each_rows_mean_quantile_and_chance(run):
     assert found.row(1) == ("b", None, None, None)
     expected = np.c_[laws.mean(), laws.ppf(0.9), laws.sf(5)]
     np.testing.assert_allclose(found.drop_nulls().drop("id"), expected)
-    assert "12" in run("predict m n", n="lit\nno\n").out
+    assert float(run("predict m n", n="lit\nno\n").out.split()[1]) == pytest.approx(12, 1e-12)
 
 
 def test_predict_refuses_a_covariate_in_another_unit(run):
     rows = "y,load\n1,10%\n2.5,20%\n2.8,30%\n4,40%\n"
     run("fit d --column y --family normal --covariates load --output m", d=rows)
     assert "fitted in %" in run("predict m n", n="load\n20\n", status=1).err
-    assert "2.575" in run("predict m n", n="load\n25%\n").out  # the means lie on the line
+    mean = float(run("predict m n", n="load\n25%\n").out.split()[1])
+    assert mean == pytest.approx(2.575, 1e-12)  # the means lie on the line
 
 
 def test_a_truncated_regression_answers_for_what_could_be_seen_too(run):

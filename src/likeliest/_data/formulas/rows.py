@@ -116,8 +116,8 @@ def rows_by_group(
         return labels, *_split(replace(rows, data=rows.data.numbered()), len(labels))
 
     def sizes(chunk: Any, first_row: int) -> Integers:
-        groups = read(chunk, first_row)[0].data.groups
-        return np.array([np.size(groups), np.sum(groups == -1)])
+        data = read(chunk, first_row)[0].data
+        return np.array([len(data), np.sum(data.groups == -1)])
 
     def of_group(group: int, chunk: Any, first_row: int) -> CovariateRows:
         rows = read(chunk, first_row)[0]

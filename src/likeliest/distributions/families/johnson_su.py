@@ -60,14 +60,25 @@ class JohnsonSU(Family):
 
     @classmethod
     def start(cls, rows: Rows, fixed: Params) -> Params:
-        lower, middle, upper = rows.quantiles(0.25, 0.5, 0.75)
-        centre: Real = fixed.get("centre", middle)
+        levels = np.array(rows.quantiles(*np.arange(1, 64) / 64))
+        lower, middle, upper = levels[15::16]
         spread = np.where(upper > lower, upper - lower, rows.mean(np.abs(rows.x - middle)))
-        width = fixed.get("width", spread / 2)
+        # Values that span many orders of magnitude crowd at the centre, far from their median.
+        gaps = np.where(levels[2:] > levels[:-2], levels[2:] - levels[:-2], np.inf)
+        crowded = np.take_along_axis(levels[1:], gaps.argmin(axis=0, keepdims=True), 0)[0]
+        usual, merit = cls._warped_at(rows, {"centre": middle, "width": spread / 2} | fixed)
+        other, rival = cls._warped_at(rows, {"centre": crowded, "width": gaps.min(0) / 2} | fixed)
+        return {name: np.where(rival > merit, other[name], at)[()] for name, at in usual.items()}
+
+    @classmethod
+    def _warped_at(cls, rows: Rows, given: Params) -> tuple[Params, Real]:
+        """The best fit with this centre and width, and its mean log density less a constant."""
+        centre, width = given["centre"], given["width"]
         warped = np.arcsinh((rows.x - centre) / width)
         loc = rows.mean(warped)
         scale = np.sqrt(rows.mean((warped - loc) ** 2))
-        return {"centre": centre, "width": width, "loc": loc, "scale": scale}
+        merit = -np.log(scale) - rows.mean(np.log(np.hypot(rows.x - centre, width)))
+        return {"centre": centre, "width": width, "loc": loc, "scale": scale}, merit
 
     def _feasible_start(self) -> Params:
         return {"scale": 2 * self.scale}

@@ -47,7 +47,7 @@ class LikelihoodRegions:
         hessians = self._rough_hessians()
         self._covariances = inverse_curvature(hessians, np.zeros(self._top.gradient.shape, bool))[0]
         self._strides = np.minimum(0.01 / np.sqrt(np.abs(hessians.diagonal(0, 1, 2))), 1e-3)
-        self._roots = np.linalg.cholesky(self._covariances)
+        self._roots: Floats = np.asarray(np.linalg.cholesky(self._covariances))
         self._whiteners = np.linalg.inv(self._roots)
         self._expansions: dict[bytes, tuple[Floats, Derivatives]] = {}
 

@@ -203,7 +203,7 @@ def ends_by_newton(regions: LikelihoodRegions, measure: Measure) -> tuple[Floats
     if not regions.objective.nonsmooth:
         points, converged = regions.maxima(gain, points, groups)
         # A function may be level or infinite at the estimate, and a skewed region has far corners.
-        doubtful = ~converged.reshape(count, -1).all(axis=1)
+        doubtful = np.asarray(~converged.reshape(count, -1).all(axis=1))
         doubtful = doubtful if doubtful.all() else doubtful | (regions.skewness > _SKEWED)
         if doubtful.any():
             some, own = np.flatnonzero(doubtful), np.flatnonzero(doubtful[groups])

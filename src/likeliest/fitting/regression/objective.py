@@ -1,7 +1,7 @@
 """The likelihood of a regression: jets for each row, and the chain rule in matrix products."""
 
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -49,19 +49,18 @@ class RegressionObjective(SampleObjective):
     ) -> Floats:
         """The coefficients are linear in the coordinates, so only the constants need jets."""
         model, (count, size) = self.family.model, points.shape
-        places = [model.places.get(name) for name in transform.free]
-        linear = [i for i, place in enumerate(places) if place is not None]
-        curved = [i for i, place in enumerate(places) if place is None]
+        places = [model.places.get(name, -1) for name in transform.free]
+        linear = [i for i, place in enumerate(places) if place >= 0]
+        curved = [i for i, place in enumerate(places) if place < 0]
         moves = (
             model.root[:, [places[i] for i in linear]] @ transform.linear_slopes(which)[:, linear]
         )
         whitened = self._whitened(transform.origin, len(transform.units))[which]
         whitened += np.matvec(moves, points)
-        constants = partial(
+        constants: Distributions = partial(
             transform.only(curved).distribution, points[:, curved], which, jets=True
         )
-        if count == 1:
-            constants = cache(constants)
+        constants = _once(constants) if count == 1 else constants
         sums = self._sums(constants, whitened, batch_indices, len(curved))
 
         chain = np.concatenate([np.eye(size)[None, curved].repeat(count, 0), moves], axis=1)
@@ -81,11 +80,17 @@ class RegressionObjective(SampleObjective):
         def terms(block: Block) -> Floats | None:
             if block.kind is Censoring.UNINFORMATIVE:
                 return None
-            own = constants(0 if len(whitened) == 1 else block.index)
+            own = constants(block.index)
             return _block_sums(self.family.model, own, whitened[block.batch_indices], block, size)
 
         width = 0 if size is None else size + whitened.shape[1]
         return self.sample.total(terms, 1 + width + width * width, batch_indices)
+
+
+def _once(distributions: Distributions) -> Distributions:
+    """Those of a lone function, which all its blocks share."""
+    only = distributions(0)
+    return lambda _: only
 
 
 def _block_sums(
