@@ -161,3 +161,9 @@ def test_a_table_of_counts_is_validated_as_its_cases_are(run):
     by_case = figures(run("evaluate d --target y --json", d=cases))
     by_count = figures(run("evaluate d --target y --weights n --json", d=table))
     assert by_count["log_loss"] == pytest.approx(by_case["log_loss"], abs=0.015)
+
+
+def test_subjects_that_are_numbered_class_by_class_are_groups_too(run):
+    chick = np.arange(1, 51).repeat(6)
+    table = csv(chick=chick, weight=np.random.default_rng(0).normal(size=300), diet=chick // 20)
+    assert "--group 'chick'" in run("evaluate d --target diet", d=table, status=1).err

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -74,13 +75,16 @@ class Coded:
     @cached
     def starts(self) -> Integers:
         """Where each column's slots begin: first one for missing, then one per label."""
-        return np.array([0, *(len(labels) + 1 for labels in self.labels)]).cumsum()
+        return np.array([0, *accumulate(len(labels) + 1 for labels in self.labels)])
 
     def slots(self, rows: Any = np.s_[:]) -> Integers:
         """Each cell's slot, as [row, column]."""
-        shifts = self.starts[:-1] + (1 - self.low)
-        slots: Integers = np.add(self.cells[rows], shifts, dtype=np.intp, casting="unsafe")
+        slots: Integers = np.add(self.cells[rows], self._shifts, dtype=np.intp, casting="unsafe")
         return slots
+
+    @cached
+    def _shifts(self) -> Integers:
+        return self.starts[:-1] + (1 - self.low)
 
     def cut(self, rows: Any) -> "Coded":
         """Some of the rows."""
@@ -171,7 +175,7 @@ class Features:
             self.refuse(bad, self.unchecked, "a feature must be finite, or missing")
         return has_missing
 
-    @property
+    @cached
     def columns(self) -> Floats:
         """The same numbers, once they have been checked."""
         _ = self.has_missing

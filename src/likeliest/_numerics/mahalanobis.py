@@ -89,11 +89,11 @@ class Mahalanobis:
     def squared_distances(self, columns: Floats, has_missing: bool) -> tuple[Floats, Real, Real]:
         """`squared`, `half_logdet` and `dimensions` of a batch, quickly and in bounded memory."""
         size, count = columns.shape
-        if count == 1:  # for which the bands and blocks cost more than they save
+        if count == 1 and has_missing:  # which needs no sorting by pattern
             found = self.distances(columns)
             return found.squared, found.half_logdet, found.dimensions
         if not has_missing:
-            return self._squared_by_bands(columns), np.reshape(self.half_logdet, (-1, 1)), size
+            return self._squared_by_bands(columns), self.half_logdet.reshape(-1, 1), size
         squared, half_logdets = np.zeros((2, len(self.center), count))
         for alike, patterns, which in _missing_patterns(absent := np.isnan(columns), fewest=0):
             # The rows of a common pattern pay for a factorization of the columns that they have.

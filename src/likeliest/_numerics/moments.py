@@ -137,13 +137,6 @@ def by_columns(x: NDArray[Any]) -> Floats:
     return np.ascontiguousarray(x.T, dtype=float)
 
 
-def times(matrix: Floats, columns: Floats) -> Floats:
-    """`matrix @ columns`, in the order in which BLAS is quickest for this block's layout."""
-    if columns.strides[0] < columns.strides[1]:
-        return np.ascontiguousarray((columns.T @ np.ascontiguousarray(matrix.T)).T)
-    return matrix @ columns
-
-
 def _by_column(x: NDArray[Any], codes: Integers, classes: int, weights: Floats | None) -> Moments:
     members = membership(codes, classes, weights)
     counts = np.bincount(codes, weights, classes)

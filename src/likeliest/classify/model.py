@@ -1,6 +1,7 @@
 """A trained classifier: priors and likelihoods, and everything that follows from their scores."""
 
 import dataclasses
+import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -91,7 +92,8 @@ class Model(BayesRule[Features], Stored):
                 where = f"class {self.classes.tolist()[problem.code]!r}"
             raise FitError(
                 f"Column {name!r} has no spread of its own within {where}, so its variance has no "
-                "maximum-likelihood estimate. Use smoothing='auto', or leave the column out."
+                "maximum-likelihood estimate. Leave the column out, or use smoothing='auto' "
+                "(in a command, --model auto)."
             ) from None
         return self
 
@@ -142,30 +144,30 @@ class Model(BayesRule[Features], Stored):
 
     def map(self, features: Features, function: Callable[[Features], NDArray[Any]]) -> NDArray[Any]:
         """`function(block)` of every block, as one array with an entry per row."""
-        rows = features.numbers.shape[0]
-        if features.sparse and self._sparse:
-            width = features.numbers.nnz // max(rows, 1)
-        else:
-            width = len(self.schema.names)
         for likelihood in self.likelihoods:
             likelihood.check_kinds(features)
         _ = self._scorers  # built once, before the threads share them
+        with np.errstate(all="ignore"):
+            return function(features) if len(features) <= 1 else self._by_block(features, function)
+
+    def _by_block(
+        self, features: Features, function: Callable[[Features], NDArray[Any]]
+    ) -> NDArray[Any]:
+        rows, width = len(features), len(self.schema.names)
+        if features.sparse and self._sparse:
+            width = features.numbers.nnz // rows
+        width += len(self.classes)
 
         def of_part(part: slice) -> NDArray[Any]:
             return function(features.cut(part))
 
-        with np.errstate(all="ignore"):
-            if rows <= 1:
-                return function(features)
-            width += len(self.classes)
-            # A product with a large matrix is slow unless it serves many rows at once.
-            cells = max(3 * BLOCK_CELLS, self._min_block_rows * width)
-            parts = row_blocks(rows, width, cells)
-            if len(parts) == 1:
-                return np.ascontiguousarray(map_blocks(of_part, parts)[0])
-            entry = of_part(slice(0, 1))  # its shape lets the threads write in place
-            whole = np.empty((rows, *entry.shape[1:]), entry.dtype)
-            map_blocks(lambda part: np.copyto(whole[part], of_part(part)), parts)
+        # A product with a large matrix is slow unless it serves many rows at once.
+        parts = row_blocks(rows, width, max(3 * BLOCK_CELLS, self._min_block_rows * width))
+        if len(parts) == 1:
+            return np.ascontiguousarray(map_blocks(of_part, parts)[0])
+        entry = of_part(slice(0, 1))  # its shape lets the threads write in place
+        whole = np.empty((rows, *entry.shape[1:]), entry.dtype)
+        map_blocks(lambda part: np.copyto(whole[part], of_part(part)), parts)
         return whole
 
     def log_evidence(self, features: Features) -> Floats:
@@ -201,7 +203,7 @@ class Model(BayesRule[Features], Stored):
             return np.zeros((len(self.classes), 0))
         scores = self.scores(block)
         scores += self._log_priors
-        if np.isfinite(np.add.reduce(scores, axis=None)):
+        if math.isfinite(np.add.reduce(scores, axis=None)):
             return scores
         top = np.maximum.reduce(scores)
         if not np.isfinite(top).all():

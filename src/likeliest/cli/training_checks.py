@@ -89,8 +89,13 @@ def refuse_group_codes(rows: pl.DataFrame, target: str, names: Iterable[str]) ->
         by_chance = (len(own) - len(labels)) * (1 - ((np.bincount(own) / len(own)) ** 2).sum())
         if by_chance < 10 or within > by_chance / 20 or len(labels) < 2 * len(np.unique(own)):
             continue
-        # A measurement may settle the class too, but then by a few thresholds.
-        if numeric and np.count_nonzero(np.diff(cells % width)) < _MANY_LABELS / 2 + 2 * width:
+        # A measurement may settle the class too, but then by a few thresholds. So do the codes of
+        # patients who are numbered class by class, but those count up from 1, one after another.
+        few = np.count_nonzero(np.diff(cells % width)) < _MANY_LABELS / 2 + 2 * width
+        counts_up = np.array_equal(labels, np.arange(len(labels)) + 1) and (
+            np.count_nonzero(np.diff(codes)) < len(labels)
+        )
+        if numeric and few and not counts_up:
             continue
         flag = "--numeric" if numeric else "--categorical"
         raise ValueError(

@@ -122,7 +122,7 @@ class Bins(Stored):
         """Each cell's slot, as [row, column]."""
         values = block.some_columns(self.columns)
         # Comparing with every edge beats a binary search, as there are few and no branches.
-        places = np.ones_like(values, dtype=np.uint8)
+        places: Any = 1
         for some in row_blocks(len(self._inner_edges), values.size, 4 * BLOCK_CELLS):
             places += np.add.reduce((values >= self._inner_edges[some]).view("u1"), dtype="u1")
         if block.has_missing:
@@ -186,7 +186,7 @@ class CategoricalLikelihood(ClassLikelihood):
         schema, coded = features.schema, features.coded
         if coded is None or schema.kinds is None or not isinstance(self.layout, Levels):
             return
-        columns = zip(schema.categorical, coded.labels, self.layout.labels, strict=True)
+        columns = zip(schema.categorical.tolist(), coded.labels, self.layout.labels, strict=True)
         for place, labels, known in columns:
             typed = _TYPED.get(labels.dtype.kind)
             if typed and len(labels) and _all_words(known):
@@ -201,11 +201,8 @@ class CategoricalLikelihood(ClassLikelihood):
     def n_observed(self, block: Features) -> tuple[Real, int]:
         if isinstance(self.layout, Bins):
             return observed_in(block, self.layout.columns)
-        starts = self.layout.starts
-        varied = starts[1:] - starts[:-1] > 2
-        return (self.layout.slots(block) != starts[:-1]) @ (varied * 1.0), int(
-            np.count_nonzero(varied)
-        )
+        counted, columns = self._counted
+        return np.add.reduce(counted.take(self.layout.slots(block).T)), columns
 
     def log_normalizer(self, block: Features) -> Real:
         if isinstance(self.layout, Levels):
@@ -265,6 +262,14 @@ class CategoricalLikelihood(ClassLikelihood):
     def _places(self, schema: Schema) -> Integers:
         layout = self.layout
         return schema.categorical if isinstance(layout, Levels) else schema.numeric[layout.columns]
+
+    @cached
+    def _counted(self) -> tuple[Floats, int]:
+        """1 for each slot that is a label of a column that varies, and the number of those."""
+        sizes = np.diff(self.layout.starts)
+        counted = np.repeat(1.0 * (sizes > 2), sizes)
+        counted[self.layout.starts[:-1]] = 0
+        return counted, int(np.count_nonzero(sizes > 2))
 
     @cached
     def _logs(self) -> Floats:

@@ -12,7 +12,7 @@ from likeliest._data.features import Features, Schema
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.mahalanobis import Mahalanobis, SingularError, independent_columns
-from likeliest._numerics.moments import Moments, times
+from likeliest._numerics.moments import Moments
 from likeliest._numerics.special import LOG_ROOT_2PI
 from likeliest._optimize.anderson import anderson_accelerate
 from likeliest.classify.likelihoods.base import (
@@ -122,7 +122,7 @@ class DiscriminantLikelihood(ClassLikelihood):
             if near and (shows_gaps or not block.has_missing):
                 values = block.unchecked if shows_gaps else block.some_columns(self.kept)
                 scores = np.zeros((len(base), len(block)))
-                scores[1:] = times(slopes, values if as_given else values - center[:, None])
+                scores[1:] = slopes @ (values if as_given else values - center[:, None])
                 scores -= base
                 if np.isfinite(scores.sum()):
                     return scores
@@ -227,7 +227,8 @@ class _MissingDataEM:
         found = anderson_accelerate(self._step, start, evaluations=evaluations, tolerance=1e-8)
         if found.value[0] == -np.inf or not (found.converged[0] or self.smoothing):
             raise FitError(
-                "Too many cells are missing for a covariance per class. Use smoothing='auto'."
+                "Too many cells are missing for a covariance per class. Use smoothing='auto' "
+                "(in a command, --model auto)."
             )
         return self._expected(found.point[0])
 

@@ -10,7 +10,7 @@ import numpy as np
 from likeliest._data.features import Features, Schema
 from likeliest._numerics.arrays import Floats, Integers, Mask, Real
 from likeliest._numerics.caching import cached
-from likeliest._numerics.moments import Moments, times
+from likeliest._numerics.moments import Moments
 from likeliest._numerics.special import LOG_ROOT_2PI
 from likeliest._stored import Stored
 from likeliest.classify.likelihoods.base import (
@@ -53,11 +53,10 @@ class AsinhTransform(Stored):
         values = block.some_columns(self.columns)
         if self.limits is not None:
             values = self._within_limits(values, self.limits[:, :, None])
-        transformed = self._transformed
-        if not len(transformed):
-            return values
-        values = values.copy()
-        values[transformed] = np.arcsinh(self._relative(values))
+        places, center, width = self._transformed
+        if len(places):
+            values = values.copy()
+            values[places] = np.arcsinh((values.take(places, 0) - center) / width)
         return values
 
     def __getitem__(self, some: Mask | Integers) -> "AsinhTransform":
@@ -66,8 +65,9 @@ class AsinhTransform(Stored):
 
     def log_jacobian(self, block: Features) -> Floats:
         """Each row's log Jacobian."""
-        stretch = np.hypot(1, self._relative(block.some_columns(self.columns)))
-        total: Floats = -np.nansum(np.log(stretch * self.width[self._transformed, None]), axis=0)
+        places, center, width = self._transformed
+        stretch = np.hypot(width, block.some_columns(self.columns)[places] - center)
+        total: Floats = -np.nansum(np.log(stretch), axis=0)
         return total
 
     def _within_limits(self, values: Floats, limits: Floats) -> Floats:
@@ -79,13 +79,10 @@ class AsinhTransform(Stored):
         return clipped
 
     @cached
-    def _transformed(self) -> Integers:
-        return np.flatnonzero(self.width)
-
-    def _relative(self, values: Floats) -> Floats:
-        return (values[self._transformed] - self.center[self._transformed, None]) / self.width[
-            self._transformed, None
-        ]
+    def _transformed(self) -> tuple[Integers, Floats, Floats]:
+        """The places, centers and widths of the columns that have a width."""
+        places = np.flatnonzero(self.width)
+        return places, self.center[places, None], self.width[places, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,8 +196,9 @@ class _Quadratic:
             absent = np.isnan(deviations)
             deviations = np.where(absent, 0, deviations)
             base = self.constants @ ~absent
-        scores: Floats = times(self.linear, deviations) + base
-        squares = times(self.square, np.square(deviations))
+        scores: Floats = self.linear @ deviations
+        scores += base
+        squares = self.square @ np.square(deviations)
         if squares.min() < _FAR_OUT:
             for row in np.flatnonzero((scores + squares).max(axis=0) < _FAR_OUT):
                 best = (scores + squares)[:, row].argmax()

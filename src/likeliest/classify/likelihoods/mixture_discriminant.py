@@ -119,7 +119,7 @@ class MixtureDiscriminantLikelihood(ClassLikelihood):
 
     def log_likelihoods(self, block: Features) -> Floats:
         points = self.encoder(block)
-        has_missing = bool(np.isnan(points.sum()))
+        has_missing = bool(np.count_nonzero(np.isnan(points)))
         return self.terms_at(self.terms, *self._fitted[0].squared_distances(points, has_missing))
 
     def terms_at(

@@ -68,7 +68,7 @@ class BoostedTrees(ClassLikelihood):
         inputs, is_complete = block.columns, not block.has_missing
         if self.levels is not None:
             codes = self.levels.slots(block).T - (self.levels.starts[:-1, None] + 1.0)
-            if (uncommon := codes == RARE).any():
+            if np.count_nonzero(uncommon := codes == RARE):
                 codes[uncommon & ~self.knows_rare[len(inputs) :, None]] = np.nan
                 is_complete = False
             inputs = np.concatenate([inputs, codes])
@@ -83,15 +83,12 @@ class BoostedTrees(ClassLikelihood):
         return ["joint: trees"]
 
     def log_likelihoods(self, block: Features) -> Floats:
-        inputs, (trees, depth) = self.inputs(block), self.columns.shape
-        has_unknown = bool(np.isnan(inputs).any())
-        table = self.expectations.reshape(trees * 3**depth, -1)
-        digits = np.array([3**level for level in range(depth)], np.uint16)
+        inputs, (table, starts, digits) = self.inputs(block), self._table
+        has_unknown = bool(np.count_nonzero(np.isnan(inputs)))
         scores = np.empty((len(block), table.shape[1]))
-        for part in row_blocks(len(block), trees * depth, 2 * BLOCK_CELLS):
+        for part in row_blocks(len(block), self.columns.size, 2 * BLOCK_CELLS):
             cells = np.einsum("l,tln->tn", digits, self.answers(inputs[:, part], has_unknown))
-            cells = np.add(cells.T, np.arange(0, len(table), 3**depth), order="C")
-            scores[part] = summed_rows(table, cells)
+            scores[part] = summed_rows(table, np.add(cells.T, starts, order="C"))
         if has_unknown:  # the trees' mean is evidence too, and fades as cells go missing
             scores -= np.isnan(inputs[self._used]).mean(axis=0)[:, None] * self.mean
         return scores.T[None].copy()
@@ -117,6 +114,13 @@ class BoostedTrees(ClassLikelihood):
     def mean(self) -> Floats:
         """The mean of the sum of the trees over the training rows, by class."""
         return np.asarray(self.expectations[:, -1].sum(axis=0))
+
+    @cached
+    def _table(self) -> tuple[Floats, Integers, NDArray[np.uint16]]:
+        """All trees' cells one under another, where each tree's start, and each level's digit."""
+        trees, cells, _ = self.expectations.shape
+        digits = 3 ** np.arange(self.columns.shape[1], dtype=np.uint16)
+        return self.expectations.reshape(trees * cells, -1), np.arange(trees) * cells, digits
 
     @cached
     def _used(self) -> Integers:
