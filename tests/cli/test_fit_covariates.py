@@ -115,3 +115,27 @@ def test_peaks_have_the_rate_and_the_size_of_their_covariates(run):
     run(fit)
     found = pl.read_csv(run("predict m n --exceeding 16").out.encode())
     np.testing.assert_allclose(found, [[14, np.exp(-1.5) / 3]] * 2)
+
+
+def test_predict_gives_each_row_the_answer_of_its_own_group(run):
+    rows = "site,x,y\na,0,1\na,0,3\na,1,8\nb,0,5\nb,1,10\nb,1,20\nc,0,\n"
+    new = "x,site\n1,b\n0,A \n1,\n,a\n1,a\n"
+    for options, means in (
+        ([], [35 / 3, 4, np.nan, 4, 4]),
+        ("--covariates x", [15, 2, np.nan, np.nan, 8]),
+    ):
+        run("fit d --column y --family poisson --by site --output m", options, d=rows)
+        found = pl.read_csv(run("predict m n --exceeding 3", n=new).out.encode())
+        np.testing.assert_allclose(found, np.c_[means, stats.poisson(means).sf(3)])
+    assert "'zz'" in run("predict m n", n="x,site\n1,zz\n", status=1).err
+    assert "'c' has no estimate" in run("predict m n", n="x,site\n1,c\n", status=1).err
+    assert run("predict m n --by place", n="x,place\n0,b\n").out.split()[1][:3] in ("5.0", "4.9")
+
+
+def test_a_bare_formula_beside_named_ones_is_the_main_parameters(run):
+    rows = "x,y\n0,1\n0,3\n1,10\n1,16\n"
+    printed = run(
+        "fit d --column y --family normal --covariates x --covariates sd=x --json", d=rows
+    )
+    params = json.loads(printed.out)["params"]
+    assert (params["mean:x"], params["sd:x"]) == pytest.approx((11, np.log(3)))

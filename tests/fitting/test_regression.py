@@ -269,3 +269,21 @@ def test_a_column_may_be_named_as_a_word_of_python():
     table = {"yield": x, "y": x + noise}
     found = lk.fit("y", "normal", table=table, covariates="log(`yield`)").params
     assert found["mean:log(`yield`)"] == pytest.approx(np.polyfit(np.log(x), x + noise, 1)[0])
+
+
+@pytest.mark.parametrize("frame", [dict, pl.DataFrame, pl.LazyFrame])
+def test_a_bernoulli_response_may_be_words(frame):
+    table = frame({"y": ["Yes", "no", "no ", None, "yes", "YES", "no"], "x": [0, 0, 0, 0, 1, 1, 1]})
+    fit = lk.fit("y", "bernoulli", table=table, covariates=["x"])
+    assert fit.at({"x": [0, 1]}).p == pytest.approx([1 / 3, 2 / 3])
+    assert (fit.missing, lk.fit("y", "bernoulli", table=table).params) == (1, {"p": 0.5})
+    with pytest.raises(ValueError, match="which is the event"):
+        lk.fit(["cat", "dog"], "bernoulli")
+
+
+def test_events_may_be_words_unless_the_columns_name_makes_them_doubtful():
+    table = {"hours": [2, 3, 5], "state": ["Failed", "failed", "running"], "censored": [*"nny"]}
+    fit = lk.fit(lk.right_censored("hours", "state"), "exponential", table=table)
+    assert fit.params["rate"] == pytest.approx(2 / 10)
+    with pytest.raises(ValueError, match="which is the event"):
+        lk.fit(lk.right_censored("hours", "censored"), "exponential", table=table)

@@ -14,6 +14,7 @@ from likeliest._data.binding import Beside, Named, Several, name_of, per_row, re
 from likeliest._data.columns import Labels, as_frame, positions, union
 from likeliest._data.kinds import as_measurements, holds_durations
 from likeliest._data.limits import read_limits, read_qualifiers
+from likeliest._data.marks import events_among, failures_among, read_marks
 from likeliest._data.sources import InMemory, Source
 from likeliest._numerics.arrays import Floats, Integers
 
@@ -76,7 +77,8 @@ def right_censored(time: Column, event: Column) -> Censored:
     time
         Each unit's time, or the name of that column.
     event
-        1 or true where the time is exact, and 0 or false where the unit lived beyond it.
+        1 or true where the time is exact, and 0 or false where the unit lived beyond it. Or
+        words such as "failed" and "running".
 
     Returns
     -------
@@ -206,6 +208,7 @@ class DataSpec:
     labels: Labels | None = None  # all the groups, where one chunk may not hold them all
     in_days: bool = False  # whether the values are durations
     variables: Mapping[Any, Any] = dataclasses.field(default_factory=dict)  # of a regression
+    binary: bool = False  # whether the values may be words such as yes and no
 
     @property
     def subject(self) -> str:
@@ -234,17 +237,23 @@ class DataSpec:
             return values[:, 0] if values.ndim == 2 else values
 
         lower: NDArray[Any]
-        upper = None
+        upper, x = None, resolve(self.x, chunk, first_row)
         if isinstance(self.x, Censored):
             first, second = _PARTS[self.x.form]
             values, flags = numbers(self.x.first, f"the {first}"), None
             if self.x.form == "left":
                 flags = read_qualifiers(resolve(self.x.second, chunk, first_row))
+            elif self.x.form == "right":
+                what = called(self.x.second, "the events")
+                failures = partial(failures_among, column=str(name_of(self.x.second) or ""))
+                flags = read_marks(resolve(self.x.second, chunk, first_row), what, failures)
             others = numbers(self.x.second, f"the {second}") if flags is None else flags
             lower, upper = _alongside(values, others, first, second)
             if self.x.form != "interval":
                 lower, upper = _from_flags(lower, upper, self.x.form == "right", first_row)
-        elif ranges := read_limits(resolve(self.x, chunk, first_row), self.subject):
+        elif self.binary and (events := read_marks(x, self.subject, events_among)) is not None:
+            lower = events
+        elif ranges := read_limits(x, self.subject):
             lower, upper = ranges
         else:
             lower = np.atleast_1d(numbers(self.x, "the data", None))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from likeliest._data.limits import DETECT_MARKS, NONDETECT_MARKS
-from likeliest.cli.events import listed_marks, plain_mark
+from likeliest._data.marks import listed_marks, plain_mark
 from likeliest.io.tables import as_text, signs_of
 
 _YES, _NO = {"1", "true", "t", "yes", "y"}, {"0", "false", "f", "no", "n"}

@@ -1,33 +1,22 @@
 """The `--event` column: which of its marks mean a failure, and which a censored time."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from likeliest.io.tables import Warn, as_text, key_of
+from likeliest._data.marks import (
+    events_among,
+    failures_among,
+    listed_marks,
+    names_censoring,
+    plain_mark,
+)
+from likeliest.io.tables import Warn, as_text
 from likeliest.wording import counted
 
 _MOST_MARKS = 1000
 _BLANK = ""
-_ENDED = "fail failed failure dead deceased death died event exact observed uncensored"
-_LASTED = "censored right-censored suspended suspension survived alive living running working"
-# Words in a column's name by which 1 or yes may well mean that there was no failure.
-_NAMES_CENSORING = re.compile(
-    rf"(is|right|r)?(cens(or(ed|ing)?)?|cnsr|{_LASTED.replace(' ', '|')}|active|ongoing|retained)"
-    "|survives?|survivor|operating|operational|intact|current|open|still|no|not|non|free"
-)
-# Marks for a failure, and for censoring. They come in sets because F is false beside T, and a
-# failure beside S.
-_CONVENTIONS = [
-    (set(ended.split()), set(lasted.split()))
-    for ended, lasted in [
-        (f"1 true yes y {_ENDED}", f"0 false no n {_LASTED}"),
-        ("t", "f"),
-        (f"f {_ENDED}", f"s c {_LASTED}"),
-    ]
-]
 
 
 @dataclass
@@ -94,16 +83,10 @@ class Events:
         return set(map(plain_mark, self.failures))
 
     def _conventional(self, marks: list[str]) -> set[str]:
-        held = set(marks)
-        readings = {
-            frozenset(held & ended) for ended, lasted in _CONVENTIONS if held <= ended | lasted
-        }
-        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", self.column)
-        inverted = any(_NAMES_CENSORING.fullmatch(word.lower()) for word in words)
-        if len(readings) == 1 and (not inverted or held <= set(f"{_ENDED} {_LASTED}".split())):
-            return set(readings.pop())
+        if (failures := failures_among(held := set(marks), self.column)) is not None:
+            return failures
         hint = " (2, in R's coding of 1 and 2)" if held == {"1", "2"} else ""
-        if inverted and held == {"0", "1"}:
+        if names_censoring(self.column) and held == {"0", "1"}:
             hint = " (0, if 1 means censored as the column's name suggests)"
         raise ValueError(
             f"Column {self.column!r} holds {listed_marks(marks)}, which does not show who "
@@ -118,10 +101,8 @@ class Responses(Events):
     _READING = "the event, counted as 1: {}; counted as 0: {}"
 
     def _conventional(self, marks: list[str]) -> set[str]:
-        held = set(marks)
-        for ended, lasted in _CONVENTIONS[:2]:  # here, F beside S may be a failure beside a success
-            if held <= ended | lasted:
-                return held & ended
+        if (events := events_among(set(marks))) is not None:
+            return events
         raise ValueError(
             f"Column {self.column!r} holds {listed_marks(marks)}, which does not show which is "
             "the event. Name it with --event-value; the other rows then count as 0."
@@ -131,13 +112,3 @@ class Responses(Events):
 def as_indicator(event: str, meanings: list[float | None], batch: pl.DataFrame) -> pl.DataFrame:
     """A coded batch with each code's meaning in its place."""
     return batch.with_columns(pl.Series(event, meanings, pl.Float64).gather(batch[event]))
-
-
-def plain_mark(mark: str) -> str:
-    """A mark without its case and spacing, and 1.0 as 1."""
-    return re.sub(r"^(-?\d+)[.,]0*$", r"\1", key_of(mark))
-
-
-def listed_marks(marks: list[str]) -> str:
-    """The first few, for a message."""
-    return ", ".join(map(repr, marks[:10])) + (", ..." if marks[10:] else "") or "none"

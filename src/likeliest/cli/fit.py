@@ -161,7 +161,9 @@ def fit(
     o.check_outputs([file], output, plot, report)
     if threshold is not None and not family:
         family = ["generalized_pareto"]
-    families = fit_input.families(family or [], components, covariance, bandwidth)
+    families = fit_input.families(
+        family or [], components, covariance, bandwidth, len(column or ())
+    )
     held, predictors = fit_input.fixed_values(o.pairs(fixed, "--fixed")), None
     per_row = [each for each in held.values() if isinstance(each, str)]
     if covariates or exposure or per_row:

@@ -32,8 +32,6 @@ class Predictors:
         for text in self.covariates:
             named = None if text in table.names else _FOR_PARAMETER.fullmatch(text)
             texts.setdefault(named and named[1], []).append(named[2].strip() if named else text)
-        if None in texts and len(texts) > 1:
-            raise ValueError("Name the parameter in every --covariates, such as scale=load.")
         # A column's own name needs no quoting, whatever is in it.
         formulas = {
             parameter: terms if set(terms) <= set(table.names) else " + ".join(terms)
@@ -43,7 +41,7 @@ class Predictors:
         names += [*filter(None, [self.exposure]), *self.per_row]
         columns = {name: (table.find(name), _kind(table, table.find(name))) for name in names}
         self.units.update({name: table.unit(name) for name in names})
-        covariates = formulas.get(None, formulas) or None
+        covariates = (formulas if formulas.keys() - {None} else formulas.get(None)) or None
         return {"covariates": covariates, "exposure": self.exposure}, columns
 
 

@@ -66,7 +66,9 @@ def fixed_values(given: dict[str, str]) -> dict[str, float | str]:
     return {name: float(text) if _NUMBER.fullmatch(text) else text for name, text in given.items()}
 
 
-def families(names: list[str], components: str | None, covariance: str, bandwidth: str) -> Any:
+def families(
+    names: list[str], components: str | None, covariance: str, bandwidth: str, columns: int
+) -> Any:
     """None, "counts" or "continuous", or a list of families. Mixed ones are joined by +."""
     if bandwidth != "scott" and "kde" not in names:
         raise ValueError("--bandwidth is for a kernel density. Give --family kde too.")
@@ -79,7 +81,8 @@ def families(names: list[str], components: str | None, covariance: str, bandwidt
                 f"not {components!r}."
             )
         counts = range(least, most + 1)
-        return [mixture(name, counts, covariance=covariance) for name in names or ["normal"]]
+        names = names or ["multivariate_normal" if columns > 1 else "normal"]
+        return [mixture(name, counts, covariance=covariance) for name in names]
     if covariance != "full" and not any("+" in name for name in names):
         raise ValueError("--covariance is for a mixture of normals. Give --components too.")
     if not names:

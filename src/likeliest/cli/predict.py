@@ -1,6 +1,6 @@
 """`likeliest predict`: probabilities and decisions, or a fit's answers, for each row."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -46,6 +46,10 @@ def predict(
     exceeding: Annotated[
         list[float] | None, o.option("X", "Of a saved fit: the chance of exceeding X. Repeats.")
     ] = None,
+    by: Annotated[
+        list[str] | None,
+        o.option("COLUMN", "Of fits by group: their column, if not the fitted one. Repeats."),
+    ] = None,
     output: Annotated[
         Path | None,
         o.option("FILE", "Write .csv, .tsv, .parquet or .jsonl. Default: CSV on standard output."),
@@ -65,18 +69,28 @@ def predict(
 
     o.check_outputs([file, model, loss], output)
     saved = read(model, finish=lambda stored: stored)
-    if hasattr(saved, "distribution"):
-        from likeliest.cli.saved_fit import SavedFit
+    if by and not isinstance(saved, Mapping):
+        raise ValueError(f"--by is for a fit by groups, and {model} is not one.")
+    if isinstance(saved, Mapping) or hasattr(saved, "distribution"):
+        import polars as pl
+
+        from likeliest.cli.saved_fit import SavedFit, SavedFits
 
         if loss or capacity or prior or text or reasons is not None:
             raise ValueError(
                 f"{model} holds a fit: --loss, --prior and the like are for classifiers."
             )
-        fit = SavedFit(saved, quantile or [], exceeding or [])
-        table = TableFile(file, dialect, fit.names, say, every_row=True)
-        rows = _results(
-            table, fit.features(table), {}, keep, lambda batch, _: fit.predictions(batch)
+        asked = quantile or [], exceeding or []
+        fit = (
+            SavedFits(saved, by, *asked) if isinstance(saved, Mapping) else SavedFit(saved, *asked)
         )
+
+        def predicted(batch: pl.DataFrame, _: int) -> dict[str, pl.Series]:
+            found = fit.predictions(batch).items()
+            return {name: pl.Series(values, nan_to_null=True) for name, values in found}
+
+        table = TableFile(file, dialect, fit.names, say, every_row=True)
+        rows = _results(table, fit.features(table), fit.labels, keep, predicted)
         return write_table(rows, output, as_json)
 
     classifier = SavedClassifier.of(saved, model, prior, text)

@@ -38,8 +38,7 @@ class SavedClassifier:
         if not isinstance(found, Estimator) or "model_" not in found.state:
             raise ValueError(
                 f"{path} holds no trained classifier. Make one with `likeliest train`, or for "
-                "predict, a fit with `likeliest fit --output`, with "
-                "--covariates in place of --by."
+                "predict, a fit with `likeliest fit --output`."
             )
         if found.kind == "TextClassifier":
             found = replace(found, text_column=text or found.text_column)

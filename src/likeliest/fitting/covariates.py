@@ -69,8 +69,7 @@ class Covariates:
     def for_family(self, family: type[Family]) -> tuple[type[Family], dict[str, Formula]]:
         """The form of the family whose parameters the formulas are for, and those by name."""
         form = family._regression_family()
-        named = [name for name in self.formulas if name is not None]
-        if not self.formulas or (named and all(name in family.parameters() for name in named)):
+        if all(name in family.parameters() for name in self.formulas):
             form = family
         specs, formulas = form.parameters(), {}
         for key, formula in self.formulas.items():
@@ -81,6 +80,8 @@ class Covariates:
                 )
             if name not in specs:
                 raise unknown(f"{family.name} parameter", name, specs | family.parameters())
+            if name in formulas:
+                raise ValueError(f"The {name} of {family.name} has two formulas. Give it one.")
             if specs[name].kind == "given" or name in self.per_row:
                 raise ValueError(f"The {name} of {family.name} is fixed, and takes no covariates.")
             if specs[name].kind != "smooth":

@@ -1,16 +1,19 @@
 """`fit`: one call for every family, kind of data and method."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from likeliest._data.binding import name_of
 from likeliest._data.observations import Censored, Column, Frame, Groups, bind
 from likeliest._numerics.arrays import Mask
 from likeliest._progress import progress, tracked
 from likeliest.distributions.base import Distribution
+from likeliest.distributions.families.bernoulli import Bernoulli
 from likeliest.distributions.families.categorical import Categorical
 from likeliest.distributions.family import Family
 from likeliest.distributions.multivariate import Multivariate
@@ -84,7 +87,7 @@ def fit(
     x
         Values, rows of values, or the result of `censored`, `right_censored` or `left_censored`.
         Missing values are left out and counted. Durations are fitted in days, and text such as
-        "<0.5" is censored.
+        "<0.5" is censored. A Bernoulli takes words such as "yes" and "no".
     family
         A name, a class, or the result of `mixture`, `kde` or `histogram`.
     covariates
@@ -133,9 +136,14 @@ def fit(
     """
     chosen = specified(family)
     varying = Covariates.of(covariates, exposure, fixed, [chosen])
-    bound = bind(x, weights, truncation, by, table, varying.variables if varying else {})
+    data_spec, source = bind(
+        x, weights, truncation, by, table, varying.variables if varying else {}
+    )
+    if chosen is Bernoulli:
+        data_spec = replace(data_spec, binary=True)
+    options = FitOptions(data_spec, source, fixed, prior, start, method, seed, varying)
     with np.errstate(all="ignore"):
-        return fit_request(chosen, FitOptions(*bound, fixed, prior, start, method, seed, varying))
+        return fit_request(chosen, options)
 
 
 @progress("Fitting")
@@ -144,6 +152,7 @@ def fit_request(family: Any, options: FitOptions) -> Fit | Fits:
     found = _by_kind(family, options)
     if isinstance(found, Fits):
         found.by = options.data_spec.group_names
+        found.column = name_of(options.data_spec.by)
     return found
 
 

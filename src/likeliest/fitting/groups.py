@@ -40,6 +40,8 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
         The number of rows that have no label.
     by : tuple of str
         The columns, where each label is a tuple of theirs.
+    column : str or None
+        The name of the one column of labels, if it has one.
 
     Examples
     --------
@@ -52,6 +54,7 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
     """
 
     by: tuple[str, ...] = ()
+    column: Any = None
 
     def __init__(
         self,
@@ -244,13 +247,14 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
             "reasons": dict(self._reasons),
             "missing": self.missing,
             "by": self.by,
+            "column": self.column,
         }
 
     @classmethod
     def _from_state(cls, state: Mapping[str, Any]) -> Self:
         """The fits that `_to_state` describes."""
         fits = cls(state["labels"], state["fits"].__getitem__, state["reasons"], state["missing"])
-        fits.by = state.get("by", ())
+        fits.by, fits.column = state.get("by", ()), state.get("column")
         return fits
 
     def get(self, label: Any, default: Any = None) -> Any:
