@@ -16,7 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 
 import likeliest as lk
-from likeliest.text import models
+from likeliest.text import bags, models
 
 METHODS = ["evidence", "multinomial", "bernoulli"]
 
@@ -197,6 +197,29 @@ def test_other_priors_follow_bayes_rule(method):
     odds = np.exp(model.log_likelihood_ratio(texts)) * 0.9 / 0.1
     changed = model.with_priors({0: 0.9, 1: 0.1})
     np.testing.assert_allclose(changed.predict_proba(texts)[:, 0], odds / (1 + odds))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_sparse_counts_give_the_answers_of_dense_ones(method, monkeypatch, tmp_path):
+    texts, labels = topics(200, classes=5)
+    texts, weights, low = np.array(texts), 1 + np.arange(200) % 3 / 2, labels < 2
+    dense = lk.TextClassifier(method).fit(texts, labels, weights)
+    monkeypatch.setattr(bags, "_MOST_DENSE", 2)
+    one, other = (
+        lk.TextClassifier(method).fit(texts[i], labels[i], weights[i]) for i in (low, ~low)
+    )
+    lk.save(one.merge(other), tmp_path / "sparse.model")
+    sparse = lk.load(tmp_path / "sparse.model")
+    np.testing.assert_allclose(sparse.predict_proba(texts), dense.predict_proba(texts))
+    assert sparse.explain(texts[:1])[0][0].seen == dense.explain(texts[:1])[0][0].seen
+
+
+def test_a_model_grows_with_its_texts_and_not_with_tokens_times_classes(tmp_path):
+    texts, sizes = topics(1000)[0], []
+    for classes in (20, 200):
+        lk.save(lk.TextClassifier().fit(texts, np.arange(1000) % classes), tmp_path / "text.model")
+        sizes.append((tmp_path / "text.model").stat().st_size)
+    assert sizes[1] < 1.5 * sizes[0]
 
 
 def test_a_short_text_about_no_class_stays_near_the_priors():

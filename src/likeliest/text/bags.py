@@ -4,9 +4,11 @@ A token is 45 bits of hash and 3 bits that name its field. With the number of a 
 in 16 further bits it makes one key, so that a single sort groups, orders and removes repeats.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import reduce
+from itertools import pairwise, repeat
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -24,6 +26,7 @@ TOKEN_BITS = 48
 FIELDS = 8
 
 _SHIFT = np.uint64(64 - TOKEN_BITS)
+_MOST_DENSE = 16  # classes
 _FEW = 1 << 13  # tokens: to look up fewer, a directory is not worth making
 
 
@@ -101,14 +104,29 @@ class DocumentTerms:
 class Counts(Stored):
     """Sorted tokens, their counts as [token, class], and the number of texts in each class.
 
-    The counts are integers, unless the texts had weights.
+    The counts are integers, unless the texts had weights. Among many classes nearly all are 0,
+    and `seen` is a sparse matrix.
     """
 
     tokens: Hashes
-    seen: NDArray[Any]
+    seen: Any
     totals: NDArray[Any]
 
     _state_keys = ("tokens", "seen", "totals")
+
+    def _to_state(self) -> dict[str, Any]:
+        state, seen = super()._to_state(), self.seen
+        if not isinstance(seen, np.ndarray):
+            state["seen"] = seen.data, seen.indices, seen.indptr
+        return state
+
+    @classmethod
+    def _from_state(cls, state: Mapping[str, Any]) -> Self:
+        if isinstance(state["seen"], tuple):
+            seen = _by_rows(state["seen"], len(state["tokens"]), len(state["totals"]))
+            seen.check_format()  # SciPy's loops trust the indices
+            state = {**state, "seen": seen}
+        return super()._from_state(state)
 
     @classmethod
     def none(cls, classes: int) -> Self:
@@ -126,14 +144,20 @@ class Counts(Stored):
         """The counts of consecutive blocks of texts, given the class of every text."""
         distinct = [part.distinct() for part in parts]
         tokens, places = _union([own for own, _ in distinct])
-        seen = np.zeros(len(tokens) * classes, np.int32 if weights is None else float)
-        first = 0
-        for part, rows, (_, runs) in zip(parts, places, distinct, strict=True):
-            texts = part.texts + first
-            cells = np.repeat(rows * classes, runs) + labels.take(texts)
-            np.add.at(seen, cells, np.int32(1) if weights is None else weights.take(texts))
-            first += part.size
-        return cls(tokens, seen.reshape(-1, classes), np.bincount(labels, weights, classes))
+        each = np.ones(len(labels), np.int32) if weights is None else weights
+        firsts = np.cumsum([0, *(part.size for part in parts)])
+        entries = (
+            (rows.repeat(runs), part.texts + first)
+            for part, rows, (_, runs), first in zip(parts, places, distinct, firsts, strict=False)
+        )
+        if classes > _MOST_DENSE:
+            rows, texts = map(np.concatenate, zip(*entries, strict=True))
+            seen = _by_rows((each.take(texts), (rows, labels.take(texts))), len(tokens), classes)
+        else:
+            seen = np.zeros((len(tokens), classes), each.dtype)
+            for rows, texts in entries:
+                np.add.at(seen.ravel(), rows * classes + labels.take(texts), each.take(texts))
+        return cls(tokens, seen, np.bincount(labels, weights, classes))
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
@@ -143,12 +167,29 @@ class Counts(Stored):
         if len(parts) == 1:
             return cls(parts[0].tokens, parts[0].seen, totals)
         tokens, places = _union([part.tokens for part in parts])
+        if len(totals) > _MOST_DENSE:
+            spread = map(Counts._spread, parts, places, repeat(len(tokens)))
+            return cls(tokens, reduce(operator.add, spread), totals)
         seen = np.zeros((len(tokens), len(totals)), np.result_type(*(it.seen for it in parts)))
         # Rows are assigned as single items of bytes, which is several times faster.
         row = np.dtype((np.void, seen.itemsize * seen.shape[1]))
         for part, own in zip(parts, places, strict=True):
             seen.view(row).put(own, (seen.take(own, axis=0) + part.seen).view(row))
         return cls(tokens, seen, totals)
+
+    def _spread(self, rows: Integers, size: int) -> Any:
+        """The sparse counts in these rows of a larger matrix."""
+        seen, sizes = self.sparse, np.zeros(size + 1, int)
+        sizes[rows + 1] = np.diff(seen.indptr[:-1])
+        return _by_rows((seen.data, seen.indices, sizes.cumsum()), size, len(self.totals))
+
+    def reordered(self, order: Integers) -> Self:
+        """The counts of these classes, with none for a class of -1."""
+        choice = np.arange(len(self.totals))[:, None] == order
+        seen = self.sparse[:-1] @ _by_rows(choice, *choice.shape)
+        seen.sort_indices()
+        held = seen if len(order) > _MOST_DENSE else seen.toarray()
+        return type(self)(self.tokens, held, self.totals @ choice)
 
     def __neg__(self) -> Self:
         return type(self)(self.tokens, -self.seen, -self.totals)
@@ -162,6 +203,8 @@ class Counts(Stored):
         if not len(self.tokens):
             return np.zeros((len(tokens), len(self.totals)), self.seen.dtype)
         rows = self.rows_of(tokens)
+        if not isinstance(self.seen, np.ndarray):
+            return np.asarray(self.sparse[rows].toarray())
         seen = self.seen.take(rows, axis=0, mode="clip")
         seen *= (rows < len(self.tokens))[:, None]
         return seen
@@ -193,12 +236,9 @@ class Counts(Stored):
     @cached
     def sparse(self) -> Any:
         """`seen` as a sparse matrix, with a last row of zeros for the tokens never seen."""
-        from scipy.sparse import csr_array
-
-        size, classes = self.seen.shape
-        cells = np.flatnonzero(self.seen != 0)
-        starts = np.searchsorted(cells, np.arange(size + 2) * classes)
-        return csr_array((self.seen.take(cells), cells % classes, starts), (size + 1, classes))
+        seen = _by_rows(self.seen, *self.seen.shape)
+        starts = np.append(seen.indptr, seen.indptr[-1])
+        return _by_rows((seen.data, seen.indices, starts), len(self.tokens) + 1, len(self.totals))
 
 
 def keyed(field: int, tokens: Tokens) -> Hashes:
@@ -227,6 +267,12 @@ def blocks(
 def cut(values: NDArray[Cell], ends: Integers) -> list[NDArray[Cell]]:
     """The consecutive pieces of an array that end at these offsets."""
     return [values[start:end] for start, end in pairwise([0, *ends.tolist()])]
+
+
+def _by_rows(entries: Any, rows: int, columns: int) -> Any:
+    from scipy.sparse import csr_array  # too slow to load for the spam filter
+
+    return csr_array(entries, (rows, columns))
 
 
 def _union(parts: Sequence[Hashes]) -> tuple[Hashes, list[Integers]]:

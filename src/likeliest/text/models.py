@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likeliest._data.columns import positions, union
-from likeliest._numerics.arrays import Floats, Integers, ones_unless, rows_at
+from likeliest._numerics.arrays import Floats, Integers, Mask, ones_unless, rows_at
 from likeliest._numerics.caching import cached
 from likeliest._numerics.runner import map_blocks
 from likeliest._stored import Stored
@@ -19,7 +19,7 @@ from likeliest.decisions.calibration import PlattScaling
 from likeliest.text.bags import Counts, DocumentTerms, blocks, cut
 from likeliest.text.event_models import linear_scores, probabilities
 from likeliest.text.evidence import SAMPLE_TEXTS, Scoring, TokenContribution, top_tokens
-from likeliest.text.sample import TextSample, ranks
+from likeliest.text.sample import TextSample, may_enter, ranks
 from likeliest.text.tokens import (
     TOKENIZER,
     Hashes,
@@ -66,14 +66,27 @@ class TextModel(Stored, BayesRule[Sequence[str]]):
 
     def counted(self, texts: Sequence[str], labels: Integers, weights: Floats | None) -> Self:
         """The model with these texts in its counts, but not in any calibration."""
-        counts = self.counts
+        return self._counted(texts, labels, weights, np.zeros(len(texts), bool))[0]
+
+    def _counted(
+        self, texts: Sequence[str], labels: Integers, weights: Floats | None, wanted: Mask
+    ) -> tuple[Self, dict[int, Hashes]]:
+        """The same, and the tokens of the `wanted` texts by row."""
+
+        def read(span: slice) -> tuple[DocumentTerms, list[Hashes]]:
+            terms = self._terms(texts[span])
+            return terms, terms.only(wanted[span]).separated()
+
+        counts, tokens = self.counts, []
         # In rounds, so that memory grows with the vocabulary and not with the text.
         for spans in blocks(self._spans(texts), lambda _: 1, 32):
-            parts = map_blocks(lambda span: self._terms(texts[span]), spans)
+            parts, kept = zip(*map_blocks(read, spans), strict=True)
             rows = slice(spans[0].start, spans[-1].stop)
             new = Counts.of(parts, labels[rows], len(self.classes), rows_at(weights, rows))
             counts = Counts.merged([counts, new])
-        return replace(self, counts=counts)
+            tokens += [each for part in kept for each in part]
+        by_row = dict(zip(np.flatnonzero(wanted).tolist(), tokens, strict=True))
+        return replace(self, counts=counts), by_row
 
     def updated(self, texts: Sequence[str], labels: Integers, weights: Floats | None) -> Self:
         """The model that has also learned these texts."""
@@ -89,14 +102,7 @@ class TextModel(Stored, BayesRule[Sequence[str]]):
 
     def merged(self, other: Self) -> Self:
         classes = union(self.classes, other.classes)
-        parts = []
-        for model in (self, other):
-            order = positions(classes, model.classes)[:-1]
-            seen, totals = model.counts.seen, model.counts.totals
-            there = order >= 0
-            parts.append(
-                Counts(model.counts.tokens, seen.take(order, axis=1) * there, totals[order] * there)
-            )
+        parts = [it.counts.reordered(positions(classes, it.classes)[:-1]) for it in (self, other)]
         merged = replace(self, classes=classes, counts=Counts.merged(parts))
         return merged.with_priors(self.given_priors)
 
@@ -157,7 +163,7 @@ class TextModel(Stored, BayesRule[Sequence[str]]):
         if self.tokenizer != TOKENIZER:
             raise ValueError("This model has the tokenizer of a later release. Upgrade likeliest.")
         # Scoring takes memory for each text and class, so many classes get smaller blocks.
-        most = min(1 << 12, (1 << 17) // len(self.classes))
+        most = min(1 << 12, (1 << 19) // len(self.classes))
         ends = np.cumsum([0, *map(len, blocks(texts, len, 1 << 18, most))]).tolist()
         return list(map(slice, ends, ends[1:]))
 
@@ -178,7 +184,8 @@ class NaiveBayesText(TextModel):
     def _tables(self) -> tuple[Floats, Floats | float]:
         """What each word adds, with a last row of zeros, and the score of a text of no words."""
         counts = self.counts
-        probs = probabilities(self.form, counts.seen.T, counts.totals[:, None], self.smoothing)
+        seen = counts.look_up(counts.tokens).T
+        probs = probabilities(self.form, seen, counts.totals[:, None], self.smoothing)
         score, _ = linear_scores(self.form, probs, self.smoothing)
         empty = 0.0 if score.all_absent is None else score.all_absent
         return np.pad(score.slopes, ((0, 1), (0, 0))), empty
@@ -225,16 +232,13 @@ class EvidenceText(TextModel):
         )
 
     def _updated(self, texts: Sequence[str], labels: Integers, weights: Floats | None) -> Self:
-        def tokens_of(rows: list[int]) -> list[Hashes]:
-            chosen = [texts[row] for row in rows]
-            spans = self._spans(chosen)
-            parts = map_blocks(lambda span: self._terms(chosen[span]).separated(), spans)
-            return [tokens for part in parts for tokens in part]
-
         checksums = np.array([zlib.crc32(text.encode(errors="replace")) for text in texts], int)
         copies = ones_unless(weights, len(texts))
-        sample = self.sample.updated(labels, checksums, copies, tokens_of, self._sample_size)
-        return self.counted(texts, labels, weights)._calibrated(sample)
+        wanted = may_enter(labels, checksums, self._sample_size)
+        model, tokens = self._counted(texts, labels, weights, wanted)
+        return model._calibrated(
+            self.sample.updated(labels, checksums, copies, tokens, self._sample_size)
+        )
 
     def merged(self, other: Self) -> Self:
         model = super().merged(other)

@@ -1,12 +1,12 @@
 """The texts that a model keeps for its calibration, as hashed tokens."""
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from likeliest._numerics.arrays import Floats, Integers
+from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._stored import Stored
 from likeliest.text.bags import cut
 from likeliest.text.tokens import Hashes
@@ -43,17 +43,16 @@ class TextSample(Stored):
         labels: Integers,
         checksums: Integers,
         copies: Floats,
-        tokens_of: Callable[[list[int]], list[Hashes]],
+        tokens: Sequence[Hashes] | Mapping[int, Hashes],
         size: int,
     ) -> Self:
-        """The sample of `size` a class, after more texts. Only those that enter are tokenized."""
+        """The sample of `size` a class, after more texts. Only those that enter need `tokens`."""
         keys = np.append(self.labels, labels) << 32 | np.append(self.checksums, checksums)
         keys, places, inverse = np.unique(keys, return_index=True, return_inverse=True)
         kept = ranks(keys >> 32) < size
         keys, places, held = keys[kept], places[kept].tolist(), len(self.labels)
-        new = [place - held for place in places if place >= held]
-        old, fresh = self.texts, iter(tokens_of(new))
-        texts = [old[place] if place < held else next(fresh) for place in places]
+        old = self.texts
+        texts = [old[place] if place < held else tokens[place - held] for place in places]
         return type(self)(
             keys >> 32,
             keys & 0xFFFFFFFF,
@@ -64,13 +63,17 @@ class TextSample(Stored):
 
     def merged(self, other: Self, size: int) -> Self:
         """The sample of both samples' texts."""
-        texts = other.texts
-        given = other.labels, other.checksums, other.copies
-        return self.updated(*given, lambda rows: [texts[row] for row in rows], size)
+        return self.updated(other.labels, other.checksums, other.copies, other.texts, size)
 
     def relabeled(self, codes: Integers) -> Self:
         """The same texts, with class c now `codes[c]`."""
         return replace(self, labels=codes[self.labels])
+
+
+def may_enter(labels: Integers, checksums: Integers, size: int) -> Mask:
+    """The texts that would make a sample of `size` a class by themselves."""
+    keys, places = np.unique(labels.astype(np.int64) << 32 | checksums, return_index=True)
+    return np.bincount(places[ranks(keys >> 32) < size], minlength=len(labels)) > 0
 
 
 def ranks(labels: Integers) -> Integers:
