@@ -222,6 +222,19 @@ def test_a_model_grows_with_its_texts_and_not_with_tokens_times_classes(tmp_path
     assert sizes[1] < 1.5 * sizes[0]
 
 
+def test_common_words_do_not_drown_the_keywords_of_small_classes():
+    random, labels = np.random.default_rng(0), np.arange(1000) // 10
+    common = (5000 ** random.random((1000, 15))).astype(int)  # by Zipf's law
+    own = 5000 + 10 * labels[:, None] + random.integers(10, size=(1000, 5))
+    words = np.array(["".join(random.choice(list("abcdefghijklmnop"), 5)) for _ in range(6000)])
+    texts = np.array([" ".join(row) for row in words[np.hstack([common, own])]])
+    ours, textbook = (
+        lk.TextClassifier(method).fit(texts[::2], labels[::2]).score(texts[1::2], labels[1::2])
+        for method in ("evidence", "multinomial")
+    )
+    assert ours > textbook - 0.02
+
+
 def test_a_short_text_about_no_class_stays_near_the_priors():
     random = np.random.default_rng(0)
     words = np.array(["".join(random.choice(list("abcdefghiklmno"), 6)) for _ in range(6000)])

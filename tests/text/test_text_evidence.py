@@ -1,6 +1,7 @@
 import math
 import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -63,30 +64,33 @@ def test_hashes_follow_the_definition_of_tokeniser_1():
     assert grams(["Ét"]).hashes.tolist() == [(scrambled(front) + back) % 2**64]
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-def test_scores_follow_the_formula(classes):
+@pytest.mark.parametrize(("classes", "pooling"), [(2, 0), (3, 0), (3, 15)])
+def test_scores_follow_the_formula(classes, pooling):
     labels = np.arange(len(TEXTS)) % classes
     holding = Counter((w, c) for t, c in zip(TEXTS, labels, strict=True) for w in set(t.split()))
 
     def log_odds(word, label):
         inside, texts = holding[word, label], sum(word in text for text in TEXTS)
         rate, rest = inside / sum(labels == label), (texts - inside) / sum(labels != label)
+        rate += pooling / (pooling + len(TEXTS)) * (rest - rate)
         p = (0.05 * 0.5 + texts * rate / (rate + rest)) / (0.05 + texts)
         return math.log(p / (1 - p))
 
-    scores = SCORING.scores(bags(["a e e h unseen"]), bags(TEXTS).counted(labels, classes))
+    scoring = replace(SCORING, pooling=pooling)
+    scores = scoring.scores(bags(["a e e h unseen"]), bags(TEXTS).counted(labels, classes))
     for label in range(classes == 2, classes):
         w = np.array([log_odds(word, label) for word in "aeh"])
         assert scores[0, label] == pytest.approx(0.7 * sum(w * abs(w)) / (sum(abs(w)) + 5 + 0.25))
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-def test_held_out_scores_equal_learning_without_the_text(classes):
+@pytest.mark.parametrize(("classes", "pooling"), [(2, 0), (3, 0), (3, 15)])
+def test_held_out_scores_equal_learning_without_the_text(classes, pooling):
+    scoring = replace(SCORING, pooling=pooling)
     labels, every = np.arange(len(TEXTS)) % classes, bags(TEXTS)
     for row, tokens in enumerate(every.separated()):
         others = every.counted(np.where(np.arange(len(TEXTS)) == row, -1, labels), classes)
-        held_out = SCORING.held_out([tokens], labels[row], every.counted(labels, classes))
-        assert held_out == pytest.approx(SCORING.scores(bags([TEXTS[row]]), others))
+        held_out = scoring.held_out([tokens], labels[row], every.counted(labels, classes))
+        assert held_out == pytest.approx(scoring.scores(bags([TEXTS[row]]), others))
 
 
 def test_counts_of_parts_add_up_to_those_of_the_whole():

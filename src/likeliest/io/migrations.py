@@ -72,6 +72,7 @@ def _evidence_text_from_1(state: State) -> State:
         "field_weights": {"words": 1.0, "characters": 1.0, "shape": 0.5},
         "damping": 5.0,
         "novelty": 0.25,
+        "pooling": 0.0,
         "gram_characters": 200,
         "sample": sample,
         "short_text": 0.0,

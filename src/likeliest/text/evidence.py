@@ -47,6 +47,9 @@ class Scoring:
     strength: float  # the prior sample size, which draws a rare token's probability to 0.5
     damping: float = 5.0
     novelty: float = 0.25  # further damping for each token never seen
+    pooling: float = (
+        0.0  # texts, shared among the classes, that draw each one's rates to the rest's
+    )
 
     def scores(self, bags: DocumentTerms, counts: Counts) -> Floats:
         """Scores as [text, class]."""
@@ -131,6 +134,8 @@ class Scoring:
         """w |w| and |w| of tokens in `inside` of a class's `size` texts, and `texts` of `every`."""
         rate = inside / np.maximum(size, 1)
         elsewhere = (texts - inside) / np.maximum(every - size, 1)
+        if self.pooling:  # a few texts that lack a common token say little against their class
+            rate = rate + (elsewhere - rate) * (self.pooling / (self.pooling + every))
         # Robinson (2003): the observed share counts for `texts`, and one half for `strength`.
         half = self.strength / 2
         trust = texts / np.maximum(rate + elsewhere, 1e-300)

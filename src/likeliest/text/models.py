@@ -211,6 +211,7 @@ class EvidenceText(TextModel):
     field_weights: dict[str, float] = field(default_factory=FIELD_WEIGHTS.copy)
     damping: float = Scoring.damping
     novelty: float = Scoring.novelty
+    pooling: float = 5.0  # texts for each class, if there are more than two
     gram_characters: int = 200  # longer texts have words enough
     sample: TextSample = field(default_factory=TextSample.empty)
     scale: PlattScaling | None = None
@@ -220,7 +221,7 @@ class EvidenceText(TextModel):
 
     _state_keys = (  # type: ignore[assignment]
         *TextModel._state_keys,
-        *("field_weights", "damping", "novelty", "gram_characters"),
+        *("field_weights", "damping", "novelty", "pooling", "gram_characters"),
         *("sample", "scale", "short_text"),
     )
 
@@ -306,7 +307,8 @@ class EvidenceText(TextModel):
 
     @property
     def _scoring(self) -> Scoring:
-        return Scoring(self.field_weights, self.smoothing, self.damping, self.novelty)
+        pooling = self.pooling * len(self.classes) if len(self.classes) > 2 else 0.0
+        return Scoring(self.field_weights, self.smoothing, self.damping, self.novelty, pooling)
 
     @property
     def _scale(self) -> PlattScaling:
