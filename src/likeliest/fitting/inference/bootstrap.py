@@ -13,11 +13,13 @@ from likeliest.distributions.family import Family
 from likeliest.errors import FitError
 from likeliest.fitting.inference.interval import Confidence, Interval
 from likeliest.fitting.inference.quantity import Measure
+from likeliest.fitting.likelihood.mixture import MixtureObjective
 from likeliest.fitting.likelihood.objective import SampleObjective
 from likeliest.fitting.sample.sample import Sample
 from likeliest.fitting.search.local import Estimates
 
 Refit = Callable[[SampleObjective], Estimates]
+Draw = Callable[[np.random.Generator, int], Sample]  # so many replicates, as a group each
 
 Result = TypeVar("Result")
 
@@ -25,6 +27,7 @@ _LEAST_REPLICATES = 19  # the fewest that can give a p-value of 0.05
 MOST_REPLICATES = 1_000_000
 _MOST_FAILURES = 0.1
 _BATCH_ROWS = 400_000
+_TRIALS = 40  # as each tail of a 95% interval holds one replicate in so many
 
 
 def interval(
@@ -57,6 +60,7 @@ def interval(
     def values(rng: np.random.Generator, count: int) -> Floats:
         return measure.of_each(refitted(objective, resampled(rng, count), refit)[0].params)
 
+    objective = with_warm_start(objective, measure.fitted, refit, resampled, seed)
     kept = np.concatenate(in_batches(values, replicates, size, seed))
     check_enough(len(kept), replicates)
     estimate, name = measure.estimate, measure.quantity.name
@@ -82,6 +86,20 @@ def in_batches(
     return map_blocks(
         lambda job: work(*job), list(zip(streams, counts, strict=True)), label="bootstrap batches"
     )
+
+
+def with_warm_start(
+    objective: SampleObjective, estimate: Family, refit: Refit, draw: Draw, seed: int
+) -> SampleObjective:
+    """A mixture's refits start at its estimate, if more starts gain nothing in some trial samples."""
+    if not isinstance(objective, MixtureObjective):
+        return objective
+    warm, trials = (
+        replace(objective, near=estimate.params),
+        draw(np.random.default_rng(seed), _TRIALS),
+    )
+    quick, thorough = (refit(replace(each, sample=trials)) for each in (warm, objective))
+    return objective if (thorough.converged & (thorough.value > quick.value + 1e-3)).any() else warm
 
 
 def refitted(objective: SampleObjective, sample: Sample, refit: Refit) -> tuple[Family, Real]:

@@ -129,13 +129,14 @@ def test(
             return rows
         return _in_cells(rows, grid) if linear else _as_rounded(rows, grid, support)
 
-    def refits(rng: np.random.Generator, count: int) -> Floats:
-        drawn = simulate(rng, count, size)
-        rows = recorded(drawn)
+    def drawn(rng: np.random.Generator, count: int) -> tuple[Columns, Sample]:
+        rows = recorded(exact := simulate(rng, count, size))
         if grouping is None:
-            sample = Sample.of_replicates(rows, count, support)
-        else:
-            sample = grouping.sample(drawn, count)
+            return rows, Sample.of_replicates(rows, count, support)
+        return rows, grouping.sample(exact, count)
+
+    def refits(rng: np.random.Generator, count: int) -> Floats:
+        rows, sample = drawn(rng, count)
         distributions, converged = bootstrap.refitted(objective, sample, refit)
         columns = distributions._unchecked(pick(distributions.params, np.s_[:, None]))
         return statistics(columns, _stacked(rows, count, converged))
@@ -147,6 +148,9 @@ def test(
         draws = multiplier.sampler(objective, distribution, statistics, data, pool)
         null = np.hstack(bootstrap.in_batches(draws, replicates, 200, seed))
     else:
+        objective = bootstrap.with_warm_start(
+            objective, distribution, refit, lambda *how: drawn(*how)[1], seed
+        )
         null = np.hstack(bootstrap.in_batches(refits, replicates, 6 * size, seed))
     bootstrap.check_enough(null.shape[1], replicates)
     method = "multiplier" if linear else "bootstrap"

@@ -43,6 +43,7 @@ class MixtureObjective(SampleObjective):
     """With `complete_data`, the Hessian is that of EM's Q in place of the likelihood's."""
 
     complete_data: bool = False
+    near: Params | None = None  # where every group starts. Only one that fails tries other starts
 
     def problem(self, transform: ParameterTransform, batch_indices: Integers) -> Problem:
         family: Any = self.family

@@ -112,6 +112,12 @@ class Sample:
         (data_spec, source), support = self.stream, self.support
         return source.total(lambda *chunk: measure(_validated(data_spec, support, *chunk).blocks))
 
+    def of_groups(self, batch_indices: Integers) -> "Sample":
+        """The valid rows of some groups, which must be in memory."""
+        assert self.blocks is not None
+        blocks, missing = self.blocks.take(batch_indices), np.zeros(len(batch_indices) + 1, np.intp)
+        return Sample(SampleCounts.of(ValidatedData(blocks, missing)), self.support, blocks)
+
     def rows_of(self, batch_index: int) -> Columns:
         """One group's rows: all of them if they are in memory, and else a subsample."""
         if self.stream is None:

@@ -31,6 +31,14 @@ def search_mixture(
 ) -> Estimates:
     """The best maximum of each group, from `tries` starts or from the `given` one."""
     groups = np.arange(objective.sample.size)
+    if objective.near is not None:
+        start = {name: np.full(len(groups), at) for name, at in objective.near.items()}
+        found = _without_spikes(objective, groups, _race(objective, groups, start))
+        found = _in_order(objective, found) if ordered else found
+        if not len(rest := np.flatnonzero(~found.converged)):
+            return found
+        others = replace(objective, near=None, sample=objective.sample.of_groups(rest))
+        return found.improved(rest, search_mixture(others, method, given, tries, seed, ordered))
     pilot = replace(objective, sample=objective.sample.pilot())
     rough = binned(pilot)
     known = {name: np.full(len(groups), at) for name, at in (given | objective.fixed).items()}
