@@ -84,7 +84,7 @@ class UnivariateHooks(Distribution):
         ndarray
             Broadcast against the parameters.
         """
-        if self._batch_size > _MOST_TABLES:
+        if self._batch_size > _MOST_TABLES and self._needs_tables:
             return self._in_blocks(UnivariateHooks._searched_quantile, p)
         if self.batch_shape or np.size(p) < _MANY_LEVELS:
             return self._searched_quantile(p)
@@ -186,6 +186,11 @@ class UnivariateHooks(Distribution):
         """Whether the tails have a formula, and so are as cheap as the density."""
         return type(self).log_tail is not UnivariateHooks.log_tail
 
+    @property
+    def _needs_tables(self) -> bool:
+        """Whether a tail's evaluation keeps a table for each distribution of a batch."""
+        return not self._has_tails
+
     @cached
     def _table(self) -> CumulativeTable:
         _, _, low, high = self._flattened(*self._quantile_ends())
@@ -256,10 +261,10 @@ class UnivariateHooks(Distribution):
                 break
         if settled.all():
             return x
-        if self.batch_shape or not np.ndim(x):
-            return np.where(settled, x, self._bisected_quantile(p + np.zeros(np.shape(x))))
-        x[~settled] = self._bisected_quantile(p[~settled])
-        return x
+        shape, owner, x, levels = self._flattened(x, p)
+        x, rest = x.copy(), ~settled.ravel()
+        x[rest] = self._pick(owner[rest])._bisected_quantile(levels[rest])
+        return x.reshape(shape)
 
     def _bisected_quantile(self, p: Floats) -> Floats:
         low, high = (end + np.zeros_like(p) for end in self._quantile_ends())

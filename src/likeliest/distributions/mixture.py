@@ -63,6 +63,10 @@ class Mixture(Univariate):
         return all(part.takes_jets for part in self.components)
 
     @property
+    def _needs_tables(self) -> bool:
+        return any(part._needs_tables for part in self.components)
+
+    @property
     def dimension(self) -> int:
         """The number of columns."""
         return int(getattr(self.components[0], "dimension", 1))

@@ -95,6 +95,10 @@ class MixtureFamily(Family):
     def _support_bounds(self) -> tuple[Real, Real]:
         return self.mixture._support_bounds
 
+    @property
+    def _needs_tables(self) -> bool:
+        return self.mixture._needs_tables
+
     def log_density(self, x: Real) -> Real:
         return self.mixture.log_density(x)
 

@@ -91,7 +91,7 @@ def in_batches(
 def with_warm_start(
     objective: SampleObjective, estimate: Family, refit: Refit, draw: Draw, seed: int
 ) -> SampleObjective:
-    """A mixture's refits start at its estimate, if more starts gain nothing in some trial samples."""
+    """A mixture's refits start at its estimate, if more starts gain nothing in trial samples."""
     if not isinstance(objective, MixtureObjective):
         return objective
     warm, trials = (

@@ -181,8 +181,8 @@ class _Mapped(Measure):
     def of_each(self, params: Params) -> Floats:
         return self._measure.of_each(self._original(params))
 
-    def paired(self, params: Params, elements: Integers) -> Floats:
-        return self._measure.paired(self._original(params), elements)
+    def paired(self, params: Params, elements: Integers, near: Integers | None = None) -> Floats:
+        return self._measure.paired(self._original(params), elements, near)
 
 
 def _by_newton(region: LikelihoodRegion, measure: Measure) -> tuple[Floats, Floats]:
@@ -198,7 +198,8 @@ def ends_by_newton(regions: LikelihoodRegions, measure: Measure) -> tuple[Floats
     ends, points = np.full(len(groups), np.nan), np.zeros((len(groups), len(regions.free)))
 
     def gain(params: Params, problems: Integers) -> Floats:
-        return np.asarray((2 * sides[problems] - 1) * measure.paired(params, elements[problems]))
+        values = measure.paired(params, elements[problems], problems)
+        return np.asarray((2 * sides[problems] - 1) * values)
 
     if not regions.objective.nonsmooth:
         points, converged = regions.maxima(gain, points, groups)
@@ -272,7 +273,7 @@ def _moves_in_jumps(values: Floats) -> bool:
 def _gain(measure: Measure, params: Params, problems: Integers) -> Floats:
     """Gain number `problems[i]` of `_gains`, at the parameters numbered i."""
     signs = np.where(problems < measure.size, -1, 1)
-    return np.asarray(signs * measure.paired(params, problems % measure.size))
+    return np.asarray(signs * measure.paired(params, problems % measure.size, problems))
 
 
 def _gains(measure: Measure, params: Params) -> Floats:
@@ -322,7 +323,7 @@ class _LogOdds(Measure):
         super().__init__(Quantity(function=partial(_log_odds, counts)), fitted, {})
         self.counts = counts
 
-    def paired(self, params: Params, elements: Integers) -> Floats:
+    def paired(self, params: Params, elements: Integers, near: Integers | None = None) -> Floats:
         return _log_odds(self.counts[elements], self.fitted._unchecked(params))
 
 

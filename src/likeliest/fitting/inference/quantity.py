@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from likeliest._numerics.arrays import Floats, Integers, Mask, Real
 from likeliest._numerics.caching import cached
 from likeliest.distributions.family import Family, Params
+from likeliest.distributions.hooks import UnivariateHooks
 
 Function = Callable[[Any], ArrayLike]  # of a distribution, or of a dict of a user's own parameters
 
@@ -70,13 +71,13 @@ class Measure:
         grid = {name: at.repeat(self.size).reshape(count, -1) for name, at in params.items()}
         return self._on_grid(grid)
 
-    def paired(self, params: Params, elements: Integers) -> Floats:
-        """Element `elements[i]` at the parameters numbered i."""
+    def paired(self, params: Params, elements: Integers, near: Integers | None = None) -> Floats:
+        """Element `elements[i]` at the parameters numbered i. Those alike in `near` are close."""
         of, family = self.quantity, type(self.fitted)
         if of.name is not None:
             return np.asarray(family._unchecked(params)._parameter(of.name))
         if of.quantile is not None and not self.fitted.batch_shape:  # as it has at several rows
-            return np.asarray(family._unchecked(params).quantile(of.quantile.ravel()[elements]))
+            return _quantiles(family._unchecked(params), of.quantile.ravel()[elements], near)
         if not self._broadcasts:
             return np.array([self._of_one(params, i)[j] for i, j in enumerate(elements)])
         # Each set goes in the column of its element, and the estimate fills the gaps.
@@ -126,3 +127,14 @@ class Measure:
                     return False
             return True
         return False
+
+
+def _quantiles(many: Family, levels: Floats, near: Integers | None) -> Floats:
+    """Where they must be searched for, one search gives the start for all that are near it."""
+    searched = type(many).inverse_cdf is UnivariateHooks.inverse_cdf and not many.discrete
+    if near is not None and searched and not many._needs_tables:
+        _, first, owner = np.unique(near, return_index=True, return_inverse=True)
+        if len(first) < len(near):
+            guess = many._pick(first).quantile(levels[first])[owner]
+            return np.asarray(many._polished_quantile(levels, guess))
+    return np.asarray(many.quantile(levels))
