@@ -91,7 +91,7 @@ def test_mixture_of_different_families_with_censoring_and_a_prior():
     np.testing.assert_allclose([fit.se[name] for name in names], se, rtol=1e-3)
     low, high = fit.interval("weight1")
     assert low < 0.3 < high
-    assert "Laplace" in fit.summary()
+    assert not fit.exact_posterior
 
 
 @pytest.mark.parametrize(
