@@ -391,7 +391,7 @@ class Fit(Stored, HasSummary):
         Parameters
         ----------
         replicates : int, default 499
-            The number of samples that are drawn from the fit and fitted again.
+            The number of simulated samples that the p-values come from.
         seed : int, default 0
             The seed of those draws.
 
