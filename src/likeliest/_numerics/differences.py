@@ -12,7 +12,6 @@ BatchFunction = Callable[[Floats], Floats]  # from a point per row to a value pe
 ValueGradHess = tuple[Floats, Floats, Floats]
 
 STEP = 1e-3  # of an argument's own unit: rounding and truncation errors are then both near 1e-12
-_FORWARD = 3e-8  # near the root of a double's precision, where a forward difference errs least
 _STACKED_CELLS = 1 << 17  # coordinates in one call
 _RIDGE = 0.02  # the least eigenvalue, at a unit diagonal, that plain differences give well
 
@@ -20,16 +19,6 @@ _RIDGE = 0.02  # the least eigenvalue, at a unit diagonal, that plain difference
 def central_difference(function: Callable[[Real], Real], step: Real) -> Real:
     """The derivative at 0 of a function of one number. Of a gradient, it is a Hessian's column."""
     return (function(step) - function(-step)) / (2 * step)
-
-
-def forward_gradient(
-    function: BatchFunction, points: Floats, high: Floats
-) -> tuple[Floats, Floats]:
-    """Values and gradients, good to seven digits, by one more call per coordinate."""
-    here = function(points)
-    steps = np.where(points + _FORWARD > high, -_FORWARD, _FORWARD)
-    rises = [function(points + steps * axis) - here for axis in np.eye(points.shape[1])]
-    return here, np.transpose(rises) / steps
 
 
 def partial_derivatives(

@@ -7,10 +7,9 @@ import dataclasses
 
 import numpy as np
 
-from likeliest._numerics.arrays import Floats, Integers
-from likeliest._numerics.differences import forward_gradient
+from likeliest._numerics.arrays import Floats
 from likeliest._optimize.newton import newton
-from likeliest._optimize.problem import ARMIJO, Derivatives, Problem, Solution, Trace
+from likeliest._optimize.problem import ARMIJO, Problem, Solution, Trace
 
 
 def gradient_ascent(problem: Problem, start: Floats, evaluations: int = 2000) -> Solution:
@@ -58,18 +57,6 @@ def bfgs(problem: Problem, start: Floats, evaluations: int, gain: float) -> tupl
         if active[0] == 0 and better[0]:
             history.append(value[0])
     return point, Trace("gradient", np.array(history))
-
-
-def with_forward_differences(problem: Problem, start: Floats) -> Problem:
-    """The problem with cheap numerical gradients and no Hessian, which is all that BFGS needs."""
-
-    def derivatives(points: Floats, which: Integers) -> Derivatives:
-        found = forward_gradient(lambda at: problem.values(at, which), points, problem.high[which])
-        return Derivatives(*found, np.zeros(0))
-
-    # The size of a sum of log densities is the best guess at how many terms it has.
-    weight = np.maximum(problem.weight, np.abs(problem.values(start, np.arange(len(start)))))
-    return dataclasses.replace(problem, value_grad_hess=derivatives, weight=weight)
 
 
 def _bfgs_update(inverse_hessian: Floats, step: Floats, change: Floats) -> Floats:

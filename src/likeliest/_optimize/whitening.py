@@ -31,9 +31,8 @@ class Peak(NamedTuple):
     axes: Floats
 
 
-def is_smooth(function: Function, point: Floats, axes: Floats) -> bool:
+def is_smooth(function: Function, point: Floats, here: float, axes: Floats) -> bool:
     """Whether the function has, close to the point, the curvature that these axes imply."""
-    here = function(point)
     bends = [2 * here - function(point + step) - function(point - step) for step in _SHORT * axes.T]
     return not any(np.isfinite(bend) and abs(bend / _SHORT**2 - 1) > 0.2 for bend in bends)
 
@@ -68,8 +67,9 @@ def whitened_peak(function: Function, start: Floats) -> Peak | None:
         point = point + axes @ _simplex(function, point, axes, np.zeros(len(point)), 1e-7)
     roots, vectors = np.linalg.eigh(curvature(function, point, axes, 5 * _SHORT))
     close = axes @ vectors / np.sqrt(roots)
-    smooth = roots.min() > 0.1 and is_smooth(function, point, close)
-    return Peak(point, function(point), close if smooth else axes)
+    value = function(point)
+    smooth = roots.min() > 0.1 and is_smooth(function, point, value, close)
+    return Peak(point, value, close if smooth else axes)
 
 
 def _whitening_axes(

@@ -2,8 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.differences import numerical_derivatives
+from likeliest._optimize.by_values import ascend
 from likeliest._optimize.problem import Derivatives, Problem
 from likeliest._optimize.whitening import is_smooth, whitened_peak
 from likeliest._progress import progress
@@ -24,14 +25,10 @@ from likeliest.fitting.likelihood.transform import ParameterTransform
 from likeliest.fitting.options import checked_values
 from likeliest.fitting.result import Fit
 from likeliest.fitting.search.diagnosis import where_it_went
-from likeliest.fitting.search.local import (
-    Estimates,
-    StandardErrors,
-    errors_of,
-    local_maximize,
-    warm_start_bfgs,
-)
+from likeliest.fitting.search.local import Estimates, StandardErrors, errors_of, local_maximize
 from likeliest.fitting.search.multistart import check_method, retry, solver_for
+
+_REMEMBERED = 1000  # values of the user's function
 
 
 def maximize(
@@ -93,7 +90,7 @@ def maximize(
     checked = Prior.checked(prior, family, list(start))
     objective = _Own(family=family, fixed={}, prior=checked, limits=limits, function=function)
     with np.errstate(all="ignore"):
-        first = np.sum(function(given))  # the user's own errors surface here
+        first = objective.total(given)  # the user's own errors surface here
         if not np.isfinite(first):
             raise FitError(f"The log-likelihood is {first} at the start. Start where it is finite.")
         fit = family_fit(objective, _search(objective, given, method, seed), 0, "its data")
@@ -130,16 +127,18 @@ def _taking_a_dict(loglik: Callable[..., Any], names: Container[str]) -> Callabl
 
 
 @progress("Fitting")
-def _search(objective: Objective, start: Params, method: str, seed: int) -> Estimates:
+def _search(objective: "_Own", start: Params, method: str, seed: int) -> Estimates:
     batch_indices = np.arange(1)
     origin = {name: np.array([value]) for name, value in start.items()}
     transform = ParameterTransform(objective.family, origin, objective.free, objective.bounds)
     span = transform.high - transform.low
     solver = solver_for(method, np.where(np.isfinite(span), span, 30.0), seed)
     if method == "auto":  # a Hessian by differences costs many calls, so it waits for the end
-        origin = warm_start_bfgs(
-            objective, batch_indices, origin, 10 + 10 * len(start), objective.free, gain=1e-14
+        first, units = np.array([start[name] for name in objective.free]), transform.units[0]
+        point = ascend(
+            lambda steps: objective.at(first + steps * units), transform.low[0], transform.high[0]
         )
+        origin = transform.to_params(point[None])
     found = local_maximize(objective, batch_indices, origin, objective.free, solver)
     local_solver = solver_for("newton" if method == "annealing" else method, 0, seed)
     for _ in range(2):
@@ -156,7 +155,7 @@ def _search(objective: Objective, start: Params, method: str, seed: int) -> Esti
     return found
 
 
-def _finish_without_derivatives(objective: Objective, found: Estimates) -> Estimates:
+def _finish_without_derivatives(objective: "_Own", found: Estimates) -> Estimates:
     """Finish from values alone, where the search failed or its Hessian is that of one kink."""
     names = objective.free
     low, high = np.array([objective.bounds.get(name, (-np.inf, np.inf)) for name in names]).T
@@ -165,36 +164,46 @@ def _finish_without_derivatives(objective: Objective, found: Estimates) -> Estim
     if not len(inside) or (not found.converged[0] and len(inside) < len(names)):
         return found
 
-    def params(point: Floats) -> Params:
-        full = end.copy()
-        full[inside] = point
-        return dict(zip(names, full[:, None], strict=True))
+    def full(point: Floats) -> Floats:
+        values = end.copy()
+        values[inside] = point
+        return values
 
     def function(point: Floats) -> float:
-        if (point < low[inside]).any() or (point > high[inside]).any():
+        if ((values := full(point)) < low).any() or (values > high).any():
             return -np.inf
-        return float(np.fmax(objective.value(params(point), np.arange(1))[0], -np.inf))
+        return float(np.fmax(objective.at(values), -np.inf))
 
     if found.converged[0]:
         se, correlation = found.errors.se[0, inside], found.errors.correlation[0]
         roots, vectors = np.linalg.eigh(np.nan_to_num(correlation[np.ix_(inside, inside)]))
-        if is_smooth(function, end[inside], se[:, None] * vectors * np.sqrt(roots)):
+        if is_smooth(function, end[inside], found.value[0], se[:, None] * vectors * np.sqrt(roots)):
             return found
     if (peak := whitened_peak(function, end[inside])) is None:
         return replace(found, find_errors=partial(StandardErrors.unknown, 1, len(names)))
     free = [names[i] for i in inside]
     errors = partial(errors_of, objective, free, peak.axes[None], np.eye(len(free))[None])
     value, converged = np.array([peak.value]), np.ones(1, bool)
-    return Estimates(params(peak.point), value, converged, found.boundary, found.trace, errors)
+    params = dict(zip(names, full(peak.point)[:, None], strict=True))
+    return Estimates(params, value, converged, found.boundary, found.trace, errors)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _Own(Objective):
     function: Callable[[dict[str, Any]], Any]
+    _seen: dict[tuple[float, ...], float] = field(default_factory=dict)
 
     @property
     def weight(self) -> Floats:
         return np.ones(1)
+
+    def total(self, params: Params) -> float:
+        """The user's function, which may be slow, and so is not asked what it has just said."""
+        if (key := tuple(params.values())) not in self._seen:
+            if len(self._seen) > _REMEMBERED:
+                self._seen.clear()
+            self._seen[key] = float(np.add.reduce(self.function(params), axis=None))
+        return self._seen[key]
 
     def likelihood(
         self, distributions: Distributions, batch_indices: Integers, size: int
@@ -204,15 +213,12 @@ class _Own(Objective):
     def problem(self, transform: ParameterTransform, batch_indices: Integers) -> Problem:
         """The same with less work per call, as the coordinates are linear in the parameters."""
         general = super().problem(transform, batch_indices)
-        if self.prior is not None:
-            return general
-        names = list(transform.origin)
-        origin = np.column_stack(list(transform.origin.values()))
-        moves = transform.units[:, :, None] * (np.reshape(transform.free, (-1, 1)) == names)
+        origin = np.column_stack([transform.origin[name] for name in self.free])
+        moves = transform.units[:, :, None] * (np.reshape(transform.free, (-1, 1)) == self.free)
 
         def values(points: Floats, which: Integers) -> Floats:
             rows = origin[which] + np.vecmat(points, moves[which])
-            return np.array([self._at(dict(zip(names, row, strict=True))) for row in rows])
+            return np.array([self.at(row) for row in rows])
 
         def derivatives(points: Floats, which: Integers) -> Derivatives:
             bounds = general.low[which], general.high[which]
@@ -222,9 +228,16 @@ class _Own(Objective):
 
         return replace(general, values=values, value_grad_hess=derivatives)
 
-    def _at(self, params: dict[str, Any]) -> float:
+    def at(self, params: Floats) -> float:
+        """The objective at one value of each parameter, in order."""
+        named = dict(zip(self.free, params, strict=True))
+        if self.prior is None:
+            return self._at(named)
+        return self._at(named) + float(self.prior.log_density(self.family._unchecked(named)))
+
+    def _at(self, params: Params) -> float:
         try:
-            return float(np.sum(self.function(params)))
+            return self.total(params)
         except (ValueError, ArithmeticError):  # such as math.log of a negative trial value
             return -np.inf
 
@@ -243,6 +256,7 @@ class _Parameters(Family):
         return None
 
 
+@lru_cache(maxsize=64)
 def _parameters_only(names: tuple[str, ...]) -> type[Family]:
     # Not dataclass fields, since a user's names may be any text, or shadow those of a family.
     specs = dict.fromkeys(names, Parameter())

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from likeliest._numerics.arrays import Floats, Integers, Mask
 from likeliest._numerics.caching import cached
 from likeliest._numerics.differences import central_difference
-from likeliest._optimize.bfgs import bfgs, with_forward_differences
+from likeliest._optimize.bfgs import bfgs
 from likeliest._optimize.checks import is_identifiable, is_strict_maximum
 from likeliest._optimize.newton import inverse_curvature, newton
 from likeliest._optimize.problem import Problem, Solution, Trace
@@ -165,8 +165,6 @@ def warm_start_bfgs(
     transform = _transform_at(objective, start, free)
     problem = objective.problem(transform, batch_indices)
     origin = np.zeros(transform.low.shape)
-    if not objective.family.takes_jets:
-        problem = with_forward_differences(problem, origin)
     point, _ = bfgs(problem, origin, evaluations, gain)
     return transform.to_params(point)
 
