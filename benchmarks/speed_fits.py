@@ -28,8 +28,8 @@ RANKED = {
 }  # fmt: skip
 
 
-def beside_scipy(truth, n, must):
-    x, (peer, params) = truth.sample(n, seed=1), SCIPY[truth.name]
+def beside_scipy(truth, n, must, seed=1):
+    x, (peer, params) = truth.sample(n, seed), SCIPY[truth.name]
 
     def ours():
         return lk.fit(x, truth.name).loglik
@@ -37,7 +37,8 @@ def beside_scipy(truth, n, must):
     def agree(found, theirs):
         return -1e-3 < found - loglik(truth.name, params(*theirs), x) < 0.1
 
-    return Race(f"{truth.name} fit, n = {n:,}", "SciPy", ours, lambda: peer(x), agree, must)
+    which = f", shape {truth.shape:g}" if truth.name == "gev" else ""
+    return Race(f"{truth.name} fit{which}, n = {n:,}", "SciPy", ours, lambda: peer(x), agree, must)
 
 
 def races():
@@ -47,6 +48,8 @@ def races():
         yield beside_scipy(truth, 10_000_000, 3)
     for truth, must in ((weibull, 50), (t, 100), (gev, 100)):
         yield beside_scipy(truth, 1_000_000, must)
+    for seed, shape in enumerate((-0.6, -0.3, 0.6), 2):  # the support's end makes a search harder
+        yield beside_scipy(lk.GEV(1, 2, shape), 1_000_000, 100, seed)
     for truth in (weibull, t, gev):
         yield beside_scipy(truth, 200, 5)
     yield from censored(weibull)

@@ -198,3 +198,10 @@ def test_annealing_on_many_rows_ends_at_the_maximum_of_all():
     fit = lk.fit(x, "weibull", method="annealing")
     assert fit.method == "annealing"
     assert fit.params["shape"] == pytest.approx(stats.weibull_min.fit(x, floc=0)[0], rel=1e-4)
+
+
+@pytest.mark.parametrize("shape", [-0.45, 0.3])
+def test_a_thinned_copy_has_nearly_the_fit_of_all_the_rows(shape):
+    x = lk.GEV(1, 2, shape).sample(100_000, seed=2)
+    fit = lk.fit(x, "gev")
+    assert fit.loglik - fit.trace.values[0] < 0.05  # a subsample of that size would lose 18

@@ -13,7 +13,7 @@ from likeliest._numerics.arrays import Floats
 Function = Callable[[Floats], float]
 
 _FORWARD = 3e-8  # near the root of a double's precision, where a forward difference errs least
-_GAIN = 2e-13  # relative; so little that Newton's method then needs only one Hessian
+_GAIN = 4e-13  # relative; so little that Newton's method then needs only one Hessian
 
 
 def ascend(function: Function, low: Floats, high: Floats) -> Floats:
@@ -35,7 +35,7 @@ def ascend(function: Function, low: Floats, high: Floats) -> Floats:
         free = np.where(gradient > 0, point < high, point > low)
         direction = inverse @ (gradient * free) * free
         slope = float(gradient @ direction)
-        negligible = _GAIN * max(abs(value), 1) / size  # a Hessian costs `size` gradients
+        negligible = _GAIN * max(abs(value), 1) / size**2  # a second Hessian would cost more
         if not negligible < slope < np.inf:
             break
 

@@ -154,6 +154,7 @@ class Family(Univariate):
     _aliases: ClassVar[Mapping[str, tuple[str, Callable[[Real], Real]]]] = {}
     _reported_aliases: ClassVar[Sequence[str]] = ()  # those that a fit shows beside the parameters
     _other_starts: ClassVar[Sequence[Mapping[str, float]]] = ()  # shapes worth a second search
+    _restarts_up_to: ClassVar[float] = np.inf  # rows, beyond which only a limit can beat a peak
     _starts_at_maximum: ClassVar[bool] = False  # whether, of exact values, `start` is the estimate
     _raw_sums: ClassVar[Sequence[str]] = ()  # the cached sums of `Rows` that `_statistics` reads
     _advice: ClassVar[str] = ""  # what to try when values lie outside the support

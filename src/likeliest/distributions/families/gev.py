@@ -52,6 +52,7 @@ class GEV(LocationScale):
     shape: Numbers = parameter(REAL, floor=-1)
 
     _other_starts = ({"shape": -0.5}, {"shape": 0.0}, {"shape": 0.7}, {"shape": 2.0})
+    _restarts_up_to = 10_000
     special_cases: ClassVar = {Gumbel: lambda loc, scale: {"loc": loc, "scale": scale, "shape": 0}}
 
     @property

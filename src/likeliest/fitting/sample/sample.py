@@ -197,8 +197,10 @@ class Sample:
         # The extremes decide whether parameters that bound the support are possible at all.
         batch_indices = np.flatnonzero((strides > 1) & (sample_counts.exact.weight > 0))
         typical = (sample_counts.weight / sample_counts.rows)[batch_indices]
+        kept = np.concatenate([[], *(it.x for it in pieces if it.kind is Censoring.EXACT)])
         for extreme in (sample_counts.low, sample_counts.high):
-            pieces.append(Piece.exact(extreme[batch_indices], typical, batch_indices))
+            lacking = ~np.isin(x := extreme[batch_indices], kept)
+            pieces.append(Piece.exact(x[lacking], typical[lacking], batch_indices[lacking]))
         blocks = packed(pieces, self.size)
         return Sample(
             SampleCounts.of(ValidatedData(blocks, sample_counts.missing)), self.support, blocks

@@ -28,22 +28,39 @@ class Piece:
 
 def thinned(strides: Integers, blocks: Blocks) -> list[Piece]:
     """One row in `strides[group]`, weighted to stand for the others too."""
-    pieces = []
-    for block in blocks.blocks:
-        length = block.rows.x.shape[-1]
+
+    def piece(block: Block) -> Piece:
+        rows, length = block.rows, block.rows.x.shape[-1]
         # A rare kind of row, such as a few failures among many survivors, is kept whole.
         stride = max(1, min(int(strides[block.batch_indices].min()), length // 64))
-        kept = np.s_[..., stride // 2 :: stride]
-        x = block.rows.x[kept]
-        weights = np.ones(x.shape) if block.rows.weights is None else block.rows.weights[kept]
+        if stride > 1 and rows.weights is None and block.upper is None:
+            x, weights = _by_rank(rows.x, stride)
+            upper = None
+        else:
+            kept = np.s_[..., stride // 2 :: stride]
+            x, upper = rows.x[kept], None if block.upper is None else block.upper[kept]
+            weights = (1 if rows.weights is None else rows.weights[kept]) * (length / x.shape[-1])
+        weights, batch_indices, _ = np.broadcast_arrays(weights, block.index, x)
         real = weights > 0
-        batch_indices = np.broadcast_to(block.index, x.shape)
-        upper = None if block.upper is None else block.upper[kept][real]
-        scaled = weights[real] * (length / x.shape[-1])
-        pieces.append(
-            Piece(block.kind, block.truncation, x[real], upper, scaled, batch_indices[real])
+        upper = None if upper is None else upper[real]
+        return Piece(
+            block.kind, block.truncation, x[real], upper, weights[real], batch_indices[real]
         )
-    return pieces
+
+    return [each for _, each in blocks.each(piece)]
+
+
+def _by_rank(x: Floats, stride: int) -> tuple[Floats, Floats]:
+    """The medians of runs of the sorted values, and the runs' lengths.
+
+    Unlike a subsample they add no noise, so their fit lies well within a standard error of that
+    of all the rows. The runs shorten towards the extremes, which weigh most in a likelihood.
+    """
+    length = x.shape[-1]
+    ends = np.unique(np.r_[0, np.geomspace(1, 4 * stride, 32).astype(np.intp)])
+    middle = np.linspace(ends[-1], length - ends[-1], length // stride - 8).astype(np.intp)
+    edges = np.r_[ends[:-1], middle, length - ends[-2::-1]]
+    return np.sort(x)[..., (edges[:-1] + edges[1:]) // 2], np.diff(edges).astype(float)
 
 
 def packed(pieces: list[Piece], size: int, longest: int = LONGEST) -> Blocks:

@@ -253,9 +253,11 @@ def _with_other_starts(
 
 def _doubtful(objective: SampleObjective, found: Estimates) -> Mask:
     """The groups whose search failed, or may have ended on a lesser peak."""
-    doubtful: Mask = ~found.converged | objective.family._needs_restart(found.params)
-    if not (objective.family.discrete and objective.plain):
-        doubtful |= objective.sample.counts.rows <= _FEW_ROWS
+    family, rows = objective.family, objective.sample.counts.rows
+    suspect = family._needs_restart(found.params) & (rows <= family._restarts_up_to)
+    doubtful: Mask = ~found.converged | suspect
+    if not (family.discrete and objective.plain):
+        doubtful |= rows <= _FEW_ROWS
     return doubtful
 
 
