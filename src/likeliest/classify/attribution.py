@@ -162,7 +162,8 @@ def _(it: MixtureDiscriminantLikelihood, weights: Floats, rows: Contrast) -> Sha
         if weight > _NO_WEIGHT:
             walk = _Marginals(it._fitted[0], classes[term], partial(scores, term), orders)
             values += weight * walk.values(points, players, rows)
-    slight = weights * (weights <= _NO_WEIGHT)
+    if not (slight := weights * (weights <= _NO_WEIGHT)).any():
+        return places, values, 0.0
     return places, values, rows.odds(np.tensordot(slight, it.log_likelihoods(rows.block), 1))
 
 

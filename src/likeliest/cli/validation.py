@@ -53,7 +53,8 @@ def cross_validated(
     if time:
         extra |= {_TIME: (time, table.kind(time)), LINE: (time, "line")}
     with job.rows(0 if keep_rare_classes else min(folds, FOLDS), None, extra) as (source, classes):
-        rows = source.subsample(min(_MOST_CELLS // (len(job.features) + 1), _MOST_ROWS), seed)
+        width = max(len(job.features) + 1, len(classes))  # a row has a probability of each class
+        rows = source.subsample(min(_MOST_CELLS // width, _MOST_ROWS), seed)
         if (share := len(rows) / source.rows) < 1:
             say(f"Evaluating on a random {len(rows):,} of the {source.rows:,} rows.")
     if time and rows[_TIME].has_nulls():

@@ -10,6 +10,7 @@ from likeliest._data.binding import per_row, read_weights
 from likeliest._data.columns import Labels, factorize, positions
 from likeliest._numerics.arrays import Floats, Integers, ones_unless, rows_at
 from likeliest._numerics.caching import cached
+from likeliest._numerics.runner import map_blocks
 from likeliest.decisions import metrics
 from likeliest.decisions.bayes_rule import Priors, class_priors
 from likeliest.decisions.folds import group_codes
@@ -235,7 +236,7 @@ class Evaluation(HasSummary):
         return np.asarray(priors * sizes.sum() / np.where(sizes > 0, sizes, 1))[self.codes]
 
     def _mean(self, values: Any) -> Any:
-        return np.average(values, axis=0, weights=self.weights)
+        return self.weights @ values / self.weights.sum()
 
     def _of_predictions(self) -> dict[str, Any]:
         proba, codes, weights = self.proba, self.codes, self.weights
@@ -245,11 +246,12 @@ class Evaluation(HasSummary):
             np.flatnonzero(np.bincount(codes, weights)) if len(self.classes) > 2 else [self.rare]
         )
         bins = self.reliability()
+        aucs = map_blocks(lambda it: metrics.auc(proba[:, it], codes == it, weights), list(ranked))
         return {
             "n": float(self.counts.sum()),
             "error": float(self._mean(best != codes)),
             "log_loss": float(-self._mean(np.log(proba[np.arange(len(codes)), codes].clip(1e-15)))),
-            "auc": float(np.mean([metrics.auc(proba[:, c], codes == c, weights) for c in ranked])),
+            "auc": float(np.mean(aucs)),
             "rare_class": self.classes.tolist()[self.rare],
             "base_rate": float(self._mean(is_rare)),
             "precision": metrics.ratio(found, weights @ (best == self.rare)),

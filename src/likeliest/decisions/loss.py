@@ -1,5 +1,6 @@
 """Losses by name, and the action of least conditional risk."""
 
+import math
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -198,11 +199,11 @@ class Loss(Stored):
                 f"The loss names the column {self.columns[0]!r}, so it needs the rows. Give them "
                 "as table=, or use loss.for_rows(table)."
             )
-        lengths = {len(cell) for cell in cells if np.ndim(cell)}
+        lengths = {len(cell) for cell in cells if isinstance(cell, np.ndarray)}
         if len(lengths) > 1 or (lengths and rows is not None and rows not in lengths):
             wanted = "" if rows is None else f", but there are {rows} rows to decide"
             raise ValueError(f"Losses that vary by row have lengths {sorted(lengths)}{wanted}.")
-        stacked = np.stack(np.broadcast_arrays(*cells), axis=-1)
+        stacked = np.stack(np.broadcast_arrays(*cells), axis=-1) if lengths else np.array(cells)
         return stacked.reshape(*stacked.shape[:-1], len(self.losses), len(labels))
 
     def risks(self, proba: ArrayLike, classes: Names, table: "Columns | None" = None) -> Floats:
@@ -336,9 +337,11 @@ class Loss(Stored):
         """The losses of some rows, if those that vary by row are for `among` rows."""
 
         def chosen(amount: Any, _: Any) -> Any:
-            if np.ndim(amount) and len(amount) != among:
+            if not isinstance(amount, np.ndarray):
+                return amount
+            if len(amount) != among:
                 raise ValueError(f"A loss has {len(amount)} values, but there are {among} rows.")
-            return amount[rows] if np.ndim(amount) else amount
+            return amount[rows]
 
         return type(self)(self._mapped(chosen))
 
@@ -383,6 +386,8 @@ def _plain(labels: Names) -> list[Any]:
 
 
 def _checked(value: Any, action: Any) -> float | str | Floats:
+    if type(value) is float and math.isfinite(value):  # many classes have very many of these
+        return value
     try:
         amount = np.array(value, dtype=float)
     except (TypeError, ValueError):
