@@ -1,7 +1,9 @@
 """What a correction costs, and what a long-lived filter sees."""
 
 import shutil
+import signal
 import sqlite3
+import threading
 import time
 from contextlib import closing
 from pathlib import Path
@@ -64,12 +66,28 @@ def test_a_long_lived_filter_sees_every_change(trained, taught, invented, monkey
     assert len(set(verdicts)) == len(changes) - 1
 
 
-def test_a_locked_store_holds_mail_for_less_than_half_of_dovecots_limit(trained, invented):
+def test_a_locked_store_holds_mail_for_less_than_half_of_dovecots_limit(
+    trained, invented, monkeypatch
+):
+    assert store.READ_TIMEOUT < 4
+    monkeypatch.setattr(store, "READ_TIMEOUT", 0.3)
     with closing(sqlite3.connect(trained.path, isolation_level=None)) as other:
         other.execute("BEGIN EXCLUSIVE")
         start = time.monotonic()
         assert trained.filter(invented.new_spam) == invented.new_spam
-    assert time.monotonic() - start < 5
+    assert 0.3 < time.monotonic() - start < 1.3
+
+
+def test_ctrl_c_ends_the_wait_for_a_locked_store(trained, invented, monkeypatch):
+    monkeypatch.setattr(store, "WRITE_TIMEOUT", 10.0)
+    with closing(sqlite3.connect(trained.path, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        before, start = signal.signal(signal.SIGINT, signal.default_int_handler), time.monotonic()
+        threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            trained.learn(invented.new_ham, "ham")
+        signal.signal(signal.SIGINT, before)
+    assert time.monotonic() - start < 3
 
 
 def test_twenty_clear_examples_of_each_are_enough(invented, tmp_path):

@@ -3,14 +3,14 @@
 import itertools
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from likeliest._progress import progress
+from likeliest._progress import progress, tracked
 from likeliest.cli import spam_delivery, spam_serve
 from likeliest.cli.command import Command
 from likeliest.cli.options import Json
@@ -22,6 +22,8 @@ from likeliest.wording import counted, printable, shown
 
 if TYPE_CHECKING:
     from likeliest.spam.mailboxes import Message
+
+Item = TypeVar("Item")
 
 app = typer.Typer(
     help="Learn from mail, and tell spam from good mail (ham).",
@@ -114,7 +116,8 @@ def classify(
     outcome = "error"
     try:
         _check_exist(paths or [])
-        for each in open_filter(db, lost, missed, unsure).classify_all(paths or "-"):
+        verdicts = open_filter(db, lost, missed, unsure).classify_all(paths or "-")
+        for each in _unless_printed(verdicts, "Classifying"):
             place = f"{printable(each.source)}:{each.number}"
             line = f"{each.verdict:6}  {each.probability:.6f}  {each.log_odds:7.2f}  {place}"
             sys.stdout.write(f"{json.dumps(vars(each)) if as_json else line}\n")
@@ -159,7 +162,7 @@ def explain(
     from likeliest.spam.mailboxes import read_mail
 
     spam_filter = open_filter(db, lost, missed, unsure)
-    for message in read_mail(paths or "-"):
+    for message in _unless_printed(read_mail(paths or "-"), "Explaining"):
         verdict = spam_filter.classify(message)
         tokens = spam_filter.explain(message, top)
         if as_json:
@@ -187,7 +190,9 @@ def prune(
 ) -> None:
     """Bound the size of the store, by dropping its rarest tokens."""
     spam_filter = open_filter(db)
-    _show({"dropped": spam_filter.prune(keep), **vars(spam_filter.stats())}, as_json)
+    with progress("Pruning"):
+        facts = {"dropped": spam_filter.prune(keep), **vars(spam_filter.stats())}
+    _show(facts, as_json)
 
 
 @app.command(
@@ -212,7 +217,7 @@ def evaluate(
     spam_filter = open_filter(db, lost, missed, unsure)
     mail = (ham or [], spam or [])
     with progress("Evaluating"):
-        result = judge(spam_filter, *mail) if db else replay(*mail, folds, spam_filter.loss)
+        result = judge(spam_filter, *mail) if db else replay(*mail, folds, spam_filter.loss, None)
     if result.already_learnt:
         say(
             f"The store has learnt {counted(result.already_learnt, 'message')} of these, which "
@@ -243,6 +248,11 @@ def _reading(label: str) -> Iterator[Callable[[list[str]], Iterator["Message"]]]
 
     with progress(label) as advance:
         yield read
+
+
+def _unless_printed(items: Iterable[Item], label: str) -> Iterable[Item]:
+    """Count the items on the line of progress, unless their results appear on the terminal."""
+    return items if sys.stdout.isatty() else tracked(items, label)
 
 
 def _show(facts: dict[str, Any], as_json: bool) -> None:

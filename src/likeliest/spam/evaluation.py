@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers
+from likeliest._progress import tracked
 from likeliest.decisions.loss import Loss
 from likeliest.decisions.metrics import auc
 from likeliest.spam.filter import LABELS, SpamFilter, Verdict
@@ -75,11 +76,14 @@ def judge(spam_filter: SpamFilter, ham: Mail, spam: Mail) -> SpamEvaluation:
             label != UNKNOWN or bool(format_1_aliases(store, messages[key]))
             for key, label in store.labels(messages).items()
         )
-    verdicts = [[*spam_filter.classify_all(it.raw for it in each.values())] for each in classes]
+    found = (spam_filter.classify_all(it.raw for it in each.values()) for each in classes)
+    verdicts = [list(tracked(each, "judging")) for each in found]
     return _summary(verdicts, spam_filter.loss, "store", learnt=learnt)
 
 
-def replay(ham: Mail, spam: Mail, folds: int = 5, loss: Loss | None = None) -> SpamEvaluation:
+def replay(
+    ham: Mail, spam: Mail, folds: int = 5, loss: Loss | None = None, processes: int | None = 1
+) -> SpamEvaluation:
     """The mistakes of a new filter that judges mail in order of arrival, and then learns it.
 
     Judging starts once it has learnt the first of `folds` parts of each class. Mail that has no
@@ -100,8 +104,8 @@ def replay(ham: Mail, spam: Mail, folds: int = 5, loss: Loss | None = None) -> S
     else:
         rounds = _cross_validation_rounds(order[np.argsort(labels[order], kind="stable")], folds)
     with tempfile.TemporaryDirectory() as folder:
-        for store, learnt, judged in rounds:
-            spam_filter = SpamFilter(Path(folder, f"{store}.db"), loss)
+        for store, learnt, judged in tracked(list(rounds), "round"):
+            spam_filter = SpamFilter(Path(folder, f"{store}.db"), loss, processes)
             spam_filter.learn_both(
                 *([messages[i] for i in learnt if labels[i] == c] for c in (0, 1))
             )
@@ -158,7 +162,7 @@ def _distinct(ham: Mail, spam: Mail, fewest: int) -> list[dict[bytes, Original]]
     """Messages by fingerprint, so that no copy of a test message is among those learnt."""
     classes: list[dict[bytes, Original]] = [{}, {}]
     for label, mail in enumerate((ham, spam)):
-        for message in read_mail(mail):
+        for message in tracked(read_mail(mail), f"reading {LABELS[label]}"):
             if not message.trashed:
                 classes[label] |= originals(Original.of(message.raw), label)
     if both := classes[HAM].keys() & classes[SPAM].keys():

@@ -98,42 +98,48 @@ def _read_path(name: str) -> Iterator[Message]:
     elif path.is_dir():
         yield from _read_folder(path)
     elif not is_future_folder(name):
-        yield from _read_file(path)
+        yield from _read_file(str(path), _holds_deliveries(path.parent))
 
 
 def _read_folder(folder: Path) -> Iterator[Message]:
     file = None
-    for file in _files(folder):
-        trashed = bool(_TRASHED_NAME.search(file.name))
+    for file, delivered in _files(folder):
+        trashed = bool(_TRASHED_NAME.search(file))
         with suppress(FileNotFoundError):  # a mail program has just renamed or removed it
-            for message in _read_file(file):
+            for message in _read_file(file, delivered):
                 yield message._replace(trashed=True) if trashed else message
     if not file and not _delivered(folder) and any(each.is_file() for each in folder.rglob("*")):
         raise _not_mail(str(folder), "it holds only indexes and hidden files")
 
 
-def _read_file(file: Path) -> Iterator[Message]:
-    delivered = file.parent.name in ("cur", "new") and bool(_delivered(file.parent.parent))
-    single = delivered or file.suffix.lower() == ".eml"
-    with file.open("rb") as stream:
-        for message in _read_stream(stream, str(file), single, delivered):
+def _read_file(file: str, delivered: bool) -> Iterator[Message]:
+    single = delivered or file.lower().endswith(".eml")
+    with open(file, "rb") as stream:  # noqa: PTH123
+        for message in _read_stream(stream, file, single, delivered):
             in_mbox = not single and message.raw.startswith(b"From ")
             trashed = in_mbox and _TRASHED.search(head_of(message.raw))
             yield message._replace(trashed=True) if trashed else message
 
 
-def _files(folder: Path) -> Iterator[Path]:
-    """A Maildir's delivered messages, or all files in and below another folder, by name.
+def _files(folder: Path) -> Iterator[tuple[str, bool]]:
+    """A Maildir's messages, or all files in and below another folder, and which were delivered.
 
     The hidden subfolders of a Maildir stay out: `.Junk` must not be learnt with the inbox.
     """
-    for entry in _delivered(folder) or sorted(folder.iterdir()):
-        if _INDEXES.fullmatch(entry.name):
+    only = {each.name for each in _delivered(folder)}
+    delivered = _holds_deliveries(folder)
+    # A `Path` for each file would cost more than reading it.
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if _INDEXES.fullmatch(entry.name) or (only and entry.name not in only):
             continue
         if entry.is_file():
-            yield entry
-        elif entry.is_dir() and not (entry.is_symlink() and _encloses(entry, folder)):
-            yield from _files(entry)
+            yield entry.path.removeprefix(f".{os.sep}"), delivered
+        elif entry.is_dir() and not (entry.is_symlink() and _encloses(Path(entry), folder)):
+            yield from _files(Path(entry))
+
+
+def _holds_deliveries(folder: Path) -> bool:
+    return folder in _delivered(folder.parent)
 
 
 def _delivered(folder: Path) -> list[Path]:
@@ -178,7 +184,8 @@ def _read_plain(
         for number, message in enumerate(_split_mbox(start, stream), 1):
             yield Message(message, source, number)
     else:
-        yield Message(held + stream.read(RAW_BYTES), source)
+        rest = stream.read(RAW_BYTES) if len(held) == _OPENING_BYTES else b""
+        yield Message(held + rest, source)
 
 
 def _check_headers(start: bytes, source: str) -> None:

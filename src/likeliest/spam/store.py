@@ -9,6 +9,7 @@ which readers add to the counts. A log that has grown long is merged into them.
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -28,6 +29,7 @@ HAM, SPAM, UNKNOWN = 0, 1, -1  # the last is the label of a message that is not 
 READ_TIMEOUT = 3.0  # seconds to wait for a lock; Dovecot gives up on a filter after 10
 WRITE_TIMEOUT = 120.0
 
+_WAIT = 0.2  # seconds for which SQLite may wait at a time, deaf to Ctrl-C
 _APPLICATION = 0x4C4B5350  # "LKSP"
 _BUCKETS, _BUCKET_SHIFT = 1 << 14, TOKEN_BITS - 14
 _RECORD = np.dtype([("token", "<u8"), ("seen", "<i4", 2)])
@@ -265,11 +267,8 @@ def opened(
         )
     timeout = WRITE_TIMEOUT if write or patient else READ_TIMEOUT
     try:
-        with closing(
-            sqlite3.connect(path.absolute(), timeout=timeout, isolation_level=None)
-        ) as sql:
-            sql.execute("PRAGMA cache_spill = OFF")  # readers then wait for the commit alone
-            sql.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        with closing(sqlite3.connect(path.absolute(), _WAIT, isolation_level=None)) as sql:
+            _begin(sql, write, timeout)
             if sql.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
                 _check_versions(sql, path)
                 yield _migrated(sql) if write else Store(sql)
@@ -287,6 +286,22 @@ def opened(
             f"The spam store {path} is damaged or is no store ({problem}). Restore it from a "
             "backup, or move it away and learn your mail again."
         ) from None
+
+
+def _begin(sql: sqlite3.Connection, write: bool, timeout: float) -> None:
+    """Begin a transaction, and wait for its lock."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            sql.execute("PRAGMA cache_spill = OFF")  # readers then wait for the commit alone
+            sql.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            sql.execute("PRAGMA schema_version")  # a reader takes its lock when it first reads
+            break
+        except sqlite3.OperationalError as problem:
+            if problem.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+                raise
+            sql.rollback()
+    sql.execute(f"PRAGMA busy_timeout = {1000 * timeout:.0f}")  # a commit waits for readers
 
 
 def _create_schema(sql: sqlite3.Connection) -> Store:
