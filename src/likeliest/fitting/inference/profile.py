@@ -31,6 +31,7 @@ from likeliest.fitting.search.starts import rough_estimate
 _BRIEF_SEARCH = partial(newton, evaluations=80)
 _PLACES = special.expit(np.arange(0.0, -16, -1))  # on the way from a family's middle to its limit
 _SIGNS = np.array([[-1], [1]])  # which turn low and high ends into gains, and back
+_WHOLE = 1e12  # a count beyond which its own probability has too few digits to divide by
 _SKEWED = 1.0  # a third derivative, in standard errors, at which a region is far from an ellipse
 
 
@@ -40,7 +41,12 @@ def interval(
 ) -> Interval:
     """The values whose profile lies within a limit of the maximum."""
     limit, method = _allowed_drop(objective, batch_index, found, measure.quantity, asked)
-    low, high = _ends(objective, batch_index, found, measure, limit)
+    counts = measure.quantity.quantile is not None and objective.family.discrete
+    if counts and len(objective.free) > 1:
+        ends = _ends(objective, batch_index, found, _BetweenCounts(measure), limit)
+        low, high = np.ceil(ends) + 0.0
+    else:
+        low, high = _ends(objective, batch_index, found, measure, limit)
     low, high = np.fmin(low, measure.estimate), np.fmax(high, measure.estimate)
     return Interval(measure.shaped(low), measure.shaped(high), asked.level, method)
 
@@ -91,8 +97,6 @@ def _ends(
     if not movable(objective, found.params):
         raise ValueError("Every parameter is on a boundary, so only they have intervals.")
     region = LikelihoodRegion(objective, batch_index, found, limit)
-    if of.quantile is not None and objective.family.discrete:
-        return _count_quantiles(region, measure)
     ends, _ = _by_newton(region, measure)
     if name in free and np.isnan(ends).any():
         return image(str(name))
@@ -282,53 +286,28 @@ def _gains(measure: Measure, params: Params) -> Floats:
     return np.asarray(np.fmax(np.c_[-seen, seen], -np.inf))
 
 
-def _count_quantiles(region: LikelihoodRegion, measure: Measure) -> tuple[Floats, Floats]:
-    """A count is a plausible p-quantile if the interval of its cdf allows that.
+class _BetweenCounts(Measure):
+    """Quantiles of a cdf that is drawn straight between counts. Their ceilings are the counts'."""
 
-    The parameters that make the cdf at one count extreme have a quantile of their own, and the
-    count beyond that is the next to be tried.
-    """
-    p, fitted = np.ravel(measure.quantity.quantile), measure.fitted  # type: ignore[arg-type]
-    if np.prod(fitted.batch_shape) > 1:
-        raise ValueError("Profile a count's quantile at one row at a time, or use the bootstrap.")
-    ends = np.array([measure.estimate, measure.estimate])
-    open_ends = np.ones(ends.shape, bool)
-    while (open_ends := open_ends & [ends[0] > 0, ends[1] < np.inf]).any():
-        sides, elements = np.nonzero(open_ends)
-        counts = ends[sides, elements] + sides - 1  # below the low end, or at the high end
-        distinct, columns = np.unique(counts, return_inverse=True)
-        odds = _LogOdds(distinct, fitted)
-        found, points = _by_newton(region, odds)
-        # The greatest cdf gives the least quantile.
-        place = 1 - sides, columns
-        at_point = measure.paired(region.params(points[place]), elements)
-        needed = np.zeros(found.shape, bool)
-        needed[place] = True
-        found[~needed] = 0
-        unsolved = np.isnan(found[place])
-        reaches = _completed(region, odds, found)[place] >= special.logit(p[elements])
-        moves = np.where(sides, ~reaches, reaches)
-        further = np.where(unsolved, counts * (1 + 0.1 * sides) // 1, at_point)
-        further = np.where(sides, np.maximum(further, counts + 1), np.minimum(further, counts))
-        further[further > 1e6 * (measure.estimate[elements] + 1)] = np.inf
-        ends[sides[moves], elements[moves]] = further[moves]
-        open_ends[sides, elements] = moves
-    return ends[0], ends[1]
+    def __init__(self, measure: Measure) -> None:
+        if np.prod(measure.fitted.batch_shape) > 1:
+            raise ValueError("Profile a count's quantile one row at a time, or use the bootstrap.")
+        vars(self).update(vars(measure))
+        self._levels = np.ravel(measure.quantity.quantile)  # type: ignore[arg-type]
 
-
-class _LogOdds(Measure):
-    """Those of the cdf at some counts. Unlike a user's function, it takes any few of them alone."""
-
-    def __init__(self, counts: Floats, fitted: Family) -> None:
-        super().__init__(Quantity(function=partial(_log_odds, counts)), fitted, {})
-        self.counts = counts
+    def of_each(self, params: Params) -> Floats:
+        count = len(next(iter(params.values())))
+        sets, elements = np.indices((count, self.size)).reshape(2, -1)
+        return self.paired(pick(params, sets), elements).reshape(count, -1)
 
     def paired(self, params: Params, elements: Integers, near: Integers | None = None) -> Floats:
-        return _log_odds(self.counts[elements], self.fitted._unchecked(params))
-
-
-def _log_odds(counts: Floats, distribution: Family) -> Floats:
-    return np.asarray(distribution.logcdf(counts) - distribution.logsf(counts))
+        # Near sets keep to one count's line, so that no difference spans a kink.
+        near = np.arange(len(elements)) if near is None else near
+        _, first, owner = np.unique(near, return_index=True, return_inverse=True)
+        many, p = self.fitted._unchecked(params), self._levels[elements]
+        k = self.fitted._unchecked(pick(params, first)).quantile(p[first])[owner]
+        spare = p * np.expm1(many.logcdf(k) - np.log(p)) / np.exp(many.logpdf(k))
+        return np.asarray(np.where(k < _WHOLE, k - spare, k))
 
 
 def _trends(objective: Objective, found: Estimates, name: str) -> dict[str, float]:
