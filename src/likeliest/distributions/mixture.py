@@ -131,7 +131,7 @@ class Mixture(Univariate):
 
     def _rough_quantile(self, p: Real) -> Real:
         """A few halvings of the range of the components' own quantiles, in which it must lie."""
-        own = [part.quantile(p) for part in self.components]
+        own = [(it._rough_quantile if it.discrete else it.quantile)(p) for it in self.components]
         low, high = reduce(np.minimum, own), reduce(np.maximum, own)
         for _ in range(7):
             middle = (low + high) / 2

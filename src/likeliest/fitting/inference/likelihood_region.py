@@ -86,7 +86,8 @@ class LikelihoodRegions:
             length = np.linalg.norm(np.matvec(whiteners, step), axis=1)  # in standard errors
             reach = 2 + np.linalg.norm(np.matvec(whiteners, trial[sound]), axis=1)
             steps[active[sound]] = step * np.minimum(1, reach / length)[:, None]
-            done = active[sound][(length < 1e-4) & is_maximum]
+            # Two expansions disagree by about 1e-4, so a search could go to and fro between them.
+            done = active[sound][(length < (1e-3 if shared else 1e-4)) & is_maximum]
             points[done] = self._inside(points[done] + np.nan_to_num(steps[done]), groups[done])
             converged[done] = converged[active[unbounded]] = True
             active = active[~converged[active] & ~stuck]

@@ -12,7 +12,7 @@ from likeliest._numerics.arrays import Floats, Integers, Mask, Real
 from likeliest._numerics.roots import find_root
 from likeliest._optimize.newton import newton
 from likeliest._progress import progress
-from likeliest.distributions.family import Family, Params
+from likeliest.distributions.family import Params
 from likeliest.fitting.inference.function_profile import climb, inner_outline
 from likeliest.fitting.inference.interval import Confidence, Interval
 from likeliest.fitting.inference.likelihood_region import (
