@@ -42,10 +42,11 @@ _BINARY = re.compile(rb"[\0-\6]")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _HEADER_NAME = re.compile(rb"(?:^|[\r\n])([!-9;-~]++)[ \t]*+:")
 _DOVEADM_FIELDS = {b"text", b"hdr", b"body"}
-_CONTENT_LENGTH = re.compile(rb"\nContent-Length: *+(\d{1,9})\s")
+# This pattern and `_TRASHED` also match the blank line, where a search of the headers must stop.
+_CONTENT_LENGTH = re.compile(rb"\n(?:\n|\r\n|Content-Length: *+(\d{1,9})\s)")
 _LINE_ENDS = re.compile(rb"[\r\n]{0,4}")
 # In an mbox, most programs write a D, and Thunderbird sets the bit 8.
-_TRASHED = re.compile(rb"\nX-(?:Status: *+[A-Z]{0,5}D|Mozilla-Status: *+\w{3}[89a-fA-F])")
+_TRASHED = re.compile(rb"\n(?:\n|\r\n|X-(Status: *+[A-Z]{0,5}D|Mozilla-Status: *+\w{3}[89a-fA-F]))")
 _TRASHED_NAME = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*$")
 # What mail programs keep beside their messages.
 _INDEXES = re.compile(r"\..*|.*\.(msf|dat|sqlite|db)|dovecot.*|subscriptions|maildirsize")
@@ -117,8 +118,8 @@ def _read_file(file: str, delivered: bool) -> Iterator[Message]:
     with open(file, "rb") as stream:  # noqa: PTH123
         for message in _read_stream(stream, file, single, delivered):
             in_mbox = not single and message.raw.startswith(b"From ")
-            trashed = in_mbox and _TRASHED.search(head_of(message.raw))
-            yield message._replace(trashed=True) if trashed else message
+            mark = in_mbox and _TRASHED.search(message.raw)
+            yield message._replace(trashed=True) if mark and mark[1] else message
 
 
 def _files(folder: Path) -> Iterator[tuple[str, bool]]:
@@ -236,10 +237,10 @@ def _split_mbox(held: bytes, stream: io.BufferedIOBase) -> Iterator[bytes]:
 def _stated_end(held: bytes, start: int, end: int) -> int:
     """Where a Content-Length header says that the message ends, or else 0."""
     length = _CONTENT_LENGTH.search(held, start, end)
-    blank = length and _BLANK_LINE.search(held, start, end)
-    if length and blank and length.start() < blank.start() and int(length[1]) < RAW_BYTES:
-        return blank.end() + int(length[1])
-    return 0
+    if not length or not length[1] or int(length[1]) >= RAW_BYTES:
+        return 0
+    blank = _BLANK_LINE.search(held, start, end)
+    return blank.end() + int(length[1]) if blank else 0
 
 
 def head_of(message: bytes) -> bytes:
