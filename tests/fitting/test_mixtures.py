@@ -350,3 +350,31 @@ def test_a_component_may_rule_out_the_values_of_another():
     x, apart = np.concatenate(parts), [lk.fit(each, "gev").distribution for each in parts]
     assert apart[1].quantile(0) > x.min()
     assert lk.fit(x, lk.mixture("gev", 2)).loglik >= lk.Mixture(apart).logpdf(x).sum()
+
+
+@pytest.mark.parametrize("joint", [True, False])
+def test_errors_of_a_mixture_of_ts_with_priors_are_from_scipys_posterior(joint):
+    x = lk.MultivariateT(3, [0, 0], [[1, 0.5], [0.5, 2]]).sample(80, seed=0)
+    x[:30] += 7
+    center, matrix = np.array([1.0, 2.0]), np.array([[3.0, 1.0], [1.0, 2.0]])
+    on_parts = {"loc": lk.MultivariateNormal(center, matrix)}
+    if joint:
+        on_parts = {("loc", "scale"): lk.NormalInverseWishart(center, 0.2, 4, matrix)}
+    prior = on_parts | {"weights": lk.Dirichlet([6, 6])}
+    fit = lk.fit(x, lk.mixture("multivariate_t", 2), prior=prior)
+
+    def log_posterior(p):
+        density, total = 0, stats.beta.logpdf(p[0], 6, 6)
+        for weight, (df, *loc, a, b, c) in zip([p[0], 1 - p[0]], p[1:].reshape(2, 6), strict=True):
+            scale = np.array([[a, b], [b, c]])
+            density += weight * stats.multivariate_t.pdf(x, loc, scale, df)
+            total += stats.multivariate_normal.logpdf(loc, center, scale / 0.2 if joint else matrix)
+            total += stats.invwishart.logpdf(scale, 4, matrix) if joint else 0
+        return total + np.log(density).sum()
+
+    def flat(d):
+        own = [[d[f"df{k}"], *d[f"loc{k}"], *d[f"scale{k}"][np.triu_indices(2)]] for k in (1, 2)]
+        return np.append(d["weight1"], own)
+
+    variances = np.linalg.inv(-approx_hess(flat(fit.params), log_posterior)).diagonal()
+    np.testing.assert_allclose(flat(fit.se), np.sqrt(variances), rtol=1e-3)

@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
 from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.caching import cached
+from likeliest._numerics.jets import Jet
 from likeliest._numerics.mahalanobis import Distances, Mahalanobis, SingularError
 from likeliest._numerics.moments import Moments
 from likeliest.distributions.base import frozen
@@ -76,6 +77,10 @@ class Elliptical(Multivariate):
     @abstractmethod
     def _radial(self, rows: Distances) -> Real:
         """The log density of each row."""
+
+    def _radial_derivatives(self, rows: Distances) -> Real:
+        """The same as a jet in the squared distance, and next in any coordinate of its shape."""
+        return self._radial(replace(rows, squared=Jet.variable(rows.squared, 0)))  # type: ignore[arg-type]
 
     def _scatter(self, rows: Distances, weights: Floats) -> Scatter:
         """The summary of measured rows."""

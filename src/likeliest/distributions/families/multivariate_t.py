@@ -1,6 +1,7 @@
 """The multivariate Student t family."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -59,6 +60,10 @@ class MultivariateT(Elliptical):
 
     def _radial(self, rows: Distances) -> Real:
         return _log_density(rows, 1 / self.df)
+
+    def _radial_derivatives(self, rows: Distances) -> Real:
+        moving = replace(rows, squared=Jet.variable(rows.squared, 0))  # type: ignore[arg-type]
+        return _log_density(moving, Jet.variable(1 / self.df, 1))
 
     def _first_marginal(self) -> StudentT:
         """The distribution of the first column."""

@@ -13,6 +13,7 @@ from likeliest._numerics.differences import central_difference
 from likeliest._optimize.newton import inverse_curvature
 from likeliest._optimize.problem import Trace
 from likeliest._progress import tracked
+from likeliest.distributions.elliptical import Elliptical
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.mixture import Mixture
 from likeliest.errors import data_changed
@@ -21,7 +22,7 @@ from likeliest.fitting.likelihood import conjugate
 from likeliest.fitting.likelihood.priors import Posterior
 from likeliest.fitting.multivariate import em
 from likeliest.fitting.multivariate.constraints import has_closed_form
-from likeliest.fitting.multivariate.normal_hessian import normal_hessian
+from likeliest.fitting.multivariate.elliptical_hessian import elliptical_hessian
 from likeliest.fitting.multivariate.starts import SUBSAMPLE_ROWS
 from likeliest.fitting.result import Fit, numbered_params
 from likeliest.fitting.sample.description import DataDescription
@@ -136,7 +137,7 @@ class _EMInference(Inference):
 
     @cached
     def _scaled_gradients(self) -> Floats:
-        """A root of the covariance of all coordinates. Its Hessian is exact for normals."""
+        """A root of the covariance of all coordinates. Its Hessian is exact for normals and t's."""
         mixture, constraints, data = self.mixture, self.constraints, self.rows
         center = em.vector(em.coordinates(mixture))
         if constraints.parameter_count(mixture) > MOST_DIFFERENCED:
@@ -152,9 +153,8 @@ class _EMInference(Inference):
                 moved = em.rebuilt(mixture, center + step * move)
                 return basis @ em.vector(constraints.score(moved, data))
 
-            parts = mixture.components
-            if self.log_prior is None and all(type(it) is MultivariateNormal for it in parts):
-                hessian = normal_hessian(mixture, data, basis)
+            if all(isinstance(part, Elliptical) for part in mixture.components):
+                hessian = elliptical_hessian(mixture, constraints, data, basis)
             else:
                 each = tracked(basis, "standard errors")
                 changes = [central_difference(partial(score, move), _STEP) for move in each]
