@@ -47,9 +47,7 @@ class Scoring:
     strength: float  # the prior sample size, which draws a rare token's probability to 0.5
     damping: float = 5.0
     novelty: float = 0.25  # further damping for each token never seen
-    pooling: float = (
-        0.0  # texts, shared among the classes, that draw each one's rates to the rest's
-    )
+    pooling: float = 0.0  # the weight, in texts, that draws a class's rates to the others'
 
     def scores(self, bags: DocumentTerms, counts: Counts) -> Floats:
         """Scores as [text, class]."""
