@@ -283,7 +283,24 @@ def densities(n):
     )
 
 
+def many_groups():
+    """Fits that are not one batch, beside one that is. They build a group's when it is read."""
+    rng = np.random.default_rng(7)
+    by = rng.integers(3000, size=90_000)
+    counts, plane = rng.poisson(3, len(by)), rng.normal(size=(len(by), 2))
+
+    def sizes(x, family):
+        fits = lk.fit(x, family, by=by)
+        return len(fits), fits[2999].n
+
+    peer = partial(sizes, counts, "poisson")
+    for family, x in ("categorical", counts), ("kde", plane[:, 0]), ("multivariate_normal", plane):
+        ours = partial(sizes, x, family)
+        yield Race(f"3,000 groups, {family}", "our Poisson", ours, peer, np.array_equal, 1 / 20)
+
+
 def races():
+    yield from many_groups()
     topics = inputs, incomplete, groups, uncertainty, priors, several_variables, mixtures, densities
     for topic in topics:
         for n in (100, 300_000):

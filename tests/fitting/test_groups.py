@@ -28,6 +28,19 @@ def test_intervals_of_all_groups_are_those_of_separate_fits(truth, asked):
         assert (found.method, found.side) == (alone.method, alone.side)
 
 
+def test_groups_with_no_events_have_the_exact_mean_and_sd_of_their_posterior():
+    prior = {"rate": lk.Gamma(shape=0.5, rate=1)}
+    fits = lk.fit([0, 0, 0, 0, 4], "poisson", by=list("aaabc"), prior=prior)
+    expected = [(0.5 / 4, 0.5**0.5 / 4), (0.5 / 2, 0.5**0.5 / 2), (3.5 / 2, 3.5**0.5 / 2)]
+    np.testing.assert_allclose(fits.table()["rate", "rate_se"], expected)
+
+
+def test_a_summary_builds_only_the_groups_that_it_shows():
+    fits = lk.fit(np.arange(200.0), "kde", by=np.arange(200) // 2)
+    assert "100 groups." in fits.summary(most=5)
+    assert len(fits._built) == 5
+
+
 def test_a_group_with_no_interval_costs_the_others_nothing():
     fits = lk.fit([0, 0, 4, 8], "poisson", by=list("aabb"))
     found = fits.interval("rate", method="wald")

@@ -31,6 +31,8 @@ from likeliest.fitting.result import Fit
 from likeliest.fitting.sample.description import DataDescription
 from likeliest.fitting.search.local import Estimates, pick
 
+_MOST_SAMPLES = 128  # that are kept for the groups of one search, at about a megabyte each
+
 
 def family_fit(
     objective: Objective,
@@ -156,7 +158,7 @@ class LikelihoodInference(Inference):
             densities = densities or moment_matched(domains, objective, draws)
         return Posterior(densities, False, draws.log_integral if proper else None)
 
-    @cached
+    @property
     def importance_sample(self) -> ImportanceSample | None:
         if self.objective.prior is None or self._conjugate is not None:
             return None
@@ -168,10 +170,17 @@ class LikelihoodInference(Inference):
             )
         return self._importance_sample
 
-    @cached
+    @property
     def _importance_sample(self) -> ImportanceSample | None:
-        with np.errstate(all="ignore"):
-            return importance_sample(self.objective, self.batch_index, self.found)
+        kept: dict[int, ImportanceSample | None] = self.batch.draws
+        if self.batch_index not in kept:
+            if len(kept) == _MOST_SAMPLES:
+                del kept[next(iter(kept))]
+            with np.errstate(all="ignore"):
+                kept[self.batch_index] = importance_sample(
+                    self.objective, self.batch_index, self.found
+                )
+        return kept[self.batch_index]
 
     @cached
     def _conjugate(self) -> Posterior | None:

@@ -2,7 +2,9 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +13,16 @@ from scipy import special
 from likeliest._numerics.arrays import Floats, Integers
 from likeliest._numerics.runner import row_blocks
 from likeliest._progress import tracked
+from likeliest.distributions.family import Family
 from likeliest.fitting.family_fit import LikelihoodInference
 from likeliest.fitting.inference.interval import Confidence, Interval
 from likeliest.fitting.inference.likelihood_region import LikelihoodRegions
-from likeliest.fitting.inference.profile import ends_by_newton
+from likeliest.fitting.inference.profile import _SKEWED, ends_by_newton
 from likeliest.fitting.inference.quantity import Measure, Quantity
+from likeliest.fitting.likelihood.objective import Objective, SampleObjective
 from likeliest.fitting.result import Fit
 from likeliest.fitting.search.local import Estimates
+from likeliest.fitting.search.multistart import search
 
 _ELEMENTS = 2048  # in one batch, over all its groups. More would only take more memory
 
@@ -54,9 +59,10 @@ def _together(fits: list[Fit], request: dict[str, Any]) -> Iterator[tuple[Fit, I
     first, of = fits[0]._quantity(*quantity)
     assert isinstance(first.inference, LikelihoodInference)
     measure, limit = first.inference.measure(of), special.ndtri(asked.tail) ** 2 / 2
+    at_limits = cache(partial(_best_at_limits, first.inference.objective))
     for part in tracked(row_blocks(len(fits), measure.size, _ELEMENTS), "batches of groups"):
         batch_indices = np.array([vars(fit.inference)["batch_index"] for fit in fits[part]])
-        ends = _ends(first.inference, batch_indices, measure, limit)
+        ends = _ends(first.inference, batch_indices, measure, limit, at_limits)
         for fit, own in zip(fits[part], ends, strict=True):
             if not np.isnan(own).any():
                 low, high = map(measure.shaped, own)
@@ -67,7 +73,11 @@ def _together(fits: list[Fit], request: dict[str, Any]) -> Iterator[tuple[Fit, I
 
 
 def _ends(
-    inference: LikelihoodInference, batch_indices: Integers, measure: Measure, limit: float
+    inference: LikelihoodInference,
+    batch_indices: Integers,
+    measure: Measure,
+    limit: float,
+    at_limits: Callable[[], Floats],
 ) -> Floats:
     """As [group, low or high, element], with NaN where a group needs a search of its own."""
     objective, found = inference.objective, inference.batch.pick(batch_indices)
@@ -75,11 +85,33 @@ def _ends(
     if len(objective.free) == 1:
         ends = _images(regions, found, measure)
     elif measure.quantity.quantile is not None and objective.family.discrete:
-        ends = np.full((len(batch_indices), 2, measure.size), np.nan)
+        between = Quantity(function=partial(_between_counts, measure.quantity.quantile))
+        smooth = ends_by_newton(regions, Measure(between, measure.fitted, inference.se))[0]
+        ends = np.abs(np.ceil(smooth))  # with no -0
     else:
         ends = ends_by_newton(regions, measure)[0]
+    if len(objective.free) > 1 and (skewed := regions.skewness > _SKEWED).any():
+        # Newton's method does not see where a region touches another family.
+        ends[skewed & (at_limits()[batch_indices] > regions.levels)] = np.nan
     estimates = measure.of_each(found.params)
     return np.stack([np.minimum(ends[:, 0], estimates), np.maximum(ends[:, 1], estimates)], 1)
+
+
+def _between_counts(p: Floats, counts: Family) -> Floats:
+    """The quantile under a cdf that is straight between counts. Its ceiling is the true one."""
+    top = counts.quantile(p)
+    return np.asarray(top - (counts.cdf(top) - p) / counts.pdf(top))
+
+
+def _best_at_limits(objective: Objective) -> Floats:
+    """Each group's greatest likelihood in the other families that are limits of its own."""
+    best = np.full(len(objective.weight), -np.inf)
+    if objective.prior is None and isinstance(objective, SampleObjective):
+        for limit in objective.family._limits(objective.fixed):
+            if limit.via is not None:
+                other = replace(objective, family=limit.via, fixed=dict(limit.fixed))
+                best = np.fmax(best, search(other).value)
+    return best
 
 
 def _images(regions: LikelihoodRegions, found: Estimates, measure: Measure) -> Floats:

@@ -68,7 +68,7 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
         self.missing = missing
         self._build = build
         self._reasons = failures
-        self._columns = columns or self._collected
+        self._columns = columns
         self._built: dict[int, Fit] = {}
 
     @classmethod
@@ -126,16 +126,21 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
         polars.DataFrame
             A row per group: the estimates, their errors, loglik, and the reason for any failure.
         """
+        return self._table(None)
+
+    def _table(self, most: int | None) -> "pl.DataFrame":
+        """That of the first groups, so that no others need be built."""
         import polars as pl
 
-        columns = self._columns()
-        reasons = list(map(self._reasons.get, range(len(self.labels))))
+        labels = self.labels[:most].tolist()
+        every = self._columns() if self._columns else self._collected(labels)
+        columns = {name: each[:most] for name, each in every.items()}
+        reasons = list(map(self._reasons.get, range(len(labels))))
         boundary = pl.Series("boundary", list(columns.pop("boundary")), dtype=pl.String)
         numbers = [pl.Series(name, np.array(each, float)) for name, each in columns.items()]
-        if self._reasons:
-            numbers = [each.scatter(list(self._reasons), None) for each in numbers]
+        if failed := [place for place in self._reasons if place < len(labels)]:
+            numbers = [each.scatter(failed, None) for each in numbers]
         figures = [*numbers, boundary, pl.Series("error", reasons, pl.String)]
-        labels = self.labels.tolist()
         groups = [pl.Series("group", labels, strict=False)] if not self.by else []
         for place, name in enumerate(self.by):
             clashes = any(name == each.name for each in (*groups, *figures))
@@ -157,15 +162,15 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
         -------
         Page
         """
-        table = self.table()
+        table = self._table(most)
         table = table.select(column for column in table if column.null_count() < len(table))
         failed = f"; {counted(len(self._reasons), 'has', 'have')} no estimate"
-        notes = [f"{counted(len(table), 'group')}{failed if self._reasons else ''}."]
+        notes = [f"{counted(len(self.labels), 'group')}{failed if self._reasons else ''}."]
         if self.missing:
             notes.append(f"{counted(self.missing, 'row')} with no group left out.")
         models = (getattr(fit.distribution, "model", None) for fit in self._built.values())
         notes += dict.fromkeys(note for model in models for note in getattr(model, "notes", ()))
-        return Page.of(Table(table.columns, table[:most].rows()), *notes)
+        return Page.of(Table(table.columns, table.rows()), *notes)
 
     def interval(
         self,
@@ -280,10 +285,8 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
     def _places(self) -> dict[Any, int]:
         return {label: place for place, label in enumerate(self.labels.tolist())}
 
-    def _collected(self) -> dict[str, Any]:
-        rows = [
-            _row(self[label]) if label in self else {} for label in tracked(self._places, "groups")
-        ]
+    def _collected(self, labels: list[Any]) -> dict[str, Any]:
+        rows = [_row(self[label]) if label in self else {} for label in tracked(labels, "groups")]
         names = dict.fromkeys(["n", *(name for row in rows for name in row), "boundary"])
         return {name: [row.get(name) for row in rows] for name in names}
 

@@ -54,7 +54,7 @@ class Inference:
         """Whether `posterior` is exact, which may be known without working it out."""
         return None if self.posterior is None else self.posterior.exact
 
-    @cached
+    @property
     def importance_sample(self) -> ImportanceSample | None:
         """Weighted draws from a posterior that is not exact, where there are data to weigh them."""
         return None

@@ -9,7 +9,7 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import special
@@ -17,6 +17,7 @@ from scipy import special
 from likeliest._numerics.arrays import Floats, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.jets import Jet
+from likeliest._numerics.runner import blas_on_one_thread
 from likeliest._progress import progress
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.families.student_t import StudentT
@@ -65,6 +66,7 @@ class ImportanceSample:
 
 
 @progress("posterior")
+@blas_on_one_thread()  # whose threads would only slow these thin products
 def importance_sample(
     objective: Objective, batch_index: int, found: Estimates
 ) -> ImportanceSample | None:
@@ -78,7 +80,7 @@ def importance_sample(
     size, wanted = (1024, 512) if rows > 2000 else (1024, 8192 if rows < 100 else 2048)
     settled = False
     for _ in range(_MOST_ROUNDS):
-        draws = posterior.sample(center, root, size, np.random.default_rng(0))
+        draws = posterior.sample(center, root, size, None)
         if not np.isfinite(draws.log_integral):
             root = 3 * root
             continue
@@ -98,6 +100,17 @@ def importance_sample(
     return None
 
 
+def _steps(dimension: int, size: int, rng: np.random.Generator) -> Floats:
+    from scipy.stats import qmc  # slow to import
+
+    return np.asarray(_AXIS.quantile(qmc.Sobol(dimension, rng=rng).random(size) + 2.0**-31))
+
+
+@lru_cache(maxsize=4)  # every round of every group takes the same few
+def _usual_steps(dimension: int, size: int) -> Floats:
+    return _steps(dimension, size, np.random.default_rng(0))
+
+
 def _tempered(log_weights: Floats) -> Floats:
     """Weights that are flattened until enough points count to estimate a covariance."""
     for power in 0.5 ** np.arange(60):
@@ -115,9 +128,8 @@ def _moments(links: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 
 def _whitened(root: Floats, gaps: Floats) -> Floats:
-    from scipy import linalg  # slow to import
-
-    return np.asarray(linalg.solve_triangular(root, gaps, lower=True, check_finite=False))
+    scales = root.diagonal()[:, None]
+    return np.asarray(np.linalg.inv(root / scales) @ (gaps / scales))
 
 
 def allowed_domains(objective: Objective) -> dict[str, Domain]:
@@ -162,7 +174,7 @@ class _Posterior:
         return np.array(center), np.array(scales)[:, None] * np.linalg.cholesky(correlation)
 
     def sample(
-        self, center: Floats, root: Floats, size: int, rng: np.random.Generator
+        self, center: Floats, root: Floats, size: int, rng: np.random.Generator | None
     ) -> ImportanceSample:
         """Weighted points of the proposal that has this center and Cholesky factor.
 
@@ -170,10 +182,8 @@ class _Posterior:
         stands for all those labelings, under the prior and the proposal alike (Berkhof, van
         Mechelen and Gelman, 2003).
         """
-        from scipy.stats import qmc  # slow to import
-
-        levels = qmc.Sobol(len(center), rng=rng).random(size) + 2.0**-31
-        family, links = self.objective.family, center + _AXIS.quantile(levels) @ root.T
+        steps = _usual_steps(len(center), size) if rng is None else _steps(len(center), size, rng)
+        family, links = self.objective.family, center + steps @ root.T
         given = {name: np.full(size, at) for name, at in self.objective.fixed.items()}
         pairs = zip(self.domains.items(), links.T, strict=True)
         params = given | {name: domain.inverse_link(link) for (name, domain), link in pairs}
@@ -186,7 +196,7 @@ class _Posterior:
             priors.append(self._log_prior(other) - half_logdet)
             proposals.append(self._log_proposal(other, center, root) - half_logdet)
         log_prior, log_proposal = (
-            special.logsumexp(np.fmax(each, -np.inf), axis=0) for each in (priors, proposals)
+            np.logaddexp.reduce(np.fmax(each, -np.inf)) for each in (priors, proposals)
         )
         log_weights = loglik + log_prior - log_proposal
         log_weights[~np.isfinite(log_weights)] = -np.inf

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from likeliest._numerics.arrays import Floats
+from likeliest._numerics.arrays import Floats, Integers
 from likeliest._optimize.problem import Trace
+from likeliest._progress import tracked
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.families.normal import Normal
+from likeliest.distributions.family import Params
 from likeliest.distributions.transformed_normal import TransformedMultivariateNormal
 from likeliest.fitting.inference.importance import (
     ImportanceSample,
@@ -78,12 +80,26 @@ def with_posterior_means(objective: SampleObjective, found: Estimates) -> Estima
     prior = objective.prior
     if prior is None or not prior.is_proper(objective.family, objective.free):
         return found
-    unsound = objective.sample.counts.faults
-    for index in np.flatnonzero(~found.converged & (objective.weight > 0)).tolist():
-        mean = None if index in unsound else _posterior_mean(objective, index, found)
-        if mean is not None:
-            found = found.replaced(np.array([index]), mean, np.isfinite(mean.value))
+    wanted = ~found.converged & (objective.weight > 0)
+    wanted[list(objective.sample.counts.faults)] = False
+    if wanted.any() and (exact := _exact_means(objective, found)) is not None:
+        found = found.replaced(np.arange(len(wanted)), exact, wanted & exact.converged)
+    for index in tracked(np.flatnonzero(wanted & ~found.converged).tolist(), "groups"):
+        if (mean := _posterior_mean(objective, index, found)) is not None:
+            found = found.replaced(np.array([index]), mean, mean.converged)
     return found
+
+
+def _exact_means(objective: SampleObjective, found: Estimates) -> Estimates | None:
+    """Those of all groups, if one parameter has a conjugate prior."""
+    exact = conjugate.posterior(objective)
+    if exact is None or exact[0] not in found.params:
+        return None
+    (key, density), zeros = exact, np.zeros(len(found.value))
+    means = {name: (objective.fixed | {key: density.mean})[name] + zeros for name in found.params}
+    errors, place = StandardErrors.unknown(len(zeros), len(means)), list(means).index(key)
+    errors.se[:, place], errors.correlation[:, place, place] = np.sqrt(density.variance), 1
+    return _at_means(objective, np.arange(len(zeros)), means, errors)
 
 
 def _posterior_mean(objective: SampleObjective, index: int, found: Estimates) -> Estimates | None:
@@ -106,11 +122,16 @@ def _posterior_mean(objective: SampleObjective, index: int, found: Estimates) ->
         ((key, density),) = exact.densities.items()
         means |= family._resolve_aliases({key: density.mean})
     params = {name: np.array([means[name]]) for name in names}
-    value = objective.value(params, np.array([index]))
     errors = StandardErrors(se[None], (cov / np.outer(se, se))[None])
-    boundary = np.array([NO_MODE], dtype=object)
-    trace = Trace("posterior mean", value)
-    return Estimates(params, value, np.ones(1, bool), boundary, trace, lambda: errors)
+    return _at_means(objective, np.array([index]), params, errors)
+
+
+def _at_means(
+    objective: Objective, batch_indices: Integers, means: Params, errors: StandardErrors
+) -> Estimates:
+    value = objective.value(means, batch_indices)
+    boundary, trace = np.full(len(value), NO_MODE, object), Trace("posterior mean", value[:1])
+    return Estimates(means, value, np.isfinite(value), boundary, trace, lambda: errors)
 
 
 def _ends(domains: dict[str, Domain]) -> tuple[Floats, Floats]:

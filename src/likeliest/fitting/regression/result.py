@@ -280,8 +280,6 @@ class RegressionFit(Fit):
         distribution = family._unchecked(self.distribution.params)
         inference = self.inference
         if isinstance(inference, LikelihoodInference):
-            if inference.exact_posterior is False:  # drawn once, for all rows ever asked for
-                _ = inference._importance_sample
             objective = replace(inference.objective, family=family)
             changes = {"objective": objective, "distribution": distribution}
             inference = LikelihoodInference(**vars(inference) | changes)

@@ -133,9 +133,9 @@ class Blocks:
             block, end = self.blocks[places[first]], places.searchsorted(places[first], "right")
             for part in row_blocks(end - first, length := block.rows.x.shape[-1]):
                 some, own = owners[first:end][part], lines[first:end][part]
-                one = len(some) == 1
-                new: Any = int(some[0]) if one else some
-                cuts.append(_Cut(block, new, own[0] if one else own, len(some) * length))
+                new: Any = int(some[0]) if len(some) == 1 else some
+                shared = own.min() == own.max()  # then one vector serves them all
+                cuts.append(_Cut(block, new, own[0] if shared else own, len(some) * length))
             first = int(end)
         return cuts
 

@@ -56,6 +56,11 @@ class Estimates:
         with np.errstate(all="ignore"):
             return self.find_errors()
 
+    @cached
+    def draws(self) -> dict[int, Any]:
+        """The importance samples of the groups that were last asked for theirs."""
+        return {}
+
     def pick(self, index: Any) -> "Estimates":
         """The estimates of some of the groups."""
         return Estimates(
