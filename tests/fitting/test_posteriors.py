@@ -192,3 +192,15 @@ def test_no_failures_give_an_exact_bound_to_which_the_refusal_points():
     assert undetected.cdf(0.5) == pytest.approx(0.1 ** (1 / 8))
     with pytest.raises(lk.FitError, match="censored on one side"):
         lk.exact_bound(LIFE, "exponential")
+
+
+@pytest.mark.parametrize("family", ["gumbel", "laplace"])  # a cubic fits the first alone
+def test_the_posterior_of_many_rows_matches_a_sum_over_a_grid(family):
+    twin = {"gumbel": stats.gumbel_r, "laplace": stats.laplace}[family]
+    x = twin.rvs(size=2500, random_state=0)
+    fit = lk.fit(x, family, fixed={"scale": 1}, prior={"loc": lk.Normal(0.1, 0.05)})
+    grid, step = np.linspace(-0.15, 0.15, 601, retstep=True)
+    logs = twin.logpdf(x, grid[:, None]).sum(axis=1) + stats.norm.logpdf(grid, 0.1, 0.05)
+    assert fit.log_evidence == pytest.approx(special.logsumexp(logs) + np.log(step), abs=0.005)
+    ends = np.interp([0.025, 0.975], special.softmax(logs).cumsum(), grid + step / 2)
+    assert fit.credible_interval("loc") == pytest.approx(ends, abs=5e-4)

@@ -9,12 +9,13 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.jets import Jet
 from likeliest._numerics.runner import blas_on_one_thread
@@ -23,6 +24,7 @@ from likeliest.distributions.domains import Domain
 from likeliest.distributions.families.student_t import StudentT
 from likeliest.distributions.family import Family, Params
 from likeliest.distributions.mixture_family import MixtureFamily
+from likeliest.fitting.inference.cubic import with_cubic
 from likeliest.fitting.likelihood.objective import Objective
 from likeliest.fitting.search.local import Estimates
 
@@ -30,6 +32,8 @@ _AXIS = StudentT(df=4, loc=0, scale=1)  # its tails outlast those of any posteri
 _MOST_ROUNDS = 25
 _MOST_POINTS = 1 << 16
 _LEAST_EFFECTIVE = 100
+_MANY_ROWS = 2000
+_APART = 20  # standard errors between labelings, from which neither has a say at the other
 _MOST_LABELINGS = 720  # of a mixture's components
 
 
@@ -74,10 +78,10 @@ def importance_sample(
     posterior = _Posterior(objective, batch_index, found)
     if posterior.labelings is None:
         return None
-    center, root = posterior.first_proposal()
+    center, root = posterior.laplace
     # Each point costs a pass, but many rows make a posterior nearly normal, and so easy.
     rows = objective.weight[batch_index]
-    size, wanted = (1024, 512) if rows > 2000 else (1024, 8192 if rows < 100 else 2048)
+    size, wanted = 1024, 512 if rows > _MANY_ROWS else 8192 if rows < 100 else 2048
     settled = False
     for _ in range(_MOST_ROUNDS):
         draws = posterior.sample(center, root, size, None)
@@ -153,7 +157,8 @@ class _Posterior:
         self.domains = allowed_domains(objective)
         self.labelings = _labelings(objective)
 
-    def first_proposal(self) -> tuple[Floats, Floats]:
+    @cached
+    def laplace(self) -> tuple[Floats, Floats]:
         """The Laplace approximation, from a little inside any bound that the mode lies on."""
         places = [list(self.found.params).index(name) for name in self.domains]
         center, scales = [], []
@@ -183,24 +188,56 @@ class _Posterior:
         Mechelen and Gelman, 2003).
         """
         steps = _usual_steps(len(center), size) if rng is None else _steps(len(center), size, rng)
-        family, links = self.objective.family, center + steps @ root.T
-        given = {name: np.full(size, at) for name, at in self.objective.fixed.items()}
-        pairs = zip(self.domains.items(), links.T, strict=True)
-        params = given | {name: domain.inverse_link(link) for (name, domain), link in pairs}
-        distribution = family._unchecked(params)
-        loglik = self.likelihood.value(params, np.full(size, self.batch_index))
-        priors, proposals = [], []
-        for order in self.labelings or ():
-            other = _relabeled(distribution, order)
-            half_logdet = _log_weight_volume(other)
-            priors.append(self._log_prior(other) - half_logdet)
-            proposals.append(self._log_proposal(other, center, root) - half_logdet)
-        log_prior, log_proposal = (
-            np.logaddexp.reduce(np.fmax(each, -np.inf)) for each in (priors, proposals)
-        )
+        links = center + steps @ root.T
+        distribution = self._at(links)
+        for_prior, log_copies, for_proposal = self._labelings_that_count(center, root)
+
+        def summed(log_density: Callable[[Family], Real], orders: Integers) -> Floats:
+            others = (_relabeled(distribution, order) for order in orders)
+            logs = (np.fmax(log_density(it) - _log_weight_volume(it), -np.inf) for it in others)
+            return np.asarray(reduce(np.logaddexp, logs))
+
+        log_prior = summed(self._log_prior, for_prior) + log_copies
+        log_proposal = summed(partial(self._log_proposal, center=center, root=root), for_proposal)
+        loglik = self._loglik(links)
         log_weights = loglik + log_prior - log_proposal
         log_weights[~np.isfinite(log_weights)] = -np.inf
-        return ImportanceSample(params, links, log_weights, partial(self.sample, center, root))
+        return ImportanceSample(
+            distribution.params, links, log_weights, partial(self.sample, center, root)
+        )
+
+    def _at(self, links: Floats) -> Family:
+        """The distribution at each row of links."""
+        pairs = zip(self.domains.items(), links.T, strict=True)
+        free = {name: domain.inverse_link(link) for (name, domain), link in pairs}
+        given = {name: np.full(links.shape[:-1], at) for name, at in self.objective.fixed.items()}
+        return self.objective.family._unchecked(given | free)
+
+    @cached
+    def _loglik(self) -> Callable[[Floats], Floats]:
+        def exact(links: Floats) -> Floats:
+            batch_indices = np.full(len(links), self.batch_index)
+            return self.likelihood.value(self._at(links).params, batch_indices)
+
+        if self.objective.weight[self.batch_index] <= _MANY_ROWS:
+            return exact
+        center, root = self.laplace
+        quick = with_cubic(lambda white: exact(center + white @ root.T), len(center))
+        return lambda links: quick(_whitened(root, (links - center).T).T)
+
+    def _labelings_that_count(
+        self, center: Floats, root: Floats
+    ) -> tuple[Integers, float, Integers]:
+        """Those to sum the prior over, the log of how many each stands for, and the proposal's."""
+        orders = np.array(self.labelings)
+        if len(orders) == 1:
+            return orders, 0.0, orders
+        every = _relabeled(self._at(center), orders.T)
+        near = ~(np.linalg.norm(self._white(every, center, root), axis=0) > _APART)
+        priors = self._log_prior(every) - _log_weight_volume(every)
+        if np.ptp(priors) < 1e-9 and not self.objective.bounds:  # it takes the components alike
+            return orders[:1], np.log(len(orders)), orders[near]
+        return orders, 0.0, orders[near]
 
     def _log_prior(self, distribution: Family) -> Real:
         """The prior as a density of the family's own parameters, and not of those it names."""
@@ -213,21 +250,28 @@ class _Posterior:
         return total + _log_weight_volume(distribution) if "weight1" in self.prior.names else total
 
     def _log_proposal(self, distribution: Family, center: Floats, root: Floats) -> Real:
-        pairs = [(domain, distribution._parameter(name)) for name, domain in self.domains.items()]
-        gaps = np.array([domain.link(at) for domain, at in pairs]) - center[:, None]
-        white = _whitened(root, gaps)
-        log_slopes = sum(domain.log_link_slope(at) for domain, at in pairs)
+        white, domains = self._white(distribution, center, root), self.domains.items()
+        log_slopes = sum(it.log_link_slope(distribution._parameter(name)) for name, it in domains)
         return _AXIS.logpdf(white).sum(axis=0) - np.log(root.diagonal()).sum() + log_slopes
 
+    def _white(self, distribution: Family, center: Floats, root: Floats) -> Floats:
+        links = [it.link(distribution._parameter(name)) for name, it in self.domains.items()]
+        return _whitened(root, np.array(links) - center[:, None])
 
-def _relabeled(distribution: Family, order: tuple[int, ...]) -> Family:
+
+def _relabeled(distribution: Family, order: Integers) -> Family:
+    """Many mixtures in one order of their components, or one in many: [component, order]."""
     if not isinstance(distribution, MixtureFamily):
         return distribution
     mixture = distribution.mixture
-    components = [mixture.components[k].params for k in order]
-    return distribution._unchecked(
-        distribution.join(components, [mixture.weights[k] for k in order])
-    )
+    own = [part.params for part in mixture.components]
+
+    def of_component(k: Any, name: str) -> Real:
+        return np.array([own[j][name] for j in k]) if np.ndim(k) else own[k][name]
+
+    components = [{it: of_component(k, it) for it in own[i]} for i, k in enumerate(order)]
+    weights = list(np.array(mixture.weights)[order])
+    return distribution._unchecked(distribution.join(components, weights))
 
 
 def _log_weight_volume(distribution: Family) -> Real:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from likeliest._data.matrix import Matrix
-from likeliest._numerics.arrays import Floats, Real
+from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.runner import BLOCK_CELLS
 from likeliest._optimize.anderson import anderson_accelerate
 from likeliest._optimize.problem import Solution
@@ -187,7 +187,7 @@ def vector(parts: list[Params]) -> Floats:
     return np.concatenate([np.ravel(value) for part in parts for value in part.values()])
 
 
-def unflattened(like: Mixture, flat: Floats) -> list[Params]:
+def unflattened(like: Mixture, flat: Floats | Integers) -> list[Params]:
     """A flat vector in the layout of `coordinates`."""
     parts, at = coordinates(like), 0
     for part in parts:
