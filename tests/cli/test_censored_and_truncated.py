@@ -147,3 +147,8 @@ def test_a_test_of_fit_that_is_refused_leaves_the_fit(run):
     found = json.loads(run("fit d --family poisson --test --json", d="x\n1\n2\n6\n").out)
     assert found["params"]["rate"] == pytest.approx(3)
     assert "too few rows" in found["goodness_of_fit_error"]
+
+
+def test_ranges_in_one_column_are_pointed_to_upper(run):
+    bins = "income,n\n0-10,4\n10-20,9\n20-50,5\n50,3\n60,1\n70,1\n"
+    assert "--upper" in run("fit d --column income --weights n", d=bins, status=1).err

@@ -53,6 +53,12 @@ def test_a_strange_batch_is_named_with_its_column(predict, change, name):
     assert [each for each in ("debt", "age", "job") if repr(each) in said] == [name]
 
 
+def test_an_evaluation_of_a_saved_model_names_strange_rows_too(run, model):
+    lk.save(model, "m")
+    new = loans(200, 1).with_columns(pl.col("debt") * 100).write_csv()
+    assert "strange: 'debt'" in run("evaluate new --target y --using m", new=new).err
+
+
 def test_reasons_are_the_largest_shares_for_the_prediction(predict, model):
     found = predict(new := loans(50, 1), "--reasons 2")[0]
     assert found.columns[-3:] == ["reasons_for", "reason_1", "reason_2"]
@@ -69,6 +75,12 @@ def test_a_refusal_has_reasons_for_the_class_that_it_guards_against(predict):
     found = predict(row, "--reasons 1 --loss l.csv", **losses)[0]
     chosen = found["prediction", "action", "reasons_for", "reason_1"]
     assert chosen.row(0) == ("good", "decline", "bad", "debt")
+
+
+def test_a_lacking_column_is_not_taken_for_another_of_the_models(predict):
+    assert "'age' is needed" in predict(loans(5, 1).drop("age", "y"), status=1)[1]
+    said = predict(loans(5, 1).rename({"age": "ages"}), status=1)[1]
+    assert "Did you mean 'ages'? Choose from: ages, y." in said
 
 
 def test_no_reasons_is_refused(predict):

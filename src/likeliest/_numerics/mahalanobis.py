@@ -102,10 +102,10 @@ class Mahalanobis:
             for pattern in np.flatnonzero(common) if lacking < size else ():
                 rows = alike[which == pattern]
                 present = np.flatnonzero(~absent[:, rows[0]])
-                found = self._marginal(present).squared_distances(
+                marginal = self._marginal(present).squared_distances(
                     columns[np.ix_(present, rows)], False
                 )
-                squared[:, rows], half_logdets[:, rows], _ = found
+                squared[:, rows], half_logdets[:, rows], _ = marginal
             rare = alike[~common[which]]
             width = len(squared) * max(size, lacking**2 // 4)
             for part in row_blocks(len(rare), width, 8 * BLOCK_CELLS) if len(rare) else ():

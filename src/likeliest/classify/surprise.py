@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from likeliest._data.features import Features
-from likeliest._numerics.arrays import Floats, Integers, Mask
+from likeliest._numerics.arrays import Floats, Integers, Mask, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.mahalanobis import Mahalanobis
 from likeliest._stored import Stored
@@ -147,7 +147,7 @@ def _quantiles(x: Floats, weights: Floats, cases: Floats) -> tuple[Floats, Float
     chosen = np.array([row.searchsorted(_KNOTS - 1e-9) for row in below], int)
     chosen = np.minimum(chosen.reshape(-1, len(_KNOTS)), last)
 
-    def picked(cells: Floats, places: Integers = chosen) -> Floats:
+    def picked(cells: Real, places: Integers = chosen) -> Floats:
         return np.take_along_axis(cells, places, 1)
 
     # So that no one's own value is stored, it moves a little: up, or at the low end down.

@@ -28,7 +28,8 @@ def loss_of_rows(loss: Loss, table: TableFile, rows: pl.DataFrame) -> Loss:
         if _AMOUNT + name not in rows.columns:
             raise ValueError(
                 f"A loss is {name!r}, which is neither a number nor a column of numbers in "
-                f"{table.path}. Its columns are: {', '.join(table.names[:40])}."
+                f"{table.path}, nor a multiple of one such as 0.1 * price. The columns are: "
+                f"{', '.join(table.names[:40])}."
             )
         if (blank := ~rows[_AMOUNT + name].is_finite().fill_null(False)).any():
             raise ValueError(

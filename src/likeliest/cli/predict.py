@@ -119,18 +119,14 @@ def _classified(
     """The results by batch. After the last, it says whether too many rows were strange."""
     from likeliest.classify.typicality import why_none
     from likeliest.cli.amounts import amount_columns, loss_of_rows
-    from likeliest.cli.predict_reasons import StrangeRows, reasons
+    from likeliest.cli.predict_reasons import reasons
 
     model, classes = classifier.model, classifier.classes
     columns, labels = classifier.features(table, keep or [])
     amounts = amount_columns(table, losses.columns if losses else [])
-    strange, names = None, list(columns)
-    if not classifier.texts:
-        names = list(model.schema.names) if model.schema.named else names
-        if model.typicality is None:
-            say(why_none(model.schema))
-        else:
-            strange = StrangeRows(model.typicality, names)
+    strange, names = classifier.strange_rows(columns), classifier.names(columns)
+    if not strange and not classifier.texts:
+        say(why_none(model.schema))
 
     def predicted(batch: "pl.DataFrame", first_row: int) -> "dict[str, pl.Series]":
         features = classifier.read(batch[list(columns)], first_row)

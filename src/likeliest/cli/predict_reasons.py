@@ -1,4 +1,4 @@
-"""What `predict` adds about a table's rows: the reasons for each, and whether they are strange."""
+"""`predict --reasons`: the columns or words that speak most for each row's result."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -10,16 +10,10 @@ from likeliest._data.features import Features
 from likeliest._numerics.arrays import Floats, Integers
 from likeliest._progress import tracked
 from likeliest.classify.model import Model
-from likeliest.classify.typicality import Typicality
 from likeliest.decisions.loss import Decisions, Loss
 
 if TYPE_CHECKING:
     from likeliest.text.models import TextModel
-
-_STRANGE = 0.01  # typicality
-_FAR_TOO_MANY = 5  # times the expected number, which is itself known only roughly
-_BLAMED_ROWS = 2000  # of a batch
-_MOST_NAMED = 5
 
 
 def reasons(
@@ -80,40 +74,3 @@ def _savings(loss: Loss, decided: Decisions, classes: list[Any]) -> Floats:
     certain = (np.broadcast_to(each, (count, len(classes))) for each in np.eye(len(classes)))
     losses = [np.take_along_axis(loss.risks(each, classes), actions, 1) for each in certain]
     return np.diff(losses)[..., 0].T
-
-
-class StrangeRows:
-    """Gives typicalities, and counts the rows that have a low one."""
-
-    def __init__(self, typicality: Typicality, names: list[str]) -> None:
-        self.typicality, self.names = typicality, names
-        # A small training table cannot show that anything is as rare as 1 in 100.
-        self.level = max(_STRANGE, 2 * typicality.ranks.shares[-1])
-        self.rows = self.strange = 0
-        self.blame = np.zeros(len(names))
-
-    def column(self, features: Features) -> dict[str, pl.Series]:
-        """That of one batch."""
-        found = self.typicality(features)
-        strange = np.flatnonzero(found <= self.level)
-        self.rows += len(found)
-        self.strange += len(strange)
-        if len(some := strange[:: 1 + len(strange) // _BLAMED_ROWS]):
-            self.blame += self.typicality.blame(features.cut(some)) * (len(strange) / len(some))
-        return {"typicality": pl.Series(found)}
-
-    def warning(self) -> str | None:
-        """What to say of all the batches, if anything."""
-        expected = self.level * self.rows
-        if self.strange < 2 + _FAR_TOO_MANY * expected:
-            return None
-        order = np.argsort(-self.blame, kind="stable")[:_MOST_NAMED]
-        named = order[self.blame[order] >= self.blame.max() / 5]
-        columns = ", ".join(
-            f"{self.names[i]!r} (in {self.blame[i] / self.strange:.0%})" for i in named
-        )
-        return (
-            f"{self.strange:,} of {self.rows:,} rows are unlike the training rows, where about "
-            f"{self.level:.0%} would be, so their probabilities may be wrong. What makes them "
-            f"strange: {columns}. Check units and labels there, or train on rows like these."
-        )

@@ -1,6 +1,6 @@
 """A classifier as `predict` and `evaluate` use it: from a file's columns to probabilities."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +10,7 @@ import polars as pl
 
 from likeliest._numerics.arrays import Floats
 from likeliest.cli.options import class_priors
+from likeliest.cli.strange_rows import StrangeRows
 from likeliest.cli.terminal import say
 from likeliest.decisions.loss import Loss
 from likeliest.io.models import Estimator, read
@@ -108,6 +109,17 @@ class SavedClassifier:
         schema.check_units(units)
         known = zip(schema.categorical, self.model.known_labels, strict=True)
         return columns, {names[place]: list(map(str, it.tolist())) for place, it in known}
+
+    def names(self, columns: Iterable[str]) -> list[str]:
+        """What to call the model's columns, given those that are read."""
+        return list(
+            columns if self.texts or not self.model.schema.named else self.model.schema.names
+        )
+
+    def strange_rows(self, columns: Iterable[str]) -> StrangeRows | None:
+        """What watches for rows that are unlike the training rows, if the model can tell."""
+        typicality = None if self.texts else self.model.typicality
+        return None if typicality is None else StrangeRows(typicality, self.names(columns))
 
     def read(self, rows: pl.DataFrame, first_row: int = 0) -> Any:
         """A clean batch of the features, as the model takes it."""

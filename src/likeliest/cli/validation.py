@@ -111,15 +111,20 @@ def tested(
     # A model of the library may have the class 1.0, which a file writes as 1.
     names = [f"{it:.15g}" if isinstance(it, float) else str(it) for it in classes]
 
-    proba, kept, done = [], [], 0
+    proba, kept, done, unusual = [], [], 0, classifier.strange_rows(features)
     first, missing = pl.DataFrame(), Counter[str]()
     batches = table.batches(features | others, labels | {_CLASS: names})
     for batch in with_progress(batches, "Predicting"):
-        proba.append(classifier.posterior(batch[list(features)], done))
+        cells = classifier.read(batch[list(features)], done)
+        proba.append(classifier.model.posterior(cells))
+        if unusual:
+            unusual.column(cells)
         kept.append(batch[list(others)])
         first = first if done else batch[list(features)]
         missing.update(_missing(batch[list(features)]))
         done += len(batch)
+    if unusual and (warning := unusual.warning()):
+        say(warning)
     rows = pl.concat(kept, how="vertical_relaxed")
     labeled = rows[_CLASS].is_not_null()
     if unlabeled := rows[_CLASS].null_count():

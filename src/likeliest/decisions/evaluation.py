@@ -242,11 +242,10 @@ class Evaluation(HasSummary):
         proba, codes, weights = self.proba, self.codes, self.weights
         best, is_rare = proba.argmax(axis=1), codes == self.rare
         found = weights @ (is_rare & (best == self.rare))
-        ranked = (
-            np.flatnonzero(np.bincount(codes, weights)) if len(self.classes) > 2 else [self.rare]
-        )
+        occurring: list[int] = np.flatnonzero(np.bincount(codes, weights)).tolist()
+        ranked = occurring if len(self.classes) > 2 else [self.rare]
         bins = self.reliability()
-        aucs = map_blocks(lambda it: metrics.auc(proba[:, it], codes == it, weights), list(ranked))
+        aucs = map_blocks(lambda it: metrics.auc(proba[:, it], codes == it, weights), ranked)
         return {
             "n": float(self.counts.sum()),
             "error": float(self._mean(best != codes)),

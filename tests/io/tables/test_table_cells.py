@@ -35,7 +35,7 @@ def test_labels_with_digits_are_neither_measurements_nor_dates(opened, cells):
     [
         (["ND"] * 9 + ["0.82"], "non-detect as its limit, such as <0.5"),
         (["<LOD", "BDL", "n.d.", "3"], "non-detect as its limit"),
-        (["12+", "30+", "41+", "7"], "censored value as >12"),
+        (["12+", "30+", "41+", "7"], "censored value as >=12"),
         (["0.5*", "0.7*", "0.9 J", "1.2"], "not a number"),
         (["12kg", "500g"], "other units"),
         (["5", "12kg"], "other units"),

@@ -240,8 +240,13 @@ class Numbers:
             return f"is not a number. Write a non-detect as its limit, {limit}"
         if re.fullmatch(r"[\d.,]+ ?\+", cell):
             return (
-                f"is not a number. For `fit`, write a censored value as >{cell.rstrip('+ ')}; "
+                f"is not a number. For `fit`, write a censored value as >={cell.rstrip('+ ')}; "
                 "train takes labels with --categorical"
+            )
+        if self.limits and re.fullmatch(r"[\d.,]+ ?(-|\u2013|to) ?[\d.,]+", cell):
+            return (
+                "is a range. Put the lower ends in this column and the upper ends in another, and "
+                "name that with --upper"
             )
         expected = "a number with a decimal comma" if self.mark == "," else "a number"
         if self.limits:

@@ -41,7 +41,7 @@ class TableFile:
         self, path: str, dialect: Dialect, wanted: Sequence[str], say: Warn, every_row: bool = False
     ) -> None:
         self.path = path
-        self._dialect = dialect
+        self._dialect, self._wanted = dialect, set(wanted)
         self._said = set[str]()
         self._tell = say
         self._kinds: dict[str, Kind] = {}
@@ -80,7 +80,11 @@ class TableFile:
                 f"{len(alike)} columns of {self.path} are called {name!r}. Rename them."
             )
         if not alike:
-            raise unknown("column", name, self.names)
+            # A column that is wanted under its own name is no candidate for another.
+            others = [each for each in self.names if each not in self._wanted]
+            if name in self._wanted and not others:
+                raise ValueError(f"The column {name!r} is needed, and {self.path} lacks it.")
+            raise unknown("column", name, others if name in self._wanted else self.names)
         return alike[0]
 
     def kind(self, name: str) -> Kind:
