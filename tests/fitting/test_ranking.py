@@ -131,12 +131,18 @@ def test_a_failure_names_the_users_own_row_of_a_long_sample():
     assert "row 12001" in lk.compare(x, ["normal", "poisson"]).failures["poisson"]
 
 
-def test_a_fixed_loc_ranks_only_the_families_that_take_it():
+def test_a_fixed_loc_reaches_the_families_that_have_one_and_the_others_are_ranked_too():
     x = 30 + lk.Exponential(0.1).sample(200, seed=0)
     ranking = lk.compare(x, fixed={"loc": 30})
-    assert {fit.params["loc"] for fit in ranking} == {30}
-    assert "less 30" in ranking.failures["gamma"]
-    assert len(lk.compare(x - 30, ["gamma", "generalized_pareto"], fixed={"loc": 0})) == 2
+    assert {fit.params["loc"] for fit in ranking if "loc" in fit.params} == {30}
+    assert ranking.best.family == "generalized_pareto"
+    assert ranking["gamma"].params == lk.fit(x, "gamma").params
+    assert "outside the support" in lk.compare(x, fixed={"loc": 31}).failures["generalized_pareto"]
+
+
+def test_trials_bring_both_families_that_take_them_into_a_ranking():
+    ranking = lk.compare(lk.BetaBinomial(20, 2, 2).sample(40, seed=0), "counts", fixed={"n": 20})
+    assert ranking["beta_binomial"].aic < ranking["binomial"].aic
 
 
 def test_a_ranking_saves_with_its_scores(tmp_path):

@@ -53,7 +53,6 @@ class BetaBinomial(CountFamily):
     b: Numbers = parameter(POSITIVE, floor=1e-8, ceiling=1e9)
 
     takes_jets = True
-    _ranked_from = 80
 
     @property
     def _support_bounds(self) -> tuple[Real, Real]:

@@ -78,8 +78,8 @@ def compare(
         The ranking is by `score`, which is this criterion with allowances for rounded values and
         for an end of the support that sits on the data.
     fixed, prior, start : mapping, optional
-        As for `fit`. Each entry reaches the families that have the parameter it names. With a
-        fixed `loc`, only families that can take it are ranked.
+        As for `fit`. Each entry reaches the families that have the parameter it names. The others
+        are ranked as usual.
     covariates, exposure, weights, truncation, method, by, seed, table
         As for `fit`.
 
@@ -163,7 +163,8 @@ class _Comparison:
             held = {n: fixed[n] for n in fixed if n in specs and specs[n].kind != "smooth"}
             support = family.support if varying and varying.per_row else family._support_given(held)
             sample = (self.values if family.discrete else self.cells).sample(support)
-            if support in (REAL, COUNTS) or len(sample.counts.faults) < sample.size:
+            # One that `fixed` rules out is tried, so that its failure says why.
+            if held or support in (REAL, COUNTS) or len(sample.counts.faults) < sample.size:
                 suited.append(family)
         return suited
 
@@ -173,9 +174,6 @@ class _Comparison:
         outcomes: Outcomes = {}
         unranked: dict[str, str] = {}
         for name, (family, settings) in tracked(named.items(), "families"):
-            if reason := _without_loc(family, self.options):
-                unranked[name] = reason
-                continue
             try:
                 fits = _by_label(family, self.values, settings)
             except ValueError as problem:
@@ -323,20 +321,6 @@ def _with_settings(families: list[Any], options: FitOptions) -> dict[str, tuple[
         }
         named[name] = family, own
     return named
-
-
-def _without_loc(family: Any, options: FitOptions) -> str | None:
-    """Why a family is not ranked beside others that are told where the values lie."""
-    loc = (options.fixed or {}).get("loc")
-    if loc is None or "loc" in _parameter_names(family):
-        return None
-    first = leading_family(family)
-    if issubclass(first, Family) and first.support.low == loc:
-        return None
-    return (
-        f"{_name_of(family)} has no loc to fix. To rank it too, compare the values less {loc}; "
-        f"or, if nothing below {loc} could be seen, give that as the lower truncation."
-    )
 
 
 def _name_of(family: Any) -> str:

@@ -118,7 +118,7 @@ class Ranking(Stored, HasSummary):
         failed = list(self.failures.values())
         if self.fits and len(failed) > 1:  # many reasons would bury the answer
             names = listed(self.failures, len(failed))
-            failed = [f"No fit for {names}. `failures` says why, as does fitting one by itself."]
+            failed = [f"No fit for {names}. Fit one by itself to see why."]
         return Page.of(Table(header, rows), *self.note.splitlines(), *failed)
 
     def plot(

@@ -36,9 +36,9 @@ def ranked(outcomes: Mapping[str, Candidate | str], criterion: str, step: float 
     both_kinds = discrete.any() and not discrete.all()
     if step is not None and (both_kinds or any(each.on_cells for each in entries)):
         scores = plain - 2 * np.array([each.loglik - each.fit.loglik for each in entries])
-        notes.append(f"The values lie {step:g} apart, so each is scored by the mass on its cell.")
+        notes.append(f"The values are rounded to {step:g}, so each is scored by its probability.")
         if refitted := ", ".join(each.fit.family for each in entries if each.on_cells):
-            notes.append(f"Fitted to the cells, so that their loglik is that mass: {refitted}.")
+            notes.append(f"Fitted as rounded values: {refitted}.")
     if step is not None and both_kinds:
         if step == 1 and entries[np.where(discrete, np.inf, scores).argmin()].on_cells:
             # A few cells say so little of a density that some density always mimics small counts.
@@ -53,7 +53,7 @@ def ranked(outcomes: Mapping[str, Candidate | str], criterion: str, step: float 
         scores = scores + charges
         charged = ", ".join(fit.family for fit, charge in zip(fits, charges, strict=True) if charge)
         notes.append(
-            f"An end that sits on the data costs up to 2 log(n + 1) until they prove it: {charged}."
+            f"Charged up to 2 log(n + 1) for ending at an extreme value: {charged}."
         )
     adjusted = bool(notes)
     if adjusted:
