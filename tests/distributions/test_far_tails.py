@@ -3,6 +3,7 @@
 import mpmath as mp
 import numpy as np
 import pytest
+from scipy import stats
 
 import likeliest as lk
 
@@ -150,3 +151,11 @@ def test_far_tails_hold_in_log_space(member, function, x, exact):
 )
 def test_density_at_an_end_of_the_support_is_its_limit(member, x, density):
     assert member.pdf(x) == pytest.approx(density)
+
+
+def test_a_beta_binomials_tails_are_sums_of_its_masses_whatever_the_trials_of_each_row():
+    n, k = np.array([1, 7, 40, 900]), np.arange(901)[:, None]
+    masses = stats.betabinom(n, 2.5, 60).pmf(k)
+    ours = lk.BetaBinomial(n, 2.5, 60)
+    np.testing.assert_allclose(ours.cdf(k), masses.cumsum(axis=0), rtol=1e-9)
+    np.testing.assert_allclose(ours.sf(k - 1), masses[::-1].cumsum(axis=0)[::-1], rtol=1e-9)

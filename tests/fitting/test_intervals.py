@@ -2,11 +2,10 @@
 
 import copy
 import pickle
+import random
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import optimize, special, stats
 from twins import TWINS
 
@@ -89,16 +88,13 @@ def test_a_loaded_mixture_has_wald_intervals_for_any_quantity():
     assert fit.interval(lambda it: it.cdf(20)) == pytest.approx(odds / (1 + odds), rel=1e-5)
 
 
-@given(
-    st.sampled_from(sorted(list(TWINS)[:27])),  # the later ones are too flexible for so few values
-    st.integers(5, 30),
-    st.sampled_from(["profile", "wald", "bootstrap"]),
-    st.sampled_from([0.2, 0.95, 0.999]),
-    st.integers(0, 1000),
-)
-def test_an_interval_lies_in_its_domain_and_holds_its_estimate(name, n, method, level, seed):
+@pytest.mark.parametrize("name", TWINS)
+def test_an_interval_lies_in_its_domain_and_holds_its_estimate(name):
+    rng = random.Random(name)
+    n, seed, level = rng.randint(5, 30), rng.randrange(1000), rng.choice([0.2, 0.95, 0.999])
+    method = rng.choice(["profile", "profile", "wald", "bootstrap"])
     family, params = family_named(name), TWINS[name][0]
-    x = family(**params).sample(n, seed)
+    x = family(**params).sample(n * max(1, 2 * len(params) - 4), seed)  # more for flexible ones
     try:
         fit = lk.fit(x, name, fixed={"n": params["n"]} if "n" in params else None)
     except lk.FitError:

@@ -1,6 +1,7 @@
 """The beta-binomial family, for overdispersed successes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import special
 
 from likeliest._numerics.arrays import Real
 from likeliest._numerics.caching import cached
+from likeliest._numerics.jets import Jet, value_of
 from likeliest._numerics.rows import Rows
 from likeliest.distributions.base import Numbers
 from likeliest.distributions.counts import CountFamily
@@ -25,6 +27,7 @@ from likeliest.distributions.family import Family, Limit, Params, parameter
 from likeliest.distributions.reparameterized import Reparameterized
 
 _TRIALS = Binomial.parameters()["n"].domain
+_MOST_TRIALS, _MOST_MASSES = 2000, 1 << 20  # for which a sum is quicker than quadrature
 _BINOMIAL = 1e15  # a + b, at which no double can tell the masses from the binomial's
 
 
@@ -177,3 +180,36 @@ class _ByDispersion(Family):
 
         p, rest = special.expit(self.log_odds), special.expit(-self.log_odds)
         return self._within(x, x, part(x, p) + part(self.n - x, rest) - part(self.n, 1.0))
+
+    def log_tail(self, x: Real, upper: bool) -> Real:
+        """By adding up all the masses, if they are few enough and no tail underflows."""
+        plain = self._without_jets
+        shape = np.broadcast_shapes(np.shape(x), plain.batch_shape)
+        if np.max(self.n) > _MOST_TRIALS or np.max(self.n) * plain._batch_size > _MOST_MASSES:
+            return super().log_tail(x, upper)
+        k = np.arange(np.max(self.n) + 1).reshape(-1, *(1,) * len(shape))
+        # Each mass is the one before times a ratio of linear terms.
+        before, left = np.clip(k - 1, 0, self.n - 1), np.maximum(self.n - k, 0)
+        p, rest = special.expit(self.log_odds), special.expit(-self.log_odds)
+        ratios = np.log(self.dispersion * before + p) - np.log(self.dispersion * left + rest)
+        ratios = (ratios + np.log((left + 1) / (before + 1))) * ((k > 0) & (k <= self.n))
+        logs = _mapped(ratios, partial(np.cumsum, axis=0))
+        masses = np.exp(logs - value_of(logs).max(axis=0)) * (k <= self.n)
+        place = np.broadcast_to(np.clip(np.nan_to_num(x), 0, self.n - 1), shape).astype(np.intp)
+
+        def through(index: Real, terms: Real) -> Real:
+            return np.take_along_axis(terms.cumsum(axis=0), index[None], axis=0)[0]
+
+        below = _mapped(masses, partial(through, place))
+        above = _mapped(masses, lambda terms: through(len(k) - 2 - place, terms[::-1]))
+        if not np.all(np.minimum(value_of(below), value_of(above)) > 1e-140):
+            return super().log_tail(x, upper)
+        odds = below / above if upper else above / below
+        return np.where(np.isnan(x), np.nan, 0) - np.log1p(odds)
+
+
+def _mapped(terms: Real, linear: Callable[[Real], Real]) -> Real:
+    """A linear map of an array, and of its derivatives if it has some."""
+    if not isinstance(terms, Jet):
+        return linear(terms)
+    return terms.each(lambda entry: linear(np.broadcast_to(entry, terms.value.shape)))

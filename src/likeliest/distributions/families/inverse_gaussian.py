@@ -69,7 +69,8 @@ class InverseGaussian(Family):
         # The guess solves Phi(a + shift) = p, where the shift stands for the second term.
         root = np.sqrt(self.shape / self.mean)
         a = special.ndtri(p) - 1 / (2 * root + 1.2)
-        return self.shape * (2 / (np.hypot(a, 2 * root) - a)) ** 2
+        levy = special.ndtri(p / 2) ** -2  # the limit as the mean grows, which lies above
+        return self.shape * np.minimum((2 / (np.hypot(a, 2 * root) - a)) ** 2, levy)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         # Michael, Schucany and Haas (1976), with the root that does not cancel.

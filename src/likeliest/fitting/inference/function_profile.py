@@ -28,17 +28,21 @@ _MOST_ROUNDS = 30
 _PULL = 10  # the weight of the gain, where that of each barrier is 1
 _WEAKENING = 10
 _PRECISION = 1e-6  # of an end's distance from its start, or from 0 if that is less
-_FAR = 1e9  # first steps, beyond which a gain is taken to have no end, as rounding would decide
+_FURTHEST_START = 5.0  # scales, or factors of e: further out, a parameter may have no effect
+# First steps beyond which a gain is taken to have no end: if no center has been found for some
+# rounds, and in any case, as rounding would then decide.
+_ADRIFT, _FAR, _TOO_FAR = 3, 1e3, 1e9
 
 
-def inner_outline(region: LikelihoodRegion) -> Params:
-    """Points a little inside the region's outline, at which a climb can start."""
-    points = 0.9 * region.outline
-    params, first = region.params(points), np.zeros(len(points), np.intp)
-    room = region.objective.value(params, first + region.batch_index) - region.level
-    return pick(
-        params, np.isfinite(np.log(room) + _clearance(region.transform, [*points.T], first))
-    )
+def inner_outlines(region: LikelihoodRegion) -> tuple[Params, Params]:
+    """Points a little inside the outline, at which a climb can start, and points further in."""
+    reach = np.abs(region.outline).max(axis=1, keepdims=True)
+    points = 0.9 * region.outline * np.minimum(1, _FURTHEST_START / reach)
+    first = np.zeros(len(points), np.intp)
+    loglik = region.objective.value(region.params(points), first + region.batch_index)
+    clear = _clearance(region.transform, [*points.T], first) > -np.inf
+    points = points[(loglik > region.level) & clear]
+    return region.params(points), region.params(0.9 * points)
 
 
 def climb(
@@ -51,7 +55,7 @@ def climb(
     """
     active = np.arange(len(steps))
     params, first = dict(starts), gain(starts, active)
-    gains, slack = first.copy(), steps.copy()
+    gains, slack, adrift = first.copy(), steps.copy(), np.zeros(len(steps))
     barrier = _Barrier.of(region, gain, first)
     kinks = [it for it in barrier.nonsmooth if barrier.family.parameters()[it].kind != "end"]
     others = [it for it in region.free if it not in kinks]
@@ -66,10 +70,12 @@ def climb(
         gains[active] = gain(found.params, active)
         arrived = found.converged | ~(barrier.value(found.params, active) > before + 0.03)
         slack[active] = (gains - barrier.floors)[active] / _PULL / np.where(arrived, _WEAKENING, 1)
+        adrift[active] = np.where(arrived, 0, adrift[active] + 1)
         size = np.minimum(np.abs(gains - first) + steps, np.abs(gains) + _PRECISION * steps)
         going = slack > size * np.where(known > barrier.best, _PRECISION**0.5, _PRECISION)
         # A small probability may grow by any factor, and yet have an end.
-        endless = (barrier.best - first > _FAR * steps) & (barrier.best > 1)
+        far = np.where(adrift < _ADRIFT, _TOO_FAR, _FAR) * steps
+        endless = (barrier.best - first > far) & (barrier.best > 1)
         if not len(active := active[(going & ~endless)[active]]):
             break
     return np.where(endless, np.inf, np.fmax(barrier.best, known)), params
@@ -98,8 +104,10 @@ class _Barrier(Objective):
     @classmethod
     def of(cls, region: LikelihoodRegion, gain: Gain, gains: Floats) -> "_Barrier":
         it = region.objective
-        same = {"family": it.family, "fixed": it.fixed, "prior": it.prior, "limits": it.bounds}
-        return cls(**same, region=region, gain=gain, floors=gains.copy(), best=gains.copy())
+        return cls(
+            family=it.family, fixed=it.fixed, prior=it.prior, limits=it.bounds,
+            region=region, gain=gain, floors=gains.copy(), best=gains.copy(),
+        )  # fmt: skip
 
     @property
     def weight(self) -> Floats:

@@ -13,7 +13,7 @@ from likeliest._numerics.roots import find_root
 from likeliest._optimize.newton import newton
 from likeliest._progress import progress
 from likeliest.distributions.family import Params
-from likeliest.fitting.inference.function_profile import climb, inner_outline
+from likeliest.fitting.inference.function_profile import climb, inner_outlines
 from likeliest.fitting.inference.interval import Confidence, Interval
 from likeliest.fitting.inference.likelihood_region import (
     LikelihoodRegion,
@@ -98,7 +98,8 @@ def _ends(
         raise ValueError("Every parameter is on a boundary, so only they have intervals.")
     region = LikelihoodRegion(objective, batch_index, found, limit)
     ends, _ = _by_newton(region, measure)
-    if name in free and np.isnan(ends).any():
+    has_faces = any(each.via for each in objective.family._limits(objective.fixed))
+    if name in free and np.isnan(ends).any() and not has_faces:  # a walk jams beside a face
         return image(str(name))
     if not inner and not np.isnan(ends).any() and region.skewness[0] <= _SKEWED:
         return ends[0], ends[1]
@@ -120,10 +121,14 @@ def _inside_limit(
     (name, value_at), sample = approach, objective.sample
     values = sample.pilot().imputed_values().take(np.array([batch_index]))
     others = [each for each in objective.free if each != name]
+    inner, twice = found, np.full(2, batch_index)
     for place in _PLACES:
         held = objective.fixed | {name: value_at(place)}
-        start = rough_estimate(objective.family, values, held, sample.support)
-        inner = local_maximize(objective, np.array([batch_index]), start, others, _BRIEF_SEARCH)
+        fresh = rough_estimate(objective.family, values, held, sample.support)
+        last = fresh if inner is found else inner.params | {name: fresh[name]}
+        starts = {each: np.r_[fresh[each], last[each]] for each in fresh}
+        both = local_maximize(objective, twice, starts, others, _BRIEF_SEARCH)
+        inner = both.pick([both.value.argmax()])
         if inner.value[0] > found.value[0] - limit / 2:
             return inner
     raise ValueError("No fit near this boundary is regular, so there is no profile interval.")
@@ -254,20 +259,23 @@ def _climbed(region: LikelihoodRegion, measure: Measure, unsolved: Mask, known: 
             "The function moves in jumps, so it has no profile interval in so many parameters. "
             "Use bootstrap, or for a quantile of counts give quantile=."
         )
-    inner = _gains(measure, starts := inner_outline(region))
-    best, steps = np.fmax(known, top), np.abs(top - inner.max(axis=0))
+    starts, further_in = inner_outlines(region)
+    inner = _gains(measure, starts)
+    chosen = inner.argmax(axis=0), np.arange(len(top))
+    best, steps = np.fmax(known, top), np.abs(inner - _gains(measure, further_in))[chosen]
     saturated = np.isclose(top, runner_up, rtol=1e-10, atol=0)
     some = np.flatnonzero(unsolved & ~saturated & (steps > 0) & np.isfinite(steps + best))
     if not len(some):
-        return best
+        return np.asarray(best)
     best[some], params = climb(
         region,
         lambda params, problems: _gain(measure, params, some[problems]),
-        pick(starts, inner.argmax(axis=0)[some]),
+        pick(starts, chosen[0][some]),
         steps[some],
         best[some],
     )
-    return np.fmax(best, _gains(measure, params).max(axis=0))  # each point bounds every end
+    # Each point bounds every end.
+    return np.asarray(np.fmax(best, _gains(measure, params).max(axis=0)))
 
 
 def _moves_in_jumps(values: Floats) -> bool:

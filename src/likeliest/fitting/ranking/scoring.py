@@ -52,9 +52,7 @@ def ranked(outcomes: Mapping[str, Candidate | str], criterion: str, step: float 
     if charges.any():
         scores = scores + charges
         charged = ", ".join(fit.family for fit, charge in zip(fits, charges, strict=True) if charge)
-        notes.append(
-            f"Charged up to 2 log(n + 1) for ending at an extreme value: {charged}."
-        )
+        notes.append(f"Charged up to 2 log(n + 1) for ending at an extreme value: {charged}.")
     adjusted = bool(notes)
     if adjusted:
         notes.insert(0, f"Ranked by score, which is {criterion} with these allowances.")
