@@ -210,6 +210,8 @@ def page(by_group: dict[Any, tuple[Fit, list[Estimate]]], precision: Precision) 
             limits |= {each.limits} if each.of else set()
         if unit := next((per_unit(fit, each.at) for each in estimates if each.function), ""):
             notes[f"The quantities are{unit}. For another exposure, give it with --at."] = None
+        if group is None and isinstance(fit, RegressionFit) and not estimates[0].function:
+            notes["In the table of coefficients, the intervals are Wald's."] = None
     if limits:
         notes["The fitted law is the whole distribution, with what the truncation hides."] = None
     if len(limits := limits - {None}) == 1 and (seen := limits.pop()):

@@ -145,7 +145,8 @@ class Outcome:
         failures = _failures(results)
         self._add({group: results[group] for group in results if group not in failures}, for_report)
         if not self.findings:
-            raise FitError(f"No group could be fitted. The first: {next(iter(failures.values()))}")
+            first = next((f"The first: {why}" for why in failures.values()), "No row has one.")
+            raise FitError(f"No group could be fitted. {first}")
         self.records += [{"group": group, "error": why} for group, why in failures.items()]
         if isinstance(results, Fits):
             overview = results.summary(most=None)
@@ -219,7 +220,7 @@ class Outcome:
         if peaks := self.extras.peaks:
             record |= {"threshold": peaks.threshold, "share_above": peaks.share(group)}
             fit.share_above = peaks.regressions.get(group, peaks.share(group))
-            found.peaks = peaks.in_words(group, where)
+            found.peaks = peaks.in_words(group, where, self.extras.questions.per_year)
             self.sections.append((f"Peaks{where}", Page.of(found.peaks)))
         if self._shows_posterior(fit):
             self._add_posterior(fit, record, where)

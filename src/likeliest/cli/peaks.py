@@ -69,10 +69,12 @@ class Peaks:
             return float(regression.at(at).p)
         return self.above[group] / self.rows[group]
 
-    def in_words(self, group: Any, where: str) -> str:
+    def in_words(self, group: Any, where: str, per_year: float | None) -> str:
         """What the fit and its answers refer to."""
         how = "follows the covariates" if group in self.regressions else "is taken as constant"
+        rate = f" That is {per_year * self.share(group):,.4g} a year." if per_year else ""
         return (
             f"{self.above[group]:,.12g} of {self.rows[group]:,.12g} values{where} exceed "
-            f"{self.threshold:g}, and were fitted. Quantiles and chances refer to all the values."
+            f"{self.threshold:g}, and were fitted.{rate} Quantiles and chances refer to all the "
+            "values."
         ) + f" The chance of a peak {how}." * bool(self.covariates)

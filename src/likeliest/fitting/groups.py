@@ -81,6 +81,8 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
             with np.errstate(all="ignore"):
                 return fit_one(group)
 
+        if not len(labels):
+            raise FitError("There is nothing to fit, as no row has a group.")
         now = np.ones(len(labels), bool) if sure is None else ~sure
         now[np.flatnonzero(~now)[:1]] = True  # bad settings must be refused at once
         built, reasons = {}, {}

@@ -68,7 +68,8 @@ class JohnsonSU(Family):
         crowded = np.take_along_axis(levels[1:], gaps.argmin(axis=0, keepdims=True), 0)[0]
         usual, merit = cls._warped_at(rows, {"centre": middle, "width": spread / 2} | fixed)
         other, rival = cls._warped_at(rows, {"centre": crowded, "width": gaps.min(0) / 2} | fixed)
-        return {name: np.where(rival > merit, other[name], at)[()] for name, at in usual.items()}
+        better = np.greater(rival, merit)
+        return {name: np.where(better, other[name], usual[name]) + 0.0 for name in usual}
 
     @classmethod
     def _warped_at(cls, rows: Rows, given: Params) -> tuple[Params, Real]:
