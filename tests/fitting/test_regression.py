@@ -281,6 +281,18 @@ def test_a_bernoulli_response_may_be_words(frame):
         lk.fit(["cat", "dog"], "bernoulli")
 
 
+def test_the_profile_of_a_mean_among_many_coefficients_is_that_of_least_squares():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=80), "c": rng.choice(list("abcdefgh"), 80)})
+    table["y"], at = table.x + rng.normal(size=80), table[:3]
+    fit = lk.fit("y", "normal", table=table, covariates="x + c")
+    peer = smf.ols("y ~ x + c", table).fit().get_prediction(at)
+    # The likelihood ratio of a normal mean is a function of Student's t.
+    t = np.sqrt((80 - 9) * np.expm1(stats.chi2.ppf(0.95, 1) / 80))
+    expected = peer.predicted_mean + np.outer([-t, t], peer.se_mean)
+    np.testing.assert_allclose(fit.interval("mean", at=at), expected, rtol=1e-6)
+
+
 def test_events_may_be_words_unless_the_columns_name_makes_them_doubtful():
     table = {"hours": [2, 3, 5], "state": ["Failed", "failed", "running"], "censored": [*"nny"]}
     fit = lk.fit(lk.right_censored("hours", "state"), "exponential", table=table)

@@ -12,6 +12,7 @@ import numpy as np
 from likeliest._numerics.arrays import Floats, Integers, Mask, Real
 from likeliest._numerics.caching import cached
 from likeliest._numerics.differences import stacked_derivatives
+from likeliest._numerics.runner import row_blocks
 from likeliest._optimize.newton import inverse_curvature
 from likeliest._optimize.problem import Derivatives, finite
 from likeliest.distributions.family import Params
@@ -23,6 +24,7 @@ Gain = Callable[[Params, Integers], Floats]  # of each problem, at parameters of
 
 _MOST_STEPS = 30
 _RAYS = 128
+_FEW = 6  # parameters, up to which derivatives are taken along every axis
 _ON_RIM = 1e-7  # in log-likelihood
 _SHARED_ROWS = 20_000  # problems times rows, above which near points share a pass over the data
 _TAYLOR_ERROR = 1e-5  # in log-likelihood, that such sharing may cost
@@ -105,13 +107,19 @@ class LikelihoodRegions:
 
     @cached
     def skewness(self) -> Floats:
-        """Each one's largest third derivative, in standard errors. It is 0 for a quadratic."""
+        """Each one's largest third derivative, in standard errors. It is 0 for a quadratic.
+
+        Many axes share a few probes, in which their effects add up.
+        """
         count, size = self._top.gradient.shape
-        groups = np.arange(count).repeat(size)
-        points = self._inside(self._roots.mT.reshape(-1, size), groups)
+        probes = np.eye(min(size, _FEW))[np.arange(size) % _FEW]
+        lengths = np.sqrt(probes.sum(axis=0))
+        groups = np.arange(count).repeat(len(lengths))
+        points = self._inside((self._roots @ (probes / lengths)).mT.reshape(-1, size), groups)
         changes = self._exactly(points, groups).hessian - self._top.hessian[groups]
         third = np.abs(self._roots[groups].mT @ changes @ self._roots[groups])
-        return np.asarray(np.nan_to_num(third.reshape(count, -1).max(axis=1), nan=1e9))
+        largest = third.reshape(count, len(lengths), -1).max(axis=2) * lengths
+        return np.asarray(np.nan_to_num(largest.max(axis=1), nan=1e9))
 
     def _inside(self, points: Floats, groups: Integers) -> Floats:
         return np.clip(points, self.transform.low[groups], self.transform.high[groups])
@@ -142,23 +150,13 @@ class LikelihoodRegions:
     def _gain_derivatives(
         self, gain: Gain, points: Floats, problems: Integers, groups: Integers
     ) -> Derivatives:
-        """By finite differences, of each gain or of its log, whichever is straighter."""
-        (count, size), strides = points.shape, self._strides[groups]
+        def gains(places: Floats, near: Integers) -> Floats:
+            return gain(self.params(places, groups[near]), problems[near])
 
-        def with_logs(places: Floats, near: Integers) -> Floats:
-            gains = gain(self.params(places, groups[near]), problems[near])
-            return np.array([gains, np.sign(gains) * np.log(np.abs(gains))])
-
-        limits = list(zip(self.transform.low[groups].T, self.transform.high[groups].T, strict=True))
-        value, first, second = stacked_derivatives(with_logs, points, list(strides.T), limits)
-        gradient, hessian = np.stack(list(first.values()), -1), np.empty((2, count, size, size))
-        for (i, j), each in second.items():
-            hessian[..., i, j] = hessian[..., j, i] = each
-        bends = np.vecdot(np.abs(np.matvec(hessian, strides)), strides)
-        bend, log_bend = bends / np.vecdot(np.abs(gradient), strides)
-        logged = (bend > 0.01) & (log_bend < bend)  # such as a far tail's probability
-        chosen = logged.astype(np.intp), np.arange(count)
-        return Derivatives(value[0], gradient[chosen], hessian[chosen])
+        low, high = self.transform.low[groups], self.transform.high[groups]
+        if len(self.free) <= _FEW or (blocks := self.transform.blocks) is None:
+            return _differenced(gains, points, self._strides[groups], low, high)
+        return _differenced_by_blocks(gains, points, self._strides[groups], low, high, blocks)
 
     def _newton_step(
         self, points: Floats, groups: Integers, loglik: Derivatives, height: Derivatives
@@ -259,6 +257,66 @@ class LikelihoodRegion(LikelihoodRegions):
             ).ravel()
             seen = gains(self.params(self._rim(_at_angles(angles), np.zeros(len(angles), np.intp))))
         return np.asarray(seen.max(axis=0))
+
+
+def _differenced(
+    gains: Callable[[Floats, Integers], Floats],
+    points: Floats,
+    strides: Floats,
+    low: Floats,
+    high: Floats,
+) -> Derivatives:
+    """By finite differences, of each gain or of its log, whichever is straighter."""
+    count, size = points.shape
+
+    def with_logs(places: Floats, near: Integers) -> Floats:
+        values = gains(places, near)
+        return np.array([values, np.sign(values) * np.log(np.abs(values))])
+
+    limits = list(zip(low.T, high.T, strict=True))
+    value, first, second = stacked_derivatives(with_logs, points, list(strides.T), limits)
+    gradient, hessian = np.stack(list(first.values()), -1), np.empty((2, count, size, size))
+    for (i, j), each in second.items():
+        hessian[..., i, j] = hessian[..., j, i] = each
+    bends = np.vecdot(np.abs(np.matvec(hessian, strides)), strides)
+    bend, log_bend = bends / np.vecdot(np.abs(gradient), strides)
+    logged = (bend > 0.01) & (log_bend < bend)  # such as a far tail's probability
+    chosen = logged.astype(np.intp), np.arange(count)
+    return Derivatives(value[0], gradient[chosen], hessian[chosen])
+
+
+def _differenced_by_blocks(
+    gains: Callable[[Floats, Integers], Floats],
+    points: Floats,
+    strides: Floats,
+    low: Floats,
+    high: Floats,
+    blocks: Mask,
+) -> Derivatives:
+    """The same along one direction in each block of coordinates: that of the gain's gradient.
+
+    What holds at one row of a regression depends on a block through one linear predictor, so it
+    bends in no other direction. For any other gain, Newton's method only takes more steps.
+    """
+    (count, size), alone = points.shape, blocks.sum(axis=1) == 1
+    slopes = np.empty(points.shape)
+    for part in row_blocks(size, points.size):
+        steps = np.eye(size)[part, None] * strides / 10
+        places = (points + np.array([steps, -steps])).reshape(-1, size)
+        up, down = gains(places, np.arange(len(places)) % count).reshape(2, -1, count)
+        slopes[:, part] = (up - down).T / strides[:, part]
+    directions = np.where(blocks, np.where(alone[:, None], 1, slopes[:, None]), 0)
+    for order in (np.inf, 2):  # the first keeps the squares of the second from underflowing
+        directions /= np.maximum(np.linalg.norm(directions, order, 2, keepdims=True), 5e-324)
+    first = blocks.argmax(axis=1)
+    value, gradient, hessian = _differenced(
+        lambda steps, near: gains(points[near] + np.vecmat(steps, directions[near]), near),
+        np.zeros((count, len(blocks))),
+        np.where(blocks, strides[:, None], np.inf).min(axis=2),
+        np.where(alone, (low - points)[:, first], -np.inf),
+        np.where(alone, (high - points)[:, first], np.inf),
+    )
+    return Derivatives(value, np.vecmat(gradient, directions), directions.mT @ hessian @ directions)
 
 
 def _at_angles(angles: Real) -> Floats:

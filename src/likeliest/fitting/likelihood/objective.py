@@ -85,8 +85,10 @@ class Objective(ABC):
                     *numerical_derivatives(partial(values, which=which), points, *bounds)
                 )
             total = self.likelihood_slopes(transform, points, which, batch_indices[which])
-            distributions = partial(transform.distribution, points, which, jets=True)
-            return Derivatives.unpack(self._with_prior(total, distributions, size), size)
+            found = Derivatives.unpack(total, size)
+            if self.prior is None:
+                return found
+            return Derivatives(*map(np.add, found, self.prior_slopes(transform, points, which)))
 
         weight = self.weight[batch_indices]
         return Problem(values, slopes, transform.low, transform.high, weight, transform.resolution)
@@ -110,16 +112,27 @@ class Objective(ABC):
         distributions = partial(transform.distribution, points, which, jets=True)
         return self.likelihood(distributions, batch_indices, len(transform.free))
 
+    def prior_slopes(
+        self, transform: ParameterTransform, points: Floats, which: Integers
+    ) -> Derivatives:
+        """The same for the log prior."""
+        (plain, along, axes), (count, size) = transform.unmixed(points), points.shape
+        distributions = partial(plain.distribution, along, which, jets=True)
+        found = Derivatives.unpack(self._log_prior(distributions, count, size), size)
+        if axes is None:
+            return found
+        return Derivatives(found.value, found.gradient @ axes, axes.T @ found.hessian @ axes)
+
     def _values(self, distributions: Distributions, batch_indices: Integers) -> Floats:
         total = self.likelihood(distributions, batch_indices, 0)
-        return self._with_prior(total, distributions, 0)[:, 0]
+        if self.prior is not None:
+            total += self._log_prior(distributions, len(total), 0)
+        return total[:, 0]
 
-    def _with_prior(self, total: Floats, distributions: Distributions, size: int) -> Floats:
-        if (prior := self.prior) is not None:
-            total += for_all(
-                lambda index: prior.log_density(distributions(index)), len(total), size
-            )
-        return total
+    def _log_prior(self, distributions: Distributions, count: int, size: int) -> Floats:
+        prior = self.prior
+        assert prior is not None
+        return for_all(lambda index: prior.log_density(distributions(index)), count, size)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

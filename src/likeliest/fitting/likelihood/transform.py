@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from likeliest._numerics.arrays import Floats, Integers
+from likeliest._numerics.arrays import Floats, Integers, Mask
+from likeliest._numerics.caching import cached
 from likeliest._numerics.jets import Jet, value_of
 from likeliest.distributions.family import Family, Params
 
@@ -79,6 +80,23 @@ class ParameterTransform:
         part._partners = [None if each is None else places.index(each) for each in partners]
         return part
 
+    @cached
+    def blocks(self) -> Mask | None:
+        """The sets of coordinates that any axes mix, as [set, coordinate]."""
+        if self._axes is None:
+            return None
+        firsts = (np.abs(self._axes.T) @ np.abs(self._axes) > 0).argmax(axis=1)
+        return np.asarray(firsts == np.unique(firsts)[:, None])
+
+    def unmixed(self, points: Floats) -> "tuple[ParameterTransform, Floats, Floats | None]":
+        """The transform without its axes, the same points in that, and the axes.
+
+        Jets along the axes would each carry a slope for every coordinate.
+        """
+        if self._axes is None:
+            return self, points, None
+        return self.only(list(range(len(self.free)))), points @ self._axes.T, self._axes
+
     def linear_slopes(self, which: Integers) -> Floats:
         """`slopes` of some functions, for the parameters that have no bounds and no partner."""
         axes = np.eye(len(self.free)) if self._axes is None else self._axes
@@ -102,15 +120,13 @@ class ParameterTransform:
 
     def slopes(self, points: Floats) -> Floats:
         """How fast the free parameters move there, as [function, parameter, coordinate]."""
-        # Jets along the axes would each carry a slope for every coordinate.
-        along = points if self._axes is None else points @ self._axes.T
-        steps = [Jet.variable(step, i) for i, step in enumerate(along.T)]
-        moved = self.only(list(range(len(steps)))).params(steps, slice(None))
+        plain, along, axes = self.unmixed(points)
+        moved = plain.params([Jet.variable(step, i) for i, step in enumerate(along.T)], slice(None))
         slopes = np.zeros((*points.shape, len(self.free)))
         for i, name in enumerate(self.free):
             for j, slope in moved[name].first.items():
                 slopes[:, i, j] = slope
-        return slopes if self._axes is None else slopes @ self._axes
+        return slopes if axes is None else slopes @ axes
 
 
 def _along(axes: Floats, steps: Sequence[Any]) -> list[Any]:
