@@ -54,6 +54,12 @@ def test_a_wald_interval_is_on_the_scale_that_has_no_bounds(kept):
         assert found == pytest.approx(total / (1 + np.exp(-logits)))
 
 
+def test_the_wald_interval_of_a_probability_is_on_the_logit_scale_with_extra_zeros_too():
+    fit = lk.fit(lk.ZeroInflatedPoisson(0.3, 5).sample(30, seed=1), "zero_inflated_poisson")
+    ends = special.logit([*fit.interval(lambda it: it.sf(3), method="wald")])
+    assert ends.mean() == pytest.approx(special.logit(fit.distribution.sf(3)))
+
+
 def test_a_share_of_a_category_has_a_logit_interval_and_an_exact_one_at_the_ends():
     low, high = lk.fit(["a"] + ["b"] * 19, "categorical").interval("probs")
     odds = np.exp(np.log(1 / 19) + np.array([-Z, Z]) * np.sqrt(1 / 1 + 1 / 19))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from likeliest._numerics.arrays import Floats, Real
-from likeliest.distributions.domains import Domain
+from likeliest.distributions.domains import SHARE, Domain
 
 Function = Callable[[dict[str, float]], Floats]  # of the parameters, by name
 
@@ -82,16 +82,26 @@ def function_range(
     params = params | inside
     estimate = function(params)
     seen = [estimate, *limits]
-    for name, domain in domains.items():
-        unbounded = domain.low == -np.inf and domain.high == np.inf
-        unit = se[name] if se[name] > 0 else 1.0
-        for side in (-1, 1):
-            steps = side * np.array([1.0, _FAR, 1.2 * _FAR])
-            moved = domain.move(params[name], np.sinh(steps) * unit if unbounded else steps)
-            values = [_value_or_nan(function, params | {name: at}, estimate) for at in moved]
-            seen += values
-            settled = np.abs(values[2] - values[1]) < 1e-4 * np.abs(values[2] - estimate)
-            limits.append(np.where(settled, values[2], np.nan))
+
+    def moved(name: str, step: float) -> Real:
+        domain = domains[name]
+        if domain.low == -np.inf and domain.high == np.inf:
+            step = np.sinh(step) * (se[name] if se[name] > 0 else 1.0)
+        return np.clip(domain.move(params[name], step), domain.low, domain.high)
+
+    directions = [{name: side} for name in domains for side in (-1, 1)]
+    # A share, such as that of extra zeros, caps what the others can reach until it is 0 too.
+    shares = [name for name, domain in domains.items() if domain is SHARE]
+    directions += [it | {share: -1} for share in shares for it in directions if share not in it]
+    for direction in directions:
+        places = (
+            {name: moved(name, side * step) for name, side in direction.items()}
+            for step in (1.0, _FAR, 1.2 * _FAR)
+        )
+        values = [_value_or_nan(function, params | each, estimate) for each in places]
+        seen += values
+        settled = np.abs(values[2] - values[1]) < 1e-4 * np.abs(values[2] - estimate)
+        limits.append(np.where(settled, values[2], np.nan))
     ends = []
     for side, extreme in ((-1, np.fmin.reduce(seen)), (1, np.fmax.reduce(seen))):
         is_limit = (np.array(limits) == extreme).any(axis=0)

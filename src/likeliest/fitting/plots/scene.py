@@ -36,6 +36,10 @@ class Rounded(Univariate):
     discrete = True
 
     @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return self.exact.batch_shape
+
+    @property
     def _support_bounds(self) -> tuple[Real, Real]:
         low, high = self.exact._support_bounds
         return np.floor(low + 0.5), np.ceil(high - 0.5)
