@@ -43,10 +43,14 @@ def partial_derivatives(
     pairs = list(itertools.combinations(moving, 2))
     stencil = [{i: move} for i in moving for move in (1, -1, 2, -2)]
     stencil += [{i: move, j: move} for i, j in pairs for move in (1, -1)]
-    places = (
-        [at + moves[i] * steps[i] if i in moves else at for i, at in enumerate(center)]
-        for moves in stencil
-    )
+
+    def place(moves: dict[int, int]) -> list[Real]:
+        moved = center.copy()
+        for i, move in moves.items():
+            moved[i] = center[i] + move * steps[i]
+        return moved
+
+    places = map(place, stencil)
     values = iter(values_at(itertools.chain([point, center] if shifted else [point], places)))
     value = next(values)
     middle = next(values) if shifted else value
@@ -83,7 +87,10 @@ def stacked_derivatives(
     def values_at(places: Iterable[Sequence[Real]]) -> Iterator[Floats]:
         places = iter(places)
         while some := list(itertools.islice(places, 1 + _STACKED_CELLS // (points.size + 1))):
-            values = function(np.hstack(some).T, np.tile(np.arange(count), len(some)))
+            values = function(
+                np.array(some).transpose(1, 0, 2).reshape(size, -1).T,
+                np.tile(np.arange(count), len(some)),
+            )
             yield from np.moveaxis(values.reshape(*values.shape[:-1], len(some), count), -2, 0)
 
     return partial_derivatives(values_at, list(points.T), range(size), steps, limits)

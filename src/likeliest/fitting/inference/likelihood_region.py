@@ -24,6 +24,7 @@ Gain = Callable[[Params, Integers], Floats]  # of each problem, at parameters of
 
 _MOST_STEPS = 30
 _RAYS = 128
+_NOISE = 1e-11  # a relative rise over a stride, below which rounding hides its direction
 _FEW = 6  # parameters, up to which derivatives are taken along every axis
 _ON_RIM = 1e-7  # in log-likelihood
 _SHARED_ROWS = 20_000  # problems times rows, above which near points share a pass over the data
@@ -73,11 +74,12 @@ class LikelihoodRegions:
             trial = self._inside(points[active] + steps[active], own)
             loglik = self._nearly(trial, own) if shared else self._exactly(trial, own)
             height = self._gain_derivatives(gain, trial, active, own)
-            unbounded = (height.value == np.inf) & (loglik.value >= level)
-            sound = finite(loglik) & finite(height) & height.gradient.any(axis=1)
+            flat, moved = ~height.gradient.any(axis=1), steps[active].any(axis=1)
+            topmost = ((height.value == np.inf) | (flat & moved)) & (loglik.value >= level)
+            sound = finite(loglik) & finite(height) & ~flat
             sound &= loglik.value > level - 3 * self.limit - 1
-            stuck = ~sound & ~steps[active].any(axis=1)
-            points[active[sound | unbounded]] = trial[sound | unbounded]
+            stuck = ~sound & ~moved
+            points[active[sound | topmost]] = trial[sound | topmost]
             steps[active[~sound]] /= 2
             step, is_maximum = self._newton_step(
                 trial[sound],
@@ -91,7 +93,7 @@ class LikelihoodRegions:
             # Two expansions disagree by about 1e-4, so a search could go to and fro between them.
             done = active[sound][(length < (1e-3 if shared else 1e-4)) & is_maximum]
             points[done] = self._inside(points[done] + np.nan_to_num(steps[done]), groups[done])
-            converged[done] = converged[active[unbounded]] = True
+            converged[done] = converged[active[topmost]] = True
             active = active[~converged[active] & ~stuck]
         return points, converged
 
@@ -281,6 +283,8 @@ def _differenced(
     bends = np.vecdot(np.abs(np.matvec(hessian, strides)), strides)
     bend, log_bend = bends / np.vecdot(np.abs(gradient), strides)
     logged = (bend > 0.01) & (log_bend < bend)  # such as a far tail's probability
+    rises = np.vecdot(np.abs(gradient[0]), strides)
+    gradient[:, rises < _NOISE * np.abs(value[0])] = 0  # as of a cdf that is all but 1
     chosen = logged.astype(np.intp), np.arange(count)
     return Derivatives(value[0], gradient[chosen], hessian[chosen])
 
