@@ -27,7 +27,7 @@ _BINS = 250
 _START = 0.2  # the blend's first weight. Below 1, it lets the trees redo what the blend blurs
 _MANY_ROWS = 20_000  # from here on a tenth is held out, and the trees of the rest are kept
 _RATE, _FINAL_RATE, _RATE_OF_MANY = 0.35, 0.17, 0.5  # on folds, on all rows, and on many
-_THRESHOLDS, _THRESHOLDS_OF_MANY = 24, 48
+_THRESHOLDS = 48
 _MORE_WITH_ALL_ROWS = 1.8  # twice the rows bear nearly twice the boosting
 _MOST_ROUNDS, _PATIENCE = 140, 8
 _MOST_WORK = 16_000_000  # rounds times rows
@@ -105,8 +105,7 @@ class _Booster:
         self.order = varies[np.argsort(np.take(signatures, varies), kind="stable")]
         self.many = len(rows.codes) >= _MANY_ROWS
         is_label = self.order >= len(rows.features.schema.numeric)
-        thresholds = _THRESHOLDS_OF_MANY if self.many else _THRESHOLDS
-        self.grower = Grower(bins[self.order], is_label, thresholds)
+        self.grower = Grower(bins[self.order], is_label, _THRESHOLDS)
         self.log_prior = np.log(rows.counts / rows.counts.sum() + 1e-300)[:, None]
         # With two classes, only the difference of their scores matters.
         self.moved = np.s_[1:] if len(rows.classes) == 2 else np.s_[:]
