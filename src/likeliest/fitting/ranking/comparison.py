@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -44,6 +45,7 @@ _FAR_BEHIND = 20  # a log-likelihood this far below the best is not worth a seco
 
 FamilyLike = str | type | MixtureSpec
 Settings = dict[str, Any]  # `fixed`, `prior` and `start`
+Entries = dict[Any, Candidate | str]  # of one family, by group
 Outcomes = dict[Any, dict[str, Candidate | str]]
 
 
@@ -124,6 +126,7 @@ class _Comparison:
     def __init__(self, options: FitOptions, rounded: Rounded | None) -> None:
         self.options, self.rounded = options, rounded
         self.values = self.cells = options
+        self._cell_fits: dict[str, Entries] = {}
         if rounded is not None:
             self.cells = rounded.on_cells(options)
             sample_counts = options.sample(REAL).counts
@@ -175,15 +178,15 @@ class _Comparison:
         unranked: dict[str, str] = {}
         for name, (family, settings) in tracked(named.items(), "families"):
             try:
-                fits = _by_label(family, self.values, settings)
+                entries = self._first_fits(name, family, settings)
             except ValueError as problem:
                 plain = self.options.method == "auto" and self.options.covariates is None
                 if plain and not any(settings.values()):
                     raise
                 unranked[name] = f"{name}: {problem}"
                 continue
-            for group, (label, fit) in enumerate(fits.items()):
-                outcomes.setdefault(label, {})[name] = self._scored(fit, group)
+            for label, entry in entries.items():
+                outcomes.setdefault(label, {})[name] = entry
         if not outcomes:
             raise FitError(f"No family could be fitted. {' '.join(list(unranked.values())[:3])}")
         if self.rounded is not None and self.options.covariates is None:
@@ -191,6 +194,34 @@ class _Comparison:
                 self._refit_on_cells(self.rounded, name, *named[name], outcomes)
             self._restore_rows(named, outcomes)
         return {label: entries | unranked for label, entries in outcomes.items()}
+
+    def _first_fits(self, name: str, family: Any, settings: Settings) -> Entries:
+        """Fits to the values, which are not needed where the cells must be fitted and can be."""
+        if self.rounded and self.options.covariates is None and self.rounded.is_coarse:
+            on_cells = self._on_cells(self.rounded, name, family, settings)
+            if len(on_cells) == self.options.sample(REAL).size:
+                return on_cells
+        fits = _by_label(family, self.values, settings)
+        return {label: self._scored(fit, group) for group, (label, fit) in enumerate(fits.items())}
+
+    def _on_cells(self, rounded: Rounded, name: str, family: Any, settings: Settings) -> Entries:
+        """The fits to the cells, of those groups that have one."""
+        if name in self._cell_fits:
+            return self._cell_fits[name]
+        self._cell_fits[name] = entries = {}
+        first = leading_family(family)
+        # With no more cells than parameters, the likelihood of the cells has no single maximum.
+        size = len(first.parameters().keys() - (settings["fixed"] or {}).keys())
+        enough = [rounded.distinct_rows(i) > size for i in range(self.options.sample(REAL).size)]
+        if (first.discrete and rounded.step == 1) or not any(enough):
+            return entries
+        note = f"Each value was fitted as the cell that rounds to it, {rounded.step:g} wide."
+        with suppress(ValueError):  # a method that censored values rule out
+            for group, (label, fit) in enumerate(_by_label(family, self.cells, settings).items()):
+                if isinstance(fit, Fit) and enough[group]:
+                    fit.notes = (*fit.notes, note)
+                    entries[label] = Candidate(fit, fit.loglik, on_cells=True)
+        return entries
 
     def _scored(self, fit: Fit | str, group: int) -> Candidate | str:
         if isinstance(fit, str):
@@ -203,27 +234,12 @@ class _Comparison:
         self, rounded: Rounded, name: str, family: Any, settings: Settings, outcomes: Outcomes
     ) -> None:
         """Fit the cells in each group whose rounding is too coarse for a fit to the values."""
-        first = leading_family(family)
-        if first.discrete and rounded.step == 1:
-            return
-        # With no more cells than parameters, the likelihood of the cells has no single maximum.
-        size = len(first.parameters().keys() - (settings["fixed"] or {}).keys())
-        outside = self.values.sample(first.support).counts.faults
-        coarse = [
-            label
-            for group, (label, rivals) in enumerate(outcomes.items())
-            if rounded.distinct_rows(group) > size
-            and (group in outside or _is_coarse(rivals[name], rivals.values()))
-        ]
-        try:
-            fits = _by_label(family, self.cells, settings) if coarse else {}
-        except ValueError:  # a method that censored values rule out
-            return
-        note = f"Each value was fitted as the cell that rounds to it, {rounded.step:g} wide."
-        for label in coarse:
-            if isinstance(fit := fits[label], Fit):
-                fit.notes = (*fit.notes, note)
-                outcomes[label][name] = Candidate(fit, fit.loglik, on_cells=True)
+        outside = self.values.sample(leading_family(family).support).counts.faults
+        for group, (label, rivals) in enumerate(outcomes.items()):
+            if group in outside or _is_coarse(rivals[name], rivals.values()):
+                rivals[name] = self._on_cells(rounded, name, family, settings).get(
+                    label, rivals[name]
+                )
 
     def _restore_rows(self, named: dict[str, tuple[Any, Settings]], outcomes: Outcomes) -> None:
         """A tally has neither the missing values nor the row numbers of the user's data."""

@@ -23,6 +23,7 @@ from likeliest.fitting.sample.rounding import (
     value_counts,
 )
 
+_TIED = 0.2  # the share of the values that are on their group's mode
 _PROBED_ROWS = 2000
 _SCORED_ROWS = 2000
 _MOST_STREAMED_ROWS = 1_000_000  # distinct ones; a stream with more is too fine to be rounded
@@ -85,6 +86,14 @@ class Rounded:
         errors -= _log_likelihoods(distribution, rows) + exact_rows(rows) * np.log(self.step)
         loglik = fit.loglik + exact_weight * np.log(self.step) + rows.weights @ errors
         return float(np.fmax(loglik, -np.inf)), float(rows.weights @ errors**2)
+
+    @cached
+    def is_coarse(self) -> bool:
+        """Whether so many values are tied that a density fitted to them may run off to a spike."""
+        groups = [self._scored(i)[0] for i in range(1 if self.labels is None else len(self.labels))]
+        weights = [ones_unless(it.weights, len(it)) * exact_rows(it) for it in groups]
+        heaviest = sum(each.max(initial=0) for each in weights)
+        return bool(heaviest > _TIED * sum(each.sum() for each in weights))
 
     def distinct_rows(self, group: int) -> int:
         """About how many different rows a group has."""
