@@ -40,7 +40,7 @@ from likeliest.fitting.search.starts import (
 METHODS = ("auto", "closed_form", "newton", "gradient", "em", "annealing")
 
 _FEW_ROWS = 60  # below this, a second peak is common enough to look for
-_BEFORE_RIDGES = 20  # Newton steps, which are enough unless the search follows a curved ridge
+_BRIEF = partial(newton, evaluations=20)  # enough, unless the search follows a curved ridge
 _RUNAWAY = 20  # factors of e, between a scale that has run off and its start
 
 
@@ -169,26 +169,46 @@ def _maximize_all(objective: SampleObjective, start: Params, solver: Solver) -> 
 
 
 def _by_newton(objective: SampleObjective, values: Blocks, start: Params) -> Estimates:
-    """Newton's method, which changes early to the family's other parameters if it has some."""
-    if objective.family._reparameterization is Family._reparameterization or objective.fixed:
-        return _maximize_all(objective, start, newton)
+    """Newton's method for every group, and again for those that stall."""
     batch_indices = np.arange(objective.sample.size)
-    few_steps = partial(newton, evaluations=_BEFORE_RIDGES)
-    found = local_maximize(objective, batch_indices, start, objective.free, few_steps)
+    found = retry(
+        objective, batch_indices, _ascend(objective, values, batch_indices, start), newton
+    )
+    return _along_ridges(objective, values, batch_indices, found, 0.5)
+
+
+def _ascend(
+    objective: SampleObjective, values: Blocks, batch_indices: Integers, start: Params
+) -> Estimates:
+    """One search, which changes early to the family's other parameters if it has some."""
+    if not _has_ridges(objective):
+        return local_maximize(objective, batch_indices, start, objective.free)
+    found = local_maximize(objective, batch_indices, start, objective.free, _BRIEF)
     # A heavy tail pins the support's end to the least value. Censoring may leave only the middle.
     for level in (1e-9, 0.5):
-        found = _along_ridges(objective, values, found, level)
-    return _along_ridges(objective, values, retry(objective, batch_indices, found, newton), 0.5)
+        found = _along_ridges(objective, values, batch_indices, found, level)
+    return found
+
+
+def _has_ridges(objective: Objective) -> bool:
+    own = objective.family._reparameterization is not Family._reparameterization
+    return own and not objective.fixed
 
 
 def _along_ridges(
-    objective: SampleObjective, values: Blocks, found: Estimates, level: float
+    objective: SampleObjective,
+    values: Blocks,
+    batch_indices: Integers,
+    found: Estimates,
+    level: float,
 ) -> Estimates:
     """Go on with the searches that stalled, in parameters anchored at this quantile of the data."""
-    stalled = np.flatnonzero(~found.converged & (found.value > -np.inf))
-    if not len(stalled):
+    if not _has_ridges(objective):
         return found
-    center = values.take(stalled).total(lambda block: block.rows.quantiles(level), 1)[:, 0]
+    stalled = np.flatnonzero(~found.converged & (found.value > -np.inf))
+    if not len(some := batch_indices[stalled]):
+        return found
+    center = values.take(some).total(lambda block: block.rows.quantiles(level), 1)[:, 0]
     distribution = objective.family._unchecked(pick(found.params, stalled))._reparameterization(
         center
     )
@@ -198,13 +218,11 @@ def _along_ridges(
     free = [name for name, spec in other.parameters().items() if spec.kind != "given"]
     straight = dataclasses.replace(objective, family=other, prior=None)
     ends = local_maximize(
-        straight, stalled, distribution.params, free, partial(newton, evaluations=60)
+        straight, some, distribution.params, free, partial(newton, evaluations=60)
     )
-    if not ends.converged.any():
-        return found
-    some = stalled[ends.converged]
-    start = other._unchecked(pick(ends.params, ends.converged)).original.params
-    return found.improved(some, local_maximize(objective, some, start, objective.free))
+    # A search that runs off in these parameters too is taken up from there, and soon ends.
+    start = other._unchecked(ends.params).original.params
+    return found.improved(stalled, local_maximize(objective, some, start, objective.free, _BRIEF))
 
 
 def _with_other_starts(
@@ -248,7 +266,7 @@ def _with_other_starts(
         starts += highest_peaks(small, values, found.params, some, name)
     for name in kinks:
         starts += nearby_kinks(small, values, found.params, some, name)
-    return best_of(partial(local_maximize, small, free=free), some, starts, found)
+    return best_of(partial(_ascend, small, values), some, starts, found)
 
 
 def _doubtful(objective: SampleObjective, found: Estimates) -> Mask:
