@@ -72,3 +72,14 @@ def test_regressions_of_all_groups_are_those_of_separate_fits(family):
             assert (fits[label].missing, fits[label].notes) == (alone.missing, alone.notes)
             assert intervals[label] == pytest.approx(alone.interval(**asked, method=method), 1e-4)
             np.testing.assert_allclose(fits[label].residuals(), alone.residuals(), atol=1e-5)
+
+
+def test_limits_that_a_groups_rows_share_count_once_for_each_row():
+    rng = np.random.default_rng(0)
+    entry, stop = np.repeat([1, 2, 1, 3], SIZES), rng.choice([5, 7], len(GROUPS))
+    x, weights = entry + rng.exponential(3, len(GROUPS)), rng.integers(1, 4, len(GROUPS))
+    life = lk.right_censored(np.minimum(x, stop), x < stop)
+    fits = lk.fit(life, "exponential", by=GROUPS, weights=weights, truncation=(entry, None))
+    for label, fit in fits.items():
+        own = weights * (label == GROUPS)
+        assert fit.params["rate"] == pytest.approx(own @ (x < stop) / (own @ (life.first - entry)))

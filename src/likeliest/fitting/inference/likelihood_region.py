@@ -129,22 +129,29 @@ class LikelihoodRegions:
     def _rim(self, directions: Floats, groups: Integers) -> Floats:
         """Where rays from the maximum leave the region, by values alone.
 
-        The first steps take the fall for a square, as it is with many rows. Bisection follows.
+        The root of the fall is nearly straight, so secants find it. Bisection guards them.
         """
         rays = np.matvec(self._roots[groups], directions) * np.sqrt(2 * self.limit)
         inside, outside = np.zeros(len(rays)), np.full(len(rays), np.inf)
         active, guess = np.arange(len(rays)), np.ones(len(rays))
+        last, last_root = np.zeros((2, len(rays)))
         for step in range(32):
             near, far, own = inside[active], outside[active], groups[active]
             middle = np.where(far < np.inf, (near + far) / 2, 2 * near + 1)
-            trusted = (step < 6) & (guess > near) & (guess < np.minimum(far, 2 * near + 2))
+            trusted = (
+                (step < 9 or step % 3 == 0)
+                & (guess > near)
+                & (guess < np.minimum(far, 2 * near + 2))
+            )
             at = np.where(trusted, guess, middle)
             points = self._inside(rays[active] * at[:, None], own)
             room = self._problem.values(points, own) - self.levels[own]
             inside[active] = np.where(room >= 0, at, near)
             outside[active] = np.where(room >= 0, far, at)
             going = ~((room >= 0) & (room < _ON_RIM))
-            guess = (at * np.sqrt((self.limit - _ON_RIM / 2) / (self.limit - room)))[going]
+            root, goal = np.sqrt(self.limit - room), np.sqrt(self.limit - _ON_RIM / 2)
+            guess = (at + (goal - root) * (at - last) / (root - last_root))[going]
+            last, last_root = at[going], root[going]
             if not len(active := active[going]):
                 break
         return self._inside(rays * inside[:, None], groups)

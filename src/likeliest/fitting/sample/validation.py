@@ -220,8 +220,10 @@ def _merged_ties(
 ) -> tuple[Floats, Floats | None, _Attached]:
     """Limits are mostly set by a schedule, so that many rows share each. Those count as one."""
     weights, groups, design = attached
-    if groups is not None or design is not None or len(x) < 2 * _PROBED:
+    if design is not None or (groups is None and len(x) < 2 * _PROBED):
         return x, upper, attached
+    if groups is not None:
+        return _merged_in_groups(x, upper, weights, groups)
     keys = x if upper is None else x + np.pi * upper  # different pairs seldom share such a key
     stride = len(x) // _PROBED
     common, firsts = np.unique(keys[::stride], return_index=True)
@@ -237,3 +239,18 @@ def _merged_ties(
     kept = np.concatenate([examples, others])
     weights = np.concatenate([totals, ones_unless(rows_at(weights, others), len(others))])
     return x[kept], rows_at(upper, kept), _Attached(weights, None)
+
+
+def _merged_in_groups(
+    x: Floats, upper: Floats | None, weights: Floats | None, groups: Integers
+) -> tuple[Floats, Floats | None, _Attached]:
+    """The same within each group, if a look at one limit of each shows that sorting will pay."""
+    examples = np.full(groups.max() + 1, np.nan)
+    examples[groups] = x
+    if np.count_nonzero(x == examples[groups]) < 2 * np.count_nonzero(examples == examples):
+        return x, upper, _Attached(weights, groups)
+    keys = np.array([x, groups] if upper is None else [upper, x, groups])
+    ordered = keys[:, order := np.lexsort(keys)]
+    firsts = np.flatnonzero(np.r_[True, (ordered[:, 1:] != ordered[:, :-1]).any(axis=0)])
+    totals, kept = np.add.reduceat(ones_unless(weights, len(x))[order], firsts), order[firsts]
+    return x[kept], rows_at(upper, kept), _Attached(totals, groups[kept])
