@@ -205,3 +205,23 @@ def test_a_subclass_of_several_variables_is_not_fitted_or_drawn_as_its_parent():
     for use in lk.fit, lambda x, f: lk.fit(x, lk.mixture(f, 2)), lambda *_: it.sample(3):
         with pytest.raises(TypeError, match="has its own logpdf"):
             use(x, Shifted)
+
+
+@pytest.mark.parametrize(("shape", "censored"), [(2.5, 4), (3000, 0)])
+def test_a_regression_from_a_density_alone_has_the_errors_of_exact_derivatives(shape, censored):
+    class Bare(lk.Family):
+        shape: float = lk.parameter(lk.POSITIVE)
+        rate: float = lk.parameter(lk.POSITIVE)
+        support = lk.POSITIVE
+
+        def log_density(self, x):
+            y = self.rate * x
+            return self.shape * np.log(y) - y - special.gammaln(self.shape) - np.log(x)
+
+    table = dict(zip("abc", np.random.default_rng(0).normal(size=(3, 60)), strict=True))
+    x = lk.right_censored(lk.Gamma(shape, 2).sample(60, seed=0), np.arange(60) >= censored)
+    own, ours = (
+        lk.fit(x, it, covariates={"rate": [*table]}, table=table) for it in (Bare, "gamma")
+    )
+    assert own.params == pytest.approx(ours.params, rel=1e-5, abs=1e-8)
+    assert own.se == pytest.approx(ours.se, rel=1e-4)

@@ -121,6 +121,13 @@ def numerical_derivatives(
     return value, np.vecmat(gradient, back), back.mT @ hessian @ back
 
 
+def has_ridge(hessian: Floats) -> bool:
+    """Whether coordinates are so correlated that differences along them blur some curvature."""
+    scale = np.abs(hessian.diagonal(0, 1, 2)) ** -0.5
+    scaled = np.nan_to_num(hessian * scale[:, :, None] * scale[:, None], posinf=0, neginf=0)
+    return bool(np.abs(np.linalg.eigvalsh(scaled)).min(initial=1) < _RIDGE / 10)
+
+
 def curvature(
     function: Callable[[Floats], float], point: Floats, axes: Floats, step: float
 ) -> Floats:

@@ -22,7 +22,8 @@ def ascend(function: Function, low: Floats, high: Floats) -> Floats:
 
     def gradient_at(point: Floats, value: float) -> Floats:
         steps = np.where(point + _FORWARD > high, -_FORWARD, _FORWARD)
-        return np.array([function(probe) - value for probe in point + np.diag(steps)]) / steps
+        rises = [function(probe) - value for probe in point + np.diag(steps)]
+        return np.asarray(rises / steps)
 
     def bounded(point: Floats) -> tuple[Floats, float]:
         return (inside := np.minimum(np.maximum(point, low), high)), function(inside)

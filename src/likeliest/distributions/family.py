@@ -11,7 +11,8 @@ import numpy as np
 
 from likeliest._numerics.arrays import Real
 from likeliest._numerics.caching import cached
-from likeliest._numerics.jets import value_of
+from likeliest._numerics.differences import STEP
+from likeliest._numerics.jets import Jet, differenced, value_of
 from likeliest._numerics.rows import Rows
 from likeliest.distributions.base import frozen
 from likeliest.distributions.domains import REAL, Domain
@@ -249,6 +250,40 @@ class Family(Univariate):
     def _without_jets(self) -> Self:
         """The same distribution, without derivatives."""
         return self._unchecked({name: value_of(vars(self)[name]) for name in self.parameters()})
+
+    def _differenced(self, terms: Callable[[Self], Real]) -> Real:
+        """Terms of a log-likelihood as jets, from formulas that take none."""
+        plain = self._without_jets
+        values = {name: vars(plain)[name] for name in self.parameters()}
+        moving = [name for name in values if isinstance(vars(self)[name], Jet)]
+        here = terms(plain)
+        if not moving:
+            return here
+
+        def moved(name: str, step: Real) -> Real:
+            return terms(self._unchecked(values | {name: values[name] + step}))
+
+        def step_of(name: str, low: float, high: float) -> Real:
+            """One over which the terms bend by a ten-thousandth, or less."""
+            room = np.minimum(values[name] - low, high - values[name])
+            unit = np.where((room > 0) & (room < np.inf), room, plain._search_unit(name))
+            share = STEP
+            for _ in range(8):
+                up, down = (moved(name, side * share * unit) for side in (1, -1))
+                bend = np.mean(np.abs(up + down - 2 * here))
+                factor = np.clip(0.01 / np.sqrt(bend), 1e-3, STEP / share) if bend >= 0 else 0.05
+                share *= factor
+                if factor > 0.3 or not np.isfinite(here).all():
+                    break
+            return share * unit
+
+        limits = [(it.low, it.high) for it in map(self._parameter_domain, moving)]
+        return differenced(
+            lambda *at: terms(self._unchecked(values | dict(zip(moving, at, strict=True)))),
+            [vars(self)[name] for name in moving],
+            [step_of(name, *ends) for name, ends in zip(moving, limits, strict=True)],
+            limits,
+        )
 
     def _total_log_density(self, rows: Rows) -> Real:
         """The log-likelihood of exact values."""

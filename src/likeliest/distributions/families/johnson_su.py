@@ -69,7 +69,7 @@ class JohnsonSU(Family):
         usual, merit = cls._warped_at(rows, {"centre": middle, "width": spread / 2} | fixed)
         other, rival = cls._warped_at(rows, {"centre": crowded, "width": gaps.min(0) / 2} | fixed)
         better = np.greater(rival, merit)
-        return {name: np.where(better, other[name], usual[name]) + 0.0 for name in usual}
+        return {name: np.add(np.where(better, other[name], usual[name]), 0.0) for name in usual}
 
     @classmethod
     def _warped_at(cls, rows: Rows, given: Params) -> tuple[Params, Real]:

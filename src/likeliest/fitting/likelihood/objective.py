@@ -11,7 +11,7 @@ import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.caching import cached
-from likeliest._numerics.differences import numerical_derivatives
+from likeliest._numerics.differences import has_ridge, numerical_derivatives
 from likeliest._numerics.jets import branch, entries
 from likeliest._optimize.problem import Derivatives, Problem
 from likeliest.distributions.family import Family, Params
@@ -49,6 +49,11 @@ class Objective(ABC):
         """Whether the data are exact values with no truncation."""
         return False
 
+    @property
+    def has_slopes(self) -> bool:
+        """Whether `likelihood_slopes` works. If not, the whole objective is differenced."""
+        return self.family.takes_jets
+
     @cached
     def free(self) -> tuple[str, ...]:
         """The parameters to estimate."""
@@ -79,16 +84,18 @@ class Objective(ABC):
             return self._values(distributions, batch_indices[which])
 
         def slopes(points: Floats, which: Integers) -> Derivatives:
-            if not self.family.takes_jets:
-                bounds = transform.low[which], transform.high[which]
-                return Derivatives(
-                    *numerical_derivatives(partial(values, which=which), points, *bounds)
-                )
-            total = self.likelihood_slopes(transform, points, which, batch_indices[which])
-            found = Derivatives.unpack(total, size)
-            if self.prior is None:
-                return found
-            return Derivatives(*map(np.add, found, self.prior_slopes(transform, points, which)))
+            if self.has_slopes:
+                total = self.likelihood_slopes(transform, points, which, batch_indices[which])
+                found = Derivatives.unpack(total, size)
+                if self.prior is not None:
+                    of_prior = self.prior_slopes(transform, points, which)
+                    found = Derivatives(*map(np.add, found, of_prior))
+                if self.family.takes_jets or not has_ridge(found.hessian):
+                    return found
+            bounds = transform.low[which], transform.high[which]
+            return Derivatives(
+                *numerical_derivatives(partial(values, which=which), points, *bounds)
+            )
 
         weight = self.weight[batch_indices]
         return Problem(values, slopes, transform.low, transform.high, weight, transform.resolution)

@@ -208,7 +208,7 @@ class _Comparison:
         """The fits to the cells, of those groups that have one."""
         if name in self._cell_fits:
             return self._cell_fits[name]
-        self._cell_fits[name] = entries = {}
+        entries = self._cell_fits.setdefault(name, {})
         first = leading_family(family)
         # With no more cells than parameters, the likelihood of the cells has no single maximum.
         size = len(first.parameters().keys() - (settings["fixed"] or {}).keys())

@@ -27,6 +27,10 @@ class RegressionObjective(SampleObjective):
         return False  # no formula for rows of one distribution holds
 
     @property
+    def has_slopes(self) -> bool:
+        return True  # a row has fewer parameters to difference than the model has coefficients
+
+    @property
     def row_family(self) -> type[Family]:
         return self.family if self.family.model.coefficients else self.family.model.form
 
@@ -110,7 +114,11 @@ def _block_sums(
         places[variable] = slice(first + lines.start, first + lines.stop)
         predicted = (whitened[..., None, lines] @ bases[variable])[..., 0, :]
         linear[name] = predicted if size is None else Jet.variable(predicted, variable)
-    terms = _row_terms(model.distribution(constants, linear, block.design), block)
+    distribution = model.distribution(constants, linear, block.design)
+    if distribution.takes_jets:
+        terms = _row_terms(distribution, block)
+    else:
+        terms = distribution._differenced(lambda it: _row_terms(it, block))
 
     groups, weights = whitened.shape[:-1], block.rows.weights
     shape = *groups, block.rows.x.shape[-1]
