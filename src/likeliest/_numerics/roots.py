@@ -40,7 +40,9 @@ def gallop(reached: Callable[[Floats], Mask], guess: Floats, low: Real, high: Re
     while True:
         beyond = reached(x)
         below, above = np.where(beyond, below, x), np.where(beyond, x, above)
-        middle = np.floor(below / 2 + above / 2)
+        # A bracket that spans orders of magnitude is halved in those.
+        geometric = np.sqrt(np.maximum(below, 1)) * np.sqrt(np.abs(above))
+        middle = np.floor(np.where(above / 4 > geometric, geometric, below / 2 + above / 2))
         further = np.where(beyond, np.maximum(x - step, middle), np.minimum(x + step, middle))
         unsettled = (below < further) & (further < above)
         if not unsettled.any():

@@ -31,7 +31,7 @@ from likeliest.fitting.search.starts import rough_estimate
 _BRIEF_SEARCH = partial(newton, evaluations=80)
 _PLACES = special.expit(np.arange(0.0, -16, -1))  # on the way from a family's middle to its limit
 _SIGNS = np.array([[-1], [1]])  # which turn low and high ends into gains, and back
-_WHOLE = 1e12  # a count beyond which its own probability has too few digits to divide by
+_ENDLESS = 1e9  # times its estimate, a count that is taken to have no end
 _SKEWED = 1.0  # a third derivative, in standard errors, at which a region is far from an ellipse
 
 
@@ -313,9 +313,12 @@ class _BetweenCounts(Measure):
         near = np.arange(len(elements)) if near is None else near
         _, first, owner = np.unique(near, return_index=True, return_inverse=True)
         many, p = self.fitted._unchecked(params), self._levels[elements]
-        k = self.fitted._unchecked(pick(params, first)).quantile(p[first])[owner]
-        spare = p * np.expm1(many.logcdf(k) - np.log(p)) / np.exp(many.logpdf(k))
-        return np.asarray(np.where(k < _WHOLE, k - spare, k))
+        far = _ENDLESS * (self.estimate[elements[first]] + 1)
+        ends = ~(self.fitted._unchecked(pick(params, first)).cdf(far) < p[first])
+        k = np.full(len(first), np.inf)
+        k[ends] = self.fitted._unchecked(pick(params, first[ends])).quantile(p[first[ends]])
+        spare = p * np.expm1(many.logcdf(k[owner]) - np.log(p)) / many.pdf(k[owner])
+        return np.asarray(np.where(ends[owner], k[owner] - spare, np.inf))
 
 
 def _trends(objective: Objective, found: Estimates, name: str) -> dict[str, float]:
