@@ -378,3 +378,27 @@ def test_errors_of_a_mixture_of_ts_with_priors_are_from_scipys_posterior(joint):
 
     variances = np.linalg.inv(-approx_hess(flat(fit.params), log_posterior)).diagonal()
     np.testing.assert_allclose(flat(fit.se), np.sqrt(variances), rtol=1e-3)
+
+
+@pytest.mark.parametrize("family", ["dirichlet", "multinomial"])
+def test_errors_of_a_mixture_of_shares_or_counts_are_from_the_observed_information(family):
+    rng, counts = np.random.default_rng(0), family == "multinomial"
+    x = np.vstack([rng.dirichlet([9, 3, 5], 60), rng.dirichlet([2, 8, 4], 40)])
+    x = rng.multinomial(12, x) if counts else x
+    fit = lk.fit(x, lk.mixture(family, 2))
+
+    def density(p):
+        if counts:
+            return stats.multinomial.pmf(x, 12, [*p, 1 - p.sum()])
+        return stats.dirichlet.pdf(x.T, p)
+
+    def loglik(p):
+        first, second = p[1:].reshape(2, -1)
+        return np.log(p[0] * density(first) + (1 - p[0]) * density(second)).sum()
+
+    def flat(d):
+        weight, first, _, second = d.values()
+        return np.hstack([weight, first[: 3 - counts], second[: 3 - counts]])
+
+    variances = np.linalg.inv(-approx_hess(flat(fit.params), loglik)).diagonal()
+    np.testing.assert_allclose(flat(fit.se), np.sqrt(variances), rtol=1e-3)

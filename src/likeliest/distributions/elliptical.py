@@ -112,15 +112,6 @@ class Elliptical(Multivariate):
         matrix = summary.around(center) / summary.weight
         return dict(zip(self._roles, (center, (matrix + matrix.T) / 2), strict=True))
 
-    def _score(self, summary: Scatter) -> Params:
-        center = self._mahalanobis.center
-        precision = self._mahalanobis.precision
-        moments = summary.moments
-        by_center = precision @ (moments.weight * (moments.origin - center + moments.offset))
-        around = summary.around(center)
-        by_matrix = (precision @ around @ precision - summary.weight * precision) / 2
-        return dict(zip(self._roles, (by_center, by_matrix), strict=True))
-
     def _directions(self) -> Iterator[tuple[str, Real]]:
         axes = self._mahalanobis.cholesky.T
         yield from ((self._roles[0], axis) for axis in axes)

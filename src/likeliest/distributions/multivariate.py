@@ -85,10 +85,6 @@ class Multivariate(Distribution):
         """The M-step: better `_coordinates`, given a summary."""
 
     @abstractmethod
-    def _score(self, summary: Any) -> Params:
-        """The slopes of the log-likelihood by `_coordinates`, from a summary made at this point."""
-
-    @abstractmethod
     def _directions(self) -> Iterator[tuple[str, Real]]:
         """The independent ways in which coordinates can move, each about one unit long."""
 
@@ -126,6 +122,18 @@ class Sums:
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(self.weight + other.weight, self.total + other.total)
+
+
+class SummedFamily(Multivariate):
+    """A family with one vector of parameters, whose likelihood depends on the rows by `Sums`."""
+
+    @abstractmethod
+    def _scores(self, columns: Floats) -> Floats:
+        """The slopes of each row's log density, as [parameter, row]."""
+
+    @abstractmethod
+    def _hessian(self, summary: Sums) -> Floats:
+        """That of the log-likelihood."""
 
 
 def map_rows(

@@ -10,10 +10,10 @@ from likeliest._numerics.arrays import Floats, Mask, Real
 from likeliest.distributions.base import frozen
 from likeliest.distributions.domains import POSITIVE, Domain
 from likeliest.distributions.family import Params
-from likeliest.distributions.multivariate import Multivariate, Summarize, Sums
+from likeliest.distributions.multivariate import Summarize, SummedFamily, Sums
 
 
-class Dirichlet(Multivariate):
+class Dirichlet(SummedFamily):
     """The Dirichlet distribution: f(x) = prod(x_i^(a_i - 1)) / B(a), for shares x that sum to 1.
 
     A model of compositions, and the conjugate prior of categorical probabilities. The mean is a /
@@ -102,10 +102,12 @@ class Dirichlet(Multivariate):
                 break
         return {"concentration": a}
 
-    def _score(self, summary: Sums) -> Params:
-        return {
-            "concentration": summary.weight * _slope(self.values, summary.total / summary.weight)
-        }
+    def _scores(self, columns: Floats) -> Floats:
+        return np.asarray(_slope(self.values, np.log(columns.T)).T)
+
+    def _hessian(self, summary: Sums) -> Floats:
+        a = self.values
+        return np.asarray(summary.weight * (special.zeta(2, a.sum()) - np.diag(special.zeta(2, a))))
 
     def _directions(self) -> Iterator[tuple[str, Real]]:
         return (("concentration", row) for row in np.diag(self.values))

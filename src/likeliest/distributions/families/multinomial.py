@@ -10,15 +10,15 @@ from likeliest._numerics.arrays import Floats, Mask, Real
 from likeliest.distributions.domains import COUNTS, PROBABILITY, Domain
 from likeliest.distributions.family import Params
 from likeliest.distributions.multivariate import (
-    Multivariate,
     Summarize,
+    SummedFamily,
     Sums,
     checked_probabilities,
     simplex_directions,
 )
 
 
-class Multinomial(Multivariate):
+class Multinomial(SummedFamily):
     """The multinomial distribution: P(x) = sum(x)! prod(probs_i^x_i / x_i!) for a row of counts x.
 
     Each row is taken with its own total.
@@ -82,8 +82,11 @@ class Multinomial(Multivariate):
     def _m_step(self, summary: Sums, fixed: Params) -> Params:
         return {"probs": summary.total / summary.total.sum()}
 
-    def _score(self, summary: Sums) -> Params:
-        return {"probs": np.where(self.probs > 0, summary.total / self.probs, 0)}
+    def _scores(self, columns: Floats) -> Floats:
+        return np.asarray(columns * np.where(self.probs > 0, 1 / self.probs, 0)[:, None])
+
+    def _hessian(self, summary: Sums) -> Floats:
+        return -np.diag(np.where(self.probs > 1e-100, summary.total / self.probs**2, 0))
 
     def _directions(self) -> Iterator[tuple[str, Real]]:
         return (("probs", move) for move in simplex_directions(self.probs))

@@ -97,9 +97,6 @@ class MultivariateT(Elliptical):
         step = np.clip(slope / abs(bend), -heaviness / 2 - 0.01, heaviness + 0.05)
         return {"df": max(heaviness + step, 0.0)} | super()._m_step(summary, fixed)
 
-    def _score(self, summary: Scatter) -> Params:
-        return {"df": summary.tail_slopes[0]} | super()._score(summary)
-
     def _directions(self) -> Iterator[tuple[str, Real]]:
         if self.df < np.inf:
             yield "df", 1 / self.df

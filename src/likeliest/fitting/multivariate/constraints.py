@@ -18,6 +18,8 @@ def checked_constraints(
     parts: tuple[Any, ...], covariance: str, options: FitOptions, dimension: int
 ) -> em.EM:
     """What is held and what has a prior, in the form that EM takes."""
+    if len({issubclass(part, Elliptical) for part in parts}) > 1:
+        raise ValueError("A normal or a t cannot be mixed with a family of shares or of counts.")
     names = list(dict.fromkeys(name for part in parts for name in part.__annotations__))
     if len(parts) > 1:
         names.append("weights")

@@ -73,7 +73,7 @@ class EM:
 
     def m_step(self, mixture: Mixture, seen: Expectation) -> list[Params]:
         """The M-step: the coordinates of each component, and last the weights."""
-        counts, summaries = self._with_priors(seen)
+        counts, summaries = self.with_priors(seen)
         found = []
         for part, summary in zip(mixture.components, summaries, strict=True):
             held = {name: part._coordinates()[name] for name in self.fixed if name in part.params}
@@ -95,19 +95,6 @@ class EM:
         if self.covariance == "spherical":
             return np.asarray(np.eye(len(cov)) * cov.diagonal().mean())
         return np.diag(cov.diagonal()) if self.covariance == "diagonal" else cov
-
-    def score(self, mixture: Mixture, data: Matrix) -> list[Params]:
-        """The gradient of the objective, laid out like `m_step`."""
-        counts, summaries = self._with_priors(self.e_step(mixture, data))
-        prior = self.on_center
-        slopes = []
-        for part, summary in zip(mixture.components, summaries, strict=True):
-            slope = part._score(summary)
-            if prior is not None:
-                pull = prior._mahalanobis.precision @ (prior.mean - part._mahalanobis.center)
-                slope[part._roles[0]] += pull
-            slopes.append(slope)
-        return [*slopes, {"weights": counts / mixture.weights}]
 
     def directions(self, mixture: Mixture) -> Iterator[Direction]:
         """One direction per free parameter."""
@@ -170,7 +157,8 @@ class EM:
         known = {"cov": part.params[part._roles[1]]}
         return conjugate.update(MultivariateNormal, "mean", self.on_center, summary, known).mean
 
-    def _with_priors(self, seen: Expectation) -> tuple[Floats, Sequence[Any]]:
+    def with_priors(self, seen: Expectation) -> tuple[Floats, Sequence[Any]]:
+        """The components' weights and summaries, with the rows that priors stand for."""
         counts = seen.counts + (0 if self.on_weights is None else self.on_weights.values - 1)
         if self.conjugate is None:
             return counts, seen.summaries

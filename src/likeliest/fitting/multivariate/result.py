@@ -1,6 +1,5 @@
 """The fit of a family of several variables, or of a mixture of such families."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,8 @@ from likeliest._data.matrix import Matrix
 from likeliest._data.observations import Columns
 from likeliest._numerics.arrays import Floats
 from likeliest._numerics.caching import cached
-from likeliest._numerics.differences import central_difference
 from likeliest._optimize.newton import inverse_curvature
 from likeliest._optimize.problem import Trace
-from likeliest._progress import tracked
 from likeliest.distributions.elliptical import Elliptical
 from likeliest.distributions.families.multivariate_normal import MultivariateNormal
 from likeliest.distributions.mixture import Mixture
@@ -24,11 +21,11 @@ from likeliest.fitting.multivariate import em
 from likeliest.fitting.multivariate.constraints import has_closed_form
 from likeliest.fitting.multivariate.elliptical_hessian import elliptical_hessian
 from likeliest.fitting.multivariate.starts import SUBSAMPLE_ROWS
+from likeliest.fitting.multivariate.sums_hessian import sums_hessian
 from likeliest.fitting.result import Fit, numbered_params
 from likeliest.fitting.sample.description import DataDescription
 
-MOST_DIFFERENCED = 1500  # parameters, each of which may cost two passes
-_STEP = 1e-4
+_MOST_PARAMETERS = 1500  # with errors: their covariance costs the cube of that
 
 
 def multivariate_fit(
@@ -74,7 +71,7 @@ def multivariate_fit(
 
 
 class _EMInference(Inference):
-    """Standard errors may cost many passes."""
+    """Standard errors cost a pass."""
 
     mixture: Mixture
     constraints: em.EM
@@ -137,28 +134,19 @@ class _EMInference(Inference):
 
     @cached
     def _scaled_gradients(self) -> Floats:
-        """A root of the covariance of all coordinates. Its Hessian is exact for normals and t's."""
+        """A root of the covariance of all coordinates."""
         mixture, constraints, data = self.mixture, self.constraints, self.rows
         center = em.vector(em.coordinates(mixture))
-        if constraints.parameter_count(mixture) > MOST_DIFFERENCED:
+        if constraints.parameter_count(mixture) > _MOST_PARAMETERS:
             return np.full((1, len(center)), np.nan)
         with np.errstate(all="ignore"):
             if not np.isclose(constraints.e_step(mixture, data).loglik, self.loglik, rtol=1e-6):
                 raise data_changed()
             moves = [em.direction_vector(mixture, each) for each in constraints.directions(mixture)]
             basis = np.reshape(moves, (-1, len(center)))
-            size = len(basis)
-
-            def score(move: Floats, step: float) -> Floats:
-                moved = em.rebuilt(mixture, center + step * move)
-                return basis @ em.vector(constraints.score(moved, data))
-
-            if all(isinstance(part, Elliptical) for part in mixture.components):
-                hessian = elliptical_hessian(mixture, constraints, data, basis)
-            else:
-                each = tracked(basis, "standard errors")
-                changes = [central_difference(partial(score, move), _STEP) for move in each]
-                hessian = np.reshape(changes, (size, size))
+            size, elliptical = len(basis), isinstance(mixture.components[0], Elliptical)
+            exact = elliptical_hessian if elliptical else sums_hessian
+            hessian = exact(mixture, constraints, data, basis)
             symmetric = (hessian + hessian.T) / 2
             inverse, concave = inverse_curvature(symmetric[None], np.zeros((1, size), bool))
         return np.linalg.cholesky(inverse[0]).T @ basis if concave[0] else basis * np.nan
