@@ -80,9 +80,14 @@ def as_array(data: Any) -> NDArray[Any]:
     if isinstance(data, np.ma.MaskedArray):
         missing: Any = np.nan if data.dtype.kind in "biuf" else None
         return np.where(data.mask, missing, data.data)
-    # Asked by NumPy, Polars takes ten times as long, which tells on thousands of columns.
-    is_polars = type(data).__name__ == "Series" and library_of(data) == "polars"
-    array = data.to_numpy() if is_polars and data.dtype.is_float() else np.asarray(data)
+    # Asked by NumPy, a series takes ten times as long, which tells on thousands of columns.
+    library = type(data).__name__ == "Series" and library_of(data)
+    is_float = (
+        data.dtype.is_float()
+        if library == "polars"
+        else library == "pandas" and data.dtype == "float64"
+    )
+    array = data.to_numpy() if is_float else np.asarray(data)
     if array.dtype.kind == "U" and isinstance(data, list | tuple):
         return np.array(data, dtype=object)  # NumPy has turned any numbers and NaN into text
     return array

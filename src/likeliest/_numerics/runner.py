@@ -139,6 +139,9 @@ def blas_on_one_thread() -> Iterator[None]:
     it is left alone unless the main thread is the only one at work. The thread that manages a pool
     of processes does no arithmetic, and joblib's stays for good after any use of `n_jobs`.
     """
+    if _callers_limits.get():  # a caller has seen to it
+        yield
+        return
     token = _callers_limits.set(_blas_limits())
     is_alone = main_thread_is_alone(but_for="_ExecutorManagerThread")
     try:

@@ -202,7 +202,10 @@ class Outcome:
             # The median count of one unit or one trial says nothing.
             trials = fits[0].distribution.model.per_row.get("n")
             one = {trials: 1.0} if trials and trials not in point and not asked else {}
-            usual = extras.usual()[: 1 if one or fit_intervals.per_unit(fits[0], point) else 2]
+            binary = fits[0].distribution.discrete and fits[0].distribution.support.high == 1
+            usual = extras.usual()[
+                : 1 if one or binary or fit_intervals.per_unit(fits[0], point) else 2
+            ]
             yield from answers(asked or usual, at=point | one)
 
     def _describe(self, group: Any, for_report: bool) -> None:

@@ -22,6 +22,8 @@ from likeliest.fitting.sample.blocks import Block, Censoring, stack
 from likeliest.fitting.sample.sample import Sample
 
 Distributions = Callable[[Any], Family]  # the distribution of the functions at an index
+# From points, the functions of a transform to which they belong, and those functions' groups.
+Slopes = Callable[[Floats, Integers, Integers], Derivatives]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -77,7 +79,7 @@ class Objective(ABC):
 
     def problem(self, transform: ParameterTransform, batch_indices: Integers) -> Problem:
         """The objective as a solver sees it. Function j belongs to `batch_indices[j]`."""
-        size = len(transform.free)
+        likelihood_slopes = self.likelihood_slopes(transform)
 
         def values(points: Floats, which: Integers) -> Floats:
             distributions = partial(transform.distribution, points, which, jets=False)
@@ -85,8 +87,7 @@ class Objective(ABC):
 
         def slopes(points: Floats, which: Integers) -> Derivatives:
             if self.has_slopes:
-                total = self.likelihood_slopes(transform, points, which, batch_indices[which])
-                found = Derivatives.unpack(total, size)
+                found = likelihood_slopes(points, which, batch_indices[which])
                 if self.prior is not None:
                     of_prior = self.prior_slopes(transform, points, which)
                     found = Derivatives(*map(np.add, found, of_prior))
@@ -108,21 +109,20 @@ class Objective(ABC):
 
         return self._values(distributions, batch_indices)
 
-    def likelihood_slopes(
-        self,
-        transform: ParameterTransform,
-        points: Floats,
-        which: Integers,
-        batch_indices: Integers,
-    ) -> Floats:
-        """`likelihood` with its derivatives, at points of the transform's functions `which`."""
-        distributions = partial(transform.distribution, points, which, jets=True)
-        return self.likelihood(distributions, batch_indices, len(transform.free))
+    def likelihood_slopes(self, transform: ParameterTransform) -> Slopes:
+        """`likelihood` with its derivatives in the transform's coordinates."""
+        size = len(transform.free)
+
+        def slopes(points: Floats, which: Integers, batch_indices: Integers) -> Derivatives:
+            distributions = partial(transform.distribution, points, which, jets=True)
+            return Derivatives.unpack(self.likelihood(distributions, batch_indices, size), size)
+
+        return slopes
 
     def prior_slopes(
         self, transform: ParameterTransform, points: Floats, which: Integers
     ) -> Derivatives:
-        """The same for the log prior."""
+        """The log prior with its derivatives, at points of the transform's functions `which`."""
         (plain, along, axes), (count, size) = transform.unmixed(points), points.shape
         distributions = partial(plain.distribution, along, which, jets=True)
         found = Derivatives.unpack(self._log_prior(distributions, count, size), size)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from likeliest._numerics.arrays import Floats, Integers, Mask
+from likeliest._numerics.arrays import Floats, Mask
 from likeliest._numerics.caching import cached
 from likeliest._numerics.jets import Jet, value_of
 from likeliest.distributions.family import Family, Params
@@ -97,10 +97,10 @@ class ParameterTransform:
             return self, points, None
         return self.only(list(range(len(self.free)))), points @ self._axes.T, self._axes
 
-    def linear_slopes(self, which: Integers) -> Floats:
-        """`slopes` of some functions, for the parameters that have no bounds and no partner."""
+    def linear_slopes(self) -> Floats:
+        """`slopes`, for the parameters that have no bounds and no partner."""
         axes = np.eye(len(self.free)) if self._axes is None else self._axes
-        return np.asarray(self.units[which, :, None] * axes)
+        return np.asarray(self.units[:, :, None] * axes)
 
     def distribution(self, points: Floats, which: Any, index: Any, jets: bool) -> Family:
         """The distribution at `points[index]`, which belong to the functions `which[index]`."""

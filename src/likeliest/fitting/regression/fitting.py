@@ -23,6 +23,7 @@ from likeliest._data.kinds import Kind
 from likeliest._data.observations import Columns, DataSpec
 from likeliest._data.sources import InMemory, Source
 from likeliest._numerics.arrays import Floats, ones_unless
+from likeliest._numerics.runner import blas_on_one_thread
 from likeliest.distributions.domains import Domain
 from likeliest.distributions.family import Family, Params
 from likeliest.errors import FitError, unknown
@@ -50,9 +51,13 @@ from likeliest.wording import counted
 _MOST_SHARED_LEVELS = 50  # with more, few groups have them all, and each is work enough alone
 
 
+@blas_on_one_thread()
 def fit_regression(family: type[Family], covariates: Covariates, options: FitOptions) -> Fit | Fits:
     """The fit, or with `by` the fits. Each group has its own levels and knots."""
     data_spec, source = options.data_spec, options.source
+    if isinstance(source, InMemory):  # pandas is slow to find a column, so each is found once
+        columns = {name: resolve(it, source.data, 0) for name, it in data_spec.variables.items()}
+        data_spec = replace(data_spec, variables=columns)
     form, formulas = covariates.for_family(family)
     kinds = kinds_of(data_spec, source)
     for name in (covariates.exposure, *covariates.per_row.values()):

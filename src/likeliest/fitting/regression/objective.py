@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from likeliest._numerics.arrays import Floats, Integers, Real
 from likeliest._numerics.jets import Jet, value_of
-from likeliest._numerics.runner import row_blocks
 from likeliest._optimize.problem import Derivatives
 from likeliest.distributions.family import Family, Params
-from likeliest.fitting.likelihood.objective import Distributions, SampleObjective
+from likeliest.fitting.likelihood.objective import Distributions, SampleObjective, Slopes
 from likeliest.fitting.likelihood.transform import ParameterTransform
 from likeliest.fitting.regression.model import Regression, RegressionModel
 from likeliest.fitting.sample.blocks import Block, Censoring
+
+_PRODUCT_ROWS = 1 << 14
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,38 +41,32 @@ class RegressionObjective(SampleObjective):
     ) -> Floats:
         assert not size  # see `likelihood_slopes`
         count = len(batch_indices)
-        everyone = distributions(0 if count == 1 else np.arange(count))
-        whitened = self._whitened(vars(everyone), count)
-        constants = distributions if count > 1 else lambda _: everyone
+        constants = _once(distributions) if count == 1 else distributions
+        whitened = self._whitened(vars(constants(np.arange(count))), count)
         return self._sums(constants, whitened, batch_indices, None)
 
-    def likelihood_slopes(
-        self,
-        transform: ParameterTransform,
-        points: Floats,
-        which: Integers,
-        batch_indices: Integers,
-    ) -> Floats:
+    def likelihood_slopes(self, transform: ParameterTransform) -> Slopes:
         """The coefficients are linear in the coordinates, so only the constants need jets."""
-        model, (count, size) = self.family.model, points.shape
+        model, size = self.family.model, len(transform.free)
         places = [model.places.get(name, -1) for name in transform.free]
-        linear = [i for i, place in enumerate(places) if place >= 0]
         curved = [i for i, place in enumerate(places) if place < 0]
-        moves = (
-            model.root[:, [places[i] for i in linear]] @ transform.linear_slopes(which)[:, linear]
+        linear = [i for i, place in enumerate(places) if place >= 0]
+        alone, origins = (
+            transform.only(curved),
+            self._whitened(transform.origin, len(transform.units)),
         )
-        whitened = self._whitened(transform.origin, len(transform.units))[which]
-        whitened += np.matvec(moves, points)
-        constants: Distributions = partial(
-            transform.only(curved).distribution, points[:, curved], which, jets=True
-        )
-        constants = _once(constants) if count == 1 else constants
-        sums = self._sums(constants, whitened, batch_indices, len(curved))
+        moves = model.root[:, [places[i] for i in linear]] @ transform.linear_slopes()[:, linear]
+        chains = np.concatenate([np.eye(size)[None, curved].repeat(len(moves), 0), moves], axis=1)
 
-        chain = np.concatenate([np.eye(size)[None, curved].repeat(count, 0), moves], axis=1)
-        _, gradient, hessian = Derivatives.unpack(sums, chain.shape[1])
-        hessian = (chain.mT @ hessian @ chain).reshape(count, -1)
-        return np.concatenate([sums[:, :1], np.vecmat(gradient, chain), hessian], axis=1)
+        def slopes(points: Floats, which: Integers, batch_indices: Integers) -> Derivatives:
+            chain, whitened = chains[which], origins[which] + np.matvec(moves[which], points)
+            each = partial(alone.distribution, points[:, curved], which, jets=True)
+            constants = _once(each) if len(points) == 1 else each
+            sums = self._sums(constants, whitened, batch_indices, len(curved))
+            value, gradient, hessian = Derivatives.unpack(sums, chain.shape[1])
+            return Derivatives(value, np.vecmat(gradient, chain), chain.mT @ hessian @ chain)
+
+        return slopes
 
     def _whitened(self, params: Params, count: int) -> Floats:
         """The coefficients of the whitened design, with a line for each function."""
@@ -152,11 +148,11 @@ def _block_sums(
 
 def _weighted_product(left: Floats, weights: Floats, right: Floats) -> Floats:
     """The sum of the rows' weighted outer products, in parts so that no whole design is copied."""
-    products = (
-        (left[..., part] * weights[..., None, part]) @ right[..., part].mT
-        for part in row_blocks(weights.shape[-1], cells=1 << 14)
-    )
-    return np.asarray(sum(products))
+    total: Any = 0
+    for first in range(0, weights.shape[-1], _PRODUCT_ROWS):
+        part = slice(first, first + _PRODUCT_ROWS)
+        total += (left[..., part] * weights[..., None, part]) @ right[..., part].mT
+    return np.asarray(total)
 
 
 def _row_terms(distribution: Family, block: Block) -> Real:
