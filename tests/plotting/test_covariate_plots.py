@@ -74,7 +74,7 @@ def test_a_curve_at_given_values_has_a_band(kind):
     assert panel.get_title() == "data adjusted to load 0.5"
 
 
-def test_groups_with_a_column_of_trials_overlay_only_their_posteriors():
+def test_groups_with_a_column_of_trials_overlay_their_posteriors():
     table = {"v": ["A", "B"], "k": [20, 30], "n": [500, 400]}
     prior = {"p": lk.Beta(1, 1)}
     fits = lk.fit("k", "binomial", table=table, fixed={"n": "n"}, by="v", prior=prior)
@@ -83,5 +83,13 @@ def test_groups_with_a_column_of_trials_overlay_only_their_posteriors():
         x, density = lines[name]
         np.testing.assert_allclose(density, stats.beta.pdf(x, k + 1, n - k + 1), atol=2)
     assert "prior" in lines
-    with pytest.raises(ValueError, match="each row has a distribution of its own"):
-        fits.plot()
+
+
+def test_groups_with_covariates_have_a_panel_each():
+    table = {"g": [*"aaabbb"], "x": [0, 1, 2] * 2, "y": [1, 3, 2, 10, 0, 2]}
+    fits = lk.fit("y", "normal", table=table, covariates=["x"], by="g")
+    panels = fits.plot(level=None).axes
+    assert [panel.get_title() for panel in panels] == ["a", "b"]
+    for panel, slope in zip(panels, [0.5, -4], strict=True):
+        (median,) = (line for line in panel.lines if line.get_label() == "50% quantile")
+        assert np.polyfit(*median.get_data(), 1)[0] == pytest.approx(slope)

@@ -113,7 +113,7 @@ class Outcome:
         if None in self.fits:
             kind = self._kind or ("quantiles" if self._has_covariates else "diagnostics")
             return self.fits[None].plot(self.extras.truth, kind, path, **options)
-        return groups_figure(self.fits, None, self._kind or "cdf", path, None, **options)
+        return groups_figure(self.fits, None, self._kind, path, None, **options)
 
     @property
     def _kind(self) -> str | None:

@@ -216,7 +216,7 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
 
     def plot(
         self,
-        kind: str = "cdf",
+        kind: str | None = None,
         path: "PlotPath" = None,
         ax: "PlotAxes" = None,
         *,
@@ -227,10 +227,13 @@ class Fits(Stored, HasSummary, Mapping[Any, Fit]):
     ) -> "Figure":
         """The groups on shared axes, each over its data. Up to four have bands.
 
+        Fits with covariates have a panel each, and take the kinds of `RegressionFit.plot`.
+
         Parameters
         ----------
-        kind : str, default "cdf"
-            As in `Fit.plot`, except "profile" and "wireframe".
+        kind : str, optional
+            As in `Fit.plot`, except "profile" and "wireframe". By default "cdf", or with
+            covariates "quantiles".
         groups : iterable, optional
             The labels of those to draw. By default, the first twelve.
         path, ax, level, paper, per_year : optional

@@ -12,9 +12,9 @@ from likeliest.distributions.plots import draw_several, is_one_variable
 from likeliest.errors import unknown
 from likeliest.fitting.plots import one_variable, parameters, tails
 from likeliest.fitting.plots.fitted import Fitted
-from likeliest.fitting.plots.scene import Scene, variable_name
+from likeliest.fitting.plots.scene import MOST_BANDS, Scene, variable_name
 from likeliest.plotting.canvas import Canvas, PlotAxes, PlotPath
-from likeliest.plotting.styles import FITTED, TRUE, styles
+from likeliest.plotting.styles import FITTED, TRUE, label, styles
 from likeliest.wording import group_name
 
 _VIEWS = {
@@ -74,7 +74,7 @@ def families_figure(
 def groups_figure(
     fits: Mapping[Any, Fitted],
     groups: Iterable[Any] | None,
-    kind: str,
+    kind: str | None,
     path: PlotPath,
     ax: PlotAxes,
     **options: Any,
@@ -82,7 +82,9 @@ def groups_figure(
     """See `Fits.plot`."""
     groups = islice(fits, MOST_GROUPS) if groups is None else groups
     shown = {group: fits[group] for group in groups}
-    if kind != "posterior" or not shown:
+    apart = kind != "posterior" and any(hasattr(fit, "covariates") for fit in shown.values())
+    kind = kind or ("quantiles" if apart else "cdf")
+    if not apart and (kind != "posterior" or not shown):
         _check_overlay(list(shown.values()), kind)
     families = {fit.family for fit in shown.values()}
     named = {
@@ -93,6 +95,8 @@ def groups_figure(
     if kind == "posterior":
         styled = list(zip(named.values(), styles(named), strict=True))
         parameters.posteriors(styled, None, options.get("level") or 0.95, canvas)
+    elif apart:  # each row has a distribution of its own, so there is none to overlay
+        _side_by_side(named, kind, canvas, options)
     else:
         draw_scene(Scene.of_groups(named, **options), kind, canvas)
     which = "each group" if len(shown) == len(fits) else f"{len(shown)} of {len(fits):,} groups"
@@ -111,6 +115,17 @@ def draw_scene(scene: Scene, kind: str, canvas: Canvas) -> list[Any]:
     return panels
 
 
+def _side_by_side(fits: Mapping[str, Any], kind: str, canvas: Canvas, options: Any) -> None:
+    if kind in ("profile", "diagnostics"):
+        raise ValueError(f"A plot of the kind {kind!r} has several panels. Choose another kind.")
+    options = options if len(fits) <= MOST_BANDS else options | {"level": None}
+    for (name, fit), panel in zip(fits.items(), canvas.panels(len(fits)), strict=True):
+        fit.plot(kind=kind, ax=panel, **options)
+        panel.set_title(f"{label(name)}\n{panel.get_title()}".strip(), fontsize="small")
+        if name != list(fits)[-1] and kind == "quantiles":
+            panel.get_legend().remove()  # the last one's serves all
+
+
 def can_overlay(fit: Fitted) -> bool:
     """Whether the fit is one distribution of one number."""
     return not hasattr(fit, "covariates") and is_one_variable(fit.distribution)
@@ -121,11 +136,5 @@ def _check_overlay(fits: Sequence[Fitted], kind: str) -> None:
         raise ValueError("There is no fit to plot; `failures` says why.")
     if kind in KINDS and kind not in _VIEWS:
         raise ValueError(f"Plots of the kind {kind!r} cannot be overlaid. Plot each fit by itself.")
-    if any(hasattr(fit, "covariates") for fit in fits):
-        raise ValueError(
-            "These fits cannot be overlaid, as each row has a distribution of its own, by its "
-            "covariates, exposure or fixed parameters. Plot each by itself, or overlay groups "
-            "that have a prior with the kind 'posterior'."
-        )
     if not all(map(can_overlay, fits)):
         raise ValueError("Only fits of one numeric column can be overlaid. Plot each by itself.")

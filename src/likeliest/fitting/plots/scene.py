@@ -24,7 +24,7 @@ Curve = Callable[[Univariate, Floats], Floats]  # such as a distribution's cdf a
 
 _MOST_POINTS = 1500
 _BAND_POINTS = 50
-_MOST_BANDS = 4  # more would hide each other
+MOST_BANDS = 4  # more would hide each other
 _MOST_ROWS_TO_PROFILE = 20_000  # beyond this, a Wald band looks the same and is far quicker
 
 
@@ -145,7 +145,7 @@ class Scene:
                 fit.distribution._first_marginal(),
                 style,
                 style._replace(name=""),
-                fit if len(fits) <= _MOST_BANDS else None,
+                fit if len(fits) <= MOST_BANDS else None,
             )
             for fit, data, style in zip(fits.values(), observed, styles(fits), strict=True)
         ]
@@ -157,7 +157,7 @@ class Scene:
     ) -> Self:
         """One fit at some values of its covariates: by name, their data, distribution and `at`."""
         observed, log = _on_one_axis([case[:2] for case in cases.values()])
-        banded = fit if len(cases) <= _MOST_BANDS else None
+        banded = fit if len(cases) <= MOST_BANDS else None
         layers = [
             Layer(
                 data, fitted, style, style._replace(name="") if len(cases) > 1 else DATA, banded, at
