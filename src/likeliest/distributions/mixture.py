@@ -133,11 +133,15 @@ class Mixture(Univariate):
         """A few halvings of the range of the components' own quantiles, in which it must lie."""
         own = [(it._rough_quantile if it.discrete else it.quantile)(p) for it in self.components]
         low, high = reduce(np.minimum, own), reduce(np.maximum, own)
+
+        def halfway() -> Real:  # a count is then sought in steps, so first find its order of size
+            return np.sqrt(low + 1) * np.sqrt(high + 1) - 1 if self.discrete else (low + high) / 2
+
         for _ in range(7):
-            middle = (low + high) / 2
+            middle = halfway()
             beyond = self._log_tail_anywhere(middle, False) >= np.log(p)
             low, high = np.where(beyond, low, middle), np.where(beyond, middle, high)
-        return (low + high) / 2
+        return halfway()
 
     def _weighted(self, logs: Sequence[Real]) -> list[Real]:
         """Each component's log probability of something, plus the log of its weight."""

@@ -314,11 +314,11 @@ class _BetweenCounts(Measure):
         _, first, owner = np.unique(near, return_index=True, return_inverse=True)
         many, p = self.fitted._unchecked(params), self._levels[elements]
         far = _ENDLESS * (self.estimate[elements[first]] + 1)
-        ends = ~(self.fitted._unchecked(pick(params, first)).cdf(far) < p[first])
-        k = np.full(len(first), np.inf)
+        reached = self.fitted._unchecked(pick(params, first)).cdf(far)
+        ends, k = reached >= p[first], np.where(np.isnan(reached), np.nan, np.inf)
         k[ends] = self.fitted._unchecked(pick(params, first[ends])).quantile(p[first[ends]])
         spare = p * np.expm1(many.logcdf(k[owner]) - np.log(p)) / many.pdf(k[owner])
-        return np.asarray(np.where(ends[owner], k[owner] - spare, np.inf))
+        return np.asarray(np.where(ends[owner], k[owner] - spare, k[owner]))
 
 
 def _trends(objective: Objective, found: Estimates, name: str) -> dict[str, float]:
