@@ -255,3 +255,11 @@ def test_a_quantile_that_truncation_hides_may_have_no_bound():
     assert tail.loglik > fit.loglik - Z**2 / 2
     assert tail.params["shape"] < 0
     assert fit.interval(quantile=0.5).low == -np.inf
+
+
+def test_a_long_band_near_a_limit_has_the_ends_of_its_elements_alone(monkeypatch):
+    fit = lk.fit(lk.Weibull3(1.05, 5, 4).sample(200, seed=2), "weibull3")
+    p = np.linspace(0.01, 0.99, 30)
+    alone = fit.interval(quantile=p[[3, 14, 25]])
+    monkeypatch.setattr("likeliest.fitting.inference.profile._LONG_CLIMB", 0)
+    np.testing.assert_allclose(np.array(fit.interval(quantile=p))[:, [3, 14, 25]], alone, rtol=1e-5)

@@ -30,6 +30,7 @@ from likeliest.fitting.search.starts import rough_estimate
 
 _BRIEF_SEARCH = partial(newton, evaluations=80)
 _PLACES = special.expit(np.arange(0.0, -16, -1))  # on the way from a family's middle to its limit
+_LONG_CLIMB = 1e5  # problems times rows, above which two batches cost less than one
 _SIGNS = np.array([[-1], [1]])  # which turn low and high ends into gains, and back
 _ENDLESS = 1e9  # times its estimate, a count that is taken to have no end
 _SKEWED = 1.0  # a third derivative, in standard errors, at which a region is far from an ellipse
@@ -261,21 +262,34 @@ def _climbed(region: LikelihoodRegion, measure: Measure, unsolved: Mask, known: 
         )
     starts, further_in = inner_outlines(region)
     inner = _gains(measure, starts)
-    chosen = inner.argmax(axis=0), np.arange(len(top))
-    best, steps = np.fmax(known, top), np.abs(inner - _gains(measure, further_in))[chosen]
+    best, rays = np.fmax(known, top), inner.argmax(axis=0)
+    steps = np.abs(inner - _gains(measure, further_in))[rays, np.arange(len(top))]
     saturated = np.isclose(top, runner_up, rtol=1e-10, atol=0)
-    some = np.flatnonzero(unsolved & ~saturated & (steps > 0) & np.isfinite(steps + best))
-    if not len(some):
-        return np.asarray(best)
-    best[some], params = climb(
-        region,
-        lambda params, problems: _gain(measure, params, some[problems]),
-        pick(starts, chosen[0][some]),
-        steps[some],
-        best[some],
-    )
-    # Each point bounds every end.
-    return np.asarray(np.fmax(best, _gains(measure, params).max(axis=0)))
+    pending = np.flatnonzero(unsolved & ~saturated & (steps > 0) & np.isfinite(steps + best))
+
+    def climb_for(some: Integers) -> Mask:
+        """Raise `best`, and say which of these gains were higher than was known."""
+        if not len(some):
+            return np.zeros(0, bool)
+        reached, params = climb(
+            region,
+            lambda params, problems: _gain(measure, params, some[problems]),
+            pick(starts, rays[some]),
+            steps[some],
+            before := best[some],
+        )
+        best[some] = reached
+        np.fmax(best, _gains(measure, params).max(axis=0), out=best)  # each point bounds every end
+        return np.asarray(reached > before)
+
+    if len(pending) * region.objective.weight[region.batch_index] > _LONG_CLIMB:
+        # Neighbors along a band that peak on one ray go the same way, so a run's ends go first.
+        # If they find nothing beyond the faces, nor will those between.
+        runs = np.cumsum(np.diff(rays[pending], prepend=-1) != 0)
+        outer = (np.diff(runs, prepend=0) != 0) | (np.diff(runs, append=0) != 0)
+        pending = pending[~outer & np.isin(runs, runs[outer][climb_for(pending[outer])])]
+    climb_for(pending)
+    return np.asarray(best)
 
 
 def _moves_in_jumps(values: Floats) -> bool:
