@@ -19,7 +19,7 @@ from likeliest.fitting.sample.rounding import exact_rows
 Terms = Callable[[slice], Floats]  # of some rows, as [term, row], each with mean 0 under the model
 OfSums = Callable[[Floats], Floats]  # from [sample, sum of a term / sqrt(n)] to [statistic, sample]
 
-_QUANTILES = (np.arange(64) + 0.5) / 64
+_LEAST_QUANTILES, _PER_PARAMETER = 64, 12  # nodes: a fit must not be able to bend between them
 _NODES = np.sin(np.linspace(0, np.pi / 2, 33)[1:-1]) ** 2  # closer in the tails, where A² looks
 _OVERSHOOT = 0.5826  # of a Brownian path over its values on a grid, in steps' sd (Siegmund, 1985)
 
@@ -67,12 +67,15 @@ class CdfDistances:
 
     def linearized(self, fitted: Family, data: Columns, n: float) -> tuple[Terms, OfSums]:
         """The terms are each row's gap from the uniform cdf, at some nodes."""
-        u, top = _places(fitted._given(data.design), data)
+        distribution = fitted._given(data.design)
+        u, top = _places(distribution, data)
         top = u if top is None else top
         weights = ones_unless(data.weights, len(u))
         knots, counts = np.append(u, top), np.tile(weights, 2)
         counts = counts * ((knots > 0) & (knots < 1))
-        nodes = np.quantile(knots, _QUANTILES, weights=counts, method="inverted_cdf")
+        count = max(_LEAST_QUANTILES, _PER_PARAMETER * len(distribution.params))
+        levels = (np.arange(count) + 0.5) / count
+        nodes = np.quantile(knots, levels, weights=counts, method="inverted_cdf")
         nodes = np.union1d(nodes, _NODES)
         nodes = nodes[(np.diff(nodes, prepend=0) > 1e-9) & (nodes < 1 - 1e-9)]
         edges = np.hstack([0, nodes, 1])
