@@ -15,6 +15,7 @@ from likeliest.fitting.inference.interval import Confidence, Interval
 from likeliest.fitting.inference.quantity import Measure
 from likeliest.fitting.likelihood.mixture import MixtureObjective
 from likeliest.fitting.likelihood.objective import SampleObjective
+from likeliest.fitting.sample.rounding import tallied
 from likeliest.fitting.sample.sample import Sample
 from likeliest.fitting.search.local import Estimates
 
@@ -43,8 +44,9 @@ def interval(
     if objective.sample.blocks is None:
         raise ValueError("A bootstrap needs its rows in memory. For a stream, use profile or wald.")
     data = objective.sample.rows_of(batch_index)
-    support = objective.sample.support
-    size = len(data.lower)
+    if data.design is None and len(tally := tallied(data)) < len(data) / 4:
+        data = tally  # a resample then only draws how often each distinct row occurs
+    support, size = objective.sample.support, len(data)
 
     def resampled(rng: np.random.Generator, count: int) -> Sample:
         if data.weights is None:
