@@ -103,11 +103,13 @@ def likelihood_ratio_test(
             return TestResult(statistic, _chi_square_p(tested, df, nesting.edges), law + suffix)
         if pair is None:
             way_out = "Compare them by BIC" if nesting.irregular else "method='chi_square' is rough"
+            needs = "fits of one variable that have their rows in memory"
             if len(fits) > 1 and isinstance(null, RegressionFit):
+                needs = "fits that do not set covariates against by="
                 way_out = f"In place of by=, give every parameter the groups as a factor. {way_out}"
             raise ValueError(
-                f"A test {f'for {doubt} ' if doubt else ''}must be simulated, which needs fits of "
-                f"one variable that have their rows in memory. {way_out}."
+                f"A test {f'for {doubt} ' if doubt else ''}must be simulated, which needs {needs}. "
+                f"{way_out}."
             )
         if replicates is None:
             replicates = 199 if isinstance(fits[0].distribution, Mixture) else 999

@@ -103,7 +103,9 @@ def _prior(family: type[MixtureFamily], given: Any, free: list[str]) -> Prior | 
 
 
 def _no_maximum(objective: SampleObjective, found: Estimates, batch_index: int) -> str:
+    ran_off = "ran off past a truncation limit, " if objective.sample.counts.truncated else ""
     return (
-        "from every start, a component collapsed onto a few values, vanished or merged with "
-        "another, so no maximum was found. Use fewer components, or give a prior on their spread."
+        f"from every start, a component collapsed onto a few values, {ran_off}vanished or merged "
+        "with another, so no maximum was found. Use fewer components, or give a prior on their "
+        "spread."
     )
