@@ -17,7 +17,7 @@ from likeliest.distributions.family import Family
 from likeliest.fitting.family_fit import LikelihoodInference
 from likeliest.fitting.inference.interval import Confidence, Interval
 from likeliest.fitting.inference.likelihood_region import LikelihoodRegions
-from likeliest.fitting.inference.profile import _SKEWED, ends_by_newton
+from likeliest.fitting.inference.profile import SKEWED, ends_by_newton
 from likeliest.fitting.inference.quantity import Measure, Quantity
 from likeliest.fitting.likelihood.objective import Objective, SampleObjective
 from likeliest.fitting.result import Fit
@@ -90,7 +90,7 @@ def _ends(
         ends = np.abs(np.ceil(smooth))  # with no -0
     else:
         ends = ends_by_newton(regions, measure)[0]
-    if len(objective.free) > 1 and (skewed := regions.skewness > _SKEWED).any():
+    if len(objective.free) > 1 and (skewed := regions.skewness > SKEWED).any():
         # Newton's method does not see where a region touches another family.
         ends[skewed & (at_limits()[batch_indices] > regions.levels)] = np.nan
     estimates = measure.of_each(found.params)

@@ -33,7 +33,7 @@ _PLACES = special.expit(np.arange(0.0, -16, -1))  # on the way from a family's m
 _LONG_CLIMB = 1e5  # problems times rows, above which two batches cost less than one
 _SIGNS = np.array([[-1], [1]])  # which turn low and high ends into gains, and back
 _ENDLESS = 1e9  # times its estimate, a count that is taken to have no end
-_SKEWED = 1.0  # a third derivative, in standard errors, at which a region is far from an ellipse
+SKEWED = 1.0  # a third derivative, in standard errors, at which a region is far from an ellipse
 
 
 @progress("profile")
@@ -102,7 +102,7 @@ def _ends(
     has_faces = any(each.via for each in objective.family._limits(objective.fixed))
     if name in free and np.isnan(ends).any() and not has_faces:  # a walk jams beside a face
         return image(str(name))
-    if not inner and not np.isnan(ends).any() and region.skewness[0] <= _SKEWED:
+    if not inner and not np.isnan(ends).any() and region.skewness[0] <= SKEWED:
         return ends[0], ends[1]
     known = np.fmax.reduce([np.full(ends.size, -np.inf), *_gains_at_limits(region, measure)])
     if np.isnan(ends).any() and (straighter := _along_ridges(region, found, measure)):
@@ -215,7 +215,7 @@ def ends_by_newton(regions: LikelihoodRegions, measure: Measure) -> tuple[Floats
         points, converged = regions.maxima(gain, points, groups)
         # A function may be level or infinite at the estimate, and a skewed region has far corners.
         doubtful = np.asarray(~converged.reshape(count, -1).all(axis=1))
-        doubtful = doubtful if doubtful.all() else doubtful | (regions.skewness > _SKEWED)
+        doubtful = doubtful if doubtful.all() else doubtful | (regions.skewness > SKEWED)
         if doubtful.any():
             some, own = np.flatnonzero(doubtful), np.flatnonzero(doubtful[groups])
             outlines = regions.outlines(some)
