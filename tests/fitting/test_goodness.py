@@ -184,3 +184,15 @@ def test_weights_on_unrounded_values_equal_repeated_rows():
     for name, test in lk.fit(X, "weibull", weights=counts).goodness_of_fit(39).items():
         assert test.statistic == pytest.approx(rows[name].statistic)
         assert test.p_value == rows[name].p_value
+
+
+def test_a_large_offset_does_not_change_a_test():
+    x = lk.Normal(0, 1).sample(200, seed=0)
+    near, far = (lk.fit(x + offset, "normal").goodness_of_fit() for offset in (0, 1e9))
+    for name, test in near.items():
+        assert far[name].p_value == pytest.approx(test.p_value, abs=0.1)
+
+
+def test_a_model_with_a_parameter_for_every_cell_is_never_rejected():
+    fit = lk.fit([0, 1, 2], "beta_binomial", weights=[50, 30, 40], fixed={"n": 2})
+    assert fit.goodness_of_fit()["chi_square"].p_value == 1

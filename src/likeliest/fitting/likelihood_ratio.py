@@ -326,4 +326,4 @@ class _Pair:
         if self.groups is None:
             # A refit may try fewer starts than the fit, and the real rows must have no advantage.
             statistic = float(np.fmin(statistic, self.observed()))
-        return monte_carlo_p_value(statistic, null) if statistic > 1e-9 else 1.0
+        return monte_carlo_p_value(statistic, null)

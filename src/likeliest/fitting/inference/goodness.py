@@ -164,7 +164,7 @@ def test(
 
 def monte_carlo_p_value(observed: float, null: Floats) -> float:
     """The share of samples, the real one among them, whose statistic is as large as its own."""
-    as_large = null >= observed * (1 - 1e-9)  # a tie counts, however it was rounded
+    as_large = null >= observed * (1 - 1e-9) - 1e-9  # a tie counts, however it was rounded
     return float((as_large.sum() + 1) / (len(null) + 1))
 
 

@@ -57,7 +57,9 @@ class Rounding(Grid):
         for digits in range(1, 6):
             figures = cls(step or 0.0, 0.0, digits)
             unit = figures.width(x)
-            if np.allclose(figures.nearest(x), x, rtol=2e-7, atol=0):
+            readings = figures.nearest(x)
+            # Values with a large offset all lie close to one reading, and yet were not rounded.
+            if np.allclose(readings, x, 2e-7, 0) and 2 * len(np.unique(readings)) >= len(x):
                 # The zeros that end the larger values must be too many for chance.
                 if np.log10(unit / (step or unit.min())).sum() >= 2:
                     return figures
