@@ -1,6 +1,6 @@
 """Cross a fit's features with what can be asked of it, and list the slowest combinations.
 
-    python benchmarks/cliffs.py [--seconds 140] [--seed 0] [WORD ...]
+    python benchmarks/cliffs.py [--seconds 140] [--cap 30] [--seed 0] [WORD ...]
 
 Each case is set against the same request of a plain Weibull fit of as many rows. There are more
 cases than fit in a run, so they are taken in a random order, and another seed takes others on
@@ -28,7 +28,6 @@ import polars as pl
 import likeliest as lk
 from likeliest.cli.app import app
 
-CAP = 3.0  # seconds for one case
 SIZES = (100, 50_000)
 FEATURES = ("censored", "truncated", "prior", "covariates", "groups", "mixture")
 # The distribution that is drawn from, and the parameter that a prior is put on.
@@ -134,12 +133,12 @@ def requests(case: Case, folder: Path) -> Iterator[tuple[str, Callable[[], Any]]
     yield "command", lambda: command(*asked)
 
 
-def timed(call: Callable[[], Any], clock: Callable[[], float]) -> tuple[float, str]:
+def timed(call: Callable[[], Any], clock: Callable[[], float], cap: float) -> tuple[float, str]:
     """The seconds that a call takes, up to the cap, and what went wrong in it."""
     timer = signal.ITIMER_PROF if clock is time.process_time else signal.ITIMER_REAL
     start, problem = clock(), ""
     try:
-        signal.setitimer(timer, CAP)
+        signal.setitimer(timer, cap)
         call()
     except OutOfTime:
         problem = "stopped"
@@ -154,6 +153,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="The slowest combinations of a fit's features.")
     parser.add_argument("words", nargs="*")
     parser.add_argument("--seconds", type=float, default=140)
+    parser.add_argument("--cap", type=float, default=30, help="the most seconds for one case")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cpu", action="store_true", help="use CPU time, on a busy machine")
     parser.add_argument("--all", action="store_true", help="print every case as it ends")
@@ -176,11 +176,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for rows in (SIZES[0], *SIZES):  # the first round pays for the imports
             for name, call in requests(Case("weibull", (), rows, asked.seed), Path(folder)):
-                plain[name, rows] = max(timed(call, clock)[0], 1e-3)
+                plain[name, rows] = max(timed(call, clock, asked.cap)[0], 1e-3)
         for case in itertools.takewhile(lambda _: clock() < deadline, cases):
             done += 1
             for name, call in requests(case, Path(folder)):
-                seconds, problem = timed(call, clock)
+                seconds, problem = timed(call, clock, asked.cap)
                 ratio = seconds / plain[name, case.rows]
                 line = f"{seconds:7.2f} s {ratio:7.0f} x  {name}: {case}  {problem}"
                 results.append((ratio, seconds, problem, line))
