@@ -117,7 +117,8 @@ def test_two_grouping_columns_give_every_combination(run, families):
     found = map(json.loads, printed.out.splitlines())
     assert {tuple(each["group"]): each["params"]["rate"] for each in found} == pytest.approx(means)
     assert "1 row with no group" in printed.err
-    assert "group s, m" in run("fit d --by site --by sex --quantile 0.5", families).out
+    last = run("fit d --by site --by sex --quantile 0.5", families).out.splitlines()[-1]
+    assert last.split()[:5] == ["s,", "m", "quantile", "0.5", "8"]
 
 
 def test_the_sum_of_the_losses_is_no_action(run):

@@ -38,7 +38,7 @@ from likeliest.fitting.search.starts import rough_estimate
 
 _FEW_ROWS = 30  # for each parameter: below this, a second peak is common enough to look for
 _MOST_FLIPS = 100
-_NEWTON = partial(newton, evaluations=100, tolerance=1e-10)  # which often spares a pass
+_NEWTON = partial(newton, evaluations=100)
 
 
 def search(
@@ -69,7 +69,8 @@ def search(
             run = partial(local_maximize, small, free=free, solver=_NEWTON)
             found = best_of(run, some, [pick(each, some) for each in others], found)
     if small is not objective:
-        found = _maximize(objective, found.params if found.converged[0] else start, _NEWTON)
+        solver = partial(_NEWTON, tolerance=1e-10)  # which often spares a pass over many rows
+        found = _maximize(objective, found.params if found.converged[0] else start, solver)
     return _finished(objective, found)
 
 
