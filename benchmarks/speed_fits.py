@@ -32,10 +32,13 @@ def beside_scipy(truth, n, must, seed=1):
     x, (peer, params) = truth.sample(n, seed), SCIPY[truth.name]
 
     def ours():
-        return lk.fit(x, truth.name).loglik
+        return lk.fit(x, truth.name)
 
-    def agree(found, theirs):
-        return -1e-3 < found - loglik(truth.name, params(*theirs), x) < 0.1
+    def agree(fit, theirs):
+        """SciPy's density judges both. Its own fit of a heavy-tailed GEV stops far short."""
+        rivals = params(*theirs), truth.params
+        found, *others = (loglik(truth.name, each, x) for each in (fit.params, *rivals))
+        return abs(found - fit.loglik) < 1e-3 and found > max(others) - 1e-3
 
     which = f", shape {truth.shape:g}" if truth.name == "gev" else ""
     return Race(f"{truth.name} fit{which}, n = {n:,}", "SciPy", ours, lambda: peer(x), agree, must)
