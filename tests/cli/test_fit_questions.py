@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 LIVES = "x\n2\n4\n9\n"  # the exponential's mean is 5
 EXPONENTIAL = "fit d --family exponential --json"
@@ -103,3 +103,28 @@ def test_a_flag_column_marks_non_detects(run, name, below, seen, options):
 def test_a_flag_that_could_mean_either_stops_the_run(run):
     printed = run("fit d --column x --detected flag", d="x,flag\n1,1\n2,0\n3,0\n", status=1)
     assert "--nondetect-value" in printed.err
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_quantile_of_truncated_counts_has_its_profile_interval_in_many_parameters(run, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(30, 2))
+    y = rng.poisson(np.exp(2 + x @ [0.3, -0.2]))
+    x, y = x[y >= 5], y[y >= 5]
+    rows = "y,a,b\n" + "".join(f"{k},{a},{b}\n" for k, (a, b) in zip(y, x, strict=True))
+    model = "--column y --family poisson --covariates a --covariates b --truncate-below 5"
+    asked = "--quantile 0.9 --at a=2 --at b=0 --json"
+    found = intervals(run("fit d", model, asked, d=rows))["seen quantile 0.9 at a=2, b=0"]
+
+    def cost(log_rate):  # the least, with this log of the rate at the given row
+        def of(slopes):
+            counts = stats.poisson(np.exp(log_rate + (x - [2, 0]) @ slopes))
+            return (counts.logsf(4) - counts.logpmf(y)).sum()
+
+        return optimize.minimize(of, [0.3, -0.2]).fun
+
+    best = optimize.minimize_scalar(cost, bounds=(1.5, 3.5))
+    level = best.fun + stats.chi2.ppf(0.95, 1) / 2
+    ends = [optimize.brentq(lambda it: cost(it) - level, best.x, best.x + by) for by in (-1, 1)]
+    counts = stats.poisson(np.exp(ends))
+    assert [found["low"], found["high"]] == counts.isf(0.1 * counts.sf(4)).tolist()

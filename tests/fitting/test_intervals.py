@@ -263,3 +263,16 @@ def test_a_long_band_near_a_limit_has_the_ends_of_its_elements_alone(monkeypatch
     alone = fit.interval(quantile=p[[3, 14, 25]])
     monkeypatch.setattr("likeliest.fitting.inference.profile._LONG_CLIMB", 0)
     np.testing.assert_allclose(np.array(fit.interval(quantile=p))[:, [3, 14, 25]], alone, rtol=1e-5)
+
+
+def test_an_open_end_is_not_the_limit_along_one_parameter_where_another_goes_further():
+    """The size leads only to a Poisson, and a far intercept leaves no count above 0."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=300)
+    table = {"x": x, "y": rng.negative_binomial(2, 2 / (2 + np.exp(2.5 + 0.4 * x)))}
+    fit = lk.fit("y", "negative_binomial", table=table, covariates=["x"])
+
+    def tail(counts):
+        return counts.truncated(1, None).tail_mean(0.9)
+
+    assert 0 <= fit.interval(tail, at={"x": 1}, side="upper").low <= 1

@@ -177,10 +177,11 @@ def _answers(
     intervals: Sequence[Interval | None] = [None] * len(fits)
     if question.quantile is not None and "profile" in first.interval_methods:
         intervals = precision.intervals(fits, quantile=question.quantile, at=at)
+    elif "profile" in first.interval_methods and question.unrounded and distributions[0].discrete:
+        # A profile needs slopes, and a count's quantile has none.
+        smooth = precision.intervals(fits, function=question.unrounded, at=at)
+        intervals = [each._with_ends(*np.abs(np.ceil(np.maximum(each, 0)))) for each in smooth]
     elif "profile" in first.interval_methods:
-        # In many parameters a profile needs slopes, and a count's quantile has none.
-        if question.in_steps and distributions[0].discrete and first.n_params > 2:
-            precision = replace(precision, method=precision.method or "bootstrap")
         intervals = precision.intervals(fits, function=question.function, at=at)
     where = ", ".join(f"{name}={shown(each)}" for name, each in (at or {}).items())
     where = where and f" at {where}"

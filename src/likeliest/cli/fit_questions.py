@@ -7,6 +7,8 @@ from functools import partial
 from operator import attrgetter, methodcaller
 from typing import Any
 
+from likeliest.fitting.inference.quantity import between_counts
+
 
 @dataclass(frozen=True)
 class Question:
@@ -16,11 +18,13 @@ class Question:
     phrase: str
     function: Callable[[Any], Any]
     quantile: float | None = None  # if it is one, which lets counts have a profile interval
-    in_steps: bool = False  # whether, for counts, it moves in whole steps
+    unrounded: Callable[[Any], Any] | None = None  # of counts: a function whose ceiling it is
 
     def within(self, low: float | None, high: float | None) -> "Question":
         """The same question of the values between two limits."""
-        return replace(self, function=partial(_within, self.function, low, high), quantile=None)
+        function = partial(_within, self.function, low, high)
+        unrounded = self.unrounded and partial(_within, self.unrounded, low, high)
+        return replace(self, function=function, quantile=None, unrounded=unrounded)
 
 
 MEAN = Question("mean of the distribution", "mean", attrgetter("mean"))
@@ -29,7 +33,8 @@ MEAN = Question("mean of the distribution", "mean", attrgetter("mean"))
 def quantile(p: float) -> Question:
     """The value that this share lies below."""
     phrase = "median" if p == 0.5 else f"{100 * p:.12g}% quantile"
-    return Question(f"quantile {p:.15g}", phrase, methodcaller("quantile", p), p, True)
+    function = methodcaller("quantile", p)
+    return Question(f"quantile {p:.15g}", phrase, function, p, partial(between_counts, p))
 
 
 @dataclass(frozen=True)

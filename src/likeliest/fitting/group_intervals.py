@@ -13,12 +13,11 @@ from scipy import special
 from likeliest._numerics.arrays import Floats, Integers
 from likeliest._numerics.runner import row_blocks
 from likeliest._progress import tracked
-from likeliest.distributions.family import Family
 from likeliest.fitting.family_fit import LikelihoodInference
 from likeliest.fitting.inference.interval import Confidence, Interval
 from likeliest.fitting.inference.likelihood_region import LikelihoodRegions
 from likeliest.fitting.inference.profile import SKEWED, ends_by_newton
-from likeliest.fitting.inference.quantity import Measure, Quantity
+from likeliest.fitting.inference.quantity import Measure, Quantity, between_counts
 from likeliest.fitting.likelihood.objective import Objective, SampleObjective
 from likeliest.fitting.result import Fit
 from likeliest.fitting.search.local import Estimates
@@ -85,7 +84,7 @@ def _ends(
     if len(objective.free) == 1:
         ends = _images(regions, found, measure)
     elif measure.quantity.quantile is not None and objective.family.discrete:
-        between = Quantity(function=partial(_between_counts, measure.quantity.quantile))
+        between = Quantity(function=partial(between_counts, measure.quantity.quantile))
         smooth = ends_by_newton(regions, Measure(between, measure.fitted, inference.se))[0]
         ends = np.abs(np.ceil(smooth))  # with no -0
     else:
@@ -95,12 +94,6 @@ def _ends(
         ends[skewed & (at_limits()[batch_indices] > regions.levels)] = np.nan
     estimates = measure.of_each(found.params)
     return np.stack([np.minimum(ends[:, 0], estimates), np.maximum(ends[:, 1], estimates)], 1)
-
-
-def _between_counts(p: Floats, counts: Family) -> Floats:
-    """The quantile under a cdf that is straight between counts. Its ceiling is the true one."""
-    top = counts.quantile(p)
-    return np.asarray(top - (counts.cdf(top) - p) / counts.pdf(top))
 
 
 def _best_at_limits(objective: Objective) -> Floats:

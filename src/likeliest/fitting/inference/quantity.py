@@ -129,6 +129,12 @@ class Measure:
         return False
 
 
+def between_counts(p: Real, counts: Family) -> Floats:
+    """The quantile under a cdf that is straight between counts. Its ceiling is the true one."""
+    top = counts.quantile(p)
+    return np.asarray(top - (counts.cdf(top) - p) / counts.pdf(top))
+
+
 def _quantiles(many: Family, levels: Floats, near: Integers | None) -> Floats:
     """Where they must be searched for, one search gives the start for all that are near it."""
     searched = type(many).inverse_cdf is UnivariateHooks.inverse_cdf and not many.discrete

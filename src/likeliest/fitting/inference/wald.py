@@ -12,6 +12,7 @@ from likeliest.distributions.domains import SHARE, Domain
 Function = Callable[[dict[str, float]], Floats]  # of the parameters, by name
 
 _FAR = 30.0  # factors of e, at which a function that has a limit has reached it
+_NEARER = (2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 12.0)
 
 
 def wald(estimate: Real, se: Real, domain: Domain, tail: float) -> tuple[Real, Real]:
@@ -93,13 +94,17 @@ def function_range(
     # A share, such as that of extra zeros, caps what the others can reach until it is 0 too.
     shares = [name for name, domain in domains.items() if domain is SHARE]
     directions += [it | {share: -1} for share in shares for it in directions if share not in it]
+
+    def along(direction: dict[str, int], step: float) -> Floats:
+        place = {name: moved(name, side * step) for name, side in direction.items()}
+        return _value_or_nan(function, params | place, estimate)
+
     for direction in directions:
-        places = (
-            {name: moved(name, side * step) for name, side in direction.items()}
-            for step in (1.0, _FAR, 1.2 * _FAR)
-        )
-        values = [_value_or_nan(function, params | each, estimate) for each in places]
+        values = [along(direction, step) for step in (1.0, _FAR, 1.2 * _FAR)]
         seen += values
+        # Where it has no value far out, nearer ones show whether it passes another way's limit.
+        if (lost := np.isnan(values[1])).any():
+            seen += [np.where(lost, along(direction, step), np.nan) for step in _NEARER]
         settled = np.abs(values[2] - values[1]) < 1e-4 * np.abs(values[2] - estimate)
         limits.append(np.where(settled, values[2], np.nan))
     ends = []
