@@ -129,8 +129,10 @@ def requests(case: Case, folder: Path) -> Iterator[tuple[str, Callable[[], Any]]
         yield "posterior", lambda: fit().credible_interval(quantile=0.9, **at)
     if not has & {"prior", "mixture"}:
         yield "compare", lambda: lk.compare(x, **options)
-    asked = ["--family", case.family, "--quantile", "0.9", *(["--at", "load=1"] if at else [])]
-    yield "command", lambda: command(*asked)
+    chosen = ["--family", case.family, *(["--at", "load=1"] if at else [])]
+    yield "command", lambda: command(*chosen, "--quantile", "0.9")
+    yield "command's means", lambda: command(*chosen, "--mean", "--tail-mean", "0.9")
+    yield "command's report", lambda: command(*chosen, "--report", str(folder / "report.html"))
 
 
 def timed(call: Callable[[], Any], clock: Callable[[], float], cap: float) -> tuple[float, str]:

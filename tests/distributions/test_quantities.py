@@ -40,6 +40,29 @@ def test_every_family_agrees_with_its_twin(name):
     assert it.limited_mean(high) == close(before + high * twin.sf(high), 1e-8)
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("gamma", "lognormal"),
+        ("weibull", "normal"),
+        ("weibull3", "uniform"),
+        ("poisson", "negative_binomial"),
+    ],
+)
+@pytest.mark.parametrize("p", [0, 0.3, 0.999])
+def test_a_truncated_mixture_has_the_means_of_its_parts(names, p):
+    parts = [family_named(name)(**TWINS[name][0]) for name in names]
+    twins = [TWINS[name][1](**TWINS[name][0]) for name in names]
+    it = lk.Mixture(parts).truncated(2.5)
+
+    def mean_above(x):
+        partial = [partial_mean(each, max(x, each.ppf(0)), each.ppf(1)) for each in twins]
+        return sum(partial) / sum(each.sf(x) for each in twins)
+
+    assert it.mean == close(mean_above(2 if it.discrete else 2.5), 1e-8)
+    assert it.tail_mean(p) == close(mean_above(it.quantile(p)), 1e-8)
+
+
 @pytest.mark.parametrize("shape", [1.0001, 1.05, 2, 30])
 @pytest.mark.parametrize("scale", [1e-20, 1, 1e20])
 def test_a_heavy_tail_has_its_whole_mean(shape, scale):
@@ -65,6 +88,8 @@ def test_far_tails_keep_their_digits():
     assert lk.Weibull(9, 1).hazard(z) == close(9 * z**8)
     assert lk.Geometric(0.3).hazard([0, 1e3, 1e12]) == close(0.3)
     assert lk.Normal(0, 1).truncated(z[:3]).mean == close(mills(z[:3]))
+    assert lk.Weibull(2, 1).truncated(z[:3]).mean == close(z[:3] + 0.5**0.5 / mills(z[:3] * 2**0.5))
+    assert lk.Weibull(9, 1).truncated(40).mean == close(40)
     assert lk.Exponential(1).truncated(100).quantile(1 - np.exp(-2)) == close(102)
     far = stats.truncnorm(-31, -30)
     assert lk.Normal(0, 1).truncated(-31, -30).quantile(0.9) == close(far.ppf(0.9))

@@ -204,3 +204,13 @@ def test_the_posterior_of_many_rows_matches_a_sum_over_a_grid(family):
     assert fit.log_evidence == pytest.approx(special.logsumexp(logs) + np.log(step), abs=0.005)
     ends = np.interp([0.025, 0.975], special.softmax(logs).cumsum(), grid + step / 2)
     assert fit.credible_interval("loc") == pytest.approx(ends, abs=5e-4)
+
+
+def test_a_mean_has_an_interval_unless_much_of_the_posterior_has_no_mean():
+    prior = {"df": lk.Gamma(shape=2, rate=0.5)}
+    fit = lk.fit(lk.StudentT(5, 20, 2).sample(100, seed=0), "student_t", prior=prior)
+    mean = fit.credible_interval(lambda it: it.mean)
+    assert mean == pytest.approx(fit.credible_interval("loc"), abs=0.01)
+    heavy = lk.fit(lk.Cauchy(20, 2).sample(100, seed=0), "student_t", prior=prior)
+    with pytest.raises(ValueError, match=r"undefined in \d+% of the posterior"):
+        heavy.credible_interval(lambda it: it.mean)

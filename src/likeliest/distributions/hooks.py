@@ -154,6 +154,8 @@ class UnivariateHooks(Distribution):
     def _log_between(self, lower: Real, upper: Real) -> Real:
         """log P(lower < X <= upper)."""
         tail = self._log_tail_anywhere
+        if np.ndim(upper) == 0 and upper == np.inf:
+            return tail(lower, True)
         before = tail(lower, False)
 
         def difference(larger: Real, smaller: Real) -> Real:

@@ -143,6 +143,14 @@ class Mixture(Univariate):
             low, high = np.where(beyond, low, middle), np.where(beyond, middle, high)
         return halfway()
 
+    def _mean_above(self, x: Real) -> Real:
+        logs = self._weighted([part._log_tail_anywhere(x, True) for part in self.components])
+        total = reduce(np.logaddexp, logs)
+        return sum(
+            np.where(log == -np.inf, 0, part._mean_above(x)) * np.exp(log - total)
+            for log, part in zip(logs, self.components, strict=True)
+        )
+
     def _weighted(self, logs: Sequence[Real]) -> list[Real]:
         """Each component's log probability of something, plus the log of its weight."""
         return [log + np.log(weight) for log, weight in zip(logs, self.weights, strict=True)]

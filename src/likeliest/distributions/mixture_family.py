@@ -111,6 +111,9 @@ class MixtureFamily(Family):
     def moments(self) -> tuple[Real, Real]:
         return self.mixture.moments()
 
+    def _mean_above(self, x: Real) -> Real:
+        return self.mixture._mean_above(x)
+
     def _total_log_density(self, rows: Rows) -> Real:
         if any(isinstance(each, Jet) for each in self.params.values()):
             return super()._total_log_density(rows)

@@ -204,11 +204,8 @@ class Univariate(UnivariateHooks):
         """
         quantile = self.quantile(p)
         with np.errstate(all="ignore"):
-            beyond = Truncated._unchecked(
-                {"distribution": self, "low": quantile + self.discrete, "high": np.inf}
-            )
-            mean = beyond._limited_mean(np.float64(np.inf))
-            return np.where(beyond._log_mass > -np.inf, mean, quantile)[()]
+            has_tail = self._log_tail_anywhere(quantile, True) > -np.inf
+            return np.where(has_tail, self._mean_above(quantile), quantile)[()]
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> NDArray[Any]:
         if not isinstance(n, int | np.integer) or n <= BLOCK_CELLS:
@@ -232,6 +229,25 @@ class Univariate(UnivariateHooks):
             else:
                 result = map_elements(missing_stays_missing, values)
         return result
+
+    def _mean_above(self, x: Real) -> Real:
+        """E (X | X > x), where for counts x is whole."""
+
+        def integrated() -> Real:
+            limits = {"low": x + self.discrete, "high": np.inf}
+            beyond = Truncated._unchecked({"distribution": self, **limits})
+            return beyond._limited_mean(np.float64(np.inf))
+
+        inside = np.maximum(x, self._just_below(self._support_bounds[0]))
+        if (biased := self._log_size_biased_tail(inside)) is None:
+            return integrated()
+        tail = self._log_tail_anywhere(x, True)
+        cancels = (tail < -1e4) & (tail > -np.inf)
+        return branch(cancels, integrated, lambda: self.moments()[0] * np.exp(biased - tail))
+
+    def _log_size_biased_tail(self, x: Real) -> Real | None:
+        """The log of the share of the mean that comes from above x, if it has a formula."""
+        return None
 
     def _hazard(self, x: Real) -> Real:
         at_risk = self._log_tail_anywhere(self._just_below(x), True)
@@ -326,6 +342,18 @@ class Truncated(Univariate):
         before = np.exp(self.distribution._log_tail_anywhere(self._just_below(low), False))
         level = np.clip(before + p * np.exp(self._log_mass), 1e-300, 1 - 1e-16)
         return np.clip(self.distribution.inverse_cdf(level), low, high)
+
+    def _mean_above(self, x: Real) -> Real:
+        if np.ndim(self.high) or self.high < np.inf:
+            return super()._mean_above(x)
+        return self.distribution._mean_above(np.maximum(x, self._just_below(self.low)))
+
+    @cached
+    def mean(self) -> Numbers:
+        """The expected value within the range."""
+        with np.errstate(all="ignore"):
+            value: Numbers = frozen(self._mean_above(np.float64(-np.inf)))
+        return value
 
     @property
     def _has_tails(self) -> bool:

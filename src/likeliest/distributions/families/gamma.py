@@ -56,6 +56,9 @@ class Gamma(Family):
     def log_tail(self, x: Real, upper: bool) -> Real:
         return log_gamma_tail(self.shape, self.rate * x, upper)
 
+    def _log_size_biased_tail(self, x: Real) -> Real:
+        return log_gamma_tail(self.shape + 1, self.rate * x, True)
+
     def inverse_cdf(self, p: Real) -> Real:
         return special.gammaincinv(self.shape, p) / self.rate
 

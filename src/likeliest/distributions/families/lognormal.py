@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import special
 
 from likeliest._numerics.arrays import Real
 from likeliest._numerics.rows import Rows
@@ -47,6 +48,9 @@ class LogNormal(LogLocationScale, StandardNormal):
 
     def _log_density_at_edge(self, x: Real) -> Real:
         return -np.inf
+
+    def _log_size_biased_tail(self, x: Real) -> Real:
+        return special.log_ndtr(self.sdlog - self._standardize(x))
 
     def moments(self) -> tuple[Real, Real]:
         mean = np.exp(self.meanlog + self.sdlog**2 / 2)

@@ -74,6 +74,10 @@ class NegativeBinomial(CountFamily):
         at_rest = differenced(value, [dispersion], [step], [(0, np.inf)])
         return moved_tail(at_rest, np.log(self.mean), slope, not upper)
 
+    def _log_size_biased_tail(self, x: Real) -> Real:
+        others = {"mean": self.mean * (1 + 1 / self.size), "size": self.size + 1}
+        return self._unchecked(others)._log_tail_anywhere(x - 1, True)
+
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         shape = np.minimum(self.size, 1e30)
         return poisson_draws(rng, rng.standard_gamma(shape, size) / shape * self.mean, size)

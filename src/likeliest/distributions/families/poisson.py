@@ -41,6 +41,9 @@ class Poisson(CountFamily):
     def log_tail(self, x: Real, upper: bool) -> Real:
         return log_gamma_tail(x + 1, self.rate, not upper)
 
+    def _log_size_biased_tail(self, x: Real) -> Real:
+        return self._log_tail_anywhere(x - 1, True)
+
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
         return poisson_draws(rng, self.rate, size)
 

@@ -7,7 +7,7 @@ from scipy import special
 
 from likeliest._numerics.arrays import Real
 from likeliest._numerics.rows import Rows
-from likeliest._numerics.tails import log_extreme_tail
+from likeliest._numerics.tails import log_extreme_tail, log_gamma_tail
 from likeliest.distributions.base import Numbers
 from likeliest.distributions.domains import POSITIVE
 from likeliest.distributions.families.exponential import Exponential
@@ -50,6 +50,9 @@ class Weibull(LogLocationScale):
 
     def _standard_quantile(self, p: Real) -> Real:
         return np.log(-np.log1p(-p))
+
+    def _log_size_biased_tail(self, x: Real) -> Real:
+        return log_gamma_tail(1 + 1 / self.shape, (x / self.scale) ** self.shape, True)
 
     def moments(self) -> tuple[Real, Real]:
         first = special.gammaln(1 + 1 / self.shape)

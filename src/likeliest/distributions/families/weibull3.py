@@ -66,6 +66,9 @@ class Weibull3(Family):
     def log_tail(self, x: Real, upper: bool) -> Real:
         return self._excess.log_tail(x - self.loc, upper)
 
+    def _mean_above(self, x: Real) -> Real:
+        return self.loc + self._excess._mean_above(x - self.loc)
+
     def inverse_cdf(self, p: Real) -> Real:
         return self.loc + self._excess.inverse_cdf(p)
 

@@ -144,10 +144,14 @@ def _along_one_parameter(
 
 
 def _quantiles(values: Floats, weights: Floats, levels: Floats) -> Floats:
-    if np.isnan(values).any():
+    # Far points, such as a t with no mean, are always drawn, but may weigh next to nothing.
+    undefined = np.isnan(values)
+    if (share := np.tensordot(weights, undefined, 1).max()) > levels[0] / 100:
         raise ValueError(
-            "The quantity is undefined in part of the posterior, so it has no interval."
+            f"The quantity is undefined in {100 * share:.2g}% of the posterior, as the mean of a "
+            "very heavy tail is, so it has no interval. A quantile always has one."
         )
+    values = np.where(undefined, np.inf, values)
     return np.asarray(np.quantile(values, levels, axis=0, weights=weights, method="inverted_cdf"))
 
 

@@ -112,7 +112,8 @@ def function_range(
         is_limit = (np.array(limits) == extreme).any(axis=0)
         keeps_sign = (side * extreme <= 0) & (side * estimate < 0)
         is_zero = keeps_sign & (~is_limit | (np.abs(extreme) < 1e-6 * np.abs(estimate)))
-        ends.append(np.select([is_zero, is_limit], [0.0, extreme], side * np.inf)[()])
+        is_one = is_limit & (side > 0) & (extreme < 1) & (extreme > 1 - 1e-12)  # not quite reached
+        ends.append(np.select([is_zero, is_one, is_limit], [0.0, 1.0, extreme], side * np.inf)[()])
     return Domain(ends[0], ends[1])
 
 

@@ -55,11 +55,17 @@ def posteriors(
     priors = [_marginal_priors(fit) for fit, _ in fits]
     known = [[*prior, *fit.se] for prior, (fit, _) in zip(priors, fits, strict=True)]
     names = list(dict.fromkeys(name for some in known for name in some))[:_MOST_PANELS]
+    # Draws cost passes over the rows, so one set serves all the parameters.
+    drawn = {fit: fit.posterior_sample(_DRAWS, seed=0) for fit, _ in fits}
     for name, panel in zip(names, canvas.panels(len(names)), strict=True):
         prior, *others = (each.get(name, ()) for each in priors)
         shared = name in priors[0] and all(np.array_equal(prior, other) for other in others)
         having = [each for each, some in zip(fits, known, strict=True) if name in some]
-        _posterior(having, name, prior if shared else None, level, panel)
+        draws = [
+            drawn[fit][name] if name in fit.se else fit.posterior_sample(_DRAWS, name, seed=0)
+            for fit, _ in having
+        ]
+        _posterior(having, draws, name, prior if shared else None, level, panel)
         _mark_truth(panel, truth, name)
         lines.legend(panel, "best")
 
@@ -80,9 +86,13 @@ def _marginal_priors(fit: Fitted) -> dict[str, Any]:
 
 
 def _posterior(
-    fits: Sequence[tuple[Fitted, Style]], name: str, prior: Any, level: float, panel: Any
+    fits: Sequence[tuple[Fitted, Style]],
+    draws: Sequence[Floats],
+    name: str,
+    prior: Any,
+    level: float,
+    panel: Any,
 ) -> None:
-    draws = [fit.posterior_sample(_DRAWS, name, seed=0) for fit, _ in fits]
     before = prior.sample(_DRAWS, seed=0) if isinstance(prior, Univariate) else prior
     # The posteriors fill the panel. The prior's middle is taken in if it is anywhere near.
     spans = [span(np.quantile(it, np.linspace(0.001, 0.999, 200)), log=False) for it in draws]
