@@ -146,6 +146,30 @@ def test_arrays_of_parameters_equal_one_at_a_time(make):
     assert make(a).truncated(1).sample(4, seed=0).shape == (4, 2, 1)
 
 
+@pytest.mark.parametrize(
+    ("make", "values", "limits"),
+    [
+        (lambda a: lk.GEV(0, 1, a), [-0.5, 0.1], (5, None)),
+        (lambda a: lk.Pareto(2, a), [9, 1], (None, 5)),
+        (lambda a: lk.Binomial(a, 0.5), [3, 20], (5, 15)),
+        (lk.Poisson, [0, 3], (5, None)),
+    ],
+)
+def test_a_range_with_no_probability_gives_nan_and_spares_the_others(make, values, limits):
+    both, second = make(values).truncated(*limits), make(values[1]).truncated(*limits)
+    for ask in (
+        lambda it: it.quantile(0.9),
+        lambda it: it.cdf(5),
+        lambda it: it.pdf(5),
+        lambda it: it.mean,
+        lambda it: it.variance,
+        lambda it: it.tail_mean(0.5),
+        lambda it: it.limited_mean(6),
+    ):
+        np.testing.assert_allclose(ask(both), [np.nan, ask(second)], rtol=1e-9)
+    assert np.isnan(both.sample(3, seed=0)).tolist() == [[True, False]] * 3
+
+
 def test_quantities_are_smooth_enough_to_difference():
     h = 1e-4
     down, here, up = lk.Pareto(2 + h * np.arange(-1, 2), 1).tail_mean(0)  # a / (a - 1)

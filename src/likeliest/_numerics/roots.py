@@ -19,7 +19,7 @@ def bisect(reached: Callable[[Floats], Mask], low: Real, high: Real, whole: bool
     below, above = (_rank(each) for each in np.broadcast_arrays(low, high))
     while True:
         middle = (below >> 1) + (above >> 1) + (below & above & 1)
-        settled = middle == below
+        settled = middle <= below  # at once, where the range is empty
         if whole:
             settled |= np.floor(_number(above)) - np.floor(_number(below)) <= 1
         if settled.all():

@@ -335,6 +335,16 @@ class Truncated(Univariate):
 
         return from_smaller_tail(tail, upper)
 
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Any:
+        return super().draw(rng, size) + self._nan_if_empty
+
+    def moments(self) -> tuple[Real, Real]:
+        mean, variance = super().moments()
+        return mean + self._nan_if_empty, variance + self._nan_if_empty
+
+    def _map(self, function: Callable[[Real], Real], x: ArrayLike) -> Floats:
+        return super()._map(lambda at: function(at) + self._nan_if_empty, x)
+
     def _rough_quantile(self, p: Real) -> Real:
         low, high = self._support_bounds
         if not np.all(self._log_mass > -20):  # the sum below would round to one level for every p
@@ -352,7 +362,7 @@ class Truncated(Univariate):
     def mean(self) -> Numbers:
         """The expected value within the range."""
         with np.errstate(all="ignore"):
-            value: Numbers = frozen(self._mean_above(np.float64(-np.inf)))
+            value: Numbers = frozen(self._mean_above(np.float64(-np.inf)) + self._nan_if_empty)
         return value
 
     @property
@@ -364,6 +374,11 @@ class Truncated(Univariate):
         low, high = self._support_bounds
         below = self._just_below(low)
         return np.where(below < high, self.distribution._log_between(below, high), -np.inf)[()]
+
+    @cached
+    def _nan_if_empty(self) -> Real:
+        """0, or NaN for the ranges of a batch that have no probability."""
+        return np.where(self._log_mass > -np.inf, 0.0, np.nan)[()]
 
     def _with_arrays(self, change: Callable[[Real], Real]) -> Self:
         inner = self.distribution
