@@ -6,7 +6,7 @@ from scipy import optimize, special, stats
 
 import likeliest as lk
 from likeliest._optimize.anderson import anderson_accelerate
-from likeliest._optimize.newton import newton
+from likeliest._optimize.newton import inverse_curvature, newton
 from likeliest._optimize.problem import Derivatives, Problem
 
 PEAKS = stats.genpareto.rvs(0.2, 30, 7, size=150, random_state=1)
@@ -205,3 +205,13 @@ def test_a_thinned_copy_has_nearly_the_fit_of_all_the_rows(shape):
     x = lk.GEV(1, 2, shape).sample(100_000, seed=2)
     fit = lk.fit(x, "gev")
     assert fit.loglik - fit.trace.values[0] < 0.05  # a subsample of that size would lose 18
+
+
+def test_a_curvature_that_overflows_spares_the_others_of_its_batch():
+    wild = np.array([[0, 1e20, -1e30], [1e20, 0, 1e20], [-1e30, 1e20, 0]])
+    with np.errstate(all="ignore"):
+        inverse, concave = inverse_curvature(
+            np.array([wild, -4 * np.eye(3)]), np.zeros((2, 3), bool)
+        )
+    assert concave.tolist() == [False, True]
+    assert inverse[1] == pytest.approx(np.eye(3) / 4)

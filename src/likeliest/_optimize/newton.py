@@ -112,7 +112,8 @@ def inverse_curvature(hessian: Floats, held: Mask) -> tuple[Floats, Mask]:
     if any_held:
         scale[held] = 0
     outer = scale[:, :, None] * scale[:, None, :]
-    scaled = -hessian * outer
+    # Beside a diagonal of 0 an entry may overflow, and then `eigh` would fail the whole batch.
+    scaled = np.minimum(np.maximum(-hessian * outer, -1e100), 1e100)
     if any_held:
         scaled += held[:, :, None] * np.eye(size)
     roots, vectors = np.linalg.eigh(scaled)
