@@ -170,6 +170,18 @@ def test_a_range_with_no_probability_gives_nan_and_spares_the_others(make, value
     assert np.isnan(both.sample(3, seed=0)).tolist() == [[True, False]] * 3
 
 
+def test_the_wild_members_of_a_large_batch_of_counts_have_their_quantiles_too():
+    means, p = np.r_[np.linspace(1, 50, 995), 1e3, 1e5, 1e7, 1e9, 1e11], np.array([[0.2], [0.9]])
+    it = lk.Mixture([lk.NegativeBinomial(means, 0.3), lk.Poisson(4)])
+
+    def cdf(k):
+        return (stats.nbinom.cdf(k, 0.3, 0.3 / (0.3 + means)) + stats.poisson.cdf(k, 4)) / 2
+
+    found = it.quantile(p)
+    assert (cdf(found - 1) < p).all()
+    assert (cdf(found) >= p - 1e-12).all()
+
+
 def test_quantities_are_smooth_enough_to_difference():
     h = 1e-4
     down, here, up = lk.Pareto(2 + h * np.arange(-1, 2), 1).tail_mean(0)  # a / (a - 1)

@@ -29,10 +29,14 @@ def bisect(reached: Callable[[Floats], Mask], low: Real, high: Real, whole: bool
         above = np.where(beyond & ~settled, middle, above)
 
 
-def gallop(reached: Callable[[Floats], Mask], guess: Floats, low: Real, high: Real) -> Floats:
+def gallop(
+    reached: Callable[[Floats], Mask], guess: Floats, low: Real, high: Real, spared: float
+) -> Floats:
     """The smallest integer in [low, high] with `reached(x)`, by growing steps from a guess.
 
-    >>> float(gallop(lambda k: k * k >= 1000, np.array(3.0), 0, np.inf))
+    It stops once only the share `spared` of the searches are unfinished, and gives NaN for those.
+
+    >>> float(gallop(lambda k: k * k >= 1000, np.array(3.0), 0, np.inf, 0))
     32.0
     """
     x: Floats = np.clip(np.round(np.nan_to_num(guess, posinf=0, neginf=0)), low, high)
@@ -45,8 +49,8 @@ def gallop(reached: Callable[[Floats], Mask], guess: Floats, low: Real, high: Re
         middle = np.floor(np.where(above / 4 > geometric, geometric, below / 2 + above / 2))
         further = np.where(beyond, np.maximum(x - step, middle), np.minimum(x + step, middle))
         unsettled = (below < further) & (further < above)
-        if not unsettled.any():
-            return np.asarray(above, dtype=float)
+        if np.count_nonzero(unsettled) <= spared * unsettled.size:
+            return np.where(unsettled, np.nan, above)
         x, step = np.where(unsettled, further, x), 4 * step
 
 
