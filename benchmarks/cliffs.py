@@ -145,7 +145,8 @@ def timed(call: Callable[[], Any], clock: Callable[[], float], cap: float) -> tu
     except OutOfTime:
         problem = "stopped"
     except Exception as error:
-        problem = f"{'refused' if isinstance(error, ValueError) else 'CRASHED'}: {error!r:.150}"
+        meant = isinstance(error, ValueError) and not isinstance(error, np.linalg.LinAlgError)
+        problem = f"{'refused' if meant else 'CRASHED'}: {error!r:.150}"
     finally:
         signal.setitimer(timer, 0)
     return clock() - start, problem
