@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from likeliest._progress import tracked
 from likeliest.cli.fit_questions import MEAN, Question, quantile
 from likeliest.errors import unknown
 from likeliest.fitting.group_intervals import intervals_of
@@ -38,7 +39,7 @@ class Precision:
         """Each fit's for one quantity, which is given as to `Fit.interval`."""
         request: dict[str, Any] = quantity | {"level": self.level, "side": self.side}
         found = {}
-        for fit in fits:
+        for fit in tracked(fits, "groups"):
             if self.method == "credible" or (self.method is None and has_posterior(fit)):
                 found[fit] = fit.credible_interval(**request)
                 found[fit].method = f"credible, {found[fit].method}"
