@@ -31,6 +31,7 @@ def test_a_subclass_has_its_own_tails_moments_and_draws():
     it, twin = SizeBiased(2, 0.5), stats.gamma(3, scale=2)
     assert (it.sf(4), it.quantile(0.3)) == pytest.approx((twin.sf(4), twin.ppf(0.3)))
     assert (it.mean, it.variance) == pytest.approx(twin.stats())
+    assert it.tail_mean(0.9) == pytest.approx(twin.expect(lb=twin.ppf(0.9), conditional=True))
     assert stats.kstest(it.sample(100, seed=0), twin.cdf).pvalue > 0.01
 
 

@@ -181,7 +181,7 @@ def _answers(
     elif "profile" in first.interval_methods and question.unrounded and distributions[0].discrete:
         # A profile needs slopes, and a count's quantile has none.
         smooth = precision.intervals(fits, function=question.unrounded, at=at)
-        intervals = [each._with_ends(*np.abs(np.ceil(np.maximum(each, 0)))) for each in smooth]
+        intervals = [each._with_ends(*np.ceil(np.maximum(each, 0)) + 0.0) for each in smooth]
     elif "profile" in first.interval_methods:
         intervals = precision.intervals(fits, function=question.function, at=at)
     where = ", ".join(f"{name}={shown(each)}" for name, each in (at or {}).items())

@@ -31,7 +31,7 @@ _FOLLOW_FROM_DENSITY = {
     *("_total_log_density", "_total_log_tail", "_mean_log_density", "_statistics", "_raw_sums"),
     *("estimate", "start", "_starts_at_maximum", "_limits", "_irregular_se"),
     *("_reparameterization", "special_cases", "takes_jets", "_objection"),
-    *("_regression_family", "_rough_quantile"),
+    *("_regression_family", "_rough_quantile", "_mean_above", "_log_size_biased_tail"),
 }
 
 

@@ -267,7 +267,7 @@ def opened(
         )
     timeout = WRITE_TIMEOUT if write or patient else READ_TIMEOUT
     try:
-        with closing(sqlite3.connect(path.absolute(), _WAIT, isolation_level=None)) as sql:
+        with closing(sqlite3.connect(path.absolute(), timeout=_WAIT, isolation_level=None)) as sql:
             _begin(sql, write, timeout)
             if sql.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
                 _check_versions(sql, path)
