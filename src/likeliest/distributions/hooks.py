@@ -236,11 +236,10 @@ class UnivariateHooks(Distribution):
     def _searched_quantile(self, p: Real) -> Real:
         if not self.discrete:
             return self._polished_quantile(p, self._rough_quantile(p))
-        if self._batch_size <= _MOST_TABLES:
-            return self._galloped_quantile(p, 0)
         # A few wild members of a large batch take a hundred steps, which the rest need not share.
         shape, owner, x, levels = self._flattened(self._galloped_quantile(p, 0.02), p)
-        if (rest := np.isnan(x := x.copy())).any():
+        x, rest = x.copy(), np.isnan(x)
+        if rest.any():
             x[rest] = self._pick(owner[rest])._galloped_quantile(levels[rest], 0)
         return x.reshape(shape)
 

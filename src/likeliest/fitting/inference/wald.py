@@ -12,7 +12,7 @@ from likeliest.distributions.domains import SHARE, Domain
 Function = Callable[[dict[str, float]], Floats]  # of the parameters, by name
 
 _FAR = 30.0  # factors of e, at which a function that has a limit has reached it
-_NEARER = (2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 12.0)
+_NEARER = (2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 12.0)  # the same, where it has no value so far out
 
 
 def wald(estimate: Real, se: Real, domain: Domain, tail: float) -> tuple[Real, Real]:
